@@ -1,0 +1,93 @@
+//! Every fixed number, with its reason. Numbers that the operator can change are settings.
+
+use crate::Span;
+
+/// Bytes in one text. Room for a long log; anything larger is a file.
+pub const TEXT_BYTES: usize = 256 * 1024;
+/// Characters in a title, which has to fit in a list.
+pub const TITLE_CHARS: usize = 200;
+/// Bytes in a name.
+pub const NAME_BYTES: usize = 32;
+/// Bytes in a path, an address or any other short argument: Linux's `PATH_MAX`.
+pub const PATH_BYTES: usize = 4096;
+/// Files or folders in one message.
+pub const FILES: usize = 20;
+/// Bytes in all the files of one message.
+pub const FILE_BYTES: u64 = 4 << 30;
+/// Paths in a delegation's scope.
+pub const SCOPE_PATHS: usize = 64;
+/// The shortest prefix that stands for an id. Shorter ones would match by accident.
+pub const ID_PREFIX: usize = 6;
+
+/// Characters in a tool result. Agents cut or divert longer ones.
+pub const RESULT_CHARS: usize = 32_000;
+/// The part of a result that messages may fill. The rest is for its other fields.
+pub const MESSAGE_CHARS: usize = RESULT_CHARS - 2_000;
+/// Messages in one result.
+pub const BATCH: usize = 128;
+/// Bytes in a frame, without its length prefix.
+pub const FRAME_BYTES: usize = 1 << 20;
+
+/// Unarchived sessions on a host.
+pub const SESSIONS: usize = 1024;
+/// Machines on a host.
+pub const MACHINES: usize = 64;
+/// How deep delegations nest.
+pub const DEPTH: u8 = 3;
+/// Open exchanges per asker, not counting requests whose reply it has read.
+pub const OPEN_EXCHANGES: usize = 8;
+/// Requests with a read reply that an asker keeps open for a follow-up.
+pub const ANSWERED_REQUESTS: usize = 32;
+/// Open questions in one exchange, each of which has room set aside for its answer.
+pub const QUESTIONS: usize = 8;
+/// Calls that one session has blocked at once. Agents run a few tools in parallel.
+pub const BLOCKED_CALLS: usize = 16;
+
+/// Unread messages per recipient; as many unread reports may wait besides.
+pub const UNREAD: usize = 50;
+/// Held messages per recipient.
+pub const HELD: usize = 100;
+/// Messages that one sender may have on their way to one recipient, being screened or copied.
+pub const IN_TRANSIT: usize = 32;
+/// Unread notes at which a session has to read before it sends again. Notes are never refused,
+/// so this is what bounds them.
+pub const UNREAD_NOTES: usize = 200;
+
+/// Notices for one message: the first, and three more.
+pub const NOTICES: u8 = 4;
+/// Times that an ended agent is resumed for one message.
+pub const RESUMES: u8 = 3;
+
+/// How long a call blocks when it does not say.
+pub const DEFAULT_TIMEOUT: Span = Span::seconds(50);
+/// The longest that a call blocks. Profiles set the agents' own tool timeouts above this.
+pub const MAX_TIMEOUT: Span = Span::seconds(600);
+/// How long a send keeps its caller waiting before it returns `sending`.
+pub const SENDING: Span = Span::seconds(20);
+/// How long a shim tries to reconnect for one call.
+pub const RECONNECT: Span = Span::seconds(20);
+/// How long a notice may be impossible before the sender is told.
+pub const NOTICE_PATIENCE: Span = Span::minutes(10);
+/// How long a question stays open before the operator is needed.
+pub const QUESTION_PATIENCE: Span = Span::minutes(1);
+/// How long a new session may be without its shim.
+pub const SHIM_PATIENCE: Span = Span::seconds(30);
+/// How long a shim or a guest may be away before it counts as gone, not as reconnecting.
+pub const RECONNECT_GRACE: Span = Span::seconds(3);
+/// How long replies stay possible, read replies stay open, and ended sessions stay listed.
+pub const DAY: Span = Span::minutes(24 * 60);
+/// The period over which `ping_pong` counts turns.
+pub const PING_PONG_WINDOW: Span = Span::minutes(30);
+/// The period over which like refusals count as one flood.
+pub const FLOOD_WINDOW: Span = Span::seconds(10);
+/// Like refusals in one period that each get a timeline row of their own.
+pub const FLOOD_ROWS: u16 = 5;
+
+// A brief with its contract and every path still fits in a frame.
+const _: () = assert!(2 * TEXT_BYTES + (FILES + SCOPE_PATHS + 8) * PATH_BYTES < FRAME_BYTES);
+// So does a result in four-byte characters, with the whole of a cut brief beside it.
+const _: () = assert!(4 * RESULT_CHARS + 2 * TEXT_BYTES + SCOPE_PATHS * PATH_BYTES < FRAME_BYTES);
+// One read can empty a full inbox of short messages.
+const _: () = assert!(2 * UNREAD <= BATCH);
+// A send answers before its default timeout does.
+const _: () = assert!(SENDING.as_millis() < DEFAULT_TIMEOUT.as_millis());

@@ -1,0 +1,128 @@
+//! Names, and the addresses that refer to them.
+
+use core::fmt::{self, Write};
+use core::str::FromStr;
+
+use heapless::String;
+
+use crate::SessionId;
+use crate::limits::NAME_BYTES;
+
+/// Senders that are not sessions.
+const RESERVED: [&str; 3] = ["operator", "script", "recado"];
+
+/// A nickname, an automatic name or a machine's name. Letter case is kept, and never matters.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Name(String<NAME_BYTES, u8>);
+
+/// Why a text is not a [`Name`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum InvalidName {
+    /// It is empty or too long.
+    #[error("a name has 1 to {NAME_BYTES} characters")]
+    Length,
+    /// It has a character that names do not.
+    #[error("a name has only ASCII letters, digits, '.', '-' and '_', not {0:?}")]
+    Character(char),
+    /// It would pass for a sender that is not a session, or for the caller itself.
+    #[error("'operator', 'script', 'recado' and '.' are reserved")]
+    Reserved,
+}
+
+impl Name {
+    /// A session's automatic name: its folder's name, and the first `digits` of its id.
+    pub(crate) fn automatic(folder: &str, id: SessionId, digits: usize) -> Self {
+        let mut suffix = String::<NAME_BYTES>::new();
+        // An id's text is shorter than a name.
+        let _ = write!(suffix, "{id}");
+        suffix.truncate(digits);
+
+        let words = folder.split(|c| !allowed(c)).filter(|word| !word.is_empty());
+        let stem = words.flat_map(|word| word.chars().chain(['-'])).skip_while(|&c| c == '.');
+        let mut name: String<NAME_BYTES, u8> = stem.take(NAME_BYTES - 1 - suffix.len()).collect();
+        name.truncate(name.trim_end_matches('-').len());
+        let stem = if name.is_empty() { "agent" } else { "" };
+        // The stem was cut to leave room for this.
+        let _ = write!(name, "{stem}-{suffix}");
+        Self(name)
+    }
+
+    /// The name as it was given.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// Whether `text` is this name, in any letter case.
+    pub fn is(&self, text: &str) -> bool {
+        self.0.eq_ignore_ascii_case(text)
+    }
+}
+
+fn allowed(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '_')
+}
+
+impl FromStr for Name {
+    type Err = InvalidName;
+
+    /// Reads a name, with or without `@`, ignoring spaces around it.
+    fn from_str(text: &str) -> Result<Self, InvalidName> {
+        let text = Address::new(text).as_str();
+        if let Some(c) = text.chars().find(|&c| !allowed(c)) {
+            return Err(InvalidName::Character(c));
+        }
+        if text == "." || RESERVED.iter().any(|word| word.eq_ignore_ascii_case(text)) {
+            return Err(InvalidName::Reserved);
+        }
+        text.parse().ok().filter(|_| !text.is_empty()).map(Self).ok_or(InvalidName::Length)
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// What a caller wrote to mean a session, less its `@` and the spaces around it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Address<'a>(&'a str);
+
+impl<'a> Address<'a> {
+    /// Any text is an address; most name nobody.
+    pub fn new(text: &'a str) -> Self {
+        let text = text.trim();
+        Self(text.strip_prefix('@').unwrap_or(text).trim_start())
+    }
+
+    /// The bare address.
+    pub fn as_str(self) -> &'a str {
+        self.0
+    }
+}
+
+/// Stands for a text that core compares but has no room to keep. It resists accidents, not attacks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Digest(pub u64);
+
+impl Digest {
+    /// Of these texts in this order, byte for byte.
+    pub fn of<'a>(texts: impl IntoIterator<Item = &'a str>) -> Self {
+        // No text contains 0xff, so it marks where each one ends.
+        let bytes = texts.into_iter().flat_map(|text| text.bytes().chain([0xff]));
+        Self::fnv(bytes.map(u64::from))
+    }
+
+    /// Of a text, whatever its letter case.
+    pub fn caseless(text: &str) -> Self {
+        Self::fnv(text.chars().flat_map(char::to_lowercase).map(u64::from))
+    }
+
+    fn fnv(units: impl Iterator<Item = u64>) -> Self {
+        Self(
+            units.fold(0xcbf2_9ce4_8422_2325, |sum, unit| {
+                (sum ^ unit).wrapping_mul(0x100_0000_01b3)
+            }),
+        )
+    }
+}

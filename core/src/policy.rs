@@ -1,0 +1,193 @@
+//! Settings that rules depend on, and how their scopes combine.
+
+use crate::Span;
+use crate::word::words;
+
+words! {
+    /// What a session does with a message or request that opens contact. Ordered by strictness.
+    pub enum Inbound {
+        /// It is relayed.
+        Accept = "accept",
+        /// It waits for the operator.
+        Hold = "hold",
+        /// Its sender is refused.
+        Refuse = "refuse",
+    }
+}
+
+words! {
+    /// What happens to a message that screening flags. Ordered by strictness.
+    pub enum Screening {
+        /// It is relayed, and the hit is recorded.
+        Log = "log",
+        /// It waits for the operator.
+        Hold = "hold",
+        /// It is not relayed, and its sender is told.
+        Withhold = "withhold",
+    }
+}
+
+words! {
+    /// Where a setting's value came from.
+    pub enum Scope {
+        /// No scope sets it.
+        Default = "default",
+        /// The operator's own settings file.
+        User = "user",
+        /// `recado set`.
+        Session = "session",
+        /// The settings file in the session's folder.
+        Project = "project",
+        /// The organisation's settings file.
+        Managed = "managed",
+    }
+}
+
+/// The `[messages]` settings of one scope. `None` leaves a setting to the other scopes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Policy {
+    /// Unset everywhere, it follows the two sessions' permission classes.
+    pub inbound: Option<Inbound>,
+    /// Whether the session may open contact.
+    pub send: Option<bool>,
+    /// Whether the session may list its peers.
+    pub list: Option<bool>,
+    /// Whether all that the session sends off its machine is held.
+    pub isolate_machines: Option<bool>,
+    /// What happens to flagged messages to the session.
+    pub screening: Option<Screening>,
+    /// How long a message to the session stays held; [`Span::FOREVER`] for `never`.
+    pub hold_expiry: Option<Span>,
+    /// How long after a notice the next one is due.
+    pub renotify_after: Option<Span>,
+}
+
+impl Policy {
+    /// Stands in for a project or managed file that cannot be read, and of which no good version
+    /// is known. Whatever that file meant, the operator decides until it is mended.
+    pub const UNREADABLE: Self = Self {
+        inbound: Some(Inbound::Hold),
+        send: None,
+        list: None,
+        isolate_machines: Some(true),
+        screening: Some(Screening::Withhold),
+        hold_expiry: None,
+        renotify_after: None,
+    };
+}
+
+/// The `[limits]` settings. Zero turns each one off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Brakes {
+    /// Messages that one sender may send to one recipient at once.
+    pub burst: u32,
+    /// How fast that allowance refills.
+    pub rate_per_minute: u32,
+    /// How long the same message is refused as a duplicate.
+    pub duplicate_window: Span,
+    /// Turns between two sessions after which the operator is asked.
+    pub ping_pong: u32,
+    /// Delegates alive on the host.
+    pub max_delegates: u32,
+}
+
+impl Default for Brakes {
+    fn default() -> Self {
+        Self {
+            burst: 20,
+            rate_per_minute: 30,
+            duplicate_window: Span::seconds(30),
+            ping_pong: 40,
+            max_delegates: 24,
+        }
+    }
+}
+
+/// The settings that hold for the whole host.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Config {
+    /// The organisation's `[messages]`.
+    pub managed: Policy,
+    /// The operator's `[messages]`.
+    pub user: Policy,
+    /// The operator's `[limits]`.
+    pub brakes: Brakes,
+}
+
+/// A setting's value, and where it came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Setting<T> {
+    /// The value in force.
+    pub value: T,
+    /// The scope that decided it.
+    pub scope: Scope,
+}
+
+/// The four scopes of one session. Each method gives the setting that is in force.
+#[derive(Clone, Copy, Debug)]
+pub struct Scopes<'a> {
+    pub(crate) config: &'a Config,
+    pub(crate) session: &'a Policy,
+    pub(crate) project: &'a Policy,
+}
+
+impl Scopes<'_> {
+    /// See [`Policy::inbound`].
+    pub fn inbound(self) -> Setting<Option<Inbound>> {
+        // Following the classes may hold, so it is stricter than `accept` and no more.
+        let strictness = |inbound: Option<Inbound>| inbound.map_or(1, |inbound| 2 * inbound as u8);
+        self.resolve(|policy| policy.inbound.map(Some), None, strictness)
+    }
+
+    /// See [`Policy::send`].
+    pub fn send(self) -> Setting<bool> {
+        self.resolve(|policy| policy.send, true, |allowed| !allowed)
+    }
+
+    /// See [`Policy::list`].
+    pub fn list(self) -> Setting<bool> {
+        self.resolve(|policy| policy.list, true, |allowed| !allowed)
+    }
+
+    /// See [`Policy::isolate_machines`]. `true` from any scope wins.
+    pub fn isolate_machines(self) -> Setting<bool> {
+        let on = |policy: &Policy| policy.isolate_machines.filter(|&on| on);
+        let isolated = self.resolve(on, false, |on| on);
+        if isolated.value {
+            return isolated;
+        }
+        self.resolve(|policy| policy.isolate_machines, false, |on| on)
+    }
+
+    /// See [`Policy::screening`].
+    pub fn screening(self) -> Setting<Screening> {
+        self.resolve(|policy| policy.screening, Screening::Withhold, |screening| screening)
+    }
+
+    /// See [`Policy::hold_expiry`]. Neither way is stricter, so a project cannot change it.
+    pub fn hold_expiry(self) -> Setting<Span> {
+        self.resolve(|policy| policy.hold_expiry, Span::minutes(5), |_| ())
+    }
+
+    /// See [`Policy::renotify_after`]. Neither way is stricter, so a project cannot change it.
+    pub fn renotify_after(self) -> Setting<Span> {
+        self.resolve(|policy| policy.renotify_after, Span::minutes(3), |_| ())
+    }
+
+    /// Managed over session over user; then the project's value, if that is stricter.
+    fn resolve<T: Copy, S: Ord>(
+        self,
+        get: impl Fn(&Policy) -> Option<T>,
+        default: T,
+        strictness: impl Fn(T) -> S,
+    ) -> Setting<T> {
+        let from = |policy, scope| get(policy).map(|value| Setting { value, scope });
+        let chosen = from(&self.config.managed, Scope::Managed)
+            .or_else(|| from(self.session, Scope::Session))
+            .or_else(|| from(&self.config.user, Scope::User))
+            .unwrap_or(Setting { value: default, scope: Scope::Default });
+        from(self.project, Scope::Project)
+            .filter(|project| strictness(project.value) > strictness(chosen.value))
+            .unwrap_or(chosen)
+    }
+}

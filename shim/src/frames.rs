@@ -1,0 +1,74 @@
+//! Frames over a byte stream.
+
+use std::io;
+
+use recado_core::wire;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+/// How much a [`Reader`] asks the stream for at once, and the most that it keeps while idle.
+const CHUNK: usize = 16 * 1024;
+
+/// The bytes of `frame`, with its length prefix.
+pub fn encode(frame: &impl Serialize) -> Result<Vec<u8>, wire::Error> {
+    let mut bytes = vec![0; wire::size(frame)?];
+    wire::encode(frame, &mut bytes)?;
+    Ok(bytes)
+}
+
+/// The body of one frame, which what it decodes to borrows from.
+#[derive(Clone, Debug)]
+pub struct Frame(Vec<u8>);
+
+impl Frame {
+    /// Reads the frame as a `T`.
+    pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> io::Result<T> {
+        wire::decode(&self.0).map_err(invalid)
+    }
+
+    /// Its size in bytes.
+    pub fn size(&self) -> usize {
+        self.0.len()
+    }
+}
+
+/// Cuts a stream into frames. It holds only what the peer has really sent, whatever a prefix claims.
+#[derive(Debug)]
+pub struct Reader<R> {
+    stream: R,
+    buffer: Vec<u8>,
+    /// How much of `buffer` was handed out already.
+    taken: usize,
+}
+
+impl<R: AsyncRead + Unpin> Reader<R> {
+    /// Reads from the start of `stream`.
+    pub fn new(stream: R) -> Self {
+        Self { stream, buffer: Vec::new(), taken: 0 }
+    }
+
+    /// The next frame, or `None` if the stream ends between two. Cancelling this loses nothing.
+    pub async fn next(&mut self) -> io::Result<Option<Frame>> {
+        loop {
+            if let Some((prefix, rest)) = self.buffer[self.taken..].split_first_chunk()
+                && let Some(body) = rest.get(..wire::body_length(*prefix).map_err(invalid)?)
+            {
+                self.taken += wire::PREFIX_BYTES + body.len();
+                return Ok(Some(Frame(body.to_vec())));
+            }
+            self.buffer.drain(..std::mem::take(&mut self.taken));
+            if self.buffer.is_empty() {
+                self.buffer.shrink_to(CHUNK);
+            }
+            self.buffer.reserve(CHUNK / 2);
+            if self.stream.read_buf(&mut self.buffer).await? == 0 {
+                let between_frames = self.buffer.is_empty();
+                return between_frames.then_some(None).ok_or(io::ErrorKind::UnexpectedEof.into());
+            }
+        }
+    }
+}
+
+fn invalid(error: wire::Error) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, error)
+}

@@ -1,0 +1,5 @@
+//! What runs on each machine, beside the agents.
+
+pub mod frames;
+pub mod guest;
+pub mod home;

@@ -1,0 +1,116 @@
+//! What the operator can ask of the host.
+//!
+//! This is JSON, not postcard, so that a new `recado` can still stop an old host.
+
+use std::path::PathBuf;
+
+use recado_core::Code;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// One command. Each result is the value that `--json` prints. A `session` is any address.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "command", rename_all = "snake_case")]
+pub enum Command {
+    /// Gives the host's `version` and `pid`, and whether the local `guest` is connected.
+    Ping,
+    /// Makes the host finish its commit and exit.
+    Stop,
+    /// Starts a session. Answers once it runs, with its row of `Sessions`.
+    Run(Run),
+    /// Rows of `session_id`, `name`, `title`, `machine`, `agent`, `state`, `folder`, `nickname`,
+    /// `parent`, `unread`, `needs_you` (null, or the most urgent reason in words) and `wakeable`.
+    Sessions { all: bool },
+    /// The row of one session.
+    Session { session: String },
+    /// Sets or clears a nickname, and gives the session's row.
+    Name { session: String, nickname: Option<String> },
+    /// Resumes one session, or all that were lost, and gives their rows.
+    Resume { session: Option<String> },
+    /// Archives a session, and gives its row.
+    Archive { session: String },
+    /// Brings an archived session back, and gives its row.
+    Restore { session: String },
+    /// Sets one `[messages]` key for a session, and gives its effective `settings`.
+    Set { session: String, key: String, value: String },
+    /// Rows of `delegation_id`, `title`, `request`, `status`, `asker`, `worker`, `machine`, `last`,
+    /// `branch?` and `pending_ask?` (`ask_id`, `question`).
+    Delegations { session: Option<String> },
+    /// The messages of an exchange or a session, oldest first: as tools show them, plus `to` and
+    /// `status`.
+    Show { id: String },
+    /// Cancels an exchange, and gives its `delegation_id` and `status`.
+    Cancel { id: String, reason: Option<String> },
+    /// Answers a question in its asker's place, and gives the answer's `message_id`.
+    Answer { ask: String, text: String },
+    /// Rows of `id`, `from`, `to`, `preview`, `reason` and `expires`.
+    Held,
+    /// Lets a held message through, and gives its `id` and `status`.
+    Approve { id: String, always: bool },
+    /// Turns a held message down, and gives its `id` and `status`.
+    Deny { id: String },
+    /// Timeline rows, oldest first.
+    Timeline(Filter),
+    /// Rows of `name`, `state`, `sessions` and `reach`.
+    Machines,
+}
+
+/// The arguments of `recado run`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    pub agent: String,
+    pub nickname: Option<String>,
+    pub title: Option<String>,
+    /// Absolute on the local machine. Unset, another machine makes a new one.
+    pub folder: Option<PathBuf>,
+    pub machine: Option<String>,
+    pub prompt: Option<String>,
+    pub args: Vec<String>,
+    /// The command's own environment. It is never stored.
+    pub env: Vec<(String, String)>,
+}
+
+/// Which timeline rows to give. All conditions must hold.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Filter {
+    /// From or to this session.
+    pub session: Option<String>,
+    pub machine: Option<String>,
+    pub decision: Option<String>,
+    pub kind: Option<String>,
+    /// An exchange's id, or a prefix of it.
+    pub delegation: Option<String>,
+    /// At or after this time, in milliseconds since the Unix epoch.
+    pub since: Option<u64>,
+    /// Before this time.
+    pub until: Option<u64>,
+    /// Containing this, in any letter case.
+    pub text: Option<String>,
+    /// After this `seq`. A result is one page: ask again from its last row until none come.
+    pub after: u64,
+    /// Begin at the so-manieth row from the end.
+    pub last: Option<u32>,
+    /// If there is no such row yet, answer when there is.
+    pub wait: bool,
+}
+
+/// The host's answer to a [`Command`].
+pub type Response = Result<Value, Failure>;
+
+/// Why a command or a tool call did nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    /// The word of a [`Code`].
+    pub error: String,
+    /// The cause, and what to do.
+    pub message: String,
+}
+
+impl Failure {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { error: code.to_string(), message: message.into() }
+    }
+}
