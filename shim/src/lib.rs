@@ -3,3 +3,4 @@
 pub mod frames;
 pub mod guest;
 pub mod home;
+pub mod os;

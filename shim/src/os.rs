@@ -1,0 +1,191 @@
+//! Everything that is asked of the kernel about processes. A port to another system starts here.
+
+use std::ffi::{OsStr, OsString};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::time::Duration;
+use std::{fs, io, iter};
+
+use rustix::process::{Pid, PidfdFlags, Signal};
+use serde::{Deserialize, Serialize};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+/// More generations than any real chain has. It bounds a walk that races with reused ids.
+const GENERATIONS: usize = 256;
+/// How often to look for an exit where the kernel will not announce it.
+const EXIT_POLL: Duration = Duration::from_millis(250);
+
+/// Tells this boot from others, since start times count from the boot.
+static BOOT: LazyLock<u32> = LazyLock::new(|| {
+    let id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
+    id.get(..8).and_then(|digits| u32::from_str_radix(digits, 16).ok()).unwrap_or_default()
+});
+
+/// One process, and no other: ids are reused, but never with the same start time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Process {
+    /// Its id.
+    pub pid: u32,
+    start: u64,
+    boot: u32,
+}
+
+/// What the kernel says of a running process.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Status {
+    /// Which process it is.
+    pub process: Process,
+    /// Its parent's id; zero at the top.
+    pub parent: u32,
+    /// Its short name, which the kernel cuts to 15 bytes.
+    pub name: String,
+    /// Its process group.
+    pub group: u32,
+    /// The process group that has its controlling terminal's keyboard, if it has such a terminal.
+    pub foreground: Option<u32>,
+}
+
+impl Status {
+    /// The status of the process with this id, unless it has exited.
+    pub fn of(pid: u32) -> Option<Self> {
+        Self::parse(pid, &String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?))
+    }
+
+    fn parse(pid: u32, stat: &str) -> Option<Self> {
+        // A process picks its own name, which may hold spaces and brackets.
+        let (name, fields) = stat.split_once('(')?.1.rsplit_once(')')?;
+        let fields: Vec<_> = fields.split_ascii_whitespace().take(20).collect();
+        let [state, parent, group, _session, _terminal, foreground, .., start] = fields[..] else {
+            return None;
+        };
+        Some(Self {
+            process: Process { pid, start: start.parse().ok()?, boot: *BOOT },
+            parent: parent.parse().ok()?,
+            name: name.to_owned(),
+            group: group.parse().ok()?,
+            foreground: foreground.parse().ok(),
+        })
+        .filter(|_| !matches!(state, "Z" | "X"))
+    }
+}
+
+impl Process {
+    /// The process that has this id now.
+    pub fn of(pid: u32) -> Option<Self> {
+        Status::of(pid).map(|status| status.process)
+    }
+
+    /// Its status, while it runs.
+    pub fn status(self) -> Option<Status> {
+        Status::of(self.pid).filter(|status| status.process == self)
+    }
+
+    /// Whether it still runs.
+    pub fn runs(self) -> bool {
+        self.status().is_some()
+    }
+
+    /// Waits until it has exited. It need not be a child.
+    pub async fn exited(self) {
+        let handle = self
+            .kernel_id()
+            .and_then(|pid| rustix::process::pidfd_open(pid, PidfdFlags::NONBLOCK).ok())
+            .and_then(|handle| AsyncFd::with_interest(handle, Interest::READABLE).ok());
+        // Checked after the handle is open, so that it cannot be that of a later process.
+        if let Some(handle) = handle.filter(|_| self.runs()) {
+            let _ = handle.readable().await;
+        }
+        // Old kernels and some sandboxes have no such handles.
+        while self.runs() {
+            tokio::time::sleep(EXIT_POLL).await;
+        }
+    }
+
+    /// Kills the process group that it leads, if it still runs.
+    pub fn kill_group(self) {
+        if let Some(pid) = self.kernel_id().filter(|_| self.runs()) {
+            let _ = rustix::process::kill_process_group(pid, Signal::KILL);
+        }
+    }
+
+    fn kernel_id(self) -> Option<Pid> {
+        Pid::from_raw(self.pid.try_into().ok()?)
+    }
+}
+
+/// The process with this id, then its parent, and so on upwards.
+pub fn ancestors(pid: u32) -> impl Iterator<Item = Status> {
+    let parent = |child: &Status| {
+        // A parent that is younger than its child has only inherited the id.
+        Status::of(child.parent).filter(|parent| parent.process.start <= child.process.start)
+    };
+    iter::successors(Status::of(pid), parent).take(GENERATIONS)
+}
+
+/// The id of the process at the other end of a Unix socket.
+pub fn peer_pid(socket: impl AsFd) -> io::Result<u32> {
+    let credentials = rustix::net::sockopt::socket_peercred(socket)?;
+    Ok(credentials.pid.as_raw_nonzero().get().unsigned_abs())
+}
+
+/// The variables that a process was started with.
+pub fn environment(pid: u32) -> io::Result<Vec<(OsString, OsString)>> {
+    let entries = strings(pid, "environ")?;
+    let pairs = entries.iter().filter_map(|entry| {
+        let mut halves = entry.as_bytes().splitn(2, |&byte| byte == b'=').map(OsStr::from_bytes);
+        Some((halves.next()?.to_owned(), halves.next()?.to_owned()))
+    });
+    Ok(pairs.collect())
+}
+
+/// One variable that a process was started with.
+pub fn variable(pid: u32, name: &str) -> Option<OsString> {
+    environment(pid).ok()?.into_iter().find_map(|(key, value)| (key == name).then_some(value))
+}
+
+/// A process's command line, its program first.
+pub fn arguments(pid: u32) -> io::Result<Vec<OsString>> {
+    strings(pid, "cmdline")
+}
+
+/// A process's working folder.
+pub fn folder(pid: u32) -> io::Result<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/cwd"))
+}
+
+fn strings(pid: u32, file: &str) -> io::Result<Vec<OsString>> {
+    let bytes = fs::read(format!("/proc/{pid}/{file}"))?;
+    let strings = bytes.strip_suffix(&[0]).unwrap_or(&bytes).split(|&byte| byte == 0);
+    Ok(strings.map(|string| OsStr::from_bytes(string).to_owned()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::{Command, Stdio};
+
+    use super::*;
+
+    #[test]
+    fn a_name_cannot_forge_the_fields_after_it() {
+        let stat = "7 (x) S 1 1 (y) S 42 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 1234 99 99";
+        let status = Status::parse(7, stat).unwrap();
+        assert_eq!((status.name.as_str(), status.parent), ("x) S 1 1 (y", 42));
+        assert_eq!((status.process.start, status.foreground), (1234, None));
+    }
+
+    #[tokio::test]
+    async fn a_child_is_known_until_it_exits_even_unreaped() {
+        let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
+        let chain: Vec<_> = ancestors(child.id()).map(|status| status.process).collect();
+        assert_eq!((chain[0].pid, chain[1].pid), (child.id(), std::process::id()));
+        assert!(chain[0].runs());
+        assert!(!Process { start: chain[0].start + 1, ..chain[0] }.runs());
+
+        tokio::join!(chain[0].exited(), async { drop(child.stdin.take()) });
+        assert!(!chain[0].runs());
+        child.wait().unwrap();
+    }
+}
