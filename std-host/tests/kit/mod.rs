@@ -1,0 +1,21 @@
+//! What the black-box suites share. They see only what a user sees: the `recado` program, its
+//! folder and its tmux server.
+//!
+//! - [`sandbox`]: a Recado of a test's own, which leaves nothing behind
+//! - [`patience`]: waiting for a condition
+//! - [`process`]: finding and killing the processes that a sandbox started
+//! - [`json`]: reading and checking results
+//!
+//! A suite takes it in with `#[path = "../kit/mod.rs"] mod kit;`.
+#![allow(dead_code, unused_imports, unused_macros, reason = "each suite uses a part of the kit")]
+
+mod json;
+mod patience;
+mod process;
+mod sandbox;
+
+pub(crate) use json::assert_has;
+pub use json::{Fields, has};
+pub use patience::{eventually, until, within};
+pub use process::{is_alive, kill, signal};
+pub use sandbox::{Sandbox, stdout_of};

@@ -1,0 +1,47 @@
+//! The processes that a sandbox started.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use super::until;
+
+/// Whether the process runs. One that only waits to be reaped does not.
+pub fn is_alive(pid: u32) -> bool {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+    stat.rsplit_once(") ").is_some_and(|(_, rest)| !rest.starts_with(['Z', 'X']))
+}
+
+/// Sends a signal, unless the process is gone already.
+pub fn signal(pid: u32, signal: Signal) {
+    let pid = i32::try_from(pid).ok().and_then(Pid::from_raw).expect("a process id");
+    let _ = kill_process(pid, signal);
+}
+
+/// `kill -9`, and waits for the death.
+#[track_caller]
+pub fn kill(pid: u32) {
+    signal(pid, Signal::KILL);
+    until("a killed process to die", || !is_alive(pid));
+}
+
+/// The live processes whose `HOME` is `home`. Only one sandbox hands that out, and daemons keep it
+/// when they leave their parents.
+pub fn living_in(home: &Path) -> Vec<u32> {
+    let marker = [b"HOME=", home.as_os_str().as_bytes()].concat();
+    let entries = fs::read_dir("/proc").expect("/proc").flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.filter(|pid| {
+        let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        environment.split(|&byte| byte == 0).any(|variable| variable == marker)
+    })
+    .collect()
+}
+
+/// The process's id and command line, for a failure's report.
+pub fn describe(pid: u32) -> String {
+    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    format!("{pid} {}", String::from_utf8_lossy(&line).replace('\0', " "))
+}
