@@ -4,3 +4,4 @@ pub mod frames;
 pub mod guest;
 pub mod home;
 pub mod os;
+pub mod profile;

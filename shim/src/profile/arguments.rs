@@ -1,0 +1,81 @@
+//! The arguments that the operator gives an agent, after `--` in `recado run`.
+
+use serde::{Deserialize, Serialize};
+
+/// Enough of an agent's command line to tell a flag's value from a prompt. A flag that is not
+/// listed takes the next word as its value, unless that is a flag too.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Flags {
+    /// Flags that take no value.
+    pub switches: Vec<String>,
+    /// Flags that take every word up to the next flag.
+    pub lists: Vec<String>,
+    /// Flags, or keys in a `KEY=VALUE` value, that choose a permission mode in place of `{mode}`.
+    pub mode: Vec<String>,
+    /// Flags that are left out on a resume, such as those that choose a conversation.
+    pub once: Vec<String>,
+    /// Flags that would detach the shim or the hooks.
+    pub refused: Vec<String>,
+}
+
+/// The operator's arguments, sorted.
+pub(super) struct Arguments<'a> {
+    /// Each flag, with its values.
+    options: Vec<&'a [String]>,
+    /// Whether there is anything else: a prompt, or a subcommand.
+    pub has_positional: bool,
+}
+
+impl<'a> Arguments<'a> {
+    pub fn sort(mut words: &'a [String], flags: &Flags) -> Self {
+        let mut sorted = Self { options: Vec::new(), has_positional: false };
+        while let [word, rest @ ..] = words {
+            if word == "--" {
+                sorted.has_positional |= !rest.is_empty();
+                break;
+            }
+            if !is_flag(word) {
+                sorted.has_positional = true;
+                words = rest;
+                continue;
+            }
+            let most = match word {
+                _ if flags.lists.contains(word) => rest.len(),
+                _ if flags.switches.contains(word) || has_value_attached(word) => 0,
+                _ => 1,
+            };
+            let values = rest.iter().take(most).take_while(|word| !is_flag(word)).count();
+            let (option, rest) = words.split_at(1 + values);
+            sorted.options.push(option);
+            words = rest;
+        }
+        sorted
+    }
+
+    /// The first of `names` that is given, as a flag or as the key of a flag's value.
+    pub fn find<'n>(&self, names: &'n [String]) -> Option<&'n String> {
+        let words = || self.options.iter().copied().flatten();
+        names.iter().find(|name| words().any(|word| spells(word, name)))
+    }
+
+    /// The flags and their values, less those in `once`.
+    pub fn replay(&self, once: &[String]) -> Vec<String> {
+        let again = |option: &&[String]| !once.iter().any(|name| spells(&option[0], name));
+        self.options.iter().copied().filter(again).flatten().cloned().collect()
+    }
+}
+
+fn is_flag(word: &str) -> bool {
+    word.len() > 1 && word.starts_with('-')
+}
+
+/// As in `--model=opus` and `-mopus`.
+fn has_value_attached(flag: &str) -> bool {
+    if flag.starts_with("--") { flag.contains('=') } else { flag.len() > 2 }
+}
+
+fn spells(word: &str, name: &str) -> bool {
+    let short = is_flag(name) && name.len() == 2;
+    word.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with('=') || short)
+}

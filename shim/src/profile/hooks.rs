@@ -1,0 +1,220 @@
+//! An agent's hooks: how they are attached, what they say, and what they can say back.
+
+use std::collections::BTreeMap;
+
+use recado_core::{Activity, Class};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use sha2::{Digest, Sha256};
+
+use super::template::{Slot, Template, shell_word};
+use super::{Pattern, Profile};
+
+/// How long a hook may run, where its rule does not say.
+const TIMEOUT_SECONDS: u32 = 600;
+/// The longest conversation id or mode that is believed.
+const WORD_BYTES: usize = 200;
+
+/// What one of an agent's events means.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Hook {
+    /// The agent's name for it.
+    pub event: String,
+    /// Fields of the payload that have to match for this rule to apply.
+    #[serde(default)]
+    pub when: BTreeMap<String, Pattern>,
+    /// What the agent is doing after it.
+    pub state: Option<State>,
+    /// Whether the agent's turn is over.
+    #[serde(default)]
+    pub ends_turn: bool,
+    /// Whether the conversation that it names cannot be resumed yet.
+    #[serde(default)]
+    pub unsaved: bool,
+    /// What the hook prints to make the agent go on, with the notice as `{prompt}`.
+    pub reply: Option<Template>,
+    /// The hook's time limit, in the agent's own unit.
+    pub timeout: Option<u32>,
+}
+
+/// What an agent is doing, in the words of `recado hook`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    /// It waits at its prompt.
+    Idle,
+    /// It is in a turn.
+    Busy,
+    /// It has put a question to the operator.
+    Dialog,
+}
+
+impl From<State> for Activity {
+    fn from(state: State) -> Self {
+        match state {
+            State::Idle => Self::Idle,
+            State::Busy => Self::Busy,
+            State::Dialog => Self::Dialog,
+        }
+    }
+}
+
+/// The names of the fields in a hook's JSON.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Payload {
+    /// Holds the conversation's id.
+    pub conversation: String,
+    /// Holds the permission mode.
+    pub mode: String,
+    /// Holds the prompt that was just submitted.
+    pub prompt: String,
+    /// Is there only when a subagent caused the event.
+    pub subagent: Option<String>,
+}
+
+impl Default for Payload {
+    fn default() -> Self {
+        Self {
+            conversation: "session_id".into(),
+            mode: "permission_mode".into(),
+            prompt: "prompt".into(),
+            subagent: None,
+        }
+    }
+}
+
+/// What a hook said. `None` means that it said nothing of that.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Heard {
+    /// What the agent is doing now.
+    pub activity: Option<Activity>,
+    /// Whether its turn is over.
+    pub turn_ended: bool,
+    /// The conversation to resume it in.
+    pub conversation: Option<String>,
+    /// Its permission mode, in its own words.
+    pub mode: Option<String>,
+    /// The class of that mode.
+    pub class: Option<Class>,
+    /// The prompt that it has just taken.
+    pub prompt: Option<String>,
+}
+
+impl Profile {
+    /// What `recado hook EVENT` means, given the agent's JSON. `idle`, `busy` and `dialog` work
+    /// for every profile. An unknown event says nothing, and a broken payload counts as none.
+    pub fn hear(&self, event: &str, payload: &str) -> Heard {
+        let payload = serde_json::from_str(payload).unwrap_or_default();
+        let (state, turn_ended, unsaved) = match (self.rule(event, &payload), event) {
+            (Some(rule), _) => (rule.state, rule.ends_turn, rule.unsaved),
+            (None, "idle") => (Some(State::Idle), true, false),
+            (None, "busy") => (Some(State::Busy), false, false),
+            (None, "dialog") => (Some(State::Dialog), false, false),
+            (None, _) => return Heard::default(),
+        };
+        let activity = state.map(Activity::from);
+        if self.is_subagent(&payload) {
+            // A subagent has turns and modes of its own, but its dialogs are on the same screen.
+            return Heard {
+                activity: activity.filter(|&it| it == Activity::Dialog),
+                ..Heard::default()
+            };
+        }
+        let field = |name: &str| payload[name].as_str().map(str::to_owned);
+        let mode = field(&self.payload.mode).filter(|mode| is_word(mode));
+        let class = |name| self.mode_named(name).map_or(Class::Prompts, |mode| mode.class);
+        Heard {
+            activity,
+            turn_ended,
+            conversation: field(&self.payload.conversation).filter(|id| !unsaved && is_word(id)),
+            class: mode.as_deref().filter(|_| !self.modes.is_empty()).map(class),
+            mode,
+            prompt: field(&self.payload.prompt),
+        }
+    }
+
+    /// What this hook prints so that the agent goes on with `notice`, if it has such a way in.
+    /// The agent is then busy again, and no hook says so.
+    pub fn continue_turn(&self, event: &str, payload: &str, notice: &str) -> Option<String> {
+        let payload = serde_json::from_str(payload).unwrap_or_default();
+        let rule = self.rule(event, &payload).filter(|_| !self.is_subagent(&payload))?;
+        Some(
+            rule.reply.as_ref()?.fill(|slot| if slot == Slot::Prompt { notice } else { "" }.into()),
+        )
+    }
+
+    fn rule(&self, event: &str, payload: &Value) -> Option<&Hook> {
+        let holds = |(field, pattern): (&String, &Pattern)| {
+            payload[field].as_str().is_some_and(|text| pattern.matches(text))
+        };
+        self.hooks.iter().find(|hook| hook.event == event && hook.when.iter().all(holds))
+    }
+
+    fn is_subagent(&self, payload: &Value) -> bool {
+        self.payload.subagent.as_ref().is_some_and(|field| !payload[field].is_null())
+    }
+
+    /// `{hooks}`: every event, in the shape that Claude Code, Codex and Gemini CLI share.
+    pub(super) fn hook_settings(&self, binary: &str) -> Value {
+        self.per_event(|hook| {
+            let mut handler = json!({"type": "command", "command": hook.command(binary)});
+            if let Some(timeout) = hook.timeout {
+                handler["timeout"] = timeout.into();
+            }
+            (hook.event.clone(), json!([{"hooks": [handler]}]))
+        })
+    }
+
+    /// `{hook_trust}`: the hashes by which Codex trusts exactly those hooks, for one launch.
+    pub(super) fn hook_trust(&self, binary: &str) -> Value {
+        self.per_event(|hook| {
+            let event = snake_case(&hook.event);
+            // Codex hashes compact JSON with sorted keys.
+            let identity = json!({"event_name": event, "hooks": [{
+                "async": false,
+                "command": hook.command(binary),
+                "timeout": hook.timeout.unwrap_or(TIMEOUT_SECONDS),
+                "type": "command",
+            }]});
+            let hash = format!("sha256:{:x}", Sha256::digest(identity.to_string()));
+            (format!("/<session-flags>/config.toml:{event}:0:0"), json!({"trusted_hash": hash}))
+        })
+    }
+
+    /// A table with an entry for the first rule of each event.
+    fn per_event(&self, entry: impl Fn(&Hook) -> (String, Value)) -> Value {
+        let mut table = Map::new();
+        for (key, value) in self.hooks.iter().map(entry) {
+            table.entry(key).or_insert(value);
+        }
+        table.into()
+    }
+}
+
+impl Hook {
+    /// Agents run their hooks through a shell.
+    fn command(&self, binary: &str) -> String {
+        format!("{} hook {}", shell_word(binary), shell_word(&self.event))
+    }
+}
+
+/// Any process under a session can run a hook, and a conversation id comes back as an argument.
+/// It must not be able to pass for a flag there.
+fn is_word(text: &str) -> bool {
+    (1..=WORD_BYTES).contains(&text.len())
+        && !text.starts_with('-')
+        && !text.contains(char::is_control)
+}
+
+fn snake_case(name: &str) -> String {
+    let mut snake = String::new();
+    for letter in name.chars() {
+        if letter.is_ascii_uppercase() && !snake.is_empty() {
+            snake.push('_');
+        }
+        snake.push(letter.to_ascii_lowercase());
+    }
+    snake
+}

@@ -1,0 +1,156 @@
+//! From a plan to a command line.
+
+use std::path::{Path, PathBuf};
+
+use recado_core::Class;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::arguments::Arguments;
+use super::template::{Slot, Template};
+use super::{Profile, class_word};
+use crate::guest::Plan;
+use crate::home::{HOME_VARIABLE, SESSION_VARIABLE};
+
+/// One of an agent's permission modes.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Mode {
+    /// What its hooks call it.
+    pub name: String,
+    /// Whether it skips permission prompts.
+    #[serde(default, with = "class_word")]
+    pub class: Class,
+    /// What `{mode}` stands for in it.
+    pub args: Vec<String>,
+}
+
+/// What only the guest knows about a launch.
+#[derive(Clone, Copy, Debug)]
+pub struct Site<'a> {
+    /// Our own binary, `recado` or `recado-shim`, as an absolute path.
+    pub binary: &'a Path,
+    /// The machine's Recado folder.
+    pub home: &'a Path,
+    /// The session's id.
+    pub session: &'a str,
+}
+
+/// What to run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Launch {
+    /// The program and its arguments. Never empty, and not for a shell.
+    pub argv: Vec<String>,
+    /// Variables to set on top of those it inherits, `RECADO_HOME` and `RECADO_SESSION` included.
+    pub env: Vec<(String, String)>,
+    /// Whether the plan's prompt is in there. If not, it is still owed.
+    pub prompted: bool,
+}
+
+/// Why a plan cannot be launched.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum LaunchError {
+    /// The profile has no `resume`.
+    #[error("{0} cannot be resumed; give [agents.{0}] a `resume` command, or start a new session")]
+    NoResume(String),
+    /// `command` came to nothing.
+    #[error("the command of [agents.{0}] is empty; begin it with the program to run")]
+    NoProgram(String),
+    /// The operator gave a flag that the profile refuses.
+    #[error("{0} would cut the session off from Recado; start it without that flag")]
+    Refused(String),
+    /// Every mode is wider than the plan's class.
+    #[error("[agents.{0}] has no mode that asks for permission; add one to its `modes`")]
+    NoMode(String),
+    /// A path cannot be written into an agent's settings.
+    #[error("{} is not UTF-8; move it to a path that is", .0.display())]
+    Path(PathBuf),
+}
+
+impl Profile {
+    /// What to run for `plan`. The operator's arguments go where `{args}` is, or else last.
+    pub fn launch(&self, plan: &Plan, site: &Site) -> Result<Launch, LaunchError> {
+        let (line, conversation) = self.line(plan)?;
+        let (binary, home) = (text(site.binary)?, text(site.home)?);
+
+        let given = Arguments::sort(&plan.args, &self.flags);
+        if let Some(flag) = given.find(&self.flags.refused) {
+            return Err(LaunchError::Refused(flag.clone()));
+        }
+        let mode = if given.find(&self.flags.mode).is_some() { &[] } else { self.mode_args(plan)? };
+        let (args, prompt) = match plan.resume {
+            Some(_) => (given.replay(&self.flags.once), plan.prompt.as_deref()),
+            // An agent takes one prompt, and the operator's comes first.
+            None => (plan.args.clone(), plan.prompt.as_deref().filter(|_| !given.has_positional)),
+        };
+
+        let value = |slot| match slot {
+            Slot::Prompt => prompt.unwrap_or_default().into(),
+            Slot::Conversation => conversation.unwrap_or(site.session).into(),
+            Slot::Session => site.session.into(),
+            Slot::Name => plan.name.as_str().into(),
+            Slot::Home => home.into(),
+            Slot::Recado => binary.into(),
+            Slot::Hooks => self.hook_settings(binary),
+            Slot::HookTrust => self.hook_trust(binary),
+            Slot::Attach | Slot::Mode | Slot::Args => Value::from(""),
+        };
+        let argument = |template: &Template| Some(template.fill(value)).filter(|it| !it.is_empty());
+        let mut argv = Vec::new();
+        let mut templates = line.iter().peekable();
+        while let Some(template) = templates.next() {
+            match template.list() {
+                Some(Slot::Attach) => argv.extend(self.attach.iter().filter_map(argument)),
+                Some(Slot::Mode) => argv.extend_from_slice(mode),
+                Some(_) => argv.extend_from_slice(&args),
+                None => {
+                    // A `--` that guards nothing could be read as a prompt after the operator's own.
+                    let guards = templates
+                        .peek()
+                        .is_none_or(|next| next.list().is_some() || argument(next).is_some());
+                    argv.extend(argument(template).filter(|word| word != "--" || guards));
+                }
+            }
+        }
+        if argv.is_empty() {
+            return Err(LaunchError::NoProgram(plan.agent.clone()));
+        }
+        if !line.iter().any(|template| template.has(Slot::Args)) {
+            argv.extend(args);
+        }
+
+        let mut env: Vec<_> =
+            self.env.iter().map(|(name, template)| (name.clone(), template.fill(value))).collect();
+        env.push((HOME_VARIABLE.into(), home.into()));
+        env.push((SESSION_VARIABLE.into(), site.session.into()));
+        let placed = line.iter().chain(self.env.values()).any(|it| it.has(Slot::Prompt));
+        Ok(Launch { argv, env, prompted: placed && prompt.is_some() })
+    }
+
+    /// `command` or `resume`, and the conversation to resume.
+    fn line<'a>(&self, plan: &'a Plan) -> Result<(&[Template], Option<&'a str>), LaunchError> {
+        let Some(resume) = &plan.resume else { return Ok((&self.command, None)) };
+        match resume.conversation.as_deref() {
+            _ if self.resume.is_empty() => Err(LaunchError::NoResume(plan.agent.clone())),
+            None if self.names_conversations => Ok((&self.command, None)),
+            conversation => Ok((&self.resume, conversation)),
+        }
+    }
+
+    /// The plan's mode, the profile's, or the first of the class; never a wider one.
+    fn mode_args(&self, plan: &Plan) -> Result<&[String], LaunchError> {
+        if self.modes.is_empty() {
+            return Ok(&[]);
+        }
+        let named = [&plan.mode, &self.mode].into_iter().flatten();
+        let of_class = self.modes.iter().filter(|mode| mode.class == plan.class);
+        (named.filter_map(|name| self.mode_named(name)).chain(of_class).chain(&self.modes))
+            .find(|mode| mode.class <= plan.class)
+            .map(|mode| &mode.args[..])
+            .ok_or_else(|| LaunchError::NoMode(plan.agent.clone()))
+    }
+}
+
+fn text(path: &Path) -> Result<&str, LaunchError> {
+    path.to_str().ok_or_else(|| LaunchError::Path(path.into()))
+}

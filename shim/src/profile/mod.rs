@@ -1,0 +1,174 @@
+//! Agent profiles: all that Recado knows about an agent, as data that a user could write.
+//!
+//! Nothing here touches the world. The guest asks a [`Profile`], and acts on the answer:
+//!
+//! | question | method | module |
+//! |---|---|---|
+//! | What do I run for this plan? | [`Profile::launch`] | `launch`, `arguments`, `template` |
+//! | What did this hook say? | [`Profile::hear`] | `hooks` |
+//! | How does this hook pass a notice on? | [`Profile::continue_turn`] | `hooks` |
+//! | What does this pane show? | [`Profile::look`] | `screen`, `cells` |
+//! | Is this process that agent? | [`Profile::is_program`], [`Profile::is_daemon`] | `process` |
+//! | May another agent inherit this variable? | [`Profile::owns_variable`] | `process` |
+//!
+//! [`built_in`] gives `claude.toml` and `codex.toml`, and [`Profile::define`] reads a user's table.
+
+mod arguments;
+mod cells;
+mod hooks;
+mod launch;
+mod pattern;
+mod process;
+mod screen;
+mod template;
+
+use std::collections::BTreeMap;
+use std::sync::LazyLock;
+
+use recado_core::Class;
+use serde::{Deserialize, Serialize};
+
+pub use arguments::Flags;
+pub use hooks::{Heard, Hook, Payload, State};
+pub use launch::{Launch, LaunchError, Mode, Site};
+pub use pattern::Pattern;
+pub use screen::{Clue, Look, Screen, ScreenRules};
+pub use template::Template;
+
+/// Profiles by name.
+pub type Profiles = BTreeMap<String, Profile>;
+
+/// One `[agents.NAME]` table.
+///
+/// Deserialising checks each key by itself, and lets any be missing, because a table under a
+/// built-in's name gives only what it changes. [`Profile::define`] makes a whole one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Profile {
+    /// The program and its arguments, for a new conversation.
+    pub command: Vec<Template>,
+    /// The same, for going on with one. Empty if the agent cannot.
+    pub resume: Vec<Template>,
+    /// What `{attach}` stands for: the arguments that give the agent the shim and the hooks.
+    pub attach: Vec<Template>,
+    /// Variables to set for it.
+    pub env: BTreeMap<String, Template>,
+    /// Whether only an id from its hooks can be resumed. Without one it then starts afresh.
+    pub names_conversations: bool,
+    /// The class that it starts in when nothing else says.
+    #[serde(with = "class_word")]
+    pub class: Class,
+    /// The mode to start in when the plan names none that fits.
+    pub mode: Option<String>,
+    /// Its permission modes. The first of each class is that class's default.
+    pub modes: Vec<Mode>,
+    /// How to read the arguments that the operator gives it.
+    pub flags: Flags,
+    /// What its hook events mean. The first rule that fits an event applies.
+    pub hooks: Vec<Hook>,
+    /// Where its hooks' JSON has what.
+    pub payload: Payload,
+    /// How to read its pane. With none, its state is what its hooks last said.
+    pub screen: Option<ScreenRules>,
+    /// The file names that its process runs under. Empty means that of `command`.
+    pub programs: Vec<String>,
+    /// Matches the arguments of a process of its own that serves many conversations.
+    pub daemon: Option<Pattern>,
+    /// Variables that describe one of its sessions. A final `*` stands for any ending.
+    pub session_variables: Vec<String>,
+}
+
+/// Why a table is not a profile.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ProfileError {
+    /// A key is unknown, or its value is wrong.
+    #[error("{0}")]
+    Key(String),
+    /// There is nothing to run.
+    #[error("`command` is missing; write one like [\"my-agent\", \"{{prompt}}\"]")]
+    NoCommand,
+    /// A placeholder for several arguments is where only one text can be.
+    #[error("`{{{0}}}` stands for several arguments, so it belongs in `command` or `resume`")]
+    Misplaced(&'static str),
+    /// `mode` is not among `modes`.
+    #[error("`mode` is \"{0}\", which is not among this agent's `modes`: {1}")]
+    UnknownMode(String, String),
+    /// `mode` skips prompts, and `class` does not say so.
+    #[error("`mode` is \"{0}\", which skips permission prompts; set `class = \"bypass\"` too")]
+    WideMode(String),
+}
+
+/// The profiles that need no settings.
+pub fn built_in() -> Profiles {
+    BUILT_IN.clone()
+}
+
+static BUILT_IN: LazyLock<Profiles> = LazyLock::new(|| {
+    [("claude", include_str!("claude.toml")), ("codex", include_str!("codex.toml"))]
+        .map(|(name, text)| (name.into(), toml::from_str(text).expect("built-in profiles parse")))
+        .into()
+});
+
+impl Profile {
+    /// The profile that the table `[agents.NAME]` stands for. Under a built-in's name it changes
+    /// only the keys that it gives: tables merge, and any other value replaces.
+    pub fn define(name: &str, table: toml::Table) -> Result<Self, ProfileError> {
+        let mut whole = BUILT_IN.get(name).map_or_else(toml::Table::new, |profile| {
+            toml::Table::try_from(profile).expect("a profile is a table")
+        });
+        overlay(&mut whole, table);
+        let profile: Self = whole.try_into().map_err(|error: toml::de::Error| {
+            ProfileError::Key(error.to_string().trim_end().replace('\n', " "))
+        })?;
+        profile.check()?;
+        Ok(profile)
+    }
+
+    /// Whether the keys make sense together.
+    pub fn check(&self) -> Result<(), ProfileError> {
+        if self.command.is_empty() {
+            return Err(ProfileError::NoCommand);
+        }
+        let replies = self.hooks.iter().filter_map(|hook| hook.reply.as_ref());
+        let mut texts = self.attach.iter().chain(self.env.values()).chain(replies);
+        if let Some(list) = texts.find_map(Template::list) {
+            return Err(ProfileError::Misplaced(list.name()));
+        }
+        let Some(name) = &self.mode else { return Ok(()) };
+        match self.mode_named(name) {
+            Some(mode) if mode.class > self.class => Err(ProfileError::WideMode(name.clone())),
+            Some(_) => Ok(()),
+            None => {
+                let known: Vec<_> = self.modes.iter().map(|mode| mode.name.as_str()).collect();
+                Err(ProfileError::UnknownMode(name.clone(), known.join(", ")))
+            }
+        }
+    }
+
+    fn mode_named(&self, name: &str) -> Option<&Mode> {
+        self.modes.iter().find(|mode| mode.name == name)
+    }
+}
+
+fn overlay(base: &mut toml::Table, changes: toml::Table) {
+    for (key, change) in changes {
+        match (base.get_mut(&key), change) {
+            (Some(toml::Value::Table(base)), toml::Value::Table(changes)) => overlay(base, changes),
+            (_, change) => drop(base.insert(key, change)),
+        }
+    }
+}
+
+/// A class as people write it. Its own serde form is the wire's.
+mod class_word {
+    use recado_core::Class;
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(class: &Class, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(class.as_str())
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Class, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}

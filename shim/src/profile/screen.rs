@@ -1,0 +1,173 @@
+//! What an agent's pane shows.
+//!
+//! A prompt counts only if the cursor is in it. History rows and dialog options begin with the
+//! same marker, and a transcript can quote anything.
+
+use serde::{Deserialize, Serialize};
+
+use super::cells::{self, Row};
+use super::{Pattern, Profile};
+
+const SHELLS: [&str; 9] = ["sh", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu"];
+
+/// A pane, as tmux describes it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Screen<'a> {
+    /// What `capture-pane -p -e` printed: the visible rows, not joined.
+    pub text: &'a str,
+    /// `#{pane_title}`.
+    pub title: &'a str,
+    /// `#{pane_current_command}`.
+    pub command: &'a str,
+    /// `#{cursor_x}`.
+    pub cursor_x: usize,
+    /// `#{cursor_y}`.
+    pub cursor_y: usize,
+    /// `#{cursor_flag}`.
+    pub cursor_visible: bool,
+}
+
+/// What a pane shows.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Look {
+    /// The agent waits at an empty prompt.
+    Idle,
+    /// It waits, and this is typed at its prompt, one line for each row. It may be only blanks.
+    Draft(String),
+    /// It is in a turn, with or without a draft.
+    Busy,
+    /// It has put a question to the operator.
+    Dialog,
+    /// A shell would run what is typed.
+    Shell,
+    /// No rule fits.
+    Unrecognised,
+}
+
+impl Look {
+    /// Whether the draft is `text` and nothing else, however the pane has wrapped it.
+    pub fn is_draft_of(&self, text: &str) -> bool {
+        let ink = |text: &str| text.split_whitespace().collect::<String>();
+        matches!(self, Self::Draft(draft) if ink(draft) == ink(text))
+    }
+}
+
+/// How to read an agent's pane.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ScreenRules {
+    /// Matches the marker that begins the prompt, up to where typing starts.
+    pub prompt: Option<Pattern>,
+    /// Matches the rows above and below the prompt. Unset, the prompt is the cursor's row.
+    pub border: Option<Pattern>,
+    /// Matches what an empty prompt shows, if that is not dim.
+    pub placeholder: Option<Pattern>,
+    /// Any of these means a dialog.
+    pub dialog: Vec<Clue>,
+    /// Failing that, any of these means a turn.
+    pub busy: Vec<Clue>,
+    /// Failing that, any of these means that the agent's own prompt is a shell.
+    pub shell: Vec<Clue>,
+}
+
+/// Something to see on a pane. All that is given has to hold.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Clue {
+    /// Matches the pane's title.
+    pub title: Option<Pattern>,
+    /// Matches some row.
+    pub row: Option<Pattern>,
+    /// Matches the cursor's row or one below it, and with a prompt only those below that.
+    pub footer: Option<Pattern>,
+    /// Whether there is a prompt.
+    pub prompt: Option<bool>,
+    /// Whether the prompt's marker has a colour.
+    pub coloured_prompt: Option<bool>,
+    /// Whether the cursor is visible.
+    pub cursor: Option<bool>,
+}
+
+impl Profile {
+    /// What `screen` shows; `None` if the profile has no screen rules.
+    pub fn look(&self, screen: &Screen) -> Option<Look> {
+        let rules = self.screen.as_ref()?;
+        let rows = cells::rows(screen.text);
+        let prompt = Prompt::find(rules, &rows, screen.cursor_y);
+        let any = |clues: &[Clue]| clues.iter().any(|it| it.holds(screen, &rows, prompt.as_ref()));
+        Some(match &prompt {
+            _ if any(&rules.dialog) => Look::Dialog,
+            None if SHELLS.contains(&screen.command) => Look::Shell,
+            _ if any(&rules.busy) => Look::Busy,
+            _ if any(&rules.shell) => Look::Shell,
+            Some(prompt) => prompt.draft(rules, screen).map_or(Look::Idle, Look::Draft),
+            None => Look::Unrecognised,
+        })
+    }
+}
+
+impl Clue {
+    fn holds(&self, screen: &Screen, rows: &[Row], prompt: Option<&Prompt>) -> bool {
+        let footer = prompt.map_or(screen.cursor_y, |prompt| prompt.top + prompt.rows.len());
+        let found = |pattern: &Option<Pattern>, from| {
+            (pattern.as_ref())
+                .is_none_or(|pattern| rows.iter().skip(from).any(|row| pattern.matches(&row.text)))
+        };
+        self.title.as_ref().is_none_or(|title| title.matches(screen.title))
+            && found(&self.row, 0)
+            && found(&self.footer, footer)
+            && self.prompt.is_none_or(|it| it == prompt.is_some())
+            && self.coloured_prompt.is_none_or(|it| prompt.map(Prompt::is_coloured) == Some(it))
+            && self.cursor.is_none_or(|it| it == screen.cursor_visible)
+    }
+}
+
+/// The rows that the operator types in.
+struct Prompt<'a> {
+    rows: &'a [Row],
+    /// The number of the first row.
+    top: usize,
+    /// The column at which typing starts.
+    left: usize,
+}
+
+impl<'a> Prompt<'a> {
+    fn find(rules: &ScreenRules, rows: &'a [Row], cursor_y: usize) -> Option<Self> {
+        let (top, end) = match &rules.border {
+            None => (cursor_y, cursor_y + 1),
+            Some(border) => {
+                let is_border = |row: &Row| border.matches(&row.text);
+                let (above, below) = rows.split_at_checked(cursor_y)?;
+                let end = cursor_y + below.iter().position(is_border).filter(|&rows| rows > 0)?;
+                (above.iter().rposition(is_border)? + 1, end)
+            }
+        };
+        let rows = rows.get(top..end)?;
+        Some(Self { rows, top, left: rules.prompt.as_ref()?.reach(&rows[0].text)? })
+    }
+
+    fn is_coloured(&self) -> bool {
+        let marker = self.rows[0].cells().find(|(character, _)| !character.is_whitespace());
+        marker.is_some_and(|(_, style)| style.coloured)
+    }
+
+    /// What is typed, if anything is.
+    fn draft(&self, rules: &ScreenRules, screen: &Screen) -> Option<String> {
+        let line =
+            |row: &Row| row.text.chars().skip(self.left).collect::<String>().trim_end().into();
+        let text = self.rows.iter().map(line).collect::<Vec<String>>().join("\n");
+        let ink: Vec<_> = (self.rows.iter().flat_map(|row| row.cells().skip(self.left)))
+            .filter(|(character, _)| !character.is_whitespace())
+            .map(|(_, style)| style)
+            .collect();
+        let hint = match &ink[..] {
+            [] => self.rows.len() == 1,
+            [only] => only.dim,
+            // An agent that draws its own cursor reverses the first letter of a hint.
+            [first, rest @ ..] => (first.dim || first.reverse) && rest.iter().all(|it| it.dim),
+        };
+        let placeholder = rules.placeholder.as_ref().is_some_and(|it| it.matches(&text));
+        let at_start = screen.cursor_y == self.top && screen.cursor_x <= self.left;
+        (!(at_start && (hint || placeholder))).then_some(text)
+    }
+}
