@@ -3,15 +3,14 @@
 use std::ffi::{OsStr, OsString};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
 use std::{fs, io, iter};
 
-use rustix::process::{Pid, PidfdFlags, Signal};
+use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, Signal};
 use serde::{Deserialize, Serialize};
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
+use tokio::net::unix::pipe;
 
 /// More generations than any real chain has. It bounds a walk that races with reused ids.
 const GENERATIONS: usize = 256;
@@ -88,12 +87,18 @@ impl Process {
         self.status().is_some()
     }
 
+    /// Whether it was started since the machine last booted.
+    pub fn of_this_boot(self) -> bool {
+        self.boot == *BOOT
+    }
+
     /// Waits until it has exited. It need not be a child.
     pub async fn exited(self) {
         let handle = self
             .kernel_id()
             .and_then(|pid| rustix::process::pidfd_open(pid, PidfdFlags::NONBLOCK).ok())
-            .and_then(|handle| AsyncFd::with_interest(handle, Interest::READABLE).ok());
+            // It is no pipe, but this is tokio's safe way to wait until a descriptor is readable.
+            .and_then(|handle| pipe::Receiver::from_owned_fd_unchecked(handle).ok());
         // Checked after the handle is open, so that it cannot be that of a later process.
         if let Some(handle) = handle.filter(|_| self.runs()) {
             let _ = handle.readable().await;
@@ -146,14 +151,35 @@ pub fn variable(pid: u32, name: &str) -> Option<OsString> {
     environment(pid).ok()?.into_iter().find_map(|(key, value)| (key == name).then_some(value))
 }
 
-/// A process's command line, its program first.
-pub fn arguments(pid: u32) -> io::Result<Vec<OsString>> {
-    strings(pid, "cmdline")
+/// A process's command line, its program first. Empty if it has exited.
+pub fn arguments(pid: u32) -> Vec<String> {
+    let line = strings(pid, "cmdline").unwrap_or_default();
+    line.iter().map(|word| word.to_string_lossy().into_owned()).collect()
 }
 
 /// A process's working folder.
 pub fn folder(pid: u32) -> io::Result<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd"))
+}
+
+/// What a process has as its standard input. Processes that share one get equal paths.
+pub fn input(pid: u32) -> Option<PathBuf> {
+    fs::read_link(format!("/proc/{pid}/fd/0")).ok()
+}
+
+/// Whether an [`input`] is a pipe or a socket, which have no place in the file system.
+pub fn is_pipe(input: &Path) -> bool {
+    input.is_relative()
+}
+
+/// Lets this process have so many files open, or as many as it may.
+pub fn allow_open_files(wanted: u64) {
+    let limit = rustix::process::getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.map_or(wanted, |maximum| maximum.min(wanted));
+    if limit.current.is_some_and(|current| current < wanted) {
+        let _ =
+            rustix::process::setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+    }
 }
 
 fn strings(pid: u32, file: &str) -> io::Result<Vec<OsString>> {

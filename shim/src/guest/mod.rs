@@ -1,35 +1,205 @@
 //! The guest: one process on each machine, which serves its shims, tmux, git and files.
+//!
+//! It decides nothing about who may do what. It says who is calling and what each agent is doing,
+//! and carries out the host's orders. All of it runs on one thread, and waits only in `await`.
+//!
+//! | job | modules |
+//! |---|---|
+//! | Carry calls between shims and the host | `links`, `uplink`, `endpoint`, `outbox` |
+//! | Say who is calling | `identity`, `join` |
+//! | Remember sessions, through a `kill -9` | `session`, `roster` |
+//! | Start and end agents | `orders`, `plan`, `launch`, `folder`, `environment`, `ending` |
+//! | Know what they are doing | `hooks`, `watch`, `sight` |
+//! | Get a message read | `notice`, `doorbell` |
+//! | Reach the machine | `tmux`, `inbox`, `project` |
 
+mod doorbell;
+mod ending;
 mod endpoint;
+mod environment;
+mod folder;
+mod hooks;
+mod identity;
+mod inbox;
+mod join;
+mod launch;
+mod links;
+mod notice;
+mod orders;
+mod outbox;
 mod plan;
+mod project;
+mod roster;
+mod session;
+mod sight;
+mod tmux;
+mod uplink;
+mod watch;
 
-use std::process::Command;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::LazyLock;
+use std::{env, process};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use recado_core::SessionId;
+use recado_core::wire::Caller;
+use tokio::net::UnixListener;
+use tokio::task::LocalSet;
 
-pub use endpoint::*;
-pub use plan::*;
+pub use endpoint::{Endpoint, InvalidEndpoint};
+pub use environment::enter;
+pub use identity::session_of;
+pub use plan::{Place, Plan, Resume, Settings};
+pub use tmux::{attach_command, kill_server};
 
+use self::join::Joins;
+use self::links::Links;
+use self::roster::{Record, Roster};
+use self::session::Session;
+use self::uplink::Uplink;
 use crate::home::Home;
+use crate::os;
+use crate::profile::Profile;
 
-/// Serves this machine, for as long as the process lives.
-pub async fn run(_home: Home, endpoint: Endpoint) -> Result<()> {
-    bail!("this build's guest cannot serve {endpoint} yet")
+/// Serves this machine for as long as the process lives, unless another guest does already.
+pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
+    home.create()?;
+    let _lock = lock(&home)?;
+    os::allow_open_files(2 * links::CONNECTIONS as u64);
+    let guest = Rc::new(Guest::new(home)?);
+
+    let socket = guest.home.guest_socket();
+    let _ = fs::remove_file(&socket);
+    let listener = UnixListener::bind(&socket).with_context(|| {
+        format!(
+            "cannot listen at {}; set RECADO_HOME to a short path that you can write",
+            socket.display()
+        )
+    })?;
+
+    let serve = async {
+        launch::recover(&guest).await;
+        tokio::select! {
+            never = uplink::keep(&guest, &endpoint) => match never {},
+            never = links::listen(&guest, listener) => match never {},
+        }
+    };
+    LocalSet::new().run_until(serve).await
 }
 
-/// The running session that the process with this id is under, if any.
-pub fn session_of(_home: &Home, _pid: u32) -> Option<SessionId> {
-    None
+/// Takes the folder's guest lock, which is held until the file is closed.
+fn lock(home: &Home) -> Result<File> {
+    let path = home.guest_lock();
+    let file = File::options().create(true).truncate(false).write(true).open(&path);
+    let mut file = file.with_context(|| format!("cannot open {}", path.display()))?;
+    match file.try_lock() {
+        Ok(()) => {}
+        Err(TryLockError::WouldBlock) => bail!(
+            "a guest already serves {} (process {}); one is enough",
+            home.path().display(),
+            fs::read_to_string(&path).unwrap_or_default().trim(),
+        ),
+        Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", path.display()),
+    }
+    file.set_len(0)?;
+    file.write_all(format!("{}\n", process::id()).as_bytes())?;
+    Ok(file)
 }
 
-/// The command that shows a session's pane in this terminal.
-pub fn attach_command(_home: &Home, session: SessionId) -> Result<Command> {
-    bail!("session {session} is not running in tmux on this machine")
+/// What the guest's tasks share.
+struct Guest {
+    home: Home,
+    /// This program, as it was found at the start. An upgrade replaces the file under that name.
+    binary: PathBuf,
+    roster: Roster,
+    settings: RefCell<Rc<Settings>>,
+    sessions: RefCell<BTreeMap<SessionId, Rc<Session>>>,
+    uplink: Rc<Uplink>,
+    links: Links,
+    joins: Joins,
 }
 
-/// Ends Recado's tmux server, and so every agent in it. It is no error if there is none.
-pub fn kill_server(home: &Home) -> Result<()> {
-    Command::new("tmux").arg("-S").arg(home.tmux_socket()).arg("kill-server").output()?;
-    Ok(())
+impl Guest {
+    fn new(home: Home) -> Result<Self> {
+        let roster = Roster::of(&home);
+        roster.create().with_context(|| format!("cannot make {}", home.roster().display()))?;
+        let settings = serde_json::from_slice(&fs::read(roster.settings()).unwrap_or_default());
+        Ok(Self {
+            home,
+            binary: env::current_exe().context("cannot find this program's own file")?,
+            roster,
+            settings: RefCell::new(Rc::new(settings.unwrap_or_default())),
+            sessions: RefCell::default(),
+            uplink: Rc::default(),
+            links: Links::default(),
+            joins: Joins::default(),
+        })
+    }
+
+    fn settings(&self) -> Rc<Settings> {
+        self.settings.borrow().clone()
+    }
+
+    /// Takes the host's settings. If they cannot be read, the last good ones stay.
+    fn configure(&self, json: &str) {
+        match serde_json::from_str(json) {
+            Ok(settings) if settings == *self.settings() => {}
+            Ok(settings) => {
+                self.settings.replace(Rc::new(settings));
+                self.sessions().iter().for_each(|session| session.stir());
+                if let Err(error) = roster::replace(&self.roster.settings(), json.as_bytes()) {
+                    tracing::warn!("cannot keep the host's settings: {error}");
+                }
+            }
+            Err(error) => tracing::error!("cannot read the host's settings: {error}"),
+        }
+    }
+
+    /// Asks a session's profile. An agent that has none gets the plain one.
+    fn with_profile<R>(&self, session: &Session, ask: impl FnOnce(&Profile) -> R) -> R {
+        static PLAIN: LazyLock<Profile> = LazyLock::new(Profile::default);
+        let settings = self.settings();
+        let profile = settings.agents.get(&session.record().agent);
+        ask(profile.unwrap_or(&PLAIN))
+    }
+
+    fn reads_screen(&self, session: &Session) -> bool {
+        self.with_profile(session, |profile| profile.screen.is_some())
+    }
+
+    fn session(&self, id: SessionId) -> Option<Rc<Session>> {
+        self.sessions.borrow().get(&id).cloned()
+    }
+
+    fn sessions(&self) -> Vec<Rc<Session>> {
+        self.sessions.borrow().values().cloned().collect()
+    }
+
+    /// Enters a session, in place of any that has this id.
+    fn enrol(&self, id: SessionId, record: Record) -> Rc<Session> {
+        self.dismiss(id);
+        let session = Rc::new(Session::new(id, record, self.roster.clone(), self.uplink.clone()));
+        self.sessions.borrow_mut().insert(id, session.clone());
+        session
+    }
+
+    /// Drops a session. Its process is left alone, and its shims find out anew who they are.
+    fn dismiss(&self, id: SessionId) {
+        if let Some(session) = self.sessions.borrow_mut().remove(&id) {
+            session.dismiss();
+            self.links.close(Caller::Session(id));
+        }
+    }
+
+    /// Drops what stood only while the host was there. It orders again what is still owed.
+    fn host_lost(&self) {
+        self.links.close_all();
+        self.joins.abandon();
+        self.sessions().iter().for_each(|session| session.owe(None));
+    }
 }

@@ -1,9 +1,22 @@
-//! What the host tells a guest to launch. It travels as JSON, so it can gain fields.
+//! What the host tells a guest to launch, and how. It travels as JSON, so it can gain fields.
 
 use std::path::PathBuf;
 
 use recado_core::Class;
 use serde::{Deserialize, Serialize};
+
+use crate::profile::Profiles;
+
+/// The part of the host's settings that a guest needs: the JSON of
+/// [`HostToGuest::Settings`](recado_core::wire::HostToGuest::Settings).
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// Every agent's profile, the built-in ones too.
+    pub agents: Profiles,
+    /// The command that runs first in a new worktree.
+    pub worktree_setup: Vec<String>,
+}
 
 /// What to start for one [`Order::Launch`](recado_core::wire::Order::Launch), and where.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

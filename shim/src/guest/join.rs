@@ -1,0 +1,121 @@
+//! Agents that the operator opened by hand, whose first shim gets them a session.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use recado_core::wire::GuestToHost;
+use recado_core::{Code, SessionId};
+use sha2::{Digest, Sha256};
+use tokio::sync::watch;
+
+use super::folder::Folder;
+use super::identity::{self, Rejection};
+use super::roster::Record;
+use super::session::Session;
+use super::tmux::{self, Pane};
+use super::{Guest, launch, sight};
+use crate::os::{self, Process, Status};
+
+/// The requests that the host has yet to answer, by token.
+#[derive(Default)]
+pub struct Joins(RefCell<HashMap<u64, Join>>);
+
+struct Join {
+    record: Record,
+    /// Takes the host's cause if it refuses. It is dropped when the request is over.
+    refusal: watch::Sender<Option<String>>,
+}
+
+impl Joins {
+    /// Takes the host's answer. The session exists at once, for the orders that follow.
+    pub fn answered(&self, guest: &Rc<Guest>, token: u64, answer: Result<SessionId, &str>) {
+        let Some(join) = self.0.borrow_mut().remove(&token) else { return };
+        match answer {
+            Ok(id) => launch::take_in(guest, id, join.record),
+            Err(cause) => drop(join.refusal.send(Some(cause.into()))),
+        }
+    }
+
+    /// Drops the requests to a host that is gone.
+    pub fn abandon(&self) {
+        self.0.take();
+    }
+
+    /// Waits until none of these processes is joining, and gives the cause of a refusal.
+    pub async fn settle(&self, chain: &[Status]) -> Option<String> {
+        let concerns =
+            |join: &&Join| chain.iter().any(|it| join.record.process == Some(it.process));
+        let mut refusal = self.0.borrow().values().find(concerns)?.refusal.subscribe();
+        refusal.wait_for(Option::is_some).await.ok()?.clone()
+    }
+}
+
+/// Gets a session for the agent of the shim that `chain` begins with.
+pub async fn register(guest: &Rc<Guest>, chain: &[Status]) -> Result<Rc<Session>, Rejection> {
+    let chain = &chain[agent_depth(chain)..];
+    let agent = &chain[0];
+    let pane = pane_of(chain).await;
+    // Another shim of the same agent may have got there meanwhile.
+    if let Some((_, session)) = identity::nearest(guest, &chain[..1]) {
+        return Ok(session);
+    }
+
+    let line = os::arguments(agent.process.pid);
+    let settings = guest.settings();
+    let profile = settings.agents.iter().find(|(_, profile)| profile.is_program(&line));
+    let name = profile.map_or(&agent.name, |(name, _)| name);
+    let folder = os::folder(agent.process.pid).unwrap_or_else(|_| "/".into());
+    let folder = &*folder.to_string_lossy();
+    let token = token(agent.process);
+    let host = guest.uplink.current().ok_or(Rejection::Later)?;
+    guest.joins.0.borrow_mut().entry(token).or_insert_with(|| {
+        let _ = host.send(&GuestToHost::Join { token, agent: name, folder, conversation: None });
+        let record = Record {
+            agent: name.clone(),
+            by_hand: true,
+            folder: Some(Folder { path: folder.into(), ..Folder::default() }),
+            process: Some(agent.process),
+            pane,
+            ..Record::default()
+        };
+        Join { record, refusal: watch::Sender::default() }
+    });
+
+    if let Some(cause) = guest.joins.settle(&chain[..1]).await {
+        return Err(Rejection::Refused(Code::NoIdentity, cause));
+    }
+    identity::nearest(guest, &chain[..1]).map(|(_, session)| session).ok_or(Rejection::Later)
+}
+
+/// How far above a shim its agent is.
+///
+/// A wrapper, whether a shell or not, hands the shim its own input. The agent is the first process
+/// that does not: it holds the other end. But a person's shell, tmux or init is no agent, and to
+/// take it for one would make a session of everything else that it starts.
+fn agent_depth(chain: &[Status]) -> usize {
+    let input = os::input(chain[0].process.pid).filter(|input| os::is_pipe(input));
+    let is_wrapper = |it: &&Status| input.is_some() && os::input(it.process.pid) == input;
+    let depth = 1 + chain[1..].iter().take_while(is_wrapper).count();
+    let is_agent = |it: &Status| {
+        let is_keeper = matches!(&*it.name, "tmux: server" | "systemd" | "init");
+        it.parent != 0 && !is_keeper && !sight::is_bare_shell(it)
+    };
+    if chain.get(depth).is_some_and(is_agent) { depth } else { depth - 1 }
+}
+
+/// The pane whose keyboard is the agent's. `$TMUX` says only which server to ask.
+async fn pane_of(chain: &[Status]) -> Option<Pane> {
+    let agent = chain[0].process.pid;
+    let panes = tmux::panes(&tmux::socket_in(&os::variable(agent, "TMUX")?)?).await.ok()?;
+    let mut panes = panes.into_iter().map(|listed| listed.pane);
+    let pane = panes.find(|pane| chain.iter().any(|status| status.process.pid == pane.pid))?;
+    // Keys would not reach an agent that reads a pipe, or sits in an editor's own terminal.
+    os::input(agent).is_some_and(|input| Some(input) == os::input(pane.pid)).then_some(pane)
+}
+
+/// The same for one process whichever guest asks, so that a join survives a `kill -9`.
+fn token(agent: Process) -> u64 {
+    let digest = Sha256::digest(serde_json::to_vec(&agent).unwrap_or_default());
+    digest.iter().take(8).fold(0, |token, &byte| token << 8 | u64::from(byte))
+}

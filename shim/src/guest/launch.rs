@@ -1,0 +1,208 @@
+//! A session's process, from the order to start it to the report of its end.
+//!
+//! The record is saved before each step that changes the world, and the pane is tagged with the
+//! launch. So a guest that is killed at any point finds what the last one did, and goes on.
+
+use std::fs;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use recado_core::wire::Caller;
+use recado_core::{Notice, SessionId};
+use tokio::task::spawn_local;
+use tokio::time::sleep;
+
+use super::environment::{self, Entry};
+use super::folder::Maker;
+use super::roster::{self, Ending, Record};
+use super::session::Session;
+use super::tmux::{self, Pane};
+use super::{Guest, Plan, ending, watch};
+use crate::os;
+use crate::profile::Site;
+
+/// Times that tmux is asked for a pane. A server that is on its way out fails the first.
+const TRIES: u32 = 3;
+
+/// Carries out an `Order::Launch`, unless that was done or is being done.
+pub fn order(guest: &Rc<Guest>, id: SessionId, number: u32, notice: Option<Notice>, plan: &str) {
+    let session = match guest.session(id) {
+        // A host that lost track of a launch may order the next. The one under way serves for it.
+        Some(session) if session.record().ending.is_none() => {
+            session.amend(|record| record.launch = record.launch.max(number));
+            session.introduce();
+            session
+        }
+        Some(session) if session.record().launch >= number => return session.introduce(),
+        _ => {
+            let tag = format!("{id}-{number}");
+            guest.enrol(id, Record { launch: number, tag, ..Record::default() })
+        }
+    };
+    notice.inspect(|&notice| session.owe(Some(notice)));
+    if session.is_running() || session.launching.replace(true) {
+        return;
+    }
+    let plan = serde_json::from_str(plan).context("the guest cannot read the host's plan");
+    let (guest, launched) = (guest.clone(), session.clone());
+    session.spawn(async move {
+        let outcome = async { start(&guest, &launched, plan?, notice).await }.await;
+        launched.launching.set(false);
+        if let Err(cause) = outcome
+            && launched.record().is_pending()
+        {
+            let _ = fs::remove_file(guest.roster.launch_file(id));
+            launched.end(Ending::NotStarted(format!("{cause:#}")));
+        }
+    });
+}
+
+async fn start(
+    guest: &Rc<Guest>,
+    session: &Rc<Session>,
+    plan: Plan,
+    notice: Option<Notice>,
+) -> Result<()> {
+    let (home, settings) = (&guest.home, guest.settings());
+    let profile = settings.agents.get(&plan.agent).with_context(|| {
+        format!("there is no agent {:?}; describe it under [agents] in config.toml", plan.agent)
+    })?;
+    let site = Site { binary: &guest.binary, home: home.path(), session: &session.id.to_string() };
+    let mut launch = profile.launch(&plan, &site)?;
+    let mut variables = environment::inherited(&plan.env, &settings.agents);
+
+    // A guest that was killed may have got this far, and its pane may have appeared since.
+    adopt(guest).await;
+    if !session.record().is_pending() {
+        return Ok(());
+    }
+    let ready = session.record().folder.clone();
+    let folder = match ready {
+        Some(folder) => folder,
+        None => {
+            let setup = &settings.worktree_setup;
+            let maker = Maker { home, session: session.id, setup, variables: &variables };
+            tokio::select! {
+                folder = maker.make(&plan.place) => folder?,
+                () = session.called_off.notified() => anyhow::bail!("it was archived first"),
+            }
+        }
+    };
+
+    variables.extend(launch.env.into_iter().map(|(name, value)| (name.into(), value.into())));
+    let program = launch.argv.remove(0);
+    let entry = Entry { program, arguments: launch.argv, folder: folder.path.clone(), variables };
+    entry.check()?;
+    let file = guest.roster.launch_file(session.id);
+    roster::replace(&file, &serde_json::to_vec(&entry)?)
+        .with_context(|| format!("cannot write {}", file.display()))?;
+    session.amend(|record| {
+        record.agent = plan.agent;
+        record.folder = Some(folder);
+        record.noticed = notice.filter(|_| launch.prompted);
+    });
+
+    let program = [guest.binary.as_os_str(), "enter".as_ref(), file.as_os_str()];
+    let (tag, mut tries) = (session.record().tag.clone(), 1);
+    while session.record().is_pending() {
+        let variables = environment::inherited(&[], &settings.agents);
+        match tmux::open(home, &tag, &plan.name, program, variables).await {
+            Ok(listed) => started(guest, session, listed.pane),
+            Err(error) if tries == TRIES => return Err(error),
+            Err(_) => {
+                sleep(Duration::from_millis(100) * tries).await;
+                find_panes(guest, std::slice::from_ref(session)).await;
+                tries += 1;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Finds the panes that tmux may have opened without the guest hearing of it yet.
+pub async fn adopt(guest: &Rc<Guest>) {
+    let mut sessions = guest.sessions();
+    sessions.retain(|session| session.record().is_pending() && session.record().folder.is_some());
+    if !sessions.is_empty() {
+        find_panes(guest, &sessions).await;
+    }
+}
+
+async fn find_panes(guest: &Rc<Guest>, sessions: &[Rc<Session>]) {
+    let panes = tmux::panes(&guest.home.tmux_socket()).await.unwrap_or_default();
+    for session in sessions {
+        let tag = session.record().tag.clone();
+        if let Some(listed) = panes.iter().find(|listed| listed.tag == tag) {
+            started(guest, session, listed.pane.clone());
+        }
+    }
+}
+
+fn started(guest: &Rc<Guest>, session: &Rc<Session>, pane: Pane) {
+    if !session.record().is_pending() {
+        return;
+    }
+    // If it has exited already, its id may be another process's by now.
+    let status = os::Status::of(pane.pid).filter(|status| status.parent == pane.server.pid);
+    session.amend(|record| {
+        record.process = status.map(|status| status.process);
+        record.pane = Some(pane);
+    });
+    session.introduce();
+    let prompted = session.record().noticed;
+    prompted.inspect(|&notice| session.noticed(notice));
+    session.refresh();
+    keep(guest, session);
+}
+
+/// Makes a session of a process that runs already.
+pub fn take_in(guest: &Rc<Guest>, id: SessionId, record: Record) {
+    let session = guest.enrol(id, record);
+    session.save();
+    session.introduce();
+    keep(guest, &session);
+}
+
+/// Picks up the last guest's sessions, so that the first roll call is true.
+pub async fn recover(guest: &Rc<Guest>) {
+    for (id, record) in guest.roster.records().collect::<Vec<_>>() {
+        let session = guest.enrol(id, record.clone());
+        if record.process.is_some_and(os::Process::runs) {
+            keep(guest, &session);
+        } else if !record.is_pending() {
+            conclude(guest, &session).await;
+        }
+    }
+    adopt(guest).await;
+}
+
+/// Watches over a session until its process is gone.
+fn keep(guest: &Rc<Guest>, session: &Rc<Session>) {
+    let (guest, kept) = (guest.clone(), session.clone());
+    session.spawn(async move {
+        let Record { process, pane, .. } = kept.record().clone();
+        if let Some(process) = process {
+            tokio::select! {
+                biased;
+                () = process.exited() => {}
+                () = kept.called_off.notified() => ending::bring_about(pane.as_ref(), process).await,
+                never = watch::over(&guest, &kept) => match never {},
+            }
+        }
+        conclude(&guest, &kept).await;
+    });
+}
+
+async fn conclude(guest: &Guest, session: &Session) {
+    let record = session.record().clone();
+    if record.ending.is_none() {
+        session.end(ending::find(&record).await);
+    }
+    // A shim that has outlived its agent must take no more of its mail.
+    guest.links.close(Caller::Session(session.id));
+    let _ = fs::remove_file(guest.roster.launch_file(session.id));
+    if let Some(pane) = record.pane.filter(|_| !record.by_hand) {
+        spawn_local(async move { pane.close().await });
+    }
+}

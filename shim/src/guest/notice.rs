@@ -1,0 +1,129 @@
+//! Giving an idle agent its notice: by its doorbell if it has one, or else by typing.
+//!
+//! A busy one gets it from its turn-end hook, in `hooks`.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use recado_core::{Activity, Class, Notice, Obstacle};
+use tokio::time::{Instant, sleep, timeout};
+
+use super::Guest;
+use super::session::Session;
+use super::sight::Sight;
+use super::tmux::Pane;
+use crate::profile::Look;
+
+/// Between the paste and Enter. Any sooner, and some agents take Enter for a part of the text.
+const PAUSE: Duration = Duration::from_millis(150);
+/// How long a paste may take to show, and a notice to be confirmed by the prompt hook.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Does what a fresh `sight` allows: gives the notice that is owed, or clears one that is not.
+pub async fn attend(guest: &Guest, session: &Session, pane: &Pane, sight: &Sight) -> Result<()> {
+    if sight.activity() == Some(Activity::Idle) && sight.own_draft().is_none() {
+        // Ours is gone, or the operator has typed beside it and so made it theirs.
+        session.amend(|record| record.pasted = false);
+    }
+    if session.record().activity != Activity::Idle || sight.is_engaged() {
+        return Ok(());
+    }
+    let Some(notice) = session.owed() else { return clear(session, pane, sight).await };
+    if sight.own_draft().is_none() && sight.barrier != Some(Obstacle::Shell) && ring(session).await
+    {
+        return Ok(());
+    }
+    if !is_clear(session, sight) {
+        return Ok(());
+    }
+    let is_typed = match sight.look {
+        Some(_) => sight.own_draft().is_some(),
+        None => session.record().pasted,
+    };
+    if !is_typed {
+        pane.paste(Notice::TEXT).await?;
+        session.amend(|record| record.pasted = true);
+    }
+    submit(guest, session, pane, notice).await
+}
+
+/// Rings the doorbell, and says whether there was one to ring. Time has then passed.
+pub async fn ring(session: &Session) -> bool {
+    // An agent that skips prompts holds such messages for its operator to approve.
+    let doorbell = session.doorbell().filter(|_| session.record().class != Some(Class::Bypass));
+    let Some(doorbell) = doorbell else {
+        session.drop_doorbell();
+        return false;
+    };
+    let answered = async {
+        doorbell.ring(Notice::TEXT).await?;
+        until(session, || session.record().activity != Activity::Idle).await;
+        anyhow::Ok(())
+    };
+    if let Err(error) = timeout(PATIENCE, answered).await.unwrap_or_else(|late| Err(late.into())) {
+        tracing::info!("session {} does not answer its inbox socket: {error:#}", session.id);
+        session.drop_doorbell();
+    }
+    true
+}
+
+/// Records what is in the way, and says whether keys may be sent.
+fn is_clear(session: &Session, sight: &Sight) -> bool {
+    let is_idle = session.record().activity == Activity::Idle;
+    session.obstruct(sight.obstacle().filter(|_| is_idle && session.owed().is_some()));
+    session.presence().takes_notice() && sight.obstacle().is_none() && !sight.is_engaged()
+}
+
+/// Presses Enter on our notice, if a last look finds that and nothing else.
+async fn submit(guest: &Guest, session: &Session, pane: &Pane, first: Notice) -> Result<()> {
+    let deadline = Instant::now() + PATIENCE;
+    let sight = loop {
+        sleep(PAUSE).await;
+        let sight = Sight::take(guest, session, pane).await?;
+        if sight.look != Some(Look::Idle) {
+            break sight;
+        }
+        if session.record().activity != Activity::Idle || session.given(first).is_some() {
+            return Ok(());
+        }
+        ensure!(Instant::now() < deadline, "the pasted notice does not show");
+    };
+    // With no screen to read, a withdrawn notice could not be cleared, and would be left lying.
+    let is_blind = sight.look.is_none();
+    let notice = session.owed().or(is_blind.then_some(first));
+    let Some(notice) = notice.filter(|_| is_clear(session, &sight)) else { return Ok(()) };
+    pane.press("Enter", 1).await?;
+
+    if !is_blind {
+        let is_confirmed = || session.owed().is_none_or(|owed| owed.number != notice.number);
+        if timeout(PATIENCE, until(session, is_confirmed)).await.is_ok() {
+            return Ok(());
+        }
+        // Not every agent has a prompt hook.
+        let sight = Sight::take(guest, session, pane).await?;
+        match sight.look {
+            Some(Look::Idle | Look::Busy) => {}
+            _ if sight.own_draft().is_some() => bail!("Enter did not submit the notice"),
+            _ => return Ok(()),
+        }
+    }
+    session.amend(|record| record.pasted = false);
+    session.noticed(notice);
+    Ok(())
+}
+
+/// Takes back a notice that we pasted and is no longer owed, if it is alone at the prompt.
+async fn clear(session: &Session, pane: &Pane, sight: &Sight) -> Result<()> {
+    let is_ours = session.record().pasted && sight.barrier.is_none();
+    if let Some(characters) = sight.own_draft().filter(|_| is_ours) {
+        pane.press("BSpace", characters).await?;
+        session.amend(|record| record.pasted = false);
+    }
+    Ok(())
+}
+
+async fn until(session: &Session, holds: impl Fn() -> bool) {
+    while !holds() {
+        session.stirred().await;
+    }
+}

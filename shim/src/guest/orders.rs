@@ -1,0 +1,39 @@
+//! The host's orders. Each takes effect before the next is read, and its slow part runs as a task.
+
+use std::rc::Rc;
+
+use recado_core::SessionId;
+use recado_core::wire::Order;
+
+use super::roster::{Ending, Record};
+use super::{Guest, inbox, launch};
+
+pub fn obey(guest: &Rc<Guest>, id: SessionId, order: Order) {
+    match (order, guest.session(id)) {
+        (Order::Launch { number, notice, plan }, _) => {
+            launch::order(guest, id, number, notice, plan)
+        }
+        (Order::Discard(message), _) => {
+            let folder = guest.home.inbox();
+            tokio::task::spawn_blocking(move || inbox::discard(&folder, message));
+        }
+        (_, None) => {}
+        (Order::Notice(notice), Some(session)) => session.owe(notice),
+        (Order::End, Some(session)) if session.record().by_hand => {}
+        (Order::End, Some(session))
+            if session.record().is_pending() && !session.launching.get() =>
+        {
+            session.end(Ending::Exited(String::new()));
+        }
+        (Order::End, Some(session)) => session.called_off.notify_one(),
+        // The host has heard nothing of a launch under way, so it means the one before.
+        (Order::Forget, Some(session)) if session.launching.get() => {}
+        (Order::Forget, Some(_)) => guest.dismiss(id),
+        (Order::Become(other), Some(session)) if other != id && session.is_running() => {
+            let record = Record { launch: 0, noticed: None, ..session.record().clone() };
+            guest.dismiss(id);
+            launch::take_in(guest, other, record);
+        }
+        (Order::Become(_), Some(_)) => {}
+    }
+}

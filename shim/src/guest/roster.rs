@@ -1,0 +1,146 @@
+//! What the guest keeps on disk, so that killing it loses nothing: one small file a session.
+
+use std::fs::{self, DirBuilder, OpenOptions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use recado_core::{Activity, Class, Notice, SessionId, Time, wire};
+use serde::{Deserialize, Serialize};
+
+use super::folder::Folder;
+use super::tmux::Pane;
+use crate::home::Home;
+use crate::os::Process;
+
+/// One launch of a session, or one agent that was opened by hand.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Record {
+    /// The name of its profile.
+    pub agent: String,
+    /// The number of its launch.
+    pub launch: u32,
+    /// What its pane is tagged with.
+    pub tag: String,
+    /// Whether the operator started its process, which is then never ours to end.
+    pub by_hand: bool,
+    /// Where it works, once that is ready.
+    pub folder: Option<Folder>,
+    /// The process that everything of the session runs under.
+    pub process: Option<Process>,
+    /// Where it shows.
+    pub pane: Option<Pane>,
+    /// What its hooks last said, unless its screen has corrected that.
+    pub activity: Activity,
+    /// Its class, if its hooks have said.
+    pub class: Option<Class>,
+    /// Its conversation, if its hooks have said.
+    pub conversation: Option<String>,
+    /// Its permission mode, if its hooks have said.
+    pub mode: Option<String>,
+    /// When its last turn ended.
+    pub turn_ended: Time,
+    /// The last notice that it was given.
+    pub noticed: Option<Notice>,
+    /// Whether a notice was pasted at its prompt, and not seen to leave it.
+    pub pasted: bool,
+    /// How it ended.
+    pub ending: Option<Ending>,
+}
+
+impl Record {
+    /// Whether its launch has not got as far as a pane.
+    pub fn is_pending(&self) -> bool {
+        self.pane.is_none() && self.process.is_none() && self.ending.is_none()
+    }
+}
+
+/// A [`wire::Ending`] that owns its text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Exited(String),
+    Lost,
+    NotStarted(String),
+}
+
+impl Ending {
+    pub fn on_wire(&self) -> wire::Ending<'_> {
+        match self {
+            Self::Exited(how) => wire::Ending::Exited(how),
+            Self::Lost => wire::Ending::Lost,
+            Self::NotStarted(cause) => wire::Ending::NotStarted(cause),
+        }
+    }
+}
+
+/// The folder of records.
+#[derive(Clone, Debug)]
+pub struct Roster(PathBuf);
+
+impl Roster {
+    pub fn of(home: &Home) -> Self {
+        Self(home.roster())
+    }
+
+    pub fn create(&self) -> io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)
+    }
+
+    /// Every record that can be read. The host takes the sessions of the others for lost.
+    pub fn records(&self) -> impl Iterator<Item = (SessionId, Record)> + use<> {
+        let paths = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|file| file.path());
+        paths.filter_map(|path| {
+            let id = path.file_name()?.to_str()?.strip_suffix(".json")?.parse().ok()?;
+            Some((id, read(&path)?))
+        })
+    }
+
+    pub fn record(&self, id: SessionId) -> Option<Record> {
+        read(&self.file(id, "json"))
+    }
+
+    pub fn save(&self, id: SessionId, record: &Record) -> io::Result<()> {
+        replace(&self.file(id, "json"), &serde_json::to_vec(record)?)
+    }
+
+    pub fn remove(&self, id: SessionId) {
+        for path in [self.file(id, "json"), self.launch_file(id), self.setup_log(id)] {
+            let _ = fs::remove_file(path);
+        }
+    }
+
+    /// Where a session's command line and variables wait for its pane to pick them up.
+    pub fn launch_file(&self, id: SessionId) -> PathBuf {
+        self.file(id, "launch")
+    }
+
+    /// Where `worktree_setup` writes its output.
+    pub fn setup_log(&self, id: SessionId) -> PathBuf {
+        self.file(id, "log")
+    }
+
+    /// The host's last settings, by which hooks are read while it is away.
+    pub fn settings(&self) -> PathBuf {
+        self.0.join("settings.json")
+    }
+
+    fn file(&self, id: SessionId, extension: &str) -> PathBuf {
+        self.0.join(format!("{id}.{extension}"))
+    }
+}
+
+fn read(path: &Path) -> Option<Record> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+/// Replaces a private file in one step. Nothing is synced: what these files describe does not
+/// outlive the machine either.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let draft = path.with_added_extension("new");
+    let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft);
+    file?.write_all(bytes).and_then(|()| fs::rename(&draft, path)).inspect_err(|_| {
+        let _ = fs::remove_file(&draft);
+    })
+}

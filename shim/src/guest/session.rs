@@ -1,0 +1,288 @@
+//! One session: its record, what is only in memory, and the reports that follow from them.
+
+use std::cell::{Cell, Ref, RefCell};
+use std::path::Path;
+use std::rc::Rc;
+use std::time::SystemTime;
+
+use recado_core::wire::{GuestToHost, ProjectFile, Report};
+use recado_core::{Activity, Notice, Obstacle, Presence, SessionId, Span, Time};
+use tokio::sync::Notify;
+use tokio::task::spawn_local;
+use tokio::time::Instant;
+
+use super::doorbell::Doorbell;
+use super::project;
+use super::roster::{Ending, Record, Roster};
+use super::uplink::Uplink;
+
+/// A session on this machine, from its launch or joining until the host has it forgotten.
+pub struct Session {
+    pub id: SessionId,
+    /// Whether a task is launching it.
+    pub launching: Cell<bool>,
+    /// Notified when the host wants its agent ended.
+    pub called_off: Notify,
+    record: RefCell<Record>,
+    owed: Cell<Option<Notice>>,
+    obstacle: Cell<Option<Obstacle>>,
+    shims: Cell<usize>,
+    doorbell: RefCell<Option<Doorbell>>,
+    /// What the host was last told.
+    told: Cell<Option<Presence>>,
+    /// When a hook last ran, or something else happened that calls for a fresh look.
+    since: Cell<Instant>,
+    stirred: Notify,
+    dismissed: Cell<bool>,
+    dismissal: Notify,
+    roster: Roster,
+    uplink: Rc<Uplink>,
+}
+
+impl Session {
+    pub fn new(id: SessionId, record: Record, roster: Roster, uplink: Rc<Uplink>) -> Self {
+        Self {
+            id,
+            launching: Cell::new(false),
+            called_off: Notify::new(),
+            record: RefCell::new(record),
+            owed: Cell::new(None),
+            obstacle: Cell::new(None),
+            shims: Cell::new(0),
+            doorbell: RefCell::new(None),
+            told: Cell::new(None),
+            since: Cell::new(Instant::now()),
+            stirred: Notify::new(),
+            dismissed: Cell::new(false),
+            dismissal: Notify::new(),
+            roster,
+            uplink,
+        }
+    }
+
+    pub fn record(&self) -> Ref<'_, Record> {
+        self.record.borrow()
+    }
+
+    pub fn is_running(&self) -> bool {
+        let record = self.record();
+        !record.is_pending() && record.ending.is_none()
+    }
+
+    /// Changes the record, on disk too.
+    pub fn amend(&self, change: impl FnOnce(&mut Record)) {
+        let before = self.record().clone();
+        change(&mut self.record.borrow_mut());
+        if before != *self.record() {
+            self.save();
+        }
+    }
+
+    /// On a full disk the session goes on, and only a restart of the guest would lose the change.
+    pub fn save(&self) {
+        if !self.dismissed.get()
+            && let Err(error) = self.roster.save(self.id, &self.record())
+        {
+            tracing::warn!("cannot save session {}: {error}", self.id);
+        }
+    }
+
+    /// Runs a task until it is done, or the session is dismissed.
+    pub fn spawn(self: &Rc<Self>, task: impl Future<Output = ()> + 'static) {
+        let session = self.clone();
+        spawn_local(async move {
+            let dismissal = session.dismissal.notified();
+            if !session.dismissed.get() {
+                tokio::select! {
+                    biased;
+                    () = dismissal => {}
+                    () = task => {}
+                }
+            }
+        });
+    }
+
+    /// Stops its tasks and its reports, and removes its record.
+    pub fn dismiss(&self) {
+        self.dismissed.set(true);
+        self.dismissal.notify_waiters();
+        self.roster.remove(self.id);
+    }
+
+    pub fn report(&self, report: Report) {
+        if !self.dismissed.get() {
+            self.uplink.send(&GuestToHost::Report(self.id, report));
+        }
+    }
+
+    /// Reports all that is known of it. Of a launch under way that is nothing yet.
+    pub fn introduce(&self) {
+        let record = self.record();
+        if record.is_pending() {
+            return;
+        }
+        if let Some(folder) = &record.folder {
+            let (branch, left_behind) = (folder.branch.as_deref(), folder.left_behind);
+            self.report(Report::Placed { folder: &folder.path, branch, left_behind });
+            if record.ending.is_none() {
+                self.report_project(folder.path.as_ref());
+            }
+        }
+        self.told.set(None);
+        self.publish();
+        record.conversation.as_deref().inspect(|id| self.report(Report::Conversation(id)));
+        record.mode.as_deref().inspect(|mode| self.report(Report::Mode(mode)));
+        if let Some(ending) = &record.ending {
+            self.report(Report::Ended { launch: record.launch, ending: ending.on_wire() });
+        }
+    }
+
+    fn report_project(&self, folder: &Path) {
+        let file = project::read(folder).map_err(|error| error.to_string());
+        self.report(Report::Project(match &file {
+            Ok(None) => ProjectFile::Absent,
+            Ok(Some(bytes)) => ProjectFile::Present(bytes),
+            Err(cause) => ProjectFile::Unreadable(cause),
+        }));
+    }
+
+    pub fn end(&self, ending: Ending) {
+        self.amend(|record| record.ending = Some(ending.clone()));
+        let launch = self.record().launch;
+        self.report(Report::Ended { launch, ending: ending.on_wire() });
+    }
+
+    pub fn presence(&self) -> Presence {
+        let record = self.record();
+        let obstacle = if record.pane.is_none() && self.doorbell().is_none() {
+            Some(Obstacle::NoRoute)
+        } else {
+            self.obstacle.get()
+        };
+        let (activity, class) = (record.activity, record.class);
+        Presence { activity, obstacle, class, shim: self.shims.get() > 0 }
+    }
+
+    /// Reports its presence, if that has changed.
+    pub fn publish(&self) {
+        let presence = self.presence();
+        if self.is_running() && self.told.replace(Some(presence)) != Some(presence) {
+            self.report(Report::Alive { launch: self.record().launch, presence });
+        }
+    }
+
+    /// Notes what it is doing, and whether that ends a turn.
+    pub fn shift(&self, activity: Activity, ends_turn: bool) {
+        self.amend(|record| {
+            record.activity = activity;
+            if ends_turn {
+                record.turn_ended = now();
+            }
+        });
+        if ends_turn {
+            self.report(Report::TurnEnded);
+        }
+        self.obstruct(None);
+        self.refresh();
+    }
+
+    /// Whether a call that has waited so long was made in a turn that is over.
+    pub fn turn_ended_within(&self, waited: Span) -> bool {
+        let (now, ended) = (now(), self.record().turn_ended);
+        // After the clock is set back, an ending in the future must not orphan every call.
+        now - waited < ended && ended <= now
+    }
+
+    pub fn obstruct(&self, obstacle: Option<Obstacle>) {
+        self.obstacle.set(obstacle);
+        self.publish();
+    }
+
+    /// Counts a shim in. Where nothing else will tell, an agent that has one is at work.
+    pub fn shim_connected(&self, pid: u32, reads_screen: bool) {
+        self.shims.update(|shims| shims + 1);
+        let process = self.record().process;
+        if let Some(doorbell) = process.and_then(|agent| Doorbell::of(pid, agent)) {
+            self.doorbell.replace(Some(doorbell));
+            self.stir();
+        }
+        if !reads_screen && self.record().activity == Activity::Starting {
+            self.shift(Activity::Busy, false);
+        }
+        self.publish();
+    }
+
+    pub fn shim_left(&self) {
+        self.shims.update(|shims| shims - 1);
+        self.publish();
+    }
+
+    pub fn doorbell(&self) -> Option<Doorbell> {
+        self.doorbell.borrow().clone()
+    }
+
+    /// Gives up on a doorbell that nobody answered.
+    pub fn drop_doorbell(&self) {
+        self.doorbell.take();
+        self.publish();
+    }
+
+    pub fn owed(&self) -> Option<Notice> {
+        self.owed.get()
+    }
+
+    /// Sets the notice that it is owed. One that it has had is reported again instead.
+    pub fn owe(&self, notice: Option<Notice>) {
+        let given = notice.and_then(|notice| self.given(notice));
+        given.inspect(|&given| self.report(Report::Noticed(given)));
+        let owed = notice.filter(|_| given.is_none());
+        match (self.owed.replace(owed), owed) {
+            (_, None) => {
+                self.obstruct(None);
+                self.stir();
+            }
+            (None, Some(_)) if self.record().activity == Activity::Idle => self.refresh(),
+            (None, Some(_)) => self.stir(),
+            (Some(_), Some(_)) => {}
+        }
+    }
+
+    /// The notice that it was given under this one's number, if it was.
+    pub fn given(&self, notice: Notice) -> Option<Notice> {
+        self.record().noticed.filter(|given| self.is_running() && given.number == notice.number)
+    }
+
+    /// Notes that it has been given a notice.
+    pub fn noticed(&self, notice: Notice) {
+        let notice = self.given(notice).unwrap_or(notice);
+        self.amend(|record| record.noticed = Some(notice));
+        self.report(Report::Noticed(notice));
+        if self.owed().is_some_and(|owed| owed.number == notice.number) {
+            self.owe(None);
+        }
+    }
+
+    /// When the last [`Session::refresh`] was. A look that began before that is stale.
+    pub fn since(&self) -> Instant {
+        self.since.get()
+    }
+
+    /// Makes every look so far stale, and starts the back-off between looks over.
+    pub fn refresh(&self) {
+        self.since.set(Instant::now());
+        self.stir();
+    }
+
+    /// Has its watcher think again about when to look.
+    pub fn stir(&self) {
+        self.stirred.notify_one();
+    }
+
+    pub async fn stirred(&self) {
+        self.stirred.notified().await;
+    }
+}
+
+fn now() -> Time {
+    Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().into()
+}

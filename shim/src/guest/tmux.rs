@@ -1,0 +1,220 @@
+//! tmux: Recado's own server, and single panes in any server.
+//!
+//! tmux expands `#` in some arguments, splits commands at `;` and hands a lone argument to a shell.
+//! So it is given only ids, our own paths and our own notice, and nothing that anybody chose.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+use std::{env, io};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use recado_core::SessionId;
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+
+use super::environment::Variables;
+use super::roster::{self, Roster};
+use crate::home::Home;
+use crate::os::Process;
+
+/// How long one tmux command may take.
+const PATIENCE: Duration = Duration::from_secs(10);
+/// The fields of a [`Listed`].
+const LISTING: &str =
+    "#{pid}|#{pane_id}|#{pane_pid}|#{pane_dead_status}|#{pane_dead_signal}|#{@recado}";
+const CONFIG: &str = include_str!("tmux.conf");
+
+/// One pane of one server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pane {
+    pub socket: PathBuf,
+    /// A later server on the same socket gives out the same pane ids again.
+    pub server: Process,
+    /// Such as `%7`, which stays when windows are moved or renumbered.
+    pub id: String,
+    /// The process that tmux started in it.
+    pub pid: u32,
+}
+
+/// A pane as its server lists it.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    pub pane: Pane,
+    /// How its process exited, once the server has seen that.
+    pub exit: Option<String>,
+    /// The launch that it was opened for.
+    pub tag: String,
+}
+
+impl Listed {
+    fn parse(socket: &Path, line: &str) -> Option<Self> {
+        let [server, id, pid, status, signal, tag] = line.splitn(6, '|').collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        let server = Process::of(server.parse().ok()?)?;
+        let pane = Pane { socket: socket.into(), server, id: id.into(), pid: pid.parse().ok()? };
+        let exit = match (status, signal) {
+            ("", "") => None,
+            ("", signal) => Some(format!("signal {signal}")),
+            (status, _) => Some(format!("exit status {status}")),
+        };
+        Some(Self { pane, exit, tag: tag.into() })
+    }
+}
+
+/// The panes of the server at `socket`.
+pub async fn panes(socket: &Path) -> Result<Vec<Listed>> {
+    let lines = run(client(socket), &[&["list-panes", "-a", "-F", LISTING]]).await?;
+    Ok(lines.lines().filter_map(|line| Listed::parse(socket, line)).collect())
+}
+
+/// Runs `program` in a new pane of Recado's server, starting that if need be. tmux refuses a `tag`
+/// that is in use, so a launch cannot happen twice.
+///
+/// Each agent has a tmux session to itself: it takes nobody's focus, and two terminals can show two.
+pub async fn open(
+    home: &Home,
+    tag: &str,
+    name: &str,
+    program: [&OsStr; 3],
+    variables: Variables,
+) -> Result<Listed> {
+    let (socket, config) = (home.tmux_socket(), home.path().join("tmux.conf"));
+    roster::replace(&config, CONFIG.as_bytes())
+        .with_context(|| format!("cannot write {}", config.display()))?;
+    let name = name.replace(['#', ';'], "_");
+    let target = format!("={tag}:");
+
+    let mut tmux = client(&socket);
+    // The server keeps these variables, and outlives whoever signals the guest's process group.
+    tmux.env_clear().envs(variables).current_dir("/").process_group(0);
+    tmux.arg("-f").arg(config);
+    tmux.args(["new-session", "-d", "-P", "-F", LISTING, "-s", tag, "-n", &name, "--"]);
+    tmux.args(program.map(literal)).arg(";");
+    let options: [&[&str]; 2] = [
+        &["set-option", "-p", "-t", &target, "remain-on-exit", "on"],
+        &["set-option", "-p", "-t", &target, "@recado", tag],
+    ];
+    let line = run(tmux, &options).await?;
+    Listed::parse(&socket, line.trim_end()).with_context(|| format!("tmux answered {line:?}"))
+}
+
+impl Pane {
+    /// The values of tmux's `format`, and the visible text with its attributes, at one moment.
+    pub async fn look(&self, format: &str) -> Result<(String, String)> {
+        let commands: [&[&str]; 2] = [
+            &["display-message", "-p", "-t", &self.id, format],
+            &["capture-pane", "-p", "-e", "-t", &self.id],
+        ];
+        let output = self.run(&commands).await?;
+        let (values, text) = output.split_once('\n').context("tmux showed nothing")?;
+        Ok((values.into(), text.into()))
+    }
+
+    /// Its plain text, from a little above the top of the screen.
+    pub async fn text(&self) -> Result<String> {
+        self.run(&[&["capture-pane", "-p", "-J", "-S", "-20", "-t", &self.id]]).await
+    }
+
+    /// Pastes text, in brackets if the program has asked for them.
+    pub async fn paste(&self, text: &'static str) -> Result<()> {
+        let buffer = format!("recado{}", self.id);
+        let commands: [&[&str]; 2] = [
+            &["set-buffer", "-b", &buffer, "--", text],
+            &["paste-buffer", "-d", "-p", "-b", &buffer, "-t", &self.id],
+        ];
+        self.run(&commands).await.map(drop)
+    }
+
+    /// Presses the key with this name so many times.
+    pub async fn press(&self, key: &'static str, times: usize) -> Result<()> {
+        self.run(&[&["send-keys", "-N", &times.to_string(), "-t", &self.id, key]]).await.map(drop)
+    }
+
+    /// Closes it, which hangs up on its process. It is no error if it is gone.
+    pub async fn close(&self) {
+        if let Err(error) = self.run(&[&["kill-pane", "-t", &self.id]]).await {
+            tracing::debug!("pane {} was not closed: {error:#}", self.id);
+        }
+    }
+
+    async fn run(&self, commands: &[&[&str]]) -> Result<String> {
+        ensure!(self.server.runs(), "its tmux server is gone");
+        run(client(&self.socket), commands).await
+    }
+}
+
+/// The command that shows a session's pane in this terminal.
+pub fn attach_command(home: &Home, session: SessionId) -> Result<Command> {
+    let record = Roster::of(home).record(session);
+    let Some(record) = record.filter(|record| record.process.is_some_and(Process::runs)) else {
+        bail!("the session is not running on this machine; `recado resume` starts it again");
+    };
+    let Some(pane) = record.pane.filter(|pane| pane.server.runs()) else {
+        bail!("the session runs outside tmux, so it shows only in the terminal that opened it");
+    };
+    let inside = env::var_os("TMUX").and_then(|value| socket_in(&value));
+    let mut tmux = Command::new("tmux");
+    tmux.arg("-S").arg(&pane.socket);
+    if inside.as_ref() == Some(&pane.socket) {
+        tmux.arg("switch-client");
+    } else {
+        tmux.arg("attach-session").env_remove("TMUX");
+    }
+    tmux.args(["-t", &pane.id]);
+    Ok(tmux)
+}
+
+/// Ends Recado's tmux server, and so every agent in it. It is no error if there is none.
+pub fn kill_server(home: &Home) -> Result<()> {
+    let socket = home.tmux_socket();
+    if std::os::unix::net::UnixStream::connect(&socket).is_err() {
+        return Ok(());
+    }
+    let output = client(&socket).arg("kill-server").output().map_err(cannot_run)?;
+    ensure!(output.status.success(), "tmux: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(())
+}
+
+/// The socket in a value of `$TMUX`, which goes on with the server's pid and a session's number.
+pub fn socket_in(value: &OsStr) -> Option<PathBuf> {
+    let socket = value.as_bytes().rsplitn(3, |&byte| byte == b',').nth(2)?;
+    Some(OsStr::from_bytes(socket).into())
+}
+
+fn client(socket: &Path) -> Command {
+    let mut tmux = Command::new("tmux");
+    // Without -u, tmux prints `_` for what is not ASCII unless the locale happens to be UTF-8.
+    tmux.arg("-u").arg("-S").arg(socket).stdin(Stdio::null());
+    tmux
+}
+
+/// Runs commands in one go, with nothing else between them, and gives what they print.
+async fn run(mut tmux: Command, commands: &[&[&str]]) -> Result<String> {
+    tmux.args(commands.join(&";"));
+    let output = tokio::process::Command::from(tmux).kill_on_drop(true).output();
+    let output = timeout(PATIENCE, output).await.context("tmux does not answer")?;
+    let output = output.map_err(cannot_run)?;
+    ensure!(output.status.success(), "tmux: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+fn cannot_run(error: io::Error) -> anyhow::Error {
+    match error.kind() {
+        io::ErrorKind::NotFound => anyhow!("tmux is not installed; install tmux 3.2 or later"),
+        _ => anyhow!("cannot run tmux: {error}"),
+    }
+}
+
+/// Keeps tmux from reading a `;` at the end of an argument as the end of the command.
+fn literal(argument: &OsStr) -> OsString {
+    match argument.as_bytes().strip_suffix(b";") {
+        Some(rest) => OsString::from_vec([rest, b"\\;"].concat()),
+        None => argument.into(),
+    }
+}

@@ -1,0 +1,146 @@
+//! The link to the host: dialling, the roll call, and what comes down it.
+
+use std::cell::RefCell;
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use recado_core::limits::{FRAME_BYTES, SESSIONS};
+use recado_core::wire::{self, GuestToHost, HostToGuest};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::net::UnixStream;
+use tokio::sync::Notify;
+use tokio::time::{Instant, timeout};
+
+use super::outbox::Outbox;
+use super::{Endpoint, Guest, orders, project};
+use crate::frames::{self, Frame, Reader};
+
+/// Bytes that may wait for the host: a full roll call, and some calls behind it.
+const BACKLOG: usize = SESSIONS * 2 * project::BYTES + 8 * FRAME_BYTES;
+/// How long the host may take over each frame of the handshake.
+const HANDSHAKE: Duration = Duration::from_secs(10);
+const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+/// The way to the host, while there is one.
+#[derive(Default)]
+pub struct Uplink {
+    outbox: RefCell<Option<Rc<Outbox>>>,
+    opened: Notify,
+    wanted: Notify,
+}
+
+impl Uplink {
+    /// Sends news. While the host is away it is dropped, and the next roll call makes up for it.
+    pub fn send(&self, frame: &GuestToHost) {
+        if let Some(Err(error)) = self.current().map(|outbox| outbox.send(frame)) {
+            tracing::error!("cannot send a frame to the host: {error}");
+        }
+    }
+
+    /// The connection, if the roll has been called on one.
+    pub fn current(&self) -> Option<Rc<Outbox>> {
+        self.outbox.borrow().clone()
+    }
+
+    /// Waits for the host, and has it dialled at once.
+    pub async fn open(&self) {
+        while self.current().is_none() {
+            self.wanted.notify_one();
+            self.opened.notified().await;
+        }
+    }
+}
+
+/// Keeps a link to the host, for ever.
+pub async fn keep(guest: &Rc<Guest>, endpoint: &Endpoint) -> Infallible {
+    let mut lost = Instant::now();
+    let mut last_cause = String::new();
+    loop {
+        let Err(error) = match endpoint {
+            Endpoint::Unix(path) => match UnixStream::connect(path).await {
+                Ok(mut stream) => {
+                    let (reader, writer) = stream.split();
+                    serve(guest, reader, writer).await
+                }
+                Err(error) => Err(error.into()),
+            },
+        };
+        if let Some(outbox) = guest.uplink.outbox.take() {
+            outbox.close();
+            guest.host_lost();
+            lost = Instant::now();
+            last_cause.clear();
+        }
+        let cause = format!("{error:#}");
+        if cause != last_cause {
+            tracing::warn!("no host at {endpoint}: {cause}; trying again");
+            last_cause = cause;
+        }
+        let pause = (lost.elapsed() / 4).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+        let _ = timeout(pause, guest.uplink.wanted.notified()).await;
+    }
+}
+
+async fn serve(
+    guest: &Rc<Guest>,
+    reader: impl AsyncRead + Unpin,
+    mut writer: impl AsyncWrite + Unpin,
+) -> Result<Infallible> {
+    let mut reader = Reader::new(reader);
+    let inbox = guest.home.inbox();
+    let hello = GuestToHost::Hello {
+        version: wire::VERSION,
+        release: env!("CARGO_PKG_VERSION"),
+        inbox: &inbox.to_string_lossy(),
+    };
+    writer.write_all(&frames::encode(&hello)?).await?;
+    loop {
+        let frame = timeout(HANDSHAKE, next(&mut reader)).await.context("it does not answer")??;
+        match frame.decode()? {
+            HostToGuest::Welcome { version } if wire::agree(version) != Some(version) => {
+                bail!("it speaks protocol version {version}; install the same Recado on both");
+            }
+            HostToGuest::Rejected(cause) => bail!("it turned this machine away: {cause}"),
+            HostToGuest::Settings(json) => break guest.configure(json),
+            _ => {}
+        }
+    }
+
+    // Nothing is awaited from here to `RollCalled`, so no call or news can come between.
+    let outbox = Rc::new(Outbox::new(BACKLOG));
+    guest.uplink.outbox.replace(Some(outbox.clone()));
+    guest.sessions().iter().for_each(|session| session.introduce());
+    guest.uplink.send(&GuestToHost::RollCalled);
+    guest.uplink.opened.notify_waiters();
+    tracing::info!("connected to the host");
+
+    tokio::select! {
+        biased;
+        () = outbox.pump(writer) => bail!("it has stopped reading"),
+        lost = obey(guest, &mut reader) => lost,
+    }
+}
+
+async fn obey(
+    guest: &Rc<Guest>,
+    reader: &mut Reader<impl AsyncRead + Unpin>,
+) -> Result<Infallible> {
+    loop {
+        match next(reader).await?.decode()? {
+            HostToGuest::Answer(caller, call, answer) => guest.links.answer(caller, call, answer),
+            HostToGuest::Order(id, order) => orders::obey(guest, id, order),
+            HostToGuest::Joined(token, session) => guest.joins.answered(guest, token, session),
+            HostToGuest::Settings(json) => guest.configure(json),
+            HostToGuest::Ping => guest.uplink.send(&GuestToHost::Pong),
+            HostToGuest::Rejected(cause) => bail!("it turned this machine away: {cause}"),
+            HostToGuest::Welcome { .. } => bail!("it sent a second welcome"),
+        }
+    }
+}
+
+async fn next(reader: &mut Reader<impl AsyncRead + Unpin>) -> Result<Frame> {
+    reader.next().await?.context("it closed the link")
+}
