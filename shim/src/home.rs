@@ -56,6 +56,11 @@ impl Home {
         self.0.join("guest.lock")
     }
 
+    /// Touched by a hook that waited for the guest in vain, so that later ones do not.
+    pub fn guest_missed(&self) -> PathBuf {
+        self.0.join("guest.missed")
+    }
+
     /// What the guest remembers of its sessions.
     pub fn roster(&self) -> PathBuf {
         self.0.join("roster")
@@ -89,6 +94,11 @@ impl Home {
     /// Locked by the running host, and holds its process id.
     pub fn host_lock(&self) -> PathBuf {
         self.0.join("host.lock")
+    }
+
+    /// There from the operator's `stop` until the host next starts.
+    pub fn stop_marker(&self) -> PathBuf {
+        self.0.join("stopped")
     }
 
     /// The host's SQLite database.

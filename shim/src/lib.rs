@@ -1,7 +1,26 @@
 //! What runs on each machine, beside the agents.
+//!
+//! | module | job |
+//! |---|---|
+//! | [`Command`] | the command line that `recado` and `recado-shim` share: `hook`, `send`, `status` |
+//! | `mcp` | the shim proper: the MCP server that an agent starts |
+//! | `connection` | the link on which the shim and the commands call the host, through the guest |
+//! | [`guest`] | the process that serves this machine's shims, tmux, git and files |
+//! | [`profile`] | how to start each kind of agent, and how to tell its state |
+//! | [`os`] | what only the kernel knows of a process |
+//! | [`frames`] | core's wire format over a byte stream |
+//! | [`home`] | Recado's folder, and what lies where in it |
+//! | [`printable()`] | other people's text, made safe for a terminal |
 
+mod command;
+mod connection;
 pub mod frames;
 pub mod guest;
 pub mod home;
+mod mcp;
 pub mod os;
+mod printable;
 pub mod profile;
+
+pub use command::{Command, SendArgs, parse};
+pub use printable::{printable, printable_line};

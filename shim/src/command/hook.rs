@@ -1,0 +1,139 @@
+//! `hook`: passes an agent's event to the guest, and the guest's word back.
+//!
+//! The agent waits for its hooks, so every step has a time limit, and a missing Recado is no error.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, ErrorKind, IsTerminal, Read};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use recado_core::Class;
+use recado_core::limits::{PATH_BYTES, RECONNECT_GRACE, TEXT_BYTES};
+use recado_core::wire::{self, GuestToShim, ShimToGuest};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use serde::Deserializer as _;
+use serde::de::{MapAccess, Visitor};
+use serde_json::{Map, Value};
+use tokio::io::AsyncWriteExt;
+use tokio::net::UnixStream;
+use tokio::time::{sleep, timeout};
+
+use super::say;
+use crate::frames::{self, Reader};
+use crate::home::Home;
+
+/// How long standard input may be silent. Some callers leave it open and never write.
+const SILENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000_000 };
+/// How long, and how much, is read from an input that does not stop.
+const READING: Duration = Duration::from_secs(2);
+const INPUT_BYTES: u64 = 16 << 20;
+/// The most that is kept of one field. The guest needs ids, paths and how a prompt begins.
+const FIELD_BYTES: usize = PATH_BYTES;
+const RETRY_PAUSE: Duration = Duration::from_millis(25);
+
+pub async fn run(home: &Home, event: &str, class: Option<Class>) -> Result<()> {
+    let payload = &payload();
+    let hook = ShimToGuest::Hook { version: wire::VERSION, event, class, payload };
+    let frame = frames::encode(&hook).context("the event's name is too long")?;
+    match timeout(RECONNECT_GRACE.into(), tell(home, &frame)).await {
+        Ok(Some(output)) if !output.is_empty() => return say(output.trim_end_matches('\n')),
+        Ok(_) => {}
+        // Without this mark, a guest that was killed for good would slow down every later hook.
+        Err(_) => drop(File::create(home.guest_missed()).and_then(touch)),
+    }
+    Ok(())
+}
+
+fn touch(file: File) -> io::Result<()> {
+    file.set_modified(std::time::SystemTime::now())
+}
+
+/// What the guest has the hook print, or `None` if no guest is to be expected.
+async fn tell(home: &Home, frame: &[u8]) -> Option<String> {
+    let mut restarting = false;
+    loop {
+        match exchange(home, frame).await {
+            Ok(output) => return Some(output),
+            Err(error) => match error.kind() {
+                // A guest leaves its socket behind, and the next one replaces it.
+                ErrorKind::ConnectionRefused if gone_for_good(home) => return None,
+                ErrorKind::NotFound if !restarting => return None,
+                ErrorKind::InvalidData | ErrorKind::InvalidInput | ErrorKind::PermissionDenied => {
+                    return None;
+                }
+                _ => restarting = true,
+            },
+        }
+        sleep(RETRY_PAUSE).await;
+    }
+}
+
+async fn exchange(home: &Home, frame: &[u8]) -> io::Result<String> {
+    let mut stream = UnixStream::connect(home.guest_socket()).await?;
+    stream.write_all(frame).await?;
+    let answer = Reader::new(stream).next().await?.ok_or(ErrorKind::UnexpectedEof)?;
+    match answer.decode()? {
+        GuestToShim::HookDone(output) => Ok(output.to_owned()),
+        _ => Err(ErrorKind::InvalidData.into()),
+    }
+}
+
+/// Whether Recado was stopped, or an earlier hook has waited in vain for this socket's successor.
+fn gone_for_good(home: &Home) -> bool {
+    let modified = |path| fs::metadata(path).and_then(|file| file.modified()).ok();
+    home.stop_marker().exists() || modified(home.guest_missed()) > modified(home.guest_socket())
+}
+
+/// The JSON object on standard input, less its bulk; empty if there is none.
+fn payload() -> String {
+    if io::stdin().is_terminal() {
+        return String::new();
+    }
+    let input = BufReader::new(Impatient { since: Instant::now() }.take(INPUT_BYTES));
+    let mut fields = Map::new();
+    // If the input breaks off, the fields before the break are still good.
+    let _ = serde_json::Deserializer::from_reader(input).deserialize_map(Slim(&mut fields));
+    if fields.is_empty() { String::new() } else { Value::Object(fields).to_string() }
+}
+
+/// Standard input, which ends when it falls silent or has gone on for too long.
+struct Impatient {
+    since: Instant,
+}
+
+impl Read for Impatient {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let stdin = io::stdin();
+        let ready = poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&SILENCE))? > 0;
+        if !ready || self.since.elapsed() > READING {
+            return Ok(0);
+        }
+        Ok(rustix::io::read(&stdin, buffer)?)
+    }
+}
+
+/// Collects an object's fields. It cuts long texts, and leaves out other large values.
+struct Slim<'a>(&'a mut Map<String, Value>);
+
+impl<'de> Visitor<'de> for Slim<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
+        let mut room = TEXT_BYTES;
+        while let Some((key, mut value)) = object.next_entry::<String, Value>()? {
+            if let Value::String(text) = &mut value {
+                text.truncate(text.floor_char_boundary(FIELD_BYTES));
+            }
+            let size = Value::from(key.as_str()).to_string().len() + value.to_string().len();
+            if size <= room && (value.is_string() || size <= FIELD_BYTES) {
+                room -= size;
+                self.0.insert(key, value);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,138 @@
+//! `send`: one message, from a person, a script or an agent's shell.
+
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::path::{self, Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use clap::builder::NonEmptyStringValueParser;
+use recado_core::limits::{FILES, FRAME_BYTES};
+use recado_core::{Address, Call, Code};
+use serde::Deserialize;
+use sha2::{Digest, Sha256};
+use tokio_util::sync::CancellationToken;
+
+use super::{role, say};
+use crate::connection::{Connection, Errand, LinkId, Refusal, Reply};
+use crate::home::Home;
+use crate::printable_line;
+
+/// The arguments of `send`.
+#[derive(Clone, Debug, Args)]
+pub struct SendArgs {
+    /// A name or an id; `.` is the session that this runs under
+    pub to: String,
+    /// The message; `-` reads it from standard input
+    #[arg(allow_hyphen_values = true)]
+    pub text: OsString,
+    /// A file or folder to send along; may be repeated
+    #[arg(long = "file", value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// Make a retry safe: of all sends with this key, only the first is applied
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    pub key: Option<String>,
+    /// Get a note when the recipient has read the message and next goes idle
+    #[arg(long)]
+    pub notify_when_idle: bool,
+}
+
+/// What a person needs of the host's result.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Sent {
+    message_id: String,
+    held: bool,
+    sending: bool,
+}
+
+pub async fn run(home: &Home, args: SendArgs, json: bool) -> Result<()> {
+    let reply = match send(home, &args).await {
+        Ok(reply) => reply,
+        Err(refusal) => {
+            if json {
+                say(&refusal.json())?;
+            }
+            return Err(refusal.into());
+        }
+    };
+    if json {
+        say(&reply.json)?;
+    }
+    let unreadable = || format!("cannot read the host's answer: {}", reply.json);
+    if reply.refused {
+        let refusal: Refusal = serde_json::from_str(&reply.json).with_context(unreadable)?;
+        return Err(refusal.into());
+    }
+    if json {
+        return Ok(());
+    }
+    let Sent { message_id, held, sending } =
+        serde_json::from_str(&reply.json).with_context(unreadable)?;
+    let to = match Address::new(&args.to).as_str() {
+        "." => "this session".to_owned(),
+        name => format!("@{name}"),
+    };
+    say(&printable_line(&if held {
+        format!("Message {message_id} to {to} is held until the operator approves it.")
+    } else if sending {
+        format!("Message {message_id} to {to} is still being sent.")
+    } else {
+        format!("Message {message_id} is queued for {to}.")
+    }))
+}
+
+async fn send(home: &Home, args: &SendArgs) -> Result<Reply, Refusal> {
+    let text = text(&args.text)?;
+    if args.files.len() > FILES {
+        let message = format!("a message takes at most {FILES} files; send their folder instead");
+        return Err(Refusal::new(Code::TooLarge, message));
+    }
+    let files = args.files.iter().map(|file| absolute(file)).collect::<Result<Vec<_>, _>>()?;
+    let call = Call::SendMessage {
+        to: &args.to,
+        text: &text,
+        files: files.iter().map(String::as_str).collect(),
+        notify_when_idle: args.notify_when_idle,
+    };
+    let id = args.key.as_deref().map_or_else(LinkId::random, keyed);
+    let errand = Errand::new(Connection::open(home, role(), id), CancellationToken::new());
+    let (reply, _no_messages) = errand.queue(call)?.answer().await?;
+    Ok(reply)
+}
+
+fn text(argument: &OsString) -> Result<String, Refusal> {
+    let mut bytes = Vec::new();
+    if argument == "-" {
+        io::stdin().take(FRAME_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| {
+            Refusal::new(Code::Invalid, format!("cannot read standard input: {error}"))
+        })?;
+    } else {
+        bytes.extend(argument.as_encoded_bytes());
+    }
+    if bytes.len() > FRAME_BYTES {
+        return Err(Refusal::too_large(format_args!("the text is over {FRAME_BYTES} bytes")));
+    }
+    String::from_utf8(bytes).map_err(|error| {
+        let at = error.utf8_error().valid_up_to();
+        let message = format!("the text is not UTF-8 at byte {at}; convert it, or use --file");
+        Refusal::new(Code::Invalid, message)
+    })
+}
+
+/// The host would take a relative path to start at the session's folder, not at this process's.
+fn absolute(file: &Path) -> Result<String, Refusal> {
+    let invalid = |cause: &str| {
+        Refusal::new(Code::Invalid, format!("cannot send {}: {cause}", file.display()))
+    };
+    // The guest expands a `~` that the shell left alone.
+    let path = if file.starts_with("~") { Ok(file.to_owned()) } else { path::absolute(file) };
+    let path = path.map_err(|error| invalid(&error.to_string()))?;
+    path.into_os_string().into_string().map_err(|_| invalid("its path is not UTF-8; rename it"))
+}
+
+/// The same key gives the same call id, which the host applies once.
+fn keyed(key: &str) -> LinkId {
+    let digest = Sha256::digest(key);
+    LinkId::Reused(digest.iter().take(8).fold(0, |id, &byte| id << 8 | u64::from(byte)))
+}

@@ -1,0 +1,135 @@
+//! Keeps a socket to the guest open, and moves the link's frames over it.
+
+use std::convert::Infallible;
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use recado_core::limits::RECONNECT;
+use recado_core::link::Outgoing;
+use recado_core::wire::{self, GuestToShim, Request, ShimToGuest};
+use tokio::io::AsyncWriteExt;
+use tokio::net::UnixStream;
+use tokio::net::unix::{ReadHalf, WriteHalf};
+use tokio::time::{Instant, timeout};
+
+use super::{Connection, LinkId, Queued, Refusal, Reply, State};
+use crate::frames::{self, Reader};
+
+/// The pause between attempts doubles from this.
+const FIRST_PAUSE: Duration = Duration::from_millis(5);
+/// It stops here while a call may be waiting.
+const QUICK_PAUSE: Duration = Duration::from_millis(200);
+/// Later it stops here, which is still too short for a host that is back to miss the shim.
+const SLOW_PAUSE: Duration = Duration::from_secs(2);
+/// After a rejection, unless a call comes first.
+const REJECTED_PAUSE: Duration = Duration::from_secs(60);
+
+impl Connection {
+    pub(super) async fn keep_open(&self) {
+        let (mut pause, mut eager_since) = (FIRST_PAUSE, Instant::now());
+        loop {
+            let next = match self.converse().await {
+                Ok(refusal) => {
+                    self.state.send_replace(State::Rejected(refusal));
+                    REJECTED_PAUSE
+                }
+                Err(error) => {
+                    let since = if let State::Away { since, .. } = *self.state.borrow() {
+                        since
+                    } else {
+                        (pause, eager_since) = (FIRST_PAUSE, Instant::now());
+                        eager_since
+                    };
+                    self.state.send_replace(State::Away { since, cause: self.cause(&error) });
+                    self.writing.send_replace(false);
+                    let eager = eager_since.elapsed() < RECONNECT.into();
+                    pause = (2 * pause).min(if eager { QUICK_PAUSE } else { SLOW_PAUSE });
+                    pause
+                }
+            };
+            if timeout(next, self.wanted.notified()).await.is_ok() {
+                eager_since = Instant::now();
+            }
+        }
+    }
+
+    /// Serves one socket, until the guest rejects it or it fails.
+    async fn converse(&self) -> io::Result<Refusal> {
+        let mut stream = UnixStream::connect(&self.socket).await?;
+        let (reader, mut writer) = stream.split();
+        let mut reader = Reader::new(reader);
+
+        let (LinkId::Fresh(link) | LinkId::Reused(link)) = self.id;
+        let hello = ShimToGuest::Hello { version: wire::VERSION, role: self.role, link };
+        write(&mut writer, &hello).await?;
+        let frame = reader.next().await?.ok_or(io::ErrorKind::UnexpectedEof)?;
+        let folder = match frame.decode()? {
+            GuestToShim::Welcome { version, folder } if wire::agree(version) == Some(version) => {
+                folder.map(PathBuf::from)
+            }
+            GuestToShim::Rejected { code, message } => return Ok(Refusal::worded(code, message)),
+            _ => return Err(io::ErrorKind::InvalidData.into()),
+        };
+
+        self.link.connected();
+        self.state.send_replace(State::Live { folder });
+        tokio::select! {
+            // Answers that have arrived count, even if the socket can no longer be written.
+            biased;
+            rejected = self.take_answers(reader) => rejected,
+            Err(error) = self.write_calls(writer) => Err(error),
+        }
+    }
+
+    async fn take_answers(&self, mut reader: Reader<ReadHalf<'_>>) -> io::Result<Refusal> {
+        loop {
+            let frame = reader.next().await?.ok_or(io::ErrorKind::UnexpectedEof)?;
+            match frame.decode()? {
+                GuestToShim::Answer(number, answer) => {
+                    self.link.answered(number, Reply::from(answer));
+                }
+                GuestToShim::Rejected { code, message } => {
+                    return Ok(Refusal::worded(code, message));
+                }
+                _ => return Err(io::ErrorKind::InvalidData.into()),
+            }
+        }
+    }
+
+    async fn write_calls(&self, mut writer: WriteHalf<'_>) -> io::Result<Infallible> {
+        loop {
+            let outgoing = self.link.outgoing().await;
+            let frame = match &outgoing {
+                Outgoing::Abandon(number) => ShimToGuest::Abandon(*number),
+                Outgoing::Call { number, again, request: Queued { encoded, since } } => {
+                    ShimToGuest::Call(Request {
+                        number: *number,
+                        again: *again || matches!(self.id, LinkId::Reused(_)),
+                        waited: since.elapsed().into(),
+                        call: wire::decode(encoded).map_err(io::Error::other)?,
+                    })
+                }
+            };
+            self.writing.send_replace(true);
+            write(&mut writer, &frame).await?;
+            self.writing.send_replace(false);
+        }
+    }
+
+    fn cause(&self, error: &io::Error) -> String {
+        use io::ErrorKind::*;
+        let socket = self.socket.display();
+        match error.kind() {
+            NotFound | ConnectionRefused => format!("no guest listens at {socket}"),
+            UnexpectedEof | ConnectionReset | BrokenPipe => "the guest has no host".to_owned(),
+            InvalidData => format!("the guest at {socket} speaks another version's protocol"),
+            _ => format!("cannot reach the guest at {socket}: {error}"),
+        }
+    }
+}
+
+async fn write(writer: &mut WriteHalf<'_>, frame: &ShimToGuest<'_>) -> io::Result<()> {
+    let bytes = frames::encode(frame).map_err(io::Error::other)?;
+    writer.write_all(&bytes).await
+}

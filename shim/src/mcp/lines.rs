@@ -1,0 +1,125 @@
+//! Cuts the input into lines, in bounded memory, and finds out who sent one that cannot be read.
+
+use std::io::{self, Stdin};
+use std::mem;
+use std::ops::Range;
+
+use recado_core::limits::FRAME_BYTES;
+use serde_json::Value;
+use tokio::io::Interest;
+
+use super::stdio::Stream;
+
+/// The longest line that is kept: room for the longest texts, even with JSON's escapes.
+pub const LINE_BYTES: usize = 4 * FRAME_BYTES;
+const CHUNK_BYTES: usize = 16 * 1024;
+/// Far more than the outer level of any JSON-RPC message.
+const OUTLINE_BYTES: usize = 1024;
+
+/// A line, or what is known of it.
+pub enum Line {
+    Whole(Vec<u8>),
+    TooLong(Outline),
+}
+
+impl Line {
+    fn extend(&mut self, bytes: &[u8]) {
+        match self {
+            Self::Whole(line) if line.len() + bytes.len() <= LINE_BYTES => line.extend(bytes),
+            Self::Whole(line) => {
+                *self = Self::TooLong(Outline::of(line));
+                self.extend(bytes);
+            }
+            Self::TooLong(outline) => outline.extend(bytes),
+        }
+    }
+}
+
+/// The lines of standard input.
+pub struct Lines {
+    stdin: Stream<Stdin>,
+    chunk: Box<[u8]>,
+    unused: Range<usize>,
+    ended: bool,
+}
+
+impl Lines {
+    pub fn new() -> Self {
+        let stdin = Stream::new(io::stdin(), Interest::READABLE);
+        Self { stdin, chunk: vec![0; CHUNK_BYTES].into(), unused: 0..0, ended: false }
+    }
+
+    /// The next line. The last needs no line break, and an input that fails has ended.
+    pub async fn next(&mut self) -> Option<Line> {
+        let mut line = Line::Whole(Vec::new());
+        while !self.ended {
+            let unused = &self.chunk[self.unused.clone()];
+            if let Some(end) = unused.iter().position(|&byte| byte == b'\n') {
+                line.extend(&unused[..end]);
+                self.unused.start += end + 1;
+                return Some(line);
+            }
+            line.extend(unused);
+            self.unused = 0..self.stdin.read(&mut self.chunk).await.unwrap_or(0);
+            if self.unused.is_empty() {
+                self.ended = true;
+                return Some(line);
+            }
+        }
+        None
+    }
+}
+
+/// The outer level of a JSON object, with all that is nested in it left out. A request whose
+/// `params` are too long or broken still shows its `id`, even where that comes last, so that its
+/// error reaches the call that waits.
+#[derive(Default)]
+pub struct Outline {
+    kept: Vec<u8>,
+    depth: usize,
+    in_string: bool,
+    escaped: bool,
+}
+
+impl Outline {
+    pub fn of(bytes: &[u8]) -> Self {
+        let mut outline = Self::default();
+        outline.extend(bytes);
+        outline
+    }
+
+    /// The outer level, or null if even that is not JSON.
+    pub fn value(&self) -> Value {
+        serde_json::from_slice(&self.kept).unwrap_or_default()
+    }
+
+    fn extend(&mut self, bytes: &[u8]) {
+        for &byte in bytes {
+            let before = self.depth;
+            match byte {
+                _ if mem::take(&mut self.escaped) => {}
+                b'"' => self.in_string = !self.in_string,
+                b'\\' => self.escaped = self.in_string,
+                b'{' | b'[' if !self.in_string => self.depth += 1,
+                b'}' | b']' if !self.in_string => self.depth = before.saturating_sub(1),
+                _ => {}
+            }
+            if before.min(self.depth) <= 1 && self.kept.len() < OUTLINE_BYTES {
+                self.kept.push(byte);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_outline_is_not_misled_by_what_is_nested() {
+        let line = br#"{"params":{"id":1,"text":"}} \"id\":2 \\","list":[[{}]]},"id":"a\"{"}"#;
+        assert_eq!(Outline::of(line).value(), json!({"params": {}, "id": "a\"{"}));
+    }
+}

@@ -1,0 +1,147 @@
+//! Answers the handshake, lists the tools, and carries out a call to one.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+use std::sync::Arc;
+
+use recado_core::{Call, Code};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorData,
+    Implementation, InitializeRequestParams, InitializeResult, JsonObject, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{RoleServer, ServerHandler};
+use tokio::sync::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use super::arguments::{Arguments, unknown};
+use super::checkout;
+use super::ledger::Ledger;
+use super::tools::{INSTRUCTIONS, TOOLS, Tool};
+use crate::connection::{Connection, Errand, Receipt, Refusal, Reply};
+
+pub struct Server {
+    connection: &'static Connection,
+    ledger: Arc<Ledger>,
+    /// Cancelled when the input has closed.
+    closing: CancellationToken,
+    /// Held until a call is on the link, so that none overtakes a delivery that waits for git.
+    turn: Mutex<()>,
+}
+
+impl Server {
+    pub fn new(
+        connection: &'static Connection,
+        ledger: Arc<Ledger>,
+        closing: CancellationToken,
+    ) -> Self {
+        Self { connection, ledger, closing, turn: Mutex::new(()) }
+    }
+
+    async fn carry_out(&self, tool: &Tool, given: JsonObject) -> Result<(Reply, Receipt), Refusal> {
+        let arguments = Arguments::check(tool, given)?;
+        let mut errand = Errand::new(self.connection, self.closing.clone());
+
+        let turn = self.turn.lock().await;
+        let git_status;
+        let mut call = (tool.call)(&arguments);
+        if let Call::Deliver { checkout, .. } = &mut call
+            && let Some(folder) = errand.folder().await?
+        {
+            git_status = checkout::git_status(&folder).await.unwrap_or_default();
+            *checkout = checkout::parse(&git_status);
+        }
+        let underway = errand.queue(call)?;
+        drop((turn, arguments));
+
+        let (reply, receipt) = underway.answer().await?;
+        for (path, text) in &reply.overflow {
+            write_whole(path, text).map_err(|error| not_written(path, &error))?;
+        }
+        Ok((reply, receipt))
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("recado", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn initialize(
+        &self,
+        mut request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        let result = self.negotiate_initialize(&request)?;
+        // Later results take the shape of the version that was agreed, not of the one asked for.
+        request.protocol_version = result.protocol_version.clone();
+        context.peer.set_peer_info(request);
+        Ok(result)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(TOOLS.iter().map(Tool::listing).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let Some(tool) = TOOLS.iter().find(|tool| tool.name == request.name) else {
+            let names: Vec<_> = TOOLS.iter().map(|tool| tool.name).collect();
+            return Err(ErrorData::invalid_params(unknown("tool", &request.name, &names), None));
+        };
+        let outcome = tokio::select! {
+            // An answer that is here already is taken, so that its receipt goes back unsigned.
+            biased;
+            outcome = self.carry_out(tool, request.arguments.unwrap_or_default()) => outcome,
+            () = context.ct.cancelled() => return Err(ErrorData::internal_error("cancelled", None)),
+        };
+        Ok(CallToolResponse::Complete(match outcome {
+            Ok((reply, receipt)) => {
+                self.ledger.attach(&context.id, receipt);
+                let content = vec![ContentBlock::text(reply.json)];
+                let result =
+                    if reply.refused { CallToolResult::error } else { CallToolResult::success };
+                result(content)
+            }
+            Err(refusal) => refused(&refusal),
+        }))
+    }
+}
+
+/// A refusal as a tool's result.
+pub fn refused(refusal: &Refusal) -> CallToolResult {
+    CallToolResult::error(vec![ContentBlock::text(refusal.json())])
+}
+
+/// Writes a file that only this user can read, and that is never seen in part.
+fn write_whole(path: &Path, text: &str) -> io::Result<()> {
+    if let Some(folder) = path.parent() {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    }
+    let draft = path.with_added_extension(format!("{}.part", std::process::id()));
+    let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+    let written = file.write_all(text.as_bytes()).and_then(|()| fs::rename(&draft, path));
+    written.inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+fn not_written(path: &Path, error: &io::Error) -> Refusal {
+    let full = matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
+    let message = format!(
+        "a long message came for you, but {} cannot be written: {error}. It stays unread: put \
+         that right, then call read_inbox. Whatever this call sent was sent",
+        path.display()
+    );
+    Refusal::new(if full { Code::NoSpace } else { Code::Unavailable }, message)
+}

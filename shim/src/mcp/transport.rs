@@ -1,0 +1,188 @@
+//! Carries messages between the standard streams and rmcp, and keeps the ledger as they pass.
+
+use std::io;
+
+use rmcp::model::{
+    ClientJsonRpcMessage, ClientNotification, ErrorData, JsonRpcMessage, RequestId,
+    ServerJsonRpcMessage, ServerResult,
+};
+use rmcp::{RoleServer, transport};
+use serde::Deserialize;
+use serde_json::Value;
+use tokio::io::Interest;
+use tokio::sync::{mpsc, oneshot};
+
+use super::ledger::Ledger;
+use super::lines::{LINE_BYTES, Line, Lines, Outline};
+use super::server::refused;
+use super::stdio::Stream;
+use crate::connection::Refusal;
+
+/// Messages that wait for rmcp, or for the output.
+const QUEUE: usize = 8;
+
+/// rmcp's end.
+pub struct Transport {
+    incoming: mpsc::Receiver<ClientJsonRpcMessage>,
+    outgoing: mpsc::Sender<Outgoing>,
+}
+
+/// Standard input's end.
+pub struct Input<'a> {
+    ledger: &'a Ledger,
+    incoming: mpsc::Sender<ClientJsonRpcMessage>,
+    outgoing: mpsc::Sender<Outgoing>,
+}
+
+/// Standard output's end.
+pub struct Output<'a> {
+    ledger: &'a Ledger,
+    outgoing: mpsc::Receiver<Outgoing>,
+}
+
+enum Outgoing {
+    /// A line, and the open request that it answers.
+    Line(Vec<u8>, Option<RequestId>),
+    /// Dropped once all before it is written.
+    Mark(#[expect(dead_code, reason = "it is there to be dropped")] oneshot::Sender<()>),
+}
+
+impl Outgoing {
+    fn line(message: &ServerJsonRpcMessage, answers: Option<RequestId>) -> Self {
+        let mut line = serde_json::to_vec(message).expect("a message has only text for keys");
+        line.push(b'\n');
+        Self::Line(line, answers)
+    }
+}
+
+pub fn open(ledger: &Ledger) -> (Transport, Input<'_>, Output<'_>) {
+    let (to_rmcp, incoming) = mpsc::channel(QUEUE);
+    let (outgoing, to_write) = mpsc::channel(QUEUE);
+    (
+        Transport { incoming, outgoing: outgoing.clone() },
+        Input { ledger, incoming: to_rmcp, outgoing },
+        Output { ledger, outgoing: to_write },
+    )
+}
+
+impl transport::Transport<RoleServer> for Transport {
+    type Error = io::Error;
+
+    fn send(
+        &mut self,
+        message: ServerJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let answers = match &message {
+            JsonRpcMessage::Response(response) => Some(response.id.clone()),
+            JsonRpcMessage::Error(error) => error.id.clone(),
+            _ => None,
+        };
+        let (outgoing, line) = (self.outgoing.clone(), Outgoing::line(&message, answers));
+        async move { outgoing.send(line).await.map_err(|_| io::ErrorKind::BrokenPipe.into()) }
+    }
+
+    async fn receive(&mut self) -> Option<ClientJsonRpcMessage> {
+        self.incoming.recv().await
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Input<'_> {
+    /// Reads until the input ends.
+    pub async fn listen(&self) {
+        let mut lines = Lines::new();
+        while let Some(line) = lines.next().await {
+            let complaint = match line {
+                Line::Whole(line) if line.trim_ascii().is_empty() => None,
+                Line::Whole(line) => match parse(&line) {
+                    Ok(message) => self.pass_on(message).await,
+                    Err(error) => Some(JsonRpcMessage::error(error, id(&Outline::of(&line)))),
+                },
+                Line::TooLong(outline) => Some(too_long(&outline)),
+            };
+            if let Some(complaint) = complaint {
+                let _ = self.outgoing.send(Outgoing::line(&complaint, None)).await;
+            }
+        }
+    }
+
+    /// Waits until all that is queued for the output is written.
+    pub async fn flushed(&self) {
+        let (mark, reached) = oneshot::channel();
+        let _ = self.outgoing.send(Outgoing::Mark(mark)).await;
+        let _ = reached.await;
+    }
+
+    /// Hands the message to rmcp, or returns why not.
+    async fn pass_on(&self, message: ClientJsonRpcMessage) -> Option<ServerJsonRpcMessage> {
+        match &message {
+            JsonRpcMessage::Request(request) if !self.ledger.open(&request.id).await => {
+                let cause = "a request with this id is still open; give each its own";
+                let error = ErrorData::invalid_request(cause, None);
+                return Some(JsonRpcMessage::error(error, Some(request.id.clone())));
+            }
+            JsonRpcMessage::Notification(notice) => {
+                if let ClientNotification::CancelledNotification(cancel) = &notice.notification
+                    && let Some(id) = &cancel.params.request_id
+                {
+                    self.ledger.cancelled(id);
+                }
+            }
+            _ => {}
+        }
+        let _ = self.incoming.send(message).await;
+        None
+    }
+}
+
+impl Output<'_> {
+    /// Writes until the output fails.
+    pub async fn write(mut self) {
+        let stdout = Stream::new(io::stdout(), Interest::WRITABLE);
+        while let Some(outgoing) = self.outgoing.recv().await {
+            let Outgoing::Line(line, answers) = outgoing else { continue };
+            if stdout.write_all(&line).await.is_err() {
+                return;
+            }
+            // No other task has run since the last byte left, so the confirmation is on the link
+            // before any call that the agent makes on seeing this result.
+            if let Some(id) = answers {
+                self.ledger.written(id);
+            }
+        }
+    }
+}
+
+fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, ErrorData> {
+    let not_json = |cause: &dyn std::fmt::Display| {
+        ErrorData::parse_error(format!("{cause}; send one JSON-RPC message a line, in UTF-8"), None)
+    };
+    let line = str::from_utf8(line).map_err(|error| not_json(&error))?;
+    let mut message: Value = serde_json::from_str(line)
+        .map_err(|error| not_json(&format_args!("malformed JSON: {error}")))?;
+    // Null stands for "left out" here too, as in `"arguments": null`.
+    if let Some(Value::Object(params)) = message.get_mut("params") {
+        params.retain(|_, value| !value.is_null());
+    }
+    serde_json::from_value(message).map_err(|_| {
+        let form = r#"{"jsonrpc":"2.0","id":1,"method":"tools/list","params":{}}"#;
+        ErrorData::invalid_request(format!("not a JSON-RPC message of the form {form}"), None)
+    })
+}
+
+fn too_long(outline: &Outline) -> ServerJsonRpcMessage {
+    let refusal = Refusal::too_large(format_args!("the request is over {LINE_BYTES} bytes"));
+    match id(outline) {
+        Some(id) if outline.value()["method"] == "tools/call" => {
+            JsonRpcMessage::response(ServerResult::CallToolResult(refused(&refusal)), id)
+        }
+        id => JsonRpcMessage::error(ErrorData::invalid_request(refusal.to_string(), None), id),
+    }
+}
+
+fn id(outline: &Outline) -> Option<RequestId> {
+    RequestId::deserialize(&outline.value()["id"]).ok()
+}
