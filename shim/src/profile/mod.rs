@@ -21,6 +21,8 @@ mod pattern;
 mod process;
 mod screen;
 mod template;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;

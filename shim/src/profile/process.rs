@@ -1,6 +1,6 @@
 //! Knowing an agent by its process and its variables.
 
-use super::Profile;
+use super::{Profile, Template};
 
 /// Programs that run the script that their first argument names.
 const INTERPRETERS: [&str; 8] =
@@ -34,13 +34,22 @@ impl Profile {
     fn arguments<'a, S: AsRef<str>>(&self, argv: &'a [S]) -> Option<&'a [S]> {
         let (name, arguments) = program(argv)?;
         let known = if self.programs.is_empty() {
-            let command: Vec<String> = self.command.iter().cloned().map(String::from).collect();
-            program(&command).is_some_and(|(own, _)| own == name)
+            [&self.command, &self.resume].iter().any(|line| starts(line, name, arguments))
         } else {
             self.programs.iter().any(|known| known == name)
         };
         known.then_some(arguments)
     }
+}
+
+/// Whether `line` runs this program. Its first plain words count too: `npx` is not `npx my-agent`.
+fn starts(line: &[Template], name: &str, arguments: &[impl AsRef<str>]) -> bool {
+    let words: Vec<_> = line.iter().map_while(Template::text).collect();
+    program(&words).is_some_and(|(own, rest)| {
+        let mut arguments = arguments.iter().map(AsRef::as_ref);
+        let mut plain = rest.iter().take_while(|word| !word.starts_with('-'));
+        own == name && plain.all(|&word| arguments.next() == Some(word))
+    })
 }
 
 /// The file name of the program or script that `argv` runs, and its arguments.
@@ -51,5 +60,9 @@ fn program<S: AsRef<str>>(argv: &[S]) -> Option<(&str, &[S])> {
         return Some((name, rest));
     }
     let script = rest.iter().position(|word| !word.as_ref().starts_with('-'))?;
+    // What follows `-c` is a command line, and the agent would be its child.
+    if rest[..script].iter().any(|flag| flag.as_ref() == "-c") {
+        return None;
+    }
     Some((rest[script].as_ref().rsplit('/').next()?, &rest[script + 1..]))
 }

@@ -68,6 +68,8 @@ pub struct ScreenRules {
     pub busy: Vec<Clue>,
     /// Failing that, any of these means that the agent's own prompt is a shell.
     pub shell: Vec<Clue>,
+    /// If there are any, an empty prompt is idle only with one of these.
+    pub idle: Vec<Clue>,
 }
 
 /// Something to see on a pane. All that is given has to hold.
@@ -100,7 +102,11 @@ impl Profile {
             None if SHELLS.contains(&screen.command) => Look::Shell,
             _ if any(&rules.busy) => Look::Busy,
             _ if any(&rules.shell) => Look::Shell,
-            Some(prompt) => prompt.draft(rules, screen).map_or(Look::Idle, Look::Draft),
+            Some(prompt) => match prompt.draft(rules, screen) {
+                Some(text) => Look::Draft(text),
+                None if rules.idle.is_empty() || any(&rules.idle) => Look::Idle,
+                None => Look::Unrecognised,
+            },
             None => Look::Unrecognised,
         })
     }

@@ -121,6 +121,14 @@ impl Template {
         }
     }
 
+    /// Its text, if it has no placeholder.
+    pub(super) fn text(&self) -> Option<&str> {
+        match &self.parts[..] {
+            [Part::Text(text)] => Some(text),
+            _ => None,
+        }
+    }
+
     pub(super) fn has(&self, wanted: Slot) -> bool {
         self.parts.iter().any(|part| matches!(part, Part::Slot(slot, _) if *slot == wanted))
     }
