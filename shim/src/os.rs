@@ -3,6 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -116,6 +117,13 @@ impl Process {
         }
     }
 
+    /// Sends it a signal, if it still runs.
+    pub fn signal(self, signal: Signal) {
+        if let Some(pid) = self.kernel_id().filter(|_| self.runs()) {
+            let _ = rustix::process::kill_process(pid, signal);
+        }
+    }
+
     fn kernel_id(self) -> Option<Pid> {
         Pid::from_raw(self.pid.try_into().ok()?)
     }
@@ -180,6 +188,13 @@ pub fn allow_open_files(wanted: u64) {
         let _ =
             rustix::process::setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
     }
+}
+
+/// Whether a process has the file at `path` open.
+pub fn has_open(pid: u32, path: &Path) -> bool {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    let mut open = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
+    identity(path).is_some_and(|file| open.any(|entry| identity(&entry.path()) == Some(file)))
 }
 
 fn strings(pid: u32, file: &str) -> io::Result<Vec<OsString>> {

@@ -1,5 +1,18 @@
 //! The operator's socket: one JSON [`Command`] a line in, one JSON [`Response`] a line out.
+//!
+//! | module | job |
+//! |---|---|
+//! | `command` | what can be asked |
+//! | `guard` | who may ask |
+//! | `server` | the host's end |
+//! | `client` | the command line's end |
 
+mod client;
 mod command;
+mod guard;
+mod server;
 
+pub use client::Client;
 pub use command::*;
+pub use guard::guard;
+pub use server::serve;

@@ -1,0 +1,74 @@
+//! Starting a process that owes nothing to its starter.
+//!
+//! The starter may be an agent's shim. So a go-between, `recado detach`, starts the process and
+//! exits: that leaves it no place under the agent, and none of its terminal, files or variables.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::{env, io};
+
+use anyhow::{Context, Result, ensure};
+use recado_shim::home::{HOME_VARIABLE, Home, SESSION_VARIABLE};
+use recado_shim::os::Process;
+
+use crate::settings::Settings;
+
+/// Variables that describe where the starter happened to be.
+const PLACE_VARIABLES: [&str; 5] = [SESSION_VARIABLE, "TMUX", "TMUX_PANE", "PWD", "OLDPWD"];
+
+/// What is started detached.
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Role {
+    /// The host's keeper.
+    Keeper,
+    /// The local guest.
+    Guest,
+}
+
+/// A command line that runs `recado`, as it is on disk now, for this folder.
+pub fn recado(home: &Home) -> io::Result<Command> {
+    // After an upgrade the kernel marks the path, at which the new program lies.
+    let running = env::current_exe()?;
+    let path = running.as_os_str().as_bytes();
+    let path = std::ffi::OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path));
+    let mut command = Command::new(PathBuf::from(path));
+    command.env(HOME_VARIABLE, home.path()).stdin(Stdio::null()).stdout(Stdio::null());
+    Ok(command)
+}
+
+/// Starts `role` detached, and gives its process unless that has exited already.
+pub fn spawn(home: &Home, role: Role, stderr: impl Into<Stdio>) -> Result<Option<Process>> {
+    let name = match role {
+        Role::Keeper => "keeper",
+        Role::Guest => "guest",
+    };
+    let output = recado(home)
+        .and_then(|mut it| it.args(["detach", name]).stdout(Stdio::piped()).stderr(stderr).output())
+        .with_context(|| format!("cannot start the {name}"))?;
+    ensure!(output.status.success(), "cannot start the {name}: {}", output.status);
+    Ok(String::from_utf8_lossy(&output.stdout).trim().parse().ok().and_then(Process::of))
+}
+
+/// Plays the go-between: starts `role`, and gives its process id.
+pub fn detach(home: &Home, role: Role) -> Result<u32> {
+    rustix::process::setsid().context("cannot leave the terminal")?;
+    close_fds::set_fds_cloexec(3, &[]);
+    let mut command = recado(home)?;
+    match role {
+        Role::Keeper => command.arg("keeper"),
+        Role::Guest => {
+            let mut endpoint = OsString::from("unix:");
+            endpoint.push(home.local_socket());
+            command.args(["guest", "--host"]).arg(endpoint)
+        }
+    };
+    let agents = Settings::load(home).agents;
+    for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+        if PLACE_VARIABLES.contains(&&*name) || agents.values().any(|it| it.owns_variable(&name)) {
+            command.env_remove(name);
+        }
+    }
+    Ok(command.current_dir("/").spawn()?.id())
+}

@@ -1,0 +1,80 @@
+//! The lives of the host and the local guest: one of each, started on demand, and kept running.
+//!
+//! ```text
+//! a command ┄┄> keeper ──> host ┄┄> guest        ┄┄> starts it detached
+//! ```
+//!
+//! | module | job |
+//! |---|---|
+//! | `lock` | one process of a kind at a time, and which one that is |
+//! | `socket` | listening, and the limit on a socket's path |
+//! | `detach` | starting a process that owes nothing to its starter |
+//! | `start` | bringing the host up for a command that needs it |
+//! | `keeper` | starting the host, or the guest, again when it dies |
+//! | `stop` | ending them |
+//! | `log` | their logs, and the bound on those |
+
+mod detach;
+mod keeper;
+mod lock;
+mod log;
+mod socket;
+mod start;
+mod stop;
+
+use std::io;
+use std::os::unix::process::parent_id;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use recado_shim::home::Home;
+
+pub use detach::{Role, detach};
+pub use keeper::{keep_guest, keep_host};
+use lock::Lock;
+pub use lock::holder;
+pub use socket::{check_socket_path, listen};
+pub use start::{connect, reconnect, start_for_shim};
+pub use stop::{stop_guest, stop_host};
+
+/// Runs `host` as this folder's only host. It returns `Ok` when it was told to stop.
+pub fn serve(home: Home, host: impl FnOnce(Home) -> Result<()>) -> Result<()> {
+    prepare(&home)?;
+    let Some(_lock) = Lock::take(&home.host_lock())? else {
+        let pid = lock::await_holder(&home.host_lock());
+        bail!(
+            "a host is already running for {}{}; `recado stop` ends it",
+            home.path().display(),
+            pid.map(|process| format!(", as process {}", process.pid)).unwrap_or_default(),
+        );
+    };
+    if !is_kept(&home) {
+        stop::forget(&home);
+    } else if stop::was_asked(&home) {
+        return Ok(());
+    }
+    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
+    // On a full disk the log is lost, and the host goes on.
+    log.log_internal_errors(false).init();
+    log::bound(&home);
+    host(home)
+}
+
+/// Whether this process is the host that a keeper started.
+pub fn is_kept(home: &Home) -> bool {
+    holder(&keeper_lock(home)).is_some_and(|keeper| keeper.pid == parent_id())
+}
+
+/// Locked by the running keeper, and holds its process id.
+fn keeper_lock(home: &Home) -> PathBuf {
+    home.path().join("keeper.lock")
+}
+
+/// Makes the folder, if sockets can live in it.
+fn prepare(home: &Home) -> Result<()> {
+    [home.operator_socket(), home.local_socket(), home.guest_socket(), home.tmux_socket()]
+        .iter()
+        .try_for_each(|socket| check_socket_path(socket))
+        .map_err(|error| anyhow::anyhow!("{error}; set RECADO_HOME to a shorter folder"))?;
+    home.create()
+}

@@ -1,0 +1,79 @@
+//! The command line's end of the operator's socket.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::time::Duration;
+use std::{process, thread};
+
+use anyhow::{Context, Result};
+use recado_core::Code;
+use recado_shim::home::Home;
+use serde_json::Value;
+
+use super::{Command, Failure, Response, guard};
+use crate::daemon;
+
+/// Times that a command is given again. More losses in a row suggest that it causes them.
+const REPEATS: u32 = 5;
+/// Lets a dying host's listener close before the next try.
+const PAUSE: Duration = Duration::from_millis(50);
+
+/// A blocking connection to the host.
+pub struct Client {
+    home: Home,
+    stream: BufReader<UnixStream>,
+}
+
+impl Client {
+    /// Connects, starting the host if it does not run. A process that it would refuse starts none.
+    pub fn connect(home: &Home) -> Result<Self> {
+        let stream = match UnixStream::connect(home.operator_socket()) {
+            Ok(stream) => stream,
+            Err(_) => {
+                guard(home, process::id())?;
+                daemon::connect(home)?
+            }
+        };
+        Ok(Self { home: home.clone(), stream: BufReader::new(stream) })
+    }
+
+    /// Gives the command's result. The host's refusal is a [`Failure`] inside the error.
+    pub fn call(&mut self, command: &Command) -> Result<Value> {
+        let mut line = serde_json::to_vec(command).context("this command is not valid text")?;
+        line.push(b'\n');
+        for _ in 0..=REPEATS {
+            let sent = self.stream.get_mut().write_all(&line).is_ok();
+            let mut answer = String::new();
+            if self.stream.read_line(&mut answer).is_ok() && answer.ends_with('\n') {
+                let response: Response = serde_json::from_str(&answer)
+                    .context("the host's answer makes no sense; try `recado restart`")?;
+                return Ok(response?);
+            }
+            if sent && !is_safe_to_repeat(command) {
+                let message = "the host went away before it answered; \
+                    see whether the command took effect before you give it again";
+                return Err(Failure::new(Code::OutcomeUnknown, message).into());
+            }
+            thread::sleep(PAUSE);
+            self.stream = BufReader::new(daemon::reconnect(&self.home)?);
+        }
+        let message = "the host keeps going away; see host.log in the Recado folder";
+        Err(Failure::new(Code::Unavailable, message).into())
+    }
+}
+
+/// Whether giving the command twice has the effect, and the result, of giving it once.
+fn is_safe_to_repeat(command: &Command) -> bool {
+    matches!(
+        command,
+        Command::Ping
+            | Command::Sessions { .. }
+            | Command::Session { .. }
+            | Command::Set { .. }
+            | Command::Delegations { .. }
+            | Command::Show { .. }
+            | Command::Held
+            | Command::Timeline(_)
+            | Command::Machines
+    )
+}

@@ -1,0 +1,94 @@
+//! The `[messages]` table, which the managed, session, user and project scopes share.
+
+use recado_core::{Inbound, Policy, Screening};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::document::{Document, Mistake, explain};
+use super::values::{Length, Switch, Word};
+
+/// A [`Policy`] as it is written.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [messages] table")]
+pub struct Messages {
+    inbound: Option<Word<Inbound>>,
+    send: Option<Switch>,
+    list: Option<Switch>,
+    isolate_machines: Option<Switch>,
+    screening: Option<Word<Screening>>,
+    hold_expiry: Option<Length>,
+    renotify_after: Option<Length>,
+}
+
+impl From<Messages> for Policy {
+    fn from(written: Messages) -> Self {
+        Self {
+            inbound: written.inbound.map(|it| it.0),
+            send: written.send.map(|it| it.0),
+            list: written.list.map(|it| it.0),
+            isolate_machines: written.isolate_machines.map(|it| it.0),
+            screening: written.screening.map(|it| it.0),
+            hold_expiry: written.hold_expiry.map(|it| it.0),
+            renotify_after: written.renotify_after.map(|it| it.0),
+        }
+    }
+}
+
+impl From<&Policy> for Messages {
+    fn from(policy: &Policy) -> Self {
+        Self {
+            inbound: policy.inbound.map(Word),
+            send: policy.send.map(Switch),
+            list: policy.list.map(Switch),
+            isolate_machines: policy.isolate_machines.map(Switch),
+            screening: policy.screening.map(Word),
+            hold_expiry: policy.hold_expiry.map(Length),
+            renotify_after: policy.renotify_after.map(Length),
+        }
+    }
+}
+
+/// Reads a file that holds only `[messages]`: a project's `.recado.toml`, or the managed file.
+pub fn parse_project(bytes: &[u8]) -> Result<Policy, Mistake> {
+    #[derive(Deserialize)]
+    #[serde(deny_unknown_fields)]
+    struct File {
+        #[serde(default)]
+        messages: Messages,
+    }
+    Ok(Document::decode(bytes)?.read::<File>()?.messages.into())
+}
+
+/// Sets one key, given with or without `messages.`. The value `unset` or `default` clears it.
+pub fn set(policy: &mut Policy, key: &str, value: &str) -> Result<(), Mistake> {
+    let key = key.trim().to_lowercase().replace('-', "_");
+    let key = key.strip_prefix("messages.").unwrap_or(&key);
+    let clears = ["unset", "default"].iter().any(|word| word.eq_ignore_ascii_case(value.trim()));
+    let mut keys = keys(policy);
+    keys.insert(key.to_owned(), if clears { Value::Null } else { value.into() });
+    *policy = read(serde_json::from_value(keys.into()), key)?;
+    Ok(())
+}
+
+/// A policy as one JSON object of the keys that it sets, for the store.
+pub fn policy_to_text(policy: &Policy) -> String {
+    Value::from(keys(policy)).to_string()
+}
+
+/// Reads what [`policy_to_text`] wrote.
+pub fn policy_from_text(text: &str) -> Result<Policy, Mistake> {
+    read(serde_json::from_str(text), "")
+}
+
+fn keys(policy: &Policy) -> Map<String, Value> {
+    let Value::Object(mut keys) = serde_json::json!(Messages::from(policy)) else {
+        unreachable!("a struct is written as an object")
+    };
+    keys.retain(|_, value| !value.is_null());
+    keys
+}
+
+fn read(parsed: serde_json::Result<Messages>, key: &str) -> Result<Policy, Mistake> {
+    let mistake = |cause| Mistake { line: None, key: key.to_owned(), cause };
+    parsed.map(Policy::from).map_err(|error| mistake(explain(&error.to_string())))
+}

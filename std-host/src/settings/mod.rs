@@ -1,0 +1,73 @@
+//! Settings: the operator's `config.toml`, the organisation's, and a project's `.recado.toml`.
+//!
+//! | module | job |
+//! |---|---|
+//! | `document` | bytes to a typed value, or a [`Mistake`] with its line and key |
+//! | `values` | how words, switches and lengths of time are spelt |
+//! | `messages` | the `[messages]` table, which every scope shares |
+//! | `machines` | the `[machines]` tables |
+//! | `user` | the whole of the operator's file |
+//! | `source` | one file, and its last good version |
+//! | `watch` | reloading when a file is saved |
+
+mod document;
+mod machines;
+mod messages;
+mod source;
+#[cfg(test)]
+mod tests;
+mod user;
+mod values;
+mod watch;
+
+use std::collections::BTreeMap;
+
+use recado_core::{Config, Span};
+use recado_shim::home::Home;
+use recado_shim::profile::{self, Profile};
+
+pub use document::Mistake;
+pub use machines::{LOCAL, Listen, Machine};
+pub use messages::{parse_project, policy_from_text, policy_to_text, set};
+pub use values::span_to_text;
+pub use watch::{Watch, watch};
+
+/// The settings in force on a host.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    /// What core's rules depend on.
+    pub config: Config,
+    /// The built-in profiles, with the operator's merged in.
+    pub agents: BTreeMap<String, Profile>,
+    /// Run when a session needs the operator; empty for none.
+    pub notify_command: Vec<String>,
+    /// Run in a delegate's new worktree; empty for none.
+    pub worktree_setup: Vec<String>,
+    /// How long history is kept.
+    pub keep: Span,
+    /// Every machine, [`LOCAL`] included.
+    pub machines: BTreeMap<String, Machine>,
+    /// What is wrong with the files right now, each in a sentence.
+    pub problems: Vec<String>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            config: Config::default(),
+            agents: profile::built_in(),
+            notify_command: Vec::new(),
+            worktree_setup: Vec::new(),
+            keep: Span::minutes(90 * 24 * 60),
+            machines: BTreeMap::from([(LOCAL.to_owned(), Machine::default())]),
+            problems: Vec::new(),
+        }
+    }
+}
+
+impl Settings {
+    /// Reads the files once. A bad one gives its last good settings, and one of the `problems`.
+    pub fn load(home: &Home) -> Self {
+        source::Sources::new(home).load()
+    }
+}

@@ -1,0 +1,79 @@
+//! The operator's `config.toml`.
+
+use std::collections::BTreeMap;
+
+use recado_core::{Brakes, Config};
+use recado_shim::profile::Profile;
+use serde::Deserialize;
+
+use super::document::{Document, Mistake};
+use super::messages::Messages;
+use super::values::{Count, Length, Program};
+use super::{Settings, machines};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    notify_command: Program,
+    worktree_setup: Program,
+    keep: Option<Length>,
+    messages: Messages,
+    limits: Limits,
+    agents: BTreeMap<String, Profile>,
+    machines: BTreeMap<String, machines::Table>,
+}
+
+/// The agents' tables as they are written, since a built-in's changes only the keys that it gives.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Written {
+    agents: BTreeMap<String, toml::Table>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [limits] table")]
+struct Limits {
+    burst: Option<Count>,
+    rate_per_minute: Option<Count>,
+    duplicate_window: Option<Length<true>>,
+    ping_pong: Option<Count>,
+    max_delegates: Option<Count>,
+}
+
+impl From<Limits> for Brakes {
+    fn from(limits: Limits) -> Self {
+        let default = Self::default();
+        Self {
+            burst: limits.burst.map_or(default.burst, |it| it.0),
+            rate_per_minute: limits.rate_per_minute.map_or(default.rate_per_minute, |it| it.0),
+            duplicate_window: limits.duplicate_window.map_or(default.duplicate_window, |it| it.0),
+            ping_pong: limits.ping_pong.map_or(default.ping_pong, |it| it.0),
+            max_delegates: limits.max_delegates.map_or(default.max_delegates, |it| it.0),
+        }
+    }
+}
+
+/// The settings that this file alone gives.
+pub fn parse(bytes: &[u8]) -> Result<Settings, Mistake> {
+    let document = Document::decode(bytes)?;
+    let file: File = document.read()?;
+    let Settings { mut agents, keep, .. } = Settings::default();
+    for (name, table) in document.read::<Written>()?.agents {
+        let profile = Profile::define(&name, table)
+            .map_err(|error| document.mistake(&["agents", &name], error))?;
+        agents.insert(name, profile);
+    }
+    Ok(Settings {
+        config: Config {
+            user: file.messages.into(),
+            brakes: file.limits.into(),
+            ..Config::default()
+        },
+        agents,
+        notify_command: file.notify_command.0,
+        worktree_setup: file.worktree_setup.0,
+        keep: file.keep.map_or(keep, |it| it.0),
+        machines: machines::resolve(file.machines, &document)?,
+        problems: Vec::new(),
+    })
+}
