@@ -1,0 +1,8 @@
+//! The real guest, with real tmux, git and processes, against a host that the test plays.
+
+mod identity;
+mod launch;
+mod links;
+mod notices;
+mod rig;
+mod worktrees;

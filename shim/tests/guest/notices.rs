@@ -1,0 +1,206 @@
+//! What agents are doing, and when something is typed at them.
+
+use recado_core::wire::{GuestToHost, Order, Report};
+use recado_core::{Activity, MessageId, Notice, Obstacle};
+
+use crate::rig::{ONE, Rig, has, pane, until};
+
+fn notice(number: u32, through: u64) -> Notice {
+    Notice { number, through: MessageId(through) }
+}
+
+fn owe(rig: &mut Rig, number: u32, through: u64) {
+    rig.order(ONE, Order::Notice(Some(notice(number, through))));
+}
+
+fn noticed(rig: &mut Rig) -> Notice {
+    rig.report(ONE, |report| match report {
+        Report::Noticed(notice) => Some(notice),
+        _ => None,
+    })
+}
+
+fn obstructed(rig: &mut Rig, obstacle: Obstacle) {
+    rig.presence(ONE, |presence| presence.obstacle == Some(obstacle));
+}
+
+fn idle(agent: &str) -> Rig {
+    let mut rig = Rig::new();
+    rig.start(ONE, agent);
+    rig.inside(ONE, "recado-shim hook idle");
+    rig.activity(ONE, Activity::Idle);
+    rig
+}
+
+fn keys(rig: &Rig, keys: &[&str]) {
+    rig.tmux(&[&["send-keys", "-t", &pane(ONE)], keys].concat());
+}
+
+fn screen(rig: &Rig) -> String {
+    rig.tmux(&["capture-pane", "-p", "-t", &pane(ONE)])
+}
+
+/// Replaces the row below the prompt.
+fn show(rig: &Rig, text: &str) {
+    rig.inside(ONE, &format!(r"printf '\0337\033[2H\033[K{text}\0338' >/dev/tty"));
+}
+
+/// Puts a tmux on the guest's `PATH` that runs `line` first, with `$real` as the real one.
+fn wrap_tmux(rig: &Rig, line: &str) {
+    let real = rig.shell("command -v tmux", &[]);
+    rig.script("wrapper", &format!("#!/bin/sh\nreal={real}\n{line}\nexec $real \"$@\"\n"));
+    rig.shell("mv wrapper tmux", &[]);
+}
+
+#[test]
+fn each_number_is_given_once_even_across_a_restart() {
+    let mut rig = Rig::new();
+    rig.start(ONE, "plain");
+    rig.inside(ONE, "recado-shim hook busy");
+    owe(&mut rig, 1, 10);
+    owe(&mut rig, 1, 11);
+    rig.drain();
+    rig.inside(ONE, "recado-shim hook idle");
+    assert_eq!(noticed(&mut rig), notice(1, 11));
+    rig.kill_guest();
+    rig.start_guest();
+    owe(&mut rig, 1, 12);
+    assert_eq!(noticed(&mut rig), notice(1, 11));
+    keys(&rig, &["mine", "Enter"]);
+    assert_eq!(rig.typed(ONE, 2), [Notice::TEXT, "mine"]);
+}
+
+#[test]
+fn a_launch_prompt_is_the_notice_only_where_the_profile_has_a_place_for_it() {
+    for (agent, typed) in [("plain", &["mine"][..]), ("screened", &[Notice::TEXT, "mine"])] {
+        let mut rig = Rig::new();
+        let mut plan = rig.plan(ONE, agent);
+        plan.prompt = Some(Notice::BRIEFING.into());
+        rig.define("plain", "command = ['agent', '.', '{prompt}']");
+        plan.args.retain(|_| agent == "screened");
+        let plan = &serde_json::to_string(&plan).unwrap();
+        rig.order(ONE, Order::Launch { number: 1, notice: Some(notice(1, 10)), plan });
+        assert_eq!(noticed(&mut rig), notice(1, 10));
+        keys(&rig, &["mine", "Enter"]);
+        assert_eq!(rig.typed(ONE, typed.len()), typed);
+    }
+}
+
+#[test]
+fn a_notice_waits_for_a_draft_copy_mode_and_a_dialog() {
+    let mut rig = idle("screened");
+    keys(&rig, &["half a thought"]);
+    until(|| screen(&rig).contains("thought").then_some(()));
+    owe(&mut rig, 1, 10);
+    obstructed(&mut rig, Obstacle::Draft);
+    keys(&rig, &["Enter", ";", "copy-mode", "-t", &pane(ONE)]);
+    obstructed(&mut rig, Obstacle::CopyMode);
+    show(&rig, "Allow?");
+    rig.activity(ONE, Activity::Dialog);
+    keys(&rig, &["-X", "cancel"]);
+    assert_eq!(screen(&rig), ">\nAllow?");
+
+    show(&rig, "");
+    assert_eq!(noticed(&mut rig), notice(1, 10));
+    assert_eq!(rig.typed(ONE, 2), ["half a thought", Notice::TEXT]);
+}
+
+#[test]
+fn nothing_is_typed_at_a_shell() {
+    let mut rig = Rig::new();
+    rig.define("quitter", "command = ['sh', '-c', 'recado-shim hook idle </dev/null; exec sh']");
+    rig.launch(ONE, &rig.plan(ONE, "quitter"));
+    rig.activity(ONE, Activity::Idle);
+    until(|| (!screen(&rig).is_empty()).then_some(()));
+    owe(&mut rig, 1, 10);
+    obstructed(&mut rig, Obstacle::Shell);
+    assert!(!screen(&rig).contains("recado"));
+}
+
+#[test]
+fn a_dialog_that_opens_after_the_paste_gets_no_enter_and_our_text_is_taken_back() {
+    let mut rig = idle("screened");
+    wrap_tmux(
+        &rig,
+        r#"case "$*" in *paste-buffer*) $real "$@"; until [ -e go ]; do sleep 0.01; done; exit; esac"#,
+    );
+    owe(&mut rig, 1, 10);
+    until(|| screen(&rig).contains(Notice::TEXT).then_some(()));
+    show(&rig, "Allow?");
+    rig.shell("touch go", &[]);
+    rig.activity(ONE, Activity::Dialog);
+    rig.order(ONE, Order::Notice(None));
+    show(&rig, "");
+    until(|| (screen(&rig) == ">").then_some(()));
+    keys(&rig, &["mine", "Enter"]);
+    assert_eq!(rig.typed(ONE, 1), ["mine"]);
+    assert!(!has(&rig.drain(), &["Noticed"]));
+}
+
+#[test]
+fn what_the_operator_types_beside_a_notice_is_neither_sent_nor_cleared() {
+    let mut rig = idle("screened");
+    wrap_tmux(
+        &rig,
+        r#"case "$*" in *paste-buffer*) exec $real "$@" ';' send-keys -t %0 mine; esac"#,
+    );
+    owe(&mut rig, 1, 10);
+    obstructed(&mut rig, Obstacle::Draft);
+    rig.order(ONE, Order::Notice(None));
+    rig.presence(ONE, |presence| presence.obstacle.is_none());
+    keys(&rig, &["!", "Enter"]);
+    assert_eq!(rig.typed(ONE, 1), [format!("{}mine!", Notice::TEXT)]);
+}
+
+#[test]
+fn a_failing_tmux_is_shown_and_tried_again() {
+    let mut rig = idle("screened");
+    wrap_tmux(&rig, r#"case "$*" in *send-keys*) exit 1; esac"#);
+    owe(&mut rig, 1, 10);
+    obstructed(&mut rig, Obstacle::Failed);
+    rig.shell("rm tmux", &[]);
+    rig.inside(ONE, "recado-shim hook idle");
+    assert_eq!(noticed(&mut rig), notice(1, 10));
+    assert_eq!(rig.typed(ONE, 1), [Notice::TEXT]);
+}
+
+#[test]
+fn the_turn_end_hook_carries_the_notice_once() {
+    let mut rig = idle("screened");
+    show(&rig, "Working");
+    rig.inside(ONE, "recado-shim hook busy");
+    owe(&mut rig, 1, 10);
+    rig.drain();
+    let output = rig.inside(ONE, "recado-shim hook Stop");
+    assert_eq!(output.trim_end(), format!("go on: {}", Notice::TEXT));
+    let news = rig.drain();
+    assert!(has(&news, &["TurnEnded"]) && has(&news, &["Noticed"]) && !has(&news, &["Idle"]));
+    assert_eq!(rig.inside(ONE, "recado-shim hook Stop"), "");
+}
+
+#[test]
+fn the_screen_corrects_what_no_hook_tells() {
+    let mut rig = Rig::new();
+    rig.start(ONE, "screened");
+    let is_idle = |frame: &GuestToHost| format!("{frame:?}").contains("Idle");
+    assert!(!has(&rig.frames_until(is_idle), &["TurnEnded"]), "no turn has begun");
+    show(&rig, "Working");
+    rig.inside(ONE, "recado-shim hook dialog");
+    rig.activity(ONE, Activity::Busy);
+    show(&rig, "");
+    assert!(has(&rig.frames_until(is_idle), &["TurnEnded"]));
+}
+
+#[test]
+fn orders_for_a_busy_session_run_no_program() {
+    let mut rig = idle("plain");
+    rig.inside(ONE, "recado-shim hook busy");
+    rig.drain();
+    wrap_tmux(&rig, "touch ran");
+    for number in 0..1000 {
+        owe(&mut rig, number, 10);
+        rig.order(ONE, Order::Notice(None));
+    }
+    assert_eq!(rig.drain(), [""; 0]);
+    assert!(!rig.path("ran").exists());
+}
