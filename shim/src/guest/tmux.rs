@@ -69,7 +69,9 @@ impl Listed {
 
 /// The panes of the server at `socket`.
 pub async fn panes(socket: &Path) -> Result<Vec<Listed>> {
-    let lines = run(client(socket), &[&["list-panes", "-a", "-F", LISTING]]).await?;
+    // Not `list-panes -a`, which fails when there are none, just as if there were no server.
+    let each_pane = ["#{W:#{P:", LISTING, "\n}}"].concat();
+    let lines = run(client(socket), &[&["list-sessions", "-F", &each_pane]]).await?;
     Ok(lines.lines().filter_map(|line| Listed::parse(socket, line)).collect())
 }
 

@@ -7,7 +7,7 @@ echo $$ >>"$desk/starts"
 printf '%s\0' "$@" >"$desk/arguments"
 env >"$desk/variables"
 (while :; do . "$desk/pipe"; done) &
-while printf '\033[2J\033[H> ' && read -r line; do
+while printf '\033[2J\033[H>' && read -r line; do
     printf '%s\n' "$line" >>"$desk/typed"
     printf '{"prompt":"%s"}' "$line" | recado-shim hook Prompt
 done
