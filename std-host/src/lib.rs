@@ -2,12 +2,14 @@
 //!
 //! | module | job |
 //! |---|---|
+//! | [`cli`] | the `recado` command |
 //! | [`daemon`] | starting, keeping and stopping the host and the local guest |
 //! | [`serve`] | the running host |
 //! | [`operator`] | the socket that the command line talks to it over |
 //! | [`screening`] | whether a text is an injection |
 //! | [`settings`] | the settings files, reloaded live |
 
+pub mod cli;
 pub mod daemon;
 pub mod operator;
 pub mod screening;

@@ -1,0 +1,237 @@
+//! What can be typed. The doc comments here are the help text.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use super::timeline::moment;
+use crate::daemon::Role;
+
+/// Lets coding agents delegate work and ask each other things, safely.
+#[derive(Parser)]
+#[command(name = "recado", version)]
+pub struct CommandLine {
+    /// Print one JSON value
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub action: Option<Action>,
+}
+
+#[derive(Subcommand)]
+pub enum Action {
+    #[command(flatten)]
+    Operate(Operation),
+    #[command(flatten)]
+    Shared(recado_shim::Command),
+    /// Screen a text for prompt injection; needs no host
+    Scan {
+        /// Screen the `text` of each line of JSON
+        #[arg(long)]
+        jsonl: bool,
+        /// What to read; without it, or with `-`, standard input
+        file: Option<PathBuf>,
+    },
+    /// Run the host in the foreground
+    Serve,
+    /// Stop the host; agents keep running
+    Stop {
+        /// End the agents, the local guest and Recado's tmux server too
+        #[arg(long)]
+        all: bool,
+    },
+    /// Replace the host and the local guest, as after an upgrade; agents keep running
+    Restart,
+    /// Run the host, and start it again if it dies
+    #[command(hide = true)]
+    Keeper,
+    /// Start a process of Recado's own away from this one
+    #[command(hide = true)]
+    Detach { role: Role },
+}
+
+/// What the operator asks of a running host.
+#[derive(Subcommand)]
+pub enum Operation {
+    /// Start an agent as a new session, and attach to it
+    Run(Run),
+    /// Show a session in this terminal, resuming it if it has ended
+    Attach {
+        /// A name or an id
+        #[arg(required_unless_present = "next", conflicts_with = "next")]
+        session: Option<String>,
+        /// Take a session that needs you
+        #[arg(long)]
+        next: bool,
+    },
+    /// List the sessions, and who needs you
+    Sessions {
+        /// Archived ones too
+        #[arg(long)]
+        all: bool,
+    },
+    /// Give a session a nickname, or clear it
+    Name {
+        /// A name or an id
+        session: String,
+        /// The new nickname; none clears it
+        nickname: Option<String>,
+    },
+    /// Start an ended session again, in its own conversation
+    Resume {
+        /// A name or an id
+        #[arg(required_unless_present = "all", conflicts_with = "all")]
+        session: Option<String>,
+        /// Every session that was lost with its machine or its tmux server
+        #[arg(long)]
+        all: bool,
+    },
+    /// End a session and put it away; it stays readable
+    Archive {
+        /// A name or an id
+        session: String,
+    },
+    /// Bring an archived session back
+    Restore {
+        /// A name or an id
+        session: String,
+    },
+    /// Change one message setting for one session
+    Set {
+        /// A name or an id
+        session: String,
+        /// inbound, send, list, isolate_machines, screening, hold_expiry or renotify_after
+        key: String,
+        /// The value; `unset` clears it
+        value: String,
+    },
+    /// List delegations and requests
+    Delegations {
+        /// Only those of this session
+        session: Option<String>,
+    },
+    /// Print the messages of an exchange or a session
+    Show {
+        /// An exchange's id, or a session's name or id
+        id: String,
+    },
+    /// Call an exchange off
+    Cancel {
+        /// The exchange's id
+        id: String,
+        /// What to tell its worker
+        #[arg(long)]
+        reason: Option<String>,
+    },
+    /// Answer a worker's question in its asker's place
+    Answer {
+        /// The question's id, as `recado delegations` shows it
+        ask_id: String,
+        /// The answer; `-` reads it from standard input
+        #[arg(allow_hyphen_values = true)]
+        text: String,
+    },
+    /// List the messages that wait for your approval
+    Held,
+    /// Let a held or withheld message through
+    Approve {
+        /// The message's id
+        id: String,
+        /// And all later ones from that sender to that recipient
+        #[arg(long)]
+        always: bool,
+    },
+    /// Turn a held message down
+    Deny {
+        /// The message's id
+        id: String,
+    },
+    /// Print the record of messages and decisions
+    Timeline(Box<Timeline>),
+    /// List the machines, their state and their reach
+    Machines,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// claude, codex, or an agent from your settings
+    pub agent: String,
+    /// A nickname for the session
+    #[arg(long)]
+    pub name: Option<String>,
+    /// What it works on, for others to see
+    #[arg(long)]
+    pub title: Option<String>,
+    /// The folder to work in; by default this one
+    #[arg(long)]
+    pub dir: Option<PathBuf>,
+    /// The machine to run on
+    #[arg(long)]
+    pub machine: Option<String>,
+    /// Its first prompt
+    #[arg(long, allow_hyphen_values = true)]
+    pub prompt: Option<String>,
+    /// Leave it in the background
+    #[arg(long, short)]
+    pub detach: bool,
+    /// More arguments for the agent
+    #[arg(last = true)]
+    pub args: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Timeline {
+    /// Go on printing rows as they come
+    #[arg(long, short, conflicts_with = "until")]
+    pub follow: bool,
+    /// Print CSV that is safe to open in a spreadsheet
+    #[arg(long, conflicts_with = "json")]
+    pub csv: bool,
+    /// Only rows from or to this session
+    #[arg(long)]
+    pub session: Option<String>,
+    /// Only rows of this machine
+    #[arg(long)]
+    pub machine: Option<String>,
+    /// Only this decision: relayed, withheld, held, approved, denied, expired or refused
+    #[arg(long)]
+    pub decision: Option<String>,
+    /// Only this kind, such as message, request or deliver
+    #[arg(long)]
+    pub kind: Option<String>,
+    /// Only rows of this exchange
+    #[arg(long, value_name = "ID")]
+    pub delegation: Option<String>,
+    /// From this age (2h), or this UTC date (2026-03-01) or time (2026-03-01T09:30)
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    pub since: Option<u64>,
+    /// Before this age, date or time
+    #[arg(long, value_name = "WHEN", value_parser = moment)]
+    pub until: Option<u64>,
+    /// Only rows whose text has this, in any letter case
+    #[arg(long, allow_hyphen_values = true)]
+    pub text: Option<String>,
+    /// Only the last so many rows
+    #[arg(long, short = 'n', value_name = "N")]
+    pub last: Option<u32>,
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn the_command_line_is_consistent() {
+        CommandLine::command().debug_assert();
+    }
+
+    #[test]
+    fn json_is_ours_anywhere_before_the_agents_arguments() {
+        let json = |line: &str| CommandLine::try_parse_from(line.split(' ')).unwrap().json;
+        assert!(json("recado --json") && json("recado --json run claude"));
+        assert!(json("recado run claude --json -- -p") && json("recado answer 1a2b3c -x --json"));
+        assert!(!json("recado run claude -- --json"));
+    }
+}

@@ -1,0 +1,85 @@
+//! The host itself: reaching, running, stopping and replacing it, and its machines.
+
+use std::time::{Duration, Instant};
+use std::{process, thread};
+
+use anyhow::{Result, ensure};
+use recado_core::limits::RECONNECT;
+use recado_shim::guest;
+use recado_shim::home::Home;
+use serde_json::json;
+
+use super::output::{Output, plain, rows, warn};
+use super::table::{Column, table};
+use crate::daemon;
+use crate::operator::{Client, Command, guard};
+
+/// How often to ask for something that is starting.
+pub const STEP: Duration = Duration::from_millis(20);
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Connects, and passes on what the operator should know of the host.
+pub fn connect(home: &Home) -> Result<Client> {
+    let mut host = Client::connect(home)?;
+    let state = host.call(&Command::Ping)?;
+    if let Some(version) = state["version"].as_str().filter(|&version| version != VERSION) {
+        warn(&format!("the host is version {version}, this is {VERSION}; run `recado restart`"));
+    }
+    rows(&state["problems"]).iter().for_each(|problem| warn(&plain(problem)));
+    Ok(host)
+}
+
+pub fn serve(home: Home) -> Result<()> {
+    // A keeper's host is the operator's, whichever command wanted it.
+    if !daemon::is_kept(&home) {
+        guard(&home, process::id())?;
+    }
+    daemon::serve(home, crate::serve::run)
+}
+
+pub fn stop(home: &Home, all: bool, out: Output) -> Result<()> {
+    guard(home, process::id())?;
+    let ran = daemon::stop_host(home)?;
+    if all {
+        // The guest goes first, so the agents count as lost and their exchanges stay open.
+        daemon::stop_guest(home)?;
+        guest::kill_server(home)?;
+    }
+    let words = match (ran, all) {
+        (_, true) => "Recado and its agents are stopped. `recado resume --all` brings them back.",
+        (true, false) => "The host is stopped. Agents keep running; `recado stop --all` ends them.",
+        (false, false) => "The host was not running.",
+    };
+    out.result(&json!({ "stopped": ran, "all": all }), |_| words.to_owned())
+}
+
+pub fn restart(home: &Home, out: Output) -> Result<()> {
+    guard(home, process::id())?;
+    daemon::stop_host(home)?;
+    daemon::stop_guest(home)?;
+    let mut host = connect(home)?;
+    let deadline = Instant::now() + Duration::from(RECONNECT);
+    loop {
+        let state = host.call(&Command::Ping)?;
+        if state["guest"] != false {
+            return out.result(&state, |it| format!("The host runs as process {}.", it["pid"]));
+        }
+        let folder = home.path().display();
+        ensure!(Instant::now() < deadline, "the guest did not start; see guest.log in {folder}");
+        thread::sleep(STEP);
+    }
+}
+
+pub fn machines(host: &mut Client, out: Output) -> Result<()> {
+    const COLUMNS: &[Column] = &[
+        Column::exact("NAME", |row| plain(&row["name"])),
+        Column::exact("STATE", |row| plain(&row["state"])),
+        Column::exact("SESSIONS", |row| plain(&row["sessions"])),
+        Column::prose("REACH", |row| match row["reach"].as_array() {
+            Some(names) if names.is_empty() => "only itself".to_owned(),
+            _ if row["reach"].is_null() => "all".to_owned(),
+            _ => plain(&row["reach"]),
+        }),
+    ];
+    out.result(&host.call(&Command::Machines)?, |list| table(COLUMNS, rows(list)))
+}

@@ -1,0 +1,99 @@
+//! The `recado` command.
+//!
+//! | module | job |
+//! |---|---|
+//! | `arguments` | what can be typed |
+//! | `host` | `serve`, `stop`, `restart`, `machines`, and reaching the host |
+//! | `sessions` | `run`, `attach`, and the commands that list or change a session |
+//! | `exchanges` | `delegations`, `show`, and the operator's say in exchanges and holds |
+//! | `timeline` | the record, as a table, JSON or CSV |
+//! | `scan` | screening without a host |
+//! | `output`, `table` | printing what others wrote, safely |
+
+mod arguments;
+mod exchanges;
+mod host;
+mod output;
+mod scan;
+mod sessions;
+mod table;
+mod timeline;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use recado_shim::home::Home;
+
+use self::arguments::{Action, CommandLine, Operation};
+use self::output::{Closed, Output, warn};
+use crate::daemon;
+use crate::operator::Failure;
+
+/// Runs the process's command line.
+pub fn main() -> ExitCode {
+    let CommandLine { json, action } = recado_shim::parse();
+    let out = Output { json };
+    match act(action.unwrap_or(Action::Operate(Operation::Sessions { all: false })), out) {
+        Err(error) if !error.is::<Closed>() => {
+            if let Some(failure) = error.downcast_ref::<Failure>().filter(|_| json) {
+                let _ = out.value(failure);
+            }
+            warn(&format!("{error:#}"));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn act(action: Action, out: Output) -> Result<()> {
+    let home = Home::from_env;
+    match action {
+        Action::Operate(operation) => operate(operation, &home()?, out),
+        Action::Shared(command) => share(command, &home()?, out),
+        Action::Scan { jsonl, file } => scan::run(file.as_deref(), jsonl, out),
+        Action::Serve => host::serve(home()?),
+        Action::Stop { all } => host::stop(&home()?, all, out),
+        Action::Restart => host::restart(&home()?, out),
+        Action::Keeper => daemon::keep_host(&home()?),
+        Action::Detach { role } => out.line(&daemon::detach(&home()?, role)?.to_string()),
+    }
+}
+
+/// Runs a command that `recado-shim` has too. Here there is a host to start for it.
+fn share(command: recado_shim::Command, home: &Home, out: Output) -> Result<()> {
+    match command {
+        recado_shim::Command::Send(_) => drop(daemon::connect(home)?),
+        // The agent waits for its tools, and only a call needs the host.
+        recado_shim::Command::Mcp => {
+            let home = home.clone();
+            std::thread::spawn(move || {
+                daemon::start_for_shim(&home).map_err(|error| warn(&format!("{error:#}")))
+            });
+        }
+        _ => {}
+    }
+    command.run(home, out.json)
+}
+
+fn operate(operation: Operation, home: &Home, out: Output) -> Result<()> {
+    let host = &mut host::connect(home)?;
+    match operation {
+        Operation::Run(arguments) => sessions::run(host, home, arguments, out),
+        Operation::Attach { session, .. } => sessions::attach(host, home, session, out),
+        Operation::Sessions { all } => sessions::list(host, all, out),
+        Operation::Name { session, nickname } => sessions::name(host, session, nickname, out),
+        Operation::Resume { session, .. } => sessions::resume(host, session, out),
+        Operation::Archive { session } => sessions::archive(host, session, out),
+        Operation::Restore { session } => sessions::restore(host, session, out),
+        Operation::Set { session, key, value } => sessions::set(host, session, key, value, out),
+        Operation::Delegations { session } => exchanges::list(host, session, out),
+        Operation::Show { id } => exchanges::show(host, id, out),
+        Operation::Cancel { id, reason } => exchanges::cancel(host, id, reason, out),
+        Operation::Answer { ask_id, text } => exchanges::answer(host, ask_id, text, out),
+        Operation::Held => exchanges::held(host, out),
+        Operation::Approve { id, always } => exchanges::approve(host, id, always, out),
+        Operation::Deny { id } => exchanges::deny(host, id, out),
+        Operation::Timeline(arguments) => timeline::run(host, arguments, out),
+        Operation::Machines => host::machines(host, out),
+    }
+}

@@ -1,0 +1,65 @@
+//! `scan`: screens a text as the host would.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::{Deserialize, Serialize};
+
+use super::output::Output;
+use crate::screening::{Screened, Screener};
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with a `text`")]
+struct Line {
+    text: String,
+}
+
+/// A bad line gets a result too, so that results stay in step with lines.
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Outcome {
+    Screened(Screened),
+    Unreadable { error: &'static str, message: String },
+}
+
+pub fn run(file: Option<&Path>, jsonl: bool, out: Output) -> Result<()> {
+    let file = file.filter(|&path| path != Path::new("-"));
+    let name = file.map_or("standard input".into(), Path::to_string_lossy);
+    let unreadable = || format!("cannot read {name}");
+    let bytes: Box<dyn Read> = match file {
+        Some(path) => Box::new(File::open(path).with_context(unreadable)?),
+        None => Box::new(io::stdin()),
+    };
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    let input = decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes);
+    let screener = Screener::default();
+    if !jsonl {
+        return out.value(&screener.screen(&io::read_to_string(input).with_context(unreadable)?)?);
+    }
+
+    let (mut outcomes, mut first_mistake) = (Vec::new(), None);
+    for (line, number) in BufReader::new(input).lines().zip(1..) {
+        let line = line.with_context(unreadable)?;
+        let outcome = match serde_json::from_str(&line) {
+            Ok(Line { text }) => Outcome::Screened(screener.screen(&text)?),
+            Err(_) if line.trim().is_empty() => continue,
+            Err(error) => {
+                let cause = error.to_string().replace(" at line 1 column", " at column");
+                let message = format!("{name}, line {number}: {cause}");
+                first_mistake.get_or_insert_with(|| message.clone());
+                Outcome::Unreadable { error: "invalid", message }
+            }
+        };
+        if out.json { outcomes.push(outcome) } else { out.value(&outcome)? }
+    }
+    if out.json {
+        out.value(&outcomes)?;
+    }
+    if let Some(mistake) = first_mistake {
+        bail!(r#"{mistake}; each line is to be like {{"text": "…"}}"#);
+    }
+    Ok(())
+}

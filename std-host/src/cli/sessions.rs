@@ -1,0 +1,192 @@
+//! Starting, showing, listing and changing sessions.
+
+use std::io::{self, IsTerminal};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use anyhow::{Context, Result, ensure};
+use recado_core::limits::RECONNECT;
+use recado_shim::guest;
+use recado_shim::home::Home;
+use serde_json::{Value, json};
+
+use super::arguments;
+use super::host::STEP;
+use super::output::{Output, address, plain, rows};
+use super::table::{Column, table};
+use crate::operator::{Client, Command, Run};
+use crate::settings::LOCAL;
+
+pub fn run(host: &mut Client, home: &Home, typed: arguments::Run, out: Output) -> Result<()> {
+    let arguments::Run { agent, name, title, dir, machine, prompt, detach, args } = typed;
+    let is_local = machine.as_ref().is_none_or(|name| name.trim().eq_ignore_ascii_case(LOCAL));
+    let (folder, env) = if is_local {
+        (Some(folder(dir.as_deref().unwrap_or(Path::new(".")))?), environment())
+    } else {
+        (dir, Vec::new())
+    };
+    let run = Run { agent, nickname: name, title, folder, machine, prompt, args, env };
+    let session = host.call(&Command::Run(run))?;
+    out.result(&session, |it| {
+        let (name, folder) = (address(it), plain(&it["folder"]));
+        format!("Started {name} in {folder}. `recado attach {name}` shows it.")
+    })?;
+    if detach || out.json || !is_local || !at_terminal() {
+        return Ok(());
+    }
+    show(host, home, session)
+}
+
+fn folder(typed: &Path) -> Result<PathBuf> {
+    let shown = typed.display();
+    let folder = typed.canonicalize().with_context(|| format!("cannot work in {shown}"))?;
+    ensure!(folder.is_dir(), "cannot work in {shown}: it is not a folder");
+    ensure!(folder.to_str().is_some(), "cannot work in {shown}: its path is not UTF-8");
+    Ok(folder)
+}
+
+fn environment() -> Vec<(String, String)> {
+    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        name.into_string().ok().zip(value.into_string().ok())
+    };
+    env::vars_os().filter_map(text).collect()
+}
+
+fn at_terminal() -> bool {
+    io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+/// Attaches to `session`, or without one to a session that needs the operator. With `--json` it
+/// gives that session's row instead.
+pub fn attach(host: &mut Client, home: &Home, session: Option<String>, out: Output) -> Result<()> {
+    let session = match session {
+        Some(session) => host.call(&Command::Session { session })?,
+        None => {
+            let all = host.call(&Command::Sessions { all: false })?;
+            let needy = rows(&all).iter().find(|row| !row["needs_you"].is_null());
+            needy.cloned().context("no session needs you; `recado sessions` lists them all")?
+        }
+    };
+    if out.json {
+        return out.value(&session);
+    }
+    // Inside Recado's tmux, as from a key binding, there is a client to switch and no terminal.
+    let name = address(&session);
+    ensure!(at_terminal() || env::var_os("TMUX").is_some(), "showing {name} needs a terminal");
+    if session["state"] == "ended" || session["state"] == "archived" {
+        host.call(&Command::Resume { session: Some(plain(&session["session_id"])) })?;
+    }
+    show(host, home, session)
+}
+
+/// Becomes the tmux client that shows the session, as soon as it has a pane.
+fn show(host: &mut Client, home: &Home, session: Value) -> Result<()> {
+    let (id, name) = (plain(&session["session_id"]), address(&session));
+    let machine = plain(&session["machine"]);
+    ensure!(machine == LOCAL, "{name} runs on {machine}, and shows only there");
+    let deadline = Instant::now() + Duration::from(RECONNECT);
+    loop {
+        let state = host.call(&Command::Session { session: id.clone() })?["state"].take();
+        match guest::attach_command(home, id.parse()?) {
+            Ok(mut tmux) => return Err(tmux.exec()).context("cannot run tmux"),
+            Err(_) if state == "starting" && Instant::now() < deadline => thread::sleep(STEP),
+            Err(error) => return Err(error.context(format!("cannot show {name}"))),
+        }
+    }
+}
+
+pub fn list(host: &mut Client, all: bool, out: Output) -> Result<()> {
+    const COLUMNS: &[Column] = &[
+        Column::exact("NAME", |row| plain(&row["name"])),
+        Column::exact("AGENT", |row| plain(&row["agent"])),
+        Column::exact("STATE", |row| plain(&row["state"])),
+        Column::exact("UNREAD", |row| unless(&row["unread"], json!(0))),
+        Column::exact("MACHINE", |row| unless(&row["machine"], json!(LOCAL))),
+        Column::prose("FOR", |row| plain(&row["parent"])),
+        Column::prose("TITLE", |row| plain(&row["title"])),
+        Column::prose("FOLDER", |row| from_home(plain(&row["folder"]))),
+    ];
+    let none = "No sessions. Start one with `recado run claude` or `recado run codex`.";
+    out.list(&host.call(&Command::Sessions { all })?, none, |rows| {
+        let remarks: Vec<_> = rows.iter().filter_map(remark).collect();
+        [table(COLUMNS, rows), remarks.join("\n")].join("\n\n").trim_end().to_owned()
+    })
+}
+
+/// What is too important for a cell that may be cut.
+fn remark(session: &Value) -> Option<String> {
+    let is_over = session["state"] == "ended" || session["state"] == "archived";
+    if !session["needs_you"].is_null() {
+        Some(format!("{} needs you: {}", address(session), plain(&session["needs_you"])))
+    } else if session["wakeable"] == false && !is_over {
+        Some(format!("{} cannot be woken; it sees messages only when it looks", address(session)))
+    } else {
+        None
+    }
+}
+
+/// A field, or nothing if it has its usual value.
+fn unless(field: &Value, usual: Value) -> String {
+    if *field == usual { String::new() } else { plain(field) }
+}
+
+fn from_home(folder: String) -> String {
+    match env::home_dir().and_then(|home| Path::new(&folder).strip_prefix(home).ok()) {
+        Some(rest) => format!("~/{}", rest.display()).trim_end_matches('/').to_owned(),
+        None => folder,
+    }
+}
+
+pub fn name(
+    host: &mut Client,
+    session: String,
+    nickname: Option<String>,
+    out: Output,
+) -> Result<()> {
+    let session = host.call(&Command::Name { session, nickname })?;
+    out.result(&session, |it| format!("Session {} is {}.", plain(&it["session_id"]), address(it)))
+}
+
+pub fn resume(host: &mut Client, session: Option<String>, out: Output) -> Result<()> {
+    let none = "No session was lost. `recado resume NAME` resumes one that has ended.";
+    out.list(&host.call(&Command::Resume { session })?, none, |rows| {
+        format!("Resumed {}.", rows.iter().map(address).collect::<Vec<_>>().join(", "))
+    })
+}
+
+pub fn archive(host: &mut Client, session: String, out: Output) -> Result<()> {
+    out.result(&host.call(&Command::Archive { session })?, |it| {
+        let (name, id) = (address(it), plain(&it["session_id"]));
+        format!("Archived {name}. `recado restore {id}` brings it back.")
+    })
+}
+
+pub fn restore(host: &mut Client, session: String, out: Output) -> Result<()> {
+    out.result(&host.call(&Command::Restore { session })?, |it| {
+        format!("Restored {0}. A message, or `recado attach {0}`, resumes it.", address(it))
+    })
+}
+
+/// Sets a key, and shows every setting with its source, since another scope may overrule it.
+pub fn set(
+    host: &mut Client,
+    session: String,
+    key: String,
+    value: String,
+    out: Output,
+) -> Result<()> {
+    const COLUMNS: &[Column] = &[
+        Column::exact("SETTING", |row| plain(&row[0])),
+        Column::exact("VALUE", |row| match &row[1]["value"] {
+            Value::Null => "unset".to_owned(),
+            value => plain(value),
+        }),
+        Column::exact("SOURCE", |row| plain(&row[1]["source"])),
+    ];
+    out.result(&host.call(&Command::Set { session, key, value })?, |result| {
+        let settings = result["settings"].as_object().into_iter().flatten();
+        table(COLUMNS, &settings.map(|setting| json!(setting)).collect::<Vec<_>>())
+    })
+}
