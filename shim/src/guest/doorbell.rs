@@ -1,4 +1,4 @@
-//! Claude Code's inbox socket, which wakes it without keys and keeps the operator's draft.
+//! Claude Code's inbox socket, which wakes it without keys.
 
 use std::path::PathBuf;
 

@@ -98,8 +98,8 @@ fn agent_depth(chain: &[Status]) -> usize {
     let is_wrapper = |it: &&Status| input.is_some() && os::input(it.process.pid) == input;
     let depth = 1 + chain[1..].iter().take_while(is_wrapper).count();
     let is_agent = |it: &Status| {
-        let is_keeper = matches!(&*it.name, "tmux: server" | "systemd" | "init");
-        it.parent != 0 && !is_keeper && !sight::is_bare_shell(it)
+        let is_keeper = matches!(&*it.name, "tmux: server" | "systemd");
+        it.process.pid != 1 && !is_keeper && !sight::is_bare_shell(it)
     };
     if chain.get(depth).is_some_and(is_agent) { depth } else { depth - 1 }
 }

@@ -29,11 +29,9 @@ pub async fn attend(guest: &Guest, session: &Session, pane: &Pane, sight: &Sight
         return Ok(());
     }
     let Some(notice) = session.owed() else { return clear(session, pane, sight).await };
-    if sight.own_draft().is_none() && sight.barrier != Some(Obstacle::Shell) && ring(session).await
-    {
-        return Ok(());
-    }
-    if !is_clear(session, sight) {
+    // The doorbell waits too: a turn that starts under the operator's typing can open a dialog,
+    // which their next key would answer.
+    if !is_clear(session, sight) || sight.own_draft().is_none() && ring(session).await {
         return Ok(());
     }
     let is_typed = match sight.look {

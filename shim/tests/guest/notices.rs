@@ -1,9 +1,12 @@
 //! What agents are doing, and when something is typed at them.
 
-use recado_core::wire::{GuestToHost, Order, Report};
+use std::io::read_to_string;
+use std::os::unix::net::UnixListener;
+
+use recado_core::wire::{GuestToHost, HostToGuest, Order, Report};
 use recado_core::{Activity, MessageId, Notice, Obstacle};
 
-use crate::rig::{ONE, Rig, has, pane, until};
+use crate::rig::{ONE, Rig, has, pane, until, waiting_shim, written};
 
 fn notice(number: u32, through: u64) -> Notice {
     Notice { number, through: MessageId(through) }
@@ -203,4 +206,43 @@ fn orders_for_a_busy_session_run_no_program() {
     }
     assert_eq!(rig.drain(), [""; 0]);
     assert!(!rig.path("ran").exists());
+}
+
+#[test]
+fn an_inbox_socket_that_is_not_the_agents_own_is_told_nothing() {
+    let mut rig = idle("plain");
+    let socket = UnixListener::bind(rig.desk(ONE).join("socket")).unwrap();
+    socket.set_nonblocking(true).unwrap();
+    let variables = r#"CLAUDE_CODE_MESSAGING_SOCKET="$PWD/socket" CLAUDE_CODE_MESSAGING_TOKEN=t"#;
+    rig.inside(ONE, &format!("export {variables}; {}", waiting_shim("out")));
+    rig.presence(ONE, |presence| presence.shim);
+    owe(&mut rig, 1, 10);
+    assert_eq!(rig.typed(ONE, 1), [Notice::TEXT]);
+    assert_eq!(read_to_string(socket.accept().unwrap().0).unwrap(), "");
+}
+
+#[test]
+fn an_agent_opened_by_hand_is_typed_at_only_while_it_has_the_keyboard() {
+    let mut rig = Rig::new();
+    let lines = format!(
+        "#!/bin/sh\n{}\nread -r go; recado-shim hook idle </dev/null; cat >typed",
+        waiting_shim("out")
+    );
+    rig.script("mine", &lines);
+    rig.tmux(&["-f", "/dev/null", "new-session", "-d", "-s", &format!("{ONE}-1"), "sh", "-i"]);
+    keys(&rig, &["mine", "Enter"]);
+    let token = rig.expect(|frame| match frame {
+        GuestToHost::Join { token, .. } => Some(token),
+        _ => None,
+    });
+    rig.send(&HostToGuest::Joined(token, Ok(ONE)));
+    rig.presence(ONE, |presence| presence.shim);
+    keys(&rig, &["Enter"]);
+    written(rig.path("typed"), "");
+    keys(&rig, &["C-z"]);
+    until(|| screen(&rig).contains("Stopped").then_some(()));
+    owe(&mut rig, 1, 10);
+    obstructed(&mut rig, Obstacle::Shell);
+    keys(&rig, &["fg", "Enter"]);
+    assert_eq!(written(rig.path("typed"), "\n").trim_end(), Notice::TEXT);
 }

@@ -20,7 +20,7 @@ use tempfile::TempDir;
 pub const ONE: SessionId = SessionId(1);
 pub const TWO: SessionId = SessionId(2);
 const BINARY: &str = env!("CARGO_BIN_EXE_recado-shim");
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(30);
 
 /// A shell line that opens an MCP session, calls `wait`, and stays.
 const CLIENT: &str = r#"{ echo '{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"0"}}}'; echo '{"jsonrpc":"2.0","method":"notifications/initialized"}'; echo '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"wait","arguments":{}}}'; sleep 90; } | recado-shim mcp"#;
@@ -104,7 +104,7 @@ impl Rig {
                 { event = 'Prompt' },
                 { event = 'Stop', state = 'idle', ends_turn = true, reply = 'go on: {prompt}' },
             ]
-            screen = { prompt = '^>( |$)', dialog = [{ row = 'Allow' }], busy = [{ row = 'Working' }] }
+            screen = { prompt = '^>', dialog = [{ row = 'Allow' }], busy = [{ row = 'Working' }] }
         "#;
         rig.define("screened", screened);
         rig.start_guest();
