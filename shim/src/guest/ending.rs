@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use recado_core::Activity;
+use rustix::process::Signal;
 use tokio::time::{sleep, timeout};
 
 use super::roster::{Ending, Record};
@@ -52,7 +53,9 @@ pub async fn find(record: &Record) -> Ending {
                 None => return Ending::Exited("its pane was closed".into()),
                 Some(Some(how)) => return Ending::Exited(explained(record, pane, how).await),
                 Some(None) => {
-                    ending = Ending::Exited(explained(record, pane, "exited".into()).await)
+                    // tmux can miss the signal of an exit that comes while it updates utmp.
+                    pane.server.signal(Signal::CHILD);
+                    ending = Ending::Exited(explained(record, pane, "status unknown".into()).await);
                 }
             }
         }

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use recado_core::{Activity, Class, Notice, Obstacle};
+use recado_core::{Activity, Class, Notice};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Guest;
