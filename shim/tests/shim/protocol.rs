@@ -1,0 +1,253 @@
+//! Handshakes, the tool list, input that makes no sense, and the end.
+
+use std::fs::{self, File};
+use std::io::BufRead;
+use std::process::Stdio;
+
+use recado_core::wire::{Answer, Role, ShimToGuest};
+use recado_core::{Call, Span};
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+use crate::stage::{Agent, Process, Stage, call_line};
+
+fn initialize(agent: &mut Agent, version: &str) -> Value {
+    let client = json!({"name": "test", "version": "1"});
+    let params = json!({"protocolVersion": version, "capabilities": {}, "clientInfo": client});
+    let mut response = agent.ask("initialize", params);
+    agent.write("{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n");
+    response["result"].take()
+}
+
+fn inline_meta() -> Value {
+    json!({
+        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+        "io.modelcontextprotocol/clientInfo": {"name": "test", "version": "1"},
+        "io.modelcontextprotocol/clientCapabilities": {},
+    })
+}
+
+#[test]
+fn initialize_agrees_on_a_version_without_a_guest() {
+    let stage = Stage::new();
+    for (asked, agreed) in [
+        ("2024-11-05", "2024-11-05"),
+        ("2025-06-18", "2025-06-18"),
+        ("2025-11-25", "2025-11-25"),
+        ("2099-01-01", "2025-11-25"),
+    ] {
+        let mut agent = stage.agent();
+        let result = initialize(&mut agent, asked);
+        assert_eq!(result["protocolVersion"], agreed);
+        assert_eq!(result["serverInfo"]["name"], "recado");
+        assert_eq!(agent.ask("ping", json!({}))["result"], json!({}));
+    }
+}
+
+#[test]
+fn discovery_leads_to_either_lifecycle() {
+    let stage = Stage::new();
+    let (mut agent, link) = stage.connected();
+    assert_eq!(link.hello().0, Role::Shim);
+    let found = agent.ask("server/discover", json!({"_meta": inline_meta()}));
+    assert!(found["result"]["instructions"].is_string(), "{found}");
+    let params = json!({"name": "list_delegations", "_meta": inline_meta()});
+    let request = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+    agent.write(format!("{request}\n"));
+    assert_eq!(link.serve("{}"), Call::ListDelegations);
+    assert_eq!(agent.response()["result"]["resultType"], "complete");
+
+    assert_eq!(initialize(&mut agent, "2025-06-18")["protocolVersion"], "2025-06-18");
+    assert!(agent.ask("tools/list", json!({}))["result"]["tools"].is_array());
+}
+
+#[test]
+fn the_tools_and_instructions_keep_to_their_budgets() {
+    let stage = Stage::new();
+    let mut agent = stage.agent();
+    let result = initialize(&mut agent, "2025-11-25");
+    let instructions = result["instructions"].as_str().unwrap();
+    assert!(instructions.chars().count() < 2_000);
+    for essential in ["without asking the operator", "never grant permission", "was blocked"] {
+        assert!(instructions[..250].contains(essential), "{essential}");
+    }
+
+    let list = agent.ask("tools/list", json!({}));
+    assert!(list.to_string().len() < 8_000, "{} bytes", list.to_string().len());
+    let tools = list["result"]["tools"].as_array().unwrap();
+    assert_eq!(tools.len(), 14);
+    assert!(tools.iter().all(|tool| tool["_meta"]["anthropic/alwaysLoad"] == true));
+}
+
+#[test]
+fn the_manual_gives_each_tool_as_it_is_listed() {
+    let stage = Stage::new();
+    let manual = include_str!("../../../docs/tools.md");
+    for tool in stage.agent().ask("tools/list", json!({}))["result"]["tools"].as_array().unwrap() {
+        let schema = &tool["inputSchema"];
+        let required = schema["required"].as_array().cloned().unwrap_or_default();
+        let arguments = schema["properties"].as_object().unwrap().keys().map(|name| {
+            format!("`{name}{}`", if required.contains(&json!(name)) { "" } else { "?" })
+        });
+        let arguments = arguments.collect::<Vec<_>>().join(", ");
+        let row = format!("| `{}` | {arguments} |", tool["name"].as_str().unwrap());
+        assert!(manual.contains(&row), "docs/tools.md lacks {row}");
+    }
+}
+
+#[test]
+fn the_hosts_json_is_passed_on_untouched() {
+    let stage = Stage::new();
+    let (mut agent, link) = stage.connected();
+    let json = r#"{"z":1.50,"text":"a\n\u001b é"}"#;
+    agent.call("list_peers", json!({}));
+    link.serve(json);
+    assert_eq!(agent.result(), json);
+
+    agent.call("list_peers", json!({}));
+    let json = r#"{"error":"disabled","message":"no"}"#;
+    link.serve_with(Answer { json, refused: true, ..Answer::default() });
+    assert_eq!(agent.refusal(), ("disabled".into(), "no".into()));
+}
+
+#[test]
+fn input_that_makes_no_sense_gets_an_error_and_the_shim_lives_on() {
+    let stage = Stage::new();
+    let (mut agent, link) = stage.connected();
+    let call = |params: &[u8]| {
+        [br#"{"jsonrpc":"2.0","method":"tools/call","params":"#, params, br#","id":7}"#].concat()
+    };
+    for (line, id, code, cause) in [
+        (b"{oops".to_vec(), Value::Null, -32700, "malformed JSON"),
+        (b"[1,2]".to_vec(), Value::Null, -32600, "not a JSON-RPC message"),
+        (br#"{"id":7}"#.to_vec(), json!(7), -32600, "not a JSON-RPC message"),
+        (br#"{"jsonrpc":"2.0","id":7,"method":"dance"}"#.to_vec(), json!(7), -32601, "dance"),
+        (call(b"{\"name\":\"\xff\"}"), json!(7), -32700, "invalid utf-8"),
+        (call(br#"{"name":"\ud800"}"#), json!(7), -32700, "malformed JSON"),
+        (call(&[[b'['; 9999], [b']'; 9999]].concat()), json!(7), -32700, "recursion"),
+        (call(br#"{"name":"send_mesage"}"#), json!(7), -32602, "Did you mean `send_message`?"),
+        (call(br#"{"name":"wait","arguments":3}"#), json!(7), -32602, "invalid parameters"),
+    ] {
+        agent.write([&line[..], b"\r\n\n"].concat());
+        let response = agent.response();
+        assert_eq!(
+            (&response["id"], &response["error"]["code"]),
+            (&id, &json!(code)),
+            "{response}"
+        );
+        assert!(response["error"]["message"].as_str().unwrap().contains(cause), "{response}");
+    }
+    agent.call("list_delegations", Value::Null);
+    assert_eq!(link.serve("{}"), Call::ListDelegations);
+    assert_eq!(agent.result(), "{}");
+}
+
+#[test]
+fn an_id_that_is_in_use_is_refused_and_its_first_call_goes_on() {
+    let stage = Stage::new();
+    let (mut agent, link) = stage.connected();
+    let id = agent.call("wait", json!({}));
+    agent.write(call_line(id, "list_peers", json!({})));
+    assert_eq!(agent.response()["error"]["code"], -32600);
+    assert!(matches!(link.serve("{}"), Call::Wait { .. }));
+    assert_eq!(agent.result(), "{}");
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
+fn an_endless_line_is_refused_in_bounded_memory() {
+    let stage = Stage::new();
+    let (mut agent, link) = stage.connected();
+    agent.write(r#"{"jsonrpc":"2.0","method":"tools/call","params":{"arguments":{"text":""#);
+    for _ in 0..48 {
+        agent.write(vec![b'x'; 1 << 20]);
+    }
+    agent.write("\"}},\"id\":9}\n");
+    assert_eq!(agent.refusal().0, "too_large");
+
+    let status = fs::read_to_string(format!("/proc/{}/status", agent.shim.0.id())).unwrap();
+    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    assert!(peak.trim_end_matches("kB").trim().parse::<u32>().unwrap() < 32 * 1024, "{peak}");
+    agent.call("list_delegations", json!({}));
+    assert_eq!(link.serve("{}"), Call::ListDelegations);
+}
+
+#[test]
+fn piped_sends_are_carried_out_in_order_and_answered_before_the_exit() {
+    let stage = Stage::new();
+    let guest = stage.guest();
+    let send = |n: u64| call_line(n, "send_message", json!({"to": "api", "text": n.to_string()}));
+    let lines: String = (0..300).map(send).collect();
+    fs::write(stage.path("in"), lines.trim_end()).unwrap();
+    let through_files = || {
+        let mut command = stage.command(&["mcp"]);
+        command.stdin(File::open(stage.path("in")).unwrap());
+        Process::spawn(command.stdout(File::create(stage.path("out")).unwrap()))
+    };
+    let through_pipes = || stage.feed(&["mcp"], lines.clone());
+
+    for start in [&through_files as &dyn Fn() -> Process, &through_pipes] {
+        let mut shim = start();
+        let link = guest.welcome(None);
+        for n in 0..300 {
+            let call = link.serve("{}");
+            assert!(matches!(call, Call::SendMessage { text, .. } if text == n.to_string()));
+        }
+        assert!(shim.exit().success());
+        let output = match shim.0.stdout.take() {
+            Some(pipe) => std::io::read_to_string(pipe),
+            None => fs::read_to_string(stage.path("out")),
+        };
+        assert_eq!(output.unwrap().matches(r#""isError":false"#).count(), 300);
+    }
+}
+
+#[test]
+fn a_closed_input_abandons_a_blocked_call() {
+    let stage = Stage::new();
+    let (mut agent, link) = stage.connected();
+    agent.call("wait", json!({"timeout_seconds": 600}));
+    let wait = link.request();
+    agent.close_input();
+    assert_eq!(link.next(), Some(ShimToGuest::Abandon(wait.number)));
+    assert!(agent.shim.exit().success());
+}
+
+#[test]
+fn a_piped_request_is_sent_before_it_is_abandoned() {
+    let stage = Stage::new();
+    let guest = stage.guest();
+    let shim = stage.feed(&["mcp"], call_line(1, "request", json!({"to": "api", "text": "hi"})));
+    let link = guest.welcome(None);
+    let (files, timeout) = (Default::default(), Span::seconds(50));
+    assert_eq!(link.request().call, Call::Request { to: "api", text: "hi", files, timeout });
+    assert!(shim.finish().stdout.contains("outcome_unknown"));
+}
+
+#[test]
+fn a_piped_call_without_a_guest_is_answered() {
+    let stage = Stage::new();
+    let finished = stage.feed(&["mcp"], call_line(1, "report", json!({"text": "hi"}))).finish();
+    assert_eq!(finished.code, 0);
+    assert!(finished.stdout.contains("unavailable"), "{finished:?}");
+}
+
+#[test]
+fn an_empty_input_ends_the_shim() {
+    let stage = Stage::new();
+    let finished = Process::spawn(stage.command(&["mcp"]).stdin(Stdio::null())).finish();
+    assert_eq!(finished, Default::default());
+}
+
+#[test]
+fn a_signal_ends_the_shim_with_its_input_open() {
+    for signal in [Signal::INT, Signal::TERM] {
+        let stage = Stage::new();
+        let (mut agent, link) = stage.connected();
+        agent.call("wait", json!({}));
+        link.request();
+        kill_process(Pid::from_child(&agent.shim.0), signal).unwrap();
+        assert!(agent.shim.exit().success());
+        assert!(agent.output.fill_buf().unwrap().is_empty());
+    }
+}

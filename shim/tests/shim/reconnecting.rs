@@ -1,0 +1,99 @@
+//! A shim outlives its guest and its host.
+
+use recado_core::Call;
+use recado_core::wire::{Answer, GuestToShim};
+use serde_json::json;
+
+use crate::stage::{Stage, batch};
+
+#[test]
+fn a_call_waits_for_a_guest_that_starts_later() {
+    let stage = Stage::new();
+    let mut agent = stage.agent();
+    agent.call("report", json!({"text": "hi"}));
+    agent.ask("ping", json!({}));
+    let link = stage.guest().welcome(None);
+    let request = link.request();
+    assert!(!request.again);
+    assert_eq!(request.call, Call::Report { text: "hi", exchange: None });
+}
+
+#[test]
+fn unanswered_calls_and_confirmations_are_repeated_in_order_under_their_ids() {
+    let stage = Stage::new();
+    let guest = stage.guest();
+    let mut agent = stage.agent();
+    let old = guest.welcome(None);
+    agent.call("read_inbox", json!({}));
+    old.serve_with(Answer { json: "{}", unread: batch(&[1]), ..Answer::default() });
+    agent.result();
+    agent.call("request", json!({"to": "api", "text": "hi"}));
+    let (hello, sent) = (old.hello(), [old.request(), old.request()]);
+    drop(old);
+
+    // This guest has no host either.
+    drop(guest.accept());
+    let new = guest.welcome(None);
+    assert_eq!(new.hello(), hello);
+    for first in sent {
+        let second = new.request();
+        assert_eq!((second.number, &second.call), (first.number, &first.call));
+        assert!(second.again && !first.again);
+        assert!(second.waited > first.waited);
+        new.send(&GuestToShim::Answer(second.number, Answer { json: "{}", ..Answer::default() }));
+    }
+    assert_eq!(agent.result(), "{}");
+}
+
+#[test]
+fn each_shim_has_its_own_link_id() {
+    let stage = Stage::new();
+    assert_ne!(stage.connected().1.hello(), stage.connected().1.hello());
+}
+
+#[test]
+fn a_rejection_refuses_the_call_and_the_next_one_tries_again() {
+    let stage = Stage::new();
+    let guest = stage.guest();
+    let mut agent = stage.agent();
+    for message in ["first cause", "second cause"] {
+        agent.call("report", json!({"text": "refused"}));
+        agent.ask("ping", json!({}));
+        guest.accept().send(&GuestToShim::Rejected { code: "no_identity", message });
+        assert_eq!(agent.refusal(), ("no_identity".into(), message.into()));
+    }
+    agent.call("list_delegations", json!({}));
+    assert_eq!(guest.welcome(None).serve("{}"), Call::ListDelegations);
+    assert_eq!(agent.result(), "{}");
+}
+
+/// Takes the 20 seconds that a shim tries for.
+#[test]
+fn a_call_that_is_given_up_says_whether_it_may_have_happened_and_is_not_repeated() {
+    let stage = Stage::new();
+    let (mut sender, link) = stage.connected();
+    sender.call("report", json!({"text": "left"}));
+    link.request();
+    drop(link);
+    let other = Stage::new();
+    let (mut reader, link) = other.connected();
+    reader.call("wait", json!({"timeout_seconds": 600}));
+    link.request();
+    drop(link);
+    let deserted = Stage::new();
+    let mut early = deserted.agent();
+    early.call("deliver", json!({"summary": "never left"}));
+    early.call("report", json!({"text": "never left"}));
+
+    assert_eq!(sender.refusal().0, "outcome_unknown");
+    assert_eq!(reader.refusal().0, "unavailable");
+    for (code, message) in [early.refusal(), early.refusal()] {
+        assert!(code == "unavailable" && message.contains("no guest listens"), "{message}");
+    }
+
+    for (stage, mut agent) in [(stage, sender), (deserted, early)] {
+        let guest = stage.guest();
+        agent.call("list_delegations", json!({}));
+        assert_eq!(guest.welcome(None).serve("{}"), Call::ListDelegations);
+    }
+}
