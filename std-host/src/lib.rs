@@ -8,9 +8,11 @@
 //! | [`operator`] | the socket that the command line talks to it over |
 //! | [`screening`] | whether a text is an injection |
 //! | [`settings`] | the settings files, reloaded live |
+//! | [`demo`] | a tour with scripted agents |
 
 pub mod cli;
 pub mod daemon;
+pub mod demo;
 pub mod operator;
 pub mod screening;
 pub mod serve;

@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand};
 
 use super::timeline::moment;
 use crate::daemon::Role;
+use crate::demo::puppet;
 
 /// Lets coding agents delegate work and ask each other things, safely.
 #[derive(Parser)]
@@ -32,6 +33,8 @@ pub enum Action {
         /// What to read; without it, or with `-`, standard input
         file: Option<PathBuf>,
     },
+    /// Watch two scripted agents work through a delegation; needs no account
+    Demo,
     /// Run the host in the foreground
     Serve,
     /// Stop the host; agents keep running
@@ -48,6 +51,9 @@ pub enum Action {
     /// Start a process of Recado's own away from this one
     #[command(hide = true)]
     Detach { role: Role },
+    /// Be a scripted agent
+    #[command(hide = true)]
+    Puppet(puppet::Arguments),
 }
 
 /// What the operator asks of a running host.

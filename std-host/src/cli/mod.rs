@@ -26,8 +26,8 @@ use recado_shim::home::Home;
 
 use self::arguments::{Action, CommandLine, Operation};
 use self::output::{Closed, Output, warn};
-use crate::daemon;
 use crate::operator::Failure;
+use crate::{daemon, demo};
 
 /// Runs the process's command line.
 pub fn main() -> ExitCode {
@@ -51,11 +51,14 @@ fn act(action: Action, out: Output) -> Result<()> {
         Action::Operate(operation) => operate(operation, &home()?, out),
         Action::Shared(command) => share(command, &home()?, out),
         Action::Scan { jsonl, file } => scan::run(file.as_deref(), jsonl, out),
+        Action::Demo if out.json => out.value(&demo::record()?),
+        Action::Demo => demo::narrate(),
         Action::Serve => host::serve(home()?),
         Action::Stop { all } => host::stop(&home()?, all, out),
         Action::Restart => host::restart(&home()?, out),
         Action::Keeper => daemon::keep_host(&home()?),
         Action::Detach { role } => out.line(&daemon::detach(&home()?, role)?.to_string()),
+        Action::Puppet(arguments) => demo::puppet::perform(arguments),
     }
 }
 
