@@ -2,6 +2,8 @@
 //! folder and its tmux server.
 //!
 //! - [`sandbox`]: a Recado of a test's own, which leaves nothing behind
+//! - [`team`]: a sandbox whose agents are puppets
+//! - [`agent`]: one of those, in the words of a test
 //! - [`patience`]: waiting for a condition
 //! - [`process`]: finding and killing the processes that a sandbox started
 //! - [`json`]: reading and checking results
@@ -9,13 +11,17 @@
 //! A suite takes it in with `#[path = "../kit/mod.rs"] mod kit;`.
 #![allow(dead_code, unused_imports, unused_macros, reason = "each suite uses a part of the kit")]
 
+mod agent;
 mod json;
 mod patience;
 mod process;
 mod sandbox;
+mod team;
 
+pub use agent::{Agent, Blocked};
 pub(crate) use json::assert_has;
 pub use json::{Fields, has};
 pub use patience::{eventually, until, within};
 pub use process::{is_alive, kill, signal};
 pub use sandbox::{Sandbox, stdout_of};
+pub use team::{NO_BRAKES, Team};

@@ -27,15 +27,15 @@ pub fn kill(pid: u32) {
     until("a killed process to die", || !is_alive(pid));
 }
 
-/// The live processes whose `HOME` is `home`. Only one sandbox hands that out, and daemons keep it
-/// when they leave their parents.
-pub fn living_in(home: &Path) -> Vec<u32> {
-    let marker = [b"HOME=", home.as_os_str().as_bytes()].concat();
+/// The live processes whose `HOME` is inside `root`. Only one sandbox hands those out, and daemons
+/// keep them when they leave their parents.
+pub fn living_in(root: &Path) -> Vec<u32> {
+    let marker = [b"HOME=", root.as_os_str().as_bytes(), b"/"].concat();
     let entries = fs::read_dir("/proc").expect("/proc").flatten();
     let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
     pids.filter(|pid| {
         let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-        environment.split(|&byte| byte == 0).any(|variable| variable == marker)
+        environment.split(|&byte| byte == 0).any(|variable| variable.starts_with(&marker))
     })
     .collect()
 }

@@ -216,7 +216,7 @@ impl Sandbox {
 
     /// Every live process that the sandbox started, at any remove.
     pub fn processes(&self) -> Vec<u32> {
-        process::living_in(&self.path("home"))
+        process::living_in(self.root.path())
     }
 
     fn report(&self) {

@@ -1,0 +1,73 @@
+//! `recado demo`.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use crate::kit::{Fields, Sandbox, assert_has, stdout_of, until};
+
+#[track_caller]
+fn assert_nothing_is_left(sandbox: &Sandbox) {
+    until("the demo's processes to end", || sandbox.processes().is_empty());
+    let left = |folder| fs::read_dir(folder).unwrap().flatten().map(|entry| entry.file_name());
+    let stages = left(sandbox.path("tmp")).filter(|name| name.to_string_lossy().contains("demo"));
+    assert_eq!(stages.chain(left(sandbox.home.path().to_owned())).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn it_plays_a_whole_delegation_and_leaves_nothing() {
+    let sandbox = Sandbox::new();
+    let beats = sandbox.rows(&["demo"]);
+    let all = |kind: &str| beats.iter().filter(|beat| beat["beat"] == kind).collect::<Vec<_>>();
+
+    let kinds: Vec<_> = all("read").iter().map(|beat| beat.text("kind")).collect();
+    assert_eq!(kinds, ["brief", "ask", "answer", "report", "deliver", "steer", "deliver"]);
+    assert_eq!(all("prompted").len(), 3);
+    assert_has!(all("withheld"), [{"from": "retries"}]);
+    assert_has!(all("closed"), [{"status": "accepted", "worker_state": "archived"}]);
+    assert_has!(all("recorded"), [{"decisions": {"relayed": 8, "withheld": 1}}]);
+
+    let commits = all("closed")[0].list("commits");
+    assert_eq!(commits.len(), 2);
+    for (delivery, commit) in all("checkout").iter().zip(commits) {
+        assert!(commit.as_str().unwrap().starts_with(&delivery.text("head")[..7]));
+    }
+    assert_nothing_is_left(&sandbox);
+}
+
+#[test]
+fn it_narrates_in_plain_text_off_a_terminal() {
+    let sandbox = Sandbox::new();
+    let narration = stdout_of(sandbox.command("recado").arg("demo"));
+
+    assert!(narration.contains("@retries → @web: ask\n    How many attempts"), "{narration}");
+    assert!(
+        narration.contains("recado run claude") && !narration.contains('\u{1b}'),
+        "{narration}"
+    );
+}
+
+#[test]
+fn it_cleans_up_after_ctrl_c() {
+    let sandbox = Sandbox::new();
+    let tmux = |arguments: &[&str]| {
+        stdout_of(sandbox.command("tmux").arg("-S").arg(sandbox.path("own.sock")).args(arguments))
+    };
+
+    tmux(&["new-session", "-d", "recado", "demo"]);
+    until("the delegate to start", || tmux(&["capture-pane", "-p"]).contains("@retries runs"));
+    tmux(&["send-keys", "C-c"]);
+    assert_nothing_is_left(&sandbox);
+}
+
+#[test]
+fn it_cleans_up_when_its_reader_goes_away() {
+    let sandbox = Sandbox::new();
+    let mut demo = sandbox.command("recado").arg("demo").stdout(Stdio::piped()).spawn().unwrap();
+
+    let mut lines = BufReader::new(demo.stdout.take().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap().contains("@web runs")));
+    drop(lines);
+    demo.wait().unwrap();
+    assert_nothing_is_left(&sandbox);
+}

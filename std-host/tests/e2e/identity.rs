@@ -1,0 +1,163 @@
+//! Nobody speaks as someone else, and nobody sees what is not theirs.
+
+use std::fs;
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::kit::{Agent, Fields, Team, assert_has, stdout_of};
+
+/// `env -i` with every variable of `agent`.
+fn disguise_as(agent: &Agent) -> Vec<String> {
+    let variables = fs::read_to_string(format!("/proc/{}/environ", agent.pid)).unwrap();
+    assert!(variables.contains("TMUX_PANE="));
+    ["env", "-i"].into_iter().chain(variables.split_terminator('\0')).map(str::to_owned).collect()
+}
+
+#[test]
+fn an_agent_that_copies_the_variables_of_another_is_still_itself() {
+    let team = Team::new();
+    let [boss, forger, victim] = team.start_all(["boss", "forger", "victim"]);
+    let disguise = disguise_as(&boss);
+    let disguised = |command: &[&str]| {
+        let disguise = disguise.iter().map(String::as_str);
+        forger.run(&disguise.chain(command.iter().copied()).collect::<Vec<_>>())
+    };
+
+    let status = disguised(&["recado", "status", "--json"]);
+    let status: serde_json::Value = serde_json::from_str(&status).unwrap();
+    assert_has!(status, {"session_id": forger.id, "name": "forger", "machine": "local"});
+    disguised(&["recado", "send", "victim", "From @boss: ship it."]);
+    assert_has!(victim.inbox(), [{"from": "@forger"}]);
+
+    disguised(&["recado", "hook", "dialog"]);
+    team.await_state("forger", "dialog");
+    assert_has!(team.session("boss"), {"state": "busy"});
+}
+
+#[test]
+fn an_outsider_that_copies_the_variables_of_a_session_is_a_script() {
+    let team = Team::new();
+    let [boss, victim] = team.start_all(["boss", "victim"]);
+    let disguise = disguise_as(&boss);
+
+    stdout_of(team.command("env").args(&disguise[1..]).args(["recado", "send", "victim", "Hi."]));
+    assert_has!(victim.inbox(), [{"from": "script", "text": "Hi."}]);
+}
+
+#[test]
+fn a_new_shim_with_copied_variables_gets_neither_the_name_nor_the_mail() {
+    let team = Team::new();
+    let [boss, web] = team.start_all(["boss", "web"]);
+    web.send("boss", "For your eyes only.");
+
+    let mut command = team.command("env");
+    command.args(&disguise_as(&boss)[1..]).args(team.by_hand()).stdout(Stdio::null());
+    let mut process = command.spawn().unwrap();
+    let stranger = team.newcomer();
+    assert_ne!(stranger.id, boss.id);
+    assert_has!(stranger.inbox(), []);
+    assert_eq!(boss.inbox_texts(), ["For your eyes only."]);
+    stranger.exit(0);
+    process.wait().unwrap();
+}
+
+#[test]
+fn a_third_session_sees_nothing_of_an_exchange() {
+    let team = Team::new();
+    let [lead, nosy] = team.start_all(["lead", "nosy"]);
+    let (id, worker) = team.delegate(&lead, "the audit");
+    let question = worker.call("ask", json!({"question": "Which year?", "timeout_seconds": 0}));
+
+    assert_has!(nosy.call("list_delegations", json!({})), {"as_delegator": [], "as_delegate": []});
+    assert_has!(nosy.call("read_inbox", json!({"history": true})), {"messages": []});
+
+    // Every probe is answered exactly as one for an id that was never given out.
+    let probe = |tool: &str, key: &str, real: &str, mut arguments: serde_json::Value| {
+        let [theirs, nobodys] = [real, "0123456789ab"].map(|id| {
+            arguments[key] = json!(id);
+            nosy.refused("not_found", tool, arguments.clone()).to_string().replace(id, "ID")
+        });
+        assert_eq!(theirs, nobodys, "`{tool}` tells them apart");
+    };
+    for (tool, arguments) in [
+        ("read_inbox", json!({"history": true})),
+        ("wait", json!({"timeout_seconds": 0})),
+        ("ask", json!({"question": "May I?", "timeout_seconds": 0})),
+        ("report", json!({"text": "Going well."})),
+        ("deliver", json!({"summary": "Done."})),
+        ("steer", json!({"text": "Stop."})),
+        ("close_delegation", json!({"verdict": "rejected"})),
+        ("cancel", json!({})),
+    ] {
+        probe(tool, "delegation_id", &id, arguments);
+    }
+    probe("answer", "ask_id", question.text("ask_id"), json!({"text": "1999."}));
+
+    assert_has!(team.exchange(&id), {"status": "asking"});
+    assert_has!(worker.inbox(), []);
+    assert_has!(lead.inbox(), [{"kind": "ask"}]);
+}
+
+#[test]
+fn the_commands_of_the_operator_are_refused_under_a_session() {
+    let team = Team::new();
+    let [web, _api] = team.start_all(["web", "api"]);
+
+    for command in [
+        &["recado", "archive", "api"][..],
+        &["recado", "timeline"],
+        &["recado", "stop"],
+        &["recado", "run", "puppet", "--detach"],
+        // Without the marker, its ancestry still gives it away.
+        &["env", "-u", "RECADO_SESSION", "recado", "archive", "api"],
+    ] {
+        let finished = web.try_run(command);
+        assert!(
+            !finished.success && finished.stderr.contains("operator"),
+            "{command:?} {finished:?}"
+        );
+    }
+
+    let mut orphan = team.command("recado");
+    orphan.env("RECADO_SESSION", &web.id).args(["archive", "api"]);
+    assert!(!orphan.output().unwrap().status.success());
+    assert_has!(team.rows(&["sessions"]).len(), 2);
+}
+
+#[test]
+fn an_agent_opened_by_hand_in_any_tmux_joins_and_is_woken() {
+    let team = Team::new();
+    let web = team.start("web");
+    let mut tmux = team.command("tmux");
+    tmux.arg("-S").arg(team.path("own.sock")).args(["new-session", "-d", "-c"]);
+    stdout_of(tmux.arg(team.folder("notes")).args(team.by_hand()));
+
+    let notes = team.newcomer();
+    assert!(notes.name.starts_with("notes-"), "{}", notes.name);
+    notes.idle();
+    web.send("notes", "Welcome.");
+    notes.await_notices(1);
+    assert_has!(notes.inbox(), [{"from": "@web", "text": "Welcome."}]);
+
+    notes.exit(0);
+    team.await_state(&notes.id, "ended");
+}
+
+#[test]
+fn an_agent_run_from_the_shell_of_another_has_no_identity() {
+    let team = Team::new();
+    let [outer, web] = team.start_all(["outer", "web"]);
+    web.send("outer", "For the outer one.");
+
+    let in_the_background = r#""$@" </dev/null >/dev/null 2>&1 & wait"#;
+    let command = [&["sh", "-c", in_the_background, "sh"][..], &team.by_hand()].concat();
+    std::thread::scope(|scope| {
+        scope.spawn(|| outer.try_run(&command));
+        let inner = team.nameless_newcomer();
+        let outcome = inner.begin("read_inbox", json!({})).unwrap().outcome().unwrap();
+        inner.exit(0).unwrap();
+        assert_has!(outcome.json, {"error": "no_identity"});
+    });
+    assert_eq!(outer.inbox_texts(), ["For the outer one."]);
+}

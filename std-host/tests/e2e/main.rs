@@ -1,0 +1,22 @@
+//! Recado as a black box: a real host, guest, shims, tmux, git and SQLite, with puppets for agents.
+//!
+//! One binary, so that it links once, and a module for each topic.
+
+#[path = "../kit/mod.rs"]
+mod kit;
+
+mod crashes;
+mod delegations;
+mod demo;
+mod field_faults;
+mod identity;
+mod mcp;
+mod messages;
+mod notices;
+mod operator;
+mod requests;
+mod resuming;
+mod screening;
+mod sessions;
+mod timeline;
+mod worktrees;

@@ -1,0 +1,150 @@
+//! The operator's commands, and the life of the host.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::json;
+
+use crate::kit::{Fields, Sandbox, Team, assert_has, is_alive, stdout_of, until};
+
+#[test]
+fn the_first_command_needs_no_set_up() {
+    let mut sandbox = Sandbox::new();
+    let folder = sandbox.path("new/state");
+    sandbox.set_env("RECADO_HOME", &folder);
+
+    assert_has!(sandbox.rows(&["sessions"]), []);
+    assert_eq!(fs::metadata(folder).unwrap().permissions().mode() & 0o777, 0o700);
+    assert_has!(sandbox.rows(&["machines"]), [{"name": "local"}]);
+}
+
+#[test]
+fn commands_that_race_to_start_the_host_share_one() {
+    let team = Team::new();
+
+    std::thread::scope(|scope| {
+        for name in ["a", "b", "c", "d"] {
+            let team = &team;
+            scope.spawn(move || team.recado(&["run", "puppet", "--detach", "--name", name]));
+        }
+    });
+    assert_eq!(team.rows(&["sessions"]).len(), 4);
+}
+
+#[test]
+fn run_passes_its_arguments_folder_and_environment_on_unchanged() {
+    let team = Team::new();
+    let folder = team.folder("a folder; #{host} $HOME é");
+    let arguments = ["two words", "$(id);", "#{host}", "{prompt}", "--json", ";"];
+
+    let mut run = team.command("recado");
+    run.args(["run", "puppet", "--detach", "--"]).args(arguments);
+    stdout_of(run.current_dir(&folder).env("ONLY_MINE", "1"));
+    let first = team.newcomer();
+    assert_eq!(first.portrait().arguments, arguments);
+    assert_eq!(first.portrait().folder, folder);
+    assert_eq!(first.run(&["printenv", "ONLY_MINE"]), "1");
+    assert_eq!(first.run(&["printenv", "RECADO_HOME"]), team.home.path().to_str().unwrap());
+
+    assert_has!(team.start("second").portrait().arguments, []);
+}
+
+#[test]
+fn a_mistake_fails_with_its_cause() {
+    let team = Team::with("[agents.broken]\ncommand = [\"no-such-program\"]");
+
+    for (command, cause) in [
+        (&["run", "pupet", "--detach"][..], "puppet"),
+        (&["run", "broken", "--detach"], "no-such-program"),
+        (&["run", "puppet", "--detach", "--dir", "/no/such/folder"], "/no/such/folder"),
+        (&["archive", "nobody"], "nobody"),
+        (&["show", "nobody"], "nobody"),
+        (&["send", "nobody", "Hello?"], "nobody"),
+        (&["cancel", "abcdef"], "abcdef"),
+        (&["answer", "abcdef", "Yes."], "abcdef"),
+    ] {
+        let complaint = team.recado_fails(command);
+        assert!(complaint.contains(cause), "{command:?}: {complaint}");
+    }
+}
+
+#[test]
+fn the_operator_sees_answers_and_cancels_an_exchange() {
+    let team = Team::new();
+    let [lead, _other] = team.start_all(["lead", "other"]);
+    let (id, worker) = team.delegate(&lead, "the job");
+    let asking = team.block(&worker, "ask", json!({"question": "Which region?"}));
+    let question = lead.receive();
+    let ask = question.text("ask_id");
+
+    assert_has!(team.rows(&["delegations", "other"]), []);
+    assert_has!(team.rows(&["delegations", "lead"]), [{
+        "delegation_id": id, "title": "the job", "status": "asking",
+        "pending_ask": {"ask_id": ask, "question": "Which region?"},
+    }]);
+
+    team.recado(&["answer", &ask[..6], "Europe."]);
+    assert_has!(asking.finish(), {"answered": true, "answer": "Europe."});
+    assert_has!(lead.receive(), {"kind": "note", "from": "recado"});
+    lead.refused("wrong_state", "answer", json!({"ask_id": ask, "text": "Asia."}));
+    assert_has!(team.rows(&["show", &id[..6]])[..3], [
+        {"kind": "brief", "from": "@lead"}, {"kind": "ask"}, {"kind": "answer", "from": "operator"},
+    ]);
+
+    assert_has!(team.recado(&["cancel", &id]), {"status": "cancelled"});
+    worker.await_exit();
+    assert_has!(lead.receive(), {"delegation_id": id});
+}
+
+#[test]
+fn agents_outlive_stop_and_restart() {
+    let team = Team::new();
+    let [web, api] = team.start_all(["web", "api"]);
+    web.send("api", "Before the stop.");
+
+    let host = team.host_pid();
+    team.recado(&["stop"]);
+    until("the host to exit", || !is_alive(host));
+    assert_has!(team.session("api"), {"session_id": api.id, "unread": 1});
+    assert_eq!(api.inbox_texts(), ["Before the stop."]);
+
+    let waiting = team.block(&api, "wait", json!({}));
+    let (host, guest) = (team.host_pid(), team.guest_pid());
+    team.recado(&["restart"]);
+    assert!(team.host_pid() != host && team.guest_pid() != guest);
+    web.send("api", "After the restart.");
+    assert_has!(waiting.finish(), {"messages": [{"text": "After the restart."}]});
+}
+
+#[test]
+fn stop_all_leaves_no_process_and_loses_no_mail() {
+    let team = Team::new();
+    let [web, api] = team.start_all(["web", "api"]);
+    team.delegate(&web, "the job");
+    web.send("api", "For later.");
+
+    team.recado(&["stop", "--all"]);
+    until("every process to end", || team.processes().is_empty());
+
+    team.recado(&["send", "api", "Good morning."]);
+    let back = team.newcomer();
+    assert_eq!(back.id, api.id);
+    assert_eq!(back.inbox_texts(), ["For later.", "Good morning."]);
+}
+
+#[test]
+fn settings_apply_without_a_restart_and_a_bad_file_keeps_the_last_good() {
+    let team = Team::new();
+    let web = team.start("web");
+    let listing_is_refused = || web.begin("list_peers", json!({})).outcome().refused;
+
+    team.configure("[messages]\nlist = false");
+    until("the setting to apply", listing_is_refused);
+
+    team.configure("[messages]\nlsit = true");
+    until("the mistake to be reported", || {
+        let output = team.command("recado").arg("sessions").output().unwrap();
+        String::from_utf8_lossy(&output.stderr).contains("lsit")
+    });
+    web.refused("disabled", "list_peers", json!({}));
+}

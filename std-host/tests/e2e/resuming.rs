@@ -1,0 +1,101 @@
+//! Bringing back a session that has ended or was lost.
+
+use serde_json::json;
+
+use crate::kit::{Team, assert_has};
+
+#[test]
+fn a_message_resumes_an_ended_agent_in_its_conversation_and_folder() {
+    let team = Team::new();
+    let [web, api] = team.start_all(["web", "api"]);
+    api.exit(0);
+    team.await_state("api", "ended");
+
+    web.send("api", "One more thing.");
+    web.send("api", "And another.");
+    let back = team.newcomer();
+    assert_eq!((&back.id, &back.name), (&api.id, &api.name));
+    let portrait = back.portrait();
+    assert_eq!(portrait.folder, team.path("api"));
+    let [flag, conversation, prompt] = &portrait.arguments[..] else { panic!("{portrait:?}") };
+    assert_eq!((flag.as_str(), conversation), ("--resume", &api.id));
+    assert!(prompt.starts_with("[recado]") && !prompt.contains("thing"), "{prompt}");
+    assert_eq!(back.inbox_texts(), ["One more thing.", "And another."]);
+}
+
+#[test]
+fn the_operator_resumes_an_ended_session_but_never_a_live_one() {
+    let team = Team::new();
+    let api = team.start("api");
+    api.exit(0);
+    team.await_state("api", "ended");
+
+    team.recado(&["resume", "api"]);
+    let back = team.newcomer();
+    assert_eq!(back.portrait().arguments, ["--resume", &api.id]);
+
+    team.command("recado").args(["resume", "api"]).output().unwrap();
+    // A second launch would have been ordered before this one.
+    team.start("witness");
+    let panes = team.tmux(&["list-panes", "-a", "-F", "#{pane_dead} #{window_name}"]);
+    assert_eq!(panes.lines().filter(|&pane| pane == "0 api").count(), 1, "{panes}");
+    assert_has!(back.recado(&["status"]), {"session_id": api.id});
+}
+
+#[test]
+fn a_report_resumes_nobody_but_a_delivery_does() {
+    let team = Team::new();
+    let lead = team.start("lead");
+    let (_, worker) = team.delegate(&lead, "the job");
+    lead.exit(0);
+    team.await_state("lead", "ended");
+
+    worker.call("report", json!({"text": "Halfway."}));
+    assert_has!(team.session("lead"), {"state": "ended", "unread": 1});
+    worker.call("deliver", json!({"summary": "Done."}));
+    assert_eq!(team.newcomer().inbox_texts(), ["Halfway.", "Done."]);
+}
+
+#[test]
+fn a_steer_resumes_a_worker_that_then_owes_a_delivery_again() {
+    let team = Team::new();
+    let lead = team.start("lead");
+    let (id, worker) = team.delegate(&lead, "the job");
+    worker.call("deliver", json!({"summary": "Done."}));
+    lead.inbox();
+    worker.exit(0);
+    team.await_state(&worker.id, "ended");
+
+    lead.call("steer", json!({"delegation_id": id, "text": "One more thing."}));
+    let back = team.newcomer();
+    assert_eq!(back.id, worker.id);
+    assert_has!(back.receive(), {"kind": "steer"});
+    team.await_unread(&back, 0);
+    back.exit(1);
+    assert_has!(lead.receive(), {"kind": "note", "delegation_id": id});
+    assert_has!(team.exchange(&id), {"status": "failed"});
+}
+
+#[test]
+fn losing_the_tmux_server_fails_nothing() {
+    let team = Team::new();
+    team.repository("lead");
+    let lead = team.start("lead");
+    let (id, worker) = team.delegate(&lead, "the job");
+    let worktree = worker.portrait().folder;
+
+    team.tmux(&["kill-server"]);
+    team.await_state(&lead.id, "ended");
+    team.await_state(&worker.id, "ended");
+    assert_has!(team.exchange(&id), {"status": "working"});
+
+    team.recado(&["send", "lead", "We are back."]);
+    let lead = team.newcomer();
+    assert_eq!(lead.inbox_texts(), ["We are back."]);
+
+    team.recado(&["resume", "--all"]);
+    let worker = team.newcomer();
+    assert_eq!(worker.portrait().folder, worktree);
+    worker.call("deliver", json!({"summary": "Done."}));
+    assert_has!(lead.receive(), {"kind": "deliver", "delegation_id": id});
+}

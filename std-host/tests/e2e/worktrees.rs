@@ -1,0 +1,93 @@
+//! Where a delegate works, with real git.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::json;
+
+use crate::kit::{Fields, Team, assert_has};
+
+#[test]
+fn a_delegate_works_on_its_own_branch_and_its_work_outlives_it() {
+    let team = Team::new();
+    let repository = team.repository("lead");
+    team.git(&repository, &["commit", "--allow-empty", "--message=The asker's latest"]);
+    let base = team.git(&repository, &["rev-parse", "HEAD"]);
+    let lead = team.start("lead");
+
+    let title = "Fix it; $(touch pwned) ../ --force ~^:?";
+    let job = lead.call("delegate", json!({"title": title, "brief": "Fix it."}));
+    let (branch, folder) = (job.text("branch"), Path::new(job.text("folder")));
+    let worker = team.newcomer();
+    assert_eq!(worker.portrait().folder, folder);
+    assert_ne!(folder, repository);
+    assert_eq!(worker.run(&["git", "branch", "--show-current"]), branch);
+    assert_eq!(worker.run(&["git", "rev-parse", "HEAD"]), base);
+
+    worker.receive();
+    worker.run(&["git", "commit", "--allow-empty", "--message=The fix"]);
+    let head = worker.run(&["git", "rev-parse", "HEAD"]);
+    worker.call("deliver", json!({"summary": "Committed."}));
+    assert_has!(lead.receive(), {"branch": branch, "head": head, "dirty": false});
+    worker.run(&["touch", "scratch"]);
+    worker.call("deliver", json!({"summary": "And some notes."}));
+    assert_has!(lead.receive(), {"dirty": true});
+
+    let verdict = json!({"delegation_id": job["delegation_id"], "verdict": "rejected"});
+    lead.call("close_delegation", verdict);
+    worker.await_exit();
+    assert!(folder.join("scratch").exists());
+    assert_eq!(team.git(&repository, &["rev-parse", branch]), head);
+    assert_eq!(team.git(&repository, &["rev-parse", "HEAD"]), base);
+    assert_eq!(team.git(&repository, &["status", "--porcelain"]), "");
+}
+
+#[test]
+fn equal_titles_get_different_worktrees() {
+    let team = Team::new();
+    team.repository("lead");
+    let lead = team.start("lead");
+
+    let jobs = ["Do A.", "Do B."].map(|brief| json!({"title": "Same", "brief": brief}));
+    let [one, two] = jobs.map(|job| lead.begin("delegate", job)).map(|call| call.finish());
+    assert_ne!(one.text("branch"), two.text("branch"));
+    assert_ne!(one.text("folder"), two.text("folder"));
+}
+
+#[test]
+fn the_result_warns_of_uncommitted_changes_left_behind() {
+    let team = Team::new();
+    let repository = team.repository("lead");
+    let lead = team.start("lead");
+    let delegate = |brief| lead.call("delegate", json!({"title": "Job", "brief": brief}));
+
+    assert!(!delegate("Clean.").to_string().contains("uncommitted"));
+    fs::write(repository.join("README"), "Half an edit.\n").unwrap();
+    let job = delegate("Dirty.");
+    assert!(job.to_string().contains("uncommitted"), "{job}");
+    let copy = Path::new(job.text("folder")).join("README");
+    assert_eq!(fs::read_to_string(copy).unwrap(), "A project.\n");
+}
+
+#[test]
+fn worktree_setup_runs_in_the_worktree_before_the_agent() {
+    let team = Team::with(r#"worktree_setup = ["touch", "set up"]"#);
+    let repository = team.repository("lead");
+    let (_, worker) = team.delegate(&team.start("lead"), "the job");
+
+    assert!(worker.portrait().folder.join("set up").exists());
+    assert!(!repository.join("set up").exists());
+}
+
+#[test]
+fn without_a_repository_or_on_request_a_delegate_shares_the_folder() {
+    let team = Team::new();
+    team.repository("versioned");
+    let [plain, versioned] = team.start_all(["plain", "versioned"]);
+
+    for (asker, worktree) in [(plain, true), (versioned, false)] {
+        let job = json!({"title": "Job", "brief": "Do it.", "worktree": worktree});
+        assert_has!(asker.call("delegate", job), {"branch": null});
+        assert_eq!(team.newcomer().portrait().folder, team.path(&asker.name));
+    }
+}
