@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use recado_core::{Activity, Class, Notice};
+use recado_core::{Activity, Class, Notice, Obstacle, Presence};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Guest;
@@ -67,9 +67,12 @@ pub async fn ring(session: &Session) -> bool {
 
 /// Records what is in the way, and says whether keys may be sent.
 fn is_clear(session: &Session, sight: &Sight) -> bool {
-    let is_idle = session.record().activity == Activity::Idle;
-    session.obstruct(sight.obstacle().filter(|_| is_idle && session.owed().is_some()));
-    session.presence().takes_notice() && sight.obstacle().is_none() && !sight.is_engaged()
+    let (before, obstacle) = (session.presence(), sight.obstacle());
+    // A failure stays on show until a try has worked.
+    let failure = before.obstacle.filter(|&obstacle| obstacle == Obstacle::Failed);
+    let matters = before.activity == Activity::Idle && session.owed().is_some();
+    session.obstruct(obstacle.or(failure).filter(|_| matters));
+    Presence { obstacle, ..before }.takes_notice() && !sight.is_engaged()
 }
 
 /// Presses Enter on our notice, if a last look finds that and nothing else.

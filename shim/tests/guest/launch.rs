@@ -190,3 +190,15 @@ fn discard_removes_one_messages_files_and_follows_no_link() {
     until(|| (rig.shell("ls home/inbox", &[]) == format!("{kept}.txt")).then_some(()));
     assert!(rig.path("mine/file").exists());
 }
+
+#[test]
+fn many_launches_at_once_share_one_new_server() {
+    let mut rig = Rig::new();
+    let plans: Vec<_> = (1..=40).map(SessionId).map(|id| (id, rig.plan(id, "plain"))).collect();
+    plans.iter().for_each(|(id, plan)| rig.launch(*id, plan));
+    for (id, _) in &plans {
+        written(rig.desk(*id).join("starts"), "\n");
+    }
+    assert_eq!(rig.tmux(&["list-panes", "-a"]).lines().count(), plans.len());
+    assert!(!has(&rig.drain(), &["Ended"]));
+}
