@@ -25,7 +25,7 @@ use crate::os::Process;
 const PATIENCE: Duration = Duration::from_secs(10);
 /// The fields of a [`Listed`].
 const LISTING: &str =
-    "#{pid}|#{pane_id}|#{pane_pid}|#{pane_dead_status}|#{pane_dead_signal}|#{@recado}";
+    "#{pid}|#{pane_id}|#{pane_pid}|#{pane_dead}|#{pane_dead_status}|#{pane_dead_signal}|#{@recado}";
 const CONFIG: &str = include_str!("tmux.conf");
 
 /// One pane of one server.
@@ -44,7 +44,7 @@ pub struct Pane {
 #[derive(Clone, Debug)]
 pub struct Listed {
     pub pane: Pane,
-    /// How its process exited, once the server has seen that.
+    /// How its process exited, once the server has seen that and read its last output.
     pub exit: Option<String>,
     /// The launch that it was opened for.
     pub tag: String,
@@ -52,13 +52,15 @@ pub struct Listed {
 
 impl Listed {
     fn parse(socket: &Path, line: &str) -> Option<Self> {
-        let [server, id, pid, status, signal, tag] = line.splitn(6, '|').collect::<Vec<_>>()[..]
+        let [server, id, pid, dead, status, signal, tag] =
+            line.splitn(7, '|').collect::<Vec<_>>()[..]
         else {
             return None;
         };
         let server = Process::of(server.parse().ok()?)?;
         let pane = Pane { socket: socket.into(), server, id: id.into(), pid: pid.parse().ok()? };
         let exit = match (status, signal) {
+            _ if dead != "1" => None,
             ("", "") => None,
             ("", signal) => Some(format!("signal {signal}")),
             (status, _) => Some(format!("exit status {status}")),

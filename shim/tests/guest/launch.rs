@@ -53,7 +53,9 @@ fn arguments_and_variables_arrive_as_they_are() {
 fn a_launch_that_cannot_start_says_why() {
     let mut rig = Rig::new();
     rig.define("missing", "command = ['no-such-agent']");
-    rig.define("early", "command = ['sh', '-c', 'echo please log in; exit 3']");
+    // tmux itself now and then drops what a program writes in the instant of its exit.
+    let early = "echo please log in; until tmux capture-pane -p | grep -q log; do :; done; exit 3";
+    rig.define("early", &format!("command = ['sh', '-c', '{early}']"));
     let nowhere = Plan { place: Place::Folder("~/nowhere".into()), ..rig.plan(ONE, "plain") };
     let cases = [
         (rig.plan(ONE, "missing"), "failed: no-such-agent is not on the PATH"),
