@@ -44,7 +44,11 @@ pub fn reconnect(home: &Home) -> Result<UnixStream> {
 
 /// Starts the host for a new shim, unless the operator has stopped it.
 pub fn start_for_shim(home: &Home) -> Result<()> {
-    if stop::was_asked(home) { Ok(()) } else { connect(home).map(drop) }
+    if stop::was_asked(home) {
+        return Ok(());
+    }
+    prepare(home)?;
+    bring_up(home).map(drop)
 }
 
 fn bring_up(home: &Home) -> Result<UnixStream> {

@@ -1,0 +1,44 @@
+//! The operator's commands are not an agent's.
+
+use crate::kit::Sandbox;
+
+const COMMANDS: [&str; 6] =
+    ["held", "approve 123456", "set a send false", "stop", "restart", "serve"];
+
+/// Ways in which an agent's shell might run a command.
+const ROUTES: [&str; 3] = ["", "nohup", "env -u RECADO_SESSION"];
+
+fn assert_all_refused(sandbox: &Sandbox) {
+    for (route, command) in ROUTES.iter().flat_map(|route| COMMANDS.map(|it| (route, it))) {
+        let line = format!("{route} recado {command} --json; exit $?");
+        let mut shell = sandbox.command("sh");
+        let output = shell.args(["-c", &line]).env("RECADO_SESSION", "x").output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(!output.status.success() && said.contains("RECADO_SESSION"), "{line}: {said}");
+        assert!(output.stdout.starts_with(br#"{"error":"refused""#), "{line}");
+    }
+}
+
+#[test]
+fn a_marked_process_starts_nothing() {
+    let sandbox = Sandbox::new();
+    assert_all_refused(&sandbox);
+    assert!(sandbox.processes().is_empty());
+}
+
+#[test]
+fn a_running_host_refuses_a_marked_process() {
+    let sandbox = Sandbox::new();
+    let host = sandbox.recado(&["restart"])["pid"].take();
+    assert_all_refused(&sandbox);
+    assert_eq!(host, sandbox.host_pid());
+}
+
+#[test]
+fn an_agent_may_run_a_host_of_its_own_elsewhere() {
+    let sandbox = Sandbox::new();
+    let line = r#"env -u RECADO_SESSION RECADO_HOME="$0" recado stop; exit $?"#;
+    let mut shell = sandbox.command("sh");
+    shell.args(["-c", line]).arg(sandbox.folder("other")).env("RECADO_SESSION", "x");
+    assert_eq!(crate::kit::stdout_of(&mut shell), "The host was not running.");
+}
