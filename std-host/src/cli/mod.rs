@@ -96,7 +96,7 @@ fn operate(operation: Operation, home: &Home, out: Output) -> Result<()> {
         Operation::Held => exchanges::held(host, out),
         Operation::Approve { id, always } => exchanges::approve(host, id, always, out),
         Operation::Deny { id } => exchanges::deny(host, id, out),
-        Operation::Timeline(arguments) => timeline::run(host, arguments, out),
+        Operation::Timeline(arguments) => timeline::run(host, *arguments, out),
         Operation::Machines => host::machines(host, out),
     }
 }

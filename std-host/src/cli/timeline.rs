@@ -34,7 +34,7 @@ enum Format {
     Lines,
 }
 
-pub fn run(host: &mut Client, typed: Box<Timeline>, out: Output) -> Result<()> {
+pub fn run(host: &mut Client, typed: Timeline, out: Output) -> Result<()> {
     let Timeline {
         follow,
         csv,
@@ -47,7 +47,7 @@ pub fn run(host: &mut Client, typed: Box<Timeline>, out: Output) -> Result<()> {
         until,
         text,
         last,
-    } = *typed;
+    } = typed;
     let mut filter = Filter {
         session,
         machine,

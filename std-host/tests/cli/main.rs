@@ -6,3 +6,4 @@ mod kit;
 mod daemon;
 mod guard;
 mod scan;
+mod terminal;

@@ -1,0 +1,94 @@
+//! What a person at a terminal sees. A tmux server of the test's own plays that terminal.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use crate::kit::{Team, eventually, stdout_of, until};
+
+fn terminal(team: &Team, arguments: &[&str]) -> String {
+    stdout_of(team.command("tmux").arg("-S").arg(team.path("terminal.sock")).args(arguments))
+}
+
+/// Types a line at a new shell, 60 columns wide.
+fn enter(team: &Team, line: &str) {
+    terminal(team, &["new-session", "-d", "-x", "60", "-y", "24", &format!("{line}; cat")]);
+}
+
+/// Waits until the one attached terminal shows this session's window.
+fn await_shown(team: &Team, name: &str) {
+    until(name, || team.tmux(&["list-clients", "-F", "#{window_name}"]) == name);
+}
+
+#[test]
+fn run_attaches_at_a_terminal() {
+    let team = Team::new();
+    team.start("first");
+    enter(&team, "recado run puppet --name web");
+    team.newcomer();
+    await_shown(&team, "web");
+}
+
+#[test]
+fn attach_resumes_an_ended_session() {
+    let team = Team::new();
+    let web = team.start("web");
+    web.exit(0);
+    team.await_state("web", "ended");
+    assert!(team.recado_fails(&["attach", "web"]).contains("needs a terminal"));
+
+    enter(&team, "recado attach @Web");
+    assert_eq!(team.newcomer().id, web.id);
+    await_shown(&team, "web");
+}
+
+#[test]
+fn attach_next_goes_to_who_needs_you() {
+    let team = Team::new();
+    let [_, api, _] = team.start_all(["web", "api", "docs"]);
+    assert!(team.recado_fails(&["attach", "--next"]).contains("no session needs you"));
+    api.hook("dialog");
+    team.await_state("api", "dialog");
+    assert!(stdout_of(team.command("recado").arg("sessions")).contains("@api needs you: "));
+
+    enter(&team, "recado attach --next");
+    await_shown(&team, "api");
+}
+
+#[test]
+fn a_table_fits_and_a_title_steers_nothing() {
+    let team = Team::new();
+    let title = format!("\x1b[2J{}", "決済".repeat(40));
+    team.run(&["puppet", "--name", "web", "--title", &title]);
+    enter(&team, "recado");
+    let screen = eventually("the table", || {
+        Some(terminal(&team, &["capture-pane", "-p"])).filter(|screen| screen.contains("web"))
+    });
+    let lines: Vec<_> = screen.trim_end().lines().collect();
+    assert!(lines.len() == 2 && lines[0].starts_with("NAME"), "{screen}");
+    assert!(lines[1].contains(r"\u{1b}[2J決") && lines[1].contains('…'), "{screen}");
+}
+
+#[test]
+fn follow_rides_out_a_killed_and_a_restarted_host() {
+    let team = Team::new();
+    team.start("web");
+    let mut follow = team.command("recado");
+    follow.args(["timeline", "--follow", "--json", "--kind", "message"]).stdout(Stdio::piped());
+    let mut follow = follow.spawn().unwrap();
+    let mut rows = BufReader::new(follow.stdout.take().unwrap()).lines();
+    let mut relay = |text| {
+        team.recado(&["send", "web", text]);
+        let row: Value = serde_json::from_str(&rows.next().unwrap().unwrap()).unwrap();
+        assert_eq!(row["text"], text);
+    };
+
+    relay("one");
+    team.kill_host();
+    relay("two");
+    team.recado(&["restart"]);
+    relay("three");
+    follow.kill().unwrap();
+    follow.wait().unwrap();
+}
