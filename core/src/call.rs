@@ -7,7 +7,7 @@ use heapless::Vec;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{BATCH, FILES, SCOPE_PATHS};
-use crate::{MessageId, Span};
+use crate::{Kind, MessageId, Span};
 
 /// Paths of files or folders on the sender's machine.
 pub type Files<'a> = Vec<&'a str, FILES>;
@@ -59,6 +59,69 @@ pub enum Call<'a> {
     Unread(Batch),
     /// Not a tool: who am I, and which settings apply to me?
     Status,
+}
+
+impl<'a> Call<'a> {
+    /// The kind of message that it sends, if it sends one.
+    pub fn kind(&self) -> Option<Kind> {
+        Some(match self {
+            Self::SendMessage { .. } => Kind::Message,
+            Self::Request { .. } => Kind::Request,
+            Self::Delegate(_) => Kind::Brief,
+            Self::Ask { .. } => Kind::Ask,
+            Self::Report { .. } => Kind::Report,
+            Self::Deliver { .. } => Kind::Deliver,
+            Self::Answer { .. } => Kind::Answer,
+            Self::Steer { .. } => Kind::Steer,
+            Self::Close { .. } => Kind::Close,
+            Self::Cancel { .. } => Kind::Cancel,
+            _ => return None,
+        })
+    }
+
+    /// The name of the argument that becomes its message's text, and that text.
+    pub fn text(&self) -> (&'static str, &'a str) {
+        match *self {
+            Self::SendMessage { text, .. }
+            | Self::Request { text, .. }
+            | Self::Report { text, .. }
+            | Self::Answer { text, .. }
+            | Self::Steer { text, .. } => ("text", text),
+            Self::Delegate(Delegation { brief, .. }) => ("brief", brief),
+            Self::Ask { question, .. } => ("question", question),
+            Self::Deliver { summary, .. } => ("summary", summary),
+            Self::Close { note, .. } => ("note", note.unwrap_or_default()),
+            Self::Cancel { reason, .. } => ("reason", reason.unwrap_or_default()),
+            _ => ("text", ""),
+        }
+    }
+
+    /// The files that it sends.
+    pub fn files(&self) -> &[&'a str] {
+        match self {
+            Self::SendMessage { files, .. }
+            | Self::Request { files, .. }
+            | Self::Deliver { files, .. }
+            | Self::Steer { files, .. }
+            | Self::Delegate(Delegation { files, .. }) => files,
+            _ => &[],
+        }
+    }
+
+    /// Every text of the caller's that another agent will see. All of them are to be screened.
+    pub fn texts(&self) -> impl Iterator<Item = &'a str> {
+        let (others, scope): ([Option<&str>; 4], &[&str]) = match self {
+            Self::Delegate(it) => {
+                ([Some(it.title), it.contract, it.folder, it.nickname], &it.scope)
+            }
+            Self::Deliver { checkout: Some(it), .. } => {
+                ([Some(it.head), it.branch, None, None], &[])
+            }
+            _ => ([None; 4], &[]),
+        };
+        let listed = scope.iter().chain(self.files()).copied();
+        [self.text().1].into_iter().chain(others.into_iter().flatten()).chain(listed)
+    }
 }
 
 /// The arguments of `delegate`.

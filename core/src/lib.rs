@@ -1,24 +1,89 @@
 //! Every rule of Recado, its wire format, and the calling side of a link.
+//!
+//! There is no heap here, no clock, no randomness and no I/O. A [`Broker`] takes an [`Input`] and
+//! the time, and acts on a [`World`]; the same inputs give the same effects.
+//!
+//! # The way of a message
+//!
+//! | module | its part |
+//! |---|---|
+//! | `calls` | who is calling, and whether this call was applied before |
+//! | `send` | the checks, in their order, with `directory`, `reach`, `brakes` and `room` |
+//! | `transit` | screening and files, and each sender's order; `holds` waits for the operator |
+//! | `exchange` | what the message means for its delegation or request |
+//! | `mailbox` | unread, lent to a call, read |
+//! | `blocked` | calls that wait for it |
+//! | `notices` | getting it read by an agent that does not wait: notices and resumes |
+//!
+//! # Around it
+//!
+//! | module | its part |
+//! |---|---|
+//! | `session`, `lifecycle`, `reports` | what a session is, how it begins and ends, what guests see |
+//! | `machine` | links to guests, and starting machines |
+//! | `policy` | settings and their scopes |
+//! | `needs`, `timeline` | what the operator is told, and what is recorded |
+//! | [`wire`], [`link`] | frames, and calls that outlive a connection |
+//! | [`limits`] | every fixed number |
 #![no_std]
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
+mod blocked;
+mod brakes;
+mod broker;
 mod call;
+mod calls;
+mod directory;
+mod exchange;
+mod holds;
 mod id;
+mod input;
+mod invariants;
+mod lifecycle;
 pub mod limits;
 pub mod link;
+mod machine;
+mod mailbox;
+mod message;
 mod name;
+mod needs;
+mod note;
+mod notices;
 mod policy;
 mod presence;
+mod reach;
 mod refusal;
+mod reports;
+mod room;
+mod send;
+mod session;
+mod table;
 mod time;
+mod timeline;
+mod transit;
 pub mod wire;
 mod word;
+mod world;
 
-pub use call::*;
-pub use id::*;
-pub use name::*;
-pub use policy::*;
-pub use presence::*;
-pub use refusal::*;
-pub use time::*;
+pub use brakes::Contact;
+pub use broker::{Broker, Storage};
+pub use call::{Batch, Call, Checkout, Delegation, Files, Verdict};
+pub use exchange::{Exchange, Question, Stall, Status};
+pub use holds::Hold;
+pub use id::{CallId, ExchangeId, InvalidId, MachineId, MessageId, Prefix, SessionId};
+pub use input::{Incoming, Input, Opening, Screened, Setup};
+pub use machine::{Connection, Machine};
+pub use message::{Envelope, Kind, Party, Standing};
+pub use name::{Address, Digest, InvalidName, Name};
+pub use needs::Need;
+pub use note::{Cause, Note};
+pub use policy::{Brakes, Config, Inbound, Policy, Scope, Scopes, Screening, Setting};
+pub use presence::{Activity, Class, Notice, Obstacle, Presence};
+pub use reach::Reach;
+pub use refusal::{Code, Limit, Refusal};
+pub use session::{Life, Session, State};
+pub use time::{Span, Time};
+pub use timeline::{Decision, Reason, Row};
 pub use word::UnknownWord;
+pub use world::{Body, Effect, Lookup, Mail, Progress, Record, Reply, Route, World};

@@ -68,6 +68,8 @@ pub const SENDING: Span = Span::seconds(20);
 pub const RECONNECT: Span = Span::seconds(20);
 /// How long a notice may be impossible before the sender is told.
 pub const NOTICE_PATIENCE: Span = Span::minutes(10);
+/// How long a result's messages wait for their shim's word before they are offered again.
+pub const LOAN: Span = Span::seconds(30);
 /// How long a question stays open before the operator is needed.
 pub const QUESTION_PATIENCE: Span = Span::minutes(1);
 /// How long a new session may be without its shim.

@@ -47,6 +47,11 @@ impl Name {
         Self(name)
     }
 
+    /// An automatic name without its suffix.
+    pub(crate) fn stem(&self) -> &str {
+        self.0.rsplit_once('-').map_or(&self.0, |(stem, _)| stem)
+    }
+
     /// The name as it was given.
     pub fn as_str(&self) -> &str {
         &self.0

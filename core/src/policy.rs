@@ -63,16 +63,24 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// A scope that sets nothing.
+    pub const UNSET: Self = Self {
+        inbound: None,
+        send: None,
+        list: None,
+        isolate_machines: None,
+        screening: None,
+        hold_expiry: None,
+        renotify_after: None,
+    };
+
     /// Stands in for a project or managed file that cannot be read, and of which no good version
     /// is known. Whatever that file meant, the operator decides until it is mended.
     pub const UNREADABLE: Self = Self {
         inbound: Some(Inbound::Hold),
-        send: None,
-        list: None,
         isolate_machines: Some(true),
         screening: Some(Screening::Withhold),
-        hold_expiry: None,
-        renotify_after: None,
+        ..Self::UNSET
     };
 }
 

@@ -1,6 +1,7 @@
 //! Why an input was refused.
 
 use crate::word::words;
+use crate::{ExchangeId, InvalidName, MachineId, MessageId, SessionId, Span, Status};
 
 words! {
     /// The error code of a refusal, as callers see it.
@@ -42,4 +43,144 @@ words! {
         /// The call left, but no answer came.
         OutcomeUnknown = "outcome_unknown",
     }
+}
+
+/// Why an input changed nothing. The host turns it into a sentence with a next step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    /// The call needs a session, and the caller is not one of its machine's.
+    NoIdentity,
+    /// The caller's own session is archived.
+    CallerArchived,
+
+    /// This argument has no text.
+    Empty(&'static str),
+    /// This argument is longer than so many bytes; for a title, characters.
+    TooLong(&'static str, usize),
+    /// The nickname is no name.
+    BadName(InvalidName),
+    /// This session has the nickname.
+    NameTaken(SessionId),
+    /// A session would be waiting for itself.
+    SelfRequest,
+
+    /// The address names nobody.
+    UnknownSession,
+    /// The address fits several [candidates](crate::Broker::candidates).
+    AmbiguousSession,
+    /// The id names no exchange of the caller's.
+    UnknownExchange,
+    /// The caller gave no id, and works in no exchange.
+    NoExchange,
+    /// The prefix, or the lack of an id, fits several of the caller's exchanges or questions.
+    AmbiguousExchange,
+    /// The id names no question to the caller.
+    UnknownQuestion,
+    /// No machine has that name.
+    UnknownMachine,
+    /// No profile has that name.
+    UnknownAgent,
+    /// No such message is held.
+    NotHeld,
+
+    /// This setting is off for the caller.
+    Disabled(&'static str),
+    /// The caller's machine may not reach there.
+    OutOfReach,
+    /// This session is archived.
+    Archived(SessionId),
+    /// This machine is not connected, and has no `start` command.
+    MachineOff(MachineId),
+    /// The tool is for the other end of this exchange.
+    WrongRole(ExchangeId),
+    /// This exchange's status does not allow it.
+    WrongState(ExchangeId, Status),
+    /// The exchange ended while the message was on its way.
+    Withdrawn,
+    /// The worker has yet to read a steer.
+    SteerUnread,
+    /// The question was answered, or has lapsed.
+    QuestionClosed,
+    /// The conversation is open in this session, so it cannot be resumed.
+    Live(SessionId),
+    /// There are too many of something.
+    Limit(Limit),
+
+    /// This session's `inbound` is `refuse`.
+    Refused(SessionId),
+    /// The same text and files went to the same recipient a moment ago.
+    Duplicate,
+    /// The caller may send there again after this long.
+    RateLimited(Span),
+    /// This session has too much unread.
+    InboxFull(SessionId),
+    /// Screening flagged this message.
+    Withheld(MessageId),
+    /// Screening or copying this message failed. The world has the cause.
+    Failed(MessageId, Code),
+}
+
+/// What there are too many of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Limit {
+    /// Sessions, on the host or for this machine's share.
+    Sessions,
+    /// Machines.
+    Machines,
+    /// Levels of delegation.
+    Depth,
+    /// The caller's open exchanges.
+    OpenExchanges,
+    /// Delegates: `max_delegates`, which is this.
+    Delegates(u32),
+    /// Open questions in the exchange.
+    Questions,
+    /// The caller's blocked calls.
+    Calls,
+    /// The caller's messages that are being screened or copied.
+    InTransit,
+    /// Sessions that the caller has written to lately.
+    Contacts,
+    /// Notes that the caller has not read.
+    Notes,
+    /// Messages or exchanges, on the host or for this machine's share.
+    Room,
+}
+
+impl From<Limit> for Refusal {
+    fn from(limit: Limit) -> Self {
+        Self::Limit(limit)
+    }
+}
+
+impl Refusal {
+    /// The code that callers see.
+    pub fn code(self) -> Code {
+        use Refusal::*;
+        match self {
+            NoIdentity => Code::NoIdentity,
+            Empty(_) | BadName(_) | NameTaken(_) | SelfRequest | WrongRole(_) => Code::Invalid,
+            TooLong(..) => Code::TooLarge,
+            UnknownSession | UnknownExchange | NoExchange | UnknownQuestion => Code::NotFound,
+            UnknownMachine | UnknownAgent | NotHeld => Code::NotFound,
+            AmbiguousSession | AmbiguousExchange => Code::Ambiguous,
+            Disabled(_) => Code::Disabled,
+            OutOfReach => Code::OutOfReach,
+            CallerArchived | Archived(_) => Code::Archived,
+            MachineOff(_) => Code::Unavailable,
+            WrongState(..) | Withdrawn | SteerUnread | QuestionClosed | Live(_) => Code::WrongState,
+            Limit(_) => Code::Limit,
+            Refused(_) => Code::Refused,
+            Duplicate => Code::Duplicate,
+            RateLimited(_) => Code::RateLimited,
+            InboxFull(_) => Code::InboxFull,
+            Withheld(_) => Code::Withheld,
+            Failed(_, code) => code,
+        }
+    }
+}
+
+/// `Ok` if the condition holds.
+pub(crate) fn require(holds: bool, otherwise: impl Into<Refusal>) -> Result<(), Refusal> {
+    if holds { Ok(()) } else { Err(otherwise.into()) }
 }

@@ -14,6 +14,25 @@ impl Time {
     pub const NEVER: Self = Self(u64::MAX);
 }
 
+/// Tells which times have come, and remembers the earliest of those that have not.
+pub(crate) struct Alarm {
+    now: Time,
+    pub next: Time,
+}
+
+impl Alarm {
+    pub fn new(now: Time) -> Self {
+        Self { now, next: Time::NEVER }
+    }
+
+    pub fn rings(&mut self, at: Time) -> bool {
+        if at > self.now {
+            self.next = self.next.min(at);
+        }
+        at <= self.now
+    }
+}
+
 /// A length of time, in milliseconds. All arithmetic saturates, so a clock may jump either way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Span(u64);

@@ -1,0 +1,215 @@
+//! A call comes in: who is calling, was it applied before, and which rules take it from here.
+
+use crate::blocked::{Awaited, Blocked};
+use crate::broker::Step;
+use crate::limits::MAX_TIMEOUT;
+use crate::refusal::require;
+use crate::table::Chain;
+use crate::timeline::Flood;
+use crate::wire::Caller;
+use crate::{
+    Broker, Call, CallId, Effect, Envelope, ExchangeId, Incoming, Life, Lookup, MachineId, Party,
+    Refusal, Reply, SessionId, Span,
+};
+
+/// What the broker keeps for one caller: a session, or all the scripts of a machine.
+pub(crate) struct Desk {
+    pub calls: Chain,
+    pub contacts: Chain,
+    pub flood: Flood,
+}
+
+impl Desk {
+    pub fn new() -> Self {
+        Self { calls: Chain::EMPTY, contacts: Chain::EMPTY, flood: Flood::default() }
+    }
+}
+
+/// A call whose caller is known.
+#[derive(Clone, Copy)]
+pub(crate) struct Asked<'a> {
+    pub from: Party,
+    pub id: CallId,
+    pub call: &'a Call<'a>,
+    pub incoming: Incoming<'a>,
+}
+
+impl Asked<'_> {
+    pub fn session(&self) -> Result<SessionId, Refusal> {
+        self.from.session().ok_or(Refusal::NoIdentity)
+    }
+}
+
+impl Broker<'_> {
+    pub(crate) fn desk(&self, party: Party) -> Option<&Desk> {
+        match party {
+            Party::Session(id) => self.seats.get(id).map(|seat| &seat.desk),
+            _ => self.berths.get(self.machine_of(party)?).map(|berth| &berth.desk),
+        }
+    }
+
+    pub(crate) fn desk_mut(&mut self, party: Party) -> Option<&mut Desk> {
+        match party {
+            Party::Session(id) => self.seats.get_mut(id).map(|seat| &mut seat.desk),
+            _ => self.berths.get_mut(self.machine_of(party)?).map(|berth| &mut berth.desk),
+        }
+    }
+
+    /// Who is calling. A guest speaks only for its own machine, and only the local one has a person.
+    fn identify(&self, machine: MachineId, caller: Caller) -> Option<Party> {
+        match caller {
+            Caller::Session(id) => {
+                let own =
+                    self.session(id).filter(|it| it.machine == machine && it.life != Life::Planned);
+                own.map(|_| Party::Session(id))
+            }
+            Caller::Operator if machine == MachineId::LOCAL => Some(Party::Operator),
+            Caller::Operator | Caller::Script => {
+                self.machine(machine).map(|_| Party::Script(machine))
+            }
+        }
+    }
+}
+
+impl Step<'_, '_> {
+    pub fn call(&mut self, incoming: Incoming<'_>) {
+        let id = CallId { link: incoming.link, number: incoming.request.number };
+        let Some(from) = self.broker.identify(incoming.machine, incoming.caller) else {
+            return self.refuse_stranger(incoming, id);
+        };
+        let asked = Asked { from, id, call: &incoming.request.call, incoming };
+        if incoming.request.again {
+            // The repeat takes the place of the first, if that is still blocked or has mail.
+            self.drop_calls(from, |call| call == id);
+        }
+        if let Err(refusal) = self.dispatch(asked) {
+            self.record_refusal(asked, refusal);
+            self.reply(from, id, Reply::Refused(refusal));
+        }
+    }
+
+    fn refuse_stranger(&mut self, incoming: Incoming<'_>, id: CallId) {
+        let archived = match incoming.caller {
+            Caller::Session(session) => self.world.archived(Lookup::Id(session)),
+            _ => None,
+        };
+        // A delegate can be archived between reading its last result and its shim saying so.
+        let reply =
+            match (archived.filter(|it| it.machine == incoming.machine), &incoming.request.call) {
+                (Some(_), Call::Read(_) | Call::Unread(_)) => Reply::Done,
+                (Some(_), _) => Reply::Refused(Refusal::CallerArchived),
+                (None, _) => Reply::Refused(Refusal::NoIdentity),
+            };
+        self.emit(Effect::Reply(incoming.machine, incoming.caller, id, reply));
+    }
+
+    fn dispatch(&mut self, asked: Asked<'_>) -> Result<(), Refusal> {
+        let reply = match *asked.call {
+            Call::Status => Reply::Status,
+            Call::ListPeers { .. } => {
+                require(
+                    self.broker.scopes(asked.session()?).list().value,
+                    Refusal::Disabled("list"),
+                )?;
+                Reply::Peers
+            }
+            Call::ListDelegations => asked.session().map(|_| Reply::Exchanges)?,
+            Call::ReadInbox { exchange, history } => {
+                let (session, only) = (asked.session()?, self.filter(asked, exchange)?);
+                let wants = |it: &Envelope| {
+                    !asked.incoming.orphaned && only.is_none_or(|id| it.exchange == Some(id))
+                };
+                if history && !asked.incoming.orphaned {
+                    Reply::History(only)
+                } else {
+                    Reply::Inbox(only, self.broker.lend(session, asked.id, self.now, wants))
+                }
+            }
+            Call::Wait { exchange, .. } => {
+                asked.session()?;
+                let only = self.filter(asked, exchange)?;
+                return self.block(asked, Awaited::Mail(only));
+            }
+            Call::Read(ref messages) => {
+                self.mark_read(asked.session()?, messages);
+                Reply::Done
+            }
+            Call::Unread(ref messages) => {
+                self.mark_unread(asked.session()?, messages);
+                Reply::Done
+            }
+            _ => return self.send_once(asked),
+        };
+        self.reply(asked.from, asked.id, reply);
+        Ok(())
+    }
+
+    /// Sends, unless an earlier copy of this call did. Then it only waits as that one would have.
+    fn send_once(&mut self, asked: Asked<'_>) -> Result<(), Refusal> {
+        let repeated = asked.incoming.request.again;
+        match repeated.then(|| self.world.receipt(asked.from, asked.id)).flatten() {
+            None => self.send(asked),
+            Some(Envelope { kind, exchange: Some(exchange), .. }) if kind.ends_exchange() => {
+                self.reply(asked.from, asked.id, Reply::Concluded { exchange, set_aside: None });
+                Ok(())
+            }
+            Some(envelope) => self.await_outcome(asked, &envelope),
+        }
+    }
+
+    fn filter(
+        &mut self,
+        asked: Asked<'_>,
+        exchange: Option<&str>,
+    ) -> Result<Option<ExchangeId>, Refusal> {
+        exchange
+            .map(|text| Ok(self.broker.find_exchange(asked.from, text, self.world)?.id))
+            .transpose()
+    }
+
+    /// Has a call wait. Settling its caller answers it, in this step if that is possible.
+    pub fn block(&mut self, asked: Asked<'_>, on: Awaited) -> Result<(), Refusal> {
+        self.broker.check_call_room(asked.from)?;
+        let timeout = match *asked.call {
+            Call::Request { timeout, .. }
+            | Call::Wait { timeout, .. }
+            | Call::Ask { timeout, .. } => timeout,
+            _ => Span::ZERO,
+        };
+        let Incoming { request, orphaned, .. } = asked.incoming;
+        let (began, timeout) = (self.now - request.waited, timeout.min(MAX_TIMEOUT));
+        self.broker.add_blocked(Blocked {
+            from: asked.from,
+            call: asked.id,
+            on,
+            began,
+            timeout,
+            orphaned,
+        });
+        Ok(())
+    }
+
+    pub fn reply(&mut self, to: Party, call: CallId, reply: Reply) {
+        let caller = match to {
+            Party::Session(id) => Caller::Session(id),
+            Party::Script(_) => Caller::Script,
+            Party::Operator | Party::Recado => Caller::Operator,
+        };
+        if let Some(machine) = self.broker.machine_of(to) {
+            self.emit(Effect::Reply(machine, caller, call, reply));
+        }
+    }
+
+    pub fn hang_up(&mut self, machine: MachineId, caller: Caller, gone: impl Fn(CallId) -> bool) {
+        if let Some(party) = self.broker.identify(machine, caller) {
+            self.drop_calls(party, gone);
+        }
+    }
+
+    /// Lets go of all that is kept for a caller that is about to leave the tables.
+    pub fn clear_desk(&mut self, party: Party) {
+        self.drop_calls(party, |_| true);
+        self.forget_contacts(party, |_| true);
+        self.close_flood(party);
+    }
+}

@@ -1,0 +1,133 @@
+//! From an address to a session.
+
+use crate::refusal::require;
+use crate::table::{Keyed, Table};
+use crate::{
+    Address, Broker, Digest, Life, Lookup, Name, Party, Prefix, Refusal, Session, SessionId, World,
+};
+
+/// A line of an index of names.
+pub(crate) struct Entry(Digest, SessionId);
+
+impl Entry {
+    fn new(name: &Name, id: SessionId) -> Self {
+        Self(Digest::caseless(name.as_str()), id)
+    }
+}
+
+impl Keyed for Entry {
+    type Key = (Digest, SessionId);
+
+    fn key(&self) -> Self::Key {
+        (self.0, self.1)
+    }
+}
+
+/// The last part of a path.
+pub(crate) fn folder_name(folder: &str) -> &str {
+    folder.rsplit('/').find(|part| !part.is_empty()).unwrap_or_default()
+}
+
+impl Broker<'_> {
+    /// The session that `caller` means by `address`, archived or not. Whether the caller may write
+    /// to it is another question.
+    pub fn resolve(
+        &self,
+        caller: Party,
+        address: Address<'_>,
+        world: &mut dyn World,
+    ) -> Result<SessionId, Refusal> {
+        if address.as_str() == "." {
+            return caller.session().ok_or(Refusal::NoIdentity);
+        }
+        if let Some(session) = self.exactly(address).filter(|session| session.life != Life::Planned)
+        {
+            return Ok(session.id);
+        }
+        let mut candidates = self.candidates(caller, address);
+        if let Some(session) = candidates.next() {
+            require(candidates.next().is_none(), Refusal::AmbiguousSession)?;
+            return Ok(session.id);
+        }
+        require(!self.sessions().any(loosely(address)), Refusal::OutOfReach)?;
+        world
+            .archived(Lookup::Address(address))
+            .map(|session| session.id)
+            .ok_or(Refusal::UnknownSession)
+    }
+
+    /// The sessions in the caller's reach that an id prefix or a folder's name could mean.
+    pub fn candidates(
+        &self,
+        caller: Party,
+        address: Address<'_>,
+    ) -> impl Iterator<Item = &Session> {
+        let fits = loosely(address);
+        self.sessions()
+            .filter(move |session| fits(session) && self.reaches(caller, session.machine))
+    }
+
+    /// The session with this nickname, automatic name or whole id.
+    pub(crate) fn exactly(&self, address: Address<'_>) -> Option<&Session> {
+        let by_id = || self.session(address.as_str().parse().ok()?);
+        self.named(address.as_str()).or_else(by_id)
+    }
+
+    fn named(&self, text: &str) -> Option<&Session> {
+        let digest = Digest::caseless(text);
+        let find = |index: &Table<'_, Entry>| {
+            let entries =
+                index.from((digest, SessionId(0))).iter().take_while(|entry| entry.0 == digest);
+            let mut sessions = entries.filter_map(|entry| self.session(entry.1));
+            sessions.find(|session| session.label().is(text) || session.name.is(text))
+        };
+        find(&self.nicknames).or_else(|| find(&self.names))
+    }
+
+    /// Reads a nickname, which must mean nobody but its `owner`.
+    pub(crate) fn free_nickname(
+        &self,
+        text: &str,
+        owner: Option<SessionId>,
+    ) -> Result<Name, Refusal> {
+        let name: Name = text.parse().map_err(Refusal::BadName)?;
+        match self.exactly(Address::new(name.as_str())) {
+            Some(holder) if Some(holder.id) != owner => Err(Refusal::NameTaken(holder.id)),
+            _ => Ok(name),
+        }
+    }
+
+    /// An automatic name with the shortest suffix that nobody has.
+    pub(crate) fn free_name(&self, folder: &str, id: SessionId) -> Name {
+        let name = |digits| Name::automatic(folder_name(folder), id, digits);
+        (2..12)
+            .map(name)
+            .find(|name| self.named(name.as_str()).is_none())
+            .unwrap_or_else(|| name(12))
+    }
+
+    /// Makes a session's names find it. The indexes have a line for every seat.
+    pub(crate) fn list(&mut self, session: &Session) {
+        self.names.insert(Entry::new(&session.name, session.id));
+        if let Some(nickname) = &session.nickname {
+            self.nicknames.insert(Entry::new(nickname, session.id));
+        }
+    }
+
+    pub(crate) fn unlist(&mut self, session: &Session) {
+        self.names.remove(Entry::new(&session.name, session.id).key());
+        if let Some(nickname) = &session.nickname {
+            self.nicknames.remove(Entry::new(nickname, session.id).key());
+        }
+    }
+}
+
+/// Whether an address is a prefix of a session's id, or the name of a live session's folder.
+fn loosely(address: Address<'_>) -> impl Fn(&Session) -> bool + use<> {
+    let prefix = Prefix::parse(address.as_str());
+    let folder = Some(address.as_str()).filter(|name| !name.is_empty()).map(Digest::caseless);
+    move |session| {
+        prefix.is_some_and(|prefix| session.id.starts_with(prefix))
+            || (session.life.is_alive() && folder == Some(session.folder))
+    }
+}

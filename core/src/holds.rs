@@ -1,0 +1,177 @@
+//! Messages that wait for the operator.
+
+use crate::broker::Step;
+use crate::limits::HELD;
+use crate::refusal::require;
+use crate::time::Alarm;
+use crate::word::words;
+use crate::{
+    Broker, Cause, Class, Decision, Effect, Envelope, Inbound, Kind, MessageId, Note, Party,
+    Progress, Reason, Refusal, Screening, SessionId, Standing, Time,
+};
+
+words! {
+    /// Why a message waits for the operator.
+    pub enum Hold {
+        /// Screening flagged it, and the recipient's `screening` is `hold`.
+        Flagged = "flagged",
+        /// One of its paths leaves the sender's folder and goes through a hidden name.
+        HiddenPath = "hidden_path",
+        /// The two sessions have taken too many turns.
+        PingPong = "ping_pong",
+        /// It would start a delegate with wider permissions than its asker has.
+        Wider = "wider_permissions",
+        /// It leaves its machine, and `isolate_machines` is on.
+        Isolated = "isolate_machines",
+        /// The recipient's `inbound` is `hold`.
+        Inbound = "inbound",
+        /// The two have different permission classes, and `inbound` is unset.
+        Class = "permission_class",
+    }
+}
+
+impl Broker<'_> {
+    /// Every held message.
+    pub fn held(&self) -> impl Iterator<Item = &Envelope> {
+        self.envelopes().filter(|envelope| envelope.standing == Standing::Held)
+    }
+
+    /// When a held message expires, if it does.
+    pub fn expiry(&self, envelope: &Envelope) -> Option<Time> {
+        Some(envelope.since + self.scopes(envelope.to).hold_expiry().value)
+            .filter(|&at| at != Time::NEVER)
+    }
+
+    pub(crate) fn check_not_refused(
+        &self,
+        envelope: &Envelope,
+        to: SessionId,
+    ) -> Result<(), Refusal> {
+        require(self.inbound(envelope) != Some(Inbound::Refuse), Refusal::Refused(to))
+    }
+
+    /// The `inbound` setting as it applies to one message.
+    fn inbound(&self, envelope: &Envelope) -> Option<Inbound> {
+        let exempt =
+            !envelope.kind.is_inbound() || [Party::Operator, envelope.to].contains(&envelope.from);
+        if exempt { Some(Inbound::Accept) } else { self.scopes(envelope.to).inbound().value }
+    }
+
+    fn class(&self, party: Party) -> Class {
+        party
+            .session()
+            .and_then(|id| self.session(id))
+            .map_or(Class::Prompts, |session| session.class)
+    }
+
+    /// A reason to hold that comes from who writes to whom, which the operator can waive for good.
+    fn distrust(&self, envelope: &Envelope) -> Option<Hold> {
+        let classes = (self.class(envelope.from), self.class(envelope.to));
+        let leaves = self.machine_of(envelope.to).is_some_and(|machine| machine != envelope.origin);
+        match self.inbound(envelope) {
+            _ if envelope.kind == Kind::Brief && classes.1 > classes.0 => Some(Hold::Wider),
+            _ if leaves && self.scopes(envelope.from).isolate_machines().value => {
+                Some(Hold::Isolated)
+            }
+            Some(Inbound::Hold) => Some(Hold::Inbound),
+            None if classes.0 != classes.1 => Some(Hold::Class),
+            _ => None,
+        }
+    }
+}
+
+impl Step<'_, '_> {
+    pub fn reason_to_hold(&mut self, envelope: &Envelope) -> Option<Hold> {
+        let to = envelope.to.session().filter(|_| envelope.from != Party::Operator)?;
+        if envelope.flagged && self.broker.scopes(to).screening().value != Screening::Log {
+            Some(Hold::Flagged)
+        } else if envelope.hold == Some(Hold::HiddenPath) {
+            envelope.hold
+        } else if self.broker.is_looping(envelope, self.now) {
+            Some(Hold::PingPong)
+        } else {
+            self.broker.distrust(envelope).filter(|_| !self.world.trusts(envelope.from, to))
+        }
+    }
+
+    /// Holds a message for the reason on its envelope, and tells its sender.
+    pub fn hold(&mut self, envelope: Envelope) {
+        let envelope = self.shelve(envelope);
+        self.exchange_held(&envelope);
+        if let (false, Some(hold)) = (self.progress(&envelope, Progress::Held), envelope.hold) {
+            self.tell_sender(&envelope, Note::Held(&envelope, hold));
+        }
+    }
+
+    /// Holds a message, in place of its recipient's oldest if there are too many.
+    pub fn shelve(&mut self, envelope: Envelope) -> Envelope {
+        let mailbox = envelope.to.session().into_iter().flat_map(|to| self.broker.mailbox(to));
+        let held = mailbox.filter(|other| other.standing == Standing::Held);
+        if let Some(&oldest) = { held.clone().next().filter(|_| held.count() >= HELD) } {
+            self.turn_down(oldest, Cause::Displaced);
+        }
+        let envelope = self.shift(envelope, Standing::Held);
+        self.record(&envelope, Decision::Held, envelope.hold.map(Reason::Held));
+        envelope
+    }
+
+    pub fn expire_if_due(&mut self, envelope: Envelope, alarm: &mut Alarm) {
+        if self.broker.expiry(&envelope).is_some_and(|at| alarm.rings(at)) {
+            self.turn_down(envelope, Cause::Expired);
+        }
+    }
+
+    fn find_held(&self, id: MessageId) -> Result<Envelope, Refusal> {
+        self.broker.held().find(|envelope| envelope.id == id).copied().ok_or(Refusal::NotHeld)
+    }
+
+    pub fn approve(&mut self, id: MessageId, always: bool) -> Result<(), Refusal> {
+        let envelope = Envelope { approved: true, ..self.find_held(id)? };
+        self.release(envelope, always.then_some(Reason::Always))?;
+        if let (true, Some(to)) = (always, envelope.to.session()) {
+            self.emit(Effect::Trust(envelope.from, to));
+        }
+        let looped = envelope.hold == Some(Hold::PingPong);
+        if looped {
+            self.reset_turns(&envelope);
+        }
+        // What waited for the same reason between the same two need not wait any longer.
+        let pair = [envelope.from, envelope.to];
+        for to in pair.into_iter().filter_map(Party::session).filter(|_| always || looped) {
+            self.review(to, |other| pair.contains(&other.from));
+        }
+        Ok(())
+    }
+
+    pub fn deny(&mut self, id: MessageId) -> Result<(), Refusal> {
+        self.find_held(id).map(|envelope| self.turn_down(envelope, Cause::Operator))
+    }
+
+    /// Lets through whatever the settings no longer hold.
+    pub fn review_holds(&mut self) {
+        self.each_seat(|_| true, |step, to| step.review(to, |_| true));
+    }
+
+    fn review(&mut self, to: SessionId, concerned: impl Fn(&Envelope) -> bool) {
+        self.each_slip(
+            to,
+            |slip| slip.envelope.standing == Standing::Held && concerned(&slip.envelope),
+            |step, envelope| {
+                if step.reason_to_hold(&envelope).is_none() {
+                    // A refusal has been passed on to the sender, or has left the message held.
+                    let _ = step.release(envelope, Some(Reason::Settings));
+                }
+            },
+        );
+    }
+
+    /// Checks reach, state and room again. With no room, the message stays held for another try.
+    fn release(&mut self, envelope: Envelope, reason: Option<Reason<'_>>) -> Result<(), Refusal> {
+        self.recheck(&envelope)
+            .inspect_err(|&refusal| self.turn_down(envelope, Cause::Refused(refusal)))?;
+        envelope.to.session().map_or(Ok(()), |to| self.broker.check_inbox(&envelope, to))?;
+        self.record(&envelope, Decision::Approved, reason);
+        self.send_on(envelope);
+        Ok(())
+    }
+}

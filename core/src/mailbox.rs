@@ -1,0 +1,301 @@
+//! A session's messages: filed, lent to a call, read.
+
+use crate::broker::Step;
+use crate::limits::{LOAN, MESSAGE_CHARS};
+use crate::room::weight;
+use crate::table::{Chain, Keyed};
+use crate::time::Alarm;
+use crate::{
+    Body, Broker, CallId, Cause, Decision, Effect, Envelope, ExchangeId, Kind, Life, Mail,
+    MessageId, Note, Party, Reason, Record, SessionId, Standing, Time,
+};
+
+/// A live message, with what is known of it only while the broker runs.
+#[derive(Clone, Copy)]
+pub(crate) struct Slip {
+    pub envelope: Envelope,
+    /// The call whose result has it, and until when that is believed.
+    pub lent: Option<(CallId, Time)>,
+    /// Whether the world has been asked to screen or copy it, in its current standing.
+    pub dispatched: bool,
+}
+
+impl Slip {
+    /// Whether the next call that fits would get it.
+    pub fn is_available(&self) -> bool {
+        self.envelope.standing == Standing::Unread && self.lent.is_none()
+    }
+}
+
+impl Keyed for Slip {
+    type Key = MessageId;
+
+    fn key(&self) -> MessageId {
+        self.envelope.id
+    }
+}
+
+impl Broker<'_> {
+    /// The live messages to a session, oldest first, whether or not it may see them yet.
+    pub fn mailbox(&self, id: SessionId) -> impl Iterator<Item = &Envelope> + Clone {
+        self.slips_of(id).map(|slip| &slip.envelope)
+    }
+
+    /// The messages that a session can read, oldest first.
+    pub fn unread(&self, id: SessionId) -> impl Iterator<Item = &Envelope> + Clone {
+        self.mailbox(id).filter(|envelope| envelope.standing == Standing::Unread)
+    }
+
+    /// Every live message.
+    pub fn envelopes(&self) -> impl Iterator<Item = &Envelope> {
+        self.seats
+            .rows()
+            .iter()
+            .flat_map(|seat| self.slips.iter(seat.mailbox))
+            .map(|slip| &slip.envelope)
+    }
+
+    pub(crate) fn slips_of(&self, id: SessionId) -> impl Iterator<Item = &Slip> + Clone {
+        self.slips.iter(self.seats.get(id).map_or(Chain::EMPTY, |seat| seat.mailbox))
+    }
+
+    pub(crate) fn slip_mut(&mut self, to: SessionId, id: MessageId) -> Option<&mut Slip> {
+        self.slips.get_mut(self.seats.get(to)?.mailbox, id)
+    }
+
+    pub(crate) fn envelope(&self, to: SessionId, id: MessageId) -> Option<Envelope> {
+        self.mailbox(to).find(|envelope| envelope.id == id).copied()
+    }
+
+    /// Puts a message into its recipient's mailbox. `false` if there is no such mailbox, or no room.
+    pub(crate) fn file(&mut self, envelope: Envelope) -> bool {
+        let Some(seat) = envelope.to.session().and_then(|to| self.seats.get_mut(to)) else {
+            return false;
+        };
+        let filed =
+            self.slips.insert(&mut seat.mailbox, Slip { envelope, lent: None, dispatched: false });
+        if filed {
+            self.charge(&envelope, |load, weight| load + weight);
+        }
+        filed
+    }
+
+    fn unfile(&mut self, to: SessionId, id: MessageId) {
+        let Some(seat) = self.seats.get_mut(to) else { return };
+        if let Some(slip) = self.slips.remove(&mut seat.mailbox, id) {
+            self.charge(&slip.envelope, |load, weight| load - weight);
+        }
+    }
+
+    fn charge(&mut self, envelope: &Envelope, change: fn(usize, usize) -> usize) {
+        self.load.messages = change(self.load.messages, weight(envelope));
+        if let Some(berth) = self.berths.get_mut(envelope.origin) {
+            berth.load = change(berth.load, weight(envelope));
+        }
+    }
+
+    /// Lends a call the oldest available messages that it wants, as many as fit in a result.
+    pub(crate) fn lend(
+        &mut self,
+        id: SessionId,
+        call: CallId,
+        now: Time,
+        wants: impl Fn(&Envelope) -> bool,
+    ) -> Mail {
+        let mut mail = Mail::default();
+        let mut size = 0;
+        let mailbox = self.seats.get(id).map_or(Chain::EMPTY, |seat| seat.mailbox);
+        self.slips.for_each_mut(mailbox, |slip| {
+            if mail.more || !slip.is_available() || !wants(&slip.envelope) {
+                return;
+            }
+            size += slip.envelope.size as usize;
+            let fits = size <= MESSAGE_CHARS || mail.messages.is_empty();
+            if fits && mail.messages.push(slip.envelope.id).is_ok() {
+                slip.lent = Some((call, now + LOAN));
+            } else {
+                mail.more = true;
+            }
+        });
+        self.touch(id);
+        mail
+    }
+
+    /// Makes a session's messages available again if `over` says that their loan is.
+    pub(crate) fn end_loans(&mut self, id: SessionId, mut over: impl FnMut(CallId, Time) -> bool) {
+        let mailbox = self.seats.get(id).map_or(Chain::EMPTY, |seat| seat.mailbox);
+        self.slips.for_each_mut(mailbox, |slip| {
+            slip.lent.take_if(|&mut (call, until)| over(call, until));
+        });
+    }
+}
+
+impl Step<'_, '_> {
+    /// Stores a message's new state, and drops it from its mailbox once that is final.
+    pub fn save(&mut self, envelope: Envelope) {
+        if let Some(to) = envelope.to.session() {
+            if !envelope.is_live() {
+                self.broker.unfile(to, envelope.id);
+            } else if let Some(slip) = self.broker.slip_mut(to, envelope.id) {
+                slip.dispatched &= slip.envelope.standing == envelope.standing;
+                slip.envelope = envelope;
+            }
+            self.broker.touch(to);
+        }
+        self.emit(Effect::Store(Record::Envelope(envelope)));
+    }
+
+    /// Moves a message on to another standing, and gives it as it now is.
+    pub fn shift(&mut self, envelope: Envelope, standing: Standing) -> Envelope {
+        let envelope = Envelope { standing, since: self.now, ..envelope };
+        self.save(envelope);
+        if envelope.files && !envelope.is_live() && standing != Standing::Read {
+            self.emit(Effect::Discard(envelope));
+        }
+        envelope
+    }
+
+    /// Visits a session's messages that fit, oldest first. A visit may change the mailbox.
+    pub fn each_slip(
+        &mut self,
+        id: SessionId,
+        fits: impl Fn(&Slip) -> bool,
+        mut visit: impl FnMut(&mut Self, Envelope),
+    ) {
+        let mut last = None;
+        while let Some(slip) =
+            { self.broker.slips_of(id).find(|slip| Some(slip.key()) > last && fits(slip)) }
+        {
+            let envelope = slip.envelope;
+            last = Some(envelope.id);
+            visit(self, envelope);
+        }
+    }
+
+    /// Relays a message that needs no checks and has its room reserved. If nobody could ever read
+    /// it, it is still on the record.
+    pub fn post(&mut self, mut envelope: Envelope, body: Body<'_>) {
+        envelope.size = self.world.keep(&envelope, body);
+        envelope.standing = Standing::Unread;
+        let recipient = envelope.to.session().and_then(|to| self.broker.session(to));
+        let can_read =
+            recipient.is_some_and(|it| !matches!(it.life, Life::Planned | Life::Archived));
+        if !(can_read && self.broker.file(envelope)) {
+            envelope.standing = Standing::Withdrawn;
+        }
+        self.save(envelope);
+        self.record(&envelope, Decision::Relayed, envelope.flagged.then_some(Reason::Flagged));
+    }
+
+    /// Posts a note.
+    pub fn say(&mut self, to: Party, exchange: Option<ExchangeId>, note: Note<'_>) {
+        let envelope = self.own_envelope(Kind::Note, to, exchange);
+        self.post(envelope, Body::Note(note));
+    }
+
+    /// The envelope for a new message of the host's own.
+    pub fn own_envelope(
+        &mut self,
+        kind: Kind,
+        to: Party,
+        exchange: Option<ExchangeId>,
+    ) -> Envelope {
+        let blank =
+            Envelope::new(MessageId(self.broker.new_id()), kind, Party::Recado, to, self.now);
+        let origin = self.broker.machine_of(to).unwrap_or(blank.origin);
+        Envelope { exchange, origin, reserved: true, ..blank }
+    }
+
+    /// Tells a message's sender about it. There is never a note about a note.
+    pub fn tell_sender(&mut self, about: &Envelope, note: Note<'_>) {
+        if about.from != Party::Recado {
+            self.say(about.from, about.exchange, note);
+        }
+    }
+
+    /// A result with these messages reached the agent.
+    pub fn mark_read(&mut self, id: SessionId, messages: &[MessageId]) {
+        for &message in messages {
+            let unread =
+                self.broker.envelope(id, message).filter(|it| it.standing == Standing::Unread);
+            let Some(mut envelope) = unread else { continue };
+            // One note will do for all of a sender's watched messages.
+            let covers = |it: &Envelope| it.standing == Standing::Read && it.from == envelope.from;
+            envelope.watched &= !self.broker.mailbox(id).any(covers);
+            self.shift(envelope, Standing::Read);
+            self.exchange_read(&envelope);
+        }
+    }
+
+    /// A result with these messages did not reach the agent, whatever its shim said before.
+    pub fn mark_unread(&mut self, id: SessionId, messages: &[MessageId]) {
+        for &message in messages {
+            let envelope = match self.broker.slip_mut(id, message) {
+                Some(slip) => {
+                    slip.lent = None;
+                    Some(slip.envelope)
+                }
+                None => self.world.message(message).filter(|it| self.refile(id, it)),
+            };
+            if let Some(envelope) = envelope.filter(|it| it.standing == Standing::Read) {
+                self.shift(envelope, Standing::Unread);
+            }
+        }
+        self.broker.touch(id);
+    }
+
+    /// Takes a session's read message back from history, if it still means something and fits.
+    fn refile(&mut self, id: SessionId, envelope: &Envelope) -> bool {
+        let open = envelope.exchange.and_then(|it| self.broker.exchange(it)).is_some();
+        let ordinary = Envelope { reserved: false, ..*envelope };
+        envelope.to == id.into()
+            && envelope.standing == Standing::Read
+            && (open || !envelope.kind.needs_open_exchange())
+            && self.broker.check_inbox(envelope, id).is_ok()
+            && self.broker.check_message_room(&ordinary).is_ok()
+            && self.broker.file(*envelope)
+    }
+
+    /// In doubt a message is shown twice: a shim that says nothing does not keep it.
+    pub fn recall_loans(&mut self, id: SessionId, alarm: &mut Alarm) {
+        self.broker.end_loans(id, |_, until| alarm.rings(until));
+    }
+
+    /// Sends the notes that `notify_when_idle` asked for.
+    pub fn tell_watchers(&mut self, id: SessionId, ended: bool) {
+        self.each_slip(
+            id,
+            |slip| slip.envelope.standing == Standing::Read,
+            |step, envelope| {
+                step.save(Envelope { watched: false, ..envelope });
+                step.tell_sender(&envelope, Note::Idle { message: &envelope, ended });
+            },
+        );
+    }
+
+    /// Gives up all that an archived session has not read, and tells the senders.
+    pub fn empty_mailbox(&mut self, id: SessionId) {
+        self.tell_watchers(id, true);
+        self.each_slip(
+            id,
+            |_| true,
+            |step, envelope| match envelope.standing {
+                _ if envelope.kind.ends_exchange() => step.withdraw(envelope),
+                Standing::Unread => {
+                    step.withdraw(envelope);
+                    step.tell_sender(&envelope, Note::Unread(&envelope, Cause::Archived));
+                }
+                _ => step.turn_down(envelope, Cause::Refused(crate::Refusal::Archived(id))),
+            },
+        );
+    }
+
+    /// Takes a message back without a word to its sender, who learns why in another way.
+    pub fn withdraw(&mut self, envelope: Envelope) {
+        self.shift(envelope, Standing::Withdrawn);
+        if envelope.standing.is_pending() {
+            self.record(&envelope, Decision::Expired, Some(Reason::Withdrawn));
+            self.refuse_sender(&envelope, crate::Refusal::Withdrawn);
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! Who waits for the operator, and why.
+
+use crate::broker::Step;
+use crate::limits::{QUESTION_PATIENCE, RESUMES};
+use crate::session::Seat;
+use crate::time::Alarm;
+use crate::word::words;
+use crate::{Activity, Broker, Cause, Effect, Life, SessionId, Stall, Standing, Status};
+
+words! {
+    /// Why a session needs the operator, the most urgent first.
+    pub enum Need {
+        /// It has a dialog up.
+        Dialog = "dialog",
+        /// A message to it is held, or a delegation of its own.
+        Held = "held",
+        /// Its question has been open for a while.
+        Question = "question",
+        /// Its delivery was withheld.
+        Withheld = "withheld",
+        /// It sits idle on a delivery, and was reminded.
+        Stalled = "stalled",
+        /// It is not reading its mail, and not because it is at work.
+        Unread = "unread",
+        /// Its shim died or never came, so it has no tools.
+        Shim = "shim",
+    }
+}
+
+/// A set of needs.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Needs(u8);
+
+impl Needs {
+    fn has(self, need: Need) -> bool {
+        self.0 & 1 << need as u8 != 0
+    }
+
+    fn iter(self) -> impl Iterator<Item = Need> {
+        Need::ALL.iter().copied().filter(move |&need| self.has(need))
+    }
+}
+
+impl Broker<'_> {
+    /// Why a session needs the operator now, the most urgent reason first.
+    pub fn needs(&self, id: SessionId) -> impl Iterator<Item = Need> {
+        self.seats.get(id).map(|seat| seat.needs).unwrap_or_default().iter()
+    }
+
+    fn has_need(&self, seat: &Seat, need: Need, alarm: &mut Alarm) -> bool {
+        let (session, id) = (&seat.session, seat.session.id);
+        match need {
+            Need::Dialog => seat.is(Activity::Dialog),
+            Need::Held => {
+                self.mailbox(id).any(|envelope| envelope.standing == Standing::Held)
+                    || self.asked_by(id).any(|it| it.phase == Status::Held && !it.request)
+            }
+            Need::Question => {
+                let mut questions = self.worked_by(id).flat_map(|exchange| &exchange.questions);
+                questions.any(|question| alarm.rings(question.asked + QUESTION_PATIENCE))
+            }
+            Need::Withheld => self.worked_by(id).any(|exchange| exchange.withheld),
+            Need::Stalled => {
+                seat.is(Activity::Idle)
+                    && self
+                        .worked_by(id)
+                        .any(|it| it.status() == Status::Working && it.stall == Stall::Reported)
+            }
+            Need::Unread if session.life.is_over() => {
+                self.unread(id).any(|it| it.told && it.resumes >= RESUMES)
+            }
+            Need::Unread => {
+                let mut causes =
+                    self.slips_of(id).filter_map(|slip| self.neglect(session, slip, alarm));
+                causes.any(|cause| cause != Cause::Busy)
+            }
+            // An agent starts no shim while it asks whether to trust its folder.
+            Need::Shim => !seat.is(Activity::Dialog) && alarm.rings(seat.shim_due),
+        }
+    }
+}
+
+impl Step<'_, '_> {
+    pub fn update_needs(&mut self, id: SessionId, alarm: &mut Alarm) {
+        let Some(seat) =
+            self.broker.seats.get(id).filter(|seat| seat.session.life != Life::Planned)
+        else {
+            return;
+        };
+        let present = Need::ALL.iter().filter(|&&need| self.broker.has_need(seat, need, alarm));
+        let (before, now) = (seat.needs, Needs(present.map(|&need| 1 << need as u8).sum()));
+        self.broker.seats.get_mut(id).into_iter().for_each(|seat| seat.needs = now);
+        for need in now.iter().filter(|&need| !before.has(need)) {
+            self.emit(Effect::Needs(id, need));
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Which machine may open contact with which.
+
+use heapless::Vec;
+
+use crate::broker::Step;
+use crate::limits::{DAY, MACHINES};
+use crate::refusal::require;
+use crate::{
+    Broker, Cause, Exchange, ExchangeId, Kind, Machine, MachineId, Party, Refusal, Session,
+    SessionId,
+};
+
+/// The machines that a machine may open contact with. It always reaches itself.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Reach {
+    /// Every machine.
+    #[default]
+    All,
+    /// These.
+    Only(Vec<MachineId, MACHINES, u8>),
+}
+
+impl Broker<'_> {
+    /// The other sessions that `caller` may open contact with.
+    pub fn peers(&self, caller: Party) -> impl Iterator<Item = &Session> {
+        self.sessions()
+            .filter(move |it| Party::Session(it.id) != caller && self.reaches(caller, it.machine))
+    }
+
+    /// The machines that `caller` may open contact with.
+    pub fn reachable(&self, caller: Party) -> impl Iterator<Item = &Machine> {
+        self.machines().filter(move |machine| self.reaches(caller, machine.id))
+    }
+
+    /// Whether `from` may open contact with a machine. The operator reaches all.
+    pub fn reaches(&self, from: Party, to: MachineId) -> bool {
+        from == Party::Operator
+            || self.machine_of(from).is_some_and(|from| self.machine_reaches(from, to))
+    }
+
+    fn machine_reaches(&self, from: MachineId, to: MachineId) -> bool {
+        from == to
+            || self.machine(from).is_some_and(|machine| match &machine.reach {
+                Reach::All => true,
+                Reach::Only(machines) => machines.contains(&to),
+            })
+    }
+
+    /// An archived worker is on no machine, and nothing more can reach it anyway.
+    fn first_out_of_reach(&self) -> Option<ExchangeId> {
+        let cut = |exchange: &&Exchange| {
+            self.session(exchange.worker)
+                .is_some_and(|worker| !self.reaches(exchange.asker.into(), worker.machine))
+        };
+        self.exchanges().find(cut).map(|exchange| exchange.id)
+    }
+}
+
+impl Step<'_, '_> {
+    /// Checks that `from`, on the machine `origin`, may send this kind of message to a session on
+    /// `machine`. Whatever belongs to an open exchange may.
+    pub fn check_reach(
+        &mut self,
+        kind: Kind,
+        (from, origin): (Party, MachineId),
+        (to, machine): (SessionId, MachineId),
+    ) -> Result<(), Refusal> {
+        let opens_contact = kind == Kind::Message || kind.opens_exchange();
+        if !opens_contact || from == Party::Operator || self.broker.machine_reaches(origin, machine)
+        {
+            return Ok(());
+        }
+        // A reply borrows the reach of the message that it answers, for as long as that lasts.
+        let replies = kind == Kind::Message
+            && self.broker.machine_reaches(machine, origin)
+            && from
+                .session()
+                .is_some_and(|from| self.world.wrote(to.into(), from, self.now - DAY, None));
+        require(replies, Refusal::OutOfReach)
+    }
+
+    pub fn cancel_out_of_reach(&mut self) {
+        while let Some(id) = self.broker.first_out_of_reach() {
+            self.call_off(id, Cause::ReachCut);
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! What guests say of their sessions.
+
+use crate::broker::Step;
+use crate::directory::folder_name;
+use crate::limits::{RECONNECT_GRACE, SHIM_PATIENCE};
+use crate::table::Chain;
+use crate::wire::{Ending, Order, Report};
+use crate::{Activity, Cause, Digest, Life, Lookup, MachineId, Presence, Refusal, SessionId, Time};
+
+impl Step<'_, '_> {
+    /// Takes a guest's word, but only for a session of its own machine.
+    pub fn report(
+        &mut self,
+        machine: MachineId,
+        id: SessionId,
+        report: Report<'_>,
+    ) -> Result<(), Refusal> {
+        let own =
+            self.broker.session(id).filter(|it| it.machine == machine && it.life != Life::Planned);
+        let Some(&crate::Session { life, launches, .. }) = own else {
+            self.dismiss(machine, id, report);
+            return Err(Refusal::NoIdentity);
+        };
+        match report {
+            Report::Placed { folder, .. } => {
+                self.edit(id, |session| session.folder = Digest::caseless(folder_name(folder)));
+            }
+            Report::Alive { presence, .. } => self.alive(id, presence),
+            Report::Conversation(conversation) => self.conversation(id, Digest::of([conversation])),
+            Report::TurnEnded => {
+                self.release_blocked(id);
+                self.tell_watchers(id, false);
+            }
+            Report::Noticed(notice) => self.noticed(id, notice),
+            Report::Ended { launch, ending } => {
+                // Before anything that launches it again.
+                self.order(machine, id, Order::Forget);
+                if life == Life::Running || (life == Life::Starting && launch == launches) {
+                    self.ended(id, ending);
+                }
+            }
+            Report::Mode(_) | Report::Project(_) => {}
+        }
+        Ok(())
+    }
+
+    /// Answers news of a session that is archived, unknown or another machine's.
+    fn dismiss(&mut self, machine: MachineId, id: SessionId, report: Report<'_>) {
+        let order = match report {
+            Report::Alive { .. } => match self.world.archived(Lookup::Id(id)) {
+                Some(session) if session.machine == machine => Order::End,
+                _ => Order::Forget,
+            },
+            Report::Ended { .. } => Order::Forget,
+            _ => return,
+        };
+        self.order(machine, id, order);
+    }
+
+    fn alive(&mut self, id: SessionId, presence: Presence) {
+        let now = self.now;
+        let Some(seat) = self.broker.seats.get_mut(id) else { return };
+        let before = seat.presence.replace(presence);
+        let changed = before.is_none_or(|before| before.activity != presence.activity);
+        if changed {
+            seat.active_at = now;
+        }
+        seat.shim_due = match before {
+            _ if presence.shim => Time::NEVER,
+            None => now + SHIM_PATIENCE,
+            Some(before) if before.shim => now + RECONNECT_GRACE,
+            Some(_) => seat.shim_due,
+        };
+        let (life, class) = (seat.session.life, seat.session.class);
+
+        self.broker.touch(id);
+        self.edit(id, |session| {
+            (session.life, session.class) = (Life::Running, presence.class.unwrap_or(class));
+        });
+        if let Some(new) = presence.class.filter(|&new| new != class) {
+            self.record_class(id, class, new);
+        }
+        if life == Life::Starting {
+            self.announce_delegate(id);
+        }
+        if changed && presence.activity == Activity::Idle {
+            self.tell_watchers(id, false);
+        }
+    }
+
+    /// A new session whose first conversation is an ended session's has resumed that one by hand.
+    fn conversation(&mut self, id: SessionId, conversation: Digest) {
+        let Some(seat) = self.broker.seats.get(id) else { return };
+        let (machine, presence) = (seat.session.machine, seat.presence);
+        let blank = seat.session.conversation.is_none()
+            && [seat.mailbox, seat.asking, seat.working].iter().all(|&chain| chain == Chain::EMPTY);
+        let Some(old) = blank.then(|| self.reclaim(machine, conversation)).flatten() else {
+            return self.edit(id, |session| session.conversation = Some(conversation));
+        };
+        if let Some(nickname) = self.retire(id).and_then(|new| new.nickname) {
+            self.edit(old, |session| session.nickname = Some(nickname));
+        }
+        self.order(machine, id, Order::Become(old));
+        if let Some(presence) = presence {
+            self.alive(old, presence);
+        }
+    }
+
+    pub fn ended(&mut self, id: SessionId, ending: Ending<'_>) {
+        self.set_life(id, if ending == Ending::Lost { Life::Lost } else { Life::Ended });
+        self.tell_watchers(id, true);
+        match ending {
+            Ending::Lost => {}
+            Ending::Exited(how) => self.fail_owed(id, Cause::Exited(how)),
+            Ending::NotStarted(cause) => {
+                self.fail_owed(id, Cause::NotStarted(cause));
+                self.stop_resuming(id, Cause::NotStarted(cause));
+            }
+        }
+    }
+
+    /// Forgets all that a session's guest has said and been told, and the calls that it carried.
+    pub fn forget_presence(&mut self, id: SessionId) {
+        if let Some(seat) = self.broker.seats.get_mut(id) {
+            (seat.presence, seat.notice, seat.launch_ordered) = (None, None, false);
+            seat.shim_due = Time::NEVER;
+        }
+        self.release_blocked(id);
+        self.drop_calls(id.into(), |_| true);
+    }
+}

@@ -1,0 +1,241 @@
+//! The checks on a message, in their order, and its acceptance. Nothing changes until all pass.
+
+use crate::broker::Step;
+use crate::calls::Asked;
+use crate::limits::{PATH_BYTES, TEXT_BYTES, TITLE_CHARS};
+use crate::refusal::require;
+use crate::{
+    Address, Body, Call, Delegation, Digest, Envelope, Exchange, Kind, Life, Limit, Lookup,
+    MachineId, MessageId, Opening, Party, Refusal, SessionId, Status,
+};
+
+/// Where a message is going.
+enum Target<'a> {
+    /// To a session, outside any exchange or to open one.
+    Peer(SessionId),
+    /// To a session that it will bring about.
+    Delegate(Opening<'a>),
+    /// To the other end of an exchange; for an answer, about this question.
+    Within(Exchange, Option<MessageId>),
+}
+
+impl Step<'_, '_> {
+    /// Checks identity, arguments, `send`, reach, state and limits, `refuse` and the brakes. What
+    /// is left (screening, holds, files) is `transit`.
+    pub fn send(&mut self, asked: Asked<'_>) -> Result<(), Refusal> {
+        let (from, call) = (asked.from, asked.call);
+        let kind = call.kind().filter(|&kind| may_send(from, kind)).ok_or(Refusal::NoIdentity)?;
+        check_arguments(call)?;
+        if kind == Kind::Message || kind.opens_exchange() {
+            require(
+                from == Party::Operator || self.broker.scopes(from).send().value,
+                Refusal::Disabled("send"),
+            )?;
+        }
+        let mut envelope = Envelope {
+            origin: asked.incoming.machine,
+            digest: Digest::of(call.texts()),
+            files: !call.files().is_empty(),
+            watched: matches!(call, Call::SendMessage { notify_when_idle: true, .. })
+                && from.session().is_some(),
+            ..Envelope::new(MessageId(0), kind, from, Party::Recado, self.now)
+        };
+        let mut folder = None;
+        let target = self.target(asked, &mut folder)?;
+        let machine = self.check_target(&mut envelope, &target)?;
+        if let (Target::Within(exchange, _), true) = (&target, kind.ends_exchange()) {
+            return self.conclude(asked, envelope, exchange);
+        }
+        if envelope.files || kind == Kind::Brief {
+            self.broker.check_machine_on(machine)?;
+        }
+        self.broker.check_message_room(&envelope)?;
+        self.broker.check_call_room(from)?;
+        if let Some(to) = envelope.to.session() {
+            self.broker.check_backlog(from, to)?;
+            self.broker.check_not_refused(&envelope, to)?;
+            self.check_brakes(&envelope, to)?;
+            self.broker.check_inbox(&envelope, to)?;
+        }
+        self.accept(asked, envelope, target)
+    }
+
+    /// Finds what the call's address or id means. `stem` lends a delegate's name its storage.
+    fn target<'a>(
+        &mut self,
+        asked: Asked<'a>,
+        stem: &'a mut Option<crate::Name>,
+    ) -> Result<Target<'a>, Refusal> {
+        let (broker, from) = (&*self.broker, asked.from);
+        Ok(match *asked.call {
+            Call::SendMessage { to, .. } | Call::Request { to, .. } => {
+                Target::Peer(broker.resolve(from, Address::new(to), self.world)?)
+            }
+            Call::Delegate(ref delegation) => {
+                let asker = broker.session(asked.session()?).ok_or(Refusal::NoIdentity)?;
+                let Delegation { agent, machine, folder, nickname, .. } = *delegation;
+                Target::Delegate(Opening {
+                    machine: machine
+                        .map_or(Ok(asker.machine), |name| broker.machine_named(name))?,
+                    folder: folder.unwrap_or(stem.insert(asker.name.clone()).stem()),
+                    nickname,
+                    class: self.world.agent_class(asker.id, agent).ok_or(Refusal::UnknownAgent)?,
+                })
+            }
+            Call::Answer { ask, .. } => {
+                let (exchange, ask) = broker.find_question(from, ask, self.world)?;
+                Target::Within(exchange, Some(ask))
+            }
+            Call::Steer { exchange, .. }
+            | Call::Close { exchange, .. }
+            | Call::Cancel { exchange, .. } => {
+                let exchange = broker.find_exchange(from, exchange, self.world)?;
+                require(from != exchange.worker.into(), Refusal::WrongRole(exchange.id))?;
+                Target::Within(exchange, None)
+            }
+            Call::Ask { exchange, .. }
+            | Call::Report { exchange, .. }
+            | Call::Deliver { exchange, .. } => {
+                let exchange = match exchange {
+                    Some(id) => broker.find_exchange(from, id, self.world)?,
+                    None => broker.obvious_exchange(asked.session()?)?,
+                };
+                require(from == exchange.worker.into(), Refusal::WrongRole(exchange.id))?;
+                Target::Within(exchange, None)
+            }
+            _ => return Err(Refusal::NoIdentity),
+        })
+    }
+
+    /// Addresses the envelope, and checks reach, state and limits. Gives the machine that it goes to.
+    fn check_target(
+        &mut self,
+        envelope: &mut Envelope,
+        target: &Target<'_>,
+    ) -> Result<MachineId, Refusal> {
+        let (from, kind) = (envelope.from, envelope.kind);
+        match *target {
+            Target::Peer(to) => {
+                envelope.to = to.into();
+                let live = self.broker.machine_of(to.into());
+                let machine = live.or_else(|| Some(self.world.archived(Lookup::Id(to))?.machine));
+                let machine = machine.ok_or(Refusal::UnknownSession)?;
+                self.check_reach(kind, (from, envelope.origin), (to, machine))?;
+                require(live.is_some(), Refusal::Archived(to))?;
+                if let (Kind::Request, Party::Session(asker)) = (kind, from) {
+                    require(asker != to, Refusal::SelfRequest)?;
+                    self.broker.check_new_exchange(asker, envelope.origin)?;
+                }
+                Ok(machine)
+            }
+            Target::Delegate(opening) => {
+                let asker = from.session().ok_or(Refusal::NoIdentity)?;
+                require(self.broker.reaches(from, opening.machine), Refusal::OutOfReach)?;
+                self.broker.check_new_delegate(asker)?;
+                self.broker.check_new_exchange(asker, envelope.origin)?;
+                self.broker.check_opening(opening)?;
+                self.broker.check_backlog(from, asker)?;
+                Ok(opening.machine)
+            }
+            Target::Within(ref exchange, ask) => {
+                let to =
+                    if from == exchange.worker.into() { exchange.asker } else { exchange.worker };
+                (envelope.to, envelope.exchange, envelope.ask) =
+                    (to.into(), Some(exchange.id), ask);
+                envelope.reserved = exchange.has_room_for(kind);
+                self.broker.check_move(exchange, envelope)?;
+                match self.broker.machine_of(to.into()) {
+                    Some(machine) => Ok(machine),
+                    None if kind.ends_exchange() => Ok(envelope.origin),
+                    None => Err(Refusal::Archived(to)),
+                }
+            }
+        }
+    }
+
+    /// Makes the message, with its exchange and its delegate, unseen by anyone until it is relayed.
+    fn accept(
+        &mut self,
+        asked: Asked<'_>,
+        mut envelope: Envelope,
+        target: Target<'_>,
+    ) -> Result<(), Refusal> {
+        let asker = asked.from.session();
+        if let Target::Delegate(opening) = target {
+            envelope.to = self.create(opening, Life::Planned, asker).into();
+        }
+        let exchange =
+            envelope.kind.opens_exchange().then(|| crate::ExchangeId(self.broker.new_id()));
+        envelope.id = MessageId(self.broker.new_id());
+        envelope.exchange = exchange.or(envelope.exchange);
+        envelope.size = self.world.keep(&envelope, Body::Call(asked.id, asked.call));
+        if let (Some(id), Some(asker), Some(worker)) = (exchange, asker, envelope.to.session()) {
+            let opened = Exchange::new(
+                id,
+                envelope.kind == Kind::Request,
+                asker,
+                worker,
+                envelope.id,
+                self.now,
+            );
+            self.open_exchange(Exchange { phase: Status::Sending, ..opened });
+        }
+        require(self.broker.file(envelope), Limit::Room)?;
+        self.await_outcome(asked, &envelope)?;
+
+        // File names are screened too, and only their machine can list them.
+        let verdict = asked.incoming.screened.filter(|_| !envelope.files);
+        if !verdict.is_some_and(|verdict| self.broker.withholds(&envelope, verdict)) {
+            self.apply_brakes(&envelope);
+        }
+        match verdict {
+            Some(verdict) => self.screened(envelope, verdict),
+            None => self.save(envelope),
+        }
+        Ok(())
+    }
+}
+
+/// Exchanges are between sessions. The operator may step in for an asker.
+fn may_send(from: Party, kind: Kind) -> bool {
+    match from {
+        Party::Session(_) => true,
+        Party::Operator => matches!(kind, Kind::Message | Kind::Answer | Kind::Cancel),
+        Party::Script(_) | Party::Recado => kind == Kind::Message,
+    }
+}
+
+fn check_arguments(call: &Call<'_>) -> Result<(), Refusal> {
+    let short =
+        |name, text: &str| require(text.len() <= PATH_BYTES, Refusal::TooLong(name, PATH_BYTES));
+    let long =
+        |name, text: &str| require(text.len() <= TEXT_BYTES, Refusal::TooLong(name, TEXT_BYTES));
+    let filled = |name, text: &str| require(!text.trim().is_empty(), Refusal::Empty(name));
+
+    let (name, text) = call.text();
+    long(name, text)?;
+    if call.files().is_empty() && !call.kind().is_some_and(Kind::ends_exchange) {
+        filled(name, text)?;
+    }
+    call.files().iter().try_for_each(|path| filled("files", path).and(short("files", path)))?;
+    match call {
+        Call::SendMessage { to, .. } | Call::Request { to, .. } => {
+            filled("to", to).and(short("to", to))
+        }
+        Call::Deliver { checkout: Some(checkout), .. } => {
+            short("head", checkout.head).and(short("branch", checkout.branch.unwrap_or_default()))
+        }
+        Call::Delegate(Delegation { title, contract, scope, folder, nickname, .. }) => {
+            filled("title", title)?;
+            require(
+                title.chars().nth(TITLE_CHARS).is_none(),
+                Refusal::TooLong("title", TITLE_CHARS),
+            )?;
+            long("contract", contract.unwrap_or_default())?;
+            scope.iter().try_for_each(|path| short("scope", path))?;
+            nickname.map(str::parse::<crate::Name>).transpose().map_err(Refusal::BadName)?;
+            short("folder", folder.unwrap_or_default())
+        }
+        _ => Ok(()),
+    }
+}

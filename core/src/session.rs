@@ -1,0 +1,210 @@
+//! A session: what is stored of it, and what the broker knows only while it runs.
+
+use crate::calls::Desk;
+use crate::needs::Needs;
+use crate::table::{Chain, Keyed};
+use crate::word::words;
+use crate::{
+    Activity, Broker, Class, Digest, MachineId, Name, Notice, Party, Policy, Presence, Scopes,
+    SessionId, Time,
+};
+
+words! {
+    /// Where a session is in its life. This is stored; the [`State`] that people see adds what it
+    /// is doing.
+    pub enum Life {
+        /// A delegate whose brief has not been relayed yet. Nobody sees it.
+        Planned = "planned",
+        /// Its guest is to launch it.
+        Starting = "starting",
+        /// Its process ran when its guest last spoke.
+        Running = "running",
+        /// Its process exited.
+        Ended = "ended",
+        /// Its process vanished with its machine or tmux server.
+        Lost = "lost",
+        /// It is history.
+        Archived = "archived",
+    }
+}
+
+impl Life {
+    /// Whether it has a process, or is about to.
+    pub fn is_alive(self) -> bool {
+        matches!(self, Self::Starting | Self::Running)
+    }
+
+    /// Whether it has none, and can be resumed.
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::Ended | Self::Lost)
+    }
+}
+
+words! {
+    /// A session's state, as agents and the operator see it.
+    pub enum State {
+        /// It has not reached its prompt yet.
+        Starting = "starting",
+        /// It waits at its prompt.
+        Idle = "idle",
+        /// It is in a turn.
+        Busy = "busy",
+        /// A prompt for the operator is on its screen.
+        Dialog = "dialog",
+        /// It is blocked in one of Recado's tools.
+        Waiting = "waiting",
+        /// Its guest is not connected.
+        Unreachable = "unreachable",
+        /// Its process is gone. A message resumes it.
+        Ended = "ended",
+        /// It takes no messages.
+        Archived = "archived",
+    }
+}
+
+/// One agent conversation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Session {
+    /// Its id.
+    pub id: SessionId,
+    /// Where it runs.
+    pub machine: MachineId,
+    /// Its automatic name.
+    pub name: Name,
+    /// The name that it was given.
+    pub nickname: Option<Name>,
+    /// Stands for its folder's name, in any letter case.
+    pub folder: Digest,
+    /// Stands for the id of its conversation.
+    pub conversation: Option<Digest>,
+    /// The session that delegated to it.
+    pub parent: Option<SessionId>,
+    /// How many delegations lie between it and the operator.
+    pub depth: u8,
+    /// Where it is in its life.
+    pub life: Life,
+    /// When it was last launched, or ended.
+    pub since: Time,
+    /// Counts its launches.
+    pub launches: u32,
+    /// Counts the notices that it was given.
+    pub notices: u32,
+    /// Its permission class.
+    pub class: Class,
+    /// Its own settings, from `recado set`.
+    pub policy: Policy,
+    /// The settings in its folder.
+    pub project: Policy,
+}
+
+impl Session {
+    /// What to call it: its nickname, or else its automatic name.
+    pub fn label(&self) -> &Name {
+        self.nickname.as_ref().unwrap_or(&self.name)
+    }
+}
+
+/// An unarchived session, with all that hangs on it.
+pub(crate) struct Seat {
+    pub session: Session,
+    /// Messages to it.
+    pub mailbox: Chain,
+    /// Open exchanges in which it is the asker.
+    pub asking: Chain,
+    /// Open exchanges in which it is the worker.
+    pub working: Chain,
+    pub desk: Desk,
+
+    /// What its guest has said on the current link, if anything.
+    pub presence: Option<Presence>,
+    /// When its activity last changed.
+    pub active_at: Time,
+    /// When it needs the operator unless a shim has connected.
+    pub shim_due: Time,
+    /// Whether the current link has carried the order for its current launch.
+    pub launch_ordered: bool,
+    /// The notice that the current link last carried.
+    pub notice: Option<Notice>,
+    pub needs: Needs,
+
+    /// When it has to be settled again, whatever else happens.
+    pub due: Time,
+    /// While it waits to be settled: the session that waits behind it, if any.
+    pub unsettled: Option<Option<SessionId>>,
+}
+
+impl Seat {
+    pub fn new(session: Session, now: Time) -> Self {
+        Self {
+            session,
+            mailbox: Chain::EMPTY,
+            asking: Chain::EMPTY,
+            working: Chain::EMPTY,
+            desk: Desk::new(),
+            presence: None,
+            active_at: now,
+            shim_due: Time::NEVER,
+            launch_ordered: false,
+            notice: None,
+            needs: Needs::default(),
+            due: Time::NEVER,
+            unsettled: None,
+        }
+    }
+
+    pub fn is(&self, activity: Activity) -> bool {
+        self.presence.is_some_and(|presence| presence.activity == activity)
+    }
+}
+
+impl Keyed for Seat {
+    type Key = SessionId;
+
+    fn key(&self) -> SessionId {
+        self.session.id
+    }
+}
+
+impl Broker<'_> {
+    /// An unarchived session.
+    pub fn session(&self, id: SessionId) -> Option<&Session> {
+        self.seats.get(id).map(|seat| &seat.session)
+    }
+
+    /// Every unarchived session that has begun, oldest first.
+    pub fn sessions(&self) -> impl Iterator<Item = &Session> + Clone {
+        let sessions = self.seats.rows().iter().map(|seat| &seat.session);
+        sessions.filter(|session| session.life != Life::Planned)
+    }
+
+    /// The state of a session.
+    pub fn state(&self, id: SessionId) -> State {
+        let Some(seat) = self.seats.get(id) else { return State::Archived };
+        match (seat.session.life, seat.presence.map(|presence| presence.activity)) {
+            (Life::Archived, _) => State::Archived,
+            (Life::Ended | Life::Lost, _) => State::Ended,
+            (Life::Planned | Life::Starting, _) => State::Starting,
+            (Life::Running, None) => State::Unreachable,
+            (Life::Running, Some(Activity::Dialog)) => State::Dialog,
+            (Life::Running, _) if seat.desk.calls != Chain::EMPTY => State::Waiting,
+            (Life::Running, Some(Activity::Starting)) => State::Starting,
+            (Life::Running, Some(Activity::Idle)) => State::Idle,
+            (Life::Running, Some(Activity::Busy)) => State::Busy,
+        }
+    }
+
+    /// What a session's guest last said of it, while that is connected.
+    pub fn presence(&self, id: SessionId) -> Option<Presence> {
+        self.seats.get(id)?.presence
+    }
+
+    /// The settings in force for a party. Only a session has scopes of its own.
+    pub fn scopes(&self, party: impl Into<Party>) -> Scopes<'_> {
+        let session = party.into().session().and_then(|id| self.session(id));
+        Scopes {
+            config: &self.config,
+            session: session.map_or(&Policy::UNSET, |session| &session.policy),
+            project: session.map_or(&Policy::UNSET, |session| &session.project),
+        }
+    }
+}

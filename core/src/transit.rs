@@ -1,0 +1,183 @@
+//! From accepted to relayed: screening, files, and each sender's order.
+//!
+//! ```text
+//! Screening ─┬──────────────────────┬─▶ Landing ─▶ Ready ─▶ Unread
+//!            └─▶ Spooling ─▶ Held ──┘
+//! ```
+//!
+//! A message without files skips `Spooling` and `Landing`, and most go all the way in the step that
+//! accepts them. The others are stored at each stage, so a restart picks them up where they stood.
+
+use crate::broker::Step;
+use crate::limits::NOTICE_PATIENCE;
+use crate::mailbox::Slip;
+use crate::time::Alarm;
+use crate::{
+    Broker, Cause, Code, Connection, Decision, Effect, Envelope, Hold, MachineId, MessageId, Note,
+    Party, Progress, Reason, Refusal, Route, Screened, Screening, SessionId, Standing,
+};
+
+impl Broker<'_> {
+    /// Whether this verdict stops a message outright. The operator's own words are never stopped.
+    pub(crate) fn withholds(&self, envelope: &Envelope, verdict: Screened) -> bool {
+        verdict.flagged
+            && envelope.from != Party::Operator
+            && self.scopes(envelope.to).screening().value == Screening::Withhold
+    }
+
+    fn is_behind_another(&self, envelope: &Envelope, to: SessionId) -> bool {
+        let mut earlier = self.mailbox(to).take_while(|other| other.id < envelope.id);
+        earlier.any(|other| other.from == envelope.from && other.standing.in_transit())
+    }
+}
+
+impl Step<'_, '_> {
+    pub fn on_screened(&mut self, to: SessionId, id: MessageId, verdict: Screened) {
+        if let Some(envelope) =
+            self.broker.envelope(to, id).filter(|it| it.standing == Standing::Screening)
+        {
+            self.screened(envelope, verdict);
+        }
+    }
+
+    pub fn on_copied(&mut self, to: SessionId, id: MessageId) {
+        match self.broker.envelope(to, id) {
+            Some(envelope) if envelope.standing == Standing::Spooling => self.hold(envelope),
+            Some(envelope) if envelope.standing == Standing::Landing => {
+                _ = self.shift(envelope, Standing::Ready)
+            }
+            _ => {}
+        }
+    }
+
+    pub fn on_failed(&mut self, to: SessionId, id: MessageId, code: Code) {
+        let at_work = |it: &Envelope| {
+            matches!(it.standing, Standing::Screening | Standing::Spooling | Standing::Landing)
+        };
+        if let Some(envelope) = self.broker.envelope(to, id).filter(at_work) {
+            self.turn_down(envelope, Cause::Refused(Refusal::Failed(id, code)));
+        }
+    }
+
+    /// Withholds a message, holds it, or sends it on.
+    pub fn screened(&mut self, mut envelope: Envelope, verdict: Screened) {
+        envelope.flagged = verdict.flagged;
+        if self.broker.withholds(&envelope, verdict) {
+            return self.turn_down(envelope, Cause::Refused(Refusal::Withheld(envelope.id)));
+        }
+        envelope.hold = verdict.hidden_path.then_some(Hold::HiddenPath);
+        envelope.hold = self.reason_to_hold(&envelope);
+        match (envelope.hold, envelope.files) {
+            (Some(_), true) => _ = self.shift(envelope, Standing::Spooling),
+            (Some(_), false) => self.hold(envelope),
+            (None, _) => self.send_on(envelope),
+        }
+    }
+
+    /// Sends on a message that nothing holds.
+    pub fn send_on(&mut self, envelope: Envelope) {
+        let next =
+            envelope.to.session().is_some_and(|to| !self.broker.is_behind_another(&envelope, to));
+        match (envelope.files, next) {
+            (true, _) => _ = self.shift(envelope, Standing::Landing),
+            (false, false) => _ = self.shift(envelope, Standing::Ready),
+            (false, true) => self.relay(envelope),
+        }
+    }
+
+    /// Moves each message to a session on, as far as it can go.
+    pub fn advance_transit(&mut self, to: SessionId, alarm: &mut Alarm) {
+        let waits = |slip: &Slip| slip.envelope.standing.is_pending() && !slip.dispatched;
+        self.each_slip(to, waits, |step, envelope| match envelope.standing {
+            Standing::Held => step.expire_if_due(envelope, alarm),
+            Standing::Ready if step.broker.is_behind_another(&envelope, to) => {}
+            Standing::Ready => step.relay(envelope),
+            _ => step.dispatch_work(envelope, to, alarm),
+        });
+    }
+
+    /// Has the world screen or copy, once the machines that this takes are connected.
+    fn dispatch_work(&mut self, envelope: Envelope, to: SessionId, alarm: &mut Alarm) {
+        let source = envelope.files.then_some(envelope.origin);
+        let destination = self.broker.machine_of(envelope.to);
+        let (effect, machines) = match (envelope.standing, envelope.hold) {
+            (Standing::Screening, _) => (Effect::Screen(envelope), [source, None]),
+            (Standing::Spooling, _) => (Effect::Copy(envelope, Route::ToSpool), [source, None]),
+            (_, Some(_)) => (Effect::Copy(envelope, Route::FromSpool), [None, destination]),
+            (_, None) => (Effect::Copy(envelope, Route::Direct), [source, destination]),
+        };
+        let absent =
+            |machine: &MachineId| self.broker.connection(*machine) != Connection::Connected;
+        match machines.into_iter().flatten().find(absent) {
+            Some(machine) if alarm.rings(envelope.since + NOTICE_PATIENCE) => {
+                self.turn_down(envelope, Cause::Refused(Refusal::MachineOff(machine)));
+            }
+            Some(machine) if Some(machine) == destination => self.summon(machine, alarm),
+            Some(_) => {}
+            None => {
+                self.broker
+                    .slip_mut(to, envelope.id)
+                    .into_iter()
+                    .for_each(|slip| slip.dispatched = true);
+                self.emit(effect);
+            }
+        }
+    }
+
+    /// Turns down the messages to a session that wait for its machine.
+    pub fn fail_copies(&mut self, to: SessionId, cause: Cause<'_>) {
+        let waits = |slip: &Slip| slip.envelope.standing == Standing::Landing;
+        self.each_slip(to, waits, |step, envelope| step.turn_down(envelope, cause));
+    }
+
+    /// Checks again what may have changed since a message was accepted.
+    pub fn recheck(&mut self, envelope: &Envelope) -> Result<(), Refusal> {
+        let to = envelope.to.session().ok_or(Refusal::UnknownSession)?;
+        let machine = self.broker.machine_of(envelope.to).ok_or(Refusal::Archived(to))?;
+        self.check_reach(envelope.kind, (envelope.from, envelope.origin), (to, machine))?;
+        // The text of a `close` or `cancel` that was held comes after its exchange has ended.
+        if let Some(id) = envelope.exchange.filter(|_| !envelope.kind.ends_exchange()) {
+            self.broker
+                .check_move(self.broker.exchange(id).ok_or(Refusal::UnknownExchange)?, envelope)?;
+        }
+        if !envelope.approved {
+            self.broker.check_not_refused(envelope, to)?;
+        }
+        Ok(())
+    }
+
+    /// Makes a message visible.
+    fn relay(&mut self, envelope: Envelope) {
+        if let Err(refusal) = self.recheck(&envelope) {
+            return self.turn_down(envelope, Cause::Refused(refusal));
+        }
+        let envelope = self.shift(envelope, Standing::Unread);
+        self.record(&envelope, Decision::Relayed, envelope.flagged.then_some(Reason::Flagged));
+        self.exchange_relayed(&envelope);
+        if !self.progress(&envelope, Progress::Relayed) {
+            self.tell_sender(&envelope, Note::Relayed(&envelope));
+        }
+    }
+
+    /// Ends a message that was never relayed. Its sender learns why from its call, if that still
+    /// waits, or else from a note.
+    pub fn turn_down(&mut self, envelope: Envelope, cause: Cause<'_>) {
+        let (standing, decision) = match cause {
+            Cause::Refused(Refusal::Withheld(_)) => (Standing::Withheld, Decision::Withheld),
+            Cause::Operator => (Standing::Denied, Decision::Denied),
+            Cause::Expired | Cause::Displaced => (Standing::Expired, Decision::Expired),
+            _ => (Standing::Refused, Decision::Refused),
+        };
+        let envelope = self.shift(envelope, standing);
+        self.record(&envelope, decision, Some(Reason::Cause(cause)));
+        let refusal = match cause {
+            Cause::Refused(refusal) => refusal,
+            _ => Refusal::Failed(envelope.id, Code::Unavailable),
+        };
+        let refused = self.refuse_sender(&envelope, refusal);
+        if !refused {
+            self.tell_sender(&envelope, Note::NotSent(&envelope, cause));
+        }
+        self.exchange_turned_down(&envelope, refused);
+    }
+}
