@@ -24,8 +24,8 @@ use crate::home::Home;
 
 /// How long standard input may be silent. Some callers leave it open and never write.
 const SILENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000_000 };
-/// How long, and how much, is read from an input that does not stop.
-const READING: Duration = Duration::from_secs(2);
+/// How long an input that trickles is waited for in all, and how much is read of one that floods.
+const WAITING: Duration = Duration::from_secs(2);
 const INPUT_BYTES: u64 = 16 << 20;
 /// The most that is kept of one field. The guest needs ids, paths and how a prompt begins.
 const FIELD_BYTES: usize = PATH_BYTES;
@@ -89,23 +89,25 @@ fn payload() -> String {
     if io::stdin().is_terminal() {
         return String::new();
     }
-    let input = BufReader::new(Impatient { since: Instant::now() }.take(INPUT_BYTES));
+    let input = BufReader::new(Impatient::default().take(INPUT_BYTES));
     let mut fields = Map::new();
     // If the input breaks off, the fields before the break are still good.
     let _ = serde_json::Deserializer::from_reader(input).deserialize_map(Slim(&mut fields));
     if fields.is_empty() { String::new() } else { Value::Object(fields).to_string() }
 }
 
-/// Standard input, which ends when it falls silent or has gone on for too long.
+/// Standard input, which ends when it falls silent or has kept the hook waiting for too long.
+#[derive(Default)]
 struct Impatient {
-    since: Instant,
+    waited: Duration,
 }
 
 impl Read for Impatient {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let stdin = io::stdin();
+        let (stdin, since) = (io::stdin(), Instant::now());
         let ready = poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&SILENCE))? > 0;
-        if !ready || self.since.elapsed() > READING {
+        self.waited += since.elapsed();
+        if !ready || self.waited > WAITING {
             return Ok(0);
         }
         Ok(rustix::io::read(&stdin, buffer)?)
