@@ -109,7 +109,9 @@ impl Step<'_, '_> {
             let wait = self.broker.rested_after(envelope, now) - (now + burst);
             require(wait == Span::ZERO, Refusal::RateLimited(wait))?;
         }
-        if brakes.duplicate_window > Span::ZERO && envelope.kind != Kind::Deliver {
+        if brakes.duplicate_window > Span::ZERO
+            && !matches!(envelope.kind, Kind::Answer | Kind::Deliver)
+        {
             let repeated = self.world.wrote(
                 envelope.from,
                 to,

@@ -6,8 +6,8 @@ use crate::refusal::require;
 use crate::time::Alarm;
 use crate::word::words;
 use crate::{
-    Broker, Cause, Class, Decision, Effect, Envelope, Inbound, Kind, MessageId, Note, Party,
-    Progress, Reason, Refusal, Screening, SessionId, Standing, Time,
+    Broker, Cause, Class, Decision, Effect, Envelope, Inbound, Kind, Lookup, MessageId, Note,
+    Party, Progress, Reason, Refusal, Screening, Session, SessionId, Standing, Time, World,
 };
 
 words! {
@@ -57,22 +57,21 @@ impl Broker<'_> {
         if exempt { Some(Inbound::Accept) } else { self.scopes(envelope.to).inbound().value }
     }
 
-    fn class(&self, party: Party) -> Class {
-        party
-            .session()
-            .and_then(|id| self.session(id))
-            .map_or(Class::Prompts, |session| session.class)
-    }
-
     /// A reason to hold that comes from who writes to whom, which the operator can waive for good.
-    fn distrust(&self, envelope: &Envelope) -> Option<Hold> {
-        let classes = (self.class(envelope.from), self.class(envelope.to));
+    fn distrust(&self, envelope: &Envelope, world: &mut dyn World) -> Option<Hold> {
+        // A message can outlast its sender, and is judged by what that was.
+        let from = envelope.from.session();
+        let live = from.and_then(|id| self.session(id));
+        let archived =
+            from.filter(|_| live.is_none()).and_then(|id| world.archived(Lookup::Id(id)));
+        let (sender, recipient) =
+            (live.or(archived.as_ref()), envelope.to.session().and_then(|id| self.session(id)));
+        let class = |session: Option<&Session>| session.map_or(Class::Prompts, |it| it.class);
+        let classes = (class(sender), class(recipient));
         let leaves = self.machine_of(envelope.to).is_some_and(|machine| machine != envelope.origin);
         match self.inbound(envelope) {
             _ if envelope.kind == Kind::Brief && classes.1 > classes.0 => Some(Hold::Wider),
-            _ if leaves && self.scopes(envelope.from).isolate_machines().value => {
-                Some(Hold::Isolated)
-            }
+            _ if leaves && self.scopes_of(sender).isolate_machines().value => Some(Hold::Isolated),
             Some(Inbound::Hold) => Some(Hold::Inbound),
             None if classes.0 != classes.1 => Some(Hold::Class),
             _ => None,
@@ -90,7 +89,9 @@ impl Step<'_, '_> {
         } else if self.broker.is_looping(envelope, self.now) {
             Some(Hold::PingPong)
         } else {
-            self.broker.distrust(envelope).filter(|_| !self.world.trusts(envelope.from, to))
+            self.broker
+                .distrust(envelope, self.world)
+                .filter(|_| !self.world.trusts(envelope.from, to))
         }
     }
 

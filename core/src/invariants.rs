@@ -1,7 +1,7 @@
 //! What is true of a broker between any two inputs.
 
 use crate::limits::{
-    ANSWERED_REQUESTS, BLOCKED_CALLS, DEPTH, HELD, NOTICES, OPEN_EXCHANGES, RESUMES, UNREAD,
+    ANSWERED_REQUESTS, BLOCKED_CALLS, DEPTH, HELD, NOTICES, OPEN_EXCHANGES, RESUMES, UNREAD_AGAIN,
 };
 use crate::room::{Load, weight};
 use crate::session::Seat;
@@ -66,7 +66,7 @@ impl Broker<'_> {
         let ordinary = self.unread(id).filter(|envelope| !envelope.reserved);
         let reports = ordinary.clone().filter(|envelope| envelope.kind == Kind::Report).count();
         check(
-            reports <= UNREAD && ordinary.count() - reports <= UNREAD,
+            reports <= UNREAD_AGAIN && ordinary.count() - reports <= UNREAD_AGAIN,
             "an inbox is within the limit",
         )?;
         let held = self.mailbox(id).filter(|envelope| envelope.standing == Standing::Held);

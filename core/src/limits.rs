@@ -45,6 +45,8 @@ pub const BLOCKED_CALLS: usize = 16;
 
 /// Unread messages per recipient; as many unread reports may wait besides.
 pub const UNREAD: usize = 50;
+/// The same with those that come back from a cancelled call, to an inbox that has filled again.
+pub const UNREAD_AGAIN: usize = 2 * UNREAD;
 /// Held messages per recipient.
 pub const HELD: usize = 100;
 /// Messages that one sender may have on their way to one recipient, being screened or copied.

@@ -6,8 +6,8 @@ use crate::room::weight;
 use crate::table::{Chain, Keyed};
 use crate::time::Alarm;
 use crate::{
-    Body, Broker, CallId, Cause, Decision, Effect, Envelope, ExchangeId, Kind, Life, Mail,
-    MessageId, Note, Party, Reason, Record, SessionId, Standing, Time,
+    Body, Broker, CallId, Cause, Decision, Effect, Envelope, ExchangeId, Kind, Life, MachineId,
+    Mail, MessageId, Note, Party, Reason, Record, SessionId, Standing, Time,
 };
 
 /// A live message, with what is known of it only while the broker runs.
@@ -75,7 +75,7 @@ impl Broker<'_> {
         let filed =
             self.slips.insert(&mut seat.mailbox, Slip { envelope, lent: None, dispatched: false });
         if filed {
-            self.charge(&envelope, |load, weight| load + weight);
+            self.reweigh(envelope.origin, 0, weight(&envelope));
         }
         filed
     }
@@ -83,14 +83,14 @@ impl Broker<'_> {
     fn unfile(&mut self, to: SessionId, id: MessageId) {
         let Some(seat) = self.seats.get_mut(to) else { return };
         if let Some(slip) = self.slips.remove(&mut seat.mailbox, id) {
-            self.charge(&slip.envelope, |load, weight| load - weight);
+            self.reweigh(slip.envelope.origin, weight(&slip.envelope), 0);
         }
     }
 
-    fn charge(&mut self, envelope: &Envelope, change: fn(usize, usize) -> usize) {
-        self.load.messages = change(self.load.messages, weight(envelope));
-        if let Some(berth) = self.berths.get_mut(envelope.origin) {
-            berth.load = change(berth.load, weight(envelope));
+    fn reweigh(&mut self, origin: MachineId, before: usize, after: usize) {
+        self.load.messages = self.load.messages + after - before;
+        if let Some(berth) = self.berths.get_mut(origin) {
+            berth.load = berth.load + after - before;
         }
     }
 
@@ -138,7 +138,8 @@ impl Step<'_, '_> {
                 self.broker.unfile(to, envelope.id);
             } else if let Some(slip) = self.broker.slip_mut(to, envelope.id) {
                 slip.dispatched &= slip.envelope.standing == envelope.standing;
-                slip.envelope = envelope;
+                let before = core::mem::replace(&mut slip.envelope, envelope);
+                self.broker.reweigh(envelope.origin, weight(&before), weight(&envelope));
             }
             self.broker.touch(to);
         }
@@ -237,7 +238,10 @@ impl Step<'_, '_> {
                 }
                 None => self.world.message(message).filter(|it| self.refile(id, it)),
             };
-            if let Some(envelope) = envelope.filter(|it| it.standing == Standing::Read) {
+            let returns = |it: &Envelope| {
+                it.standing == Standing::Read && self.broker.check_inbox(it, id).is_ok()
+            };
+            if let Some(envelope) = envelope.filter(returns) {
                 self.shift(envelope, Standing::Unread);
             }
         }

@@ -69,6 +69,8 @@ impl Step<'_, '_> {
             _ if presence.shim => Time::NEVER,
             None => now + SHIM_PATIENCE,
             Some(before) if before.shim => now + RECONNECT_GRACE,
+            // Its time runs from when the operator lets it start.
+            Some(before) if before.activity == Activity::Dialog => now + SHIM_PATIENCE,
             Some(_) => seat.shim_due,
         };
         let (life, class) = (seat.session.life, seat.session.class);

@@ -1,6 +1,6 @@
 //! Room in the tables: what is set aside for work that must not fail, and each machine's share.
 
-use crate::limits::{BLOCKED_CALLS, IN_TRANSIT, UNREAD, UNREAD_NOTES};
+use crate::limits::{BLOCKED_CALLS, IN_TRANSIT, UNREAD, UNREAD_AGAIN, UNREAD_NOTES};
 use crate::refusal::require;
 use crate::{Broker, Envelope, Kind, Limit, MachineId, Party, Refusal, SessionId, Standing};
 
@@ -21,11 +21,18 @@ pub(crate) struct Load {
     pub questions: usize,
 }
 
-/// The places that a message takes, with those of the notes that it may cause.
+/// The places that a message takes, with those of the notes that it may yet cause. It gives one up
+/// for each note that is made, so a note never eats into the room that others were promised.
 pub(crate) fn weight(envelope: &Envelope) -> usize {
-    match (envelope.from, envelope.kind) {
-        (Party::Session(_), _) | (Party::Operator, Kind::Answer) => PER_MESSAGE,
-        _ => 1,
+    let causes_notes = matches!(
+        (envelope.from, envelope.kind),
+        (Party::Session(_), _) | (Party::Operator, Kind::Answer)
+    );
+    match envelope.standing {
+        _ if !causes_notes || envelope.told => 1,
+        Standing::Screening | Standing::Spooling => PER_MESSAGE,
+        Standing::Held | Standing::Landing | Standing::Ready => PER_MESSAGE - 1,
+        _ => PER_MESSAGE - 2,
     }
 }
 
@@ -82,6 +89,7 @@ impl Broker<'_> {
 
     /// Checks that a recipient has room for this message. Reports have room of their own.
     pub(crate) fn check_inbox(&self, envelope: &Envelope, to: SessionId) -> Result<(), Refusal> {
+        let most = if envelope.standing == Standing::Read { UNREAD_AGAIN } else { UNREAD };
         let competes = |other: &&Envelope| {
             other.id != envelope.id
                 && !other.reserved
@@ -89,7 +97,7 @@ impl Broker<'_> {
                 && (other.kind == Kind::Report) == (envelope.kind == Kind::Report)
         };
         require(
-            envelope.reserved || self.mailbox(to).filter(competes).count() < UNREAD,
+            envelope.reserved || self.mailbox(to).filter(competes).count() < most,
             Refusal::InboxFull(to),
         )
     }

@@ -142,7 +142,7 @@ impl Step<'_, '_> {
                     if from == exchange.worker.into() { exchange.asker } else { exchange.worker };
                 (envelope.to, envelope.exchange, envelope.ask) =
                     (to.into(), Some(exchange.id), ask);
-                envelope.reserved = exchange.has_room_for(kind);
+                envelope.reserved = self.broker.has_room_for(exchange, envelope);
                 self.broker.check_move(exchange, envelope)?;
                 match self.broker.machine_of(to.into()) {
                     Some(machine) => Ok(machine),

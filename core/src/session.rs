@@ -200,7 +200,10 @@ impl Broker<'_> {
 
     /// The settings in force for a party. Only a session has scopes of its own.
     pub fn scopes(&self, party: impl Into<Party>) -> Scopes<'_> {
-        let session = party.into().session().and_then(|id| self.session(id));
+        self.scopes_of(party.into().session().and_then(|id| self.session(id)))
+    }
+
+    pub(crate) fn scopes_of<'s>(&'s self, session: Option<&'s Session>) -> Scopes<'s> {
         Scopes {
             config: &self.config,
             session: session.map_or(&Policy::UNSET, |session| &session.policy),

@@ -126,7 +126,14 @@ impl Step<'_, '_> {
 
     /// Turns down the messages to a session that wait for its machine.
     pub fn fail_copies(&mut self, to: SessionId, cause: Cause<'_>) {
-        let waits = |slip: &Slip| slip.envelope.standing == Standing::Landing;
+        let machine = self.broker.machine_of(to.into());
+        let waits = |Slip { envelope, .. }: &Slip| match envelope.standing {
+            Standing::Landing => true,
+            Standing::Screening | Standing::Spooling => {
+                envelope.files && Some(envelope.origin) == machine
+            }
+            _ => false,
+        };
         self.each_slip(to, waits, |step, envelope| step.turn_down(envelope, cause));
     }
 

@@ -5,18 +5,11 @@ use crate::limits::{DEPTH, OPEN_EXCHANGES};
 use crate::mailbox::Slip;
 use crate::refusal::require;
 use crate::{
-    Broker, Envelope, Exchange, Kind, Limit, MachineId, Note, Party, Question, Refusal, SessionId,
-    Stall, Standing, Status,
+    Broker, Envelope, Exchange, ExchangeId, Kind, Limit, MachineId, Note, Party, Question, Refusal,
+    SessionId, Stall, Standing, Status,
 };
 
 impl Exchange {
-    /// Whether this kind of message has its room reserved now, and passes the brakes.
-    pub(crate) fn has_room_for(&self, kind: Kind) -> bool {
-        kind == Kind::Answer
-            || kind.ends_exchange()
-            || (kind == Kind::Deliver && self.phase == Status::Working)
-    }
-
     /// Begins a new phase, in which nothing of the last one counts.
     fn enter(&mut self, phase: Status, now: crate::Time) {
         (self.phase, self.since) = (phase, now);
@@ -25,12 +18,25 @@ impl Exchange {
 }
 
 impl Broker<'_> {
+    /// Whether this message has its room reserved, and passes the brakes. That room is for one: not
+    /// for a second delivery or answer while the first is on its way.
+    pub(crate) fn has_room_for(&self, exchange: &Exchange, envelope: &Envelope) -> bool {
+        let purpose = |it: &Envelope| (it.exchange, it.kind, it.ask);
+        let rival = |it: &Envelope| it.standing.is_pending() && purpose(it) == purpose(envelope);
+        let free = || !envelope.to.session().is_some_and(|to| self.mailbox(to).any(rival));
+        match envelope.kind {
+            Kind::Answer => free(),
+            Kind::Deliver => exchange.phase == Status::Working && free(),
+            kind => kind.ends_exchange(),
+        }
+    }
+
     pub(crate) fn check_new_exchange(
         &self,
         asker: SessionId,
         machine: MachineId,
     ) -> Result<(), Refusal> {
-        self.check_open_exchanges(asker)?;
+        self.check_open_exchanges(asker, None)?;
         self.check_exchange_room(machine)
     }
 
@@ -46,8 +52,14 @@ impl Broker<'_> {
         )
     }
 
-    fn check_open_exchanges(&self, asker: SessionId) -> Result<(), Refusal> {
-        let open = self.asked_by(asker).filter(|exchange| exchange.answered().is_none());
+    /// Checks that an asker may have a new exchange open, or this one again.
+    fn check_open_exchanges(
+        &self,
+        asker: SessionId,
+        again: Option<ExchangeId>,
+    ) -> Result<(), Refusal> {
+        let open =
+            self.asked_by(asker).filter(|it| it.answered().is_none() && Some(it.id) != again);
         require(open.count() < OPEN_EXCHANGES, Limit::OpenExchanges)
     }
 
@@ -71,8 +83,8 @@ impl Broker<'_> {
                 envelope.ask.is_some_and(|ask| exchange.has_question(ask)),
                 Refusal::QuestionClosed,
             ),
-            Kind::Steer if exchange.answered().is_some() => {
-                self.check_open_exchanges(exchange.asker)
+            Kind::Steer if exchange.request && exchange.status() == Status::Delivered => {
+                self.check_open_exchanges(exchange.asker, Some(exchange.id))
             }
             Kind::Deliver => {
                 let steer =
