@@ -1,1 +1,21 @@
-//! Recado.
+//! Drives Recado's core directly, in virtual time. The scenarios and properties are in `tests/`.
+//!
+//! | module | its part |
+//! |---|---|
+//! | `store` | a [`World`](recado_core::World) in memory |
+//! | `scene` | a broker with that world and a clock; crashes, and calls that await their reply |
+//! | `promises` | what every effect and every step is checked against, in any test |
+//! | `story` | what agents, guests and the operator do, in a word each |
+//! | [`tool`] | calls, with their usual arguments |
+//! | `chance` | random moves, made of every input |
+
+mod chance;
+mod promises;
+mod scene;
+mod store;
+mod story;
+pub mod tool;
+
+pub use chance::{Move, moves};
+pub use scene::{LAB, LOCAL, Scene, Size, Ticket, VM};
+pub use store::{Entry, Records, Store};

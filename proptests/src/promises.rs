@@ -1,0 +1,105 @@
+//! What holds in every test: of each effect as it is emitted, and of the broker after each step.
+
+use recado_core::wire::Caller;
+use recado_core::{
+    Broker, Class, Effect, Envelope, Exchange, Inbound, Kind, Life, Party, Record, Refusal, Reply,
+    Standing, Status,
+};
+
+use crate::Records;
+
+/// Checks an effect against the records as they are just before it.
+pub fn check_effect(records: &Records, effect: &Effect<'_>) {
+    match effect {
+        Effect::Store(Record::Exchange(after)) => {
+            check_move(records.exchanges.get(&after.id), after);
+        }
+        Effect::Store(Record::Envelope(after)) => check_envelope(records, after),
+        Effect::Reply(_, caller, _, reply) => check_reply(records, *caller, reply),
+        _ => {}
+    }
+}
+
+/// The table of exchanges. A record is made before its opening is screened, so it begins as
+/// `starting` and may be `held` from there.
+fn check_move(before: Option<&Exchange>, after: &Exchange) {
+    use Status::*;
+    let Some(before) = before else { return assert_eq!(after.status(), Starting) };
+    let allowed = match (before.status(), after.status()) {
+        (from, _) if from.is_final() => false,
+        (from, to) if from == to => true,
+        (Starting, Held) => before.phase == Sending,
+        (Held, Starting) => true,
+        (Starting, Working) => before.phase == Starting,
+        (Working | Delivered, Asking) => before.phase == after.phase,
+        (Asking, Working) => before.phase == Working,
+        (Working | Asking, Delivered) | (Delivered, Working | Accepted | Rejected) => true,
+        (Delivered, Lapsed) => before.request && before.reply_read.is_some(),
+        (_, Cancelled) => true,
+        (_, Failed) => before.phase != Delivered,
+        _ => false,
+    };
+    assert!(allowed, "no row of the table leads from {before:?} to {after:?}");
+}
+
+fn check_envelope(records: &Records, after: &Envelope) {
+    let before = records.envelopes.get(&after.id).map(|it| it.standing);
+    let recipient = after.to.session().and_then(|id| records.sessions.get(&id));
+    if before.is_none() && after.kind == Kind::Note {
+        let can_read =
+            recipient.is_some_and(|it| !matches!(it.life, Life::Planned | Life::Archived));
+        assert_eq!(after.standing == Standing::Unread, can_read, "a note is dropped: {after:?}");
+    }
+    let stopped = [Standing::Withheld, Standing::Denied, Standing::Expired, Standing::Refused];
+    assert!(before.is_none_or(|it| !stopped.contains(&it)), "it was stopped for good: {after:?}");
+
+    // Where nothing says `accept`, only the operator lets a message out of `bypass`.
+    let sender = after.from.session().and_then(|id| records.sessions.get(&id));
+    let released = before == Some(Standing::Held) && after.standing == Standing::Unread;
+    if let (true, Some(sender), Some(recipient)) = (released, sender, recipient) {
+        let crosses = (sender.class, recipient.class) == (Class::Bypass, Class::Prompts);
+        let waived = after.approved
+            || recipient.policy.inbound == Some(Inbound::Accept)
+            || records.trusted.contains(&(after.from, recipient.id));
+        assert!(after.kind != Kind::Message || !crosses || waived, "a hold is passed: {after:?}");
+    }
+}
+
+/// A caller sees only its own mail and its own exchanges.
+fn check_reply(records: &Records, caller: Caller, reply: &Reply) {
+    let session = if let Caller::Session(id) = caller { Some(id) } else { None };
+    if let Reply::Inbox(_, mail) | Reply::Sent { mail, .. } = reply {
+        for envelope in mail.messages.iter().map(|id| records.envelopes[id]) {
+            assert_eq!(Some(envelope.to), session.map(Party::Session), "another's mail");
+            assert_eq!(envelope.standing, Standing::Unread);
+        }
+        assert!(mail.reply.is_none_or(|id| mail.messages.contains(&id)));
+    }
+    if let Reply::Inbox(Some(exchange), _)
+    | Reply::History(Some(exchange))
+    | Reply::Concluded { exchange, .. }
+    | Reply::Refused(Refusal::WrongRole(exchange) | Refusal::WrongState(exchange, _)) = reply
+    {
+        // One whose opening was refused is forgotten, even as its asker waits on it.
+        let Some(exchange) = records.exchanges.get(exchange) else { return };
+        let known =
+            caller == Caller::Operator || session.is_some_and(|id| exchange.is_known_to(id));
+        assert!(known, "{caller:?} learns of {exchange:?}");
+    }
+}
+
+/// The broker is sound, and holds just what the store says is live.
+pub fn check_step(broker: &Broker<'_>, records: &Records) {
+    assert_eq!(broker.check_invariants(), Ok(()));
+    for session in records.sessions.values() {
+        assert_eq!(
+            broker.session(session.id),
+            Some(session).filter(|it| it.life != Life::Archived)
+        );
+    }
+    let open = records.exchanges.values().filter(|it| !it.phase.is_final());
+    assert!(broker.exchanges().eq(open), "the open exchanges are the stored ones");
+    let mut held: Vec<_> = broker.envelopes().collect();
+    held.sort_by_key(|it| it.id);
+    assert_eq!(held, Vec::from_iter(records.envelopes.values().filter(|it| it.is_live())));
+}

@@ -1,0 +1,214 @@
+//! A world in memory. Like the host's, it keeps history that the broker has let go of.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use recado_core::{
+    Body, CallId, Class, Code, Contact, Decision, Digest, Effect, Envelope, Exchange, ExchangeId,
+    Life, Lookup, MessageId, Note, Party, Prefix, Record, Row, Session, SessionId, Standing, Time,
+    World,
+};
+
+use crate::promises;
+
+/// The latest state of everything that was ever stored.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Records {
+    pub sessions: BTreeMap<SessionId, Session>,
+    pub exchanges: BTreeMap<ExchangeId, Exchange>,
+    pub envelopes: BTreeMap<MessageId, Envelope>,
+    pub contacts: BTreeMap<(Party, SessionId), Contact>,
+    pub trusted: BTreeSet<(Party, SessionId)>,
+}
+
+impl Records {
+    /// What a broker is opened with.
+    pub fn live(&self) -> Vec<Record> {
+        let sessions = self.sessions.values().cloned().map(Record::Session);
+        let exchanges = self.exchanges.values().cloned().map(Record::Exchange);
+        let envelopes = self.envelopes.values().copied().map(Record::Envelope);
+        let contacts = self.contacts.values().copied().map(Record::Contact);
+        sessions.chain(exchanges).chain(envelopes).chain(contacts).filter(Record::is_live).collect()
+    }
+}
+
+/// A row of the timeline.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Entry {
+    Message(MessageId, Decision),
+    Refusal(Party, Code),
+    Flood(Party, Code, u16),
+    Class(SessionId, Class),
+}
+
+/// All that outlives a crash, and a log of what the broker had the world do.
+#[derive(Default)]
+pub struct Store {
+    pub records: Records,
+    pub timeline: Vec<Entry>,
+    /// Every effect but the rows, in order.
+    pub effects: Vec<Effect<'static>>,
+    /// Each message's text, and when it was sent.
+    bodies: BTreeMap<MessageId, (String, Time)>,
+    receipts: BTreeMap<(Party, CallId), MessageId>,
+}
+
+impl Store {
+    /// A message as its reader would quote it: `kind: text`.
+    pub fn quote(&self, id: MessageId) -> String {
+        format!("{}: {}", self.records.envelopes[&id].kind, self.bodies[&id].0)
+    }
+
+    /// Whether a decision on this message is on the timeline.
+    pub fn has_row(&self, id: MessageId, decision: Decision) -> bool {
+        self.timeline.iter().rev().any(|&entry| entry == Entry::Message(id, decision))
+    }
+
+    fn store(&mut self, record: Record) {
+        let records = &mut self.records;
+        match record {
+            Record::Session(it) => _ = records.sessions.insert(it.id, it),
+            Record::Exchange(it) => _ = records.exchanges.insert(it.id, it),
+            Record::Envelope(it) => _ = records.envelopes.insert(it.id, it),
+            Record::Contact(it) => _ = records.contacts.insert((it.from, it.to), it),
+        }
+    }
+}
+
+fn was_accepted(envelope: &Envelope) -> bool {
+    !matches!(envelope.standing, Standing::Refused | Standing::Withheld)
+}
+
+fn entry(row: Row<'_>) -> Entry {
+    match row {
+        Row::Message(envelope, decision, _) => Entry::Message(envelope.id, decision),
+        Row::Refusal(from, _, _, refusal) => Entry::Refusal(from, refusal.code()),
+        Row::Flood(from, _, code, count) => Entry::Flood(from, code, count),
+        Row::Class(id, _, _, class) => Entry::Class(id, class),
+    }
+}
+
+/// A note's substance, short enough to compare with.
+fn gist(note: Note<'_>) -> String {
+    match note {
+        Note::Relayed(_) => "relayed".into(),
+        Note::Held(_, hold) => format!("held for {hold}"),
+        Note::NotSent(_, cause) => format!("not sent, {cause:?}"),
+        Note::Unread(_, cause) => format!("unread, {cause:?}"),
+        Note::Idle { ended, .. } => if ended { "ended" } else { "idle" }.into(),
+        Note::Started(_) => "started".into(),
+        Note::Failed(_, cause) => format!("failed, {cause:?}"),
+        Note::Cancelled(cause) => format!("cancelled, {cause:?}"),
+        Note::Reminder(_) => "reminder".into(),
+        Note::Stalled(_) => "stalled".into(),
+        Note::Answered { .. } => "answered".into(),
+    }
+}
+
+impl World for Store {
+    fn apply(&mut self, effect: Effect<'_>) {
+        promises::check_effect(&self.records, &effect);
+        // Only a row borrows, but each variant has to be built anew to show that.
+        let effect = match effect {
+            Effect::Row(row) => return self.timeline.push(entry(row)),
+            Effect::Store(record) => {
+                self.store(record.clone());
+                Effect::Store(record)
+            }
+            Effect::ForgetSession(id) => {
+                self.records.sessions.remove(&id);
+                Effect::ForgetSession(id)
+            }
+            Effect::ForgetExchange(id) => {
+                self.records.exchanges.remove(&id);
+                Effect::ForgetExchange(id)
+            }
+            Effect::ForgetContact(from, to) => {
+                self.records.contacts.remove(&(from, to));
+                Effect::ForgetContact(from, to)
+            }
+            Effect::Trust(from, to) => {
+                self.records.trusted.insert((from, to));
+                Effect::Trust(from, to)
+            }
+            Effect::Reply(machine, caller, id, reply) => Effect::Reply(machine, caller, id, reply),
+            Effect::Screen(envelope) => Effect::Screen(envelope),
+            Effect::Copy(envelope, route) => Effect::Copy(envelope, route),
+            Effect::Discard(envelope) => Effect::Discard(envelope),
+            Effect::Launch { machine, session, number, notice } => {
+                Effect::Launch { machine, session, number, notice }
+            }
+            Effect::Order(machine, session, order) => Effect::Order(machine, session, order),
+            Effect::Start(machine) => Effect::Start(machine),
+            Effect::Needs(session, need) => Effect::Needs(session, need),
+        };
+        self.effects.push(effect);
+    }
+
+    fn keep(&mut self, envelope: &Envelope, body: Body<'_>) -> u32 {
+        if let Body::Call(call, _) | Body::Bare(call, _) = body {
+            // The text that a `close` or `cancel` sets aside is not its call's receipt.
+            let earlier = self.receipt(envelope.from, call);
+            assert!(earlier.is_none_or(|it| it.kind.ends_exchange()), "{call:?} applied twice");
+            self.receipts.insert((envelope.from, call), earlier.map_or(envelope.id, |it| it.id));
+        }
+        let text = match body {
+            Body::Call(_, call) => call.text().1.to_owned(),
+            Body::Bare(..) => String::new(),
+            Body::Note(note) => gist(note),
+        };
+        let size = text.len() as u32;
+        let earlier = self.bodies.insert(envelope.id, (text, envelope.since));
+        assert_eq!(earlier, None, "an id is used once");
+        size
+    }
+
+    fn receipt(&mut self, from: Party, call: CallId) -> Option<Envelope> {
+        self.message(*self.receipts.get(&(from, call))?).filter(was_accepted)
+    }
+
+    fn message(&mut self, id: MessageId) -> Option<Envelope> {
+        self.records.envelopes.get(&id).copied()
+    }
+
+    fn wrote(&mut self, from: Party, to: SessionId, since: Time, digest: Option<Digest>) -> bool {
+        self.records.envelopes.values().any(|it| {
+            (it.from, it.to) == (from, to.into())
+                && self.bodies[&it.id].1 > since
+                && match digest {
+                    Some(digest) => it.digest == digest && was_accepted(it),
+                    None => self.has_row(it.id, Decision::Relayed),
+                }
+        })
+    }
+
+    fn archived(&mut self, lookup: Lookup<'_>) -> Option<Session> {
+        let fits = |it: &&Session| match lookup {
+            Lookup::Id(id) => it.id == id,
+            Lookup::Address(address) => {
+                let text = address.as_str();
+                it.label().is(text)
+                    || it.name.is(text)
+                    || Prefix::parse(text).is_some_and(|prefix| it.id.starts_with(prefix))
+            }
+            Lookup::Conversation(machine, digest) => {
+                (it.machine, it.conversation) == (machine, Some(digest))
+            }
+        };
+        self.records.sessions.values().filter(|it| it.life == Life::Archived).rfind(fits).cloned()
+    }
+
+    fn finished(&mut self, id: Prefix, party: Option<SessionId>) -> Option<Exchange> {
+        let mut finished = self.records.exchanges.values().filter(|it| it.phase.is_final());
+        let own = |it: &Exchange| party.is_none_or(|party| it.is_known_to(party));
+        finished.rfind(|it| it.id.starts_with(id) && own(it)).cloned()
+    }
+
+    fn trusts(&mut self, from: Party, to: SessionId) -> bool {
+        self.records.trusted.contains(&(from, to))
+    }
+
+    /// There are two profiles, each named for its class.
+    fn agent_class(&mut self, asker: SessionId, agent: Option<&str>) -> Option<Class> {
+        agent.map_or(Some(self.records.sessions[&asker].class), |name| name.parse().ok())
+    }
+}

@@ -1,0 +1,29 @@
+//! The rules, one story each, by topic.
+
+mod calls;
+mod exchanges;
+mod limits;
+mod notices;
+mod sessions;
+mod transit;
+
+use recado_core::{SessionId, Span};
+use recado_proptests::Scene;
+
+const NOTHING: [&str; 0] = [];
+/// The shortest time that core can tell.
+const INSTANT: Span = Span::millis(1);
+/// The default `renotify_after`.
+const RENOTIFY: Span = Span::minutes(3);
+
+/// A scene with two idle sessions, `ann` and `bob`.
+fn pair() -> (Scene, SessionId, SessionId) {
+    let mut scene = Scene::default();
+    let (ann, bob) = (scene.run("ann"), scene.run("bob"));
+    (scene, ann, bob)
+}
+
+/// An instant less than `span`.
+fn almost(span: Span) -> Span {
+    Span::millis(span.as_millis() - 1)
+}
