@@ -55,14 +55,15 @@ impl Broker<'_> {
         }
     }
 
-    /// Who is calling. A guest speaks only for its own machine, and only the local one has a person.
+    /// Whether a machine's guest is believed about a session: only if that is its own.
+    pub fn speaks_for(&self, machine: MachineId, id: SessionId) -> bool {
+        self.session(id).is_some_and(|it| it.machine == machine && it.life != Life::Planned)
+    }
+
+    /// Who is calling. Only the local machine has a person.
     fn identify(&self, machine: MachineId, caller: Caller) -> Option<Party> {
         match caller {
-            Caller::Session(id) => {
-                let own =
-                    self.session(id).filter(|it| it.machine == machine && it.life != Life::Planned);
-                own.map(|_| Party::Session(id))
-            }
+            Caller::Session(id) => self.speaks_for(machine, id).then_some(Party::Session(id)),
             Caller::Operator if machine == MachineId::LOCAL => Some(Party::Operator),
             Caller::Operator | Caller::Script => {
                 self.machine(machine).map(|_| Party::Script(machine))
@@ -107,10 +108,7 @@ impl Step<'_, '_> {
         let reply = match *asked.call {
             Call::Status => Reply::Status,
             Call::ListPeers { .. } => {
-                require(
-                    self.broker.scopes(asked.session()?).list().value,
-                    Refusal::Disabled("list"),
-                )?;
+                require(self.broker.may_list(asked.session()?.into()), Refusal::Disabled("list"))?;
                 Reply::Peers
             }
             Call::ListDelegations => asked.session().map(|_| Reply::Exchanges)?,

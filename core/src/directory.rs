@@ -68,7 +68,7 @@ impl Broker<'_> {
     }
 
     /// The session with this nickname, automatic name or whole id.
-    pub(crate) fn exactly(&self, address: Address<'_>) -> Option<&Session> {
+    pub fn exactly(&self, address: Address<'_>) -> Option<&Session> {
         let by_id = || self.session(address.as_str().parse().ok()?);
         self.named(address.as_str()).or_else(by_id)
     }

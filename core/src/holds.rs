@@ -7,7 +7,7 @@ use crate::time::Alarm;
 use crate::word::words;
 use crate::{
     Broker, Cause, Class, Decision, Effect, Envelope, Inbound, Kind, Lookup, MessageId, Note,
-    Party, Progress, Reason, Refusal, Screening, Session, SessionId, Standing, Time, World,
+    Party, Prefix, Progress, Reason, Refusal, Screening, Session, SessionId, Standing, Time, World,
 };
 
 words! {
@@ -34,6 +34,12 @@ impl Broker<'_> {
     /// Every held message.
     pub fn held(&self) -> impl Iterator<Item = &Envelope> {
         self.envelopes().filter(|envelope| envelope.standing == Standing::Held)
+    }
+
+    /// The one held message whose id begins so.
+    pub fn find_held(&self, id: Prefix) -> Result<MessageId, Refusal> {
+        let mut fitting = self.held().filter(|envelope| envelope.id.starts_with(id));
+        fitting.next().filter(|_| fitting.next().is_none()).map(|it| it.id).ok_or(Refusal::NotHeld)
     }
 
     /// When a held message expires, if it does.
@@ -122,12 +128,12 @@ impl Step<'_, '_> {
         }
     }
 
-    fn find_held(&self, id: MessageId) -> Result<Envelope, Refusal> {
+    fn held(&self, id: MessageId) -> Result<Envelope, Refusal> {
         self.broker.held().find(|envelope| envelope.id == id).copied().ok_or(Refusal::NotHeld)
     }
 
     pub fn approve(&mut self, id: MessageId, always: bool) -> Result<(), Refusal> {
-        let envelope = Envelope { approved: true, ..self.find_held(id)? };
+        let envelope = Envelope { approved: true, ..self.held(id)? };
         self.release(envelope, always.then_some(Reason::Always))?;
         if let (true, Some(to)) = (always, envelope.to.session()) {
             self.emit(Effect::Trust(envelope.from, to));
@@ -145,7 +151,7 @@ impl Step<'_, '_> {
     }
 
     pub fn deny(&mut self, id: MessageId) -> Result<(), Refusal> {
-        self.find_held(id).map(|envelope| self.turn_down(envelope, Cause::Operator))
+        self.held(id).map(|envelope| self.turn_down(envelope, Cause::Operator))
     }
 
     /// Lets through whatever the settings no longer hold.

@@ -82,6 +82,16 @@ impl Policy {
         screening: Some(Screening::Withhold),
         ..Self::UNSET
     };
+
+    /// What applies when the file that last said this has become unreadable: nothing looser.
+    pub fn or_unreadable(self) -> Self {
+        Self {
+            inbound: self.inbound.max(Self::UNREADABLE.inbound),
+            isolate_machines: Self::UNREADABLE.isolate_machines,
+            screening: Self::UNREADABLE.screening,
+            ..self
+        }
+    }
 }
 
 /// The `[limits]` settings. Zero turns each one off.

@@ -27,6 +27,11 @@ impl Broker<'_> {
             .filter(move |it| Party::Session(it.id) != caller && self.reaches(caller, it.machine))
     }
 
+    /// Whether `caller` may be told who its peers are.
+    pub fn may_list(&self, caller: Party) -> bool {
+        caller == Party::Operator || self.scopes(caller).list().value
+    }
+
     /// The machines that `caller` may open contact with.
     pub fn reachable(&self, caller: Party) -> impl Iterator<Item = &Machine> {
         self.machines().filter(move |machine| self.reaches(caller, machine.id))

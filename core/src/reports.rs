@@ -15,8 +15,7 @@ impl Step<'_, '_> {
         id: SessionId,
         report: Report<'_>,
     ) -> Result<(), Refusal> {
-        let own =
-            self.broker.session(id).filter(|it| it.machine == machine && it.life != Life::Planned);
+        let own = self.broker.session(id).filter(|_| self.broker.speaks_for(machine, id));
         let Some(&crate::Session { life, launches, .. }) = own else {
             self.dismiss(machine, id, report);
             return Err(Refusal::NoIdentity);

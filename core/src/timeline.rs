@@ -6,7 +6,8 @@ use crate::limits::{FLOOD_ROWS, FLOOD_WINDOW};
 use crate::time::Alarm;
 use crate::word::words;
 use crate::{
-    Call, Cause, Class, Code, Effect, Envelope, Hold, MachineId, Party, Refusal, SessionId, Time,
+    Address, Call, Cause, Class, Code, Effect, Envelope, Hold, MachineId, Party, Refusal,
+    SessionId, Time,
 };
 
 words! {
@@ -53,8 +54,8 @@ pub enum Reason<'a> {
 pub enum Row<'a> {
     /// A decision on a message that was accepted.
     Message(&'a Envelope, Decision, Option<Reason<'a>>),
-    /// This caller, on this machine, was refused a send.
-    Refusal(Party, MachineId, &'a Call<'a>, Refusal),
+    /// This caller, on this machine, was refused a send; to this session, if it addressed one.
+    Refusal(Party, MachineId, &'a Call<'a>, Option<SessionId>, Refusal),
     /// This caller was refused so many more times with this code.
     Flood(Party, MachineId, Code, u16),
     /// A session went from one permission class to another.
@@ -90,10 +91,17 @@ impl Step<'_, '_> {
         let count = &mut desk.flood.counts[refusal.code() as usize];
         *count = count.saturating_add(1);
         if *count <= FLOOD_ROWS {
+            let to = match *asked.call {
+                Call::SendMessage { to, .. } | Call::Request { to, .. } => {
+                    self.broker.resolve(asked.from, Address::new(to), self.world).ok()
+                }
+                _ => None,
+            };
             self.emit(Effect::Row(Row::Refusal(
                 asked.from,
                 asked.incoming.machine,
                 asked.call,
+                to,
                 refusal,
             )));
         }

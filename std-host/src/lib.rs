@@ -5,6 +5,10 @@
 //! | [`cli`] | the `recado` command |
 //! | [`daemon`] | starting, keeping and stopping the host and the local guest |
 //! | [`serve`] | the running host |
+//! | [`machines`] | its links to guests |
+//! | [`engine`] | the thread that runs core's broker, and commits before it answers |
+//! | [`store`] | SQLite |
+//! | [`wording`] | core's decisions as results, notes and timeline rows |
 //! | [`operator`] | the socket that the command line talks to it over |
 //! | [`screening`] | whether a text is an injection |
 //! | [`settings`] | the settings files, reloaded live |
@@ -13,7 +17,11 @@
 pub mod cli;
 pub mod daemon;
 pub mod demo;
+pub mod engine;
+pub mod machines;
 pub mod operator;
 pub mod screening;
 pub mod serve;
 pub mod settings;
+pub mod store;
+pub mod wording;

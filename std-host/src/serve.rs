@@ -1,26 +1,63 @@
-//! The running host.
+//! The running host: the engine, and all that feeds it.
+
+use std::sync::Arc;
 
 use anyhow::Result;
-use recado_core::Code;
 use recado_shim::home::Home;
-use serde_json::json;
+use tokio::runtime;
+use tokio::sync::Notify;
 
-use crate::daemon;
-use crate::operator::{self, Command, Failure};
+use crate::engine::{self, Event, Services};
+use crate::machines::Gateway;
+use crate::operator::{self, Command};
+use crate::screening::Screener;
+use crate::store::Store;
+use crate::{daemon, settings};
 
 /// Serves until the operator says stop. The caller holds the host's lock.
 pub fn run(home: Home) -> Result<()> {
-    tokio::runtime::Runtime::new()?.block_on(async {
-        let listener = daemon::listen(&home.operator_socket())?;
-        tokio::spawn(daemon::keep_guest(home.clone()));
-        let answer = |command| async move {
-            match command {
-                Command::Ping => Ok(json!({ "pid": std::process::id() })),
-                Command::Stop => std::process::exit(0),
-                _ => Err(Failure::new(Code::Unavailable, "this host has no engine")),
+    let runtime = runtime::Builder::new_current_thread().enable_all().build()?;
+    let ended = runtime.block_on(serve(home));
+    // All that was acknowledged is in the store, and the next host does unfinished work again.
+    runtime.shutdown_background();
+    ended
+}
+
+async fn serve(home: Home) -> Result<()> {
+    let store = Store::open(&home.store())?;
+    let (engine, events) = engine::Handle::new();
+    let (settings, _watch) = settings::watch(&home, {
+        let engine = engine.clone();
+        move |settings| engine.send(Event::Configured(Arc::new(settings)))
+    });
+    let screener = Arc::new(Screener::default());
+    let services = Services {
+        engine: engine.clone(),
+        runtime: runtime::Handle::current(),
+        screener: screener.clone(),
+    };
+    let failed = engine::start(store, settings, services, events)?;
+
+    let gateway = Gateway { engine: engine.clone(), screener };
+    tokio::spawn(gateway.listen(daemon::listen(&home.local_socket())?, settings::LOCAL.to_owned()));
+    tokio::spawn(daemon::keep_guest(home.clone()));
+
+    let stop = Arc::new(Notify::new());
+    let handler = {
+        let stop = stop.clone();
+        move |command| {
+            let (engine, stop) = (engine.clone(), stop.clone());
+            async move {
+                if command == Command::Stop {
+                    stop.notify_one();
+                }
+                engine.command(command).await
             }
-        };
-        operator::serve(listener, home, answer).await;
-        Ok(())
-    })
+        }
+    };
+    tokio::spawn(operator::serve(daemon::listen(&home.operator_socket())?, home, handler));
+    tokio::select! {
+        () = stop.notified() => Ok(()),
+        error = failed => Err(error?),
+    }
 }

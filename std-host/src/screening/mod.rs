@@ -70,6 +70,17 @@ impl Default for Screener {
 }
 
 impl Screener {
+    /// Screens each of a message's texts, until one is flagged.
+    pub fn screen_all<'a>(
+        &self,
+        texts: impl IntoIterator<Item = &'a str>,
+    ) -> Result<Screened, Error> {
+        let mut verdicts = texts.into_iter().map(|text| self.screen(text));
+        verdicts
+            .find(|verdict| !matches!(verdict, Ok(Screened { flagged: false, .. })))
+            .unwrap_or(Ok(Screened::default()))
+    }
+
     /// Screens the whole of `text`.
     pub fn screen(&self, text: &str) -> Result<Screened, Error> {
         let mut highest = 0.0;

@@ -1,0 +1,75 @@
+//! What happens after a commit. Nothing here waits: slow work is handed to other threads.
+
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use recado_core::Code;
+use tokio::process::Command;
+use tokio::runtime;
+
+use super::event::Responder;
+use super::{Event, Handle};
+use crate::machines::Link;
+use crate::operator::Response;
+use crate::screening::Screener;
+use crate::store::Message;
+
+/// How long `notify_command` may run.
+const NOTIFY_LIMIT: Duration = Duration::from_secs(60);
+
+/// What the engine hands slow work to.
+pub struct Services {
+    pub engine: Handle,
+    pub runtime: runtime::Handle,
+    pub screener: Arc<Screener>,
+}
+
+pub enum Action {
+    Send(Link, Vec<u8>),
+    Close(Link),
+    Respond(Responder, Response),
+    Screen(Box<Message>),
+    Notify { command: Vec<String>, session: String, reason: &'static str },
+}
+
+impl Action {
+    pub fn perform(self, services: &Services) {
+        match self {
+            Self::Send(link, frame) => link.send(frame),
+            Self::Close(link) => link.close(),
+            // If the operator has left, there is nobody to tell.
+            Self::Respond(responder, response) => _ = responder.try_send(response),
+            Self::Screen(message) => {
+                let (engine, screener) = (services.engine.clone(), services.screener.clone());
+                services.runtime.spawn_blocking(move || {
+                    engine.send(match screener.screen_all(message.texts()) {
+                        Ok(verdict) => Event::Screened(message.envelope, verdict),
+                        Err(error) => {
+                            Event::Failed(message.envelope, Code::Unavailable, error.to_string())
+                        }
+                    });
+                });
+            }
+            Self::Notify { command, session, reason } => {
+                // A name has no braces, so the second replacement finds nothing of the first's.
+                let fill = |argument: &String| {
+                    argument.replace("{session}", &session).replace("{reason}", reason)
+                };
+                services.runtime.spawn(notify(command.iter().map(fill).collect()));
+            }
+        }
+    }
+}
+
+async fn notify(command: Vec<String>) {
+    let Some((program, arguments)) = command.split_first() else { return };
+    let mut command = Command::new(program);
+    command.args(arguments).stdin(Stdio::null()).stdout(Stdio::null()).kill_on_drop(true);
+    match tokio::time::timeout(NOTIFY_LIMIT, command.status()).await {
+        Ok(Ok(status)) if status.success() => {}
+        Ok(Ok(status)) => tracing::warn!("notify_command: {program} ended with {status}"),
+        Ok(Err(error)) => tracing::warn!("notify_command: cannot run {program}: {error}"),
+        Err(_) => tracing::warn!("notify_command: {program} was ended, for taking too long"),
+    }
+}

@@ -1,0 +1,140 @@
+//! From the broker's effects on the world to actions that wait for the commit.
+
+use recado_core::wire::{self, Answer, Caller, Ending, HostToGuest, Order, Overflow, Report};
+use recado_core::{
+    CallId, Code, Envelope, Incoming, Input, MachineId, Notice, Party, Reply, SessionId,
+};
+use recado_shim::frames;
+
+use super::Engine;
+use super::actions::Action;
+use super::ledger::Deferred;
+use crate::screening::Screened;
+use crate::store::Result;
+use crate::wording::{self, Asked, Outcome};
+
+impl Engine<'_> {
+    /// Deals with what the last step deferred. `current` is the call that it was for, if any.
+    pub(super) fn take_effects(&mut self, current: Option<Incoming<'_>>) -> Result<()> {
+        for effect in self.ledger.take_deferred()? {
+            match effect {
+                Deferred::Reply(machine, caller, id, reply) => {
+                    let is_current = |it: &Incoming<'_>| {
+                        (it.caller, it.link, it.request.number) == (caller, id.link, id.number)
+                    };
+                    self.reply(machine, caller, id, *reply, current.filter(is_current))?;
+                }
+                Deferred::Order(machine, session, order) => {
+                    self.send(machine, &HostToGuest::Order(session, order))
+                }
+                Deferred::Launch { machine, session, number, notice } => {
+                    self.launch(machine, session, number, notice)?
+                }
+                Deferred::Screen(envelope) => self
+                    .actions
+                    .push(Action::Screen(self.ledger.store.message(envelope.id)?.into())),
+                Deferred::Copy(envelope) => {
+                    self.failed(&envelope, Code::Unavailable, "this host does not carry files")?
+                }
+                Deferred::Start(machine) => {
+                    self.tell(Input::StartFailed(machine, "this host starts no machines"))?
+                }
+                Deferred::Needs(session, need) => {
+                    let session =
+                        self.ledger.store.label(session)?.trim_start_matches('@').to_owned();
+                    let command = self.ledger.settings.notify_command.clone();
+                    self.actions.push(Action::Notify {
+                        command,
+                        session,
+                        reason: wording::need(need),
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn reply(
+        &mut self,
+        machine: MachineId,
+        caller: Caller,
+        id: CallId,
+        reply: Reply,
+        current: Option<Incoming<'_>>,
+    ) -> Result<()> {
+        let asked = Asked {
+            from: match caller {
+                Caller::Session(session) => Party::Session(session),
+                Caller::Operator if machine == MachineId::LOCAL => Party::Operator,
+                Caller::Operator | Caller::Script => Party::Script(machine),
+            },
+            inbox: self.links.get(&machine).map_or("", |link| link.inbox()),
+            call: current.map(|incoming| &incoming.request.call),
+        };
+        let (from, outcome) = (asked.from, self.view().outcome(asked, reply)?);
+        match self.waiting.take_call(from, id) {
+            Some(responder) => self.respond_with(responder, outcome),
+            None => self.answer(machine, caller, id, outcome),
+        }
+        Ok(())
+    }
+
+    pub(super) fn answer(
+        &mut self,
+        machine: MachineId,
+        caller: Caller,
+        id: CallId,
+        outcome: Outcome,
+    ) {
+        let Outcome { result, refused, unread, overflow } = outcome;
+        let overflow = overflow.iter().map(|(path, text)| Overflow { path, text }).collect();
+        let answer = Answer { json: &result.to_string(), refused, unread, overflow };
+        self.send(machine, &HostToGuest::Answer(caller, id, answer));
+    }
+
+    fn launch(
+        &mut self,
+        machine: MachineId,
+        session: SessionId,
+        number: u32,
+        notice: Option<Notice>,
+    ) -> Result<()> {
+        let (plan, notice) = self.plan(session, notice)?;
+        let plan = serde_json::to_string(&plan).unwrap_or_default();
+        let order = HostToGuest::Order(session, Order::Launch { number, notice, plan: &plan });
+        if wire::size(&order).is_ok() {
+            self.send(machine, &order);
+            return Ok(());
+        }
+        let ending = Ending::NotStarted("its arguments and environment are too large");
+        self.report(machine, session, Report::Ended { launch: number, ending })
+    }
+
+    /// Queues a frame for a machine's guest, if it has one.
+    pub(super) fn send(&mut self, machine: MachineId, frame: &HostToGuest<'_>) {
+        match (self.links.get(&machine), frames::encode(frame)) {
+            (Some(link), Ok(bytes)) => self.actions.push(Action::Send(link.clone(), bytes)),
+            (Some(_), Err(error)) => tracing::error!("a frame for a guest was dropped: {error}"),
+            (None, _) => {}
+        }
+    }
+
+    pub(super) fn screened(&mut self, envelope: &Envelope, verdict: &Screened) -> Result<()> {
+        let Some(to) = envelope.to.session() else { return Ok(()) };
+        if verdict.flagged {
+            self.ledger
+                .store
+                .amend_details(envelope.id, |details| details.snippet = verdict.snippet.clone())?;
+        }
+        let verdict = recado_core::Screened { flagged: verdict.flagged, hidden_path: false };
+        self.tell(Input::Screened(to, envelope.id, verdict))
+    }
+
+    pub(super) fn failed(&mut self, envelope: &Envelope, code: Code, cause: &str) -> Result<()> {
+        let Some(to) = envelope.to.session() else { return Ok(()) };
+        self.ledger
+            .store
+            .amend_details(envelope.id, |details| details.failure = Some(cause.to_owned()))?;
+        self.tell(Input::Failed(to, envelope.id, code))
+    }
+}

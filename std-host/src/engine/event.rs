@@ -1,0 +1,56 @@
+//! What the engine is told, and the handle to tell it with.
+
+use std::sync::{Arc, mpsc};
+
+use recado_core::{Code, Envelope};
+
+use crate::machines::{Link, Received};
+use crate::operator::{Command, Failure, Response};
+use crate::screening::Screened;
+use crate::settings::Settings;
+
+/// Where a command's response goes. It takes one, and is closed if nobody waits any more.
+pub type Responder = tokio::sync::mpsc::Sender<Response>;
+
+/// One thing for the engine to take in. Each sender bounds how many of its own are waiting.
+pub enum Event {
+    /// The settings files changed.
+    Configured(Arc<Settings>),
+    /// The operator wants something.
+    Command(Command, Responder),
+    /// A guest has said hello.
+    Connected(Link),
+    /// It has sent a frame.
+    Frame(Received),
+    /// Its link has closed.
+    Disconnected(Link),
+    /// A message has been screened.
+    Screened(Envelope, Screened),
+    /// It could not be screened, or its files not copied, for this cause.
+    Failed(Envelope, Code, String),
+}
+
+/// The way to the engine, from any thread.
+#[derive(Clone)]
+pub struct Handle(mpsc::Sender<Event>);
+
+impl Handle {
+    /// A handle, and the other end to [`start`](super::start) an engine with.
+    pub fn new() -> (Self, mpsc::Receiver<Event>) {
+        let (sender, events) = mpsc::channel();
+        (Self(sender), events)
+    }
+
+    /// Queues an event. An engine that has ended takes the process with it, so none is missed.
+    pub fn send(&self, event: Event) {
+        let _ = self.0.send(event);
+    }
+
+    /// Carries out one of the operator's commands.
+    pub async fn command(&self, command: Command) -> Response {
+        let (responder, mut response) = tokio::sync::mpsc::channel(1);
+        self.send(Event::Command(command, responder));
+        let ended = || Failure::new(Code::Unavailable, "the host is ending; its log says why");
+        response.recv().await.ok_or_else(ended)?
+    }
+}

@@ -1,0 +1,161 @@
+//! Core's [`World`]: what is to be stored goes into the open transaction, and facts come out of it.
+
+use std::sync::Arc;
+
+use recado_core::wire::{Caller, Order};
+use recado_core::{
+    Body, Call, CallId, Class, Digest, Effect, Envelope, Exchange, Lookup, MachineId, MessageId,
+    Need, Notice, Party, Prefix, Reply, Session, SessionId, Time, World,
+};
+
+use super::launch;
+use crate::settings::Settings;
+use crate::store::{Details, Error, Result, Store};
+use crate::wording;
+
+pub struct Ledger {
+    pub store: Store,
+    pub settings: Arc<Settings>,
+    /// The time of the current input.
+    pub now: Time,
+    /// What screening found in the current call.
+    pub snippet: Option<String>,
+    /// Effects that need the broker's state to be put into words, so they wait until its step ends.
+    deferred: Vec<Deferred>,
+    /// The store's first failure in this transaction. Core goes on, and all of it is undone.
+    fault: Option<Error>,
+}
+
+/// An [`Effect`] on the world outside the store.
+pub enum Deferred {
+    Reply(MachineId, Caller, CallId, Box<Reply>),
+    Screen(Envelope),
+    Copy(Envelope),
+    Launch { machine: MachineId, session: SessionId, number: u32, notice: Option<Notice> },
+    Order(MachineId, SessionId, Order<'static>),
+    Start(MachineId),
+    Needs(SessionId, Need),
+}
+
+impl Ledger {
+    pub fn new(store: Store, settings: Arc<Settings>) -> Self {
+        Self {
+            store,
+            settings,
+            now: Time::default(),
+            snippet: None,
+            deferred: Vec::new(),
+            fault: None,
+        }
+    }
+
+    /// The effects of the step that has just ended, unless the store failed in it.
+    pub fn take_deferred(&mut self) -> Result<Vec<Deferred>> {
+        self.fault.take().map_or(Ok(std::mem::take(&mut self.deferred)), Err)
+    }
+
+    pub fn roll_back(&mut self) -> Result<()> {
+        (self.deferred, self.fault) = (Vec::new(), None);
+        self.store.roll_back()
+    }
+
+    fn attempt<T: Default>(&mut self, work: impl FnOnce(&Self) -> Result<T>) -> T {
+        // SQLite may have ended the transaction, and what came now would commit by itself.
+        if self.fault.is_some() {
+            return T::default();
+        }
+        work(self).map_err(|error| self.fault = Some(error)).unwrap_or_default()
+    }
+
+    fn add_message(&self, envelope: &Envelope, body: Body<'_>) -> Result<u32> {
+        let note;
+        let (call, text, mut details) = match body {
+            Body::Call(id, call) => (
+                Some(id),
+                call.text().1,
+                Details { snippet: self.snippet.clone(), ..Details::of(call) },
+            ),
+            Body::Bare(id, call) => (Some(id), "", Details::of(call)),
+            Body::Note(substance) => {
+                note = wording::note(&self.store, substance)?;
+                (None, note.as_str(), Details::default())
+            }
+        };
+        match (body, envelope.exchange) {
+            (Body::Call(_, Call::Delegate(delegation)), _) => {
+                launch::plan_delegate(self, envelope, delegation)?
+            }
+            // A peer's repository is its own business.
+            (Body::Call(_, Call::Deliver { .. }), Some(id)) if self.store.exchange(id)?.request => {
+                details.content = Default::default();
+            }
+            _ => {}
+        }
+        self.store.add_message(envelope, call, text, &details)?;
+        Ok(wording::size(text, &details))
+    }
+}
+
+impl World for Ledger {
+    fn apply(&mut self, effect: Effect<'_>) {
+        let deferred = match effect {
+            Effect::Store(record) => return self.attempt(|it| it.store.put(&record)),
+            Effect::ForgetSession(id) => return self.attempt(|it| it.store.forget_session(id)),
+            Effect::ForgetExchange(id) => return self.attempt(|it| it.store.forget_exchange(id)),
+            Effect::ForgetContact(from, to) => {
+                return self.attempt(|it| it.store.forget_contact(from, to));
+            }
+            Effect::Trust(from, to) => return self.attempt(|it| it.store.trust(from, to)),
+            Effect::Row(row) => {
+                return self
+                    .attempt(|it| it.store.add_entry(&wording::entry(&it.store, it.now, row)?));
+            }
+            Effect::Reply(machine, caller, call, reply) => {
+                Deferred::Reply(machine, caller, call, Box::new(reply))
+            }
+            Effect::Screen(envelope) => Deferred::Screen(envelope),
+            Effect::Copy(envelope, _) => Deferred::Copy(envelope),
+            Effect::Discard(_) => return,
+            Effect::Launch { machine, session, number, notice } => {
+                Deferred::Launch { machine, session, number, notice }
+            }
+            Effect::Order(machine, session, order) => Deferred::Order(machine, session, order),
+            Effect::Start(machine) => Deferred::Start(machine),
+            Effect::Needs(session, need) => Deferred::Needs(session, need),
+        };
+        self.deferred.push(deferred);
+    }
+
+    fn keep(&mut self, envelope: &Envelope, body: Body<'_>) -> u32 {
+        self.attempt(|it| it.add_message(envelope, body))
+    }
+
+    fn receipt(&mut self, from: Party, call: CallId) -> Option<Envelope> {
+        self.attempt(|it| it.store.receipt(from, call))
+    }
+
+    fn message(&mut self, id: MessageId) -> Option<Envelope> {
+        self.attempt(|it| it.store.envelope(id))
+    }
+
+    fn wrote(&mut self, from: Party, to: SessionId, since: Time, digest: Option<Digest>) -> bool {
+        self.attempt(|it| it.store.wrote(from, to, since, digest))
+    }
+
+    fn archived(&mut self, lookup: Lookup<'_>) -> Option<Session> {
+        self.attempt(|it| it.store.archived(lookup))
+    }
+
+    fn finished(&mut self, id: Prefix, party: Option<SessionId>) -> Option<Exchange> {
+        self.attempt(|it| it.store.finished(id, party))
+    }
+
+    fn trusts(&mut self, from: Party, to: SessionId) -> bool {
+        self.attempt(|it| it.store.trusts(from, to))
+    }
+
+    fn agent_class(&mut self, asker: SessionId, agent: Option<&str>) -> Option<Class> {
+        let own = self.attempt(|it| it.store.dossier(asker)).agent;
+        launch::profile(&self.settings, agent.unwrap_or(&own)).map(|(_, profile)| profile.class)
+    }
+}

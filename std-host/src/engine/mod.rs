@@ -1,0 +1,232 @@
+//! The engine: one thread that owns the broker and the only connection that writes.
+//!
+//! It takes all the events that wait, gives them to the broker inside one transaction, commits, and
+//! only then lets anything out. If the commit fails, nothing was acknowledged, and the broker is
+//! opened again from the store.
+//!
+//! | module | job |
+//! |---|---|
+//! | `event` | what the engine is told, and the handle to tell it with |
+//! | `guests` | frames from guests, as inputs |
+//! | `commands`, `timeline` | the operator's commands, as inputs and queries |
+//! | `setup` | the settings, as core and guests need them |
+//! | `ledger` | core's `World`: effects into the store, and facts out of it |
+//! | `effects` | the other effects, as actions |
+//! | `launch` | the plan for starting a session |
+//! | `actions` | what happens after the commit |
+
+mod actions;
+mod commands;
+mod effects;
+mod event;
+mod guests;
+mod launch;
+mod ledger;
+mod setup;
+mod timeline;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::thread;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use anyhow::{Context, anyhow};
+use recado_core::limits::{ANSWERED_REQUESTS, MACHINES, OPEN_EXCHANGES, SESSIONS};
+use recado_core::{Broker, Code, Input, MachineId, Refusal, SessionId, Storage, Time};
+use rusqlite::ErrorCode;
+use tokio::sync::oneshot;
+
+use self::actions::Action;
+pub use self::actions::Services;
+use self::commands::Waiting;
+pub use self::event::{Event, Handle};
+use self::ledger::Ledger;
+use crate::machines::Link;
+use crate::operator::Failure;
+use crate::settings::Settings;
+use crate::store::{self, Result, Store};
+use crate::wording::View;
+
+/// The broker's tables at the host's limits. Pages that are never used are never resident.
+type Tables = Storage<
+    MACHINES,
+    SESSIONS,
+    { SESSIONS * (OPEN_EXCHANGES + ANSWERED_REQUESTS) },
+    { 1 << 19 },
+    { 1 << 14 },
+    { 1 << 16 },
+>;
+
+/// The most events in one commit, which bounds how long the first of them waits.
+const BATCH: usize = 512;
+/// How long to leave a store alone that has just failed.
+const RETRY: Duration = Duration::from_millis(200);
+
+/// Starts the engine. The receiver gets the error that ends it, if one does.
+pub fn start(
+    store: Store,
+    settings: Settings,
+    services: Services,
+    events: Receiver<Event>,
+) -> anyhow::Result<oneshot::Receiver<anyhow::Error>> {
+    let (report, ended) = oneshot::channel();
+    let ledger = Ledger::new(store, Arc::new(settings));
+    // The tables live on this thread's stack.
+    let thread = thread::Builder::new().name("engine".into()).stack_size(3 * size_of::<Tables>());
+    thread.spawn(move || run(ledger, &services, &events).map_err(|error| report.send(error)))?;
+    Ok(ended)
+}
+
+/// Serves, with a fresh broker after each failure of the store.
+fn run(mut ledger: Ledger, services: &Services, events: &Receiver<Event>) -> anyhow::Result<()> {
+    let mut tables = const { Tables::new() };
+    let mut waiting = Waiting::default();
+    loop {
+        let unreadable = "cannot read the store; restore it from a backup, or move it away to begin an empty one";
+        let next_id = ledger.store.next_id().context(unreadable)?;
+        let records = ledger.store.live_records().context(unreadable)?;
+        let broker = tables.broker(next_id);
+        let (links, actions) = Default::default();
+        let mut engine =
+            Engine { broker, ledger: &mut ledger, waiting: &mut waiting, links, actions, services };
+        let served =
+            engine.commit(&[], |engine| engine.open(records)).and_then(|()| engine.serve(events));
+        let Err(error) = served else { return Ok(()) };
+
+        // Guests reconnect when their links are dropped, and their shims repeat what is unanswered.
+        drop(engine);
+        tracing::error!("nothing was stored: {error}");
+        ledger.roll_back().map_err(|error| anyhow!("the store has failed: {error}"))?;
+        thread::sleep(RETRY);
+    }
+}
+
+struct Engine<'a> {
+    broker: Broker<'a>,
+    ledger: &'a mut Ledger,
+    waiting: &'a mut Waiting,
+    /// The current link of each connected machine.
+    links: HashMap<MachineId, Link>,
+    /// What is to happen once the open transaction has committed.
+    actions: Vec<Action>,
+    services: &'a Services,
+}
+
+impl Engine<'_> {
+    /// Serves until the store fails, or nobody is left who could send an event.
+    fn serve(&mut self, events: &Receiver<Event>) -> Result<()> {
+        loop {
+            let first = match self.broker.deadline() {
+                Some(deadline) => events.recv_timeout((deadline - now()).into()),
+                None => events.recv().map_err(RecvTimeoutError::from),
+            };
+            if matches!(first, Err(RecvTimeoutError::Disconnected)) {
+                return Ok(());
+            }
+            let batch: Vec<_> = first.into_iter().chain(events.try_iter()).take(BATCH).collect();
+            self.commit(&batch, |engine| {
+                if engine.broker.deadline().is_some_and(|deadline| deadline <= now()) {
+                    engine.tell(Input::Tick)?;
+                }
+                batch.iter().try_for_each(|event| engine.take(event))?;
+                engine.answer_waiting()
+            })?;
+        }
+    }
+
+    /// Does some work in one transaction, and then what it calls for. If that fails, those who
+    /// asked for something in `batch` are told that nothing happened.
+    fn commit(
+        &mut self,
+        batch: &[Event],
+        work: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let done = self
+            .ledger
+            .store
+            .begin()
+            .and_then(|()| work(self))
+            .and_then(|()| self.ledger.store.commit());
+        if let Err(error) = &done {
+            self.actions.clear();
+            batch.iter().for_each(|event| self.turn_away(event, &failure(error)));
+        }
+        self.actions.drain(..).for_each(|action| action.perform(self.services));
+        done
+    }
+
+    fn take(&mut self, event: &Event) -> Result<()> {
+        match event {
+            Event::Configured(settings) => self.configure(settings.clone()),
+            Event::Command(command, responder) => self.command(command, responder),
+            Event::Connected(link) => self.connected(link),
+            Event::Frame(received) => self.frame(received),
+            Event::Disconnected(link) => self.disconnected(link),
+            Event::Screened(envelope, verdict) => self.screened(envelope, verdict),
+            Event::Failed(envelope, code, cause) => self.failed(envelope, *code, cause),
+        }
+    }
+
+    fn turn_away(&mut self, event: &Event, failure: &Failure) {
+        match event {
+            Event::Configured(settings) => self.ledger.settings = settings.clone(),
+            Event::Command(_, responder) => {
+                self.actions.push(Action::Respond(responder.clone(), Err(failure.clone())))
+            }
+            Event::Connected(link) => self.actions.push(Action::Close(link.clone())),
+            Event::Frame(received) => self.refuse_send(received, failure),
+            // The next broker asks for this work again.
+            Event::Disconnected(_) | Event::Screened(..) | Event::Failed(..) => {}
+        }
+    }
+
+    /// Gives the broker an input, and turns its effects into actions.
+    fn input(
+        &mut self,
+        input: Input<'_>,
+    ) -> Result<std::result::Result<Option<SessionId>, Refusal>> {
+        let outcome = self.decide(input);
+        self.take_effects(if let Input::Call(incoming) = input { Some(incoming) } else { None })?;
+        Ok(outcome)
+    }
+
+    /// The first half of [`input`](Self::input), for when a new session needs its dossier in between.
+    fn decide(&mut self, input: Input<'_>) -> std::result::Result<Option<SessionId>, Refusal> {
+        self.ledger.now = now();
+        self.broker.handle(self.ledger.now, input, self.ledger)
+    }
+
+    /// Gives the broker an input whose refusal nobody would hear.
+    fn tell(&mut self, input: Input<'_>) -> Result<()> {
+        self.input(input).map(drop)
+    }
+
+    fn view(&self) -> View<'_> {
+        View { broker: &self.broker, store: &self.ledger.store, settings: &self.ledger.settings }
+    }
+}
+
+impl Drop for Engine<'_> {
+    fn drop(&mut self) {
+        self.links.values().for_each(Link::close);
+    }
+}
+
+fn now() -> Time {
+    Time::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().into()
+}
+
+/// What callers are told when the store has failed.
+fn failure(error: &store::Error) -> Failure {
+    match error.sqlite_error_code() {
+        Some(ErrorCode::DiskFull) => Failure::new(
+            Code::NoSpace,
+            "the host's disk is full, so nothing was stored; the operator has to make room",
+        ),
+        _ => Failure::new(
+            Code::Unavailable,
+            format!("the host's store failed ({error}), so nothing happened; try again"),
+        ),
+    }
+}

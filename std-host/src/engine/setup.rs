@@ -1,0 +1,64 @@
+//! The settings, as core and guests need them.
+
+use std::sync::Arc;
+
+use recado_core::wire::HostToGuest;
+use recado_core::{Input, Machine, MachineId, Reach, Record, Setup};
+use recado_shim::guest;
+
+use super::{Engine, now};
+use crate::settings::Settings;
+use crate::store::{Error, Result};
+
+impl Engine<'_> {
+    pub(super) fn open(&mut self, records: Vec<Record>) -> Result<()> {
+        let setup = Setup { config: self.ledger.settings.config, machines: &self.machines()? };
+        self.ledger.now = now();
+        let opened = self.broker.open(self.ledger.now, setup, records, self.ledger);
+        opened.map_err(|refusal| {
+            Error::ToSqlConversionFailure(format!("its records do not fit: {refusal:?}").into())
+        })?;
+        self.take_effects(None)
+    }
+
+    pub(super) fn configure(&mut self, settings: Arc<Settings>) -> Result<()> {
+        self.ledger.settings = settings;
+        let setup = Setup { config: self.ledger.settings.config, machines: &self.machines()? };
+        self.tell(Input::Configure(setup))?;
+        for machine in self.links.keys().copied().collect::<Vec<_>>() {
+            self.send_settings(machine);
+        }
+        Ok(())
+    }
+
+    pub(super) fn send_settings(&mut self, machine: MachineId) {
+        let Settings { agents, worktree_setup, .. } = &*self.ledger.settings;
+        let settings =
+            guest::Settings { agents: agents.clone(), worktree_setup: worktree_setup.clone() };
+        self.send(
+            machine,
+            &HostToGuest::Settings(&serde_json::to_string(&settings).unwrap_or_default()),
+        );
+    }
+
+    /// The machines of the settings, which have checked their names and their number.
+    fn machines(&mut self) -> Result<Vec<Machine>> {
+        let (settings, store) = (&self.ledger.settings, &mut self.ledger.store);
+        let mut machines = Vec::new();
+        for (name, machine) in &settings.machines {
+            let Ok(parsed) = name.parse() else { continue };
+            let named = machine.reach.as_ref().map(|names| {
+                let known = settings.machines.keys().filter(|name| names.contains(name));
+                known.map(|name| store.machine_id(name)).collect::<Result<_>>()
+            });
+            let reach = named.transpose()?.map_or(Reach::All, Reach::Only);
+            machines.push(Machine {
+                id: store.machine_id(name)?,
+                name: parsed,
+                reach,
+                startable: !machine.start.is_empty(),
+            });
+        }
+        Ok(machines)
+    }
+}

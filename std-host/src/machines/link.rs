@@ -1,0 +1,96 @@
+//! The way to one guest, as the engine holds it.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use recado_core::limits::FRAME_BYTES;
+use tokio::sync::Notify;
+
+/// The bytes that may wait for a guest before it counts as not reading.
+const BACKLOG: usize = 32 * FRAME_BYTES;
+
+/// One connection of one guest. Clones are equal, and no two connections are.
+#[derive(Clone)]
+pub struct Link(Arc<Shared>);
+
+struct Shared {
+    machine: String,
+    inbox: String,
+    version: u16,
+    outbox: Mutex<Outbox>,
+    changed: Notify,
+}
+
+#[derive(Default)]
+struct Outbox {
+    bytes: Vec<u8>,
+    closed: bool,
+}
+
+impl Link {
+    pub(super) fn new(machine: String, inbox: String, version: u16) -> Self {
+        Self(Arc::new(Shared {
+            machine,
+            inbox,
+            version,
+            outbox: Mutex::default(),
+            changed: Notify::new(),
+        }))
+    }
+
+    /// The name of the machine, as its listener knows it.
+    pub fn machine(&self) -> &str {
+        &self.0.machine
+    }
+
+    /// The machine's inbox folder.
+    pub fn inbox(&self) -> &str {
+        &self.0.inbox
+    }
+
+    /// The version of the protocol that the link keeps to.
+    pub fn version(&self) -> u16 {
+        self.0.version
+    }
+
+    /// Queues a frame. It never waits: a guest that has fallen too far behind loses its link, and
+    /// what it missed is repeated on its next.
+    pub fn send(&self, frame: Vec<u8>) {
+        let mut outbox = self.outbox();
+        if outbox.bytes.len() > BACKLOG {
+            *outbox = Outbox { bytes: Vec::new(), closed: true };
+        } else if !outbox.closed {
+            outbox.bytes.extend(frame);
+        }
+        self.0.changed.notify_one();
+    }
+
+    /// Closes the link, after what is queued.
+    pub fn close(&self) {
+        self.outbox().closed = true;
+        self.0.changed.notify_one();
+    }
+
+    /// All that is queued, or `None` once the link is closed. Cancelling the wait loses nothing.
+    pub(super) async fn outgoing(&self) -> Option<Vec<u8>> {
+        loop {
+            {
+                let mut outbox = self.outbox();
+                if !outbox.bytes.is_empty() || outbox.closed {
+                    return Some(std::mem::take(&mut outbox.bytes))
+                        .filter(|bytes| !bytes.is_empty());
+                }
+            }
+            self.0.changed.notified().await;
+        }
+    }
+
+    fn outbox(&self) -> MutexGuard<'_, Outbox> {
+        self.0.outbox.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl PartialEq for Link {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}

@@ -1,0 +1,41 @@
+//! What is kept for a sender and a recipient: their brakes, and the operator's trust.
+
+use recado_core::{Contact, Party, SessionId};
+use rusqlite::params;
+
+use super::columns::{Columns, Text, Who};
+use super::{Result, Store};
+
+impl Store {
+    pub(super) fn put_contact(&self, contact: &Contact) -> Result<()> {
+        let Contact { from, to, rested, turns, turns_until, heard } = *contact;
+        let values = params![Who(from), Text(to), rested.0, turns, turns_until.0, heard];
+        self.run("REPLACE INTO contacts VALUES (?, ?, ?, ?, ?, ?)", values)
+    }
+
+    pub fn forget_contact(&self, from: Party, to: SessionId) -> Result<()> {
+        self.run("DELETE FROM contacts WHERE sender = ? AND recipient = ?", (Who(from), Text(to)))
+    }
+
+    pub(super) fn contacts(&self) -> Result<Vec<Contact>> {
+        self.all("SELECT * FROM contacts", [], |row| {
+            Ok(Contact {
+                from: row.party("sender")?,
+                to: row.text("recipient")?,
+                rested: row.time("rested")?,
+                turns: row.get("turns")?,
+                turns_until: row.time("turns_until")?,
+                heard: row.get("heard")?,
+            })
+        })
+    }
+
+    pub fn trust(&self, from: Party, to: SessionId) -> Result<()> {
+        self.run("REPLACE INTO trust VALUES (?, ?)", (Who(from), Text(to)))
+    }
+
+    pub fn trusts(&self, from: Party, to: SessionId) -> Result<bool> {
+        let sql = "SELECT 1 FROM trust WHERE sender = ? AND recipient = ?";
+        Ok(self.one(sql, (Who(from), Text(to)), |_| Ok(()))?.is_some())
+    }
+}

@@ -1,0 +1,310 @@
+//! Messages: their envelopes, which change, and their bodies, which hardly do.
+
+use recado_core::{
+    Call, CallId, Delegation, Digest, Envelope, ExchangeId, MachineId, MessageId, Party, SessionId,
+    Standing, Time, Verdict,
+};
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::columns::{Columns, Json, Text, Who, bits};
+use super::{Result, Store, expected};
+
+/// A whole message.
+#[derive(Clone, Debug)]
+pub struct Message {
+    pub envelope: Envelope,
+    /// When it was sent.
+    pub time: Time,
+    pub text: String,
+    pub details: Details,
+}
+
+impl Message {
+    /// Every text of its sender's that another agent will see.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        let Details { content, paths, placing, .. } = &self.details;
+        let single = [
+            &content.title,
+            &content.contract,
+            &content.branch,
+            &content.head,
+            &placing.folder,
+            &placing.nickname,
+        ];
+        let listed = content.scope.iter().flatten().chain(paths);
+        [&self.text]
+            .into_iter()
+            .chain(single.into_iter().flatten())
+            .chain(listed)
+            .map(String::as_str)
+    }
+}
+
+/// What a message has besides its text.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Details {
+    /// What its recipient sees of the call's other arguments.
+    #[serde(flatten)]
+    pub content: Content,
+    /// The rest of a `delegate`'s arguments.
+    #[serde(flatten)]
+    pub placing: Placing,
+    /// Its files, as its sender named them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+    /// Where screening found a hit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub snippet: Option<String>,
+    /// Why it could not be screened or copied.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+}
+
+/// The fields that only some messages have, under their names in a result.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Content {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub contract: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub head: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dirty: Option<bool>,
+    /// Where its files landed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Vec<String>>,
+}
+
+/// What a `delegate` said of its delegate.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Placing {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nickname: Option<String>,
+}
+
+impl Details {
+    /// Those of the message that a call makes.
+    pub fn of(call: &Call<'_>) -> Self {
+        let owned = |texts: &[&str]| texts.iter().copied().map(String::from).collect::<Vec<_>>();
+        let content = match call {
+            Call::Delegate(Delegation { title, contract, scope, .. }) => Content {
+                title: Some(title.to_string()),
+                contract: contract.map(String::from),
+                scope: Some(owned(scope)).filter(|scope| !scope.is_empty()),
+                ..Content::default()
+            },
+            Call::Deliver { checkout: Some(checkout), .. } => Content {
+                branch: checkout.branch.map(String::from),
+                head: Some(checkout.head.to_owned()),
+                dirty: Some(checkout.dirty),
+                ..Content::default()
+            },
+            Call::Close { verdict, .. } => {
+                let word = if *verdict == Verdict::Accepted { "accepted" } else { "rejected" };
+                Content { verdict: Some(word.into()), ..Content::default() }
+            }
+            _ => Content::default(),
+        };
+        let placing = match *call {
+            Call::Delegate(Delegation { agent, worktree, machine, folder, nickname, .. }) => {
+                let [agent, machine, folder, nickname] =
+                    [agent, machine, folder, nickname].map(|it| it.map(String::from));
+                Placing { agent, worktree, machine, folder, nickname }
+            }
+            _ => Placing::default(),
+        };
+        Self { content, placing, paths: owned(call.files()), ..Self::default() }
+    }
+}
+
+impl Store {
+    /// Adds a message. Its envelope is stored again before the transaction ends.
+    pub fn add_message(
+        &self,
+        envelope: &Envelope,
+        call: Option<CallId>,
+        text: &str,
+        details: &Details,
+    ) -> Result<()> {
+        let sql = "INSERT INTO messages VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 0, ?12, ?13,
+                       0, 'screening', 0, 0, ?3, 0, NULL, 0, 0, 0, 0)";
+        let values = params![
+            envelope.id.0,
+            Text(envelope.id),
+            envelope.since.0,
+            Text(envelope.kind),
+            Who(envelope.from),
+            Who(envelope.to),
+            envelope.origin.0,
+            envelope.exchange.map(Text),
+            envelope.ask.map(Text),
+            call.map(call_text),
+            bits(envelope.digest),
+            envelope.files,
+            envelope.reserved,
+        ];
+        self.run(sql, values)?;
+        self.run("INSERT INTO bodies VALUES (?, ?, ?)", (envelope.id.0, Json(details), text))
+    }
+
+    pub(super) fn put_envelope(&self, envelope: &Envelope) -> Result<()> {
+        let sql = "UPDATE messages SET size = ?, watched = ?, standing = ?, live = ?, relayed = relayed OR ?,
+                       since = ?, flagged = ?, hold = ?, approved = ?, notices = ?, resumes = ?, told = ?
+                   WHERE n = ?";
+        let values = params![
+            envelope.size,
+            envelope.watched,
+            envelope.standing.as_str(),
+            envelope.is_live(),
+            envelope.standing == Standing::Unread,
+            envelope.since.0,
+            envelope.flagged,
+            envelope.hold.map(Text),
+            envelope.approved,
+            envelope.notices,
+            envelope.resumes,
+            envelope.told,
+            envelope.id.0,
+        ];
+        self.run(sql, values)
+    }
+
+    pub fn envelope(&self, id: MessageId) -> Result<Option<Envelope>> {
+        self.one("SELECT * FROM messages WHERE n = ?", [id.0], read)
+    }
+
+    pub fn message(&self, id: MessageId) -> Result<Message> {
+        let sql = "SELECT * FROM messages JOIN bodies USING (n) WHERE n = ?";
+        expected(self.one(sql, [id.0], |row| {
+            let Json(details) = row.get("details")?;
+            Ok(Message {
+                envelope: read(row)?,
+                time: row.time("time")?,
+                text: row.get("text")?,
+                details,
+            })
+        })?)
+    }
+
+    pub fn details(&self, id: MessageId) -> Result<Details> {
+        let details =
+            self.one("SELECT details FROM bodies WHERE n = ?", [id.0], |row| row.get(0))?;
+        expected(details).map(|Json(details)| details)
+    }
+
+    pub fn amend_details(&self, id: MessageId, change: impl FnOnce(&mut Details)) -> Result<()> {
+        let mut details = self.details(id)?;
+        change(&mut details);
+        self.run("UPDATE bodies SET details = ? WHERE n = ?", (Json(details), id.0))
+    }
+
+    pub(super) fn live_envelopes(&self) -> Result<Vec<Envelope>> {
+        self.all("SELECT * FROM messages WHERE live ORDER BY n", [], read)
+    }
+
+    /// The message that a call made, unless that was refused or withheld.
+    pub fn receipt(&self, from: Party, call: CallId) -> Result<Option<Envelope>> {
+        let sql = "SELECT * FROM messages
+                   WHERE call = ? AND sender = ? AND standing NOT IN ('refused', 'withheld') ORDER BY n";
+        self.one(sql, (call_text(call), Who(from)), read)
+    }
+
+    /// See [`World::wrote`](recado_core::World::wrote). It reads no further back than `since`.
+    pub fn wrote(
+        &self,
+        from: Party,
+        to: SessionId,
+        since: Time,
+        digest: Option<Digest>,
+    ) -> Result<bool> {
+        let sql = "SELECT time > ?3 FROM messages
+                   WHERE recipient = ?1
+                     AND (time <= ?3 OR sender = ?2
+                          AND iif(?4 IS NULL, relayed, digest = ?4 AND standing NOT IN ('refused', 'withheld')))
+                   ORDER BY n DESC LIMIT 1";
+        let values = (Text(to), Who(from), since.0, digest.map(bits));
+        Ok(self.one(sql, values, |row| row.get(0))?.unwrap_or(false))
+    }
+
+    /// The latest messages that a session has read or can, newest first.
+    pub fn history(
+        &self,
+        to: SessionId,
+        exchange: Option<ExchangeId>,
+        count: usize,
+    ) -> Result<Vec<MessageId>> {
+        let sql = "SELECT n FROM messages
+                   WHERE recipient = ?1 AND standing IN ('unread', 'read') AND (?2 IS NULL OR exchange = ?2)
+                   ORDER BY n DESC LIMIT ?3";
+        self.all(sql, (Text(to), exchange.map(Text), count), id)
+    }
+
+    /// The latest thing that one end of an exchange has said to the other.
+    pub fn last_word(&self, exchange: ExchangeId) -> Result<Option<MessageId>> {
+        let sql = "SELECT n FROM messages WHERE exchange = ? AND relayed AND kind <> 'note' ORDER BY n DESC";
+        self.one(sql, [Text(exchange)], id)
+    }
+
+    /// Every message of an exchange, oldest first.
+    pub fn messages_in(&self, exchange: ExchangeId) -> Result<Vec<MessageId>> {
+        self.all("SELECT n FROM messages WHERE exchange = ? ORDER BY n", [Text(exchange)], id)
+    }
+
+    /// The latest messages from or to a session, oldest first.
+    pub fn messages_of(&self, session: SessionId, count: u32) -> Result<Vec<MessageId>> {
+        let sql = "SELECT n FROM (SELECT n FROM messages WHERE ?1 IN (sender, recipient) ORDER BY n DESC LIMIT ?2)
+                   ORDER BY n";
+        self.all(sql, (Text(session), count), id)
+    }
+}
+
+/// Sorts a link's calls together, so that each new one lands on the same page of the index.
+fn call_text(call: CallId) -> String {
+    format!("{:016x}.{:08x}", call.link, call.number)
+}
+
+fn id(row: &Row) -> Result<MessageId> {
+    row.get(0).map(MessageId)
+}
+
+fn read(row: &Row) -> Result<Envelope> {
+    Ok(Envelope {
+        id: id(row)?,
+        kind: row.text("kind")?,
+        from: row.party("sender")?,
+        to: row.party("recipient")?,
+        origin: MachineId(row.get("origin")?),
+        exchange: row.maybe("exchange")?,
+        ask: row.maybe("ask")?,
+        digest: row.digest("digest")?.unwrap_or_default(),
+        size: row.get("size")?,
+        files: row.get("files")?,
+        reserved: row.get("reserved")?,
+        watched: row.get("watched")?,
+        standing: row.text("standing")?,
+        since: row.time("since")?,
+        flagged: row.get("flagged")?,
+        hold: row.maybe("hold")?,
+        approved: row.get("approved")?,
+        notices: row.get("notices")?,
+        resumes: row.get("resumes")?,
+        told: row.get("told")?,
+    })
+}

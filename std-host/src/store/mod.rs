@@ -1,0 +1,123 @@
+//! The store: current records in SQLite, in tables that a person can query.
+//!
+//! | module | job |
+//! |---|---|
+//! | `schema` | opening a database, and its numbered migrations |
+//! | `columns` | how core's types are spelt in columns |
+//! | `sessions`, `exchanges`, `messages`, `contacts`, `machines` | one table each |
+//! | `timeline` | the record, and its filters |
+
+mod columns;
+mod contacts;
+mod exchanges;
+mod machines;
+mod messages;
+mod schema;
+mod sessions;
+#[cfg(test)]
+mod tests;
+mod timeline;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::path::Path;
+
+use recado_core::{MachineId, Record, SessionId};
+use rusqlite::{Connection, OptionalExtension, Params, Row};
+
+pub use messages::{Content, Details, Message};
+pub use rusqlite::{Error, Result};
+pub use sessions::Dossier;
+pub use timeline::{Entry, Query};
+
+/// The one connection that writes.
+pub struct Store {
+    db: Connection,
+    machines: HashMap<MachineId, String>,
+    /// The name and machine of live sessions, which every timeline row needs.
+    labels: RefCell<HashMap<SessionId, (String, MachineId)>>,
+}
+
+impl Store {
+    /// Opens the database, making or migrating it as needed. A newer one is refused untouched.
+    pub fn open(path: &Path) -> anyhow::Result<Self> {
+        let mut store =
+            Self { db: schema::open(path)?, machines: HashMap::new(), labels: RefCell::default() };
+        store.load_machines()?;
+        Ok(store)
+    }
+
+    /// Opens a transaction. One that writes nothing costs next to nothing.
+    pub fn begin(&self) -> Result<()> {
+        self.run("BEGIN", [])
+    }
+
+    /// Makes the transaction durable.
+    pub fn commit(&self) -> Result<()> {
+        self.run("COMMIT", [])
+    }
+
+    /// Goes back to the last commit, whether or not SQLite has done so already.
+    pub fn roll_back(&mut self) -> Result<()> {
+        if !self.db.is_autocommit() {
+            self.run("ROLLBACK", [])?;
+        }
+        self.labels.take();
+        self.load_machines()
+    }
+
+    /// Stores a record in place of its earlier state.
+    pub fn put(&self, record: &Record) -> Result<()> {
+        match record {
+            Record::Session(session) => self.put_session(session),
+            Record::Exchange(exchange) => self.put_exchange(exchange),
+            Record::Envelope(envelope) => self.put_envelope(envelope),
+            Record::Contact(contact) => self.put_contact(contact),
+        }
+    }
+
+    /// All that a broker is opened with. It takes no longer for a longer history.
+    pub fn live_records(&self) -> Result<Vec<Record>> {
+        let sessions = self.live_sessions()?.into_iter().map(Record::Session);
+        let exchanges = self.open_exchanges()?.into_iter().map(Record::Exchange);
+        let envelopes = self.live_envelopes()?.into_iter().map(Record::Envelope);
+        let contacts = self.contacts()?.into_iter().map(Record::Contact);
+        Ok(sessions.chain(exchanges).chain(envelopes).chain(contacts).collect())
+    }
+
+    /// The lowest id that was never used. An exchange's id is below its opening's.
+    pub fn next_id(&self) -> Result<u64> {
+        let sql = "SELECT max(value,
+                              1 + ifnull((SELECT max(n) FROM sessions), 0),
+                              1 + ifnull((SELECT max(n) FROM messages), 0))
+                   FROM counters WHERE name = 'id_floor'";
+        self.db.query_row(sql, [], |row| row.get(0))
+    }
+
+    fn run(&self, sql: &str, params: impl Params) -> Result<()> {
+        self.db.prepare_cached(sql)?.execute(params).map(drop)
+    }
+
+    fn one<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnOnce(&Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.db.prepare_cached(sql)?.query_row(params, read).optional()
+    }
+
+    fn all<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        read: impl FnMut(&Row) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        self.db.prepare_cached(sql)?.query_map(params, read)?.collect()
+    }
+}
+
+/// A row that another row refers to is there.
+fn expected<T>(found: Option<T>) -> Result<T> {
+    found.ok_or(Error::QueryReturnedNoRows)
+}

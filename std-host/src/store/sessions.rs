@@ -1,0 +1,191 @@
+//! Sessions.
+
+use recado_core::{Life, Lookup, MachineId, Party, Policy, Prefix, Session, SessionId};
+use recado_shim::guest::Place;
+use rusqlite::types::Type;
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::columns::{Columns, Json, Text, bits};
+use super::{Error, Result, Store, expected};
+use crate::settings::{policy_from_text, policy_to_text};
+
+/// What is known of a session that no rule depends on: what it is, and how to launch it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Dossier {
+    /// The name of its profile.
+    pub agent: String,
+    pub title: Option<String>,
+    /// Where it is to be launched first.
+    pub place: Place,
+    /// Where its guest has put it.
+    pub folder: Option<String>,
+    /// The branch of the worktree that was made for it.
+    pub branch: Option<String>,
+    /// Whether uncommitted changes stayed behind when that was made.
+    pub left_behind: bool,
+    /// The operator's first prompt and arguments.
+    pub prompt: Option<String>,
+    pub args: Vec<String>,
+    /// Whether its process has ever run, so that the next launch is a resume.
+    pub ran: bool,
+    /// Its conversation and permission mode, in its agent's own words.
+    pub conversation: Option<String>,
+    pub mode: Option<String>,
+    /// Why its last launch failed, if it did.
+    pub not_started: Option<String>,
+    /// What is wrong with the settings file in its folder.
+    pub project_problem: Option<String>,
+}
+
+impl Store {
+    pub(super) fn put_session(&self, session: &Session) -> Result<()> {
+        let sql = "INSERT INTO sessions (n, id, machine, name, nickname, life, since, parent, depth,
+                       class, launches, notices, folder_digest, conversation_digest, policy, project)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
+                   ON CONFLICT (n) DO UPDATE SET name = ?4, nickname = ?5, life = ?6, since = ?7,
+                       depth = ?9, class = ?10, launches = ?11, notices = ?12, folder_digest = ?13,
+                       conversation_digest = ?14, policy = ?15, project = ?16";
+        let values = params![
+            session.id.0,
+            Text(session.id),
+            session.machine.0,
+            Text(&session.name),
+            session.nickname.as_ref().map(Text),
+            Text(session.life),
+            session.since.0,
+            session.parent.map(Text),
+            session.depth,
+            Text(session.class),
+            session.launches,
+            session.notices,
+            bits(session.folder),
+            session.conversation.map(bits),
+            policy_to_text(&session.policy),
+            policy_to_text(&session.project),
+        ];
+        self.labels.borrow_mut().remove(&session.id);
+        self.run(sql, values)
+    }
+
+    pub fn forget_session(&self, id: SessionId) -> Result<()> {
+        self.labels.borrow_mut().remove(&id);
+        self.run("DELETE FROM sessions WHERE n = ?", [id.0])
+    }
+
+    /// A session, archived or not.
+    pub fn session(&self, id: SessionId) -> Result<Option<Session>> {
+        self.one("SELECT * FROM sessions WHERE n = ?", [id.0], read)
+    }
+
+    pub(super) fn live_sessions(&self) -> Result<Vec<Session>> {
+        self.all("SELECT * FROM sessions WHERE life <> 'archived' ORDER BY n", [], read)
+    }
+
+    /// Every archived session, oldest first.
+    pub fn archived_sessions(&self) -> Result<Vec<Session>> {
+        self.all("SELECT * FROM sessions WHERE life = 'archived' ORDER BY n", [], read)
+    }
+
+    /// The session that fits and was archived last.
+    pub fn archived(&self, lookup: Lookup<'_>) -> Result<Option<Session>> {
+        match lookup {
+            Lookup::Id(id) => {
+                Ok(self.session(id)?.filter(|session| session.life == Life::Archived))
+            }
+            Lookup::Address(address) => {
+                let sql = "SELECT * FROM sessions
+                           WHERE (nickname = ?1 OR name = ?1 OR id BETWEEN ?2 AND ?2 || 'g') AND life = 'archived'
+                           ORDER BY since DESC, n DESC";
+                self.one(sql, (address.as_str(), Prefix::parse(address.as_str()).map(Text)), read)
+            }
+            Lookup::Conversation(machine, conversation) => {
+                let sql = "SELECT * FROM sessions
+                           WHERE conversation_digest = ? AND machine = ? AND life = 'archived'
+                           ORDER BY since DESC, n DESC";
+                self.one(sql, (bits(conversation), machine.0), read)
+            }
+        }
+    }
+
+    /// The session that was made for this request to join.
+    pub fn joined(&self, machine: MachineId, token: u64) -> Result<Option<SessionId>> {
+        let sql = "SELECT n FROM sessions WHERE token = ? AND machine = ? ORDER BY since DESC";
+        self.one(sql, (token.cast_signed(), machine.0), |row| row.get(0).map(SessionId))
+    }
+
+    pub fn set_token(&self, id: SessionId, token: u64) -> Result<()> {
+        self.run("UPDATE sessions SET token = ? WHERE n = ?", (token.cast_signed(), id.0))
+    }
+
+    pub fn dossier(&self, id: SessionId) -> Result<Dossier> {
+        let details =
+            self.one("SELECT details FROM sessions WHERE n = ?", [id.0], |row| row.get(0))?;
+        expected(details).map(|Json(dossier)| dossier)
+    }
+
+    /// Changes a session's dossier. Nothing is written unless that made a difference.
+    pub fn amend_dossier(&self, id: SessionId, change: impl FnOnce(&mut Dossier)) -> Result<()> {
+        let before = self.dossier(id)?;
+        let mut after = before.clone();
+        change(&mut after);
+        if after == before {
+            return Ok(());
+        }
+        self.run("UPDATE sessions SET details = ? WHERE n = ?", (Json(after), id.0))
+    }
+
+    /// What to call a party: `@name`, `operator`, `script` or `recado`.
+    pub fn label(&self, party: impl Into<Party>) -> Result<String> {
+        self.locate(party.into()).map(|(label, _)| label)
+    }
+
+    /// What to call a party, and where it is.
+    pub fn locate(&self, party: Party) -> Result<(String, MachineId)> {
+        let id = match party {
+            Party::Session(id) => id,
+            Party::Script(machine) => return Ok(("script".into(), machine)),
+            Party::Operator => return Ok(("operator".into(), MachineId::LOCAL)),
+            Party::Recado => return Ok(("recado".into(), MachineId::LOCAL)),
+        };
+        if let Some(known) = self.labels.borrow().get(&id) {
+            return Ok(known.clone());
+        }
+        // A delegate whose brief was refused is gone, though the brief is on the record.
+        let Some(session) = self.session(id)? else {
+            return Ok((format!("@{id}"), MachineId::LOCAL));
+        };
+        let found = (format!("@{}", session.label()), session.machine);
+        if session.life != Life::Archived {
+            self.labels.borrow_mut().insert(id, found.clone());
+        }
+        Ok(found)
+    }
+}
+
+fn read(row: &Row) -> Result<Session> {
+    Ok(Session {
+        id: SessionId(row.get("n")?),
+        machine: MachineId(row.get("machine")?),
+        name: row.text("name")?,
+        nickname: row.maybe("nickname")?,
+        folder: row.digest("folder_digest")?.unwrap_or_default(),
+        conversation: row.digest("conversation_digest")?,
+        parent: row.maybe("parent")?,
+        depth: row.get("depth")?,
+        life: row.text("life")?,
+        since: row.time("since")?,
+        launches: row.get("launches")?,
+        notices: row.get("notices")?,
+        class: row.text("class")?,
+        policy: policy(row, "policy")?,
+        project: policy(row, "project")?,
+    })
+}
+
+fn policy(row: &Row, column: &str) -> Result<Policy> {
+    let index = row.as_ref().column_index(column)?;
+    policy_from_text(row.get_ref(index)?.as_str()?)
+        .map_err(|mistake| Error::FromSqlConversionFailure(index, Type::Text, mistake.into()))
+}

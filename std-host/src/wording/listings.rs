@@ -1,0 +1,250 @@
+//! Lists of sessions, exchanges, held messages and machines, and a caller's own status.
+
+use recado_core::limits::MESSAGE_CHARS;
+use recado_core::{
+    Envelope, Exchange, Kind, Machine, MessageId, Obstacle, Party, Reach, Scope, Session,
+    SessionId, Setting,
+};
+use recado_shim::guest::Place;
+use serde_json::{Value, json};
+
+use super::{View, clip, merge, notes, sparse, timestamp, width};
+use crate::settings::span_to_text;
+use crate::store::Result;
+
+/// Characters in the preview of a text.
+const PREVIEW_CHARS: usize = 200;
+/// Finished exchanges that an agent still sees listed.
+const LATELY_FINISHED: u32 = 20;
+
+/// Takes as many rows as fit in `room`, and says whether that left any out.
+fn fitting(
+    rows: impl Iterator<Item = Result<Value>>,
+    mut room: usize,
+) -> Result<(Vec<Value>, bool)> {
+    let mut taken = Vec::new();
+    for row in rows {
+        let row = row?;
+        let Some(left) = room.checked_sub(width(&row) + 1) else { return Ok((taken, true)) };
+        room = left;
+        taken.push(row);
+    }
+    Ok((taken, false))
+}
+
+impl View<'_> {
+    pub(super) fn peers(&self, caller: SessionId, query: Option<&str>) -> Result<Value> {
+        let query = query.map(|query| query.trim().trim_start_matches('@').to_lowercase());
+        let fits = |row: &Value| {
+            let mut texts =
+                row.as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
+            query.as_ref().is_none_or(|query| texts.any(|text| text.to_lowercase().contains(query)))
+        };
+        let you = self.broker.session(caller).map(|session| self.peer(session)).transpose()?;
+        let machines: Vec<_> = self
+            .broker
+            .reachable(caller.into())
+            .map(|it| json!({ "name": it.name.as_str() }))
+            .collect();
+        let room = MESSAGE_CHARS.saturating_sub(width(&json!([you, machines])));
+
+        // If not all fit, the living matter more.
+        let (alive, ended): (Vec<_>, Vec<_>) =
+            self.broker.peers(caller.into()).partition(|it| it.life.is_alive());
+        let rows = alive.into_iter().chain(ended).map(|session| self.peer(session));
+        let (peers, more) = fitting(rows.filter(|row| row.as_ref().map_or(true, fits)), room)?;
+        Ok(sparse(
+            json!({ "you": you, "peers": peers, "machines": machines, "more": more.then_some(true) }),
+        ))
+    }
+
+    fn peer(&self, session: &Session) -> Result<Value> {
+        let dossier = self.store.dossier(session.id)?;
+        let planned =
+            if let Place::Folder(folder) = &dossier.place { folder.to_str() } else { None };
+        Ok(json!({
+            "session_id": session.id.to_string(),
+            "name": session.label().as_str(),
+            "title": dossier.title.unwrap_or_default(),
+            "machine": self.store.machine_name(session.machine),
+            "agent": dossier.agent,
+            "state": self.broker.state(session.id).as_str(),
+            "folder": dossier.folder.as_deref().or(planned).unwrap_or_default(),
+        }))
+    }
+
+    /// A session as the operator sees it.
+    pub fn session(&self, session: &Session) -> Result<Value> {
+        let (id, mut row) = (session.id, self.peer(session)?);
+        let obstacle = self.broker.presence(id).and_then(|presence| presence.obstacle);
+        let more = json!({
+            "nickname": session.nickname.as_ref().map(|name| name.as_str()),
+            "automatic_name": session.name.as_str(),
+            "parent": session.parent.map(|id| id.to_string()),
+            "class": session.class.as_str(),
+            "unread": self.broker.unread(id).count(),
+            "needs_you": self.broker.needs(id).next().map(notes::need),
+            "wakeable": obstacle != Some(Obstacle::NoRoute),
+        });
+        merge(&mut row, more);
+        Ok(row)
+    }
+
+    pub(super) fn delegations_of(&self, caller: SessionId) -> Result<Value> {
+        let finished = self.store.lately_finished(Some(caller), LATELY_FINISHED)?;
+        let exchanges: Vec<_> = self.broker.exchanges_of(caller).chain(&finished).collect();
+        let rows = exchanges.iter().map(|exchange| {
+            let other = if exchange.asker == caller { exchange.worker } else { exchange.asker };
+            let unread = self.broker.unread(caller).filter(|it| it.exchange == Some(exchange.id));
+            let mut row = self.exchange(exchange, other)?;
+            let own = json!({
+                "other": self.address(other.into())?,
+                "other_state": self.broker.state(other).as_str(),
+                "unread": unread.count(),
+            });
+            merge(&mut row, own);
+            Ok(row)
+        });
+        let (rows, more) = fitting(rows, MESSAGE_CHARS)?;
+        let mut rows: Vec<_> = exchanges.into_iter().zip(rows).collect();
+        rows.sort_by_key(|(exchange, _)| exchange.id);
+        let side = |asks| {
+            rows.iter().filter(move |(it, _)| (it.asker == caller) == asks).map(|(_, row)| row)
+        };
+        Ok(sparse(json!({
+            "as_delegator": side(true).collect::<Vec<_>>(),
+            "as_delegate": side(false).collect::<Vec<_>>(),
+            "more": more.then_some(true),
+        })))
+    }
+
+    /// An exchange as the operator sees it.
+    pub fn delegation(&self, exchange: &Exchange) -> Result<Value> {
+        let mut row = self.exchange(exchange, exchange.worker)?;
+        let ends = json!({ "asker": self.store.label(exchange.asker)?, "worker": self.store.label(exchange.worker)? });
+        merge(&mut row, ends);
+        Ok(row)
+    }
+
+    /// What every view of an exchange has. Its machine is that of the end that is looked at.
+    fn exchange(&self, exchange: &Exchange, end: SessionId) -> Result<Value> {
+        let opening = self.store.message(exchange.opening)?;
+        let first_line = || clip(opening.text.trim().lines().next().unwrap_or_default(), 80);
+        let question = exchange.questions.first().map(|question| {
+            Result::<_>::Ok(json!({ "ask_id": question.id.to_string(), "question": self.preview(question.id, 1000)? }))
+        });
+        let last = self.store.last_word(exchange.id)?.map(|id| self.preview(id, PREVIEW_CHARS));
+        Ok(sparse(json!({
+            "delegation_id": exchange.id.to_string(),
+            "title": opening.details.content.title.clone().unwrap_or_else(first_line),
+            "request": exchange.request,
+            "status": exchange.status().as_str(),
+            "last": last.transpose()?.unwrap_or_default(),
+            "pending_ask": question.transpose()?,
+            "branch": if exchange.request { None } else { self.store.dossier(exchange.worker)?.branch },
+            "machine": self.store.machine_name(self.store.locate(end.into())?.1),
+        })))
+    }
+
+    fn preview(&self, id: MessageId, chars: usize) -> Result<String> {
+        Ok(clip(&self.store.message(id)?.text, chars))
+    }
+
+    /// A message as the operator sees it, whatever became of it.
+    pub fn shown(&self, id: MessageId) -> Result<Value> {
+        let message = self.store.message(id)?;
+        let mut row = self.message(&message)?;
+        let fate = json!({
+            "to": self.store.label(message.envelope.to)?,
+            "status": message.envelope.standing.as_str(),
+            "snippet": message.details.snippet,
+        });
+        merge(&mut row, sparse(fate));
+        Ok(row)
+    }
+
+    /// A message that waits for the operator.
+    pub fn held(&self, envelope: &Envelope) -> Result<Value> {
+        let message = self.store.message(envelope.id)?;
+        let title = message.details.content.title.filter(|_| envelope.kind == Kind::Brief);
+        let text = title.map_or(message.text.clone(), |title| format!("{title}: {}", message.text));
+        Ok(json!({
+            "id": envelope.id.to_string(),
+            "kind": envelope.kind.as_str(),
+            "from": self.store.label(envelope.from)?,
+            "to": self.store.label(envelope.to)?,
+            "preview": clip(&text, PREVIEW_CHARS),
+            "files": message.details.paths,
+            "reason": envelope.hold.map(notes::hold_reason),
+            "expires": self.broker.expiry(envelope).map(timestamp),
+        }))
+    }
+
+    /// A machine, with its state and its reach: `null` for all.
+    pub fn machine(&self, machine: &Machine) -> Value {
+        let reach = match &machine.reach {
+            Reach::All => None,
+            Reach::Only(ids) => {
+                Some(ids.iter().map(|&id| self.store.machine_name(id)).collect::<Vec<_>>())
+            }
+        };
+        json!({
+            "name": machine.name.as_str(),
+            "state": self.broker.connection(machine.id).as_str(),
+            "sessions": self.broker.sessions().filter(|session| session.machine == machine.id).count(),
+            "reach": reach,
+        })
+    }
+
+    pub(super) fn status(&self, caller: Party) -> Result<Value> {
+        let (label, machine) = self.store.locate(caller)?;
+        let project = caller.session().map(|id| self.store.dossier(id)).transpose()?;
+        let project = project.and_then(|dossier| dossier.project_problem);
+        Ok(json!({
+            "session_id": caller.session().map(|id| id.to_string()),
+            "name": label.trim_start_matches('@'),
+            "machine": self.store.machine_name(machine),
+            "live": true,
+            "version": env!("CARGO_PKG_VERSION"),
+            "settings": self.settings_of(caller),
+            "scanner": "built-in rules",
+            "problems": self.settings.problems.iter().chain(&project).collect::<Vec<_>>(),
+        }))
+    }
+
+    /// Each setting that is in force for a party, and where it came from.
+    pub fn settings_of(&self, party: Party) -> Value {
+        fn show<T, V: Into<Value>>(setting: Setting<T>, value: impl FnOnce(T) -> V) -> Value {
+            json!({ "value": value(setting.value).into(), "source": setting.scope.as_str() })
+        }
+        fn limit<T: PartialEq, V: Into<Value>>(
+            value: T,
+            default: T,
+            spell: impl FnOnce(T) -> V,
+        ) -> Value {
+            show(
+                Setting {
+                    scope: if value == default { Scope::Default } else { Scope::User },
+                    value,
+                },
+                spell,
+            )
+        }
+        let scopes = self.broker.scopes(party);
+        let (brakes, usual) = (self.settings.config.brakes, recado_core::Brakes::default());
+        json!({
+            "inbound": show(scopes.inbound(), |it| it.map_or("by permission class", |it| it.as_str())),
+            "send": show(scopes.send(), Value::Bool),
+            "list": show(scopes.list(), Value::Bool),
+            "isolate_machines": show(scopes.isolate_machines(), Value::Bool),
+            "screening": show(scopes.screening(), |it| it.as_str()),
+            "hold_expiry": show(scopes.hold_expiry(), span_to_text),
+            "renotify_after": show(scopes.renotify_after(), span_to_text),
+            "burst": limit(brakes.burst, usual.burst, Value::from),
+            "rate_per_minute": limit(brakes.rate_per_minute, usual.rate_per_minute, Value::from),
+            "duplicate_window": limit(brakes.duplicate_window, usual.duplicate_window, span_to_text),
+            "ping_pong": limit(brakes.ping_pong, usual.ping_pong, Value::from),
+            "max_delegates": limit(brakes.max_delegates, usual.max_delegates, Value::from),
+        })
+    }
+}

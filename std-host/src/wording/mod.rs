@@ -1,0 +1,74 @@
+//! Core's decisions, put into words and JSON. Nothing is decided here.
+//!
+//! | module | job |
+//! |---|---|
+//! | `results` | the result of each tool |
+//! | `messages` | messages, cut to fit a result |
+//! | `listings` | sessions, exchanges, held messages and settings |
+//! | `refusals` | the cause of a refusal, and what to do |
+//! | `notes` | what the host tells sessions and the operator |
+//! | `rows` | timeline rows |
+
+mod listings;
+mod messages;
+mod notes;
+mod refusals;
+mod results;
+mod rows;
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use recado_core::{Broker, Time};
+use serde_json::Value;
+
+pub use messages::size;
+pub use notes::{need, note};
+pub use results::{Asked, Outcome};
+pub use rows::{entry, row};
+
+use crate::settings::Settings;
+use crate::store::Store;
+
+/// All that is known, between two inputs.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub broker: &'a Broker<'a>,
+    pub store: &'a Store,
+    pub settings: &'a Settings,
+}
+
+/// A time as results give it: RFC 3339, in UTC.
+fn timestamp(time: Time) -> String {
+    /// The last second that has four digits in its year.
+    const LATEST: Duration = Duration::from_secs(253_402_300_799);
+    humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(time.0).min(LATEST))
+        .to_string()
+}
+
+/// The beginning of a text, with a mark if there is more.
+fn clip(text: &str, chars: usize) -> String {
+    match text.char_indices().nth(chars) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
+/// An object without its null fields.
+fn sparse(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+    }
+    object
+}
+
+/// Adds the fields of one object to another.
+fn merge(object: &mut Value, more: Value) {
+    if let (Some(fields), Value::Object(more)) = (object.as_object_mut(), more) {
+        fields.extend(more);
+    }
+}
+
+/// The characters that a value takes in a result, as the strictest client counts them.
+fn width(value: &Value) -> usize {
+    value.to_string().encode_utf16().count()
+}

@@ -1,0 +1,170 @@
+//! What the host tells sessions, and the operator.
+//!
+//! A note speaks with the host's voice, so it holds no peer's words: only names, ids, and the
+//! output of a program that failed, in quotes.
+
+use recado_core::limits::{HELD, NOTICES, RESUMES};
+use recado_core::{
+    Broker, Cause, Envelope, Exchange, Hold, Need, Note, Obstacle, Refusal, State, Status,
+};
+use recado_shim::printable_line;
+
+use super::{clip, refusals};
+use crate::store::{Result, Store};
+
+/// The text of a note.
+pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
+    let yours = |it: &Envelope| {
+        Result::<_>::Ok(format!("Your {} {} to {}", it.kind, it.id, store.label(it.to)?))
+    };
+    Ok(match note {
+        Note::Relayed(it) if it.approved => {
+            format!("{} was approved by the operator, and relayed.", yours(it)?)
+        }
+        Note::Relayed(it) if it.hold.is_some() => {
+            format!("{} was approved by a change of settings, and relayed.", yours(it)?)
+        }
+        Note::Relayed(it) => format!("{} has been relayed.", yours(it)?),
+        Note::Held(it, why) => format!("{} is held for the operator: {}.", yours(it)?, hold(why)),
+        Note::NotSent(it, why) => {
+            let failed = if it.kind.opens_exchange() { " The exchange has failed." } else { "" };
+            let snippet = match why {
+                Cause::Refused(Refusal::Withheld(id)) => store.details(id)?.snippet,
+                _ => None,
+            };
+            let snippet =
+                snippet.map(|snippet| format!(" The part was: {snippet:?}")).unwrap_or_default();
+            format!("{} was not relayed: {}.{failed}{snippet}", yours(it)?, cause(store, why)?)
+        }
+        Note::Unread(it, Cause::Archived) => {
+            format!("{} will not be read: that session was archived.", yours(it)?)
+        }
+        Note::Unread(it, why) => format!(
+            "{} is still unread: {}. It stays in that inbox.",
+            yours(it)?,
+            cause(store, why)?
+        ),
+        Note::Idle { message, ended } => {
+            format!(
+                "{} was read, and that session {}.",
+                yours(message)?,
+                if ended { "has ended" } else { "is now idle" }
+            )
+        }
+        Note::Started(worker) => format!("Your delegate {} has started.", store.label(worker)?),
+        Note::Failed(worker, why) => format!(
+            "The exchange with {} has failed: {}.",
+            store.label(worker)?,
+            cause(store, why)?
+        ),
+        Note::Cancelled(Cause::Operator) => "The operator has cancelled this exchange.".into(),
+        Note::Cancelled(why) => format!("This exchange is cancelled: {}.", cause(store, why)?),
+        Note::Reminder(asker) => format!(
+            "Reminder: {} is waiting for your result. Call deliver when you are done, or ask if you are stuck.",
+            store.label(asker)?,
+        ),
+        Note::Stalled(worker) => format!(
+            "{} has stalled: it is idle, was reminded, and has not delivered. You can steer it, or cancel.",
+            store.label(worker)?,
+        ),
+        Note::Answered { ask, answer } => format!(
+            "The operator has answered the question {ask} in your place: {}",
+            clip(&store.message(answer)?.text, 2000),
+        ),
+    })
+}
+
+/// Why something did not go as hoped, as a clause.
+pub fn cause(store: &Store, cause: Cause<'_>) -> Result<String> {
+    Ok(match cause {
+        Cause::Refused(refusal) => {
+            format!("{} ({})", refusals::sentence(store, refusal)?, refusal.code())
+        }
+        Cause::Operator => "the operator denied it".into(),
+        Cause::Expired => "it expired before the operator decided".into(),
+        Cause::Displaced => {
+            format!("it expired, because {HELD} newer messages are held for the same session")
+        }
+        Cause::Archived => "the other session was archived".into(),
+        Cause::ReachCut => "the asker's machine may no longer reach the worker's".into(),
+        Cause::Exited("") => "the agent exited".into(),
+        Cause::Exited(how) => format!("the agent exited: {}", quoted(how)),
+        Cause::NotStarted(why) => format!("it could not be started: {}", quoted(why)),
+        Cause::ResumedInVain => format!("the agent was resumed {RESUMES} times, and did not read"),
+        Cause::OpenElsewhere(other) => {
+            format!("its conversation is open in {}, so it cannot be resumed", store.label(other)?)
+        }
+        Cause::Ignored => format!("the agent was given {NOTICES} notices, and did not read"),
+        Cause::Busy => "the agent has been busy, so no notice could be given".into(),
+        Cause::Starting => "the agent has not finished starting".into(),
+        Cause::Dialog => "the agent has a dialog up, so no notice could be given".into(),
+        Cause::Obstacle(it) => format!("no notice could be given, because {}", obstacle(it)),
+        Cause::Unreachable => "its machine is not connected".into(),
+    })
+}
+
+/// A program's output, short and on one line.
+pub fn quoted(output: &str) -> String {
+    format!("“{}”", clip(&printable_line(output.trim()), 1000))
+}
+
+fn obstacle(obstacle: Obstacle) -> &'static str {
+    match obstacle {
+        Obstacle::Draft => "the operator has a draft at its prompt",
+        Obstacle::CopyMode => "its pane is in tmux's copy mode",
+        Obstacle::Shell => "its pane shows a shell",
+        Obstacle::Unrecognised => "its screen is not recognised",
+        Obstacle::NoRoute => "it runs outside tmux and cannot be woken",
+        Obstacle::Failed => "typing into its pane failed",
+    }
+}
+
+/// Why a message is held, as a clause.
+pub fn hold(hold: Hold) -> &'static str {
+    match hold {
+        Hold::Flagged => "screening flagged it",
+        Hold::HiddenPath => "a path leaves the sender's folder through a hidden name",
+        Hold::PingPong => "the two sessions have taken many turns, and may be in a loop",
+        Hold::Wider => "the delegate would skip permission prompts, which its asker does not",
+        Hold::Isolated => "it would leave its machine",
+        Hold::Inbound => "its recipient holds what comes in",
+        Hold::Class => "one of the two skips permission prompts, and the other does not",
+    }
+}
+
+/// The same for the record, behind its word.
+pub fn hold_reason(why: Hold) -> String {
+    format!("{why}: {}", hold(why))
+}
+
+/// Why a session needs the operator.
+pub fn need(need: Need) -> &'static str {
+    match need {
+        Need::Dialog => "a dialog is up",
+        Need::Held => "a message is held",
+        Need::Question => "its question is unanswered",
+        Need::Withheld => "its delivery was withheld",
+        Need::Stalled => "it has stalled without delivering",
+        Need::Unread => "notices are not getting its messages read",
+        Need::Shim => "its shim is not connected",
+    }
+}
+
+/// What keeps an exchange's worker from delivering, if anything does.
+pub fn why_stuck(broker: &Broker<'_>, exchange: &Exchange) -> Option<String> {
+    let worker = exchange.worker;
+    let hindered = broker
+        .presence(worker)
+        .and_then(|it| it.obstacle)
+        .filter(|_| broker.unread(worker).next().is_some());
+    Some(match (exchange.status(), broker.needs(worker).next(), broker.state(worker)) {
+        (Status::Held, ..) => "has not seen it: it is held for the operator".into(),
+        (Status::Asking, ..) => "waits for your answer to its question".into(),
+        (_, Some(why), _) => format!("needs the operator: {}", need(why)),
+        (_, None, state @ (State::Unreachable | State::Ended)) => format!("is {state}"),
+        (Status::Working, None, State::Idle) if hindered.is_none() => {
+            "is idle, and has not delivered".into()
+        }
+        _ => format!("cannot be woken now: {}", obstacle(hindered?)),
+    })
+}

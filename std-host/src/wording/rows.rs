@@ -1,0 +1,95 @@
+//! Timeline rows: from core's, and to the operator's.
+
+use recado_core::{Address, Call, Cause, Decision, Party, Reason, Row, Time};
+use serde_json::{Value, json};
+
+use super::{clip, notes, refusals, sparse, timestamp};
+use crate::store::{Entry, Result, Store};
+
+/// How much of a refused text is kept. It was never a message, and must not fill the disk.
+const REFUSED_CHARS: usize = 2000;
+
+/// The row to store for one of core's.
+pub fn entry(store: &Store, now: Time, row: Row<'_>) -> Result<Entry> {
+    Ok(match row {
+        Row::Message(envelope, decision, why) => {
+            let (to_name, to_machine) = store.locate(envelope.to)?;
+            Entry {
+                to: Some(envelope.to),
+                to_name,
+                to_machine: Some(store.machine_name(to_machine).to_owned()),
+                message: Some(envelope.id),
+                exchange: envelope.exchange,
+                reason: why.map(|why| reason(store, why)).transpose()?,
+                ..store.entry(
+                    now,
+                    envelope.kind.as_str(),
+                    decision,
+                    envelope.from,
+                    envelope.origin,
+                )?
+            }
+        }
+        Row::Refusal(from, machine, call, to, refusal) => {
+            let named = match call {
+                Call::SendMessage { to, .. } | Call::Request { to, .. } => {
+                    format!("@{}", clip(Address::new(to).as_str(), 80))
+                }
+                _ => String::new(),
+            };
+            let kind = call.kind().map_or("call", |kind| kind.as_str());
+            Entry {
+                to: to.map(Party::Session),
+                to_name: to.map_or(Ok(named), |to| store.label(to))?,
+                reason: Some(reason(store, Reason::Cause(Cause::Refused(refusal)))?),
+                text: Some(clip(call.text().1, REFUSED_CHARS)),
+                ..store.entry(now, kind, Decision::Refused, from, machine)?
+            }
+        }
+        Row::Flood(from, machine, code, count) => Entry {
+            reason: Some(code.to_string()),
+            text: Some(format!("{count} more sends were refused with {code}")),
+            ..store.entry(now, "summary", Decision::Refused, from, machine)?
+        },
+        Row::Class(id, machine, before, after) => Entry {
+            to: Some(Party::Recado),
+            to_name: store.label(Party::Recado)?,
+            text: Some(format!("its permission class changed from {before} to {after}")),
+            ..store.entry(now, "class", Decision::Relayed, id.into(), machine)?
+        },
+    })
+}
+
+fn reason(store: &Store, reason: Reason<'_>) -> Result<String> {
+    Ok(match reason {
+        Reason::Flagged => "flagged: screening found a hit, and it was let through".into(),
+        Reason::Held(hold) => notes::hold_reason(hold),
+        Reason::Always => "always, for this sender and recipient".into(),
+        Reason::Settings => "what held it no longer applies".into(),
+        Reason::Withdrawn => "withdrawn: its exchange or its recipient ended".into(),
+        Reason::Unseen => "not shown: its recipient had not seen the exchange".into(),
+        Reason::Cause(Cause::Refused(refusal)) => {
+            format!("{}: {}", refusal.code(), refusals::sentence(store, refusal)?)
+        }
+        Reason::Cause(cause) => notes::cause(store, cause)?,
+    })
+}
+
+/// A stored row, as `recado timeline --json` prints it.
+pub fn row(entry: Entry) -> Value {
+    sparse(json!({
+        "seq": entry.seq,
+        "time": timestamp(entry.time),
+        "engine": "delegation",
+        "kind": entry.kind,
+        "from": entry.from_name,
+        "to": entry.to_name,
+        "machine": entry.machine,
+        "message_id": entry.message.map(|id| id.to_string()),
+        "delegation_id": entry.exchange.map(|id| id.to_string()),
+        "text": entry.text.unwrap_or_default(),
+        "reason": entry.reason,
+        "snippet": entry.snippet,
+        "decision": entry.decision.as_str(),
+    }))
+}
