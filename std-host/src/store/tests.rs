@@ -1,1 +1,198 @@
-//! Tests of the store.
+use std::fs;
+
+use recado_core::{
+    Address, Class, Contact, Digest, Envelope, Exchange, ExchangeId, Hold, Inbound, Kind, Life,
+    Lookup, MachineId, MessageId, Party, Policy, Question, Record, Session, SessionId, Span, Stall,
+    Standing, Status, Time,
+};
+use tempfile::TempDir;
+
+use super::schema::open_with;
+use super::{Details, Store};
+
+const WEB: SessionId = SessionId(10);
+const API: SessionId = SessionId(11);
+
+fn store() -> (TempDir, Store) {
+    let folder = TempDir::new().unwrap();
+    let store = Store::open(&folder.path().join("recado.db")).unwrap();
+    (folder, store)
+}
+
+/// No field has its default, so that a column which is dropped or swapped shows.
+fn session() -> Session {
+    Session {
+        id: WEB,
+        machine: MachineId(3),
+        name: "web-3f".parse().unwrap(),
+        nickname: Some("Web".parse().unwrap()),
+        folder: Digest(u64::MAX),
+        conversation: Some(Digest(1 << 63)),
+        parent: Some(API),
+        depth: 2,
+        life: Life::Lost,
+        since: Time(1000),
+        launches: 4,
+        notices: 7,
+        class: Class::Bypass,
+        policy: Policy { hold_expiry: Some(Span::FOREVER), send: Some(false), ..Policy::UNSET },
+        project: Policy { inbound: Some(Inbound::Refuse), ..Policy::UNREADABLE },
+    }
+}
+
+fn add(store: &Store, envelope: Envelope) {
+    store.add_message(&envelope, None, "text", &Details::default()).unwrap();
+    store.put(&Record::Envelope(envelope)).unwrap();
+}
+
+#[test]
+fn live_records_come_back_as_they_were_stored() {
+    let (folder, store) = store();
+    let exchange = Exchange {
+        phase: Status::Delivered,
+        questions: [Question { id: MessageId(15), asked: Time(5) }].into_iter().collect(),
+        reply_read: Some(Time(6)),
+        stall: Stall::Reminded(Time(7)),
+        withheld: true,
+        announce: true,
+        ..Exchange::new(ExchangeId(12), true, WEB, API, MessageId(13), Time(4))
+    };
+    let envelope = Envelope {
+        origin: MachineId(3),
+        exchange: Some(exchange.id),
+        ask: Some(MessageId(15)),
+        digest: Digest(u64::MAX - 1),
+        size: 300,
+        files: true,
+        reserved: true,
+        watched: true,
+        standing: Standing::Held,
+        flagged: true,
+        hold: Some(Hold::Isolated),
+        approved: true,
+        notices: 3,
+        resumes: 2,
+        told: true,
+        ..Envelope::new(
+            MessageId(16),
+            Kind::Answer,
+            Party::Script(MachineId(3)),
+            API.into(),
+            Time(8),
+        )
+    };
+    let contact = Contact {
+        from: WEB.into(),
+        to: API,
+        rested: Time(9),
+        turns: 5,
+        turns_until: Time(10),
+        heard: true,
+    };
+    let records = [
+        Record::Session(session()),
+        Record::Exchange(exchange),
+        Record::Envelope(envelope),
+        Record::Contact(contact),
+    ];
+    add(&store, envelope);
+    records.iter().for_each(|record| store.put(record).unwrap());
+    add(
+        &store,
+        Envelope { id: MessageId(17), standing: Standing::Read, watched: false, ..envelope },
+    );
+    drop(store);
+
+    let store = Store::open(&folder.path().join("recado.db")).unwrap();
+    assert_eq!(store.live_records().unwrap(), records);
+}
+
+#[test]
+fn every_commit_is_durable() {
+    let (_folder, store) = store();
+    let sql = "SELECT journal_mode, synchronous FROM pragma_journal_mode, pragma_synchronous";
+    let settings: (String, u8) = store.db.query_row(sql, [], |row| row.try_into()).unwrap();
+    assert_eq!(settings, ("wal".into(), 2));
+}
+
+#[test]
+fn ids_begin_above_all_that_are_stored() {
+    let (_folder, store) = store();
+    let id = MessageId(store.next_id().unwrap() + 5);
+    add(&store, Envelope::new(id, Kind::Message, WEB.into(), API.into(), Time(1)));
+    assert_eq!(store.next_id().unwrap(), id.0 + 1);
+}
+
+#[test]
+fn an_archived_session_is_found_by_each_of_its_addresses() {
+    let (_folder, store) = store();
+    let find =
+        |text: &str| store.archived(Lookup::Address(Address::new(text))).unwrap().map(|it| it.id);
+    store.put(&Record::Session(session())).unwrap();
+    assert_eq!(find("web"), None);
+
+    store.put(&Record::Session(Session { life: Life::Archived, ..session() })).unwrap();
+    let id = WEB.to_string();
+    for address in ["@WEB", "Web-3F", &id, &id[..6].to_uppercase()] {
+        assert_eq!(find(address), Some(WEB), "{address}");
+    }
+    for address in ["we", "%", "' OR 1 --", &id[..5]] {
+        assert_eq!(find(address), None, "{address}");
+    }
+}
+
+#[test]
+fn only_a_recent_message_that_was_taken_counts_as_written() {
+    let (_folder, store) = store();
+    let sent = |id, time, digest, standing| {
+        let envelope =
+            Envelope::new(MessageId(id), Kind::Message, WEB.into(), API.into(), Time(time));
+        add(&store, Envelope { digest: Digest(digest), standing, ..envelope });
+    };
+    sent(20, 100, 1, Standing::Unread);
+    sent(21, 200, 2, Standing::Withheld);
+    sent(22, 300, 3, Standing::Held);
+    let wrote = |since, digest: Option<u64>| {
+        store.wrote(WEB.into(), API, Time(since), digest.map(Digest)).unwrap()
+    };
+
+    assert!(wrote(99, Some(1)) && wrote(99, Some(3)) && wrote(99, None));
+    assert!(!wrote(100, Some(1)) && !wrote(99, Some(2)) && !wrote(100, None));
+    assert!(!store.wrote(Party::Operator, API, Time(0), None).unwrap());
+}
+
+const FIRST: &str = "CREATE TABLE t (x); INSERT INTO t VALUES (1)";
+
+#[test]
+fn a_migration_runs_once_and_leaves_a_backup() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("recado.db");
+    let x = |db: rusqlite::Connection| {
+        db.query_row("SELECT x FROM t", [], |row| row.get::<_, u8>(0)).unwrap()
+    };
+    open_with(&path, &[FIRST]).unwrap();
+
+    let both = [FIRST, "UPDATE t SET x = x + 1"];
+    assert_eq!(x(open_with(&path, &both).unwrap()), 2);
+    assert_eq!(x(open_with(&path, &both).unwrap()), 2);
+    assert_eq!(x(open_with(&folder.path().join("recado.v1.db"), &[FIRST]).unwrap()), 1);
+
+    let error = open_with(&path, &[FIRST, both[1], "UPDATE t SET x = 9; nonsense"]).unwrap_err();
+    assert!(error.to_string().contains("it is as it was"), "{error}");
+    assert_eq!(x(open_with(&path, &both).unwrap()), 2);
+}
+
+#[test]
+fn a_newer_store_and_a_damaged_one_are_refused_untouched() {
+    let folder = TempDir::new().unwrap();
+    let (newer, damaged) = (folder.path().join("newer.db"), folder.path().join("damaged.db"));
+    open_with(&newer, &[FIRST, ""]).unwrap();
+    fs::write(&damaged, "not a database, and long enough for SQLite to notice that").unwrap();
+
+    for (path, words) in [(newer, "from a newer Recado"), (damaged, "move the file away")] {
+        let before = fs::read(&path).unwrap();
+        let error = open_with(&path, &[FIRST]).unwrap_err();
+        assert!(error.to_string().contains(words), "{error}");
+        assert_eq!(fs::read(&path).unwrap(), before);
+    }
+}
