@@ -167,6 +167,9 @@ impl Step<'_, '_> {
     /// Answers those of a session's calls that have what they waited for, or have waited enough.
     /// Scripts and the operator get no notes, so their calls wait for as long as sending takes.
     pub fn serve_blocked(&mut self, id: SessionId, alarm: &mut Alarm) {
+        if self.broker.blocked(id.into()).next().is_none() {
+            return;
+        }
         let mut calls: Vec<Blocked, BLOCKED_CALLS> =
             self.broker.blocked(id.into()).copied().collect();
         // A reply goes to the call that asked for it, before a wider one can take it.

@@ -122,6 +122,10 @@ impl Step<'_, '_> {
             self.broker.unlist(&before);
             self.broker.list(&after);
         }
+        if let Some(parent) = after.parent.filter(|_| after.life != before.life) {
+            // Its `delegate` may still be waiting for this.
+            self.broker.touch(parent);
+        }
         self.broker.touch(id);
         self.emit(Effect::Store(Record::Session(after)));
     }

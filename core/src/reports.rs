@@ -81,7 +81,7 @@ impl Step<'_, '_> {
         if let Some(new) = presence.class.filter(|&new| new != class) {
             self.record_class(id, class, new);
         }
-        if life == Life::Starting {
+        if life != Life::Running {
             self.announce_delegate(id);
         }
         if changed && presence.activity == Activity::Idle {

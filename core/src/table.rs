@@ -1,5 +1,7 @@
 //! The two shapes that core keeps its state in, both over storage that the caller supplies.
 
+use core::cell::Cell;
+
 use heapless::VecView;
 
 /// Something with a key to sort it by.
@@ -10,50 +12,63 @@ pub(crate) trait Keyed {
 }
 
 /// Rows sorted by key. Ids grow, so a new row goes at the end.
-pub(crate) struct Table<'a, T>(&'a mut VecView<T>);
+pub(crate) struct Table<'a, T> {
+    rows: &'a mut VecView<T>,
+    /// Where the last search ended. A step asks for the same row again and again.
+    hint: Cell<usize>,
+}
 
 impl<'a, T: Keyed> Table<'a, T> {
     pub fn new(storage: &'a mut VecView<T>) -> Self {
         storage.clear();
-        Self(storage)
+        Self { rows: storage, hint: Cell::new(0) }
     }
 
     pub fn rows(&self) -> &[T] {
-        self.0
+        self.rows
     }
 
     pub fn rows_mut(&mut self) -> &mut [T] {
-        self.0
+        self.rows
     }
 
     pub fn free(&self) -> usize {
-        self.0.capacity() - self.0.len()
+        self.rows.capacity() - self.rows.len()
     }
 
     pub fn get(&self, key: T::Key) -> Option<&T> {
-        self.position(key).ok().map(|index| &self.0[index])
+        self.position(key).ok().map(|index| &self.rows[index])
     }
 
     pub fn get_mut(&mut self, key: T::Key) -> Option<&mut T> {
-        self.position(key).ok().map(|index| &mut self.0[index])
+        self.position(key).ok().map(|index| &mut self.rows[index])
     }
 
     /// The rows from `key` on.
     pub fn from(&self, key: T::Key) -> &[T] {
-        &self.0[self.position(key).unwrap_or_else(|index| index)..]
+        &self.rows[self.position(key).unwrap_or_else(|index| index)..]
     }
 
     /// Adds a row whose key is new. `false` if the table is full.
     pub fn insert(&mut self, row: T) -> bool {
-        self.position(row.key()).is_err_and(|index| self.0.insert(index, row).is_ok())
+        self.position(row.key()).is_err_and(|index| self.rows.insert(index, row).is_ok())
     }
 
     pub fn remove(&mut self, key: T::Key) -> Option<T> {
-        self.position(key).ok().map(|index| self.0.remove(index))
+        self.position(key).ok().map(|index| self.rows.remove(index))
     }
 
     fn position(&self, key: T::Key) -> Result<usize, usize> {
-        self.0.binary_search_by_key(&key, T::key)
+        let hint = self.hint.get();
+        if self.rows.get(hint).is_some_and(|row| row.key() == key) {
+            return Ok(hint);
+        }
+        self.search(key)
+    }
+
+    #[cold]
+    fn search(&self, key: T::Key) -> Result<usize, usize> {
+        self.rows.binary_search_by_key(&key, T::key).inspect(|&index| self.hint.set(index))
     }
 }
 

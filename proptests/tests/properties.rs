@@ -2,10 +2,14 @@
 //!
 //! The cases are the same on every run. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` give more, or others.
 
+use std::collections::BTreeSet;
+
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{RngSeed, TestRunner};
+use recado_core::limits::RECONNECT_GRACE;
 use recado_core::wire::Caller;
-use recado_core::{Code, Decision, Input, Span, Standing};
+use recado_core::{Code, Decision, Effect, Input, Record, Span, Standing, Status};
 use recado_proptests::{LAB, LOCAL, Move, Scene, Size, VM, moves};
 
 fn config() -> ProptestConfig {
@@ -43,6 +47,25 @@ fn without_copies(mut scene: Scene) -> Scene {
 /// The effects from the `mark`th on.
 fn effects(scene: &Scene, mark: usize) -> Vec<String> {
     scene.store.effects[mark..].iter().map(|effect| format!("{effect:?}")).collect()
+}
+
+/// A property says nothing of states that the stories never reach.
+#[test]
+fn the_stories_reach_every_status_and_standing() {
+    let mut runner = TestRunner::deterministic();
+    let (mut statuses, mut standings) = (BTreeSet::new(), BTreeSet::new());
+    for _ in 0..64 {
+        let story = moves(500).new_tree(&mut runner).expect("a story").current();
+        for effect in played(Size::Roomy, &story).store.effects {
+            match effect {
+                Effect::Store(Record::Exchange(it)) => statuses.extend([it.phase, it.status()]),
+                Effect::Store(Record::Envelope(it)) => standings.extend([it.standing]),
+                _ => {}
+            }
+        }
+    }
+    assert_eq!(Vec::from_iter(statuses), Status::ALL);
+    assert_eq!(Vec::from_iter(standings), Standing::ALL);
 }
 
 proptest! {
@@ -83,10 +106,15 @@ proptest! {
         for &it in &story {
             scene.play(it);
             let mark = scene.store.effects.len();
-            for (machine, id) in Vec::from_iter(scene.broker().sessions().map(|it| (it.machine, it.id))) {
-                scene.happen(Input::Closed(machine, Caller::Session(id), u64::MAX));
+            let soon = scene.broker().deadline().is_some_and(|at| at <= scene.now + RECONNECT_GRACE);
+            let sessions = scene.broker().sessions().map(|it| (it.machine, Caller::Session(it.id)));
+            for (machine, caller) in Vec::from_iter(sessions) {
+                scene.happen(Input::Closed(machine, caller, u64::MAX));
             }
-            prop_assert_eq!(effects(&scene, mark), [""; 0]);
+            for effect in &scene.store.effects[mark..] {
+                // A start may sit out a guest's time to reconnect, though its last session has gone.
+                prop_assert!(soon && matches!(effect, Effect::Start(_)), "{:?} was left", effect);
+            }
         }
     }
 

@@ -3,6 +3,8 @@
 #![no_std]
 #![no_main]
 
+mod broker;
+
 use core::ffi::c_int;
 use core::hint::black_box;
 use core::panic::PanicInfo;
@@ -33,7 +35,7 @@ extern "C" fn rust_eh_personality() -> ! {
 
 #[unsafe(no_mangle)]
 extern "C" fn main() -> c_int {
-    c_int::from(call_over_a_link() != Some(true))
+    c_int::from([call_over_a_link(), broker::relay_a_message()] != [Some(true); 2])
 }
 
 /// Takes one call through the link and the wire, and tells whether it arrived as it left.

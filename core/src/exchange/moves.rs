@@ -182,8 +182,6 @@ impl Step<'_, '_> {
             return;
         };
         let Exchange { id, asker, announce, .. } = *exchange;
-        // The asker's `delegate` may still be waiting for this.
-        self.broker.touch(asker);
         if announce {
             self.edit_exchange(id, |exchange| exchange.announce = false);
             self.say(asker.into(), Some(id), Note::Started(worker));

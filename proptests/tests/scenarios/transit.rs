@@ -76,6 +76,16 @@ fn a_delegate_that_is_slow_to_start_is_announced() {
 }
 
 #[test]
+fn a_delegate_call_does_not_wait_on_for_a_session_that_is_lost() {
+    let (mut scene, ann, _) = pair();
+    let sending = scene.does(ann, delegate("port it"));
+    let child = scene.broker().exchanges().next().unwrap().worker;
+    scene.read(child);
+    scene.ends(child, Ending::Lost);
+    assert_eq!(scene.progress(sending), Some(Progress::Relayed));
+}
+
+#[test]
 fn a_brief_that_is_stopped_leaves_no_session_and_no_exchange() {
     let (mut scene, ann, _) = pair();
     scene.verdict = FLAGGED;
