@@ -81,7 +81,7 @@ fn was_accepted(envelope: &Envelope) -> bool {
 fn entry(row: Row<'_>) -> Entry {
     match row {
         Row::Message(envelope, decision, _) => Entry::Message(envelope.id, decision),
-        Row::Refusal(from, _, _, refusal) => Entry::Refusal(from, refusal.code()),
+        Row::Refusal(from, .., refusal) => Entry::Refusal(from, refusal.code()),
         Row::Flood(from, _, code, count) => Entry::Flood(from, code, count),
         Row::Class(id, _, _, class) => Entry::Class(id, class),
     }
