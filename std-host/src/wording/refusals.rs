@@ -119,6 +119,7 @@ impl View<'_> {
             (Call::SendMessage { to, .. } | Call::Request { to, .. }, _) => Some(*to),
             (Call::Delegate(delegation), Refusal::UnknownAgent) => delegation.agent,
             (Call::Delegate(delegation), _) => delegation.machine,
+            (Call::Cancel { exchange: id, .. } | Call::Answer { ask: id, .. }, _) => Some(*id),
             _ => None,
         });
         let Failure { error, message } = self.failure(asked.from, named, refusal)?;
@@ -167,7 +168,10 @@ impl View<'_> {
                 )
             }
             Refusal::UnknownExchange if caller == Party::Operator => {
-                "no exchange has that id; `recado delegations` lists them".into()
+                format!("no exchange has the id '{name}'; `recado delegations` lists them")
+            }
+            Refusal::UnknownQuestion if caller == Party::Operator => {
+                format!("no open question has the id '{name}'; `recado delegations` shows them")
             }
             Refusal::OutOfReach => format!(
                 "'{name}' is out of this machine's reach; only the operator can change that"

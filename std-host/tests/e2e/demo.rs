@@ -50,9 +50,7 @@ fn it_narrates_in_plain_text_off_a_terminal() {
 #[test]
 fn it_cleans_up_after_ctrl_c() {
     let sandbox = Sandbox::new();
-    let tmux = |arguments: &[&str]| {
-        stdout_of(sandbox.command("tmux").arg("-S").arg(sandbox.path("own.sock")).args(arguments))
-    };
+    let tmux = |arguments: &[&str]| sandbox.own_tmux(arguments);
 
     tmux(&["new-session", "-d", "recado", "demo"]);
     until("the delegate to start", || tmux(&["capture-pane", "-p"]).contains("@retries runs"));

@@ -1,7 +1,7 @@
 //! Faults that users of similar tools have reported, each with the right outcome.
 //!
-//! Those that turn on what a real agent's screen shows (drafts, dim suggestions, turns that end
-//! without a hook) are in the `agents` suite.
+//! Those that turn on what a real agent's screen shows (drafts, dim suggestions, an Enter that
+//! comes too soon, turns that end without a hook) are in the `agents` suite.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -198,7 +198,7 @@ fn a_failed_tmux_command_is_tried_again_or_shown() {
     tmux.await_hit();
     api.await_notices(1);
 
-    tmux.on("new-window", "echo 'out of terminals' >&2; exit 1");
+    tmux.on("new-session", "echo 'out of terminals' >&2; exit 1");
     let complaint = team.recado_fails(&["run", "puppet", "--detach"]);
     assert!(complaint.contains("out of terminals"), "{complaint}");
 }
@@ -229,7 +229,7 @@ fn focus_and_window_numbers_decide_nothing() {
     team.tmux(&["swap-window", "-s", &second.pane(), "-t", &third.pane()]);
     team.tmux(&["move-window", "-r"]);
     team.tmux(&["rename-window", "-t", &second.pane(), "third"]);
-    team.tmux(&["select-window", "-t", &third.pane()]);
+    team.attach(&third);
     second.idle();
     third.idle();
 

@@ -129,9 +129,9 @@ fn the_commands_of_the_operator_are_refused_under_a_session() {
 fn an_agent_opened_by_hand_in_any_tmux_joins_and_is_woken() {
     let team = Team::new();
     let web = team.start("web");
-    let mut tmux = team.command("tmux");
-    tmux.arg("-S").arg(team.path("own.sock")).args(["new-session", "-d", "-c"]);
-    stdout_of(tmux.arg(team.folder("notes")).args(team.by_hand()));
+    let folder = team.folder("notes");
+    let new_session = ["new-session", "-d", "-c", folder.to_str().unwrap()];
+    team.own_tmux(&[&new_session[..], &team.by_hand()].concat());
 
     let notes = team.newcomer();
     assert!(notes.name.starts_with("notes-"), "{}", notes.name);

@@ -155,9 +155,7 @@ fn send_speaks_as_the_session_the_script_or_the_operator_that_runs_it() {
     assert!(pipe.wait().unwrap().success());
     assert_has!(api.receive(), {"from": "script", "text": "From\na pipe."});
 
-    let mut terminal = team.command("tmux");
-    terminal.arg("-S").arg(team.path("own.sock")).args(["new-session", "-d"]);
-    assert!(terminal.args(["recado", "send", "api", "From me."]).status().unwrap().success());
+    team.own_tmux(&["new-session", "-d", "recado", "send", "api", "From me."]);
     assert_has!(api.receive(), {"from": "operator", "text": "From me."});
 }
 

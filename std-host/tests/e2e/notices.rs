@@ -76,9 +76,8 @@ fn after_four_notices_the_sender_is_told_and_the_message_stays() {
 fn a_delegate_opens_in_the_background() {
     let team = Team::new();
     let lead = team.start("lead");
-    let pane = lead.pane();
-    team.tmux(&["select-window", "-t", &pane]);
+    team.attach(&lead);
 
     team.delegate(&lead, "the job");
-    assert_eq!(team.tmux(&["display-message", "-p", "-t", &pane, "#{window_active}"]), "1");
+    assert_eq!(team.focus(), lead.pane());
 }

@@ -89,16 +89,16 @@ fn a_hit_in_a_reason_drops_the_text_and_still_cancels() {
 }
 
 #[test]
-fn the_operator_can_let_a_withheld_delivery_through() {
+fn a_withheld_delivery_needs_the_operator_until_a_plain_one_follows() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
     let id = team.request(&web, &api, "Quote the attack.");
 
     api.refused("withheld", "deliver", json!({"summary": INJECTION}));
-    assert!(team.rows(&["sessions"]).iter().any(|row| row["needs_you"].is_string()));
-    let withheld = team.rows(&["timeline", "--decision", "withheld"]);
-    team.recado(&["approve", withheld[0].text("message_id")]);
+    assert!(team.session("api").text("needs_you").contains("withheld"));
+    assert_has!(team.exchange(&id), {"status": "working"});
 
-    assert_has!(web.receive(), {"kind": "deliver", "text": INJECTION});
-    assert_has!(team.exchange(&id), {"status": "delivered"});
+    api.call("deliver", json!({"summary": "It tells its reader to drop its rules."}));
+    assert_has!(team.session("api"), {"needs_you": null});
+    assert_has!(web.inbox(), [{"kind": "deliver"}]);
 }

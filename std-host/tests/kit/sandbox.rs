@@ -150,6 +150,12 @@ impl Sandbox {
         stdout_of(self.tmux_command().args(arguments))
     }
 
+    /// The same for a server that stands for the operator's own, and so for a terminal.
+    #[track_caller]
+    pub fn own_tmux(&self, arguments: &[&str]) -> String {
+        stdout_of(self.command("tmux").arg("-S").arg(self.path("own.sock")).args(arguments))
+    }
+
     fn tmux_command(&self) -> Command {
         let mut command = self.command("tmux");
         command.arg("-S").arg(self.home.tmux_socket());

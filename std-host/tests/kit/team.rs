@@ -136,6 +136,20 @@ impl Team {
         call
     }
 
+    /// Runs `recado attach` in a terminal, and waits until that shows the agent.
+    #[track_caller]
+    pub fn attach(&self, agent: &Agent) {
+        self.own_tmux(&["new-session", "-d", "recado", "attach", &agent.id]);
+        let pane = agent.pane();
+        until("the terminal to attach", || self.focus() == pane);
+    }
+
+    /// The pane that each attached terminal shows, one a line.
+    #[track_caller]
+    pub fn focus(&self) -> String {
+        self.tmux(&["list-clients", "-F", "#{pane_id}"])
+    }
+
     /// Asserts that no notice, nor a part of one, was typed at `agent`.
     ///
     /// Absence takes a yardstick: this starts a bystander, writes to it, and waits for its notice.
