@@ -1,0 +1,67 @@
+//! The real Claude Code and Codex, run by the real `recado`. Only the language model is scripted.
+//!
+//! Run `scripts/install-agents`, then `cargo test -p recado --test agents -- --ignored`.
+//!
+//! - [`exchanges`], [`waking`], [`sessions`]: the stories
+//! - [`stage`]: a sandbox with both programs set up, and the crashes that a story can be put through
+//! - [`agent`]: one session, with the person at its keyboard and the model behind it
+//! - [`model`], [`dialect`]: the model server, and the two APIs that it speaks
+//! - [`offline`]: the network namespace that each story runs in
+#![cfg(target_os = "linux")]
+
+mod agent;
+mod dialect;
+mod exchanges;
+#[path = "../kit/mod.rs"]
+mod kit;
+mod model;
+mod offline;
+mod sessions;
+mod stage;
+mod waking;
+
+use dialect::Program::{Claude, Codex};
+use stage::{Crash, Stage};
+
+/// Makes a test of each story: with these programs, and with this process killed at every
+/// [`Stage::crash`].
+macro_rules! stories {
+    ($($name:ident: $module:ident::$story:ident($($program:expr),*), $crash:ident;)+) => {$(
+        #[test]
+        #[ignore = "needs the agents from scripts/install-agents, and a network namespace"]
+        fn $name() {
+            offline::run(stringify!($name), || {
+                let stage = Stage::new(Crash::$crash);
+                $module::$story(&stage, $($program),*);
+                stage.close();
+            });
+        }
+    )+};
+}
+
+stories! {
+    requests_both_ways: exchanges::requests(), Nothing;
+    requests_outlive_the_host: exchanges::requests(), Host;
+    requests_outlive_the_guest: exchanges::requests(), Guest;
+
+    claude_delegates_to_codex: exchanges::delegation(Claude, Codex), Nothing;
+    codex_delegates_to_claude: exchanges::delegation(Codex, Claude), Nothing;
+    a_delegation_outlives_the_host: exchanges::delegation(Claude, Codex), Host;
+    a_delegation_outlives_the_guest: exchanges::delegation(Codex, Claude), Guest;
+
+    claude_is_resumed: sessions::resume(Claude), Nothing;
+    codex_is_resumed: sessions::resume(Codex), Nothing;
+    a_resume_outlives_the_host: sessions::resume(Claude), Host;
+    a_resume_outlives_the_guest: sessions::resume(Codex), Guest;
+    claude_is_itself_after_clear: sessions::clear(Claude), Nothing;
+    codex_is_itself_after_clear: sessions::clear(Codex), Nothing;
+    claude_is_idle_after_esc: sessions::interruptions(Claude), Nothing;
+    codex_is_idle_after_esc: sessions::interruptions(Codex), Nothing;
+
+    claude_is_not_disturbed: waking::dialog_and_draft(Claude, Codex), Nothing;
+    codex_is_not_disturbed: waking::dialog_and_draft(Codex, Claude), Nothing;
+    a_waiting_notice_outlives_the_host: waking::dialog_and_draft(Claude, Codex), Host;
+    a_waiting_notice_outlives_the_guest: waking::dialog_and_draft(Codex, Claude), Guest;
+    claude_asks_for_trust_itself: waking::trust(Claude, Codex), Nothing;
+    codex_asks_for_trust_itself: waking::trust(Codex, Claude), Nothing;
+}
