@@ -1,11 +1,22 @@
 //! Hooks, the first source of what an agent is doing. They count while the host is away, too.
 
 use std::rc::Rc;
+use std::time::Duration;
 
+use recado_core::limits::RECONNECT_GRACE;
 use recado_core::wire::Report;
 use recado_core::{Activity, Class, Notice};
+use tokio::time::{Instant, sleep};
 
+use super::session::Session;
 use super::{Guest, identity};
+
+/// How long a hook waits for the shim, and how long the agent then gets to load its tools.
+const SHIM_START: Duration = Duration::from_millis(1750);
+const HANDSHAKE: Duration = Duration::from_millis(750);
+// A hook gives up on its guest after that long.
+const _: () =
+    assert!(SHIM_START.as_millis() + HANDSHAKE.as_millis() < RECONNECT_GRACE.as_millis() as u128);
 
 /// Takes in a hook that the process `pid` ran, and gives what the hook is to print.
 pub async fn ran(
@@ -16,6 +27,9 @@ pub async fn ran(
     payload: &str,
 ) -> String {
     let Some(session) = identity::of_hook(guest, pid).await else { return String::new() };
+    if guest.with_profile(&session, |profile| profile.awaits_shim(event, payload)) {
+        await_shim(&session).await;
+    }
     let heard = guest.with_profile(&session, |profile| profile.hear(event, payload));
 
     if let Some(id) =
@@ -53,4 +67,13 @@ pub async fn ran(
         session.noticed(notice);
     }
     reply.unwrap_or_default()
+}
+
+async fn await_shim(session: &Session) {
+    let deadline = Instant::now() + SHIM_START;
+    while !session.presence().shim && Instant::now() < deadline {
+        sleep(Duration::from_millis(25)).await;
+    }
+    // Nothing tells when the agent has taken in the shim's answers.
+    sleep(HANDSHAKE).await;
 }

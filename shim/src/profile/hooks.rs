@@ -32,6 +32,9 @@ pub struct Hook {
     /// Whether the conversation that it names cannot be resumed yet.
     #[serde(default)]
     pub unsaved: bool,
+    /// Whether the hook is to hold the agent up until its shim is there.
+    #[serde(default)]
+    pub awaits_shim: bool,
     /// What the hook prints to make the agent go on, with the notice as `{prompt}`.
     pub reply: Option<Template>,
     /// The hook's time limit, in the agent's own unit.
@@ -143,6 +146,12 @@ impl Profile {
         Some(
             rule.reply.as_ref()?.fill(|slot| if slot == Slot::Prompt { notice } else { "" }.into()),
         )
+    }
+
+    /// Whether the agent would go on from this hook to a turn without Recado's tools.
+    pub fn awaits_shim(&self, event: &str, payload: &str) -> bool {
+        let payload = serde_json::from_str(payload).unwrap_or_default();
+        self.rule(event, &payload).is_some_and(|rule| rule.awaits_shim)
     }
 
     fn rule(&self, event: &str, payload: &Value) -> Option<&Hook> {

@@ -5,7 +5,7 @@
 //! | question | method | module |
 //! |---|---|---|
 //! | What do I run for this plan? | [`Profile::launch`] | `launch`, `arguments`, `template` |
-//! | What did this hook say? | [`Profile::hear`] | `hooks` |
+//! | What did this hook say? | [`Profile::hear`], [`Profile::awaits_shim`] | `hooks` |
 //! | How does this hook pass a notice on? | [`Profile::continue_turn`] | `hooks` |
 //! | What does this pane show? | [`Profile::look`] | `screen`, `cells` |
 //! | Is this process that agent? | [`Profile::is_program`], [`Profile::is_daemon`] | `process` |

@@ -184,6 +184,18 @@ impl Agent<'_> {
         self.takes_turn().answer(Reply::Text(text));
     }
 
+    /// Answers with errors, however often the program tries again, until it hears `text`.
+    #[track_caller]
+    pub fn fails_until(&mut self, text: &str) {
+        for _ in 0..5 {
+            self.takes_turn().fail();
+            if self.listens().iter().any(|news| news.contains(text)) {
+                return;
+            }
+        }
+        panic!("{} never heard `{text}`", self.name);
+    }
+
     /// The open request, to answer or to leave.
     #[track_caller]
     pub fn takes_turn(&mut self) -> Turn {

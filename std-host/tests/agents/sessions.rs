@@ -82,8 +82,7 @@ pub fn interruptions(stage: &Stage, program: Program) {
     web.is_told("try once more");
     web.is("busy");
     stage.send(&web, "Here is more.");
-    web.takes_turn().fail();
-    web.hears(Notice::TEXT);
+    web.fails_until(Notice::TEXT);
     assert_has!(only_message(&web.call("read_inbox", json!({}))), {"text": "Here is more."});
     web.says("Noted.");
 }

@@ -61,6 +61,14 @@ fn a_conversation_counts_once_it_can_be_resumed() {
 }
 
 #[test]
+fn only_the_start_of_the_program_waits_for_the_shim() {
+    for (source, waits) in [("startup", true), ("resume", true), ("clear", false)] {
+        let payload = json!({"source": source}).to_string();
+        assert_eq!(agent("claude").awaits_shim("SessionStart", &payload), waits, "{source}");
+    }
+}
+
+#[test]
 fn a_conversation_id_cannot_pass_for_a_flag() {
     for id in ["--dangerously-skip-permissions", "", "a\nb", &"x".repeat(1000)] {
         assert_eq!(hear("codex", "Stop", json!({"session_id": id})).conversation, None);
