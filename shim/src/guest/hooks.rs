@@ -37,7 +37,9 @@ pub async fn ran(
     {
         session.amend(|record| record.conversation = Some(id.clone()));
         session.report(Report::Conversation(&id));
+        session.prompted.set(false);
     }
+    session.prompted.update(|prompted| prompted || heard.prompt.is_some());
     if let Some(mode) = heard.mode.filter(|mode| session.record().mode.as_ref() != Some(mode)) {
         session.amend(|record| record.mode = Some(mode.clone()));
         session.report(Report::Mode(&mode));

@@ -31,7 +31,10 @@ pub async fn attend(guest: &Guest, session: &Session, pane: &Pane, sight: &Sight
     let Some(notice) = session.owed() else { return clear(session, pane, sight).await };
     // The doorbell waits too: a turn that starts under the operator's typing can open a dialog,
     // which their next key would answer.
-    if !is_clear(session, sight) || sight.own_draft().is_none() && ring(session).await {
+    // A conversation that begins at the doorbell goes without the shim's instructions.
+    if !is_clear(session, sight)
+        || sight.own_draft().is_none() && session.prompted.get() && ring(session).await
+    {
         return Ok(());
     }
     let is_typed = match sight.look {

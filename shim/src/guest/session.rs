@@ -23,6 +23,8 @@ pub struct Session {
     pub launching: Cell<bool>,
     /// Notified when the host wants its agent ended.
     pub called_off: Notify,
+    /// Whether its present conversation is known to have had a prompt.
+    pub prompted: Cell<bool>,
     record: RefCell<Record>,
     owed: Cell<Option<Notice>>,
     obstacle: Cell<Option<Obstacle>>,
@@ -45,6 +47,7 @@ impl Session {
             id,
             launching: Cell::new(false),
             called_off: Notify::new(),
+            prompted: Cell::new(false),
             record: RefCell::new(record),
             owed: Cell::new(None),
             obstacle: Cell::new(None),

@@ -52,6 +52,11 @@ async fn converse<F: Future<Output = Response>>(
         if (&mut stream).take(LINE_BYTES).read_until(b'\n', &mut line).await? == 0 {
             return Ok(());
         }
+        // Not sooner: every shim connects once, only to see whether a host runs.
+        if let Err(failure) = &admitted {
+            let pid = os::peer_pid(stream.get_ref()).unwrap_or_default();
+            tracing::warn!("process {pid}: {failure}");
+        }
         let response = match admitted.clone().and_then(|()| parse(&line)) {
             Ok(command) => tokio::select! {
                 biased;
@@ -79,7 +84,7 @@ async fn admit(stream: &UnixStream, home: Home) -> Result<(), Failure> {
     let unseen = || refused("the host cannot see the process that gave this command");
     let pid = os::peer_pid(stream).map_err(|_| unseen())?;
     let verdict = tokio::task::spawn_blocking(move || guard(&home, pid)).await;
-    verdict.map_err(|_| unseen())?.inspect_err(|failure| tracing::warn!("process {pid}: {failure}"))
+    verdict.map_err(|_| unseen())?
 }
 
 fn parse(line: &[u8]) -> Result<Command, Failure> {

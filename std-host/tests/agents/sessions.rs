@@ -60,7 +60,10 @@ pub fn interruptions(stage: &Stage, program: Program) {
     web.presses("Escape");
     web.is("idle");
     stage.send(&web, "Here is news.");
-    web.receives("Here is news.");
+    assert_has!(web.is_woken(), {"text": "Here is news."});
+    let needed_no_keys = web.remembers("Another Claude session sent a message");
+    assert_eq!(needed_no_keys, program == Program::Claude, "the inbox socket comes first");
+    web.says("Noted.");
 
     // Esc while the model thinks.
     web.is_told("look around");
