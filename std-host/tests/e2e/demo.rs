@@ -51,10 +51,14 @@ fn it_narrates_in_plain_text_off_a_terminal() {
 fn it_cleans_up_after_ctrl_c() {
     let sandbox = Sandbox::new();
     let tmux = |arguments: &[&str]| sandbox.own_tmux(arguments);
+    let screen = || tmux(&["capture-pane", "-p", "-S", "-"]);
 
     tmux(&["new-session", "-d", "recado", "demo"]);
-    until("the delegate to start", || tmux(&["capture-pane", "-p"]).contains("@retries runs"));
+    until("the delegate to start", || screen().contains("@retries runs"));
+    tmux(&["set-option", "-p", "remain-on-exit", "on"]);
     tmux(&["send-keys", "C-c"]);
+    until("the demo to say why it ends", || screen().contains("interrupted"));
+    tmux(&["kill-server"]);
     assert_nothing_is_left(&sandbox);
 }
 
