@@ -214,7 +214,8 @@ fn an_inbox_socket_that_is_not_the_agents_own_is_told_nothing() {
     let socket = UnixListener::bind(rig.desk(ONE).join("socket")).unwrap();
     socket.set_nonblocking(true).unwrap();
     let variables = r#"CLAUDE_CODE_MESSAGING_SOCKET="$PWD/socket" CLAUDE_CODE_MESSAGING_TOKEN=t"#;
-    rig.inside(ONE, &format!("export {variables}; {}", waiting_shim("out")));
+    let prompted = r#"echo '{"prompt":"hello"}' | recado-shim hook idle"#;
+    rig.inside(ONE, &format!("{prompted}; export {variables}; {}", waiting_shim("out")));
     rig.presence(ONE, |presence| presence.shim);
     owe(&mut rig, 1, 10);
     assert_eq!(rig.typed(ONE, 1), [Notice::TEXT]);
