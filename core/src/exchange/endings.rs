@@ -4,9 +4,24 @@ use crate::broker::Step;
 use crate::calls::Asked;
 use crate::mailbox::Slip;
 use crate::{
-    Body, Call, Cause, Decision, Effect, Envelope, Exchange, ExchangeId, Kind, MessageId, Note,
-    Party, Reason, Refusal, Reply, SessionId, Standing, Status, Verdict,
+    Body, Broker, Call, Cause, Decision, Effect, Envelope, Exchange, ExchangeId, Kind, MessageId,
+    Note, Party, Reason, Refusal, Reply, SessionId, Standing, Status, Verdict,
 };
+
+impl Broker<'_> {
+    /// An exchange that waits for a worker. Unless that is gone `for_good`, one is spared if the
+    /// worker could not know of it yet, or if its delivery is on the way: a message can resume it.
+    fn first_owed(&self, worker: SessionId, for_good: bool) -> Option<ExchangeId> {
+        let spared = |exchange: &Exchange| {
+            let mut own =
+                self.mailbox(exchange.asker).filter(|it| it.exchange == Some(exchange.id));
+            exchange.phase.is_unseen()
+                || own.any(|it| it.kind == Kind::Deliver && it.standing.is_pending())
+        };
+        let mut owed = self.worked_by(worker).filter(|exchange| exchange.phase.owes_delivery());
+        owed.find(|exchange| for_good || !spared(exchange)).map(|exchange| exchange.id)
+    }
+}
 
 impl Step<'_, '_> {
     /// Applies a `close` or `cancel`, at once. A text that cannot go along at once is set aside.
@@ -103,14 +118,9 @@ impl Step<'_, '_> {
         self.finish(id, Status::Failed);
     }
 
-    /// Fails every exchange in which a session owes a delivery, and knows or could know it.
+    /// Fails the exchanges in which a session that has gone owes a delivery.
     pub fn fail_owed(&mut self, worker: SessionId, cause: Cause<'_>) {
-        let owed = |it: &&Exchange| {
-            it.phase.owes_delivery() && (!it.phase.is_unseen() || cause == Cause::Archived)
-        };
-        while let Some(id) =
-            { self.broker.worked_by(worker).find(owed).map(|exchange| exchange.id) }
-        {
+        while let Some(id) = self.broker.first_owed(worker, cause == Cause::Archived) {
             self.fail(id, cause);
         }
     }

@@ -161,3 +161,20 @@ fn a_start_that_failed_is_not_tried_again_for_the_same_files() {
     assert_eq!(scene.count(|it| matches!(it, Effect::Start(_))), 1);
     assert_eq!(scene.unread(sender), [r#"note: not sent, NotStarted("no such domain")"#]);
 }
+
+#[test]
+fn a_delivery_on_its_way_outlives_its_worker() {
+    for (flagged, status) in [(false, Status::Delivered), (true, Status::Working)] {
+        let (mut scene, ann, bob) = pair();
+        let (id, _) = &scene.engage(ann, request("bob", "schema?"));
+        scene.verdict = None;
+        scene.does(bob, deliver("slow"));
+        scene.ends(bob, Ending::Exited(""));
+        assert_eq!(scene.status(id), Status::Working);
+
+        scene.screened(scene.screenings()[0], flagged);
+        assert_eq!(scene.status(id), status);
+        // The note with the outcome resumes it, so it can deliver again if it has to.
+        assert!(scene.session(bob).life.is_alive());
+    }
+}
