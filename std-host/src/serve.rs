@@ -41,6 +41,7 @@ async fn serve(home: Home) -> Result<()> {
     let gateway = Gateway { engine: engine.clone(), screener };
     tokio::spawn(gateway.listen(daemon::listen(&home.local_socket())?, settings::LOCAL.to_owned()));
     tokio::spawn(daemon::keep_guest(home.clone()));
+    tokio::spawn(engine.clone().keep_pruning());
 
     let stop = Arc::new(Notify::new());
     let handler = {

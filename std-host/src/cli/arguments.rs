@@ -139,7 +139,7 @@ pub enum Operation {
     },
     /// List the messages that wait for your approval
     Held,
-    /// Let a held or withheld message through
+    /// Let a held message through
     Approve {
         /// The message's id
         id: String,

@@ -134,6 +134,7 @@ impl Engine<'_> {
                 self.judge(id, "approved", |message| Input::Approve { message, always: *always })?
             }
             Command::Deny { id } => self.judge(id, "denied", Input::Deny)?,
+            Command::Prune => self.prune()?,
             Command::Timeline(filter) => return self.timeline(filter, responder),
             Command::Machines => {
                 self.broker.machines().map(|machine| self.view().machine(machine)).collect()

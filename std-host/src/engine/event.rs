@@ -48,6 +48,14 @@ impl Handle {
 
     /// Carries out one of the operator's commands.
     pub async fn command(&self, command: Command) -> Response {
+        match command {
+            Command::Prune => self.prune().await,
+            _ => self.ask(command).await,
+        }
+    }
+
+    /// Has the engine take a command in one step.
+    pub(super) async fn ask(&self, command: Command) -> Response {
         let (responder, mut response) = tokio::sync::mpsc::channel(1);
         self.send(Event::Command(command, responder));
         let ended = || Failure::new(Code::Unavailable, "the host is ending; its log says why");

@@ -10,6 +10,7 @@
 //! | `guests` | frames from guests, as inputs |
 //! | `commands`, `timeline` | the operator's commands, as inputs and queries |
 //! | `setup` | the settings, as core and guests need them |
+//! | `prune` | removing history and landed files after `keep` |
 //! | `ledger` | core's `World`: effects into the store, and facts out of it |
 //! | `effects` | the other effects, as actions |
 //! | `launch` | the plan for starting a session |
@@ -22,6 +23,7 @@ mod event;
 mod guests;
 mod launch;
 mod ledger;
+mod prune;
 mod setup;
 mod timeline;
 

@@ -51,6 +51,8 @@ pub enum Command {
     Deny { id: String },
     /// Timeline rows, oldest first.
     Timeline(Filter),
+    /// Removes what is older than `keep`, and counts the `rows`, `exchanges` and `messages`.
+    Prune,
     /// Rows of `name`, `state`, `sessions` and `reach`.
     Machines,
 }

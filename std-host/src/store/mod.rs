@@ -6,12 +6,14 @@
 //! | `columns` | how core's types are spelt in columns |
 //! | `sessions`, `exchanges`, `messages`, `contacts`, `machines` | one table each |
 //! | `timeline` | the record, and its filters |
+//! | `prune` | removing what is older than `keep` |
 
 mod columns;
 mod contacts;
 mod exchanges;
 mod machines;
 mod messages;
+mod prune;
 mod schema;
 mod sessions;
 #[cfg(test)]

@@ -1,14 +1,14 @@
 use std::fs;
 
 use recado_core::{
-    Address, Class, Contact, Digest, Envelope, Exchange, ExchangeId, Hold, Inbound, Kind, Life,
-    Lookup, MachineId, MessageId, Party, Policy, Question, Record, Session, SessionId, Span, Stall,
-    Standing, Status, Time,
+    Address, Class, Contact, Decision, Digest, Envelope, Exchange, ExchangeId, Hold, Inbound, Kind,
+    Life, Lookup, MachineId, MessageId, Party, Policy, Question, Record, Session, SessionId, Span,
+    Stall, Standing, Status, Time,
 };
 use tempfile::TempDir;
 
 use super::schema::open_with;
-use super::{Details, Store};
+use super::{Details, Entry, Query, Store};
 
 const WEB: SessionId = SessionId(10);
 const API: SessionId = SessionId(11);
@@ -195,4 +195,48 @@ fn a_newer_store_and_a_damaged_one_are_refused_untouched() {
         assert!(error.to_string().contains(words), "{error}");
         assert_eq!(fs::read(&path).unwrap(), before);
     }
+}
+
+#[test]
+fn pruning_takes_what_is_old_and_over_and_reuses_no_number() {
+    let (_folder, store) = store();
+    let first = store.next_id().unwrap();
+    let sent = |offset, time, standing, exchange: Option<u64>| {
+        let id = MessageId(first + offset);
+        let envelope = Envelope::new(id, Kind::Message, WEB.into(), API.into(), Time(time));
+        add(&store, Envelope { standing, exchange: exchange.map(ExchangeId), ..envelope });
+        let entry =
+            store.entry(Time(time), "message", Decision::Relayed, WEB.into(), MachineId::LOCAL);
+        store.add_entry(&Entry { message: Some(id), ..entry.unwrap() }).unwrap();
+        id
+    };
+    let exchange = |id, phase| {
+        let opened = Exchange::new(ExchangeId(id), true, WEB, API, MessageId(0), Time(1));
+        store.put(&Record::Exchange(Exchange { phase, ..opened })).unwrap();
+    };
+    exchange(1, Status::Working);
+    exchange(2, Status::Accepted);
+    exchange(3, Status::Failed);
+    let read = sent(0, 10, Standing::Read, None);
+    let unread = sent(1, 10, Standing::Unread, None);
+    let in_open = sent(2, 10, Standing::Read, Some(1));
+    let in_finished = sent(3, 10, Standing::Read, Some(2));
+    let unread_note = sent(4, 10, Standing::Unread, Some(3));
+    let with_files = sent(5, 10, Standing::Read, None);
+    let recent = sent(6, 100, Standing::Read, None);
+    let prune = |cutoff| {
+        let pruned = store.prune(Time(cutoff), |it| Ok(it.id == with_files)).unwrap();
+        (pruned.exchanges, pruned.messages.iter().map(|it| it.id).collect::<Vec<_>>())
+    };
+    let rows = || store.entries(&Query::default()).unwrap();
+
+    assert_eq!(prune(50), (1, vec![read, in_finished]));
+    let left: Vec<_> = rows().iter().filter_map(|row| row.message).collect();
+    assert_eq!(left, [unread, unread_note, recent]);
+    assert!(store.message(in_open).is_ok() && store.exchange(ExchangeId(3)).is_ok());
+
+    assert_eq!(prune(200), (0, vec![recent]));
+    assert_eq!(store.next_id().unwrap(), recent.0 + 1);
+    sent(7, 300, Standing::Read, None);
+    assert_eq!(rows().last().unwrap().seq, 8);
 }

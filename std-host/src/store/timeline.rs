@@ -80,6 +80,7 @@ impl Store {
 
     pub fn add_entry(&self, entry: &Entry) -> Result<()> {
         let values = params![
+            self.last_seq()? + 1,
             entry.time.0,
             entry.kind,
             entry.decision.as_str(),
@@ -94,15 +95,14 @@ impl Store {
             entry.reason,
             entry.text,
         ];
-        self.run(
-            "INSERT INTO timeline VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            values,
-        )
+        self.run("INSERT INTO timeline VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
     }
 
-    /// The `seq` of the newest row.
+    /// The `seq` of the newest row that there ever was.
     pub fn last_seq(&self) -> Result<u64> {
-        expected(self.one("SELECT ifnull(max(seq), 0) FROM timeline", [], |row| row.get(0))?)
+        let sql = "SELECT max(value, ifnull((SELECT max(seq) FROM timeline), 0))
+                   FROM counters WHERE name = 'seq_floor'";
+        expected(self.one(sql, [], |row| row.get(0))?)
     }
 
     /// The first page of the rows that fit, oldest first.

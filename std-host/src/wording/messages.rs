@@ -1,7 +1,7 @@
 //! Messages as agents see them, cut to fit a result.
 
 use recado_core::limits::{BATCH, MESSAGE_CHARS};
-use recado_core::{Address, ExchangeId, Kind, MessageId, Party, SessionId, Standing};
+use recado_core::{Address, Envelope, ExchangeId, Kind, MessageId, Party, SessionId, Standing};
 use serde_json::{Value, json};
 
 use super::{Outcome, View, merge, sparse, timestamp, width};
@@ -19,6 +19,11 @@ pub fn size(text: &str, details: &Details) -> u32 {
     let files: usize = details.paths.iter().map(|path| FOLDER_CHARS + escaped(path)).sum();
     let size = FIXED_CHARS + escaped(text) + width(&json!(details.content)) + files;
     size.try_into().unwrap_or(u32::MAX)
+}
+
+/// Whether a message is long enough to have been cut, and so to have a file with the whole of it.
+pub fn may_overflow(envelope: &Envelope) -> bool {
+    envelope.size as usize > LEAST_CHARS
 }
 
 fn escaped(text: &str) -> usize {

@@ -21,7 +21,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use recado_core::{Broker, Time};
 use serde_json::Value;
 
-pub use messages::size;
+pub use messages::{may_overflow, size};
 pub use notes::{need, note};
 pub use results::{Asked, Outcome};
 pub use rows::{entry, row};

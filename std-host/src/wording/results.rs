@@ -5,6 +5,7 @@ use recado_core::{
     Batch, Call, Envelope, ExchangeId, Kind, Mail, MessageId, Party, Progress, Reply, Standing,
     Status,
 };
+use rusqlite::OptionalExtension;
 use serde_json::{Value, json};
 
 use super::{View, merge, notes, sparse};
@@ -88,7 +89,9 @@ impl View<'_> {
     /// Why a wait may have come to nothing: its exchange is over, or a worker is stuck.
     fn nothing_came(&self, caller: Party, only: Option<ExchangeId>) -> Result<Value> {
         if let Some(id) = only.filter(|&id| self.broker.exchange(id).is_none()) {
-            let status = self.store.exchange(id)?.status();
+            // One whose opening was refused has left no record.
+            let status =
+                self.store.exchange(id).optional()?.map_or(Status::Failed, |it| it.status());
             return Ok(
                 json!({ "status": status.as_str(), "next": format!("The exchange is over: {status}.") }),
             );

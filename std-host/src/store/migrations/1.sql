@@ -9,6 +9,9 @@ CREATE TABLE counters (
 -- No id below this is used again. It starts at random, so that two hosts' ids differ.
 INSERT INTO counters VALUES ('id_floor', 1 + abs(random() % (1 << 46)));
 
+-- No timeline row gets this `seq` or a lower one.
+INSERT INTO counters VALUES ('seq_floor', 0);
+
 CREATE TABLE machines (
     n    INTEGER PRIMARY KEY,
     name TEXT NOT NULL UNIQUE COLLATE NOCASE
