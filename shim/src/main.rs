@@ -8,13 +8,18 @@ use recado_shim::{Command, printable};
 
 /// Connects the agents on this machine to a Recado host.
 #[derive(Parser)]
-#[command(name = "recado-shim", version)]
+#[command(name = "recado-shim", version, mut_subcommand("guest", dial_hypervisor))]
 struct CommandLine {
     /// Print one JSON value
     #[arg(long, global = true)]
     json: bool,
     #[command(subcommand)]
     command: Command,
+}
+
+/// Only this program has a default: `recado` runs on hosts, whose own hypervisor is no host of ours.
+fn dial_hypervisor(guest: clap::Command) -> clap::Command {
+    guest.mut_arg("host", |host| host.required(false).default_value("vsock:2:5835"))
 }
 
 fn main() -> ExitCode {

@@ -24,7 +24,7 @@ pub enum Command {
     /// Serve this machine's agents, and connect them to a host
     Guest {
         /// Where the host listens
-        #[arg(long, value_name = "unix:PATH")]
+        #[arg(long, value_name = "vsock:CID:PORT|unix:PATH")]
         host: Endpoint,
     },
     /// Become the agent that a launch file describes; the guest runs this in a new tmux pane

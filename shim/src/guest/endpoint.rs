@@ -1,27 +1,71 @@
 //! Where a guest finds its host.
 
-use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
+use std::time::Duration;
+use std::{fmt, io};
 
-/// The address of the host: `unix:PATH`.
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::UnixStream;
+use tokio::time::timeout;
+use tokio_vsock::{VsockAddr, VsockStream};
+
+/// How long a dial may take. With nobody listening, some vsock devices never answer.
+const DIAL: Duration = Duration::from_secs(5);
+
+/// A connection between a guest and its host, over either kind of socket.
+pub type Stream = Box<dyn Duplex>;
+
+/// What a [`Stream`] can do.
+pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+
+/// The address of the host: `vsock:CID:PORT` or `unix:PATH`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Endpoint {
+    /// A vsock port. From inside a VM, its hypervisor's host is context 2.
+    Vsock {
+        /// The context id.
+        cid: u32,
+        /// The port.
+        port: u32,
+    },
     /// A Unix socket.
     Unix(PathBuf),
 }
 
+impl Endpoint {
+    /// Opens a new connection to the host, or fails within a few seconds.
+    pub async fn connect(&self) -> io::Result<Stream> {
+        let dial = async {
+            io::Result::Ok(match *self {
+                Self::Vsock { cid, port } => {
+                    Box::new(VsockStream::connect(VsockAddr::new(cid, port)).await?) as Stream
+                }
+                Self::Unix(ref path) => Box::new(UnixStream::connect(path).await?),
+            })
+        };
+        timeout(DIAL, dial).await?
+    }
+}
+
 /// The text is not an [`Endpoint`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("a host's address is unix:PATH")]
+#[error("a host's address is vsock:CID:PORT or unix:PATH")]
 pub struct InvalidEndpoint;
 
 impl FromStr for Endpoint {
     type Err = InvalidEndpoint;
 
     fn from_str(text: &str) -> Result<Self, InvalidEndpoint> {
+        let number = |digits: &str| digits.parse().map_err(|_| InvalidEndpoint);
         match text.split_once(':') {
             Some(("unix", path)) if !path.is_empty() => Ok(Self::Unix(path.into())),
+            Some(("vsock", address)) => {
+                let (cid, port) = address.split_once(':').ok_or(InvalidEndpoint)?;
+                Ok(Self::Vsock { cid: number(cid)?, port: number(port)? })
+            }
             _ => Err(InvalidEndpoint),
         }
     }
@@ -30,7 +74,24 @@ impl FromStr for Endpoint {
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Vsock { cid, port } => write!(f, "vsock:{cid}:{port}"),
             Self::Unix(path) => write!(f, "unix:{}", path.display()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_is_read_as_it_is_written() {
+        assert_eq!("vsock:2:5835".parse(), Ok(Endpoint::Vsock { cid: 2, port: 5835 }));
+        for text in ["vsock:2:5835", "unix:/run/a:b.sock"] {
+            assert_eq!(text.parse::<Endpoint>().unwrap().to_string(), text);
+        }
+        for text in ["", "unix:", "vsock:2", "vsock:2:", "vsock:-1:5835", "vsock:2:3:4", "tcp:80"] {
+            assert_eq!(text.parse::<Endpoint>(), Err(InvalidEndpoint), "{text}");
         }
     }
 }

@@ -51,7 +51,7 @@ use recado_core::wire::Caller;
 use tokio::net::UnixListener;
 use tokio::task::LocalSet;
 
-pub use endpoint::{Endpoint, InvalidEndpoint};
+pub use endpoint::{Duplex, Endpoint, InvalidEndpoint, Stream};
 pub use environment::enter;
 pub use identity::session_of;
 pub use plan::{Place, Plan, Resume, Settings};

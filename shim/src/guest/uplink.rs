@@ -9,7 +9,6 @@ use anyhow::{Context, Result, bail};
 use recado_core::limits::{FRAME_BYTES, SESSIONS};
 use recado_core::wire::{self, GuestToHost, HostToGuest};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
-use tokio::net::UnixStream;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
@@ -59,14 +58,12 @@ pub async fn keep(guest: &Rc<Guest>, endpoint: &Endpoint) -> Infallible {
     let mut lost = Instant::now();
     let mut last_cause = String::new();
     loop {
-        let Err(error) = match endpoint {
-            Endpoint::Unix(path) => match UnixStream::connect(path).await {
-                Ok(mut stream) => {
-                    let (reader, writer) = stream.split();
-                    serve(guest, reader, writer).await
-                }
-                Err(error) => Err(error.into()),
-            },
+        let Err(error) = match endpoint.connect().await {
+            Ok(stream) => {
+                let (reader, writer) = tokio::io::split(stream);
+                serve(guest, reader, writer).await
+            }
+            Err(error) => Err(error.into()),
         };
         if let Some(outbox) = guest.uplink.outbox.take() {
             outbox.close();
