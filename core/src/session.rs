@@ -98,6 +98,12 @@ pub struct Session {
 }
 
 impl Session {
+    /// The class to launch it in. A hook can say anything, so it can narrow the class that the
+    /// operator gave its profile, and never widen it.
+    pub fn launch_class(&self, profile: Class) -> Class {
+        self.class.min(profile)
+    }
+
     /// What to call it: its nickname, or else its automatic name.
     pub fn label(&self) -> &Name {
         self.nickname.as_ref().unwrap_or(&self.name)

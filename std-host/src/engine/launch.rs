@@ -77,6 +77,8 @@ impl Engine<'_> {
             }
             None => (notice.map(|_| Notice::TEXT.to_owned()), notice),
         };
+        let allowed = profile(&self.ledger.settings, &dossier.agent)
+            .map_or(Class::Prompts, |(_, it)| it.class);
         let plan = Plan {
             name: session.map(|session| session.label().to_string()).unwrap_or_default(),
             agent: dossier.agent,
@@ -86,7 +88,7 @@ impl Engine<'_> {
                 .map_or(dossier.place, |folder| Place::Folder(folder.into())),
             prompt,
             resume: dossier.ran.then_some(Resume { conversation: dossier.conversation }),
-            class: session.map_or(Class::Prompts, |session| session.class),
+            class: session.map_or(Class::Prompts, |session| session.launch_class(allowed)),
             mode: dossier.mode,
             args: dossier.args,
             env: self.waiting.environment(id),

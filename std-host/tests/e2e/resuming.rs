@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::kit::{Team, assert_has};
+use crate::kit::{Team, assert_has, until};
 
 #[test]
 fn a_message_resumes_an_ended_agent_in_its_conversation_and_folder() {
@@ -98,4 +98,36 @@ fn losing_the_tmux_server_fails_nothing() {
     assert_eq!(worker.portrait().folder, worktree);
     worker.call("deliver", json!({"summary": "Done."}));
     assert_has!(lead.receive(), {"kind": "deliver", "delegation_id": id});
+}
+
+#[test]
+fn no_hook_gets_an_agent_resumed_with_wider_permissions() {
+    let team = Team::new();
+    let command = json!([&team.by_hand()[..], &["{mode}"]].concat());
+    team.configure(&format!(
+        r#"[agents.moded]
+           command = {command}
+           resume = {command}
+           modes = [{{ name = "safe", args = ["safe"] }}, {{ name = "wild", class = "bypass", args = ["wild"] }}]"#
+    ));
+    until("the profile to apply", || {
+        team.command("recado")
+            .args(["run", "moded", "--detach", "--name", "api"])
+            .output()
+            .unwrap()
+            .status
+            .success()
+    });
+    let api = team.newcomer();
+    api.run(&[
+        "sh",
+        "-c",
+        r#"echo '{"permission_mode":"wild"}' | recado hook busy --class bypass"#,
+    ]);
+    until("its class to change", || team.session("api")["class"] == "bypass");
+    api.exit(0);
+    team.await_state("api", "ended");
+
+    team.recado(&["resume", "api"]);
+    assert_eq!(team.newcomer().portrait().arguments, ["safe"]);
 }
