@@ -37,6 +37,7 @@ use anyhow::{Context, anyhow};
 use recado_core::limits::{ANSWERED_REQUESTS, MACHINES, OPEN_EXCHANGES, SESSIONS};
 use recado_core::{Broker, Code, Input, MachineId, Refusal, SessionId, Storage, Time};
 use rusqlite::ErrorCode;
+use static_cell::ConstStaticCell;
 use tokio::sync::oneshot;
 
 use self::actions::Action;
@@ -50,7 +51,7 @@ use crate::settings::Settings;
 use crate::store::{self, Result, Store};
 use crate::wording::View;
 
-/// The broker's tables at the host's limits. Pages that are never used are never resident.
+/// The broker's tables at the host's limits.
 type Tables = Storage<
     MACHINES,
     SESSIONS,
@@ -59,6 +60,9 @@ type Tables = Storage<
     { 1 << 14 },
     { 1 << 16 },
 >;
+
+/// A static is never copied into place, so the pages that are never used are never resident.
+static TABLES: ConstStaticCell<Tables> = ConstStaticCell::new(Tables::new());
 
 /// The most events in one commit, which bounds how long the first of them waits.
 const BATCH: usize = 512;
@@ -74,15 +78,21 @@ pub fn start(
 ) -> anyhow::Result<oneshot::Receiver<anyhow::Error>> {
     let (report, ended) = oneshot::channel();
     let ledger = Ledger::new(store, Arc::new(settings));
-    // The tables live on this thread's stack.
-    let thread = thread::Builder::new().name("engine".into()).stack_size(3 * size_of::<Tables>());
-    thread.spawn(move || run(ledger, &services, &events).map_err(|error| report.send(error)))?;
+    let tables = TABLES.try_take().context("this process has an engine already")?;
+    let thread = thread::Builder::new().name("engine".into());
+    thread.spawn(move || {
+        run(tables, ledger, &services, &events).map_err(|error| report.send(error))
+    })?;
     Ok(ended)
 }
 
 /// Serves, with a fresh broker after each failure of the store.
-fn run(mut ledger: Ledger, services: &Services, events: &Receiver<Event>) -> anyhow::Result<()> {
-    let mut tables = const { Tables::new() };
+fn run(
+    tables: &mut Tables,
+    mut ledger: Ledger,
+    services: &Services,
+    events: &Receiver<Event>,
+) -> anyhow::Result<()> {
     let mut waiting = Waiting::default();
     loop {
         let unreadable = "cannot read the store; restore it from a backup, or move it away to begin an empty one";

@@ -208,7 +208,10 @@ impl View<'_> {
     fn close_names(&self, caller: Party, address: Address<'_>) -> String {
         let wanted = clip(address.as_str(), 64).to_lowercase();
         let likeness = |session: &Session| {
-            strsim::jaro_winkler(&wanted, &session.label().as_str().to_lowercase())
+            let name = session.label().as_str().to_lowercase();
+            // The first measure makes too much of one slip in a short name.
+            let slip = if strsim::osa_distance(&wanted, &name) <= 1 { 0.9 } else { 0.0 };
+            strsim::jaro_winkler(&wanted, &name).max(slip)
         };
         let listed = self.broker.peers(caller).filter(|_| self.broker.may_list(caller));
         let mut close: Vec<_> = listed

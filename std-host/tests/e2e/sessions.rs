@@ -141,3 +141,21 @@ fn archiving_with_unread_mail_tells_its_sender() {
     assert_has!(note, {"kind": "note", "from": "recado"});
     assert!(note.text("text").contains("archived"), "{note}");
 }
+
+#[test]
+fn a_slip_in_a_short_name_gets_a_suggestion() {
+    let team = Team::new();
+    team.start("web");
+    let complaint = team.recado_fails(&["send", "wbe", "Hello."]);
+    assert!(complaint.contains("did you mean @web?"), "{complaint}");
+}
+
+#[test]
+fn the_tables_of_an_idle_host_are_not_resident() {
+    let team = Team::new();
+    team.start("web");
+    let status = std::fs::read_to_string(format!("/proc/{}/status", team.host_pid())).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+    let kib: u32 = line.trim_end_matches("kB").trim().parse().unwrap();
+    assert!(kib < 20 * 1024, "{kib} KiB");
+}
