@@ -78,6 +78,10 @@ pub const QUESTION_PATIENCE: Span = Span::minutes(1);
 pub const SHIM_PATIENCE: Span = Span::seconds(30);
 /// How long a shim or a guest may be away before it counts as gone, not as reconnecting.
 pub const RECONNECT_GRACE: Span = Span::seconds(3);
+/// How often the host pings the guest of a machine other than its own.
+pub const PING: Span = Span::seconds(5);
+/// How long either end of such a link may hear nothing before it takes the other to be gone.
+pub const SILENCE: Span = Span::seconds(20);
 /// How long replies stay possible, read replies stay open, and ended sessions stay listed.
 pub const DAY: Span = Span::minutes(24 * 60);
 /// The period over which `ping_pong` counts turns.

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use recado_core::limits::FRAME_BYTES;
 use recado_core::wire;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -49,9 +50,18 @@ impl<R: AsyncRead + Unpin> Reader<R> {
 
     /// The next frame, or `None` if the stream ends between two. Cancelling this loses nothing.
     pub async fn next(&mut self) -> io::Result<Option<Frame>> {
+        self.next_within(FRAME_BYTES).await
+    }
+
+    /// As [`next`](Self::next), but a frame of more than `limit` bytes is an error.
+    pub async fn next_within(&mut self, limit: usize) -> io::Result<Option<Frame>> {
+        let length = |prefix| match wire::body_length(prefix) {
+            Ok(length) if length <= limit => Ok(length),
+            _ => Err(invalid(wire::Error::TooLarge)),
+        };
         loop {
             if let Some((prefix, rest)) = self.buffer[self.taken..].split_first_chunk()
-                && let Some(body) = rest.get(..wire::body_length(*prefix).map_err(invalid)?)
+                && let Some(body) = rest.get(..length(*prefix)?)
             {
                 self.taken += wire::PREFIX_BYTES + body.len();
                 return Ok(Some(Frame(body.to_vec())));

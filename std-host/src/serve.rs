@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use recado_shim::home::Home;
 use tokio::runtime;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, mpsc};
 
-use crate::engine::{self, Event, Services};
-use crate::machines::Gateway;
+use crate::engine::{self, Services};
+use crate::machines::{Gateway, Listeners, Starter};
 use crate::operator::{self, Command};
 use crate::screening::Screener;
 use crate::store::Store;
@@ -26,20 +26,24 @@ pub fn run(home: Home) -> Result<()> {
 async fn serve(home: Home) -> Result<()> {
     let store = Store::open(&home.store())?;
     let (engine, events) = engine::Handle::new();
-    let (settings, _watch) = settings::watch(&home, {
-        let engine = engine.clone();
-        move |settings| engine.send(Event::Configured(Arc::new(settings)))
-    });
+    let (changed, changes) = mpsc::unbounded_channel();
+    let (settings, _watch) = settings::watch(&home, move |settings| drop(changed.send(settings)));
     let screener = Arc::new(Screener::default());
     let services = Services {
         engine: engine.clone(),
         runtime: runtime::Handle::current(),
         screener: screener.clone(),
+        starter: Starter::spawn(home.clone(), engine.clone()),
     };
-    let failed = engine::start(store, settings, services, events)?;
 
+    // The host's own sockets come first, so that no machine's can take their place.
+    let (local, commands) =
+        (daemon::listen(&home.local_socket())?, daemon::listen(&home.operator_socket())?);
     let gateway = Gateway { engine: engine.clone(), screener };
-    tokio::spawn(gateway.listen(daemon::listen(&home.local_socket())?, settings::LOCAL.to_owned()));
+    let listeners: Listeners = Listeners::bind(gateway.clone(), settings);
+    let failed = engine::start(store, listeners.settings(), services, events)?;
+    tokio::spawn(gateway.listen_locally(local));
+    tokio::spawn(listeners.follow(changes));
     tokio::spawn(daemon::keep_guest(home.clone()));
     tokio::spawn(engine.clone().keep_pruning());
 
@@ -56,7 +60,7 @@ async fn serve(home: Home) -> Result<()> {
             }
         }
     };
-    tokio::spawn(operator::serve(daemon::listen(&home.operator_socket())?, home, handler));
+    tokio::spawn(operator::serve(commands, home, handler));
     tokio::select! {
         () = stop.notified() => Ok(()),
         error = failed => Err(error?),

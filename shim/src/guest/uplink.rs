@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use recado_core::limits::{FRAME_BYTES, SESSIONS};
+use recado_core::limits::{FRAME_BYTES, SESSIONS, SILENCE};
 use recado_core::wire::{self, GuestToHost, HostToGuest};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
@@ -125,13 +125,18 @@ async fn obey(
     guest: &Rc<Guest>,
     reader: &mut Reader<impl AsyncRead + Unpin>,
 ) -> Result<Infallible> {
+    // A host pings, from the start, only the links that can die in silence.
+    let mut patience = Duration::MAX;
     loop {
-        match next(reader).await?.decode()? {
+        match timeout(patience, next(reader)).await.context("it has gone silent")??.decode()? {
             HostToGuest::Answer(caller, call, answer) => guest.links.answer(caller, call, answer),
             HostToGuest::Order(id, order) => orders::obey(guest, id, order),
             HostToGuest::Joined(token, session) => guest.joins.answered(guest, token, session),
             HostToGuest::Settings(json) => guest.configure(json),
-            HostToGuest::Ping => guest.uplink.send(&GuestToHost::Pong),
+            HostToGuest::Ping => {
+                patience = SILENCE.into();
+                guest.uplink.send(&GuestToHost::Pong);
+            }
             HostToGuest::Rejected(cause) => bail!("it turned this machine away: {cause}"),
             HostToGuest::Welcome { .. } => bail!("it sent a second welcome"),
         }

@@ -48,6 +48,9 @@ pub enum Action {
     /// Run the host, and start it again if it dies
     #[command(hide = true)]
     Keeper,
+    /// Leave the terminal and become a program; the host runs a machine's start command so
+    #[command(hide = true)]
+    Apart { program: String, arguments: Vec<String> },
     /// Start a process of Recado's own away from this one
     #[command(hide = true)]
     Detach { role: Role },

@@ -58,6 +58,7 @@ fn act(action: Action, out: Output) -> Result<()> {
         Action::Restart => host::restart(&home()?, out),
         Action::Keeper => daemon::keep_host(&home()?),
         Action::Detach { role } => out.line(&daemon::detach(&home()?, role)?.to_string()),
+        Action::Apart { program, arguments } => daemon::become_apart(&program, &arguments),
         Action::Puppet(arguments) => demo::puppet::perform(arguments),
     }
 }

@@ -5,6 +5,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, io};
@@ -71,4 +72,20 @@ pub fn detach(home: &Home, role: Role) -> Result<u32> {
         }
     }
     Ok(command.current_dir("/").spawn()?.id())
+}
+
+/// A command line that runs one of the operator's, in the Recado folder, with no terminal. It stays
+/// its starter's child, so that its exit status is known, but does not end with it.
+pub fn apart(home: &Home, line: &[String]) -> io::Result<Command> {
+    let mut command = recado(home)?;
+    command.args(["apart", "--"]).args(line).current_dir(home.path());
+    PLACE_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+    Ok(command)
+}
+
+/// Plays the go-between of [`apart`]: leaves the terminal, and becomes the program.
+pub fn become_apart(program: &str, arguments: &[String]) -> Result<()> {
+    rustix::process::setsid().context("cannot leave the terminal")?;
+    close_fds::set_fds_cloexec(3, &[]);
+    Err(Command::new(program).args(arguments).exec()).context(format!("cannot run {program}"))
 }

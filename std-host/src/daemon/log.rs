@@ -2,11 +2,14 @@
 //!
 //! A file, unlike a pipe, needs no reader, so either process can outlive every other.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::mem::MaybeUninit;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread;
 
 use anyhow::{Context, Result};
@@ -18,6 +21,11 @@ const BYTES: u64 = 1 << 20;
 
 pub fn of_host(home: &Home) -> PathBuf {
     home.path().join("host.log")
+}
+
+/// The standard error of a machine's latest `start` command.
+pub fn of_start(home: &Home, machine: &str) -> PathBuf {
+    home.path().join(format!("start-{machine}.log"))
 }
 
 pub fn of_guest(home: &Home) -> PathBuf {
@@ -39,27 +47,44 @@ pub fn last_words(path: &Path, from: u64) -> Option<String> {
     Some(failure.trim().to_owned()).filter(|words| !words.is_empty())
 }
 
-/// Keeps both logs within bounds from now on, looking only when one was written to.
+/// The logs that are kept within bounds, and what tells of writes to them.
+struct Bounded {
+    inotify: OwnedFd,
+    logs: Mutex<BTreeSet<PathBuf>>,
+}
+
+static BOUNDED: OnceLock<Bounded> = OnceLock::new();
+
+/// Keeps the folder's logs within bounds from now on, looking only when one was written to.
 pub fn bound(home: &Home) {
-    let logs = [of_host(home), of_guest(home)];
-    thread::spawn(move || {
-        if let Err(error) = watch(&logs) {
-            tracing::warn!("the logs are cut only when a process starts: {error:#}");
+    let inotify = match inotify::init(CreateFlags::CLOEXEC) {
+        Ok(inotify) => inotify,
+        Err(error) => return tracing::warn!("logs are cut only when a process starts: {error}"),
+    };
+    let bounded = BOUNDED.get_or_init(|| Bounded { inotify, logs: Mutex::default() });
+    // A machine that an earlier host started may still be writing.
+    let found = fs::read_dir(home.path()).into_iter().flatten().flatten().map(|it| it.path());
+    let of_starts = found.filter(|path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.starts_with("start-") && name.ends_with(".log")
+    });
+    [of_host(home), of_guest(home)].into_iter().chain(of_starts).for_each(bound_too);
+    thread::spawn(|| {
+        let mut buffer = [MaybeUninit::uninit(); 1024];
+        let mut writes = inotify::Reader::new(&bounded.inotify, &mut buffer);
+        while rustix::io::retry_on_intr(|| writes.next().map(drop)).is_ok() {
+            let logs = bounded.logs.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            logs.iter().for_each(|log| drop(rotate(log)));
         }
     });
 }
 
-fn watch(logs: &[PathBuf]) -> Result<()> {
-    let inotify = inotify::init(CreateFlags::CLOEXEC)?;
-    for log in logs {
-        open(log)?;
-        inotify::add_watch(&inotify, log, WatchFlags::MODIFY)?;
-    }
-    let mut buffer = [MaybeUninit::uninit(); 1024];
-    let mut writes = inotify::Reader::new(&inotify, &mut buffer);
-    loop {
-        rustix::io::retry_on_intr(|| writes.next().map(drop))?;
-        logs.iter().for_each(|log| drop(rotate(log)));
+/// Adds a log to those that [`bound`] keeps.
+pub fn bound_too(log: PathBuf) {
+    let Some(Bounded { inotify, logs }) = BOUNDED.get() else { return };
+    match open(&log).and_then(|_| Ok(inotify::add_watch(inotify, &log, WatchFlags::MODIFY)?)) {
+        Ok(_) => _ = logs.lock().unwrap_or_else(PoisonError::into_inner).insert(log),
+        Err(error) => tracing::warn!("{} may grow without bound: {error:#}", log.display()),
     }
 }
 

@@ -17,7 +17,7 @@
 mod detach;
 mod keeper;
 mod lock;
-mod log;
+pub mod log;
 mod socket;
 mod start;
 mod stop;
@@ -29,7 +29,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use recado_shim::home::Home;
 
-pub use detach::{Role, detach};
+pub use detach::{Role, apart, become_apart, detach};
 pub use keeper::{keep_guest, keep_host};
 use lock::Lock;
 pub use lock::holder;

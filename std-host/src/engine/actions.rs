@@ -10,9 +10,10 @@ use tokio::runtime;
 
 use super::event::Responder;
 use super::{Event, Handle};
-use crate::machines::Link;
+use crate::machines::{Link, Starter};
 use crate::operator::Response;
 use crate::screening::Screener;
+use crate::settings::Machine;
 use crate::store::Message;
 
 /// How long `notify_command` may run.
@@ -23,14 +24,22 @@ pub struct Services {
     pub engine: Handle,
     pub runtime: runtime::Handle,
     pub screener: Arc<Screener>,
+    pub starter: Starter,
 }
 
 pub enum Action {
     Send(Link, Vec<u8>),
     Close(Link),
+    Start(String, Machine),
+    /// Nobody waits for this machine to start any more.
+    Started(String),
     Respond(Responder, Response),
     Screen(Box<Message>),
-    Notify { command: Vec<String>, session: String, reason: &'static str },
+    Notify {
+        command: Vec<String>,
+        session: String,
+        reason: &'static str,
+    },
 }
 
 impl Action {
@@ -38,6 +47,8 @@ impl Action {
         match self {
             Self::Send(link, frame) => link.send(frame),
             Self::Close(link) => link.close(),
+            Self::Start(name, machine) => services.starter.start(name, machine),
+            Self::Started(name) => services.starter.done(name),
             // If the operator has left, there is nobody to tell.
             Self::Respond(responder, response) => _ = responder.try_send(response),
             Self::Screen(message) => {

@@ -136,9 +136,7 @@ impl Engine<'_> {
             Command::Deny { id } => self.judge(id, "denied", Input::Deny)?,
             Command::Prune => self.prune()?,
             Command::Timeline(filter) => return self.timeline(filter, responder),
-            Command::Machines => {
-                self.broker.machines().map(|machine| self.view().machine(machine)).collect()
-            }
+            Command::Machines => self.machine_rows(),
         };
         Ok(Some(result))
     }

@@ -36,9 +36,9 @@ impl Engine<'_> {
                 Deferred::Copy(envelope) => {
                     self.failed(&envelope, Code::Unavailable, "this host does not carry files")?
                 }
-                Deferred::Start(machine) => {
-                    self.tell(Input::StartFailed(machine, "this host starts no machines"))?
-                }
+                Deferred::Start(machine) => self.start_machine(machine),
+                // The need stays listed. A guest can make up any number of them.
+                Deferred::Needs(session, _) if !self.may_alert(session) => {}
                 Deferred::Needs(session, need) => {
                     let session =
                         self.ledger.store.label(session)?.trim_start_matches('@').to_owned();
@@ -52,6 +52,11 @@ impl Engine<'_> {
             }
         }
         Ok(())
+    }
+
+    fn may_alert(&self, session: SessionId) -> bool {
+        let machine = self.broker.machine_of(session.into());
+        machine.and_then(|machine| self.links.get(&machine)).is_none_or(|link| link.may_alert())
     }
 
     fn reply(

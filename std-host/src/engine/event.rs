@@ -3,8 +3,9 @@
 use std::sync::{Arc, mpsc};
 
 use recado_core::{Code, Envelope};
+use tokio::sync::OwnedSemaphorePermit;
 
-use crate::machines::{Link, Received};
+use crate::machines::{Link, Received, Strangers};
 use crate::operator::{Command, Failure, Response};
 use crate::screening::Screened;
 use crate::settings::Settings;
@@ -18,12 +19,16 @@ pub enum Event {
     Configured(Arc<Settings>),
     /// The operator wants something.
     Command(Command, Responder),
-    /// A guest has said hello.
-    Connected(Link),
+    /// A guest has said hello, which has this place in its machine's window.
+    Connected(Link, OwnedSemaphorePermit),
     /// It has sent a frame.
     Frame(Received),
     /// Its link has closed.
     Disconnected(Link),
+    /// The machine with this name could not be started, for this cause.
+    StartFailed(String, String),
+    /// VMs that are no machine's were turned away.
+    Strangers(Strangers),
     /// A message has been screened.
     Screened(Envelope, Screened),
     /// It could not be screened, or its files not copied, for this cause.

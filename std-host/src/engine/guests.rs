@@ -1,21 +1,41 @@
 //! Frames from guests, as inputs to the broker.
 
+use std::time::Instant;
+
 use recado_core::limits::{NAME_BYTES, PATH_BYTES};
 use recado_core::wire::{Ending, GuestToHost, HostToGuest, ProjectFile, Report};
 use recado_core::{
     CallId, Class, Incoming, Input, MachineId, Opening, Party, Policy, Refusal, Screened, SessionId,
 };
+use recado_shim::guest::Place;
 use serde_json::json;
 
 use super::actions::Action;
+use super::hearsay::{WITHHELD, bounded};
 use super::{Engine, launch};
 use crate::machines::{Link, Received};
 use crate::operator::Failure;
 use crate::settings::parse_project;
-use crate::store::Result;
+use crate::store::{Dossier, Result};
 use crate::wording::Outcome;
 
+/// The most that a guest can put in a session's dossier.
+const DOSSIER_BYTES: usize = 8 * PATH_BYTES;
+
 impl Engine<'_> {
+    /// Does what a guest has caused, and charges its machine for the time and the room.
+    pub(super) fn at_cost_of(
+        &mut self,
+        link: &Link,
+        work: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let began = Instant::now();
+        self.ledger.added = 0;
+        let done = work(self);
+        link.charge(began.elapsed(), self.ledger.added);
+        done
+    }
+
     /// A machine has one link. A new one takes the place of one that may not be known dead yet.
     pub(super) fn connected(&mut self, link: &Link) -> Result<()> {
         let Ok(machine) = self.broker.machine_named(link.machine()) else {
@@ -27,6 +47,11 @@ impl Engine<'_> {
         self.links.insert(machine, link.clone());
         self.send(machine, &HostToGuest::Welcome { version: link.version() });
         self.send_settings(machine);
+        if link.is_remote() {
+            // From its first ping on, a guest expects more.
+            self.send(machine, &HostToGuest::Ping);
+            self.actions.push(Action::Started(link.machine().to_owned()));
+        }
         Ok(())
     }
 
@@ -103,30 +128,37 @@ impl Engine<'_> {
         id: SessionId,
         report: Report<'_>,
     ) -> Result<()> {
+        let report = match report {
+            Report::Ended { launch, ending: Ending::Exited(how) } => {
+                Report::Ended { launch, ending: Ending::Exited(self.quotable(how)) }
+            }
+            Report::Ended { launch, ending: Ending::NotStarted(cause) } => {
+                Report::Ended { launch, ending: Ending::NotStarted(self.quotable(cause)) }
+            }
+            other => other,
+        };
         if self.broker.speaks_for(machine, id) {
             let store = &self.ledger.store;
+            let kept = |text| Some(bounded(text, PATH_BYTES).to_owned());
             match report {
                 Report::Placed { folder, branch, left_behind } => {
+                    let branch = branch.map(|branch| self.listable(branch).to_owned());
                     store.amend_dossier(id, |it| {
-                        it.folder = Some(bounded(folder, PATH_BYTES));
+                        place(it, folder, self.listable(folder));
                         // A resume finds its worktree as a plain folder.
-                        it.branch =
-                            branch.map(|branch| bounded(branch, PATH_BYTES)).or(it.branch.take());
+                        it.branch = branch.or(it.branch.take());
                         it.left_behind |= left_behind;
                     })?
                 }
                 Report::Alive { .. } if self.broker.presence(id).is_none() => {
                     store.amend_dossier(id, |it| (it.ran, it.not_started) = (true, None))?;
                 }
-                Report::Conversation(text) => store
-                    .amend_dossier(id, |it| it.conversation = Some(bounded(text, PATH_BYTES)))?,
-                Report::Mode(mode) => {
-                    store.amend_dossier(id, |it| it.mode = Some(bounded(mode, PATH_BYTES)))?
+                Report::Conversation(text) => {
+                    store.amend_dossier(id, |it| it.conversation = kept(text))?
                 }
+                Report::Mode(mode) => store.amend_dossier(id, |it| it.mode = kept(mode))?,
                 Report::Ended { ending: Ending::NotStarted(cause), .. } => {
-                    store.amend_dossier(id, |it| {
-                        it.not_started = Some(bounded(cause, PATH_BYTES))
-                    })?;
+                    store.amend_dossier(id, |it| it.not_started = kept(cause))?;
                 }
                 Report::Project(file) => return self.project(machine, id, file),
                 _ => {}
@@ -165,22 +197,28 @@ impl Engine<'_> {
         }
         let class = launch::profile(&self.ledger.settings, agent)
             .map_or(Class::Prompts, |(_, profile)| profile.class);
-        let joined = self
-            .input(Input::Join(Opening { machine, folder, nickname: None, class }, conversation))?;
+        let (agent, shown) = (self.listable(bounded(agent, NAME_BYTES)), self.listable(folder));
+        // The folder gives the session its name.
+        let named_for = if shown == WITHHELD { "session" } else { shown };
+        let opening = Opening { machine, folder: named_for, nickname: None, class };
+        let joined = self.input(Input::Join(opening, conversation))?;
         if let Ok(Some(id)) = joined {
+            self.ledger.added += DOSSIER_BYTES;
             self.ledger.store.set_token(id, token)?;
             self.ledger.store.amend_dossier(id, |dossier| {
-                (dossier.agent, dossier.folder) =
-                    (bounded(agent, NAME_BYTES), Some(bounded(folder, PATH_BYTES)));
-                (dossier.ran, dossier.conversation) =
-                    (true, conversation.map(|text| bounded(text, PATH_BYTES)));
+                place(dossier, folder, shown);
+                (dossier.agent, dossier.ran) = (agent.to_owned(), true);
+                dossier.conversation = conversation.map(|it| bounded(it, PATH_BYTES).to_owned());
             })?;
         }
         Ok(joined.and_then(|id| id.ok_or(Refusal::NoIdentity)))
     }
 }
 
-/// A guest's text, no longer than an honest one would be.
-fn bounded(text: &str, bytes: usize) -> String {
-    text[..text.floor_char_boundary(bytes)].to_owned()
+/// Notes a session's folder as it is `shown`. One that is withheld is kept where only a launch looks.
+fn place(dossier: &mut Dossier, folder: &str, shown: &str) {
+    dossier.folder = Some(shown.to_owned());
+    if shown == WITHHELD {
+        dossier.place = Place::Folder(bounded(folder, PATH_BYTES).into());
+    }
 }

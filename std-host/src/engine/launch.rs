@@ -7,6 +7,7 @@ use recado_shim::guest::{Place, Plan, Resume};
 use recado_shim::profile::Profile;
 
 use super::Engine;
+use super::hearsay::WITHHELD;
 use super::ledger::Ledger;
 use crate::settings::Settings;
 use crate::store::{Dossier, Result};
@@ -26,9 +27,13 @@ pub fn plan_delegate(ledger: &Ledger, brief: &Envelope, delegation: &Delegation<
     let agent = profile(&ledger.settings, delegation.agent.unwrap_or(&asker.agent));
     let agent = agent.map(|(name, _)| name.clone()).unwrap_or_default();
     let beside = ledger.store.locate(brief.to)?.1 == brief.origin;
+    let folder = match &asker.place {
+        Place::Folder(real) if asker.folder.as_deref() == Some(WITHHELD) => real.to_str(),
+        _ => asker.folder.as_deref(),
+    };
     let dossier = Dossier {
         title: Some(delegation.title.to_owned()),
-        place: place(delegation, asker.folder.as_deref().filter(|_| beside), delegate),
+        place: place(delegation, folder.filter(|_| beside), delegate),
         // A mode is a word of one agent's. The guest uses it only if it is within the delegate's class.
         mode: asker.mode.filter(|_| agent == asker.agent),
         agent,
@@ -84,7 +89,7 @@ impl Engine<'_> {
             agent: dossier.agent,
             place: dossier
                 .folder
-                .filter(|_| dossier.ran)
+                .filter(|folder| dossier.ran && folder != WITHHELD)
                 .map_or(dossier.place, |folder| Place::Folder(folder.into())),
             prompt,
             resume: dossier.ran.then_some(Resume { conversation: dossier.conversation }),

@@ -13,6 +13,9 @@ use crate::settings::Settings;
 use crate::store::{Details, Error, Result, Store};
 use crate::wording;
 
+/// About what a record takes on disk besides its text, with its indexes.
+const RECORD_BYTES: usize = 256;
+
 pub struct Ledger {
     pub store: Store,
     pub settings: Arc<Settings>,
@@ -20,6 +23,8 @@ pub struct Ledger {
     pub now: Time,
     /// What screening found in the current call.
     pub snippet: Option<String>,
+    /// About how many bytes the current input has added to the store.
+    pub added: usize,
     /// Effects that need the broker's state to be put into words, so they wait until its step ends.
     deferred: Vec<Deferred>,
     /// The store's first failure in this transaction. Core goes on, and all of it is undone.
@@ -44,6 +49,7 @@ impl Ledger {
             settings,
             now: Time::default(),
             snippet: None,
+            added: 0,
             deferred: Vec::new(),
             fault: None,
         }
@@ -107,8 +113,12 @@ impl World for Ledger {
             }
             Effect::Trust(from, to) => return self.attempt(|it| it.store.trust(from, to)),
             Effect::Row(row) => {
-                return self
-                    .attempt(|it| it.store.add_entry(&wording::entry(&it.store, it.now, row)?));
+                let text = self.attempt(|it| {
+                    let entry = wording::entry(&it.store, it.now, row)?;
+                    it.store.add_entry(&entry).map(|()| entry.text.map_or(0, |text| text.len()))
+                });
+                self.added += RECORD_BYTES + text;
+                return;
             }
             Effect::Reply(machine, caller, call, reply) => {
                 Deferred::Reply(machine, caller, call, Box::new(reply))
@@ -127,7 +137,9 @@ impl World for Ledger {
     }
 
     fn keep(&mut self, envelope: &Envelope, body: Body<'_>) -> u32 {
-        self.attempt(|it| it.add_message(envelope, body))
+        let size = self.attempt(|it| it.add_message(envelope, body));
+        self.added += RECORD_BYTES + size as usize;
+        size
     }
 
     fn receipt(&mut self, from: Party, call: CallId) -> Option<Envelope> {

@@ -8,6 +8,8 @@
 //! |---|---|
 //! | `event` | what the engine is told, and the handle to tell it with |
 //! | `guests` | frames from guests, as inputs |
+//! | `hearsay` | screening what guests say outside messages |
+//! | `machines` | starting and listing machines, and recording those turned away |
 //! | `commands`, `timeline` | the operator's commands, as inputs and queries |
 //! | `setup` | the settings, as core and guests need them |
 //! | `prune` | removing history and landed files after `keep` |
@@ -21,8 +23,10 @@ mod commands;
 mod effects;
 mod event;
 mod guests;
+mod hearsay;
 mod launch;
 mod ledger;
+mod machines;
 mod prune;
 mod setup;
 mod timeline;
@@ -172,9 +176,11 @@ impl Engine<'_> {
         match event {
             Event::Configured(settings) => self.configure(settings.clone()),
             Event::Command(command, responder) => self.command(command, responder),
-            Event::Connected(link) => self.connected(link),
-            Event::Frame(received) => self.frame(received),
-            Event::Disconnected(link) => self.disconnected(link),
+            Event::Connected(link, _) => self.at_cost_of(link, |it| it.connected(link)),
+            Event::Frame(received) => self.at_cost_of(&received.link, |it| it.frame(received)),
+            Event::Disconnected(link) => self.at_cost_of(link, |it| it.disconnected(link)),
+            Event::StartFailed(machine, cause) => self.start_failed(machine, cause),
+            Event::Strangers(strangers) => self.record_strangers(strangers),
             Event::Screened(envelope, verdict) => self.screened(envelope, verdict),
             Event::Failed(envelope, code, cause) => self.failed(envelope, *code, cause),
         }
@@ -186,10 +192,14 @@ impl Engine<'_> {
             Event::Command(_, responder) => {
                 self.actions.push(Action::Respond(responder.clone(), Err(failure.clone())))
             }
-            Event::Connected(link) => self.actions.push(Action::Close(link.clone())),
+            Event::Connected(link, _) => self.actions.push(Action::Close(link.clone())),
             Event::Frame(received) => self.refuse_send(received, failure),
+            Event::Strangers(_) => {}
             // The next broker asks for this work again.
-            Event::Disconnected(_) | Event::Screened(..) | Event::Failed(..) => {}
+            Event::Disconnected(_)
+            | Event::StartFailed(..)
+            | Event::Screened(..)
+            | Event::Failed(..) => {}
         }
     }
 

@@ -6,6 +6,7 @@ use recado_core::wire::HostToGuest;
 use recado_core::{Input, Machine, MachineId, Reach, Record, Setup};
 use recado_shim::guest;
 
+use super::actions::Action;
 use super::{Engine, now};
 use crate::settings::Settings;
 use crate::store::{Error, Result};
@@ -22,7 +23,9 @@ impl Engine<'_> {
     }
 
     pub(super) fn configure(&mut self, settings: Arc<Settings>) -> Result<()> {
-        self.ledger.settings = settings;
+        let before = std::mem::replace(&mut self.ledger.settings, settings);
+        let is_gone = |name: &&String| !self.ledger.settings.machines.contains_key(*name);
+        self.actions.extend(before.machines.keys().filter(is_gone).cloned().map(Action::Started));
         let setup = Setup { config: self.ledger.settings.config, machines: &self.machines()? };
         self.tell(Input::Configure(setup))?;
         for machine in self.links.keys().copied().collect::<Vec<_>>() {

@@ -2,27 +2,35 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use recado_core::limits::{FRAME_BYTES, PATH_BYTES};
+use recado_core::limits::{NAME_BYTES, PATH_BYTES, PING, SILENCE};
 use recado_core::wire::{self, GuestToHost, HostToGuest};
 use recado_core::{Call, Kind};
 use recado_shim::frames::{self, Frame, Reader};
+use recado_shim::guest::Stream;
+use recado_shim::printable_line;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::UnixListener;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::OwnedSemaphorePermit;
+use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
 
 use super::Link;
+use super::door::{Door, WINDOW_BYTES};
 use crate::engine::{Event, Handle};
 use crate::screening::{Screened, Screener};
+use crate::settings::LOCAL;
 
+/// How long a listener rests after an error, such as too many open files.
+pub const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 /// How long a guest may take to say hello, or to take what is written to it.
 const PATIENCE: Duration = Duration::from_secs(20);
-/// The bytes of one guest's frames that may wait for the engine. Each counts for at least
-/// `LEAST_BYTES`, so no guest is ever more than a commit's worth ahead of another.
-const WINDOW_BYTES: usize = 2 * FRAME_BYTES;
-const LEAST_BYTES: usize = WINDOW_BYTES / 128;
+/// The longest first frame. A machine has many connections, and only its link may hold more.
+const OPENING_BYTES: usize = 4 * PATH_BYTES;
+/// The weight of another machine's frame whose cost does not go by its size, such as a listing.
+/// The engine has only a few of one machine's before it at a time.
+const COSTLY_BYTES: usize = WINDOW_BYTES / 4;
 /// Texts up to this size are screened as they are read, which is quicker than asking first whether
 /// the send is allowed.
 const QUICK_BYTES: usize = 4096;
@@ -45,60 +53,125 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// Serves every connection to a socket as this machine's guest.
-    pub async fn listen(self, listener: UnixListener, machine: String) {
-        loop {
-            match listener.accept().await {
-                Ok((stream, _)) => {
-                    let (reader, writer) = stream.into_split();
-                    tokio::spawn(self.clone().serve(machine.clone(), reader, writer));
-                }
+    /// Serves every connection to a socket as the local guest's.
+    pub async fn listen_locally(self, listener: UnixListener) {
+        self.listen(listener, Door::new(LOCAL)).await
+    }
+
+    /// Serves every connection to a socket as one machine's, until its door is shut.
+    pub(super) async fn listen(self, listener: UnixListener, door: Arc<Door>) {
+        while let Some(accepted) = door.shut.run_until_cancelled(listener.accept()).await {
+            match accepted {
+                Ok((stream, _)) => self.admit(&door, Box::new(stream)),
                 Err(error) => {
-                    tracing::warn!("cannot accept a connection of {machine}: {error}");
-                    sleep(Duration::from_millis(100)).await;
+                    door.complain(format_args!("cannot accept a connection: {error}"));
+                    sleep(ACCEPT_PAUSE).await;
                 }
             }
         }
     }
 
-    async fn serve(
-        self,
-        machine: String,
-        reader: impl AsyncRead + Unpin,
-        mut writer: impl AsyncWrite + Unpin,
-    ) {
+    /// Serves a connection as this machine's, if it has room for one more.
+    pub(super) fn admit(&self, door: &Arc<Door>, stream: Stream) {
+        let Some(room) = door.admit() else {
+            return door.complain("turned away a connection: it has too many");
+        };
+        let (gateway, door) = (self.clone(), door.clone());
+        tokio::spawn(async move {
+            let _room = room;
+            if let Err(error) = gateway.serve(&door, stream).await {
+                door.complain(format_args!("a connection ended: {error}"));
+            }
+        });
+    }
+
+    async fn serve(&self, door: &Arc<Door>, stream: Stream) -> io::Result<()> {
+        let (reader, mut writer) = tokio::io::split(stream);
         let mut reader = Reader::new(reader);
-        let link = match greet(&machine, &mut reader, &mut writer).await {
+        let opening = timeout(PATIENCE, reader.next_within(OPENING_BYTES));
+        let Some(opening) = door.shut.run_until_cancelled(opening).await else { return Ok(()) };
+        let opening = opening??.ok_or(io::ErrorKind::UnexpectedEof)?;
+        let GuestToHost::Hello { version, release, inbox } = opening.decode()? else {
+            return Err(io::Error::other("it did not begin with hello"));
+        };
+        let turn = door.turn(COSTLY_BYTES).await;
+        let link = match self.greet(door, version, release, inbox) {
             Ok(link) => link,
-            Err(error) => return tracing::warn!("turned away a connection of {machine}: {error}"),
+            Err(cause) => {
+                drop(turn);
+                let frame = frames::encode(&HostToGuest::Rejected(&cause));
+                timeout(PATIENCE, writer.write_all(&frame.map_err(io::Error::other)?)).await??;
+                return Err(io::Error::other(cause));
+            }
         };
-        self.engine.send(Event::Connected(link.clone()));
-        let ended = tokio::select! {
-            ended = self.read(&link, reader) => ended,
-            ended = write(&link, writer) => ended,
-        };
-        if let Err(error) = ended {
-            tracing::warn!("lost the link to {machine}: {error}");
+
+        let replaced = door.replace_link();
+        if replaced.is_cancelled() {
+            return Ok(());
         }
-        link.close();
+        self.engine.send(Event::Connected(link.clone(), turn));
+        let ended = tokio::select! {
+            ended = self.read(door, &link, reader) => ended,
+            ended = write(&link, writer) => ended,
+            ended = ping(&link), if link.is_remote() => ended,
+            () = replaced.cancelled() => Ok(()),
+        };
+        link.abandon();
         self.engine.send(Event::Disconnected(link));
+        ended
+    }
+
+    /// The link for a hello, or why there is none.
+    fn greet(
+        &self,
+        door: &Arc<Door>,
+        version: u16,
+        release: &str,
+        inbox: &str,
+    ) -> Result<Link, String> {
+        let began = Instant::now();
+        // Results quote the inbox's path to agents.
+        let plain = inbox.len() <= PATH_BYTES
+            && printable_line(inbox) == inbox
+            && self.screener.passes(inbox);
+        door.pace.iter().for_each(|pace| pace.charge(began.elapsed(), 0));
+        let Some(version) = wire::agree(version) else {
+            return Err(format!(
+                "the guest speaks version {version} of the protocol, and the host needs {} or later; upgrade the guest",
+                wire::OLDEST_VERSION
+            ));
+        };
+        if !plain {
+            return Err("the path of the guest's inbox is too long, or did not pass screening; set RECADO_HOME to a plain one".to_owned());
+        }
+        let release = release.chars().filter(char::is_ascii_graphic).take(NAME_BYTES).collect();
+        Ok(Link::new(door.clone(), inbox.to_owned(), version, release))
     }
 
     async fn read(
         &self,
+        door: &Door,
         link: &Link,
         mut reader: Reader<impl AsyncRead + Unpin>,
     ) -> io::Result<()> {
-        let window = Arc::new(Semaphore::new(WINDOW_BYTES));
-        while let Some(frame) = reader.next().await? {
-            let place = window.clone().acquire_many_owned(frame.size().max(LEAST_BYTES) as u32);
-            let _permit = place.await.map_err(io::Error::other)?;
-            let (quick, concludes) = match frame.decode()? {
-                GuestToHost::Call { request, .. } => {
-                    (is_quick(&request.call), request.call.kind().is_some_and(Kind::ends_exchange))
+        // The local guest's death closes its socket, so it needs no pings and is never timed.
+        let patience = if link.is_remote() { SILENCE.into() } else { Duration::MAX };
+        let silent = |_| io::Error::other("it stopped answering");
+        while let Some(frame) = timeout(patience, reader.next()).await.map_err(silent)?? {
+            let (quick, concludes, costly) = match frame.decode()? {
+                GuestToHost::Call { request: wire::Request { call, .. }, .. } => (
+                    is_quick(&call),
+                    call.kind().is_some_and(Kind::ends_exchange),
+                    is_costly(&call),
+                ),
+                GuestToHost::Pong => {
+                    yield_now().await;
+                    continue;
                 }
-                _ => (false, false),
+                other => (false, false, matches!(other, GuestToHost::Join { .. })),
             };
+            let least = if costly && link.is_remote() { COSTLY_BYTES } else { 0 };
+            let _permit = door.turn(frame.size().max(least)).await;
             let received = Received { link: link.clone(), frame, verdict: None, _permit };
             if quick {
                 self.screen_and_pass(received);
@@ -109,6 +182,10 @@ impl Gateway {
             } else {
                 self.engine.send(Event::Frame(received));
             }
+            if link.is_remote() {
+                // Every machine's connections share this thread.
+                yield_now().await;
+            }
         }
         Ok(())
     }
@@ -116,7 +193,9 @@ impl Gateway {
     /// If screening fails here, the call goes on without a verdict, and so cannot pass.
     fn screen_and_pass(&self, mut received: Received) {
         if let Ok(GuestToHost::Call { request, .. }) = received.frame.decode() {
+            let began = Instant::now();
             received.verdict = self.screener.screen_all(request.call.texts()).ok();
+            received.link.charge(began.elapsed(), 0);
         }
         self.engine.send(Event::Frame(received));
     }
@@ -126,28 +205,19 @@ fn is_quick(call: &Call<'_>) -> bool {
     call.kind().is_some() && call.texts().map(str::len).sum::<usize>() <= QUICK_BYTES
 }
 
-async fn greet(
-    machine: &str,
-    reader: &mut Reader<impl AsyncRead + Unpin>,
-    writer: &mut (impl AsyncWrite + Unpin),
-) -> io::Result<Link> {
-    let frame = timeout(PATIENCE, reader.next()).await??.ok_or(io::ErrorKind::UnexpectedEof)?;
-    let GuestToHost::Hello { version, inbox, .. } = frame.decode()? else {
-        return Err(io::Error::other("it did not begin with hello"));
-    };
-    let cause = match wire::agree(version) {
-        Some(version) if inbox.len() <= PATH_BYTES => {
-            return Ok(Link::new(machine.to_owned(), inbox.to_owned(), version));
-        }
-        Some(_) => "the path of the guest's inbox is too long".to_owned(),
-        None => format!(
-            "the guest speaks version {version} of the protocol, and the host needs {} or later; upgrade the guest",
-            wire::OLDEST_VERSION
-        ),
-    };
-    let rejection = frames::encode(&HostToGuest::Rejected(&cause)).map_err(io::Error::other)?;
-    timeout(PATIENCE, writer.write_all(&rejection)).await??;
-    Err(io::Error::other(cause))
+/// Whether a call's result may be long, whatever the call's own size.
+fn is_costly(call: &Call<'_>) -> bool {
+    call.kind().is_none() && !matches!(call, Call::Read(_))
+}
+
+/// Gives the guest something to answer, and shows it that the host is there. A machine that loses
+/// power closes nothing.
+async fn ping(link: &Link) -> io::Result<()> {
+    let ping = frames::encode(&HostToGuest::Ping).map_err(io::Error::other)?;
+    loop {
+        sleep(PING.into()).await;
+        link.send(ping.clone());
+    }
 }
 
 async fn write(link: &Link, mut writer: impl AsyncWrite + Unpin) -> io::Result<()> {

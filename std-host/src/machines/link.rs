@@ -1,9 +1,12 @@
 //! The way to one guest, as the engine holds it.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use recado_core::limits::FRAME_BYTES;
 use tokio::sync::Notify;
+
+use super::door::Door;
 
 /// The bytes that may wait for a guest before it counts as not reading.
 const BACKLOG: usize = 32 * FRAME_BYTES;
@@ -13,9 +16,10 @@ const BACKLOG: usize = 32 * FRAME_BYTES;
 pub struct Link(Arc<Shared>);
 
 struct Shared {
-    machine: String,
+    door: Arc<Door>,
     inbox: String,
     version: u16,
+    release: String,
     outbox: Mutex<Outbox>,
     changed: Notify,
 }
@@ -27,11 +31,12 @@ struct Outbox {
 }
 
 impl Link {
-    pub(super) fn new(machine: String, inbox: String, version: u16) -> Self {
+    pub(super) fn new(door: Arc<Door>, inbox: String, version: u16, release: String) -> Self {
         Self(Arc::new(Shared {
-            machine,
+            door,
             inbox,
             version,
+            release,
             outbox: Mutex::default(),
             changed: Notify::new(),
         }))
@@ -39,7 +44,27 @@ impl Link {
 
     /// The name of the machine, as its listener knows it.
     pub fn machine(&self) -> &str {
-        &self.0.machine
+        &self.0.door.machine
+    }
+
+    /// Whether that is a machine other than the host's own.
+    pub fn is_remote(&self) -> bool {
+        self.0.door.pace.is_some()
+    }
+
+    /// The version of the guest's program, by its own word.
+    pub fn release(&self) -> &str {
+        &self.0.release
+    }
+
+    /// Counts against the machine's share work that took this long, and stored so many bytes.
+    pub fn charge(&self, work: Duration, stored: usize) {
+        self.0.door.pace.iter().for_each(|pace| pace.charge(work, stored));
+    }
+
+    /// Whether the operator may be notified of one more need on the machine.
+    pub fn may_alert(&self) -> bool {
+        self.0.door.pace.as_ref().is_none_or(|pace| pace.alerts.allows())
     }
 
     /// The machine's inbox folder.
@@ -68,6 +93,11 @@ impl Link {
     pub fn close(&self) {
         self.outbox().closed = true;
         self.0.changed.notify_one();
+    }
+
+    /// Closes the link, and drops what is queued.
+    pub(super) fn abandon(&self) {
+        *self.outbox() = Outbox { bytes: Vec::new(), closed: true };
     }
 
     /// All that is queued, or `None` once the link is closed. Cancelling the wait loses nothing.

@@ -3,11 +3,26 @@
 //!
 //! | module | job |
 //! |---|---|
-//! | `link` | the way to one guest, as the engine holds it |
+//! | `listeners` | listening where the settings say, and knowing a machine by where it arrives |
+//! | `socket` | a machine's Unix socket, and who may connect to it |
+//! | `strangers` | the record of VMs that are no machine's |
+//! | `door` | what all of one machine's connections share |
+//! | `pace` | one machine's share of the host's time and disk |
 //! | `connection` | the handshake, and frames in and out |
+//! | `link` | the way to one guest, as the engine holds it |
+//! | `start` | switching a machine on |
 
 mod connection;
+mod door;
 mod link;
+mod listeners;
+mod pace;
+mod socket;
+mod start;
+mod strangers;
 
 pub use connection::{Gateway, Received};
 pub use link::Link;
+pub use listeners::Listeners;
+pub use start::Starter;
+pub use strangers::Strangers;

@@ -81,6 +81,11 @@ impl Screener {
             .unwrap_or(Ok(Screened::default()))
     }
 
+    /// Whether `text` could be screened, and is no hit.
+    pub fn passes(&self, text: &str) -> bool {
+        self.screen(text).is_ok_and(|verdict| !verdict.flagged)
+    }
+
     /// Screens the whole of `text`.
     pub fn screen(&self, text: &str) -> Result<Screened, Error> {
         let mut highest = 0.0;

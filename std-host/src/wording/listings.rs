@@ -188,9 +188,13 @@ impl View<'_> {
                 Some(ids.iter().map(|&id| self.store.machine_name(id)).collect::<Vec<_>>())
             }
         };
+        let settings = self.settings.machines.get(machine.name.as_str());
         json!({
             "name": machine.name.as_str(),
             "state": self.broker.connection(machine.id).as_str(),
+            "listen": settings.and_then(|it| it.listen.as_ref()).map(ToString::to_string),
+            "startable": machine.startable,
+            "attach": settings.map(|it| &it.attach).filter(|command| !command.is_empty()),
             "sessions": self.broker.sessions().filter(|session| session.machine == machine.id).count(),
             "reach": reach,
         })

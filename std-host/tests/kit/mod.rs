@@ -4,6 +4,8 @@
 //! - [`sandbox`]: a Recado of a test's own, which leaves nothing behind
 //! - [`team`]: a sandbox whose agents are puppets
 //! - [`agent`]: one of those, in the words of a test
+//! - [`machine`]: a second machine, behind a socket
+//! - [`played`]: a guest that the test plays
 //! - [`patience`]: waiting for a condition
 //! - [`process`]: finding and killing the processes that a sandbox started
 //! - [`json`]: reading and checking results
@@ -13,7 +15,9 @@
 
 mod agent;
 mod json;
+mod machine;
 mod patience;
+mod played;
 mod process;
 mod sandbox;
 mod team;
@@ -21,7 +25,9 @@ mod team;
 pub use agent::{Agent, Blocked};
 pub(crate) use json::assert_has;
 pub use json::{Fields, has};
+pub use machine::Machine;
 pub use patience::{eventually, until, within};
+pub use played::Played;
 pub use process::{is_alive, kill, signal};
 pub use sandbox::{Sandbox, stdout_of};
 pub use team::{NO_BRAKES, Team};

@@ -1,0 +1,77 @@
+//! What all of one machine's connections share, so that opening more of them gains nothing.
+
+use std::fmt::Display;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use recado_core::limits::FRAME_BYTES;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio_util::sync::CancellationToken;
+
+use super::pace::{Pace, Seldom};
+use crate::settings::LOCAL;
+
+/// The connections that another machine may have at once: its link, and its copies of files.
+pub const CONNECTIONS: usize = 64;
+/// The bytes of one machine's frames that may wait for the engine.
+pub const WINDOW_BYTES: usize = 2 * FRAME_BYTES;
+/// What any frame counts for, so no machine is ever more than a commit's worth ahead of another.
+const LEAST_BYTES: usize = WINDOW_BYTES / 128;
+
+/// The way in for one machine, for as long as its listener stays the same.
+pub struct Door {
+    pub machine: String,
+    /// The local machine has none: it is the operator's own, and cannot be switched off.
+    pub pace: Option<Pace>,
+    /// Cancelled to end every connection.
+    pub shut: CancellationToken,
+    connections: Arc<Semaphore>,
+    window: Arc<Semaphore>,
+    /// Ends the connection that is the machine's link.
+    link: Mutex<CancellationToken>,
+    complaints: Seldom,
+}
+
+impl Door {
+    pub fn new(machine: &str) -> Arc<Self> {
+        let remote = machine != LOCAL;
+        let connections = if remote { CONNECTIONS } else { Semaphore::MAX_PERMITS };
+        Arc::new(Self {
+            machine: machine.to_owned(),
+            pace: remote.then(Pace::default),
+            shut: CancellationToken::new(),
+            connections: Arc::new(Semaphore::new(connections)),
+            window: Arc::new(Semaphore::new(WINDOW_BYTES)),
+            link: Mutex::default(),
+            complaints: Seldom::default(),
+        })
+    }
+
+    /// Room for one more connection, if there is any.
+    pub fn admit(&self) -> Option<OwnedSemaphorePermit> {
+        self.connections.clone().try_acquire_owned().ok()
+    }
+
+    /// Waits until the engine may be given a frame of this weight, in bytes.
+    pub async fn turn(&self, weight: usize) -> OwnedSemaphorePermit {
+        let weight = weight.clamp(LEAST_BYTES, WINDOW_BYTES) as u32;
+        let place = self.window.clone().acquire_many_owned(weight).await;
+        if let Some(pace) = &self.pace {
+            pace.wait().await;
+        }
+        place.expect("the window is never closed")
+    }
+
+    /// Ends the machine's link, with all that is queued on it. Gives what will end the next one.
+    pub fn replace_link(&self) -> CancellationToken {
+        let mut link = self.link.lock().unwrap_or_else(PoisonError::into_inner);
+        std::mem::replace(&mut *link, self.shut.child_token()).cancel();
+        link.clone()
+    }
+
+    /// Logs a fault of the machine's, unless there have been many lately.
+    pub fn complain(&self, fault: impl Display) {
+        if self.complaints.allows() {
+            tracing::warn!("machine {}: {fault}", self.machine);
+        }
+    }
+}

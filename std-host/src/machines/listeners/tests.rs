@@ -1,0 +1,1 @@
+//! The shared port, with pipes in memory in place of vsock.

@@ -1,0 +1,139 @@
+//! Switching a machine on: its `start` command, and the wait for its guest.
+//!
+//! The command may exit at once, leave children behind, or be the VM itself. So it has no terminal
+//! and no pipe to the host, and only the guest's arrival says that it worked. An attempt is written
+//! down, and a host that finds one under way waits for it instead of running the command again.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+use recado_shim::home::Home;
+use recado_shim::os::Process;
+use serde::{Deserialize, Serialize};
+use tokio::process::{Child, Command};
+use tokio::sync::mpsc::{self, UnboundedSender};
+use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+
+use crate::daemon::{self, log};
+use crate::engine::{Event, Handle};
+use crate::settings::{Machine, span_to_text};
+
+/// How long the guest of a machine that is on already may take to find a new listener. A command
+/// may fail for just that reason, so this is waited before the first is run, and after one fails.
+const REDIAL: Duration = Duration::from_millis(1500);
+/// The most of a command's standard error that is quoted.
+const TAIL_CHARS: usize = 600;
+
+/// Starts machines, from any thread.
+#[derive(Clone)]
+pub struct Starter(UnboundedSender<(String, Option<Machine>)>);
+
+impl Starter {
+    pub fn spawn(home: Home, engine: Handle) -> Self {
+        let (starter, mut orders) = mpsc::unbounded_channel::<(String, Option<Machine>)>();
+        let settled = Instant::now() + REDIAL;
+        tokio::spawn(async move {
+            let mut attempts = HashMap::<String, JoinHandle<()>>::new();
+            while let Some((name, machine)) = orders.recv().await {
+                // That ends the wait, and leaves the command alone.
+                attempts.remove(&name).inspect(|attempt| attempt.abort());
+                let Some(machine) = machine else {
+                    let _ = fs::remove_file(attempt_file(&home, &name));
+                    continue;
+                };
+                let (home, engine) = (home.clone(), engine.clone());
+                attempts.entry(name.clone()).insert_entry(tokio::spawn(async move {
+                    sleep_until(settled).await;
+                    let cause = fail_to_start(&home, &name, &machine).await;
+                    let _ = fs::remove_file(attempt_file(&home, &name));
+                    engine.send(Event::StartFailed(name, cause));
+                }));
+            }
+        });
+        Self(starter)
+    }
+
+    /// Switches a machine on. The engine hears of a failure, unless [`done`](Self::done) is first.
+    pub fn start(&self, name: String, machine: Machine) {
+        let _ = self.0.send((name, Some(machine)));
+    }
+
+    /// The machine's guest has connected, or is no longer wanted.
+    pub fn done(&self, name: String) {
+        let _ = self.0.send((name, None));
+    }
+}
+
+/// One run of a `start` command, as it is written down.
+#[derive(Serialize, Deserialize)]
+struct Attempt {
+    began: SystemTime,
+    /// The command, unless it was gone at once.
+    process: Option<Process>,
+}
+
+fn attempt_file(home: &Home, name: &str) -> PathBuf {
+    home.path().join(format!("start-{name}.json"))
+}
+
+/// Starts the machine, and gives the cause if that fails. Otherwise it is cancelled before then.
+async fn fail_to_start(home: &Home, name: &str, machine: &Machine) -> String {
+    let patience = Duration::from(machine.start_timeout);
+    let left = |it: &Attempt| patience.checked_sub(it.began.elapsed().ok()?);
+    let under_way = fs::read(attempt_file(home, name))
+        .ok()
+        .and_then(|json| serde_json::from_slice::<Attempt>(&json).ok())
+        .filter(|it| left(it).is_some() && it.process.is_none_or(Process::of_this_boot));
+    let (attempt, child) =
+        match under_way.map_or_else(|| run(home, name, machine), |it| Ok((it, None))) {
+            Ok(running) => running,
+            Err(error) => return format!("cannot run the start command of {name}: {error:#}"),
+        };
+    let failure = async {
+        let Some(mut child) = child else { return std::future::pending().await };
+        match child.wait().await {
+            Ok(status) if !status.success() => status,
+            _ => std::future::pending().await,
+        }
+    };
+    let cause = match timeout(left(&attempt).unwrap_or_default(), failure).await {
+        Ok(status) => {
+            sleep(REDIAL).await;
+            format!("the start command of {name} failed ({status})")
+        }
+        Err(_) => {
+            let hung = attempt.process.filter(|process| process.runs());
+            hung.into_iter().for_each(Process::kill_group);
+            let ended = if hung.is_some() { ", so its start command was ended" } else { "" };
+            let patience = span_to_text(machine.start_timeout);
+            format!("the guest of {name} did not connect within {patience} (start_timeout){ended}")
+        }
+    };
+    let said = fs::read(log::of_start(home, name)).unwrap_or_default();
+    match tail(String::from_utf8_lossy(&said).trim()) {
+        "" => cause,
+        said => format!("{cause}: {said}"),
+    }
+}
+
+fn run(home: &Home, name: &str, machine: &Machine) -> Result<(Attempt, Option<Child>)> {
+    let path = log::of_start(home, name);
+    let log = log::open(&path)?;
+    log.set_len(0)?;
+    log::bound_too(path);
+    let record = File::create(attempt_file(home, name)).context("cannot write the attempt down")?;
+    let child = Command::from(daemon::apart(home, &machine.start)?).stderr(log).spawn()?;
+    let attempt = Attempt { began: SystemTime::now(), process: child.id().and_then(Process::of) };
+    if let Err(error) = serde_json::to_writer(record, &attempt) {
+        tracing::warn!("a new host will not know that {name} is starting: {error}");
+    }
+    Ok((attempt, Some(child)))
+}
+
+fn tail(text: &str) -> &str {
+    text.char_indices().nth_back(TAIL_CHARS - 1).map_or(text, |(start, _)| &text[start..])
+}
