@@ -24,6 +24,7 @@
 //! | `policy` | settings and their scopes |
 //! | `needs`, `timeline` | what the operator is told, and what is recorded |
 //! | [`wire`], [`link`] | frames, and calls that outlive a connection |
+//! | [`parcel`] | the frames that files travel in |
 //! | [`limits`] | every fixed number |
 #![no_std]
 #![forbid(unsafe_code)]
@@ -50,6 +51,7 @@ mod name;
 mod needs;
 mod note;
 mod notices;
+pub mod parcel;
 mod policy;
 mod presence;
 mod reach;

@@ -14,6 +14,14 @@ pub const PATH_BYTES: usize = 4096;
 pub const FILES: usize = 20;
 /// Bytes in all the files of one message.
 pub const FILE_BYTES: u64 = 4 << 30;
+/// Files, folders and links in one message, counting what is in its folders.
+pub const FILE_ENTRIES: u32 = 100_000;
+/// How deep those folders nest. Each level keeps a folder open while it is copied.
+pub const FILE_DEPTH: usize = 64;
+/// Bytes in the name of one of them: Linux's `NAME_MAX`.
+pub const FILE_NAME_BYTES: usize = 255;
+/// Bytes of a file that travel at once, and so that any process holds of it.
+pub const CHUNK_BYTES: usize = 256 * 1024;
 /// Paths in a delegation's scope.
 pub const SCOPE_PATHS: usize = 64;
 /// The shortest prefix that stands for an id. Shorter ones would match by accident.

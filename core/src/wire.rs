@@ -14,6 +14,7 @@ use heapless::Vec;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::FRAME_BYTES;
+use crate::parcel::Ticket;
 use crate::{Batch, Call, CallId, Class, MessageId, Notice, Presence, SessionId, Span};
 
 /// The newest version of the protocol that this build speaks.
@@ -99,6 +100,17 @@ pub enum GuestToShim<'a> {
     Answer(u32, Answer<'a>),
     /// The hook is dealt with, and is to print this for its agent; mostly nothing.
     HookDone(&'a str),
+    /// The files of the call with this number are getting on.
+    Headway(u32, Headway),
+}
+
+/// How far a copy has come, in bytes. Both are zero while its files are still being counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Headway {
+    /// What has been copied.
+    pub done: u64,
+    /// What there is to copy.
+    pub total: u64,
 }
 
 /// The result of a call.
@@ -134,7 +146,7 @@ pub enum Caller {
     Operator,
 }
 
-/// From a guest to the host. The first frame is `Hello`.
+/// From a guest to the host. The first frame is `Hello` or `Files`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum GuestToHost<'a> {
     /// Opens the machine's link. It claims no identity: the listener says which machine this is.
@@ -178,6 +190,10 @@ pub enum GuestToHost<'a> {
     Closed(Caller, u64),
     /// Answers a [`HostToGuest::Ping`].
     Pong,
+    /// Opens a [file connection](crate::parcel), not a link.
+    Files(Ticket),
+    /// An [`Order::Discard`] is carried out.
+    Discarded(MessageId),
 }
 
 /// News of a session, from its guest. Each is safe to repeat.
@@ -260,6 +276,10 @@ pub enum HostToGuest<'a> {
     Answer(Caller, CallId, Answer<'a>),
     /// Asks for a [`GuestToHost::Pong`].
     Ping,
+    /// Asks for a [file connection](crate::parcel) that shows this ticket.
+    Files(Ticket),
+    /// The files of a call are getting on.
+    Headway(Caller, CallId, Headway),
 }
 
 /// What the host wants done about a session. Each is safe to repeat, and is repeated after a

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt::Debug;
 
 use recado_core::limits::{FILES, FRAME_BYTES};
+use recado_core::parcel::{Chore, Fault, Landing, Piece, Size, Sources, Ticket};
 use recado_core::wire::*;
 use recado_core::{
     Activity, Call, CallId, Checkout, Class, Delegation, MessageId, Notice, Obstacle, Presence,
@@ -15,6 +16,9 @@ use serde::{Deserialize, Serialize};
 const SESSION: SessionId = SessionId(9);
 const CALL: CallId = CallId { link: 300, number: 7 };
 const NOTICE: Notice = Notice { number: 2, through: MessageId(5) };
+const HEADWAY: Headway = Headway { done: 1, total: 300 };
+const TICKET: Ticket = Ticket([0xfe; 16]);
+const TICKET_BYTES: &str = "fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe";
 const REQUEST: Request =
     Request { number: 7, again: true, waited: Span::millis(300), call: Call::Status };
 
@@ -83,6 +87,7 @@ fn guest_to_shim() {
         (Rejected { code: "limit", message: "why" }, "01 'limit' 'why'"),
         (Answer(7, answer()), "02 07 '{}' 00 02 05 06 01 '/p' 't'"),
         (HookDone("out"), "03 'out'"),
+        (Headway(7, HEADWAY), "04 07 01 ac 02"),
     ]);
 }
 
@@ -105,6 +110,8 @@ fn guest_to_host() {
         (Abandon(Caller::Script, CALL), "05 01 ac 02 07"),
         (Closed(Caller::Operator, u64::MAX), "06 02 ff ff ff ff ff ff ff ff ff 01"),
         (Pong, "07"),
+        (Files(TICKET), &format!("08 {TICKET_BYTES}")),
+        (Discarded(MessageId(5)), "09 05"),
     ]);
     golden(&[(caller, "00 09"), (Caller::Script, "01"), (Caller::Operator, "02")]);
 }
@@ -168,6 +175,8 @@ fn host_to_guest() {
         (Joined(3, Err("why")), "04 03 01 'why'"),
         (Answer(Caller::Script, CALL, answer()), "05 01 ac 02 07 '{}' 00 02 05 06 01 '/p' 't'"),
         (Ping, "06"),
+        (Files(TICKET), &format!("07 {TICKET_BYTES}")),
+        (Headway(Caller::Script, CALL, HEADWAY), "08 01 ac 02 07 01 ac 02"),
     ]);
 }
 
@@ -180,6 +189,44 @@ fn orders() {
         (Order::Forget, "03"),
         (Order::Become(SESSION), "04 09"),
         (Order::Discard(MessageId(5)), "05 05"),
+    ]);
+}
+
+#[test]
+fn parcels() {
+    use Piece::*;
+    let sources = || Sources { folder: Some("/f"), paths: [("p", "n")].into() };
+    let landing = Landing { message: MessageId(5), size: Size { entries: 2, bytes: 300 } };
+    golden(&[
+        (Chore::List(sources()), "00 01 '/f' 01 'p' 'n'"),
+        (Chore::Send(sources()), "01 01 '/f' 01 'p' 'n'"),
+        (Chore::Land(landing), "02 05 02 ac 02"),
+        (Chore::Copy(sources(), landing), "03 01 '/f' 01 'p' 'n' 05 02 ac 02"),
+    ]);
+    golden(&[
+        (Hidden, "00"),
+        (Folder { name: b"d", mode: 0o755 }, "01 'd' ed 03"),
+        (Up, "02"),
+        (Link { name: b"l", target: b"../t" }, "03 'l' '../t'"),
+        (File { name: b"\xff", mode: 0o644, size: 300 }, "04 01 ff a4 03 ac 02"),
+        (Bytes(300), "05 ac 02"),
+        (Checksum(7), "06 07"),
+        (Copied(300), "07 ac 02"),
+        (End, "08"),
+        (Ready, "09"),
+        (Landed, "0a"),
+        (Failed(Fault::Missing, b"p"), "0b 00 'p'"),
+    ]);
+    golden(&[
+        (Fault::Missing, "00"),
+        (Fault::Relative, "01"),
+        (Fault::Special, "02"),
+        (Fault::Changed, "03"),
+        (Fault::TooDeep, "04"),
+        (Fault::Unreadable(13), "05 1a"),
+        (Fault::NoSpace, "06"),
+        (Fault::Damaged, "07"),
+        (Fault::Unwritable(30), "08 3c"),
     ]);
 }
 

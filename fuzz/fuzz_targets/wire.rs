@@ -3,6 +3,7 @@
 
 use libfuzzer_sys::fuzz_target;
 use recado_core::limits::FRAME_BYTES;
+use recado_core::parcel::{Chore, Piece};
 use recado_core::wire::{self, GuestToHost, GuestToShim, HostToGuest, ShimToGuest};
 
 /// A macro, because the frame borrows first from the input and then from its own encoding.
@@ -28,4 +29,6 @@ fuzz_target!(|bytes: &[u8]| {
     round_trip!(GuestToShim, body);
     round_trip!(GuestToHost, body);
     round_trip!(HostToGuest, body);
+    round_trip!(Chore, body);
+    round_trip!(Piece, body);
 });

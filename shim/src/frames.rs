@@ -48,6 +48,11 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         Self { stream, buffer: Vec::new(), taken: 0 }
     }
 
+    /// The stream, for a peer that sends no more until it is answered. What it did send is dropped.
+    pub fn into_inner(self) -> R {
+        self.stream
+    }
+
     /// The next frame, or `None` if the stream ends between two. Cancelling this loses nothing.
     pub async fn next(&mut self) -> io::Result<Option<Frame>> {
         self.next_within(FRAME_BYTES).await

@@ -76,6 +76,11 @@ impl Home {
         self.0.join("inbox")
     }
 
+    /// Where the host keeps the files of held messages.
+    pub fn spool(&self) -> PathBuf {
+        self.0.join("spool")
+    }
+
     /// Where delegates' worktrees and new folders are made.
     pub fn work(&self) -> PathBuf {
         self.0.join("work")

@@ -6,6 +6,7 @@
 //! | `mcp` | the shim proper: the MCP server that an agent starts |
 //! | `connection` | the link on which the shim and the commands call the host, through the guest |
 //! | [`guest`] | the process that serves this machine's shims, tmux, git and files |
+//! | [`files`] | packing and landing the files of a message |
 //! | [`profile`] | how to start each kind of agent, and how to tell its state |
 //! | [`os`] | what only the kernel knows of a process |
 //! | [`frames`] | core's wire format over a byte stream |
@@ -14,6 +15,7 @@
 
 mod command;
 mod connection;
+pub mod files;
 pub mod frames;
 pub mod guest;
 pub mod home;

@@ -6,6 +6,7 @@
 //! | [`daemon`] | starting, keeping and stopping the host and the local guest |
 //! | [`serve`] | the running host |
 //! | [`machines`] | its links to guests |
+//! | [`files`] | carrying messages' files between them |
 //! | [`engine`] | the thread that runs core's broker, and commits before it answers |
 //! | [`store`] | SQLite |
 //! | [`wording`] | core's decisions as results, notes and timeline rows |
@@ -18,6 +19,7 @@ pub mod cli;
 pub mod daemon;
 pub mod demo;
 pub mod engine;
+pub mod files;
 pub mod machines;
 pub mod operator;
 pub mod screening;

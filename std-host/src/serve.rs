@@ -8,6 +8,7 @@ use tokio::runtime;
 use tokio::sync::{Notify, mpsc};
 
 use crate::engine::{self, Services};
+use crate::files::{Carrier, Tickets};
 use crate::machines::{Gateway, Listeners, Starter};
 use crate::operator::{self, Command};
 use crate::screening::Screener;
@@ -29,17 +30,20 @@ async fn serve(home: Home) -> Result<()> {
     let (changed, changes) = mpsc::unbounded_channel();
     let (settings, _watch) = settings::watch(&home, move |settings| drop(changed.send(settings)));
     let screener = Arc::new(Screener::default());
+    let tickets = Arc::new(Tickets::default());
     let services = Services {
         engine: engine.clone(),
         runtime: runtime::Handle::current(),
         screener: screener.clone(),
+        carrier: Carrier::new(engine.clone(), screener.clone(), tickets.clone(), home.spool())
+            .into(),
         starter: Starter::spawn(home.clone(), engine.clone()),
     };
 
     // The host's own sockets come first, so that no machine's can take their place.
     let (local, commands) =
         (daemon::listen(&home.local_socket())?, daemon::listen(&home.operator_socket())?);
-    let gateway = Gateway { engine: engine.clone(), screener };
+    let gateway = Gateway { engine: engine.clone(), screener, tickets };
     let listeners: Listeners = Listeners::bind(gateway.clone(), settings);
     let failed = engine::start(store, listeners.settings(), services, events)?;
     tokio::spawn(gateway.listen_locally(local));

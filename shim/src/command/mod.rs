@@ -1,5 +1,6 @@
 //! The commands that exist on every machine. `hook`, `send` and `status` each have a file here.
 
+mod gauge;
 mod hook;
 mod send;
 mod status;

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
-use super::{role, say};
+use super::{gauge, role, say};
 use crate::connection::{Connection, Errand, LinkId, Refusal, Reply};
 use crate::home::Home;
 use crate::printable_line;
@@ -96,8 +96,12 @@ async fn send(home: &Home, args: &SendArgs) -> Result<Reply, Refusal> {
         notify_when_idle: args.notify_when_idle,
     };
     let id = args.key.as_deref().map_or_else(LinkId::random, keyed);
-    let errand = Errand::new(Connection::open(home, role(), id), CancellationToken::new());
-    let (reply, _no_messages) = errand.queue(call)?.answer().await?;
+    let connection = Connection::open(home, role(), id);
+    let underway = Errand::new(connection, CancellationToken::new()).queue(call)?;
+    let (reply, _no_messages) = match files.is_empty() {
+        true => underway.answer().await?,
+        false => underway.answer_before(gauge::follow(connection.headway())).await?,
+    };
     Ok(reply)
 }
 

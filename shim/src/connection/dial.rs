@@ -89,6 +89,7 @@ impl Connection {
                 GuestToShim::Answer(number, answer) => {
                     self.link.answered(number, Reply::from(answer));
                 }
+                GuestToShim::Headway(_, headway) => _ = self.headway.send_replace(headway),
                 GuestToShim::Rejected { code, message } => {
                     return Ok(Refusal::worded(code, message));
                 }

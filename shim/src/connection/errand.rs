@@ -7,7 +7,7 @@ use recado_core::limits::{FRAME_BYTES, RECONNECT, RECONNECT_GRACE, SENDING};
 use recado_core::wire::{self, Caller, GuestToHost, Request};
 use recado_core::{Call, Code, SessionId, Span};
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::{Connection, Pending, Queued, Receipt, Refusal, Reply, State};
@@ -94,7 +94,7 @@ impl Errand {
                     }
                 }
                 () = self.closing.cancelled(), if !closing => {}
-                () = tokio::time::sleep_until(deadline), if since.is_some() => {
+                () = sleep_until(deadline), if since.is_some() => {
                     return Refusal::unavailable(&cause);
                 }
             }
@@ -104,16 +104,29 @@ impl Errand {
 
 impl Underway {
     /// The host's answer, and the means to say what became of its messages.
-    pub async fn answer(mut self) -> Result<(Reply, Receipt), Refusal> {
+    pub async fn answer(self) -> Result<(Reply, Receipt), Refusal> {
         // No working host takes this long, whatever happened to the link in between.
         let limit = self.timeout + Duration::from(SENDING) + Duration::from(RECONNECT);
-        let refusal = match timeout_at(self.errand.since + limit, self.outcome()).await {
-            Ok(Ok(mut reply)) => {
+        let overdue = sleep_until(self.errand.since + limit);
+        self.answer_before(overdue).await
+    }
+
+    /// The same, for a caller that knows better when to give up.
+    pub async fn answer_before(
+        mut self,
+        overdue: impl Future,
+    ) -> Result<(Reply, Receipt), Refusal> {
+        let outcome = tokio::select! {
+            biased;
+            outcome = self.outcome() => outcome,
+            _ = overdue => Err(Refusal::unavailable("the host does not answer")),
+        };
+        let refusal = match outcome {
+            Ok(mut reply) => {
                 let receipt = Receipt::new(self.pending, std::mem::take(&mut reply.unread));
                 return Ok((reply, receipt));
             }
-            Ok(Err(refusal)) => refusal,
-            Err(_) => Refusal::unavailable("the host does not answer"),
+            Err(refusal) => refusal,
         };
         if self.only_reads || !self.pending.left() {
             return Err(refusal);

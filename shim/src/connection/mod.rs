@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
 use recado_core::link::{self, Link};
-use recado_core::wire::Role;
+use recado_core::wire::{Headway, Role};
 use recado_core::{Batch, Call};
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
@@ -37,6 +37,8 @@ pub struct Connection {
     state: watch::Sender<State>,
     /// Whether a frame is only partly written.
     writing: watch::Sender<bool>,
+    /// The latest news of a copy. Only `send` looks, which makes one call.
+    headway: watch::Sender<Headway>,
     /// A call was made, so the next attempt to connect should not wait.
     wanted: Notify,
 }
@@ -102,6 +104,7 @@ impl Connection {
             link: Link::new(),
             state: watch::Sender::new(State::Dialling),
             writing: watch::Sender::new(false),
+            headway: watch::Sender::default(),
             wanted: Notify::new(),
         }));
         tokio::spawn(connection.keep_open());
@@ -118,6 +121,11 @@ impl Connection {
             // The sender is in `self`, so this cannot fail.
             let _ = state.changed().await;
         }
+    }
+
+    /// Changes whenever the files of a call get on.
+    pub fn headway(&self) -> watch::Receiver<Headway> {
+        self.headway.subscribe()
     }
 
     /// Takes back the confirmation that these messages were read.

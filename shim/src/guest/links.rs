@@ -41,11 +41,11 @@ const TOO_LARGE: &str =
 pub struct Links(RefCell<HashMap<(Caller, u64), Rc<Outbox>>>);
 
 impl Links {
-    /// Passes an answer on. If its link has closed, the host has been told so.
-    pub fn answer(&self, caller: Caller, call: CallId, answer: Answer) {
+    /// Passes on an answer, or news of a call. If its link has closed, the host has been told so.
+    pub fn tell(&self, caller: Caller, call: CallId, frame: &GuestToShim) {
         if let Some(outbox) = self.0.borrow().get(&(caller, call.link)) {
             // It came in a larger frame than it leaves in.
-            let _ = outbox.send(&GuestToShim::Answer(call.number, answer));
+            let _ = outbox.send(frame);
         }
     }
 

@@ -71,7 +71,7 @@ pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
     home.create()?;
     let _lock = lock(&home)?;
     os::allow_open_files(2 * links::CONNECTIONS as u64);
-    let guest = Rc::new(Guest::new(home)?);
+    let guest = Rc::new(Guest::new(home, endpoint.clone())?);
 
     let socket = guest.home.guest_socket();
     let _ = fs::remove_file(&socket);
@@ -83,6 +83,7 @@ pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
     })?;
 
     let serve = async {
+        inbox::sweep(&guest.home.inbox());
         launch::recover(&guest).await;
         tokio::select! {
             never = uplink::keep(&guest, &endpoint) => match never {},
@@ -114,6 +115,7 @@ fn lock(home: &Home) -> Result<File> {
 /// What the guest's tasks share.
 struct Guest {
     home: Home,
+    endpoint: Endpoint,
     /// This program, as it was found at the start. An upgrade replaces the file under that name.
     binary: PathBuf,
     roster: Roster,
@@ -125,12 +127,13 @@ struct Guest {
 }
 
 impl Guest {
-    fn new(home: Home) -> Result<Self> {
+    fn new(home: Home, endpoint: Endpoint) -> Result<Self> {
         let roster = Roster::of(&home);
         roster.create().with_context(|| format!("cannot make {}", home.roster().display()))?;
         let settings = serde_json::from_slice(&fs::read(roster.settings()).unwrap_or_default());
         Ok(Self {
             home,
+            endpoint,
             binary: env::current_exe().context("cannot find this program's own file")?,
             roster,
             settings: RefCell::new(Rc::new(settings.unwrap_or_default())),

@@ -13,10 +13,7 @@ pub fn obey(guest: &Rc<Guest>, id: SessionId, order: Order) {
         (Order::Launch { number, notice, plan }, _) => {
             launch::order(guest, id, number, notice, plan)
         }
-        (Order::Discard(message), _) => {
-            let folder = guest.home.inbox();
-            tokio::task::spawn_blocking(move || inbox::discard(&folder, message));
-        }
+        (Order::Discard(message), _) => inbox::discard(guest, message),
         (_, None) => {}
         (Order::Notice(notice), Some(session)) => session.owe(notice),
         (Order::End, Some(session)) if session.record().by_hand => {}

@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use recado_core::limits::{FRAME_BYTES, SESSIONS, SILENCE};
-use recado_core::wire::{self, GuestToHost, HostToGuest};
+use recado_core::wire::{self, GuestToHost, GuestToShim, HostToGuest};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
 use super::outbox::Outbox;
-use super::{Endpoint, Guest, orders, project};
+use super::{Endpoint, Guest, inbox, orders, project};
 use crate::frames::{self, Frame, Reader};
 
 /// Bytes that may wait for the host: a full roll call, and some calls behind it.
@@ -129,10 +129,16 @@ async fn obey(
     let mut patience = Duration::MAX;
     loop {
         match timeout(patience, next(reader)).await.context("it has gone silent")??.decode()? {
-            HostToGuest::Answer(caller, call, answer) => guest.links.answer(caller, call, answer),
+            HostToGuest::Answer(caller, call, answer) => {
+                guest.links.tell(caller, call, &GuestToShim::Answer(call.number, answer))
+            }
             HostToGuest::Order(id, order) => orders::obey(guest, id, order),
             HostToGuest::Joined(token, session) => guest.joins.answered(guest, token, session),
             HostToGuest::Settings(json) => guest.configure(json),
+            HostToGuest::Files(ticket) => inbox::redeem(guest, ticket),
+            HostToGuest::Headway(caller, call, headway) => {
+                guest.links.tell(caller, call, &GuestToShim::Headway(call.number, headway))
+            }
             HostToGuest::Ping => {
                 patience = SILENCE.into();
                 guest.uplink.send(&GuestToHost::Pong);

@@ -4,12 +4,13 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use recado_core::Code;
+use recado_core::{Code, MessageId};
 use tokio::process::Command;
 use tokio::runtime;
 
 use super::event::Responder;
 use super::{Event, Handle};
+use crate::files::{Carrier, Job};
 use crate::machines::{Link, Starter};
 use crate::operator::Response;
 use crate::screening::Screener;
@@ -24,6 +25,7 @@ pub struct Services {
     pub engine: Handle,
     pub runtime: runtime::Handle,
     pub screener: Arc<Screener>,
+    pub carrier: Arc<Carrier>,
     pub starter: Starter,
 }
 
@@ -35,6 +37,12 @@ pub enum Action {
     Started(String),
     Respond(Responder, Response),
     Screen(Box<Message>),
+    Carry(Box<Job>),
+    /// The jobs that need this link have lost it.
+    Strand(Link),
+    Discard(MessageId),
+    /// Of the spool, only these messages' files are still wanted.
+    Sweep(Vec<MessageId>),
     Notify {
         command: Vec<String>,
         session: String,
@@ -62,6 +70,10 @@ impl Action {
                     });
                 });
             }
+            Self::Carry(job) => services.carrier.start(*job),
+            Self::Strand(link) => services.carrier.lost(&link),
+            Self::Discard(message) => services.carrier.discard(message),
+            Self::Sweep(pending) => services.carrier.sweep(&pending),
             Self::Notify { command, session, reason } => {
                 // A name has no braces, so the second replacement finds nothing of the first's.
                 let fill = |argument: &String| {

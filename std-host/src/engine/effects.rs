@@ -30,12 +30,12 @@ impl Engine<'_> {
                 Deferred::Launch { machine, session, number, notice } => {
                     self.launch(machine, session, number, notice)?
                 }
+                Deferred::Screen(envelope) if envelope.files => self.carry(&envelope, None)?,
                 Deferred::Screen(envelope) => self
                     .actions
                     .push(Action::Screen(self.ledger.store.message(envelope.id)?.into())),
-                Deferred::Copy(envelope) => {
-                    self.failed(&envelope, Code::Unavailable, "this host does not carry files")?
-                }
+                Deferred::Copy(envelope, route) => self.carry(&envelope, Some(route))?,
+                Deferred::Discard(envelope) => self.discard(&envelope)?,
                 Deferred::Start(machine) => self.start_machine(machine),
                 // The need stays listed. A guest can make up any number of them.
                 Deferred::Needs(session, _) if !self.may_alert(session) => {}

@@ -5,6 +5,7 @@ use std::sync::{Arc, mpsc};
 use recado_core::{Code, Envelope};
 use tokio::sync::OwnedSemaphorePermit;
 
+use crate::files::{Done, Setback};
 use crate::machines::{Link, Received, Strangers};
 use crate::operator::{Command, Failure, Response};
 use crate::screening::Screened;
@@ -31,8 +32,10 @@ pub enum Event {
     Strangers(Strangers),
     /// A message has been screened.
     Screened(Envelope, Screened),
-    /// It could not be screened, or its files not copied, for this cause.
+    /// It could not be screened, for this cause.
     Failed(Envelope, Code, String),
+    /// A job on its files has ended.
+    Carried(Envelope, Result<Done, Setback>),
 }
 
 /// The way to the engine, from any thread.

@@ -52,10 +52,11 @@ impl Engine<'_> {
             self.send(machine, &HostToGuest::Ping);
             self.actions.push(Action::Started(link.machine().to_owned()));
         }
-        Ok(())
+        self.clear_litter(machine)
     }
 
     pub(super) fn disconnected(&mut self, link: &Link) -> Result<()> {
+        self.actions.push(Action::Strand(link.clone()));
         let Some(machine) = self.machine_of(link) else { return Ok(()) };
         self.links.remove(&machine);
         self.tell(Input::Disconnected(machine))
@@ -104,7 +105,8 @@ impl Engine<'_> {
                 );
                 Ok(())
             }
-            GuestToHost::Hello { .. } | GuestToHost::Pong => Ok(()),
+            GuestToHost::Discarded(message) => self.ledger.store.forget_litter(machine, message),
+            GuestToHost::Hello { .. } | GuestToHost::Files(_) | GuestToHost::Pong => Ok(()),
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use recado_core::wire::{Caller, Order};
 use recado_core::{
     Body, Call, CallId, Class, Digest, Effect, Envelope, Exchange, Lookup, MachineId, MessageId,
-    Need, Notice, Party, Prefix, Reply, Session, SessionId, Time, World,
+    Need, Notice, Party, Prefix, Reply, Route, Session, SessionId, Time, World,
 };
 
 use super::launch;
@@ -35,7 +35,8 @@ pub struct Ledger {
 pub enum Deferred {
     Reply(MachineId, Caller, CallId, Box<Reply>),
     Screen(Envelope),
-    Copy(Envelope),
+    Copy(Envelope, Route),
+    Discard(Envelope),
     Launch { machine: MachineId, session: SessionId, number: u32, notice: Option<Notice> },
     Order(MachineId, SessionId, Order<'static>),
     Start(MachineId),
@@ -124,8 +125,8 @@ impl World for Ledger {
                 Deferred::Reply(machine, caller, call, Box::new(reply))
             }
             Effect::Screen(envelope) => Deferred::Screen(envelope),
-            Effect::Copy(envelope, _) => Deferred::Copy(envelope),
-            Effect::Discard(_) => return,
+            Effect::Copy(envelope, route) => Deferred::Copy(envelope, route),
+            Effect::Discard(envelope) => Deferred::Discard(envelope),
             Effect::Launch { machine, session, number, notice } => {
                 Deferred::Launch { machine, session, number, notice }
             }

@@ -15,6 +15,7 @@
 //! | `prune` | removing history and landed files after `keep` |
 //! | `ledger` | core's `World`: effects into the store, and facts out of it |
 //! | `effects` | the other effects, as actions |
+//! | `files` | jobs for messages with files, and clearing up after them |
 //! | `launch` | the plan for starting a session |
 //! | `actions` | what happens after the commit |
 
@@ -22,6 +23,7 @@ mod actions;
 mod commands;
 mod effects;
 mod event;
+mod files;
 mod guests;
 mod hearsay;
 mod launch;
@@ -182,6 +184,7 @@ impl Engine<'_> {
             Event::StartFailed(machine, cause) => self.start_failed(machine, cause),
             Event::Strangers(strangers) => self.record_strangers(strangers),
             Event::Screened(envelope, verdict) => self.screened(envelope, verdict),
+            Event::Carried(envelope, outcome) => self.carried(envelope, outcome),
             Event::Failed(envelope, code, cause) => self.failed(envelope, *code, cause),
         }
     }
@@ -199,6 +202,7 @@ impl Engine<'_> {
             Event::Disconnected(_)
             | Event::StartFailed(..)
             | Event::Screened(..)
+            | Event::Carried(..)
             | Event::Failed(..) => {}
         }
     }

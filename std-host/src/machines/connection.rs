@@ -19,6 +19,7 @@ use tokio::time::{sleep, timeout};
 use super::Link;
 use super::door::{Door, WINDOW_BYTES};
 use crate::engine::{Event, Handle};
+use crate::files::Tickets;
 use crate::screening::{Screened, Screener};
 use crate::settings::LOCAL;
 
@@ -50,6 +51,7 @@ pub struct Received {
 pub struct Gateway {
     pub engine: Handle,
     pub screener: Arc<Screener>,
+    pub tickets: Arc<Tickets>,
 }
 
 impl Gateway {
@@ -91,8 +93,16 @@ impl Gateway {
         let opening = timeout(PATIENCE, reader.next_within(OPENING_BYTES));
         let Some(opening) = door.shut.run_until_cancelled(opening).await else { return Ok(()) };
         let opening = opening??.ok_or(io::ErrorKind::UnexpectedEof)?;
-        let GuestToHost::Hello { version, release, inbox } = opening.decode()? else {
-            return Err(io::Error::other("it did not begin with hello"));
+        let (version, release, inbox) = match opening.decode()? {
+            GuestToHost::Hello { version, release, inbox } => (version, release, inbox),
+            GuestToHost::Files(ticket) => {
+                return self.tickets.redeem(
+                    &door.machine,
+                    ticket,
+                    reader.into_inner().unsplit(writer),
+                );
+            }
+            _ => return Err(io::Error::other("it did not begin with hello")),
         };
         let turn = door.turn(COSTLY_BYTES).await;
         let link = match self.greet(door, version, release, inbox) {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::{Columns, Json, Text, Who, bits};
 use super::{Result, Store, expected};
+use crate::files::Survey;
 
 /// A whole message.
 #[derive(Clone, Debug)]
@@ -54,6 +55,9 @@ pub struct Details {
     /// Its files, as its sender named them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
+    /// What they were when they were screened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub survey: Option<Survey>,
     /// Where screening found a hit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub snippet: Option<String>,
@@ -226,6 +230,13 @@ impl Store {
         self.one(sql, (call_text(call), Who(from)), read)
     }
 
+    /// The call that made a message.
+    pub fn call_of(&self, id: MessageId) -> Result<Option<CallId>> {
+        let sql = "SELECT call FROM messages WHERE n = ? AND call IS NOT NULL";
+        let text: Option<String> = self.one(sql, [id.0], |row| row.get(0))?;
+        Ok(text.as_deref().and_then(parse_call))
+    }
+
     /// See [`World::wrote`](recado_core::World::wrote). It reads no further back than `since`.
     pub fn wrote(
         &self,
@@ -278,6 +289,12 @@ impl Store {
 /// Sorts a link's calls together, so that each new one lands on the same page of the index.
 fn call_text(call: CallId) -> String {
     format!("{:016x}.{:08x}", call.link, call.number)
+}
+
+fn parse_call(text: &str) -> Option<CallId> {
+    let (link, number) = text.split_once('.')?;
+    let (link, number) = (u64::from_str_radix(link, 16), u32::from_str_radix(number, 16));
+    Some(CallId { link: link.ok()?, number: number.ok()? })
 }
 
 fn id(row: &Row) -> Result<MessageId> {

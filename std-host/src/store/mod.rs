@@ -4,13 +4,14 @@
 //! |---|---|
 //! | `schema` | opening a database, and its numbered migrations |
 //! | `columns` | how core's types are spelt in columns |
-//! | `sessions`, `exchanges`, `messages`, `contacts`, `machines` | one table each |
+//! | `sessions`, `exchanges`, `messages`, `contacts`, `machines`, `litter` | one table each |
 //! | `timeline` | the record, and its filters |
 //! | `prune` | removing what is older than `keep` |
 
 mod columns;
 mod contacts;
 mod exchanges;
+mod litter;
 mod machines;
 mod messages;
 mod prune;

@@ -9,6 +9,7 @@ mod crashes;
 mod delegations;
 mod demo;
 mod field_faults;
+mod files;
 mod identity;
 mod machines;
 mod mcp;

@@ -132,6 +132,14 @@ CREATE TABLE trust (
     PRIMARY KEY (sender, recipient)
 ) STRICT, WITHOUT ROWID;
 
+-- Messages whose files a machine is to remove, until its guest says that it has. Each is an `n`.
+CREATE TABLE litter (
+    machine INTEGER NOT NULL,
+    message INTEGER NOT NULL,
+    session INTEGER NOT NULL,
+    PRIMARY KEY (machine, message)
+) STRICT, WITHOUT ROWID;
+
 -- Rows never change. Names are as they were at the time.
 CREATE TABLE timeline (
     seq            INTEGER PRIMARY KEY,

@@ -1,0 +1,124 @@
+//! The frames of a file connection, which carries one message's files and nothing else.
+//!
+//! The host hands out a [`Ticket`] on a machine's link. The guest dials, shows the ticket, and is
+//! given one [`Chore`]. All that follows is [`Piece`]s, framed as in [`wire`](crate::wire).
+//!
+//! ```text
+//! parcel = (Hidden | entry)* End
+//! entry  = File contents | Link | Folder entry* Up
+//! ```
+//!
+//! A name is one component, and a folder is entered and left, so no piece can spell a path that
+//! leads elsewhere. There is no way to describe a device or a hard link.
+
+use heapless::Vec;
+use serde::{Deserialize, Serialize};
+
+use crate::MessageId;
+use crate::limits::{FILE_NAME_BYTES, FILES};
+
+/// Drawn at random. It admits one connection, from the machine that it was given to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Ticket(pub [u8; 16]);
+
+/// What the host wants of a file connection.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Chore<'a> {
+    /// Send a parcel whose files have no contents.
+    List(#[serde(borrow)] Sources<'a>),
+    /// Send a parcel whose files' contents are `Bytes* Checksum`.
+    Send(#[serde(borrow)] Sources<'a>),
+    /// Say `Ready`, take such a parcel, and say `Landed`.
+    Land(Landing),
+    /// Copy within the machine, and send a parcel whose files' contents are `Copied*`. Then wait
+    /// for the host's `End`, and say `Landed`.
+    Copy(#[serde(borrow)] Sources<'a>, Landing),
+}
+
+/// What a message's files are taken from.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sources<'a> {
+    /// The sender's folder, if it is a session.
+    pub folder: Option<&'a str>,
+    /// Each path as the sender wrote it, and the name that it is to have in the parcel.
+    #[serde(borrow)]
+    pub paths: Vec<(&'a str, &'a str), FILES>,
+}
+
+/// What is to land in the inbox.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Landing {
+    /// The message, which names the folder.
+    pub message: MessageId,
+    /// The room that it needs.
+    pub size: Size,
+}
+
+/// How much a parcel holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Size {
+    /// Files, folders and links.
+    pub entries: u32,
+    /// Bytes in the files.
+    pub bytes: u64,
+}
+
+/// One step through a parcel, or a word about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "a name, permission bits, a length in bytes, a link's text")]
+pub enum Piece<'a> {
+    /// Something in this parcel is outside the sender's folder and inbox, behind a hidden name.
+    Hidden,
+    /// A folder begins.
+    Folder { name: &'a [u8], mode: u32 },
+    /// It ends.
+    Up,
+    /// A symbolic link.
+    Link { name: &'a [u8], target: &'a [u8] },
+    /// A regular file begins.
+    File { name: &'a [u8], mode: u32, size: u64 },
+    /// So many of its bytes follow this frame, unframed.
+    Bytes(u32),
+    /// It ends, and this is the CRC-32 of its bytes.
+    Checksum(u32),
+    /// So many more of its bytes were copied within the machine.
+    Copied(u32),
+    /// The parcel is whole. From the host: it is the one that was screened, so let it land.
+    End,
+    /// There is room.
+    Ready,
+    /// The parcel is in the inbox, and on the disk.
+    Landed,
+    /// The chore has failed, at this path of the sender's if any, and has left nothing behind.
+    Failed(Fault, &'a [u8]),
+}
+
+/// Why a chore failed. The host words it, so one machine cannot speak to another through an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Fault {
+    /// The path names nothing.
+    Missing,
+    /// It is relative, and the sender has no folder.
+    Relative,
+    /// It is a pipe, a socket or a device.
+    Special,
+    /// It changed while it was read.
+    Changed,
+    /// Its folders nest too deeply.
+    TooDeep,
+    /// It cannot be read, with this `errno`.
+    Unreadable(i32),
+    /// The disk is too full.
+    NoSpace,
+    /// What arrived is not what was sent.
+    Damaged,
+    /// It cannot be written, with this `errno`.
+    Unwritable(i32),
+}
+
+/// Whether `name` can only mean a new entry of the folder that it is in.
+pub fn is_name(name: &[u8]) -> bool {
+    !matches!(name, b"" | b"." | b"..")
+        && name.len() <= FILE_NAME_BYTES
+        && !name.iter().any(|byte| matches!(byte, b'/' | 0))
+}

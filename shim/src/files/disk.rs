@@ -1,0 +1,76 @@
+//! Free space, steady writing, and removing what is read-only.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, ErrorKind};
+use std::num::NonZeroU64;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use recado_core::parcel::{Fault, Size};
+use rustix::fs::{Advice, fadvise, statvfs};
+
+/// What files leave free for the store and the agents: this, or a twentieth of a small disk.
+const RESERVE: u64 = 64 << 20;
+/// How much is written between two nudges to the disk.
+const STRIDE: u64 = 8 << 20;
+
+/// Checks that the disk of `folder` can take so much.
+pub fn check_room(folder: &Path, size: Size) -> Result<(), Fault> {
+    let disk = statvfs(folder).map_err(unwritable)?;
+    let [free, whole] = [disk.f_bavail, disk.f_blocks].map(|it| it.saturating_mul(disk.f_frsize));
+    let entries = u64::from(size.entries);
+    // Half a block is lost with the average file, and a network disk may name a huge one.
+    let needed = size.bytes + entries * disk.f_frsize.min(4096) / 2 + RESERVE.min(whole / 20);
+    // A disk with no limit of some kind gives its total as zero.
+    let full = whole > 0 && free < needed || disk.f_files > 0 && disk.f_favail <= entries;
+    if full { Err(Fault::NoSpace) } else { Ok(()) }
+}
+
+/// The fault for a failed write.
+pub fn unwritable(error: impl Into<io::Error>) -> Fault {
+    let error = error.into();
+    match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Fault::NoSpace,
+        _ => Fault::Unwritable(super::errno(&error)),
+    }
+}
+
+/// Has the disk begin on a large file while that is still being written. Otherwise all of it would
+/// wait for the last sync, and the store's commits behind that.
+#[derive(Default)]
+pub struct Writeback {
+    started: u64,
+    pending: u64,
+}
+
+impl Writeback {
+    /// So many bytes were appended to `file`.
+    pub fn wrote(&mut self, file: &File, bytes: u64) {
+        self.pending += bytes;
+        if self.pending >= STRIDE {
+            // This starts the writing of dirty pages, and does not wait. It is only advice.
+            let _ = fadvise(file, self.started, NonZeroU64::new(self.pending), Advice::DontNeed);
+            self.started += std::mem::take(&mut self.pending);
+        }
+    }
+}
+
+/// Removes a file, or a folder with all that is in it, if it is there. It follows no link.
+/// `false` means that something is left, and the log says why.
+pub fn remove(path: &Path) -> bool {
+    let removed = fs::symlink_metadata(path).and_then(|found| match found.is_dir() {
+        true => fs::remove_dir_all(path).or_else(|_| unlock(path).and(fs::remove_dir_all(path))),
+        false => fs::remove_file(path),
+    });
+    let failure = removed.err().filter(|error| error.kind() != ErrorKind::NotFound);
+    failure.inspect(|error| tracing::warn!("cannot remove {}: {error}", path.display())).is_none()
+}
+
+/// Lets the owner change a folder and those in it.
+fn unlock(folder: &Path) -> io::Result<()> {
+    fs::set_permissions(folder, Permissions::from_mode(0o700))?;
+    fs::read_dir(folder)?.try_for_each(|entry| {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() { unlock(&entry.path()) } else { Ok(()) }
+    })
+}

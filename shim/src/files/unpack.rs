@@ -1,0 +1,172 @@
+//! Pieces into a staging folder, and that into the inbox.
+//!
+//! Every entry is made anew, under one name, in a folder that was made here and is held open. So
+//! whatever the pieces say, nothing is overwritten, and nothing is written through a link.
+
+use std::fs::{self, DirBuilder, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use recado_core::parcel::{Fault, Landing, Piece, is_name};
+use rustix::fs::{Mode, OFlags, fchmod, mkdirat, openat, symlinkat, syncfs};
+
+use super::disk::{Writeback, check_room, remove, unwritable};
+
+/// The extension of a staging folder, which lies in the inbox so that it can be renamed.
+pub const STAGING: &str = "partial";
+/// Up to so many entries are each synced. For more, one sync of the whole disk is quicker.
+const FEW: u32 = 64;
+
+/// A parcel that is landing. Dropping it removes all that has not landed.
+pub struct Unpacker {
+    staging: PathBuf,
+    target: PathBuf,
+    root: File,
+    /// The folders that have begun, and the file, each with the mode to get when it is complete.
+    folders: Vec<(File, u32)>,
+    file: Option<Filling>,
+    sync_each: bool,
+}
+
+struct Filling {
+    file: File,
+    mode: u32,
+    missing: u64,
+    checksum: crc32fast::Hasher,
+    writeback: Writeback,
+}
+
+impl Unpacker {
+    /// Makes a staging folder, if there is room for all that is to come.
+    pub fn begin(inbox: &Path, Landing { message, size }: Landing) -> Result<Self, Fault> {
+        let mut private = DirBuilder::new();
+        private.mode(0o700).recursive(true).create(inbox).map_err(unwritable)?;
+        check_room(inbox, size)?;
+        // An earlier attempt may still be clearing up.
+        let attempt = RandomState::new().hash_one(message) as u32;
+        let staging = inbox.join(format!("{message}.{attempt:08x}.{STAGING}"));
+        private.recursive(false).create(&staging).map_err(unwritable)?;
+        let root =
+            File::open(&staging).map_err(unwritable).inspect_err(|_| _ = remove(&staging))?;
+        let (target, sync_each) = (inbox.join(message.to_string()), size.entries <= FEW);
+        Ok(Self { staging, target, root, folders: Vec::new(), file: None, sync_each })
+    }
+
+    /// Takes the next piece of the parcel, with the bytes that follow it.
+    pub fn put(&mut self, piece: Piece<'_>, bytes: &[u8]) -> Result<(), Fault> {
+        match (piece, &mut self.file) {
+            (Piece::Bytes(_), Some(filling)) => {
+                filling.checksum.update(bytes);
+                filling.file.write_all(bytes).map_err(unwritable)?;
+                filling.wrote(bytes.len() as u64)
+            }
+            (Piece::Checksum(sum), Some(it)) if sum == it.checksum.clone().finalize() => {
+                self.close_file()
+            }
+            (Piece::File { name, mode, size }, None) => {
+                let (file, checksum, writeback) =
+                    (self.create(name)?, crc32fast::Hasher::new(), Writeback::default());
+                self.file = Some(Filling { file, mode, missing: size, checksum, writeback });
+                Ok(())
+            }
+            (Piece::Link { name, target }, None) if stays_within(target, self.folders.len()) => {
+                symlinkat(target, self.parent(name)?, name).map_err(unwritable)
+            }
+            // As git does without symbolic links: a small file that says where it pointed.
+            (Piece::Link { name, target }, None) => {
+                let mut file = self.create(name)?;
+                file.write_all(target).map_err(unwritable)?;
+                self.close(&file, 0o644)
+            }
+            (Piece::Folder { name, mode }, None) => {
+                let parent = self.parent(name)?;
+                mkdirat(parent, name, Mode::RWXU).map_err(unwritable)?;
+                let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+                let folder = openat(parent, name, flags, Mode::empty()).map_err(unwritable)?;
+                self.folders.push((folder.into(), mode));
+                Ok(())
+            }
+            (Piece::Up, None) => {
+                let (folder, mode) = self.folders.pop().ok_or(Fault::Damaged)?;
+                self.close(&folder, mode)
+            }
+            (Piece::Hidden, None) => Ok(()),
+            _ => Err(Fault::Damaged),
+        }
+    }
+
+    /// Appends so many bytes of `source` to the current file. The kernel copies them, or where the
+    /// disk can, shares them.
+    pub fn copy(&mut self, source: &File, bytes: u64) -> Result<(), Fault> {
+        let filling = self.file.as_mut().ok_or(Fault::Damaged)?;
+        let copied = io::copy(&mut source.take(bytes), &mut filling.file).map_err(unwritable)?;
+        if copied == bytes { filling.wrote(bytes) } else { Err(Fault::Changed) }
+    }
+
+    /// Ends the current file, which has to be complete.
+    pub fn close_file(&mut self) -> Result<(), Fault> {
+        let filling = self.file.take().filter(|it| it.missing == 0).ok_or(Fault::Damaged)?;
+        self.close(&filling.file, filling.mode)
+    }
+
+    /// Puts the parcel in its place, so that it outlasts a power cut.
+    pub fn land(self) -> Result<(), Fault> {
+        if self.file.is_some() || !self.folders.is_empty() {
+            return Err(Fault::Damaged);
+        }
+        let synced = if self.sync_each {
+            self.root.sync_all()
+        } else {
+            Ok(syncfs(&self.root).map_err(unwritable)?)
+        };
+        synced.map_err(unwritable)?;
+        // A host that died before it recorded a landing asks for it again.
+        remove(&self.target);
+        fs::rename(&self.staging, &self.target).map_err(unwritable)?;
+        let inbox = File::open(self.target.join("..")).and_then(|inbox| inbox.sync_all());
+        inbox.map_err(unwritable).inspect_err(|_| _ = remove(&self.target))
+    }
+
+    fn parent(&self, name: &[u8]) -> Result<&File, Fault> {
+        let parent = self.folders.last().map_or(&self.root, |(folder, _)| folder);
+        if is_name(name) { Ok(parent) } else { Err(Fault::Damaged) }
+    }
+
+    fn create(&self, name: &[u8]) -> Result<File, Fault> {
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let file = openat(self.parent(name)?, name, flags, Mode::RUSR | Mode::WUSR);
+        file.map(File::from).map_err(unwritable)
+    }
+
+    fn close(&self, entry: &File, mode: u32) -> Result<(), Fault> {
+        let mode = Mode::from_raw_mode(mode & 0o7777) - Mode::SUID - Mode::SGID;
+        fchmod(entry, mode).map_err(unwritable)?;
+        if self.sync_each { entry.sync_all().map_err(unwritable) } else { Ok(()) }
+    }
+}
+
+impl Drop for Unpacker {
+    fn drop(&mut self) {
+        remove(&self.staging);
+    }
+}
+
+impl Filling {
+    fn wrote(&mut self, bytes: u64) -> Result<(), Fault> {
+        self.missing = self.missing.checked_sub(bytes).ok_or(Fault::Damaged)?;
+        self.writeback.wrote(&self.file, bytes);
+        Ok(())
+    }
+}
+
+/// Whether a link that is `depth` folders deep stays in the outermost of them. It may climb only
+/// first, through real folders: after another link, `..` could be anywhere.
+fn stays_within(target: &[u8], depth: usize) -> bool {
+    let steps = target.split(|&byte| byte == b'/').filter(|step| !matches!(*step, b"" | b"."));
+    let climbs = steps.clone().take_while(|step| *step == b"..").count();
+    target.first().is_some_and(|&first| first != b'/')
+        && climbs < depth
+        && steps.skip(climbs).all(|step| step != b"..")
+}

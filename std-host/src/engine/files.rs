@@ -1,0 +1,98 @@
+//! Messages with files: jobs for the carrier, what comes of them, and clearing up.
+
+use recado_core::wire::{Caller, HostToGuest, Order};
+use recado_core::{Code, Envelope, Input, Kind, MachineId, Party, Route, Screened};
+
+use super::Engine;
+use super::actions::Action;
+use crate::files::{Done, Job, Setback, Task};
+use crate::store::Result;
+
+impl Engine<'_> {
+    /// Has a message's files copied by a route, or without one surveyed.
+    pub(super) fn carry(&mut self, envelope: &Envelope, route: Option<Route>) -> Result<()> {
+        let ends = [Some(envelope.origin), self.broker.machine_of(envelope.to)];
+        let [from, to] = ends.map(|machine| self.links.get(&machine?).cloned());
+        let task = match route {
+            None => from.map(Task::Survey),
+            Some(Route::Direct) => from.zip(to).map(|(from, to)| Task::Direct { from, to }),
+            Some(Route::ToSpool) => from.map(Task::ToSpool),
+            Some(Route::FromSpool) => to.map(Task::FromSpool),
+        };
+        let Some(task) = task else {
+            return self.failed(envelope, Code::Unavailable, "a guest was lost; send it again");
+        };
+        let store = &self.ledger.store;
+        let dossier = envelope.from.session().map(|id| store.dossier(id)).transpose()?;
+        let caller = match envelope.from {
+            Party::Session(id) => Caller::Session(id),
+            Party::Script(_) => Caller::Script,
+            Party::Operator | Party::Recado => Caller::Operator,
+        };
+        let call = store.call_of(envelope.id)?.filter(|_| envelope.kind == Kind::Message);
+        self.actions.push(Action::Carry(Box::new(Job {
+            task,
+            message: crate::store::Message { envelope: *envelope, ..store.message(envelope.id)? },
+            folder: dossier.and_then(|dossier| dossier.folder),
+            call: call.map(|call| (caller, call)),
+        })));
+        Ok(())
+    }
+
+    pub(super) fn carried(
+        &mut self,
+        envelope: &Envelope,
+        outcome: &std::result::Result<Done, Setback>,
+    ) -> Result<()> {
+        let (id, store) = (envelope.id, &self.ledger.store);
+        // Its exchange may have ended meanwhile; or the store has failed, and a stage was done twice.
+        let current = |to: &_| {
+            self.broker.mailbox(*to).any(|it| (it.id, it.standing) == (id, envelope.standing))
+        };
+        let Some(to) = envelope.to.session().filter(current) else { return Ok(()) };
+        match outcome {
+            Ok(Done::Surveyed(verdict, survey)) => {
+                store.amend_details(id, |details| {
+                    (details.snippet, details.survey) =
+                        (verdict.snippet.clone(), Some(survey.clone()));
+                })?;
+                let verdict = Screened { flagged: verdict.flagged, hidden_path: survey.hidden };
+                self.tell(Input::Screened(to, id, verdict))
+            }
+            Ok(Done::Spooled) => self.tell(Input::Copied(to, id)),
+            Ok(Done::Landed(paths)) => {
+                store.amend_details(id, |details| details.content.files = Some(paths.clone()))?;
+                self.actions.push(Action::Discard(id));
+                self.tell(Input::Copied(to, id))
+            }
+            Err(Setback { code, cause }) => self.failed(envelope, *code, cause),
+        }
+    }
+
+    /// Stops a message's copy, and has its files removed wherever they are.
+    pub(super) fn discard(&mut self, envelope: &Envelope) -> Result<()> {
+        self.actions.push(Action::Discard(envelope.id));
+        let store = &self.ledger.store;
+        let surveyed = store.details(envelope.id)?.survey.is_some();
+        if let Some(to) = envelope.to.session().filter(|_| surveyed)
+            && let Some(machine) = store.add_litter(envelope.id, to)?
+        {
+            self.send(machine, &HostToGuest::Order(to, Order::Discard(envelope.id)));
+        }
+        Ok(())
+    }
+
+    /// Repeats the orders to discard that a machine has not confirmed.
+    pub(super) fn clear_litter(&mut self, machine: MachineId) -> Result<()> {
+        for (message, to) in self.ledger.store.litter(machine)? {
+            self.send(machine, &HostToGuest::Order(to, Order::Discard(message)));
+        }
+        Ok(())
+    }
+
+    /// Clears the spool of what a host that was killed left there.
+    pub(super) fn sweep_spool(&mut self) {
+        let spooled = self.broker.envelopes().filter(|it| it.files && it.standing.is_pending());
+        self.actions.push(Action::Sweep(spooled.map(|envelope| envelope.id).collect()));
+    }
+}

@@ -1,0 +1,30 @@
+//! The host's part in carrying files. It reads no sender's disk: the sender's guest does.
+//!
+//! A message's files are first surveyed, which screens their names. They are then copied, and land
+//! only if what streams is what was surveyed. Each job has a thread, and connections of its own.
+//!
+//! | module | job |
+//! |---|---|
+//! | `carrier` | starting and stopping jobs |
+//! | `turns` | how many run at once |
+//! | `tickets` | from a ticket to a guest's connection |
+//! | `job` | a survey, or a copy by one of the routes |
+//! | `names` | what files land as, and screening what they are called |
+//! | `tally` | checking a parcel as it streams |
+//! | `spool` | held messages' files |
+//! | `setback` | why a job failed, in words |
+
+mod carrier;
+mod job;
+mod names;
+mod setback;
+mod spool;
+mod tally;
+mod tickets;
+mod turns;
+
+pub use carrier::Carrier;
+pub use job::{Done, Job, Task};
+pub use setback::Setback;
+pub use tally::Survey;
+pub use tickets::Tickets;

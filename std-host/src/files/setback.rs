@@ -1,0 +1,125 @@
+//! Why a job failed, in words.
+
+use std::io::{self, ErrorKind};
+
+use recado_core::Code;
+use recado_core::limits::{FILE_BYTES, FILE_DEPTH, FILE_ENTRIES};
+use recado_core::parcel::Fault;
+
+use super::tally::Breach;
+use crate::machines::Link;
+
+/// Bytes of a path that an error shows, which leaves room for its advice.
+const SHOWN_BYTES: usize = 600;
+
+/// What a message's sender is told.
+#[derive(Clone, Debug)]
+pub struct Setback {
+    pub code: Code,
+    /// The cause, and what to do.
+    pub cause: String,
+}
+
+impl Setback {
+    /// For what the guest of `machine`, or the host, said. Only a sender's own guest names a path.
+    pub(super) fn fault(fault: Fault, path: &[u8], machine: &str) -> Self {
+        let path = String::from_utf8_lossy(&path[..path.len().min(SHOWN_BYTES)]);
+        let path = if path.is_empty() { "a file" } else { &path };
+        let os = io::Error::from_raw_os_error;
+        let (code, cause) = match fault {
+            Fault::Missing => (
+                Code::NotFound,
+                format!(
+                    "{path} does not exist; give a path that is absolute, or relative to your folder"
+                ),
+            ),
+            Fault::Relative => (
+                Code::Invalid,
+                format!("{path} is relative, and its sender has no folder; give it whole"),
+            ),
+            Fault::Special => (
+                Code::Invalid,
+                format!(
+                    "{path} is a pipe, a socket or a device; only files and folders can be sent"
+                ),
+            ),
+            Fault::Changed => (
+                Code::Unavailable,
+                format!(
+                    "{path} changed during the copy; send it again when it is finished, or send a copy of it"
+                ),
+            ),
+            Fault::TooDeep => (
+                Code::TooLarge,
+                format!("folders nest over {FILE_DEPTH} deep at {path}; send an archive of them"),
+            ),
+            Fault::Unreadable(errno) => (
+                Code::Invalid,
+                format!("{path} cannot be read: {}; leave it out, or mend that", os(errno)),
+            ),
+            Fault::NoSpace => (
+                Code::NoSpace,
+                format!(
+                    "the disk of {machine} has no room for the files; send less, or have the operator make room"
+                ),
+            ),
+            Fault::Damaged => {
+                (Code::Unavailable, format!("the files reached {machine} damaged; send them again"))
+            }
+            Fault::Unwritable(errno) => (
+                Code::Unavailable,
+                format!(
+                    "{machine} cannot write the files: {}; the operator can look at its Recado folder",
+                    os(errno)
+                ),
+            ),
+        };
+        Self { code, cause }
+    }
+
+    /// For a parcel from `machine` that the host will not pass on.
+    pub(super) fn breach(breach: Breach, machine: &str) -> Self {
+        let (code, cause) = match breach {
+            Breach::Bytes => (
+                Code::TooLarge,
+                format!(
+                    "the files are over {} GiB together; send them in several messages, or compress them",
+                    FILE_BYTES >> 30
+                ),
+            ),
+            Breach::Entries => (
+                Code::TooLarge,
+                format!(
+                    "there are over {FILE_ENTRIES} files and folders in them; send fewer, or an archive of them"
+                ),
+            ),
+            Breach::Depth => return Self::fault(Fault::TooDeep, b"one place", machine),
+            Breach::Changed => return Self::fault(Fault::Changed, b"", machine),
+            Breach::Protocol => (
+                Code::Unavailable,
+                format!("{machine} broke the protocol for files; the operator can look at its log"),
+            ),
+        };
+        Self { code, cause }
+    }
+
+    /// For a file connection that failed.
+    pub(super) fn line(error: &io::Error, link: &Link) -> Self {
+        match error.kind() {
+            ErrorKind::InvalidData => Self::breach(Breach::Protocol, link.machine()),
+            ErrorKind::TimedOut => Self {
+                code: Code::Unavailable,
+                cause: format!("the copy stalled at {}; send it again later", link.machine()),
+            },
+            _ => Self::lost(link),
+        }
+    }
+
+    pub(super) fn lost(link: &Link) -> Self {
+        let machine = link.machine();
+        let cause = format!(
+            "the guest of {machine} was lost during the copy; send it again when that is back"
+        );
+        Self { code: Code::Unavailable, cause }
+    }
+}

@@ -1,0 +1,26 @@
+//! Messages whose files a machine is to remove, until its guest says that it has.
+
+use recado_core::{MachineId, MessageId, SessionId};
+
+use super::{Result, Store};
+
+impl Store {
+    /// Notes that a message to a session may have left files, and gives the machine.
+    pub fn add_litter(&self, message: MessageId, to: SessionId) -> Result<Option<MachineId>> {
+        let sql = "INSERT OR REPLACE INTO litter SELECT machine, ?, n FROM sessions WHERE n = ?
+                   RETURNING machine";
+        self.one(sql, (message.0, to.0), |row| row.get(0).map(MachineId))
+    }
+
+    /// The messages whose files a machine may still have, and their recipients.
+    pub fn litter(&self, machine: MachineId) -> Result<Vec<(MessageId, SessionId)>> {
+        let sql = "SELECT message, session FROM litter WHERE machine = ?";
+        self.all(sql, [machine.0], |row| Ok((MessageId(row.get(0)?), SessionId(row.get(1)?))))
+    }
+
+    pub fn forget_litter(&self, machine: MachineId, message: MessageId) -> Result<()> {
+        // A guest can name any number, and SQLite's are signed.
+        let values = (machine.0, message.0.cast_signed());
+        self.run("DELETE FROM litter WHERE machine = ? AND message = ?", values)
+    }
+}
