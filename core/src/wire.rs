@@ -194,6 +194,8 @@ pub enum GuestToHost<'a> {
     Files(Ticket),
     /// An [`Order::Discard`] is carried out.
     Discarded(MessageId),
+    /// What became of each folder in the [`HostToGuest::Sweep`] with this token, as JSON.
+    Swept(u64, &'a str),
 }
 
 /// News of a session, from its guest. Each is safe to repeat.
@@ -280,6 +282,9 @@ pub enum HostToGuest<'a> {
     Files(Ticket),
     /// The files of a call are getting on.
     Headway(Caller, CallId, Headway),
+    /// Remove the folders of the archived delegates that this JSON names, where that loses no work.
+    /// It gets one [`GuestToHost::Swept`] with this token.
+    Sweep(u64, &'a str),
 }
 
 /// What the host wants done about a session. Each is safe to repeat, and is repeated after a

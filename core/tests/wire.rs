@@ -112,6 +112,7 @@ fn guest_to_host() {
         (Pong, "07"),
         (Files(TICKET), &format!("08 {TICKET_BYTES}")),
         (Discarded(MessageId(5)), "09 05"),
+        (Swept(3, "[]"), "0a 03 '[]'"),
     ]);
     golden(&[(caller, "00 09"), (Caller::Script, "01"), (Caller::Operator, "02")]);
 }
@@ -177,6 +178,7 @@ fn host_to_guest() {
         (Ping, "06"),
         (Files(TICKET), &format!("07 {TICKET_BYTES}")),
         (Headway(Caller::Script, CALL, HEADWAY), "08 01 ac 02 07 01 ac 02"),
+        (Sweep(3, "{}"), "09 03 '{}'"),
     ]);
 }
 

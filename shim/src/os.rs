@@ -170,6 +170,13 @@ pub fn folder(pid: u32) -> io::Result<PathBuf> {
     fs::read_link(format!("/proc/{pid}/cwd"))
 }
 
+/// A process whose working folder is this one, or lies in it.
+pub fn working_in(tree: &Path) -> Option<Status> {
+    let entries = fs::read_dir("/proc").ok()?.flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.filter(|&pid| folder(pid).is_ok_and(|it| it.starts_with(tree))).find_map(Status::of)
+}
+
 /// What a process has as its standard input. Processes that share one get equal paths.
 pub fn input(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/fd/0")).ok()

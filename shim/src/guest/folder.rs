@@ -3,20 +3,20 @@
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Duration;
 use std::{env, io};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use recado_core::SessionId;
 use serde::{Deserialize, Serialize};
-use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
 use super::Place;
 use super::ending::last_lines;
 use super::environment::Variables;
+use super::git::Git;
 use super::roster::Roster;
+use super::worktree::Worktree;
 use crate::home::{HOME_VARIABLE, Home, SESSION_VARIABLE};
 
 /// How long a checkout and its `worktree_setup` may take together.
@@ -65,6 +65,11 @@ impl Maker<'_> {
     pub async fn make(&self, place: &Place) -> Result<Folder> {
         match place {
             Place::Fresh => Folder::made(&self.home.work().join(self.session.to_string())),
+            Place::Folder(path) if self.was_removed(path) => bail!(
+                "its folder {} has been removed, by `recado gc` or by hand; \
+                 make that folder again, or delegate anew",
+                path.display()
+            ),
             Place::Folder(path) => Folder::at(&from_home(path)),
             Place::Worktree { source, branch } => {
                 let making = self.worktree(Folder::at(&from_home(source))?, branch);
@@ -72,6 +77,11 @@ impl Maker<'_> {
                 timeout(PATIENCE, making).await.map_err(late)?
             }
         }
+    }
+
+    /// Whether a folder that was made for a session is no longer there.
+    fn was_removed(&self, path: &Path) -> bool {
+        self.home.work().canonicalize().is_ok_and(|work| path.starts_with(work)) && !path.exists()
     }
 
     async fn worktree(&self, source: Folder, branch: &str) -> Result<Folder> {
@@ -97,6 +107,8 @@ impl Maker<'_> {
             tries += 1;
         }
         let root = Path::new(&root);
+        let file = Roster::of(self.home).worktree_file(self.session);
+        Worktree::remember(Git(self.variables), root, branch, &file).await?;
         self.set_up(root).await?;
         // The asker's subfolder may be one that git does not track.
         let folder = Folder::made(&root.join(from.strip_prefix(&top).unwrap_or(Path::new(""))))?;
@@ -126,7 +138,7 @@ impl Maker<'_> {
         let log =
             File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
         let found = if program.contains('/') { root.join(program) } else { program.into() };
-        let mut command = self.command(&found, root);
+        let mut command = Git(self.variables).command(&found, root);
         command.args(arguments).stdout(log.try_clone()?).stderr(log);
         command
             .env(HOME_VARIABLE, self.home.path())
@@ -141,24 +153,12 @@ impl Maker<'_> {
     }
 
     async fn git(&self, folder: &Path, arguments: &[&str]) -> Result<String> {
-        let mut git = self.command("git".as_ref(), folder);
-        // Its words are read here, and it must not take locks that the asker's own git would meet.
-        git.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0").args(arguments);
-        let output = git.output().await.context("cannot run git")?;
-        let complaint = String::from_utf8_lossy(&output.stderr);
-        ensure!(output.status.success(), "git {}: {}", arguments[0], last_lines(&complaint));
-        Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').into())
-    }
-
-    fn command(&self, program: &Path, folder: &Path) -> Command {
-        let mut command = Command::new(program);
-        command.current_dir(folder).env_clear().envs(self.variables.iter().cloned());
-        command.stdin(Stdio::null()).kill_on_drop(true);
-        command
+        Git(self.variables).run(folder, arguments).await
     }
 }
 
-fn from_home(path: &Path) -> PathBuf {
+/// `~` and relative paths start at the guest's home.
+pub fn from_home(path: &Path) -> PathBuf {
     env::home_dir().unwrap_or_default().join(path.strip_prefix("~").unwrap_or(path))
 }
 

@@ -11,13 +11,15 @@
 //! | Start and end agents | `orders`, `plan`, `launch`, `folder`, `environment`, `ending` |
 //! | Know what they are doing | `hooks`, `watch`, `sight` |
 //! | Get a message read | `notice`, `doorbell` |
-//! | Reach the machine | `tmux`, `inbox`, `project` |
+//! | Remove archived delegates' folders | `sweep`, `worktree` |
+//! | Reach the machine | `tmux`, `git`, `inbox`, `project` |
 
 mod doorbell;
 mod ending;
 mod endpoint;
 mod environment;
 mod folder;
+mod git;
 mod hooks;
 mod identity;
 mod inbox;
@@ -32,9 +34,11 @@ mod project;
 mod roster;
 mod session;
 mod sight;
+mod sweep;
 mod tmux;
 mod uplink;
 mod watch;
+mod worktree;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -49,12 +53,14 @@ use anyhow::{Context, Result, bail};
 use recado_core::SessionId;
 use recado_core::wire::Caller;
 use tokio::net::UnixListener;
+use tokio::sync::Mutex;
 use tokio::task::LocalSet;
 
 pub use endpoint::{Duplex, Endpoint, InvalidEndpoint, Stream};
 pub use environment::enter;
 pub use identity::session_of;
-pub use plan::{Place, Plan, Resume, Settings};
+pub use plan::{BRANCH_PREFIX, Place, Plan, Resume, Settings};
+pub use sweep::{Sweep, Swept};
 pub use tmux::{attach_command, kill_server};
 
 use self::join::Joins;
@@ -124,6 +130,8 @@ struct Guest {
     uplink: Rc<Uplink>,
     links: Links,
     joins: Joins,
+    /// Held during a sweep.
+    sweeping: Mutex<()>,
 }
 
 impl Guest {
@@ -141,6 +149,7 @@ impl Guest {
             uplink: Rc::default(),
             links: Links::default(),
             joins: Joins::default(),
+            sweeping: Mutex::default(),
         })
     }
 

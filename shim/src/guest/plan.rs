@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::profile::Profiles;
 
+/// What the name of every delegate's branch begins with.
+pub const BRANCH_PREFIX: &str = "recado/";
+
 /// The part of the host's settings that a guest needs: the JSON of
 /// [`HostToGuest::Settings`](recado_core::wire::HostToGuest::Settings).
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

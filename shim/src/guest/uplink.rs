@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
 use super::outbox::Outbox;
-use super::{Endpoint, Guest, inbox, orders, project};
+use super::{Endpoint, Guest, inbox, orders, project, sweep};
 use crate::frames::{self, Frame, Reader};
 
 /// Bytes that may wait for the host: a full roll call, and some calls behind it.
@@ -143,6 +143,7 @@ async fn obey(
                 patience = SILENCE.into();
                 guest.uplink.send(&GuestToHost::Pong);
             }
+            HostToGuest::Sweep(token, json) => sweep::order(guest, token, json),
             HostToGuest::Rejected(cause) => bail!("it turned this machine away: {cause}"),
             HostToGuest::Welcome { .. } => bail!("it sent a second welcome"),
         }

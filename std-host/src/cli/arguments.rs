@@ -157,6 +157,8 @@ pub enum Operation {
     },
     /// Print the record of messages and decisions
     Timeline(Box<Timeline>),
+    /// Prune the store now, and remove archived delegates' worktrees that are clean and merged
+    Gc,
     /// List the machines, their state and their reach
     Machines,
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use recado_core::limits::RECONNECT;
 use recado_shim::guest;
 use recado_shim::home::Home;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::output::{Output, plain, rows, warn};
 use super::table::{Column, table};
@@ -57,15 +57,20 @@ pub fn restart(home: &Home, out: Output) -> Result<()> {
     guard(home, process::id())?;
     daemon::stop_host(home)?;
     daemon::stop_guest(home)?;
-    let mut host = connect(home)?;
+    let state = await_guest(&mut connect(home)?)?;
+    let folder = home.path().display();
+    ensure!(state["guest"] != false, "the guest did not start; see guest.log in {folder}");
+    out.result(&state, |it| format!("The host runs as process {}.", it["pid"]))
+}
+
+/// Gives the local guest its time to connect, and then the host's state.
+pub fn await_guest(host: &mut Client) -> Result<Value> {
     let deadline = Instant::now() + Duration::from(RECONNECT);
     loop {
         let state = host.call(&Command::Ping)?;
-        if state["guest"] != false {
-            return out.result(&state, |it| format!("The host runs as process {}.", it["pid"]));
+        if state["guest"] != false || Instant::now() >= deadline {
+            return Ok(state);
         }
-        let folder = home.path().display();
-        ensure!(Instant::now() < deadline, "the guest did not start; see guest.log in {folder}");
         thread::sleep(STEP);
     }
 }

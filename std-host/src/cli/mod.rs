@@ -7,11 +7,13 @@
 //! | `sessions` | `run`, `attach`, and the commands that list or change a session |
 //! | `exchanges` | `delegations`, `show`, and the operator's say in exchanges and holds |
 //! | `timeline` | the record, as a table, JSON or CSV |
+//! | `gc` | removing what is no longer needed |
 //! | `scan` | screening without a host |
 //! | `output`, `table` | printing what others wrote, safely |
 
 mod arguments;
 mod exchanges;
+mod gc;
 mod host;
 mod output;
 mod scan;
@@ -98,6 +100,7 @@ fn operate(operation: Operation, home: &Home, out: Output) -> Result<()> {
         Operation::Approve { id, always } => exchanges::approve(host, id, always, out),
         Operation::Deny { id } => exchanges::deny(host, id, out),
         Operation::Timeline(arguments) => timeline::run(host, *arguments, out),
+        Operation::Gc => gc::run(host, out),
         Operation::Machines => host::machines(host, out),
     }
 }

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::actions::Action;
 use super::event::Responder;
+use super::sweep::Sweeps;
 use super::{Engine, launch};
 use crate::operator::{Command, Failure, Run};
 use crate::settings;
@@ -31,6 +32,7 @@ pub struct Waiting {
     launches: Vec<Launching>,
     /// Those that wait for a timeline row.
     pub followers: Vec<(Query, Responder)>,
+    pub sweeps: Sweeps,
 }
 
 /// A `run` or a `resume` whose agent is not running yet.
@@ -135,6 +137,9 @@ impl Engine<'_> {
             }
             Command::Deny { id } => self.judge(id, "denied", Input::Deny)?,
             Command::Prune => self.prune()?,
+            Command::Sweep { machine, before } => {
+                return self.sweep(machine, *before, responder).map(|()| None);
+            }
             Command::Timeline(filter) => return self.timeline(filter, responder),
             Command::Machines => self.machine_rows(),
         };
@@ -163,6 +168,7 @@ impl Engine<'_> {
             }
             self.actions.push(Action::Respond(responder, response));
         }
+        self.abandon_sweeps();
         self.feed_followers()
     }
 
@@ -343,7 +349,7 @@ impl Engine<'_> {
     }
 
     /// Words a refusal, which may be about something that the operator `named`.
-    fn granted<T>(&self, named: Option<&str>, outcome: Result<T, Refusal>) -> Met<T> {
+    pub(super) fn granted<T>(&self, named: Option<&str>, outcome: Result<T, Refusal>) -> Met<T> {
         outcome.map_err(|refusal| {
             self.view()
                 .failure(Party::Operator, named, refusal)

@@ -58,6 +58,7 @@ impl Handle {
     pub async fn command(&self, command: Command) -> Response {
         match command {
             Command::Prune => self.prune().await,
+            Command::Sweep { .. } => self.sweep(command).await,
             _ => self.ask(command).await,
         }
     }

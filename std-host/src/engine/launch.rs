@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use recado_core::{Class, Delegation, Envelope, Notice, SessionId};
-use recado_shim::guest::{Place, Plan, Resume};
+use recado_shim::guest::{BRANCH_PREFIX, Place, Plan, Resume};
 use recado_shim::profile::Profile;
 
 use super::Engine;
@@ -62,7 +62,7 @@ fn place(delegation: &Delegation<'_>, beside: Option<&str>, delegate: SessionId)
 fn branch(title: &str, delegate: SessionId) -> String {
     let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let stem: String = words.take(5).map(|word| format!("{word:.16}-").to_lowercase()).collect();
-    format!("recado/{stem}{:.6}", delegate.to_string())
+    format!("{BRANCH_PREFIX}{stem}{:.6}", delegate.to_string())
 }
 
 impl Engine<'_> {

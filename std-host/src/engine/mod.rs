@@ -13,6 +13,7 @@
 //! | `commands`, `timeline` | the operator's commands, as inputs and queries |
 //! | `setup` | the settings, as core and guests need them |
 //! | `prune` | removing history and landed files after `keep` |
+//! | `sweep` | having guests remove archived delegates' folders |
 //! | `ledger` | core's `World`: effects into the store, and facts out of it |
 //! | `effects` | the other effects, as actions |
 //! | `files` | jobs for messages with files, and clearing up after them |
@@ -31,6 +32,7 @@ mod ledger;
 mod machines;
 mod prune;
 mod setup;
+mod sweep;
 mod timeline;
 
 use std::collections::HashMap;

@@ -4,7 +4,7 @@
 
 use std::path::PathBuf;
 
-use recado_core::Code;
+use recado_core::{Code, SessionId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -49,6 +49,10 @@ pub enum Command {
     Approve { id: String, always: bool },
     /// Turns a held message down, and gives its `id` and `status`.
     Deny { id: String },
+    /// Removes some of the folders of a machine's archived delegates, where that loses no work.
+    /// Gives `folders` (`session_id`, `name`, `machine`, `folder`, `branch`, and the `reason` if it
+    /// is kept) and `next`, which is null or the `before` to go on with.
+    Sweep { machine: String, before: Option<SessionId> },
     /// Timeline rows, oldest first.
     Timeline(Filter),
     /// Removes what is older than `keep`, and counts the `rows`, `exchanges` and `messages`.

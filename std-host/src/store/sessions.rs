@@ -88,6 +88,20 @@ impl Store {
         self.all("SELECT * FROM sessions WHERE life = 'archived' ORDER BY n", [], read)
     }
 
+    /// Up to so many of a machine's archived delegates that are older than `before`, newest first.
+    pub fn archived_delegates(
+        &self,
+        machine: MachineId,
+        before: Option<SessionId>,
+        most: usize,
+    ) -> Result<Vec<SessionId>> {
+        let sql = "SELECT n FROM sessions
+                   WHERE n < ? AND machine = ? AND life = 'archived' AND parent IS NOT NULL
+                   ORDER BY n DESC LIMIT ?";
+        let before = before.map_or(i64::MAX, |id| id.0.cast_signed());
+        self.all(sql, (before, machine.0, most), |row| row.get(0).map(SessionId))
+    }
+
     /// The session that fits and was archived last.
     pub fn archived(&self, lookup: Lookup<'_>) -> Result<Option<Session>> {
         match lookup {

@@ -10,6 +10,7 @@ mod delegations;
 mod demo;
 mod field_faults;
 mod files;
+mod gc;
 mod identity;
 mod machines;
 mod mcp;

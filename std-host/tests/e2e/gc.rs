@@ -1,0 +1,267 @@
+//! `recado gc`, with real git: what goes, and all that must stay.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::kit::{Agent, Fields, Team, assert_has, is_alive, until};
+
+/// A delegate at work.
+struct Job {
+    id: String,
+    worker: Agent,
+    folder: PathBuf,
+    branch: String,
+}
+
+impl Job {
+    /// Has `asker` delegate, and the delegate run a shell line.
+    fn begin(team: &Team, asker: &Agent, line: &str) -> Self {
+        let brief = format!("Job {}.", team.rows(&["delegations"]).len());
+        let job = asker.call("delegate", json!({"title": "Job", "brief": brief}));
+        let worker = team.newcomer();
+        worker.run(&["sh", "-ec", line]);
+        let (id, branch) = (job.text("delegation_id").into(), job.text("branch").into());
+        Self { id, worker, folder: job.text("folder").into(), branch }
+    }
+
+    /// The same, and then it is archived.
+    fn done(team: &Team, asker: &Agent, line: &str) -> Self {
+        let job = Self::begin(team, asker, line);
+        job.end(team);
+        job
+    }
+
+    fn end(&self, team: &Team) {
+        team.recado(&["cancel", &self.id]);
+        await_empty(team, &self.folder);
+    }
+
+    #[track_caller]
+    fn assert_removed(&self, team: &Team, result: &Value) {
+        let row = row(result, "removed", &self.worker);
+        assert_has!(row, {"folder": self.folder, "branch": self.branch, "machine": "local"});
+        assert!(!self.folder.exists());
+        assert_eq!(team.git(team.path("lead"), &["branch", "--list", &self.branch]), "");
+        let listed = team.git(team.path("lead"), &["worktree", "list"]);
+        assert!(!listed.contains(&self.worker.id), "{listed}");
+    }
+
+    #[track_caller]
+    fn assert_kept(&self, team: &Team, result: &Value, reason: &str) {
+        let row = row(result, "kept", &self.worker);
+        assert!(row.text("reason").contains(reason), "not for {reason:?}: {row}");
+        team.git(team.path("lead"), &["rev-parse", "--verify", &self.branch]);
+    }
+}
+
+const COMMIT: &str = "pwd >$(basename $PWD); git add .; git commit -qm Work";
+
+fn project() -> (Team, PathBuf, Agent) {
+    let team = Team::new();
+    let repository = team.repository("lead");
+    let lead = team.start("lead");
+    (team, repository, lead)
+}
+
+/// Waits until an agent and its shim have left a folder.
+fn await_empty(team: &Team, folder: &Path) {
+    let is_there = |pid| recado_shim::os::folder(pid).is_ok_and(|it| it.starts_with(folder));
+    until("the folder to be left", || !team.processes().into_iter().any(is_there));
+}
+
+#[track_caller]
+fn row(result: &Value, list: &str, agent: &Agent) -> Value {
+    let found = result.list(list).iter().find(|row| row["session_id"] == agent.id);
+    let Some(row) = found else { panic!("{} is not {list}: {result:#}", agent.id) };
+    row.clone()
+}
+
+#[test]
+fn clean_and_merged_worktrees_go_with_their_branches() {
+    let (team, repository, lead) = project();
+    fs::write(repository.join(".git/info/exclude"), "target\n").unwrap();
+    let idle = Job::done(&team, &lead, "mkdir target; touch target/built");
+    let [forward, merged, upstream] = [(); 3].map(|()| Job::done(&team, &lead, COMMIT));
+    team.git(&repository, &["merge", "--ff-only", &forward.branch]);
+    team.git(&repository, &["merge", "--no-ff", "--no-edit", &merged.branch]);
+    team.git(&repository, &["update-ref", "refs/remotes/origin/main", &upstream.branch]);
+    // The command starts the host, and waits for its guest.
+    team.recado(&["stop"]);
+
+    let result = team.recado(&["gc"]);
+    [idle, forward, merged, upstream].iter().for_each(|job| job.assert_removed(&team, &result));
+    assert_has!(result, {"kept": [], "skipped": [], "pruned": {"rows": 0}});
+    assert_has!(team.recado(&["gc"]), {"removed": [], "kept": []});
+    assert_eq!(team.git(&repository, &["status", "--porcelain"]), "");
+}
+
+#[test]
+fn unmerged_commits_stay() {
+    let (team, repository, lead) = project();
+    let lines = [
+        COMMIT.to_owned(),
+        format!("git switch -q --detach; {COMMIT}"),
+        format!("{COMMIT}; git switch -q --detach HEAD~"),
+        format!("git switch -qc mine; {COMMIT}; git update-ref refs/remotes/origin/mine HEAD"),
+        format!("{COMMIT}; git update-ref refs/remotes/origin/$(git branch --show-current) HEAD"),
+    ];
+    let jobs = lines.map(|line| Job::done(&team, &lead, &line));
+    team.git(&repository, &["merge", "--squash", &jobs[0].branch]);
+    team.git(&repository, &["commit", "--message=Squashed"]);
+
+    let result = team.recado(&["gc"]);
+    for job in jobs {
+        job.assert_kept(&team, &result, "1 commit not merged");
+        assert!(job.folder.join("README").exists());
+    }
+}
+
+#[test]
+fn uncommitted_and_unfinished_work_stays() {
+    let (team, repository, lead) = project();
+    team.repository("library");
+    team.git(&repository, &["config", "status.showUntrackedFiles", "no"]);
+    fs::write(repository.join(".git/info/exclude"), "vendor\n").unwrap();
+    let library = team.path("library");
+    let submodule = format!(
+        "git -c protocol.file.allow=always submodule -q add {} library; git commit -qm Library",
+        library.display()
+    );
+    let cases = [
+        ("echo more >>README", "uncommitted changes"),
+        ("touch new; git add new", "uncommitted changes"),
+        ("touch notes", "untracked files"),
+        ("git update-index --assume-unchanged README; echo more >>README", "overlook"),
+        ("git update-index --skip-worktree README; echo more >>README", "overlook"),
+        ("git bisect start", "bisect"),
+        ("GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi HEAD", "rebase"),
+        ("git worktree lock .", "locked"),
+        ("git init -q vendor/clone", "another repository, vendor/clone"),
+        ("rm .git", "not a git repository"),
+        (&submodule, "submodules"),
+    ];
+    let jobs = cases.map(|(line, reason)| (Job::done(&team, &lead, line), reason));
+    team.git(&repository, &["branch", "release", &jobs[jobs.len() - 1].0.branch]);
+
+    let result = team.recado(&["gc"]);
+    for (job, reason) in jobs {
+        job.assert_kept(&team, &result, reason);
+        assert!(job.folder.join("README").exists());
+    }
+}
+
+#[test]
+fn only_an_archived_delegates_worktree_that_nobody_uses_goes() {
+    let (team, _, lead) = project();
+    let (live, ended) = (Job::begin(&team, &lead, "true"), Job::begin(&team, &lead, "true"));
+    ended.worker.receive();
+    ended.worker.call("deliver", json!({"summary": "Nothing to do."}));
+    ended.worker.exit(0);
+    team.await_state(&ended.worker.id, "ended");
+    let [shared, visited] = [(); 2].map(|()| Job::done(&team, &lead, "true"));
+    let lodger =
+        team.run(&["puppet", "--name", "lodger", "--dir", shared.folder.to_str().unwrap()]);
+    lodger.exit(0);
+    await_empty(&team, &shared.folder);
+    let mut shell = team.command("sleep").arg("600").current_dir(&visited.folder).spawn().unwrap();
+
+    let result = team.recado(&["gc"]);
+    shared.assert_kept(&team, &result, "@lodger works in it");
+    visited.assert_kept(&team, &result, &format!("process {} (sleep)", shell.id()));
+    assert_eq!((result.list("removed").len(), result.list("kept").len()), (0, 2));
+
+    shell.kill().and_then(|()| shell.wait()).unwrap();
+    team.recado(&["archive", "lodger"]);
+    let result = team.recado(&["gc"]);
+    [shared, visited].iter().for_each(|job| job.assert_removed(&team, &result));
+    assert!(is_alive(live.worker.pid) && live.folder.exists() && ended.folder.exists());
+}
+
+#[test]
+fn nested_work_is_merged_only_when_it_has_left_the_delegates_branches() {
+    let (team, repository, lead) = project();
+    let parent = Job::begin(&team, &lead, COMMIT);
+    let [idle, taken, left] =
+        ["true", COMMIT, COMMIT].map(|it| Job::done(&team, &parent.worker, it));
+    parent.worker.run(&["git", "merge", "--ff-only", &taken.branch]);
+    parent.end(&team);
+
+    let result = team.recado(&["gc"]);
+    idle.assert_removed(&team, &result);
+    [&parent, &taken, &left].iter().for_each(|job| job.assert_kept(&team, &result, "not merged"));
+
+    team.git(&repository, &["merge", "--ff-only", &parent.branch]);
+    let result = team.recado(&["gc"]);
+    [parent, taken].iter().for_each(|job| job.assert_removed(&team, &result));
+    left.assert_kept(&team, &result, "1 commit not merged");
+    assert_eq!(team.git(&left.folder, &["status", "--porcelain"]), "");
+
+    team.git(&repository, &["merge", "--no-edit", &left.branch]);
+    left.assert_removed(&team, &team.recado(&["gc"]));
+}
+
+#[test]
+fn the_last_branch_that_holds_an_askers_commit_stays() {
+    let (team, repository, lead) = project();
+    team.git(&repository, &["switch", "--detach"]);
+    team.git(&repository, &["commit", "--allow-empty", "--message=Adrift"]);
+    Job::done(&team, &lead, "true").assert_removed(&team, &team.recado(&["gc"]));
+
+    let job = Job::done(&team, &lead, "true");
+    team.git(&repository, &["switch", "main"]);
+    job.assert_kept(&team, &team.recado(&["gc"]), "nothing else holds");
+}
+
+#[test]
+fn a_worktree_that_was_deleted_by_hand_is_judged_by_its_commits() {
+    let (team, repository, lead) = project();
+    let detach = format!("git switch -q --detach; {COMMIT}");
+    let jobs = ["true", "true", COMMIT, &detach, "true"].map(|it| Job::done(&team, &lead, it));
+    jobs.iter().for_each(|job| fs::remove_dir_all(&job.folder).unwrap());
+    let [deleted, removed, unmerged, detached, taken] = jobs;
+    for job in [&removed, &taken] {
+        team.git(&repository, &["worktree", "remove", job.folder.to_str().unwrap()]);
+    }
+    team.git(&repository, &["switch", &taken.branch]);
+
+    let result = team.recado(&["gc"]);
+    [deleted, removed].iter().for_each(|job| job.assert_removed(&team, &result));
+    [unmerged, detached].iter().for_each(|job| job.assert_kept(&team, &result, "not merged"));
+    taken.assert_kept(&team, &result, "its branch is checked out");
+}
+
+#[test]
+fn a_person_is_told_what_went_and_a_resume_says_why_it_fails() {
+    let (team, _, lead) = project();
+    let [gone, kept] = ["true", "touch notes"].map(|line| Job::done(&team, &lead, line));
+    let printed = String::from_utf8(team.command("recado").arg("gc").output().unwrap().stdout);
+    let about = |job: &Job| {
+        format!("{} (@{} on local, branch {})", job.folder.display(), job.worker.name, job.branch)
+    };
+    let lines =
+        format!("Removed {}.\nKept {}: it has untracked files.\n", about(&gone), about(&kept));
+    assert!(printed.as_ref().unwrap().starts_with(&lines), "{printed:?}");
+
+    team.recado(&["restore", &gone.worker.id]);
+    let error = team.recado_fails(&["resume", &gone.worker.id]);
+    assert!(error.contains("has been removed, by `recado gc`"), "{error}");
+    fs::create_dir(&gone.folder).unwrap();
+    team.recado(&["resume", &gone.worker.id]);
+    assert_eq!(team.newcomer().id, gone.worker.id);
+}
+
+#[test]
+fn worktrees_whose_setup_failed_go_too_however_many() {
+    let team = Team::with(&format!("worktree_setup = ['false']\n{}", crate::kit::NO_BRAKES));
+    team.repository("lead");
+    let lead = team.start("lead");
+    // More than one round takes.
+    for _ in 0..65 {
+        lead.begin("delegate", json!({"title": "Job", "brief": "Do it."})).outcome();
+        lead.inbox();
+    }
+    assert_eq!(team.recado(&["gc"]).list("removed").len(), 65);
+    assert_eq!(fs::read_dir(team.home.work()).unwrap().count(), 0);
+}
