@@ -246,7 +246,7 @@ impl Step<'_, '_> {
     fn configure(&mut self, setup: Setup<'_>) -> Result<(), Refusal> {
         self.set_machines(setup.machines)?;
         self.broker.config = setup.config;
-        self.cancel_out_of_reach();
+        self.enforce_reach();
         self.review_holds();
         self.each_seat(|_| true, |step, id| step.broker.touch(id));
         Ok(())

@@ -49,7 +49,12 @@ impl Broker<'_> {
             require(candidates.next().is_none(), Refusal::AmbiguousSession)?;
             return Ok(session.id);
         }
-        require(!self.sessions().any(loosely(address)), Refusal::OutOfReach)?;
+        // One that is out of reach may still take a reply. That there are several is not to be told.
+        let mut beyond = self.sessions().filter(|session| loosely(address)(session));
+        if let Some(session) = beyond.next() {
+            require(beyond.next().is_none(), Refusal::OutOfReach)?;
+            return Ok(session.id);
+        }
         world
             .archived(Lookup::Address(address))
             .map(|session| session.id)

@@ -6,8 +6,8 @@ use crate::broker::Step;
 use crate::limits::{DAY, MACHINES};
 use crate::refusal::require;
 use crate::{
-    Broker, Cause, Exchange, ExchangeId, Kind, Machine, MachineId, Party, Refusal, Session,
-    SessionId,
+    Broker, Cause, Envelope, Exchange, ExchangeId, Kind, Lookup, Machine, MachineId, Party,
+    Refusal, Session, SessionId,
 };
 
 /// The machines that a machine may open contact with. It always reaches itself.
@@ -50,15 +50,6 @@ impl Broker<'_> {
                 Reach::Only(machines) => machines.contains(&to),
             })
     }
-
-    /// An archived worker is on no machine, and nothing more can reach it anyway.
-    fn first_out_of_reach(&self) -> Option<ExchangeId> {
-        let cut = |exchange: &&Exchange| {
-            self.session(exchange.worker)
-                .is_some_and(|worker| !self.reaches(exchange.asker.into(), worker.machine))
-        };
-        self.exchanges().find(cut).map(|exchange| exchange.id)
-    }
 }
 
 impl Step<'_, '_> {
@@ -84,9 +75,34 @@ impl Step<'_, '_> {
         require(replies, Refusal::OutOfReach)
     }
 
-    pub fn cancel_out_of_reach(&mut self) {
-        while let Some(id) = self.broker.first_out_of_reach() {
+    /// Cancels the exchanges that are out of reach, and stops the messages. Left to the check at
+    /// their end, those would still start a machine, copy files into it, or trouble the operator.
+    pub fn enforce_reach(&mut self) {
+        while let Some(id) = self.first_out_of_reach() {
             self.call_off(id, Cause::ReachCut);
         }
+        self.each_seat(|_| true, Self::stop_out_of_reach);
+    }
+
+    /// An archived worker counts: it can be restored, and steered again.
+    fn first_out_of_reach(&mut self) -> Option<ExchangeId> {
+        let Self { broker, world, .. } = self;
+        let cut = |exchange: &&Exchange| {
+            let archived = || Some(world.archived(Lookup::Id(exchange.worker))?.machine);
+            let machine = broker.machine_of(exchange.worker.into()).or_else(archived);
+            machine.is_some_and(|machine| !broker.reaches(exchange.asker.into(), machine))
+        };
+        broker.exchanges().find(cut).map(|exchange| exchange.id)
+    }
+
+    fn stop_out_of_reach(&mut self, to: SessionId) {
+        let Some(machine) = self.broker.machine_of(to.into()) else { return };
+        let stop = |step: &mut Self, envelope: Envelope| {
+            let from = (envelope.from, envelope.origin);
+            if let Err(refusal) = step.check_reach(envelope.kind, from, (to, machine)) {
+                step.turn_down(envelope, Cause::Refused(refusal));
+            }
+        };
+        self.each_slip(to, |slip| slip.envelope.standing.is_pending(), stop);
     }
 }

@@ -1,27 +1,16 @@
 //! What holds for any sequence of inputs, beside the promises that a `Scene` checks at each step.
-//!
-//! The cases are the same on every run. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` give more, or others.
+
+mod cases;
 
 use std::collections::BTreeSet;
 
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
-use proptest::test_runner::{RngSeed, TestRunner};
+use proptest::test_runner::TestRunner;
 use recado_core::limits::RECONNECT_GRACE;
 use recado_core::wire::Caller;
 use recado_core::{Code, Decision, Effect, Input, Record, Span, Standing, Status};
 use recado_proptests::{LAB, LOCAL, Move, Scene, Size, VM, moves};
-
-fn config() -> ProptestConfig {
-    let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
-    if std::env::var_os("PROPTEST_CASES").is_none() {
-        config.cases = 48;
-    }
-    if config.rng_seed == RngSeed::Random {
-        config.rng_seed = RngSeed::Fixed(0);
-    }
-    config
-}
 
 fn size() -> impl Strategy<Value = Size> {
     prop_oneof![Just(Size::Small), Just(Size::Roomy)]
@@ -69,7 +58,7 @@ fn the_stories_reach_every_status_and_standing() {
 }
 
 proptest! {
-    #![proptest_config(config())]
+    #![proptest_config(cases::config())]
 
     #[test]
     fn every_call_is_answered_and_every_message_recorded(size in size(), story in moves(500)) {

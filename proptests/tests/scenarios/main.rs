@@ -2,13 +2,15 @@
 
 mod calls;
 mod exchanges;
+mod files;
 mod limits;
+mod machines;
 mod notices;
 mod sessions;
 mod transit;
 
 use recado_core::{SessionId, Span};
-use recado_proptests::Scene;
+use recado_proptests::{Scene, VM};
 
 const NOTHING: [&str; 0] = [];
 /// The shortest time that core can tell.
@@ -20,6 +22,14 @@ const RENOTIFY: Span = Span::minutes(3);
 fn pair() -> (Scene, SessionId, SessionId) {
     let mut scene = Scene::default();
     let (ann, bob) = (scene.run("ann"), scene.run("bob"));
+    (scene, ann, bob)
+}
+
+/// The same, but `bob` is on the machine `vm`.
+fn apart() -> (Scene, SessionId, SessionId) {
+    let mut scene = Scene::default();
+    scene.connect(VM);
+    let (ann, bob) = (scene.run("ann"), scene.run_in(VM, "/src/api", Some("bob")));
     (scene, ann, bob)
 }
 
