@@ -265,3 +265,48 @@ fn worktrees_whose_setup_failed_go_too_however_many() {
     assert_eq!(team.recado(&["gc"]).list("removed").len(), 65);
     assert_eq!(fs::read_dir(team.home.work()).unwrap().count(), 0);
 }
+
+#[test]
+fn each_machine_sweeps_its_own_folders_and_one_that_is_off_is_not_started() {
+    let team = Team::new();
+    let (lab, off) = (team.machine("lab"), team.machine("off"));
+    team.configure(&(lab.settings("") + &off.settings(&off.start_script(r#"exec "$@""#))));
+    lab.switch_on();
+    let (lead, repository) = (team.start("lead"), team.repository("m/lab/project"));
+    let job = |brief: &str, folder: Option<&Path>| {
+        let job = json!({"title": "Job", "brief": brief, "workspace": "lab", "folder": folder, "worktree": true});
+        let (job, worker) = (lead.call("delegate", job), team.newcomer());
+        worker.run(&["sh", "-c", brief]);
+        team.recado(&["cancel", job.text("delegation_id")]);
+        let folder = PathBuf::from(job.text("folder"));
+        await_empty(&team, &folder);
+        (worker, folder)
+    };
+    let (empty, used) = (job("true", None), job("touch notes", None));
+    let worktree = job("git status", Some(&repository));
+
+    let result = team.recado(&["gc"]);
+    for (worker, folder) in [empty, worktree] {
+        assert_has!(row(&result, "removed", &worker), {"machine": "lab", "folder": folder});
+        assert!(folder.starts_with(lab.home.work()) && !folder.exists());
+    }
+    assert!(row(&result, "kept", &used.0).text("reason").contains("holds files"));
+    assert!(used.1.join("notes").exists());
+    assert_has!(result, {"skipped": [{"machine": "off", "reason": "it is not connected"}]});
+    assert_has!(off.row(), {"state": "off"});
+}
+
+#[test]
+fn what_was_read_is_pruned_after_keep_and_what_is_unread_is_not() {
+    let team = Team::with("keep = '1s'");
+    let [web, api] = team.start_all(["web", "api"]);
+    web.send("api", &"A long line.\n".repeat(5000));
+    let whole = PathBuf::from(api.receive().text("text_file"));
+    assert!(whole.exists());
+    web.send("api", "Still unread.");
+
+    until("the message to be pruned", || team.recado(&["gc"])["pruned"]["messages"] == 1);
+    until("its file to go", || !whole.exists());
+    assert_has!(team.rows(&["timeline"]), [{"text": "Still unread."}]);
+    assert_eq!(api.inbox_texts(), ["Still unread."]);
+}

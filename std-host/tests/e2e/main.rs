@@ -17,6 +17,7 @@ mod mcp;
 mod messages;
 mod notices;
 mod operator;
+mod reach;
 mod requests;
 mod resuming;
 mod screening;

@@ -80,6 +80,20 @@ fn worktree_setup_runs_in_the_worktree_before_the_agent() {
 }
 
 #[test]
+fn a_failed_worktree_setup_fails_the_delegation_with_its_output() {
+    let team = Team::with(r#"worktree_setup = ["sh", "-c", "echo no compiler >&2; exit 4"]"#);
+    team.repository("lead");
+    let lead = team.start("lead");
+
+    let job = lead.call("delegate", json!({"title": "Job", "brief": "Do it."}));
+    team.await_status(job.text("delegation_id"), "failed");
+    let note = lead.receive();
+    assert!(note.text("text").contains("exit status: 4"), "{note}");
+    assert!(note.text("text").contains("no compiler"), "{note}");
+    assert_has!(team.rows(&["sessions"]), [{"name": "lead"}]);
+}
+
+#[test]
 fn without_a_repository_or_on_request_a_delegate_shares_the_folder() {
     let team = Team::new();
     team.repository("versioned");
