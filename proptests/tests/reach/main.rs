@@ -1,97 +1,26 @@
 //! Reach, over random rules, live changes and traffic, judged by a model that shares no code with it.
 
+#[path = "../cases/mod.rs"]
 mod cases;
+mod model;
+mod steps;
 
 use std::collections::BTreeMap;
 
 use proptest::prelude::*;
-use proptest::sample::{Index, select};
+use proptest::sample::Index;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
-use recado_core::limits::DAY;
 use recado_core::wire::Caller;
 use recado_core::{
     Activity, Address, Brakes, Call, Code, Decision, Delegation, Envelope, Exchange, Files, Input,
-    Kind, Life, MachineId, MessageId, Party, Reach, Reply, Screened, Session, SessionId, Span,
-    Standing, Status, Time,
+    Kind, Life, MachineId, MessageId, Party, Reach, Reply, Screened, Session, Span, Standing,
+    Status, Time,
 };
-use recado_proptests::{Entry, LAB, LOCAL, Scene, Ticket, VM, tool};
+use recado_proptests::{Entry, LAB, Scene, Ticket, VM, tool};
 
-const MACHINES: [MachineId; 3] = [LOCAL, VM, LAB];
-
-/// The rule, as the manual states it.
-#[derive(Default)]
-struct Model {
-    /// The machines that have a `reach`.
-    only: BTreeMap<MachineId, Vec<MachineId>>,
-    /// When the latest message that one session got from another was sent.
-    wrote: BTreeMap<(SessionId, SessionId), Time>,
-}
-
-impl Model {
-    fn reaches(&self, from: MachineId, to: MachineId) -> bool {
-        from == to || self.only.get(&from).is_none_or(|named| named.contains(&to))
-    }
-
-    fn may_send(&self, from: &Session, to: &Session, now: Time) -> bool {
-        let is_reply = self.wrote.get(&(to.id, from.id)).is_some_and(|&then| now - then < DAY);
-        self.reaches(from.machine, to.machine) || is_reply && self.reaches(to.machine, from.machine)
-    }
-}
-
-#[derive(Clone, Debug)]
-enum Step {
-    Rule(MachineId, Option<Vec<MachineId>>),
-    Open(Kind, Index, Index, Form, Way),
-    Script(MachineId, Index),
-    Speak(Kind, Index, Way),
-    /// Every message on its way is screened, approved and copied.
-    Arrive,
-    Archive(Index),
-    Restore(Index),
-    Hours(u64),
-    Crash,
-}
-
-/// How a session is addressed.
-#[derive(Clone, Copy, Debug)]
-enum Form {
-    Id,
-    Name,
-    Prefix,
-    Folder,
-}
-
-/// What a message meets on its way.
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Way {
-    Nothing,
-    Screening,
-    Hold,
-    Copy,
-}
-
-/// The machine of each session, and what happens.
-fn stories() -> impl Strategy<Value = (Vec<MachineId>, Vec<Step>)> {
-    use {Kind::*, Way::*};
-    let (machine, index) = (|| select(&MACHINES[..]), any::<Index>);
-    let way = || select(&[Nothing, Nothing, Nothing, Screening, Hold, Copy][..]);
-    let form = select(&[Form::Id, Form::Name, Form::Prefix, Form::Folder][..]);
-    let opening = select(&[Message, Message, Message, Request, Brief][..]);
-    let named = prop::option::weighted(0.8, prop::collection::vec(machine(), 0..3));
-    let step = prop_oneof![
-        3 => (machine(), named).prop_map(|it| Step::Rule(it.0, it.1)),
-        14 => (opening, index(), index(), form, way()).prop_map(|it| Step::Open(it.0, it.1, it.2, it.3, it.4)),
-        1 => (machine(), index()).prop_map(|it| Step::Script(it.0, it.1)),
-        5 => (select(&[Report, Deliver, Steer][..]), index(), way()).prop_map(|it| Step::Speak(it.0, it.1, it.2)),
-        2 => Just(Step::Arrive),
-        1 => index().prop_map(Step::Archive),
-        2 => index().prop_map(Step::Restore),
-        1 => select(&[1, 12, 24][..]).prop_map(Step::Hours),
-        1 => Just(Step::Crash),
-    ];
-    (prop::collection::vec(machine(), 2..6), prop::collection::vec(step, 0..120))
-}
+use self::model::Model;
+use self::steps::{Form, MACHINES, Step, Way, stories};
 
 struct Trial {
     scene: Scene,
