@@ -7,6 +7,8 @@ fail() {
     exit 1
 }
 
+is_debian_on_x86_64() { [ "$(uname -m)" = x86_64 ] && grep -qsx 'ID=debian' /etc/os-release; }
+
 as_root() {
     if [ "$(id -u)" = 0 ]; then
         "$@"

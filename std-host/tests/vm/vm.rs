@@ -1,0 +1,112 @@
+//! A VM of a test's own. Its processes have the sandbox's `HOME`, so they end with the sandbox.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::time::Duration;
+use std::{env, fs, thread};
+
+use crate::image::{self, Image};
+use crate::kit::{Sandbox, stdout_of, within};
+
+/// On the kernel's command line in a VM of ours, and nowhere else.
+pub const MARKER: &str = "recado.test-vm";
+/// For a boot, or one command. Emulation is slow, and only a fault should run this out.
+const PATIENCE: Duration = Duration::from_secs(240);
+
+/// Off until its [`start_command`](Self::start_command) runs. A failing test prints its console.
+pub struct Vm<'a> {
+    sandbox: &'a Sandbox,
+    folder: PathBuf,
+}
+
+impl<'a> Vm<'a> {
+    /// Builds its image, to which `furnish` adds. The VM runs `/etc/rc` if there is one.
+    pub fn new(sandbox: &'a Sandbox, furnish: impl FnOnce(&Image)) -> Self {
+        let folder = sandbox.folder("vm");
+        let image = Image::new(folder.join("root"));
+        furnish(&image);
+        image.pack(&folder.join("initrd"));
+        Self { sandbox, folder }
+    }
+
+    /// The command that switches it on.
+    pub fn start_command(&self) -> [String; 3] {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/vm/start.sh").into();
+        [script, image::tools(), self.folder.clone()].map(|path| path.display().to_string())
+    }
+
+    /// Where a connection to its CID 2, port 5835, arrives.
+    pub fn host_socket(&self) -> PathBuf {
+        self.folder.join("v.sock_5835")
+    }
+
+    /// How often its start command has run.
+    pub fn starts(&self) -> usize {
+        self.log("starts").lines().count()
+    }
+
+    /// Waits until it takes commands.
+    #[track_caller]
+    pub fn await_boot(&self) {
+        let ended =
+            |console: &String| console.contains("the VM is up") || console.contains("panic");
+        let console = within(PATIENCE, || Some(self.log("console.log")).filter(ended));
+        assert!(console.is_some_and(|it| it.contains("the VM is up")), "the VM did not boot");
+    }
+
+    /// What a line of shell prints in the VM, trimmed. It has to succeed.
+    #[track_caller]
+    pub fn run(&self, line: &str) -> String {
+        let mut shell = UnixStream::connect(self.folder.join("shell.sock")).expect("a running VM");
+        shell.set_read_timeout(Some(PATIENCE)).unwrap();
+        writeln!(shell, "{line}").unwrap();
+        let mut output = String::new();
+        for printed in BufReader::new(shell).lines().map_while(Result::ok) {
+            match printed.strip_prefix("@@ ") {
+                Some("0") => return output.trim().to_owned(),
+                Some(status) => panic!("`{line}` failed ({status}) in the VM:\n{output}"),
+                None => output.extend([&printed, "\n"]),
+            }
+        }
+        panic!("`{line}` never ended in the VM:\n{output}");
+    }
+
+    fn boot(&self) {
+        let [program, arguments @ ..] = self.start_command();
+        stdout_of(self.sandbox.command(program).args(arguments));
+        self.await_boot();
+    }
+
+    fn log(&self, name: &str) -> String {
+        String::from_utf8_lossy(&fs::read(self.folder.join(name)).unwrap_or_default()).into_owned()
+    }
+}
+
+impl Drop for Vm<'_> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            eprintln!("── the VM's console\n{}", self.log("console.log"));
+            eprintln!("── its vsock device\n{}", self.log("vhost.log"));
+        }
+    }
+}
+
+/// Proof that this process runs in a VM of ours, and so may open vsock.
+pub struct Inside(());
+
+/// Runs the current test again in a new VM, and there runs `story`.
+pub fn inside(story: impl FnOnce(Inside)) {
+    if fs::read_to_string("/proc/cmdline").unwrap().split_whitespace().any(|word| word == MARKER) {
+        return story(Inside(()));
+    }
+    let sandbox = Sandbox::new();
+    let vm = Vm::new(&sandbox, |image| {
+        image.program(env::current_exe().unwrap(), "/bin/suite");
+        image.program(env!("CARGO_BIN_EXE_recado"), env!("CARGO_BIN_EXE_recado"));
+    });
+    vm.boot();
+    let test = thread::current().name().expect("a test's thread").to_owned();
+    let printed = vm.run(&format!("suite {test} --exact --ignored --nocapture --color=never"));
+    assert!(printed.contains(" 1 passed"), "{printed}");
+}
