@@ -6,7 +6,7 @@ use crate::limits::{FLOOD_ROWS, FLOOD_WINDOW};
 use crate::time::Alarm;
 use crate::word::words;
 use crate::{
-    Address, Call, Cause, Class, Code, Effect, Envelope, Hold, MachineId, Party, Refusal,
+    Address, Call, Cause, Class, Code, Effect, Envelope, Hold, MachineId, Party, Refusal, Session,
     SessionId, Time,
 };
 
@@ -60,13 +60,16 @@ pub enum Row<'a> {
     Flood(Party, MachineId, Code, u16),
     /// A session went from one permission class to another.
     Class(SessionId, MachineId, Class, Class),
+    /// A session changed its class so many more times, and has this one now.
+    Flips(SessionId, MachineId, u16, Class),
 }
 
-/// One caller's refusals in the current period.
+/// One caller's refusals and changes of class in the current period.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Flood {
     until: Option<Time>,
     counts: [u16; Code::ALL.len()],
+    flips: u16,
 }
 
 impl Step<'_, '_> {
@@ -74,10 +77,16 @@ impl Step<'_, '_> {
         self.emit(Effect::Row(Row::Message(envelope, decision, reason)));
     }
 
+    /// Records a change of class. The first few get a row each, and the rest are counted.
     pub fn record_class(&mut self, id: SessionId, from: Class, to: Class) {
-        if let Some(machine) = self.broker.machine_of(id.into()) {
+        let Some(seat) = self.broker.seats.get_mut(id) else { return };
+        let (machine, flood) = (seat.session.machine, &mut seat.desk.flood);
+        flood.until.get_or_insert(self.now + FLOOD_WINDOW);
+        flood.flips = flood.flips.saturating_add(1);
+        if flood.flips <= FLOOD_ROWS {
             self.emit(Effect::Row(Row::Class(id, machine, from, to)));
         }
+        self.broker.touch(id);
     }
 
     /// Records a refused send. The first few of a kind get a row each, and the rest are counted.
@@ -136,6 +145,10 @@ impl Step<'_, '_> {
             Code::ALL.iter().zip(flood.counts).filter(|&(_, count)| count > FLOOD_ROWS)
         {
             self.emit(Effect::Row(Row::Flood(party, machine, code, count - FLOOD_ROWS)));
+        }
+        let flipped = party.session().filter(|_| flood.flips > FLOOD_ROWS);
+        if let Some(&Session { id, class, .. }) = flipped.and_then(|id| self.broker.session(id)) {
+            self.emit(Effect::Row(Row::Flips(id, machine, flood.flips - FLOOD_ROWS, class)));
         }
     }
 }

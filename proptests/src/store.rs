@@ -83,7 +83,7 @@ fn entry(row: Row<'_>) -> Entry {
         Row::Message(envelope, decision, _) => Entry::Message(envelope.id, decision),
         Row::Refusal(from, .., refusal) => Entry::Refusal(from, refusal.code()),
         Row::Flood(from, _, code, count) => Entry::Flood(from, code, count),
-        Row::Class(id, _, _, class) => Entry::Class(id, class),
+        Row::Class(id, _, _, class) | Row::Flips(id, _, _, class) => Entry::Class(id, class),
     }
 }
 

@@ -61,6 +61,12 @@ impl Home {
         self.0.join("guest.missed")
     }
 
+    /// There once the folder has served a host on another machine, and holds that host's address.
+    /// No host of its own is started in it then.
+    pub fn host_elsewhere(&self) -> PathBuf {
+        self.0.join("host.elsewhere")
+    }
+
     /// What the guest remembers of its sessions.
     pub fn roster(&self) -> PathBuf {
         self.0.join("roster")

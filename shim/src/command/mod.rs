@@ -6,17 +6,18 @@ mod send;
 mod status;
 
 use std::io::{self, IsTerminal, Write};
+use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::{env, process};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::{Parser, Subcommand};
 use recado_core::Class;
 use recado_core::wire::Role;
 
 pub use self::send::SendArgs;
 use crate::guest::{self, Endpoint};
-use crate::home::Home;
+use crate::home::{Home, SESSION_VARIABLE};
 use crate::mcp;
 
 /// A command that needs only the guest. `recado` flattens these into its own command line.
@@ -48,6 +49,11 @@ pub enum Command {
     Send(SendArgs),
     /// Show who you are, whether messaging is live, and the settings in effect
     Status,
+    /// Show the pane of a session on this machine; for a machine's `attach` command
+    Pane {
+        /// The session's id
+        session: String,
+    },
 }
 
 impl Command {
@@ -66,8 +72,18 @@ impl Command {
             Self::Hook { event, class } => block_on(hook::run(home, &event, class)),
             Self::Send(args) => block_on(send::run(home, args, json)),
             Self::Status => block_on(status::run(home, json)),
+            Self::Pane { session } => pane(home, &session),
         }
     }
+}
+
+/// Becomes the tmux client that shows a session.
+fn pane(home: &Home, session: &str) -> Result<()> {
+    let is_agent =
+        guest::session_of(home, process::id()).is_some() || env::var_os(SESSION_VARIABLE).is_some();
+    ensure!(!is_agent, "this command is the operator's, and was refused because an agent ran it");
+    let id = session.parse().ok().with_context(|| format!("`{session}` is not a session's id"))?;
+    Err(guest::attach_command(home, id)?.exec()).context("cannot run tmux")
 }
 
 /// Parses the process's command line as [`Parser::parse`] does, except that a mistake in a `hook`

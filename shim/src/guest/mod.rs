@@ -76,6 +76,11 @@ use crate::profile::Profile;
 pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
     home.create()?;
     let _lock = lock(&home)?;
+    if endpoint != Endpoint::Unix(home.local_socket())
+        && let Err(error) = fs::write(home.host_elsewhere(), endpoint.to_string())
+    {
+        tracing::warn!("cannot note where the host is: {error}");
+    }
     os::allow_open_files(2 * links::CONNECTIONS as u64);
     let guest = Rc::new(Guest::new(home, endpoint.clone())?);
 

@@ -80,6 +80,8 @@ pub fn machines(host: &mut Client, out: Output) -> Result<()> {
         Column::exact("NAME", |row| plain(&row["name"])),
         Column::exact("STATE", |row| plain(&row["state"])),
         Column::exact("SESSIONS", |row| plain(&row["sessions"])),
+        Column::exact("VERSION", |row| plain(&row["version"])),
+        Column::prose("LISTEN", |row| plain(&row["listen"])),
         Column::prose("REACH", |row| match row["reach"].as_array() {
             Some(names) if names.is_empty() => "only itself".to_owned(),
             _ if row["reach"].is_null() => "all".to_owned(),

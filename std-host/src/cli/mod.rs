@@ -68,6 +68,7 @@ fn act(action: Action, out: Output) -> Result<()> {
 /// Runs a command that `recado-shim` has too. Here there is a host to start for it.
 fn share(command: recado_shim::Command, home: &Home, out: Output) -> Result<()> {
     match command {
+        _ if home.host_elsewhere().exists() => {}
         recado_shim::Command::Send(_) => drop(daemon::connect(home)?),
         // The agent waits for its tools, and only a call needs the host.
         recado_shim::Command::Mcp => {

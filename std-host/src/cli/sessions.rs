@@ -4,9 +4,9 @@ use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use std::{env, thread};
+use std::{env, process, thread};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use recado_core::limits::RECONNECT;
 use recado_shim::guest;
 use recado_shim::home::Home;
@@ -33,7 +33,7 @@ pub fn run(host: &mut Client, home: &Home, typed: arguments::Run, out: Output) -
         let (name, folder) = (address(it), plain(&it["folder"]));
         format!("Started {name} in {folder}. `recado attach {name}` shows it.")
     })?;
-    if detach || out.json || !is_local || !at_terminal() {
+    if detach || out.json || !at_terminal() || (!is_local && window_on(host, &session).is_err()) {
         return Ok(());
     }
     show(host, home, session)
@@ -75,6 +75,10 @@ pub fn attach(host: &mut Client, home: &Home, session: Option<String>, out: Outp
     // Inside Recado's tmux, as from a key binding, there is a client to switch and no terminal.
     let name = address(&session);
     ensure!(at_terminal() || env::var_os("TMUX").is_some(), "showing {name} needs a terminal");
+    if session["machine"] != LOCAL {
+        // Before its machine is started for nothing.
+        window_on(host, &session)?;
+    }
     if session["state"] == "ended" || session["state"] == "archived" {
         host.call(&Command::Resume { session: Some(plain(&session["session_id"])) })?;
     }
@@ -84,8 +88,11 @@ pub fn attach(host: &mut Client, home: &Home, session: Option<String>, out: Outp
 /// Becomes the tmux client that shows the session, as soon as it has a pane.
 fn show(host: &mut Client, home: &Home, session: Value) -> Result<()> {
     let (id, name) = (plain(&session["session_id"]), address(&session));
-    let machine = plain(&session["machine"]);
-    ensure!(machine == LOCAL, "{name} runs on {machine}, and shows only there");
+    if session["machine"] != LOCAL {
+        let mut window = window_on(host, &session)?;
+        let error = window.exec();
+        return Err(error).context(format!("cannot run {}", window.get_program().display()));
+    }
     let deadline = Instant::now() + Duration::from(RECONNECT);
     loop {
         let state = host.call(&Command::Session { session: id.clone() })?["state"].take();
@@ -95,6 +102,25 @@ fn show(host: &mut Client, home: &Home, session: Value) -> Result<()> {
             Err(error) => return Err(error.context(format!("cannot show {name}"))),
         }
     }
+}
+
+/// The `attach` command of the machine that a session is on.
+fn window_on(host: &mut Client, session: &Value) -> Result<process::Command> {
+    let machines = host.call(&Command::Machines)?;
+    let row = rows(&machines).iter().find(|row| row["name"] == session["machine"]);
+    let [id, name, machine] = ["session_id", "name", "machine"].map(|key| plain(&session[key]));
+    let words = row.map_or(&[][..], |row| rows(&row["attach"])).iter().filter_map(Value::as_str);
+    let mut words = words.map(|word| word.replace("{session}", &id).replace("{name}", &name));
+    let Some(program) = words.next() else {
+        bail!(
+            "@{name} runs on {machine}, which has no `attach` command. Run `recado-shim pane {id}` \
+             there, or add one to [machines.{machine}], such as \
+             attach = [\"ssh\", \"-t\", \"{machine}\", \"recado-shim\", \"pane\", \"{{session}}\"]"
+        );
+    };
+    let mut command = process::Command::new(program);
+    command.args(words);
+    Ok(command)
 }
 
 pub fn list(host: &mut Client, all: bool, out: Output) -> Result<()> {

@@ -70,8 +70,15 @@ fn keeper_lock(home: &Home) -> PathBuf {
     home.path().join("keeper.lock")
 }
 
-/// Makes the folder, if sockets can live in it.
+/// Makes the folder, if it is no other host's and sockets can live in it.
 fn prepare(home: &Home) -> Result<()> {
+    if let Ok(host) = std::fs::read_to_string(home.host_elsewhere()) {
+        bail!(
+            "this machine belongs to the host at {host}, and the operator's commands work only there; \
+             to run a host here instead, remove {}",
+            home.host_elsewhere().display(),
+        );
+    }
     [home.operator_socket(), home.local_socket(), home.guest_socket(), home.tmux_socket()]
         .iter()
         .try_for_each(|socket| check_socket_path(socket))

@@ -57,7 +57,8 @@ pub enum Command {
     Timeline(Filter),
     /// Removes what is older than `keep`, and counts the `rows`, `exchanges` and `messages`.
     Prune,
-    /// Rows of `name`, `state`, `sessions` and `reach`.
+    /// Rows of `name`, `state`, `listen`, `startable`, `attach`, `sessions`, `reach` and its
+    /// guest's `version`.
     Machines,
 }
 

@@ -1,5 +1,7 @@
 //! Lists of sessions, exchanges, held messages and machines, and a caller's own status.
 
+use std::collections::HashMap;
+
 use recado_core::limits::MESSAGE_CHARS;
 use recado_core::{
     Envelope, Exchange, Kind, Machine, MessageId, Obstacle, Party, Reach, Scope, Session,
@@ -48,10 +50,16 @@ impl View<'_> {
             .collect();
         let room = MESSAGE_CHARS.saturating_sub(width(&json!([you, machines])));
 
-        // If not all fit, the living matter more.
-        let (alive, ended): (Vec<_>, Vec<_>) =
-            self.broker.peers(caller.into()).partition(|it| it.life.is_alive());
-        let rows = alive.into_iter().chain(ended).map(|session| self.peer(session));
+        // If not all fit, the living matter more, and no machine's crowd hides another's few.
+        let mut places = HashMap::<_, usize>::new();
+        let ranked = self.broker.peers(caller.into()).map(|it| {
+            let place = places.entry((it.machine, it.life.is_alive())).or_default();
+            *place += 1;
+            ((!it.life.is_alive(), *place), it)
+        });
+        let mut ranked: Vec<_> = ranked.collect();
+        ranked.sort_by_key(|&(rank, _)| rank);
+        let rows = ranked.into_iter().map(|(_, session)| self.peer(session));
         let (peers, more) = fitting(rows.filter(|row| row.as_ref().map_or(true, fits)), room)?;
         Ok(sparse(
             json!({ "you": you, "peers": peers, "machines": machines, "more": more.then_some(true) }),

@@ -51,6 +51,12 @@ pub fn entry(store: &Store, now: Time, row: Row<'_>) -> Result<Entry> {
             text: Some(format!("{count} more sends were refused with {code}")),
             ..store.entry(now, "summary", Decision::Refused, from, machine)?
         },
+        Row::Flips(id, machine, count, class) => Entry {
+            to: Some(Party::Recado),
+            to_name: store.label(Party::Recado)?,
+            text: Some(format!("its permission class changed {count} more times, and is {class}")),
+            ..store.entry(now, "class", Decision::Relayed, id.into(), machine)?
+        },
         Row::Class(id, machine, before, after) => Entry {
             to: Some(Party::Recado),
             to_name: store.label(Party::Recado)?,

@@ -57,12 +57,20 @@ impl Played {
         let mut read = |length| {
             let mut bytes = vec![0; length];
             match self.stream.read_exact(&mut bytes) {
-                Err(error) if error.kind() == ErrorKind::WouldBlock => panic!("the host is silent"),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    panic!("the other end is silent")
+                }
                 read => read.ok().map(|()| bytes),
             }
         };
         let prefix = read(wire::PREFIX_BYTES)?.try_into().unwrap();
         read(wire::body_length(prefix).unwrap())
+    }
+
+    /// Says what a host would, to a real guest.
+    #[track_caller]
+    pub fn send_as_host(&mut self, frame: &HostToGuest<'_>) {
+        self.stream.write_all(&frames::encode(frame).unwrap()).unwrap();
     }
 
     /// Reads frames until `pick` finds something in one.
