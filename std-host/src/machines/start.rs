@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use recado_core::limits::RECONNECT_GRACE;
 use recado_shim::home::Home;
 use recado_shim::os::Process;
 use serde::{Deserialize, Serialize};
@@ -24,7 +25,7 @@ use crate::settings::{Machine, span_to_text};
 
 /// How long the guest of a machine that is on already may take to find a new listener. A command
 /// may fail for just that reason, so this is waited before the first is run, and after one fails.
-const REDIAL: Duration = Duration::from_millis(1500);
+const REDIAL: Duration = Duration::from_millis(RECONNECT_GRACE.as_millis());
 /// The most of a command's standard error that is quoted.
 const TAIL_CHARS: usize = 600;
 
