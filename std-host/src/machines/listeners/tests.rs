@@ -13,9 +13,11 @@ use crate::engine::Handle;
 use crate::machines::Strangers;
 use crate::settings::Machine;
 
+type Dials = UnboundedSender<(Stream, u32)>;
+
 thread_local! {
     /// The way to the port that was opened last, and whether one can be.
-    static KERNEL: RefCell<(Option<UnboundedSender<(Stream, u32)>>, bool)> =
+    static KERNEL: RefCell<(Option<Dials>, bool)> =
         const { RefCell::new((None, true)) };
 }
 
