@@ -6,10 +6,10 @@ use crate::limits::MAX_TIMEOUT;
 use crate::refusal::require;
 use crate::table::Chain;
 use crate::timeline::Flood;
-use crate::wire::Caller;
+use crate::wire::{Caller, Request};
 use crate::{
-    Broker, Call, CallId, Effect, Envelope, ExchangeId, Incoming, Life, Lookup, MachineId, Party,
-    Refusal, Reply, SessionId, Span,
+    Broker, Call, CallId, Code, Effect, Envelope, ExchangeId, Incoming, Life, Lookup, MachineId,
+    Party, Refusal, Reply, SessionId, Span, Standing,
 };
 
 /// What the broker keeps for one caller: a session, or all the scripts of a machine.
@@ -144,9 +144,17 @@ impl Step<'_, '_> {
 
     /// Sends, unless an earlier copy of this call did. Then it only waits as that one would have.
     fn send_once(&mut self, asked: Asked<'_>) -> Result<(), Refusal> {
-        let repeated = asked.incoming.request.again;
-        match repeated.then(|| self.world.receipt(asked.from, asked.id)).flatten() {
-            None => self.send(asked),
+        let Request { again, waited, .. } = *asked.incoming.request;
+        match again.then(|| self.world.receipt(asked.from, asked.id)).flatten() {
+            // Its copy failed while its caller was cut off, and a note has said that it was not sent.
+            Some(Envelope { id, standing: Standing::Refused, files: true, since, .. })
+                if since > self.now - waited =>
+            {
+                Err(Refusal::Failed(id, Code::Unavailable))
+            }
+            None | Some(Envelope { standing: Standing::Refused | Standing::Withheld, .. }) => {
+                self.send(asked)
+            }
             Some(Envelope { kind, exchange: Some(exchange), .. }) if kind.ends_exchange() => {
                 self.reply(asked.from, asked.id, Reply::Concluded { exchange, set_aside: None });
                 Ok(())

@@ -19,7 +19,7 @@ pub trait World {
     /// Stores the body of a new message, and says how many characters it takes in a result.
     fn keep(&mut self, envelope: &Envelope, body: Body<'_>) -> u32;
 
-    /// The message that this call made, unless that was refused or withheld.
+    /// The last message that this call made, whatever became of it.
     fn receipt(&mut self, from: Party, call: CallId) -> Option<Envelope>;
 
     /// A message as it was last stored.

@@ -147,7 +147,7 @@ impl World for Store {
     fn keep(&mut self, envelope: &Envelope, body: Body<'_>) -> u32 {
         if let Body::Call(call, _) | Body::Bare(call, _) = body {
             // The text that a `close` or `cancel` sets aside is not its call's receipt.
-            let earlier = self.receipt(envelope.from, call);
+            let earlier = self.receipt(envelope.from, call).filter(was_accepted);
             assert!(earlier.is_none_or(|it| it.kind.ends_exchange()), "{call:?} applied twice");
             self.receipts.insert((envelope.from, call), earlier.map_or(envelope.id, |it| it.id));
         }
@@ -163,7 +163,7 @@ impl World for Store {
     }
 
     fn receipt(&mut self, from: Party, call: CallId) -> Option<Envelope> {
-        self.message(*self.receipts.get(&(from, call))?).filter(was_accepted)
+        self.message(*self.receipts.get(&(from, call))?)
     }
 
     fn message(&mut self, id: MessageId) -> Option<Envelope> {

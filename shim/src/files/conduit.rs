@@ -75,7 +75,8 @@ impl<S: Read + Write> Conduit<S> {
         self.flush()
     }
 
-    fn flush(&mut self) -> io::Result<()> {
+    /// Writes what has been put.
+    pub fn flush(&mut self) -> io::Result<()> {
         self.stream.get_mut().write_all(&self.unsent)?;
         self.unsent.clear();
         self.flushed = Instant::now();

@@ -11,6 +11,7 @@ use recado_core::limits::FILE_DEPTH;
 use recado_core::parcel::{Fault, Piece, Sources};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat};
 use rustix::fs::{fstat, openat, readlinkat, statat};
+use rustix::io::Errno;
 
 use super::Stop;
 use super::source::{Ground, is_hidden};
@@ -46,6 +47,7 @@ pub fn unreadable(error: impl Into<io::Error>) -> Fault {
     match error.kind() {
         ErrorKind::NotFound | ErrorKind::NotADirectory => Fault::Missing,
         ErrorKind::UnexpectedEof => Fault::Changed,
+        ErrorKind::InvalidInput => Fault::Unreadable(Errno::INVAL.raw_os_error()),
         _ => Fault::Unreadable(super::errno(&error)),
     }
 }

@@ -17,7 +17,7 @@ use super::disk::{Writeback, check_room, remove, unwritable};
 /// The extension of a staging folder, which lies in the inbox so that it can be renamed.
 pub const STAGING: &str = "partial";
 /// Up to so many entries are each synced. For more, one sync of the whole disk is quicker.
-const FEW: u32 = 64;
+const FEW: usize = 64;
 
 /// A parcel that is landing. Dropping it removes all that has not landed.
 pub struct Unpacker {
@@ -27,7 +27,8 @@ pub struct Unpacker {
     /// The folders that have begun, and the file, each with the mode to get when it is complete.
     folders: Vec<(File, u32)>,
     file: Option<Filling>,
-    sync_each: bool,
+    /// What is complete and yet to be synced, while that is little.
+    unsynced: Option<Vec<File>>,
 }
 
 struct Filling {
@@ -50,8 +51,8 @@ impl Unpacker {
         private.recursive(false).create(&staging).map_err(unwritable)?;
         let root =
             File::open(&staging).map_err(unwritable).inspect_err(|_| _ = remove(&staging))?;
-        let (target, sync_each) = (inbox.join(message.to_string()), size.entries <= FEW);
-        Ok(Self { staging, target, root, folders: Vec::new(), file: None, sync_each })
+        let (target, unsynced) = (inbox.join(message.to_string()), Some(Vec::new()));
+        Ok(Self { staging, target, root, folders: Vec::new(), file: None, unsynced })
     }
 
     /// Takes the next piece of the parcel, with the bytes that follow it.
@@ -78,7 +79,7 @@ impl Unpacker {
             (Piece::Link { name, target }, None) => {
                 let mut file = self.create(name)?;
                 file.write_all(target).map_err(unwritable)?;
-                self.close(&file, 0o644)
+                self.close(file, 0o644)
             }
             (Piece::Folder { name, mode }, None) => {
                 let parent = self.parent(name)?;
@@ -90,7 +91,7 @@ impl Unpacker {
             }
             (Piece::Up, None) => {
                 let (folder, mode) = self.folders.pop().ok_or(Fault::Damaged)?;
-                self.close(&folder, mode)
+                self.close(folder, mode)
             }
             (Piece::Hidden, None) => Ok(()),
             _ => Err(Fault::Damaged),
@@ -108,7 +109,7 @@ impl Unpacker {
     /// Ends the current file, which has to be complete.
     pub fn close_file(&mut self) -> Result<(), Fault> {
         let filling = self.file.take().filter(|it| it.missing == 0).ok_or(Fault::Damaged)?;
-        self.close(&filling.file, filling.mode)
+        self.close(filling.file, filling.mode)
     }
 
     /// Puts the parcel in its place, so that it outlasts a power cut.
@@ -116,10 +117,9 @@ impl Unpacker {
         if self.file.is_some() || !self.folders.is_empty() {
             return Err(Fault::Damaged);
         }
-        let synced = if self.sync_each {
-            self.root.sync_all()
-        } else {
-            Ok(syncfs(&self.root).map_err(unwritable)?)
+        let synced = match &self.unsynced {
+            Some(entries) => entries.iter().chain([&self.root]).try_for_each(File::sync_all),
+            None => syncfs(&self.root).map_err(io::Error::from),
         };
         synced.map_err(unwritable)?;
         // A host that died before it recorded a landing asks for it again.
@@ -140,10 +140,14 @@ impl Unpacker {
         file.map(File::from).map_err(unwritable)
     }
 
-    fn close(&self, entry: &File, mode: u32) -> Result<(), Fault> {
+    fn close(&mut self, entry: File, mode: u32) -> Result<(), Fault> {
         let mode = Mode::from_raw_mode(mode & 0o7777) - Mode::SUID - Mode::SGID;
-        fchmod(entry, mode).map_err(unwritable)?;
-        if self.sync_each { entry.sync_all().map_err(unwritable) } else { Ok(()) }
+        fchmod(&entry, mode).map_err(unwritable)?;
+        self.unsynced.take_if(|entries| entries.len() == FEW);
+        if let Some(entries) = &mut self.unsynced {
+            entries.push(entry);
+        }
+        Ok(())
     }
 }
 

@@ -6,7 +6,7 @@ use recado_core::{Code, Envelope, Input, Kind, MachineId, Party, Route, Screened
 use super::Engine;
 use super::actions::Action;
 use crate::files::{Done, Job, Setback, Task};
-use crate::store::Result;
+use crate::store::{Message, Result};
 
 impl Engine<'_> {
     /// Has a message's files copied by a route, or without one surveyed.
@@ -32,7 +32,7 @@ impl Engine<'_> {
         let call = store.call_of(envelope.id)?.filter(|_| envelope.kind == Kind::Message);
         self.actions.push(Action::Carry(Box::new(Job {
             task,
-            message: crate::store::Message { envelope: *envelope, ..store.message(envelope.id)? },
+            message: Message { envelope: *envelope, ..store.message(envelope.id)? },
             folder: dossier.and_then(|dossier| dossier.folder),
             call: call.map(|call| (caller, call)),
         })));

@@ -127,8 +127,6 @@ impl<'a> Run<'a> {
     fn within(&self, link: &'a Link) -> Result<Done, Setback> {
         let chore = Chore::Copy(self.sources(&self.survey.names), self.landing());
         let mut guest = self.open(link, &chore, self.survey.size)?;
-        // It syncs each large file before it says more.
-        guest.conduit.stream().patience = SYNCING;
         let tally = Tally::copying(self.survey, Contents::Copied);
         self.pump(&mut guest.conduit, Some(link), tally, |_, _| Ok(()))?;
         self.land(guest)

@@ -90,10 +90,13 @@ impl Setback {
             Breach::Entries => (
                 Code::TooLarge,
                 format!(
-                    "there are over {FILE_ENTRIES} files and folders in them; send fewer, or an archive of them"
+                    "there are over {FILE_ENTRIES} files and folders in them, or too many long names; send fewer, or an archive of them"
                 ),
             ),
-            Breach::Depth => return Self::fault(Fault::TooDeep, b"one place", machine),
+            Breach::Depth => (
+                Code::TooLarge,
+                format!("the folders nest over {FILE_DEPTH} deep; send an archive of them"),
+            ),
             Breach::Changed => return Self::fault(Fault::Changed, b"", machine),
             Breach::Protocol => (
                 Code::Unavailable,

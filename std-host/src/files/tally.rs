@@ -6,6 +6,9 @@ use recado_core::parcel::{Piece, Size, is_name};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+/// Bytes in all of a parcel's names and links, which bounds the work of screening them.
+const NAME_BYTES: usize = FILE_ENTRIES as usize * 128;
+
 /// What a message's files were when their names were screened.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Survey {
@@ -45,6 +48,7 @@ pub struct Tally<'a> {
     expected: Option<&'a Survey>,
     /// How many of `names` have come.
     named: usize,
+    name_bytes: usize,
     depth: usize,
     /// The bytes that the current file lacks, until it has ended.
     missing: Option<u64>,
@@ -56,9 +60,9 @@ pub struct Tally<'a> {
 impl<'a> Tally<'a> {
     /// For a first look at what is to land as `names`.
     pub fn surveying(names: &'a [String]) -> Self {
-        let (named, depth, missing, size, hidden, listing) = Default::default();
+        let (named, name_bytes, depth, missing, size, hidden, listing) = Default::default();
         let (contents, expected) = (Contents::Nothing, None);
-        Self { names, contents, expected, named, depth, missing, size, hidden, listing }
+        Self { names, contents, expected, named, name_bytes, depth, missing, size, hidden, listing }
     }
 
     /// For a copy of what was surveyed.
@@ -92,6 +96,7 @@ impl<'a> Tally<'a> {
             }
             (Piece::Link { name, target }, None, _) if self.depth > 0 => {
                 require(target.len() <= PATH_BYTES, Breach::Protocol)?;
+                self.name_bytes += target.len();
                 self.entry(name, 0)?;
             }
             (Piece::File { name, size, .. }, None, _) => {
@@ -132,7 +137,8 @@ impl<'a> Tally<'a> {
         let (entries, bytes) = (self.size.entries + 1, self.size.bytes.saturating_add(bytes));
         self.size = Size { entries, bytes };
         require(bytes <= FILE_BYTES, Breach::Bytes)?;
-        require(entries <= FILE_ENTRIES, Breach::Entries)?;
+        self.name_bytes += name.len();
+        require(entries <= FILE_ENTRIES && self.name_bytes <= NAME_BYTES, Breach::Entries)?;
         // Room was checked for what was surveyed, and no more.
         let fits = |it: &Survey| entries <= it.size.entries && bytes <= it.size.bytes;
         require(self.expected.is_none_or(fits), Breach::Changed)

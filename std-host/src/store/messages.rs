@@ -223,10 +223,9 @@ impl Store {
         self.all("SELECT * FROM messages WHERE live ORDER BY n", [], read)
     }
 
-    /// The message that a call made, unless that was refused or withheld.
+    /// The last message that a call made.
     pub fn receipt(&self, from: Party, call: CallId) -> Result<Option<Envelope>> {
-        let sql = "SELECT * FROM messages
-                   WHERE call = ? AND sender = ? AND standing NOT IN ('refused', 'withheld') ORDER BY n";
+        let sql = "SELECT * FROM messages WHERE call = ? AND sender = ? ORDER BY n DESC";
         self.one(sql, (call_text(call), Who(from)), read)
     }
 

@@ -1,6 +1,12 @@
-//! Files, within one machine and between two.
+//! Files, within one machine and between two. To stop a copy halfway, or to cheat, a test plays one
+//! of its two guests: that is `stooge`.
 
 mod arriving;
+mod failing;
+mod holding;
+mod hostile;
+mod midway;
+mod stooge;
 
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;

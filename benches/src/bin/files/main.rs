@@ -1,0 +1,142 @@
+//! Sends a 4 GiB file between two socket machines while other messages flow, beside `cp` of it.
+//!
+//! `cargo run -p recado-benches --bin files [RECADO]`. Without the path of a `recado` program it
+//! builds the release one. It needs 8 GiB free in `/tmp`, and removes what it made.
+
+mod stage;
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{env, thread};
+
+use anyhow::{Context, Result, ensure};
+use recado_core::limits::FILE_BYTES;
+use serde_json::{Value, json};
+
+use self::stage::{Agent, Stage, run};
+
+const ROUNDS: usize = 3;
+/// The pause between two small messages.
+const PAUSE: Duration = Duration::from_millis(20);
+
+fn main() -> Result<()> {
+    let recado = env::args_os().nth(1).map_or_else(build, |path| Ok(fs::canonicalize(path)?))?;
+    let stage = Stage::new(recado)?;
+    let (mut sender, mut recipient) = (stage.agent("a")?, stage.agent("b")?);
+    let (file, copy) = (stage.path("a/big"), stage.path("b/copy"));
+    fill(&file)?;
+
+    let quiet = (0..200).map(|_| ping(&mut recipient, &mut sender)).collect::<Result<_>>()?;
+    let before = stage.daemons().map(|(_, pid)| memory(pid, "VmRSS"));
+    let (mut busy, mut ratios) = (Vec::new(), [Vec::new(), Vec::new()]);
+    println!("round      cp   cp+sync    recado");
+    for round in 1..=ROUNDS {
+        let began = settle(&file)?;
+        run(Command::new("cp").arg("--reflink=never").args([&file, &copy]))?;
+        let cached = began.elapsed().as_secs_f64();
+        File::open(&copy)?.sync_all()?;
+        let synced = began.elapsed().as_secs_f64();
+        fs::remove_file(&copy)?;
+
+        let began = settle(&file)?;
+        let landed = send(&mut sender, &mut recipient, &file, &mut busy)?;
+        let sent = began.elapsed().as_secs_f64();
+        run(Command::new("cmp").args([&file, &landed]))?;
+        fs::remove_file(landed)?;
+
+        println!("{round:5} {cached:6.2}s {synced:8.2}s {sent:8.2}s");
+        ratios.iter_mut().zip([cached, synced]).for_each(|(all, cp)| all.push(cp / sent));
+    }
+
+    let [cached, synced] = ratios.map(|ratios| percentile(&ratios, 50));
+    println!("median speed: {cached:.2} of cp, {synced:.2} of cp+sync (Recado syncs)");
+    for ((name, pid), before) in stage.daemons().into_iter().zip(before) {
+        println!("added memory, {name}: {:.1} MiB", memory(pid, "VmHWM")? - before?);
+    }
+    for (when, times) in [("quiet", quiet), ("during the copy", busy)] {
+        let [median, p99, worst] = [50, 99, 100].map(|rank| percentile(&times, rank));
+        let count = times.len();
+        println!(
+            "{count} messages, {when}: p50 {median:.1} ms, p99 {p99:.1} ms, max {worst:.1} ms"
+        );
+    }
+    Ok(())
+}
+
+fn build() -> Result<PathBuf> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+    run(Command::new(env!("CARGO")).current_dir(root).args([
+        "build",
+        "--release",
+        "-p",
+        "recado",
+    ]))?;
+    let target = env::current_exe()?.ancestors().nth(2).context("no target folder")?.to_owned();
+    Ok(target.join("release/recado"))
+}
+
+/// Makes a file with no holes, in which no two blocks are alike.
+fn fill(path: &Path) -> Result<()> {
+    let mut block = vec![0; 1 << 20];
+    File::open("/dev/urandom")?.read_exact(&mut block)?;
+    let mut file = File::create(path)?;
+    for number in 0..FILE_BYTES >> 20 {
+        block[..8].copy_from_slice(&number.to_le_bytes());
+        file.write_all(&block)?;
+    }
+    Ok(())
+}
+
+/// Gives each copy the same start: nothing left to write, and the file in the page cache.
+fn settle(file: &Path) -> Result<Instant> {
+    run(Command::new("sync").arg("--file-system").arg(file))?;
+    run(Command::new("cat").arg(file))?;
+    Ok(Instant::now())
+}
+
+/// Sends the file, and until it can be read has messages go the other way, past the same processes.
+fn send(
+    sender: &mut Agent,
+    recipient: &mut Agent,
+    file: &Path,
+    times: &mut Vec<f64>,
+) -> Result<PathBuf> {
+    let began = Instant::now();
+    sender.begin("send_message", json!({"to": recipient.id, "text": "Big.", "files": [file]}))?;
+    loop {
+        times.push(ping(recipient, sender)?);
+        let inbox = recipient.call("read_inbox", json!({}))?;
+        if let Some(path) = inbox["messages"][0]["files"][0].as_str() {
+            return Ok(path.into());
+        }
+        ensure!(began.elapsed() < Duration::from_secs(600), "the file did not arrive");
+        thread::sleep(PAUSE);
+    }
+}
+
+/// Milliseconds from sending a small message to having read it.
+fn ping(from: &mut Agent, to: &mut Agent) -> Result<f64> {
+    let began = Instant::now();
+    from.call("send_message", json!({"to": to.id, "text": "x".repeat(300)}))?;
+    let mail = to.call("wait", json!({}))?;
+    let is_ping = |message: &Value| message["kind"] == "message";
+    ensure!(mail["messages"].as_array().is_some_and(|all| all.iter().any(is_ping)), "{mail}");
+    Ok(began.elapsed().as_secs_f64() * 1000.0)
+}
+
+/// A field of a process's status, in MiB.
+fn memory(pid: u32, field: &str) -> Result<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let line = status.lines().find(|line| line.starts_with(field));
+    let kib = line.and_then(|line| line.split_whitespace().nth(1)).context("no such field")?;
+    Ok(kib.parse::<f64>()? / 1024.0)
+}
+
+fn percentile(values: &[f64], rank: usize) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[(sorted.len() - 1) * rank / 100]
+}

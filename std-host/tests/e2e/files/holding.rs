@@ -1,0 +1,100 @@
+//! Files that wait for the operator, and files whose message is taken back.
+
+use std::fs::Permissions;
+use std::os::unix::fs::symlink;
+
+use super::*;
+
+const HOLD: &str = "[messages]\ninbound = \"hold\"\n";
+
+#[test]
+fn held_files_are_taken_when_sent_and_land_when_approved_even_after_a_crash() {
+    let team = Team::new();
+    let (lab, [web, _, remote]) = cast(&team, HOLD);
+    write(lab.path("lab/out/report"), "as sent");
+    let id = remote.call("send_message", parcel(&web, &["out"]))["message_id"].take();
+    let id = id.as_str().unwrap();
+    assert_eq!(kept(&team.home), [team.home.spool().join(id)]);
+
+    lab.switch_off();
+    write(lab.path("lab/out/report"), "rewritten");
+    team.kill_host();
+    write(team.home.spool().join(".half-written"), "");
+    team.recado(&["approve", id]);
+
+    assert_eq!(read(landed(&web.receive())[0].join("report")), "as sent");
+    until("the spool to empty", || kept(&team.home) == [team.home.inbox().join(id)]);
+}
+
+#[test]
+fn a_spool_that_was_damaged_does_not_land() {
+    let team = Team::with(HOLD);
+    let [web, api] = team.start_all(["web", "api"]);
+    write(team.path("web/data"), [7; 1000]);
+    let sent = web.call("send_message", parcel(&api, &["data"]));
+    let spooled = team.home.spool().join(sent.text("message_id"));
+    let mut bytes = fs::read(&spooled).unwrap();
+    bytes[500] = 8;
+    write(spooled, bytes);
+
+    team.recado(&["approve", sent.text("message_id")]);
+    assert!(web.receive().text("text").contains("damaged"));
+    await_no_leftovers(&[&team.home]);
+    assert!(api.inbox().is_empty());
+}
+
+#[test]
+fn denied_and_expired_files_leave_the_spool() {
+    let team = Team::with(HOLD);
+    let [web, api] = team.start_all(["web", "api"]);
+    write(team.path("web/a"), "a");
+    write(team.path("web/b"), "b");
+    let denied = web.call("send_message", parcel(&api, &["a"]));
+    web.call("send_message", parcel(&api, &["b"]));
+
+    team.recado(&["deny", denied.text("message_id")]);
+    until("one to be left", || kept(&team.home).len() == 1);
+    team.configure(&format!("{HOLD}hold_expiry = \"1s\"\n"));
+    await_no_leftovers(&[&team.home]);
+    assert!(api.inbox().is_empty());
+}
+
+#[test]
+fn a_path_that_leaves_by_a_hidden_name_is_held() {
+    let team = Team::with(NO_BRAKES);
+    let [web, api] = team.start_all(["web", "api"]);
+    for path in ["home/.ssh/key", "home/dotfiles/token", "home/plain", "web/.env", "web/d/.keep"] {
+        write(team.path(path), "x");
+    }
+    symlink("dotfiles", team.path("home/.aws")).unwrap();
+    symlink(team.path("home/.ssh/key"), team.path("web/innocent")).unwrap();
+    symlink(team.path("home/.aws/token"), team.path("web/roundabout")).unwrap();
+
+    for path in ["~/.ssh/key", "../home/.ssh", "innocent", "~/.aws/token", "roundabout", "~"] {
+        assert_has!(web.call("send_message", parcel(&api, &[path])), {"status": "held"});
+    }
+    assert!(api.inbox().is_empty());
+    for path in [".env", "d", "~/plain", "~/.ssh/../../web/.env"] {
+        assert_has!(web.call("send_message", parcel(&api, &[path])), {"status": "queued"});
+    }
+}
+
+#[test]
+fn a_withdrawn_request_takes_its_files_back_from_a_machine_that_was_away() {
+    let team = Team::new();
+    let (lab, [web, _, remote]) = cast(&team, "");
+    write(team.path("web/locked/file"), "x");
+    fs::set_permissions(team.path("web/locked"), Permissions::from_mode(0o555)).unwrap();
+    let request = json!({"to": remote.id, "text": "?", "files": ["locked"], "timeout_seconds": 0});
+    let sent = web.call("request", request);
+    assert_eq!(kept(&lab.home).len(), 1);
+
+    lab.kill_guest();
+    lab.await_state("off");
+    web.call("cancel", json!({"delegation_id": sent["request_id"]}));
+    team.kill_host();
+    lab.switch_on();
+    await_no_leftovers(&[&lab.home]);
+    let owed = || team.store().query_row("SELECT count(*) FROM litter", [], |row| row.get(0));
+    until("the host to hear of it", || owed() == Ok(0));
+}
