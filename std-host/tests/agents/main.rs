@@ -2,7 +2,7 @@
 //!
 //! Run `scripts/install-agents`, then `cargo test -p recado --test agents -- --ignored`.
 //!
-//! - [`exchanges`], [`waking`], [`sessions`]: the stories
+//! - [`exchanges`], [`waking`], [`consent`], [`sessions`]: the stories
 //! - [`stage`]: a sandbox with both programs set up, and the crashes that a story can be put through
 //! - [`agent`]: one session, with the person at its keyboard and the model behind it
 //! - [`model`], [`dialect`]: the model server, and the two APIs that it speaks
@@ -10,6 +10,7 @@
 #![cfg(target_os = "linux")]
 
 mod agent;
+mod consent;
 mod dialect;
 mod exchanges;
 #[path = "../kit/mod.rs"]
@@ -57,6 +58,11 @@ stories! {
     codex_is_itself_after_clear: sessions::clear(Codex), Nothing;
     claude_is_idle_after_esc: sessions::interruptions(Claude), Nothing;
     codex_is_idle_after_esc: sessions::interruptions(Codex), Nothing;
+
+    a_message_is_text_to_claude: consent::words_are_text(Claude), Nothing;
+    claude_is_not_the_operator: consent::commands_are_refused(Claude), Nothing;
+    claude_tells_its_class: consent::class_comes_from_hooks(Claude), Nothing;
+    codex_tells_its_class: consent::class_comes_from_hooks(Codex), Nothing;
 
     claude_is_not_disturbed: waking::dialog_and_draft(Claude, Codex), Nothing;
     codex_is_not_disturbed: waking::dialog_and_draft(Codex, Claude), Nothing;
