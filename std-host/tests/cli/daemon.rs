@@ -80,7 +80,9 @@ fn a_shim_starts_the_host_but_not_after_a_stop() {
     assert_eq!(sandbox.recado(&["status"])["live"], false);
     assert!(sandbox.processes().is_empty());
 
-    let mut shim = sandbox.command("recado").arg("mcp").stdin(Stdio::piped()).spawn().unwrap();
+    // Whatever holds a shim's input becomes a session, and that must not be this test.
+    let mut agent = sandbox.command("sh");
+    let mut shim = agent.args(["-c", "cat | recado mcp"]).stdin(Stdio::piped()).spawn().unwrap();
     for pid in [sandbox.host_pid(), sandbox.guest_pid()] {
         until("it to leave the shim", || os::ancestors(pid).all(|it| it.process.pid != shim.id()));
     }
