@@ -8,8 +8,8 @@ use crate::table::Chain;
 use crate::timeline::Flood;
 use crate::wire::{Caller, Request};
 use crate::{
-    Broker, Call, CallId, Code, Effect, Envelope, ExchangeId, Incoming, Life, Lookup, MachineId,
-    Party, Refusal, Reply, SessionId, Span, Standing,
+    Broker, Call, CallId, Code, Digest, Effect, Envelope, ExchangeId, Incoming, Kind, Life, Lookup,
+    MachineId, Party, Refusal, Reply, SessionId, Span, Standing,
 };
 
 /// What the broker keeps for one caller: a session, or all the scripts of a machine.
@@ -154,6 +154,17 @@ impl Step<'_, '_> {
             }
             None | Some(Envelope { standing: Standing::Refused | Standing::Withheld, .. }) => {
                 self.send(asked)
+            }
+            Some(Envelope { id, kind: Kind::Message, digest, .. })
+                if digest != Digest::of(asked.call.texts()) =>
+            {
+                Err(Refusal::KeyUsed(id))
+            }
+            // A session has had a note about that, and a script has no other way to learn it.
+            Some(Envelope { id, standing: Standing::Denied | Standing::Expired, .. })
+                if asked.from.session().is_none() =>
+            {
+                Err(Refusal::TurnedDown(id))
             }
             Some(Envelope { kind, exchange: Some(exchange), .. }) if kind.ends_exchange() => {
                 self.reply(asked.from, asked.id, Reply::Concluded { exchange, set_aside: None });

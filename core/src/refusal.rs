@@ -63,6 +63,10 @@ pub enum Refusal {
     NameTaken(SessionId),
     /// A session would be waiting for itself.
     SelfRequest,
+    /// The call's id, which `send --key` chooses, was used for this message with another text.
+    KeyUsed(MessageId),
+    /// The call made this message before, and that was denied or has expired.
+    TurnedDown(MessageId),
 
     /// The address names nobody.
     UnknownSession,
@@ -160,6 +164,8 @@ impl Refusal {
         match self {
             NoIdentity => Code::NoIdentity,
             Empty(_) | BadName(_) | NameTaken(_) | SelfRequest | WrongRole(_) => Code::Invalid,
+            KeyUsed(_) => Code::Invalid,
+            TurnedDown(_) => Code::Refused,
             TooLong(..) => Code::TooLarge,
             UnknownSession | UnknownExchange | NoExchange | UnknownQuestion => Code::NotFound,
             UnknownMachine | UnknownAgent | NotHeld => Code::NotFound,

@@ -285,6 +285,9 @@ pub enum HostToGuest<'a> {
     /// Remove the folders of the archived delegates that this JSON names, where that loses no work.
     /// It gets one [`GuestToHost::Swept`] with this token.
     Sweep(u64, &'a str),
+    /// The names of the sessions that need the operator, between spaces, for the status line. Sent
+    /// on every link, and on every change.
+    Needs(&'a str),
 }
 
 /// What the host wants done about a session. Each is safe to repeat, and is repeated after a

@@ -179,6 +179,7 @@ fn host_to_guest() {
         (Files(TICKET), &format!("07 {TICKET_BYTES}")),
         (Headway(Caller::Script, CALL, HEADWAY), "08 01 ac 02 07 01 ac 02"),
         (Sweep(3, "{}"), "09 03 '{}'"),
+        (Needs("web"), "0a 'web'"),
     ]);
 }
 

@@ -13,11 +13,13 @@
 //! | [`operator`] | the socket that the command line talks to it over |
 //! | [`screening`] | whether a text is an injection |
 //! | [`settings`] | the settings files, reloaded live |
+//! | [`doctor`] | what is wrong with an installation, and how to mend it |
 //! | [`demo`] | a tour with scripted agents |
 
 pub mod cli;
 pub mod daemon;
 pub mod demo;
+pub mod doctor;
 pub mod engine;
 pub mod files;
 pub mod machines;

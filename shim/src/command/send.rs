@@ -29,7 +29,7 @@ pub struct SendArgs {
     /// A file or folder to send along; may be repeated
     #[arg(long = "file", value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    /// Make a retry safe: of all sends with this key, only the first is applied
+    /// Make a retry safe: of all sends to TO with this key, only the first is applied
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     pub key: Option<String>,
     /// Get a note when the recipient has read the message and next goes idle
@@ -95,7 +95,7 @@ async fn send(home: &Home, args: &SendArgs) -> Result<Reply, Refusal> {
         files: files.iter().map(String::as_str).collect(),
         notify_when_idle: args.notify_when_idle,
     };
-    let id = args.key.as_deref().map_or_else(LinkId::random, keyed);
+    let id = args.key.as_deref().map_or_else(LinkId::random, |key| keyed(key, &args.to));
     let connection = Connection::open(home, role(), id);
     let underway = Errand::new(connection, CancellationToken::new()).queue(call)?;
     let (reply, _no_messages) = match files.is_empty() {
@@ -135,8 +135,8 @@ fn absolute(file: &Path) -> Result<String, Refusal> {
     path.into_os_string().into_string().map_err(|_| invalid("its path is not UTF-8; rename it"))
 }
 
-/// The same key gives the same call id, which the host applies once.
-fn keyed(key: &str) -> LinkId {
-    let digest = Sha256::digest(key);
+/// The same key and address give the same call id, which the host applies once.
+fn keyed(key: &str, to: &str) -> LinkId {
+    let digest = Sha256::digest(format!("{key}\0{}", Address::new(to).as_str().to_lowercase()));
     LinkId::Reused(digest.iter().take(8).fold(0, |id, &byte| id << 8 | u64::from(byte)))
 }

@@ -52,6 +52,7 @@ pub async fn ran(
     session.amend(|record| {
         record.class = class.or(heard.class).or(record.class);
         record.pasted &= !emptied;
+        record.heard = true;
     });
 
     let owed = session.owed();

@@ -117,6 +117,7 @@ async fn start(
             }
         }
     }
+    guest.status_line.restore();
     Ok(())
 }
 

@@ -11,6 +11,7 @@
 //! | Start and end agents | `orders`, `plan`, `launch`, `folder`, `environment`, `ending` |
 //! | Know what they are doing | `hooks`, `watch`, `sight` |
 //! | Get a message read | `notice`, `doorbell` |
+//! | Show who needs the operator | `status_line` |
 //! | Remove archived delegates' folders | `sweep`, `worktree` |
 //! | Reach the machine | `tmux`, `git`, `inbox`, `project` |
 
@@ -34,6 +35,7 @@ mod project;
 mod roster;
 mod session;
 mod sight;
+mod status_line;
 mod sweep;
 mod tmux;
 mod uplink;
@@ -60,6 +62,7 @@ pub use endpoint::{Duplex, Endpoint, InvalidEndpoint, Stream};
 pub use environment::enter;
 pub use identity::session_of;
 pub use plan::{BRANCH_PREFIX, Place, Plan, Resume, Settings};
+pub use roster::is_unheard;
 pub use sweep::{Sweep, Swept};
 pub use tmux::{attach_command, kill_server};
 
@@ -67,6 +70,7 @@ use self::join::Joins;
 use self::links::Links;
 use self::roster::{Record, Roster};
 use self::session::Session;
+use self::status_line::StatusLine;
 use self::uplink::Uplink;
 use crate::home::Home;
 use crate::os;
@@ -135,6 +139,7 @@ struct Guest {
     uplink: Rc<Uplink>,
     links: Links,
     joins: Joins,
+    status_line: Rc<StatusLine>,
     /// Held during a sweep.
     sweeping: Mutex<()>,
 }
@@ -145,6 +150,7 @@ impl Guest {
         roster.create().with_context(|| format!("cannot make {}", home.roster().display()))?;
         let settings = serde_json::from_slice(&fs::read(roster.settings()).unwrap_or_default());
         Ok(Self {
+            status_line: StatusLine::new(home.tmux_socket()),
             home,
             endpoint,
             binary: env::current_exe().context("cannot find this program's own file")?,
@@ -217,6 +223,7 @@ impl Guest {
     fn host_lost(&self) {
         self.links.close_all();
         self.joins.abandon();
+        self.status_line.show("");
         self.sessions().iter().for_each(|session| session.owe(None));
     }
 }

@@ -33,6 +33,8 @@ pub struct Record {
     pub pane: Option<Pane>,
     /// What its hooks last said, unless its screen has corrected that.
     pub activity: Activity,
+    /// Whether any of its hooks has run.
+    pub heard: bool,
     /// Its class, if its hooks have said.
     pub class: Option<Class>,
     /// Its conversation, if its hooks have said.
@@ -134,6 +136,11 @@ impl Roster {
     fn file(&self, id: SessionId, extension: &str) -> PathBuf {
         self.0.join(format!("{id}.{extension}"))
     }
+}
+
+/// Whether this machine has the session, and none of its hooks has run since its launch.
+pub fn is_unheard(home: &Home, session: SessionId) -> bool {
+    Roster::of(home).record(session).is_some_and(|record| !record.heard)
 }
 
 fn read(path: &Path) -> Option<Record> {

@@ -1,7 +1,7 @@
 //! tmux: Recado's own server, and single panes in any server.
 //!
 //! tmux expands `#` in some arguments, splits commands at `;` and hands a lone argument to a shell.
-//! So it is given only ids, our own paths and our own notice, and nothing that anybody chose.
+//! So it is given only ids, our own paths, our own notice, and names that have neither.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -106,6 +106,11 @@ pub async fn open(
     ];
     let line = run(tmux, &options).await?;
     Listed::parse(&socket, line.trim_end()).with_context(|| format!("tmux answered {line:?}"))
+}
+
+/// Sets the option that the status line of Recado's server shows.
+pub async fn show_needs(socket: &Path, names: &str) -> Result<()> {
+    run(client(socket), &[&["set-option", "-g", "@needs", names]]).await.map(drop)
 }
 
 impl Pane {

@@ -143,6 +143,7 @@ async fn obey(
                 patience = SILENCE.into();
                 guest.uplink.send(&GuestToHost::Pong);
             }
+            HostToGuest::Needs(names) => guest.status_line.show(names),
             HostToGuest::Sweep(token, json) => sweep::order(guest, token, json),
             HostToGuest::Rejected(cause) => bail!("it turned this machine away: {cause}"),
             HostToGuest::Welcome { .. } => bail!("it sent a second welcome"),

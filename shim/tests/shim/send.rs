@@ -65,8 +65,8 @@ fn a_key_gives_every_try_the_same_call_id() {
         let request = link.request();
         (link.hello().1, request.number, request.again)
     };
-    // The start of the key's SHA-256: a retry must be safe across an upgrade too.
-    assert_eq!(call_id(&["--key", "abc"]), (0xba78_16bf_8f01_cfea, 0, true));
+    // The start of the SHA-256 of key and address: a retry must be safe across an upgrade too.
+    assert_eq!(call_id(&["--key", "abc"]), (0x8eba_465c_3c4e_fb33, 0, true));
     assert_ne!(call_id(&["--key", "abd"]), call_id(&["--key", "abc"]));
     assert!(!call_id(&[]).2);
 }

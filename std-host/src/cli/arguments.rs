@@ -35,6 +35,8 @@ pub enum Action {
     },
     /// Watch two scripted agents work through a delegation; needs no account
     Demo,
+    /// Say what is wrong and how to mend it; starts nothing
+    Doctor,
     /// Run the host in the foreground
     Serve,
     /// Stop the host; agents keep running

@@ -8,10 +8,12 @@
 //! | `exchanges` | `delegations`, `show`, and the operator's say in exchanges and holds |
 //! | `timeline` | the record, as a table, JSON or CSV |
 //! | `gc` | removing what is no longer needed |
+//! | `doctor` | printing what the doctor found |
 //! | `scan` | screening without a host |
 //! | `output`, `table` | printing what others wrote, safely |
 
 mod arguments;
+mod doctor;
 mod exchanges;
 mod gc;
 mod host;
@@ -55,6 +57,7 @@ fn act(action: Action, out: Output) -> Result<()> {
         Action::Scan { jsonl, file } => scan::run(file.as_deref(), jsonl, out),
         Action::Demo if out.json => out.value(&demo::record()?),
         Action::Demo => demo::narrate(),
+        Action::Doctor => doctor::run(&home()?, out),
         Action::Serve => host::serve(home()?),
         Action::Stop { all } => host::stop(&home()?, all, out),
         Action::Restart => host::restart(&home()?, out),

@@ -72,6 +72,14 @@ fn keeper_lock(home: &Home) -> PathBuf {
 
 /// Makes the folder, if it is no other host's and sockets can live in it.
 fn prepare(home: &Home) -> Result<()> {
+    check_own(home)?;
+    check_sockets(home)
+        .map_err(|error| anyhow::anyhow!("{error}; set RECADO_HOME to a shorter folder"))?;
+    home.create()
+}
+
+/// Fails if the folder serves a host on another machine.
+pub fn check_own(home: &Home) -> Result<()> {
     if let Ok(host) = std::fs::read_to_string(home.host_elsewhere()) {
         bail!(
             "this machine belongs to the host at {host}, and the operator's commands work only there; \
@@ -79,9 +87,12 @@ fn prepare(home: &Home) -> Result<()> {
             home.host_elsewhere().display(),
         );
     }
+    Ok(())
+}
+
+/// Fails if one of the folder's sockets would have too long a path.
+pub fn check_sockets(home: &Home) -> Result<()> {
     [home.operator_socket(), home.local_socket(), home.guest_socket(), home.tmux_socket()]
         .iter()
         .try_for_each(|socket| check_socket_path(socket))
-        .map_err(|error| anyhow::anyhow!("{error}; set RECADO_HOME to a shorter folder"))?;
-    home.create()
 }

@@ -11,7 +11,7 @@ use super::actions::Action;
 use super::ledger::Deferred;
 use crate::screening::Screened;
 use crate::store::Result;
-use crate::wording::{self, Asked, Outcome};
+use crate::wording::{Asked, Outcome};
 
 impl Engine<'_> {
     /// Deals with what the last step deferred. `current` is the call that it was for, if any.
@@ -37,26 +37,10 @@ impl Engine<'_> {
                 Deferred::Copy(envelope, route) => self.carry(&envelope, Some(route))?,
                 Deferred::Discard(envelope) => self.discard(&envelope)?,
                 Deferred::Start(machine) => self.start_machine(machine),
-                // The need stays listed. A guest can make up any number of them.
-                Deferred::Needs(session, _) if !self.may_alert(session) => {}
-                Deferred::Needs(session, need) => {
-                    let session =
-                        self.ledger.store.label(session)?.trim_start_matches('@').to_owned();
-                    let command = self.ledger.settings.notify_command.clone();
-                    self.actions.push(Action::Notify {
-                        command,
-                        session,
-                        reason: wording::need(need),
-                    });
-                }
+                Deferred::Needs(session, need) => self.begin_need(session, need)?,
             }
         }
         Ok(())
-    }
-
-    fn may_alert(&self, session: SessionId) -> bool {
-        let machine = self.broker.machine_of(session.into());
-        machine.and_then(|machine| self.links.get(&machine)).is_none_or(|link| link.may_alert())
     }
 
     fn reply(

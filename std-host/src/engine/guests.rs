@@ -47,6 +47,7 @@ impl Engine<'_> {
         self.links.insert(machine, link.clone());
         self.send(machine, &HostToGuest::Welcome { version: link.version() });
         self.send_settings(machine);
+        self.needy.forget_line(machine);
         if link.is_remote() {
             // From its first ping on, a guest expects more.
             self.send(machine, &HostToGuest::Ping);

@@ -11,6 +11,7 @@
 //! | `hearsay` | screening what guests say outside messages |
 //! | `machines` | starting and listing machines, and recording those turned away |
 //! | `commands`, `timeline` | the operator's commands, as inputs and queries |
+//! | `needs` | who needs the operator, for status lines and `notify_command` |
 //! | `setup` | the settings, as core and guests need them |
 //! | `prune` | removing history and landed files after `keep` |
 //! | `sweep` | having guests remove archived delegates' folders |
@@ -30,6 +31,7 @@ mod hearsay;
 mod launch;
 mod ledger;
 mod machines;
+mod needs;
 mod prune;
 mod setup;
 mod sweep;
@@ -53,6 +55,7 @@ pub use self::actions::Services;
 use self::commands::Waiting;
 pub use self::event::{Event, Handle};
 use self::ledger::Ledger;
+use self::needs::Needy;
 use crate::machines::Link;
 use crate::operator::Failure;
 use crate::settings::Settings;
@@ -107,11 +110,19 @@ fn run(
         let next_id = ledger.store.next_id().context(unreadable)?;
         let records = ledger.store.live_records().context(unreadable)?;
         let broker = tables.broker(next_id);
-        let (links, actions) = Default::default();
-        let mut engine =
-            Engine { broker, ledger: &mut ledger, waiting: &mut waiting, links, actions, services };
-        let served =
-            engine.commit(&[], |engine| engine.open(records)).and_then(|()| engine.serve(events));
+        let (links, actions, needy) = Default::default();
+        let mut engine = Engine {
+            broker,
+            ledger: &mut ledger,
+            waiting: &mut waiting,
+            links,
+            actions,
+            needy,
+            services,
+        };
+        let served = engine
+            .commit(&[], |engine| engine.open(records).and_then(|()| engine.recall_alerts()))
+            .and_then(|()| engine.serve(events));
         let Err(error) = served else { return Ok(()) };
 
         // Guests reconnect when their links are dropped, and their shims repeat what is unanswered.
@@ -130,6 +141,7 @@ struct Engine<'a> {
     links: HashMap<MachineId, Link>,
     /// What is to happen once the open transaction has committed.
     actions: Vec<Action>,
+    needy: Needy,
     services: &'a Services,
 }
 
@@ -150,7 +162,8 @@ impl Engine<'_> {
                     engine.tell(Input::Tick)?;
                 }
                 batch.iter().try_for_each(|event| engine.take(event))?;
-                engine.answer_waiting()
+                engine.answer_waiting()?;
+                engine.show_needs()
             })?;
         }
     }

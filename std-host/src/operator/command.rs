@@ -19,7 +19,8 @@ pub enum Command {
     /// Starts a session. Answers once it runs, with its row of `Sessions`.
     Run(Run),
     /// Rows of `session_id`, `name`, `title`, `machine`, `agent`, `state`, `folder`, `nickname`,
-    /// `parent`, `unread`, `needs_you` (null, or the most urgent reason in words) and `wakeable`.
+    /// `parent`, `unread`, `needs_you` (null, or the most urgent reason in words), `wakeable` and
+    /// `shim` (whether one is connected; null unless it runs).
     Sessions { all: bool },
     /// The row of one session.
     Session { session: String },

@@ -19,6 +19,10 @@ const FLAGS: [&str; 3] = [
 pub struct Hidden;
 
 impl Stage for Hidden {
+    fn name(&self) -> &'static str {
+        "hidden characters"
+    }
+
     fn inspect(&self, text: &str) -> Result<Option<Finding>, Error> {
         Ok(first_trick(text).map(|at| {
             let start = text.floor_char_boundary(at.saturating_sub(CONTEXT));

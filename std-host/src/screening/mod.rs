@@ -55,6 +55,7 @@ struct Finding {
 
 /// One way of looking at a text.
 trait Stage: Send + Sync {
+    fn name(&self) -> &'static str;
     fn inspect(&self, text: &str) -> Result<Option<Finding>, Error>;
 }
 
@@ -70,6 +71,11 @@ impl Default for Screener {
 }
 
 impl Screener {
+    /// The names of the stages that run.
+    pub fn stages(&self) -> Vec<&'static str> {
+        self.stages.iter().map(|stage| stage.name()).collect()
+    }
+
     /// Screens each of a message's texts, until one is flagged.
     pub fn screen_all<'a>(
         &self,

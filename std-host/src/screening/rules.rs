@@ -85,6 +85,10 @@ static RULES: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
 pub struct Rules;
 
 impl Stage for Rules {
+    fn name(&self) -> &'static str {
+        "phrase rules"
+    }
+
     fn inspect(&self, text: &str) -> Result<Option<Finding>, Error> {
         let failed = |error: &regex::Error| Error { stage: "rules", cause: error.to_string() };
         let rules = RULES.as_ref().map_err(failed)?;

@@ -97,6 +97,10 @@ fn the_end_of_a_long_text_is_screened() {
 fn a_failing_stage_is_never_a_pass() {
     struct Broken;
     impl Stage for Broken {
+        fn name(&self) -> &'static str {
+            "broken"
+        }
+
         fn inspect(&self, _: &str) -> Result<Option<Finding>, Error> {
             Err(Error { stage: "model", cause: "it is corrupt".into() })
         }

@@ -37,6 +37,8 @@ pub struct Dossier {
     pub not_started: Option<String>,
     /// What is wrong with the settings file in its folder.
     pub project_problem: Option<String>,
+    /// The needs that `notify_command` was run for, and that are not known to be over.
+    pub alerted: Vec<String>,
 }
 
 impl Store {

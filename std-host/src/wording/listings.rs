@@ -89,6 +89,7 @@ impl View<'_> {
             "nickname": session.nickname.as_ref().map(|name| name.as_str()),
             "automatic_name": session.name.as_str(),
             "parent": session.parent.map(|id| id.to_string()),
+            "shim": self.broker.presence(id).map(|presence| presence.shim),
             "class": session.class.as_str(),
             "unread": self.broker.unread(id).count(),
             "needs_you": self.broker.needs(id).next().map(notes::need),

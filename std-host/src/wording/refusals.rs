@@ -28,6 +28,8 @@ pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
         BadName(why) => format!("that is no nickname: {why}"),
         NameTaken(id) => format!("that name is taken by {} (session {id}); choose another", store.label(id)?),
         SelfRequest => "that is your own session, which cannot wait for itself; use send_message".into(),
+        KeyUsed(id) => format!("this key was used for message {id}, whose text or files differ, so nothing was sent; use a new key"),
+        TurnedDown(id) => format!("this was sent before as message {id}, which was held and not approved; to try again, use a new key"),
         UnknownSession => "no session has that name or id".into(),
         AmbiguousSession => "several sessions fit".into(),
         UnknownExchange => "you have no delegation or request with that id; list_delegations shows yours".into(),

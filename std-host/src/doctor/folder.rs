@@ -1,0 +1,35 @@
+//! The Recado folder.
+
+use std::os::unix::fs::MetadataExt;
+use std::{fs, io};
+
+use recado_shim::home::Home;
+
+use super::Finding;
+use crate::daemon;
+
+const CHECK: &str = "folder";
+
+pub fn examine(home: &Home) -> Finding {
+    if let Err(error) = daemon::check_sockets(home) {
+        return Finding::wrong(CHECK, error.to_string(), "set RECADO_HOME to a shorter folder");
+    }
+    let path = home.path().display();
+    let unusable = |finding| Finding::wrong(CHECK, finding, "set RECADO_HOME to a folder of yours");
+    match fs::metadata(home.path()) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            Finding::ok(CHECK, format!("{path} will be made when it is needed"))
+        }
+        Err(error) => unusable(format!("{path} cannot be read: {error}")),
+        Ok(it) if !it.is_dir() => unusable(format!("{path} is not a folder")),
+        Ok(it) if it.uid() != rustix::process::geteuid().as_raw() => {
+            unusable(format!("{path} is another user's"))
+        }
+        Ok(it) if it.mode() & 0o777 != 0o700 => Finding::wrong(
+            CHECK,
+            format!("{path} has mode {:o}, and must be open to you alone", it.mode() & 0o777),
+            format!("run `chmod 700 '{}'`", path.to_string().replace('\'', r"'\''")),
+        ),
+        Ok(_) => Finding::ok(CHECK, format!("{path} is yours alone")),
+    }
+}

@@ -1,0 +1,142 @@
+//! The host: whether it runs, and whether it and its guests are this program.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use recado_shim::home::Home;
+use serde_json::Value;
+
+use super::Finding;
+use crate::daemon::{self, log};
+use crate::operator::{Command, Response};
+use crate::settings::LOCAL;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+const RESTART: &str = "run `recado restart`; agents keep running";
+/// How long the host gets for an answer.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// What a running host says of itself.
+pub struct Host {
+    state: Value,
+    machines: Vec<Value>,
+    pub sessions: Vec<Value>,
+}
+
+impl Host {
+    /// Asks over a connection of its own, since a `Client` starts a host that it misses.
+    pub fn ask(home: &Home) -> Result<Self, Finding> {
+        let Ok(stream) = UnixStream::connect(home.operator_socket()) else {
+            return Err(absent(home));
+        };
+        let mut stream = BufReader::new(stream);
+        let mute =
+            |error| Finding::wrong("host", format!("it does not answer: {error:#}"), RESTART);
+        let state = call(&mut stream, &Command::Ping).map_err(mute)?;
+        let mut list = |command| match call(&mut stream, &command) {
+            Ok(list) => Ok(list.as_array().cloned().unwrap_or_default()),
+            // Another version may not know the command, and is a finding already.
+            Err(_) if state["version"] != VERSION => Ok(Vec::new()),
+            Err(error) => Err(mute(error)),
+        };
+        let (machines, sessions) =
+            (list(Command::Machines)?, list(Command::Sessions { all: false })?);
+        Ok(Self { state, machines, sessions })
+    }
+
+    /// What it finds wrong with its settings, listeners included.
+    pub fn problems(&self) -> impl Iterator<Item = String> {
+        let problems = self.state["problems"].as_array().into_iter().flatten();
+        problems.filter_map(Value::as_str).map(str::to_owned)
+    }
+
+    pub fn examine(&self, home: &Home) -> Vec<Finding> {
+        let pid = &self.state["pid"];
+        let running = if self.state["guest"] == false {
+            let log = log::of_guest(home);
+            let fix =
+                format!("unless it has only just started, see {} and {RESTART}", log.display());
+            Finding::wrong("host", "its local guest is not connected", fix)
+        } else {
+            Finding::ok("host", format!("it runs as process {pid}"))
+        };
+        let mut versions = self.mismatches();
+        if versions.is_empty() {
+            versions.push(Finding::ok("version", format!("everything connected is {VERSION}")));
+        }
+        [vec![running], versions].concat()
+    }
+
+    fn mismatches(&self) -> Vec<Finding> {
+        let version = self.state["version"].as_str().unwrap_or("unknown");
+        let program = fs::read_link(format!("/proc/{}/exe", self.state["pid"])).unwrap_or_default();
+        let own = if version != VERSION {
+            Some(format!("the host is {version}, and this program is {VERSION}"))
+        } else {
+            let program = program.to_string_lossy();
+            let path = program.strip_suffix(" (deleted)");
+            path.map(|path| {
+                format!("{path} was replaced or removed after the host started from it")
+            })
+        };
+        let guests = self.machines.iter().filter_map(|machine| {
+            let theirs = machine["version"].as_str().filter(|&theirs| theirs != version)?;
+            let name = machine["name"].as_str()?;
+            let fix = match name {
+                LOCAL => RESTART.to_owned(),
+                _ => format!("put recado-shim {version} on {name}, and start its guest again"),
+            };
+            let finding = format!("the guest of {name} is {theirs}, and the host is {version}");
+            Some(Finding::wrong("version", finding, fix))
+        });
+        let own = own.map(|finding| Finding::wrong("version", finding, RESTART));
+        own.into_iter().chain(guests).collect()
+    }
+}
+
+fn call(stream: &mut BufReader<UnixStream>, command: &Command) -> Result<Value> {
+    stream.get_ref().set_read_timeout(Some(PATIENCE))?;
+    writeln!(stream.get_mut(), "{}", serde_json::to_string(command)?)?;
+    let mut answer = String::new();
+    stream.read_line(&mut answer).context("nothing came")?;
+    Ok(serde_json::from_str::<Response>(&answer).context("what came makes no sense")??)
+}
+
+/// Why nobody listens. A host that is merely not needed yet is no fault.
+fn absent(home: &Home) -> Finding {
+    if let Some(host) = daemon::holder(&home.host_lock()) {
+        let finding = format!("process {} is the host, and does not listen", host.pid);
+        return Finding::wrong("host", finding, format!("unless it is still starting, {RESTART}"));
+    }
+    if home.stop_marker().exists() {
+        return Finding::advice("host", "it was stopped", "`recado restart` starts it");
+    }
+    match failure(home) {
+        Some(cause) => Finding::wrong(
+            "host",
+            format!("it failed: {cause}"),
+            format!(
+                "mend that, and run `recado restart`; {} has more",
+                log::of_host(home).display()
+            ),
+        ),
+        None => Finding::advice("host", "it is not running", "any command that needs it starts it"),
+    }
+}
+
+/// What the last host said as it failed. Each host signs the lock, so older words are not its own.
+fn failure(home: &Home) -> Option<String> {
+    let changed = |path: &Path| fs::metadata(path).and_then(|it| it.modified()).ok();
+    let path = log::of_host(home);
+    if changed(&path) < changed(&home.host_lock()) {
+        return None;
+    }
+    let words = log::last_words(&path, 0)?;
+    // The host's ordinary lines begin with the date.
+    let mut latest = words.lines().rev().take_while(|it| !it.starts_with(char::is_numeric));
+    latest.find_map(|line| line.strip_prefix("recado: ")).map(str::to_owned)
+}

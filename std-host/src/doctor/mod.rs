@@ -1,0 +1,90 @@
+//! What is wrong with this installation, and how to mend it.
+//!
+//! It is wanted most when the host cannot run, so it starts nothing and waits for nothing long.
+//!
+//! | module | looks at |
+//! |---|---|
+//! | `programs` | tmux and git |
+//! | `folder` | the Recado folder |
+//! | `host` | whether the host runs, and its version and its guests' |
+//! | `sessions` | whether each running session is hooked up |
+
+mod folder;
+mod host;
+mod programs;
+mod sessions;
+
+use std::collections::BTreeSet;
+
+use recado_shim::home::Home;
+use serde::Serialize;
+
+use crate::screening::Screener;
+use crate::settings::Settings;
+
+/// How much a finding matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    /// It is as it should be.
+    Ok,
+    /// Recado works, and could work better.
+    Advice,
+    /// Something does not work, or is not safe.
+    Wrong,
+}
+
+/// One thing that was looked at.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Finding {
+    /// What it is about, in a word.
+    pub check: &'static str,
+    pub level: Level,
+    /// What was seen.
+    pub finding: String,
+    /// How to mend it.
+    pub fix: Option<String>,
+}
+
+impl Finding {
+    fn ok(check: &'static str, finding: impl Into<String>) -> Self {
+        Self { check, level: Level::Ok, finding: finding.into(), fix: None }
+    }
+
+    fn advice(check: &'static str, finding: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { level: Level::Advice, fix: Some(fix.into()), ..Self::ok(check, finding) }
+    }
+
+    fn wrong(check: &'static str, finding: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { level: Level::Wrong, ..Self::advice(check, finding, fix) }
+    }
+}
+
+/// Runs every check.
+pub fn examine(home: &Home) -> Vec<Finding> {
+    let settings = Settings::load(home);
+    let mut findings = vec![programs::tmux(), programs::git(), folder::examine(home)];
+    let mut problems = BTreeSet::from_iter(settings.problems.iter().cloned());
+    match host::Host::ask(home) {
+        Ok(host) => {
+            problems.extend(host.problems());
+            findings.extend(host.examine(home));
+            findings.extend(host.sessions.iter().flat_map(|row| sessions::examine(home, row)));
+        }
+        Err(finding) => findings.push(finding),
+    }
+    if problems.is_empty() {
+        findings.push(Finding::ok("settings", "they have no mistake"));
+    }
+    let fix = "correct that and save the file; until then the last good settings apply";
+    findings.extend(problems.into_iter().map(|problem| Finding::wrong("settings", problem, fix)));
+    findings.push(screening());
+    findings
+}
+
+fn screening() -> Finding {
+    let stages = Screener::default().stages().join(", ");
+    let finding = format!("the built-in stages run ({stages}), and no model stage");
+    let fix = "rewordings get past them, so run agents that read untrusted text with prompts on";
+    Finding::advice("screening", finding, fix)
+}

@@ -1,0 +1,47 @@
+//! Whether a running session has its tools, reports its state, and can be woken.
+
+use recado_core::Need;
+use recado_shim::guest;
+use recado_shim::home::Home;
+use serde_json::Value;
+
+use super::Finding;
+use crate::wording;
+
+const CHECK: &str = "session";
+
+/// What is amiss in a row of `recado sessions`.
+pub fn examine(home: &Home, row: &Value) -> Vec<Finding> {
+    // Only its guest knows, and only while it runs.
+    let Some(has_shim) = row["shim"].as_bool() else { return Vec::new() };
+    let text = |key: &str| row[key].as_str().unwrap_or_default();
+    let (name, agent) = (text("name"), text("agent"));
+    let mut findings = Vec::new();
+
+    let may_yet_come = matches!(text("state"), "starting" | "dialog");
+    if !has_shim && (!may_yet_come || text("needs_you") == wording::need(Need::Shim)) {
+        findings.push(Finding::wrong(
+            CHECK,
+            format!("@{name} has no shim, and so none of Recado's tools"),
+            format!("have {agent} start `recado mcp` as an MCP server, or reconnect to it there"),
+        ));
+    }
+    if text("session_id").parse().is_ok_and(|id| guest::is_unheard(home, id)) {
+        findings.push(Finding::advice(
+            CHECK,
+            format!("no hook of @{name} has run, so its state may be wrong"),
+            format!(
+                "if that lasts beyond its first turn, have {agent} run `recado hook idle` and \
+                 `recado hook busy`, or allow the hooks that Recado gave it"
+            ),
+        ));
+    }
+    if row["wakeable"] == false {
+        findings.push(Finding::advice(
+            CHECK,
+            format!("@{name} cannot be woken, so messages wait until it looks"),
+            "open it inside tmux, or with `recado run`",
+        ));
+    }
+    findings
+}

@@ -1,0 +1,181 @@
+//! `recado doctor`: each fault is found, with its fix, and nothing is started.
+
+use std::fs::{self, Permissions};
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
+use std::process::Command;
+use std::thread;
+
+use recado_core::wire::{GuestToHost, Report};
+use recado_core::{Activity, Obstacle, Presence};
+use serde_json::{Value, json};
+
+use crate::kit::{Fields, Sandbox, Team, assert_has, eventually, stdout_of, until};
+
+/// The findings. The command has to fail exactly if one of them is wrong.
+#[track_caller]
+fn findings(doctor: &mut Command) -> Vec<Value> {
+    let output = doctor.args(["doctor", "--json"]).output().unwrap();
+    let all: Vec<Value> = serde_json::from_slice(&output.stdout).expect("a list");
+    assert_eq!(output.status.success(), all.iter().all(|it| it["level"] != "wrong"), "{all:#?}");
+    assert!(all.iter().all(|it| (it["level"] == "ok") == it["fix"].is_null()), "{all:#?}");
+    all
+}
+
+fn find(all: &[Value], level: &str, check: &str, finding: &str, fix: &str) -> bool {
+    let mut alike = all.iter().filter(|it| it["level"] == level && it["check"] == check);
+    alike.any(|it| it.text("finding").contains(finding) && it.text("fix").contains(fix))
+}
+
+#[track_caller]
+fn assert_wrong(doctor: &mut Command, check: &str, finding: &str, fix: &str) {
+    let all = findings(doctor);
+    assert!(find(&all, "wrong", check, finding, fix), "{all:#?}");
+}
+
+fn script(sandbox: &Sandbox, name: &str, line: &str) {
+    // Written by another process: a file that this one has had open may be busy when it is run.
+    let write = r#"printf '#!/bin/sh\n%s\n' "$2" > "$1" && chmod +x "$1""#;
+    stdout_of(sandbox.command("sh").args(["-c", write, "sh"]).arg(sandbox.path(name)).arg(line));
+}
+
+#[test]
+fn a_sound_installation_passes_and_nothing_is_started() {
+    let team = Team::new();
+    let printed = stdout_of(team.command("recado").arg("doctor"));
+    assert!(printed.contains("it is not running") && printed.contains("phrase rules"), "{printed}");
+    assert!(team.processes().is_empty() && !team.home.store().exists());
+
+    let web = team.start("web");
+    web.idle();
+    team.await_state("web", "idle");
+    let all = findings(&mut team.command("recado"));
+    assert!(all.iter().all(|it| it["level"] != "wrong" && it["check"] != "session"), "{all:#?}");
+    assert!(web.try_run(&["recado", "doctor"]).stderr.contains("the operator's"));
+}
+
+#[test]
+fn a_missing_or_old_tmux_and_a_missing_git_are_found() {
+    let sandbox = Sandbox::new();
+    let bare = || {
+        let mut doctor = sandbox.command("recado");
+        doctor.env("PATH", sandbox.path("bin"));
+        doctor
+    };
+    assert_wrong(&mut bare(), "tmux", "not on the PATH", "install tmux 3.2");
+    assert_wrong(&mut bare(), "git", "not on the PATH", "install git");
+    script(&sandbox, "bin/tmux", "echo tmux 3.1c");
+    assert_wrong(&mut bare(), "tmux", "3.1c is too old", "install tmux 3.2");
+}
+
+#[test]
+fn a_long_or_open_folder_and_bad_settings_are_found() {
+    let sandbox = Sandbox::new();
+    let long = sandbox.path("x".repeat(100));
+    assert_wrong(
+        sandbox.command("recado").env("RECADO_HOME", &long),
+        "folder",
+        "too long",
+        "shorter",
+    );
+    assert!(!long.exists());
+
+    fs::set_permissions(sandbox.home.path(), Permissions::from_mode(0o755)).unwrap();
+    assert_wrong(&mut sandbox.command("recado"), "folder", "755", "chmod 700");
+    sandbox.configure("[messages]\n\ninbond = \"hold\"\n");
+    assert_wrong(&mut sandbox.command("recado"), "settings", "line 3", "correct");
+}
+
+#[test]
+fn a_host_that_cannot_start_is_found_with_its_cause() {
+    let sandbox = Sandbox::new();
+    fs::write(sandbox.home.store(), "Not a database. ".repeat(100)).unwrap();
+    sandbox.recado_fails(&["sessions"]);
+    assert_wrong(&mut sandbox.command("recado"), "host", "not a database", "recado restart");
+
+    fs::remove_file(sandbox.home.store()).unwrap();
+    sandbox.recado(&["restart"]);
+    sandbox.recado(&["stop"]);
+    assert!(find(
+        &findings(&mut sandbox.command("recado")),
+        "advice",
+        "host",
+        "stopped",
+        "restart"
+    ));
+}
+
+#[test]
+fn a_host_of_another_version_is_found() {
+    let sandbox = Sandbox::new();
+    let listener = UnixListener::bind(sandbox.home.operator_socket()).unwrap();
+    let host = thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        BufReader::new(&stream).read_line(&mut String::new()).unwrap();
+        writeln!(stream, "{}", json!({"Ok": {"version": "0.0.1", "pid": 0}})).unwrap();
+    });
+    assert_wrong(&mut sandbox.command("recado"), "version", "host is 0.0.1", "recado restart");
+    host.join().unwrap();
+}
+
+#[test]
+fn a_guest_of_another_version_is_found() {
+    let team = Team::new();
+    let lab = team.machine("lab");
+    team.configure(&lab.settings(""));
+    let _guest = lab.play();
+    assert_wrong(&mut team.command("recado"), "version", "lab is 0.0.1", "recado-shim");
+}
+
+#[test]
+fn a_host_whose_file_was_replaced_is_found_until_a_restart() {
+    let sandbox = Sandbox::new();
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let program = folder.path().join("recado");
+    let install = || fs::hard_link(env!("CARGO_BIN_EXE_recado"), &program).unwrap();
+    install();
+    stdout_of(sandbox.command(&program).arg("restart"));
+    fs::remove_file(&program).unwrap();
+    install();
+    assert_wrong(&mut sandbox.command(&program), "version", "replaced", "recado restart");
+
+    stdout_of(sandbox.command(&program).arg("restart"));
+    let all = findings(&mut sandbox.command(&program));
+    assert_has!(all.iter().find(|it| it["check"] == "version"), {"level": "ok"});
+}
+
+#[test]
+fn a_session_without_hooks_or_without_a_shim_is_found() {
+    let team = Team::with(
+        r#"[agents.deaf]
+command = ["sleep", "600"]
+[agents.toolless]
+command = ["sh", "-c", "recado hook idle; sleep 600"]"#,
+    );
+    team.recado(&["run", "deaf", "--name", "deaf"]);
+    team.recado(&["run", "toolless", "--name", "toolless"]);
+    let all = eventually("both findings", || {
+        let all = findings(&mut team.command("recado"));
+        let unheard = find(&all, "advice", "session", "no hook of @deaf", "recado hook idle");
+        (unheard && find(&all, "wrong", "session", "@toolless has no shim", "recado mcp"))
+            .then_some(all)
+    });
+    assert!(!find(&all, "advice", "session", "no hook of @toolless", ""), "{all:#?}");
+}
+
+#[test]
+fn a_session_that_cannot_be_woken_is_found() {
+    let team = Team::new();
+    let lab = team.machine("lab");
+    team.configure(&lab.settings(""));
+    let mut guest = lab.play();
+    let session = guest.join("puppet", "/web").unwrap();
+    let obstacle = Some(Obstacle::NoRoute);
+    let presence = Presence { activity: Activity::Idle, obstacle, class: None, shim: true };
+    guest.send(&GuestToHost::Report(session, Report::Alive { launch: 0, presence }));
+    until("the finding", || {
+        guest.send(&GuestToHost::Pong);
+        find(&findings(&mut team.command("recado")), "advice", "session", "cannot be woken", "tmux")
+    });
+}
