@@ -117,6 +117,11 @@ impl Home {
         self.0.join("recado.db")
     }
 
+    /// What `recado install` has done to agents' own settings. Not there if it has done nothing.
+    pub fn installs(&self) -> PathBuf {
+        self.0.join("installs")
+    }
+
     /// The operator's settings.
     pub fn config(&self) -> PathBuf {
         self.0.join("config.toml")

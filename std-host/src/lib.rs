@@ -14,6 +14,7 @@
 //! | [`screening`] | whether a text is an injection |
 //! | [`settings`] | the settings files, reloaded live |
 //! | [`doctor`] | what is wrong with an installation, and how to mend it |
+//! | [`install`] | Recado in an agent's own settings |
 //! | [`demo`] | a tour with scripted agents |
 
 pub mod cli;
@@ -22,6 +23,7 @@ pub mod demo;
 pub mod doctor;
 pub mod engine;
 pub mod files;
+pub mod install;
 pub mod machines;
 pub mod operator;
 pub mod screening;

@@ -57,7 +57,7 @@ async fn tell(home: &Home, frame: &[u8]) -> Option<String> {
             Err(error) => match error.kind() {
                 // A guest leaves its socket behind, and the next one replaces it.
                 ErrorKind::ConnectionRefused if gone_for_good(home) => return None,
-                ErrorKind::NotFound if !restarting => return None,
+                ErrorKind::NotFound if !restarting && !is_first_start(home) => return None,
                 ErrorKind::InvalidData | ErrorKind::InvalidInput | ErrorKind::PermissionDenied => {
                     return None;
                 }
@@ -76,6 +76,11 @@ async fn exchange(home: &Home, frame: &[u8]) -> io::Result<String> {
         GuestToShim::HookDone(output) => Ok(output.to_owned()),
         _ => Err(ErrorKind::InvalidData.into()),
     }
+}
+
+/// Whether the shim of an installed agent may be starting this folder's first guest.
+fn is_first_start(home: &Home) -> bool {
+    home.installs().exists() && !gone_for_good(home)
 }
 
 /// Whether Recado was stopped, or an earlier hook has waited in vain for this socket's successor.

@@ -8,8 +8,10 @@ use recado_core::wire::Report;
 use recado_core::{Activity, Class, Notice};
 use tokio::time::{Instant, sleep};
 
+use super::Guest;
+use super::identity::{self, Hooked};
 use super::session::Session;
-use super::{Guest, identity};
+use crate::os::Process;
 
 /// How long a hook waits for the shim, and how long the agent then gets to load its tools.
 const SHIM_START: Duration = Duration::from_millis(1750);
@@ -17,6 +19,14 @@ const HANDSHAKE: Duration = Duration::from_millis(750);
 // A hook gives up on its guest after that long.
 const _: () =
     assert!(SHIM_START.as_millis() + HANDSHAKE.as_millis() < RECONNECT_GRACE.as_millis() as u128);
+
+/// A hook that came before its agent had joined.
+pub struct Early {
+    pub agent: Process,
+    pub event: String,
+    pub class: Option<Class>,
+    pub payload: String,
+}
 
 /// Takes in a hook that the process `pid` ran, and gives what the hook is to print.
 pub async fn ran(
@@ -26,11 +36,35 @@ pub async fn ran(
     class: Option<Class>,
     payload: &str,
 ) -> String {
-    let Some(session) = identity::of_hook(guest, pid).await else { return String::new() };
-    if guest.with_profile(&session, |profile| profile.awaits_shim(event, payload)) {
-        await_shim(&session).await;
+    match identity::of_hook(guest, pid).await {
+        Some(Hooked::Session(session)) => {
+            if guest.with_profile(&session, |profile| profile.awaits_shim(event, payload)) {
+                await_shim(|| session.presence().shim).await;
+            }
+            return hear(guest, &session, event, class, payload);
+        }
+        Some(Hooked::Newcomer(agent, name)) => {
+            guest.joins.keep(Early { agent, event: event.into(), class, payload: payload.into() });
+            if guest.settings().agents.get(&name).is_some_and(|it| it.awaits_shim(event, payload)) {
+                let has_shim =
+                    |it: &Rc<Session>| it.record().process == Some(agent) && it.presence().shim;
+                await_shim(|| guest.sessions.borrow().values().any(has_shim)).await;
+            }
+        }
+        None => {}
     }
-    let heard = guest.with_profile(&session, |profile| profile.hear(event, payload));
+    String::new()
+}
+
+/// Notes what a session's hook says, and gives what the hook is to print.
+pub fn hear(
+    guest: &Guest,
+    session: &Session,
+    event: &str,
+    class: Option<Class>,
+    payload: &str,
+) -> String {
+    let heard = guest.with_profile(session, |profile| profile.hear(event, payload));
 
     if let Some(id) =
         heard.conversation.filter(|id| session.record().conversation.as_ref() != Some(id))
@@ -48,7 +82,7 @@ pub async fn ran(
     let is_receipt = heard.prompt.is_some_and(|prompt| prompt.contains(Notice::TEXT));
     // Without a screen to look at, a new turn is the only sign that the prompt was emptied.
     let emptied =
-        is_receipt || heard.activity == Some(Activity::Busy) && !guest.reads_screen(&session);
+        is_receipt || heard.activity == Some(Activity::Busy) && !guest.reads_screen(session);
     session.amend(|record| {
         record.class = class.or(heard.class).or(record.class);
         record.pasted &= !emptied;
@@ -57,7 +91,7 @@ pub async fn ran(
 
     let owed = session.owed();
     let reply = owed.and_then(|_| {
-        guest.with_profile(&session, |it| it.continue_turn(event, payload, Notice::TEXT))
+        guest.with_profile(session, |it| it.continue_turn(event, payload, Notice::TEXT))
     });
     let activity = reply.as_ref().map(|_| Activity::Busy).or(heard.activity);
     if activity.is_some() || heard.turn_ended {
@@ -72,9 +106,9 @@ pub async fn ran(
     reply.unwrap_or_default()
 }
 
-async fn await_shim(session: &Session) {
+async fn await_shim(is_there: impl Fn() -> bool) {
     let deadline = Instant::now() + SHIM_START;
-    while !session.presence().shim && Instant::now() < deadline {
+    while !is_there() && Instant::now() < deadline {
         sleep(Duration::from_millis(25)).await;
     }
     // Nothing tells when the agent has taken in the shim's answers.

@@ -12,7 +12,7 @@ use super::roster::Roster;
 use super::session::Session;
 use super::{Guest, join, launch};
 use crate::home::{Home, SESSION_VARIABLE};
-use crate::os::{self, Status};
+use crate::os::{self, Process, Status};
 use crate::profile::Profiles;
 
 /// A caller, with its session at hand.
@@ -74,11 +74,28 @@ pub async fn establish(guest: &Rc<Guest>, pid: u32, role: Role) -> Result<Identi
     }
 }
 
-/// The session whose own agent has run this hook.
-pub async fn of_hook(guest: &Rc<Guest>, pid: u32) -> Option<Rc<Session>> {
+/// Who has run a hook.
+pub enum Hooked {
+    /// This session's own agent.
+    Session(Rc<Session>),
+    /// An agent with this profile, whose shim may yet get it a session.
+    Newcomer(Process, String),
+}
+
+/// `None` if it is nobody's hook, or there is no telling whose.
+pub async fn of_hook(guest: &Rc<Guest>, pid: u32) -> Option<Hooked> {
     let lineage = Lineage::trace(guest, pid).await?;
-    let trusted = lineage.distrust(&guest.settings().agents).is_none();
-    lineage.session.filter(|_| trusted)
+    let agents = &guest.settings().agents;
+    if lineage.distrust(agents).is_some() {
+        return None;
+    }
+    lineage.session.map(Hooked::Session).or_else(|| {
+        lineage.chain[1..].iter().find_map(|parent| {
+            let line = os::arguments(parent.process.pid);
+            let (name, _) = agents.iter().find(|(_, profile)| profile.is_program(&line))?;
+            Some(Hooked::Newcomer(parent.process, name.clone()))
+        })
+    })
 }
 
 /// A caller and its parents, up to the nearest session's process, or else to the top.
@@ -98,7 +115,8 @@ impl Distrust {
         let message = match self {
             Self::Daemon(agent) => format!(
                 "this {agent} runs in a daemon that all its windows share, so they cannot be told \
-                 apart; start it with `recado run {agent}`, or with its daemon turned off"
+                 apart; start it with `recado run {agent}`, or stop its daemon and have \
+                 `recado install {agent}` keep that turned off"
             ),
             Self::Nested(agent) => format!(
                 "this {agent} was started from inside another agent's session, and may not speak \

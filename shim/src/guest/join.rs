@@ -10,16 +10,25 @@ use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 
 use super::folder::Folder;
+use super::hooks::{self, Early};
 use super::identity::{self, Rejection};
 use super::roster::Record;
 use super::session::Session;
 use super::tmux::{self, Pane};
 use super::{Guest, launch, sight};
 use crate::os::{self, Process, Status};
+use crate::profile::Profile;
 
-/// The requests that the host has yet to answer, by token.
+/// How many hooks are kept for agents that have not joined, and may never.
+const EARLY_HOOKS: usize = 64;
+
+/// The agents that are on their way to a session.
 #[derive(Default)]
-pub struct Joins(RefCell<HashMap<u64, Join>>);
+pub struct Joins {
+    /// The requests that the host has yet to answer, by token.
+    open: RefCell<HashMap<u64, Join>>,
+    early: RefCell<Vec<Early>>,
+}
 
 struct Join {
     record: Record,
@@ -30,23 +39,48 @@ struct Join {
 impl Joins {
     /// Takes the host's answer. The session exists at once, for the orders that follow.
     pub fn answered(&self, guest: &Rc<Guest>, token: u64, answer: Result<SessionId, &str>) {
-        let Some(join) = self.0.borrow_mut().remove(&token) else { return };
+        let Some(join) = self.open.borrow_mut().remove(&token) else { return };
         match answer {
-            Ok(id) => launch::take_in(guest, id, join.record),
+            Ok(id) => {
+                let agent = join.record.process;
+                launch::take_in(guest, id, join.record);
+                let Some(session) = guest.sessions.borrow().get(&id).cloned() else { return };
+                for hook in self.early.borrow_mut().extract_if(.., |it| Some(it.agent) == agent) {
+                    // It is owed no notice yet, so there is no reply to lose.
+                    hooks::hear(guest, &session, &hook.event, hook.class, &hook.payload);
+                }
+            }
             Err(cause) => drop(join.refusal.send(Some(cause.into()))),
         }
     }
 
+    /// Keeps a hook until its agent has joined. Agents run their first hook and their shim at once.
+    pub fn keep(&self, hook: Early) {
+        let mut early = self.early.borrow_mut();
+        early.retain(|it| it.agent.runs() && (it.agent, &it.event) != (hook.agent, &hook.event));
+        if early.len() == EARLY_HOOKS {
+            early.remove(0);
+        }
+        early.push(hook);
+    }
+
+    /// The conversation that an agent's hooks have last named.
+    fn conversation(&self, agent: Process, profile: &Profile) -> Option<String> {
+        let early = self.early.borrow();
+        let mut own = early.iter().rev().filter(|hook| hook.agent == agent);
+        own.find_map(|hook| profile.hear(&hook.event, &hook.payload).conversation)
+    }
+
     /// Drops the requests to a host that is gone.
     pub fn abandon(&self) {
-        self.0.take();
+        self.open.take();
     }
 
     /// Waits until none of these processes is joining, and gives the cause of a refusal.
     pub async fn settle(&self, chain: &[Status]) -> Option<String> {
         let concerns =
             |join: &&Join| chain.iter().any(|it| join.record.process == Some(it.process));
-        let mut refusal = self.0.borrow().values().find(concerns)?.refusal.subscribe();
+        let mut refusal = self.open.borrow().values().find(concerns)?.refusal.subscribe();
         refusal.wait_for(Option::is_some).await.ok()?.clone()
     }
 }
@@ -65,18 +99,25 @@ pub async fn register(guest: &Rc<Guest>, chain: &[Status]) -> Result<Rc<Session>
     let settings = guest.settings();
     let profile = settings.agents.iter().find(|(_, profile)| profile.is_program(&line));
     let name = profile.map_or(&agent.name, |(name, _)| name);
+    // Known from the start, or a message could resume the same conversation a second time.
+    let conversation = profile.and_then(|(_, profile)| {
+        let named = guest.joins.conversation(agent.process, profile);
+        named.or_else(|| profile.resumes(&line).map(str::to_owned))
+    });
     let folder = os::folder(agent.process.pid).unwrap_or_else(|_| "/".into());
     let folder = &*folder.to_string_lossy();
     let token = token(agent.process);
     let host = guest.uplink.current().ok_or(Rejection::Later)?;
-    guest.joins.0.borrow_mut().entry(token).or_insert_with(|| {
-        let _ = host.send(&GuestToHost::Join { token, agent: name, folder, conversation: None });
+    guest.joins.open.borrow_mut().entry(token).or_insert_with(|| {
+        let conversation = conversation.as_deref();
+        let _ = host.send(&GuestToHost::Join { token, agent: name, folder, conversation });
         let record = Record {
             agent: name.clone(),
             by_hand: true,
             folder: Some(Folder { path: folder.into(), ..Folder::default() }),
             process: Some(agent.process),
             pane,
+            conversation: conversation.map(Into::into),
             ..Record::default()
         };
         Join { record, refusal: watch::Sender::default() }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 use recado_core::wire::{GuestToHost, ProjectFile, Report};
-use recado_core::{Activity, Notice, Obstacle, Presence, SessionId, Span, Time};
+use recado_core::{Activity, Class, Notice, Obstacle, Presence, SessionId, Span, Time};
 use tokio::sync::Notify;
 use tokio::task::spawn_local;
 use tokio::time::Instant;
@@ -157,7 +157,9 @@ impl Session {
 
     pub fn presence(&self) -> Presence {
         let record = self.record();
-        let obstacle = if record.pane.is_none() && self.doorbell().is_none() {
+        // An agent that skips prompts does not answer its doorbell.
+        let can_ring = self.doorbell().is_some() && record.class != Some(Class::Bypass);
+        let obstacle = if record.pane.is_none() && !can_ring {
             Some(Obstacle::NoRoute)
         } else {
             self.obstacle.get()

@@ -167,8 +167,13 @@ impl Profile {
 
     /// `{hooks}`: every event, in the shape that Claude Code, Codex and Gemini CLI share.
     pub(super) fn hook_settings(&self, binary: &str) -> Value {
+        self.hook_table(&shell_word(binary))
+    }
+
+    /// The same for `program`, which is the start of a shell line.
+    pub(super) fn hook_table(&self, program: &str) -> Value {
         self.per_event(|hook| {
-            let mut handler = json!({"type": "command", "command": hook.command(binary)});
+            let mut handler = json!({"type": "command", "command": hook.command(program)});
             if let Some(timeout) = hook.timeout {
                 handler["timeout"] = timeout.into();
             }
@@ -178,17 +183,27 @@ impl Profile {
 
     /// `{hook_trust}`: the hashes by which Codex trusts exactly those hooks, for one launch.
     pub(super) fn hook_trust(&self, binary: &str) -> Value {
+        self.trust_table(&shell_word(binary), "/<session-flags>/config.toml", |_| 0)
+    }
+
+    /// The same for hooks in `file`, each at a `place` among those of its event.
+    pub(super) fn trust_table(
+        &self,
+        program: &str,
+        file: &str,
+        place: impl Fn(&str) -> usize,
+    ) -> Value {
         self.per_event(|hook| {
             let event = snake_case(&hook.event);
             // Codex hashes compact JSON with sorted keys.
             let identity = json!({"event_name": event, "hooks": [{
                 "async": false,
-                "command": hook.command(binary),
+                "command": hook.command(program),
                 "timeout": hook.timeout.unwrap_or(TIMEOUT_SECONDS),
                 "type": "command",
             }]});
             let hash = format!("sha256:{:x}", Sha256::digest(identity.to_string()));
-            (format!("/<session-flags>/config.toml:{event}:0:0"), json!({"trusted_hash": hash}))
+            (format!("{file}:{event}:{}:0", place(&hook.event)), json!({"trusted_hash": hash}))
         })
     }
 
@@ -204,8 +219,8 @@ impl Profile {
 
 impl Hook {
     /// Agents run their hooks through a shell.
-    fn command(&self, binary: &str) -> String {
-        format!("{} hook {}", shell_word(binary), shell_word(&self.event))
+    fn command(&self, program: &str) -> String {
+        format!("{program} hook {}", shell_word(&self.event))
     }
 }
 

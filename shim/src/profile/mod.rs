@@ -5,10 +5,12 @@
 //! | question | method | module |
 //! |---|---|---|
 //! | What do I run for this plan? | [`Profile::launch`] | `launch`, `arguments`, `template` |
+//! | What do its own settings get? | [`Profile::settings`] | `install` |
 //! | What did this hook say? | [`Profile::hear`], [`Profile::awaits_shim`] | `hooks` |
 //! | How does this hook pass a notice on? | [`Profile::continue_turn`] | `hooks` |
 //! | What does this pane show? | [`Profile::look`] | `screen`, `cells` |
 //! | Is this process that agent? | [`Profile::is_program`], [`Profile::is_daemon`] | `process` |
+//! | Which conversation was it resumed in? | [`Profile::resumes`] | `process` |
 //! | May another agent inherit this variable? | [`Profile::owns_variable`] | `process` |
 //!
 //! [`built_in`] gives `claude.toml` and `codex.toml`, and [`Profile::define`] reads a user's table.
@@ -16,6 +18,7 @@
 mod arguments;
 mod cells;
 mod hooks;
+mod install;
 mod launch;
 mod pattern;
 mod process;
@@ -32,6 +35,7 @@ use serde::{Deserialize, Serialize};
 
 pub use arguments::Flags;
 pub use hooks::{Heard, Hook, Payload, State};
+pub use install::{Install, Target};
 pub use launch::{Launch, LaunchError, Mode, Site};
 pub use pattern::Pattern;
 pub use screen::{Clue, Look, Screen, ScreenRules};
@@ -55,6 +59,8 @@ pub struct Profile {
     pub attach: Vec<Template>,
     /// Variables to set for it.
     pub env: BTreeMap<String, Template>,
+    /// What `recado install` adds to its own settings.
+    pub install: Vec<Install>,
     /// Whether only an id from its hooks can be resumed. Without one it then starts afresh.
     pub names_conversations: bool,
     /// The class that it starts in when nothing else says.

@@ -1,5 +1,6 @@
 //! Knowing an agent by its process and its variables.
 
+use super::template::Slot;
 use super::{Profile, Template};
 
 /// Programs that run the script that their first argument names.
@@ -22,6 +23,20 @@ impl Profile {
         daemon.matches(&arguments.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(" "))
     }
 
+    /// The conversation that this command line resumes, if it names one the way `resume` does.
+    pub fn resumes<'a>(&self, argv: &'a [impl AsRef<str>]) -> Option<&'a str> {
+        let place = self.resume.iter().position(|word| word.has(Slot::Conversation))?;
+        let lead = self.resume[..place].iter().rev().find_map(Template::text)?;
+        let words = self.arguments(argv)?.iter().map(AsRef::as_ref).take_while(|&it| it != "--");
+        let words: Vec<_> = words.flat_map(|word| word.splitn(2, '=')).collect();
+        // Such a flag may fork the conversation, or choose another.
+        if words.iter().any(|&word| word != lead && self.flags.once.iter().any(|it| it == word)) {
+            return None;
+        }
+        let after = words.into_iter().skip_while(|&word| word != lead).skip(1);
+        after.take(if lead.starts_with('-') { 1 } else { usize::MAX }).find(|word| is_id(word))
+    }
+
     /// Whether this variable describes one session of this agent, and must not reach another.
     pub fn owns_variable(&self, name: &str) -> bool {
         self.session_variables.iter().any(|known| match known.strip_suffix('*') {
@@ -40,6 +55,12 @@ impl Profile {
         };
         known.then_some(arguments)
     }
+}
+
+/// Agents also take a title or a search term there, which their hooks would never say.
+fn is_id(word: &str) -> bool {
+    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_hexdigit());
+    (32..=64).contains(&word.len()) && word.split('-').all(is_digits)
 }
 
 /// Whether `line` runs this program. Its first plain words count too: `npx` is not `npx my-agent`.

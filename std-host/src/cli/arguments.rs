@@ -33,6 +33,16 @@ pub enum Action {
         /// What to read; without it, or with `-`, standard input
         file: Option<PathBuf>,
     },
+    /// Add Recado to an agent's own settings, so that sessions opened by hand join
+    Install {
+        /// A profile's name, such as claude or codex
+        agent: String,
+    },
+    /// Take exactly that out again
+    Uninstall {
+        /// The name that it was installed under
+        agent: String,
+    },
     /// Watch two scripted agents work through a delegation; needs no account
     Demo,
     /// Say what is wrong and how to mend it; starts nothing

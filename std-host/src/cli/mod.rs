@@ -9,6 +9,7 @@
 //! | `timeline` | the record, as a table, JSON or CSV |
 //! | `gc` | removing what is no longer needed |
 //! | `doctor` | printing what the doctor found |
+//! | `install` | adding Recado to an agent's own settings, and taking it out |
 //! | `scan` | screening without a host |
 //! | `output`, `table` | printing what others wrote, safely |
 
@@ -17,6 +18,7 @@ mod doctor;
 mod exchanges;
 mod gc;
 mod host;
+mod install;
 mod output;
 mod scan;
 mod sessions;
@@ -55,6 +57,8 @@ fn act(action: Action, out: Output) -> Result<()> {
         Action::Operate(operation) => operate(operation, &home()?, out),
         Action::Shared(command) => share(command, &home()?, out),
         Action::Scan { jsonl, file } => scan::run(file.as_deref(), jsonl, out),
+        Action::Install { agent } => install::add(&home()?, &agent, out),
+        Action::Uninstall { agent } => install::remove(&home()?, &agent, out),
         Action::Demo if out.json => out.value(&demo::record()?),
         Action::Demo => demo::narrate(),
         Action::Doctor => doctor::run(&home()?, out),

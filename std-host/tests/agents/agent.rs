@@ -30,6 +30,8 @@ pub struct Agent<'a> {
     pub name: String,
     pub folder: String,
     stage: &'a Stage,
+    /// Its pane, if that is in the person's own tmux.
+    own_pane: Option<String>,
     /// The request that its model has yet to answer.
     turn: Option<Turn>,
 }
@@ -42,7 +44,19 @@ impl<'a> Agent<'a> {
             row["folder"].as_str().is_some_and(|folder| !folder.is_empty()).then_some(row)
         });
         let (name, folder) = (row.text("name").into(), row.text("folder").into());
-        Self { id: id.into(), name, folder, stage, turn: None }
+        Self { id: id.into(), name, folder, stage, own_pane: None, turn: None }
+    }
+
+    pub fn in_own_pane(self, pane: &str) -> Self {
+        Self { own_pane: Some(pane.into()), ..self }
+    }
+
+    /// Gives a tmux command at its pane.
+    fn tmux(&self, command: &str, arguments: &[&str]) -> String {
+        let sandbox = &self.stage.sandbox;
+        let pane = self.own_pane.clone().unwrap_or_else(|| sandbox.pane(&self.name));
+        let line = [&[command, "-t", &pane], arguments].concat();
+        if self.own_pane.is_some() { sandbox.own_tmux(&line) } else { sandbox.tmux(&line) }
     }
 
     /// Waits until `recado sessions` shows it in `state`.
@@ -52,6 +66,9 @@ impl<'a> Agent<'a> {
     }
 
     pub fn screen(&self) -> String {
+        if self.own_pane.is_some() {
+            return self.tmux("capture-pane", &["-p", "-J"]);
+        }
         self.stage.sandbox.screen(&self.stage.sandbox.pane(&self.name))
     }
 
@@ -65,15 +82,20 @@ impl<'a> Agent<'a> {
 /// The person.
 impl Agent<'_> {
     pub fn presses(&self, key: &str) {
-        self.stage.sandbox.tmux(&["send-keys", "-t", &self.stage.sandbox.pane(&self.name), key]);
+        self.tmux("send-keys", &[key]);
     }
 
     /// Puts `text` in the prompt, and leaves it there.
     #[track_caller]
     pub fn drafts(&self, text: &str) {
-        let (sandbox, pane) = (&self.stage.sandbox, self.stage.sandbox.pane(&self.name));
-        sandbox.tmux(&["set-buffer", "-b", "person", "--", text]);
-        sandbox.tmux(&["paste-buffer", "-p", "-d", "-b", "person", "-t", &pane]);
+        let sandbox = &self.stage.sandbox;
+        let fill = ["set-buffer", "-b", "person", "--", text];
+        if self.own_pane.is_some() {
+            sandbox.own_tmux(&fill)
+        } else {
+            sandbox.tmux(&fill)
+        };
+        self.tmux("paste-buffer", &["-p", "-d", "-b", "person"]);
         self.shows(text);
     }
 

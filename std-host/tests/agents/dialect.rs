@@ -40,6 +40,8 @@ pub struct Conversation {
     tools: Vec<String>,
     /// Whether the MCP server's instructions are there.
     pub is_instructed: bool,
+    /// Whether the answer has to fit a schema.
+    wants_data: bool,
     /// All its text, in order.
     pub history: Vec<String>,
     /// The text since the model last spoke.
@@ -59,12 +61,14 @@ impl Conversation {
         let news = items.rsplit(by_model).next().unwrap_or_default();
         let all = |items: &[Value]| items.iter().flat_map(texts).collect();
         let is_instructed = body.to_string().contains(INSTRUCTION);
-        Self { program, tools, is_instructed, history: all(items), news: all(news) }
+        let wants_data = body["text"]["format"]["type"] == "json_schema";
+        Self { program, tools, is_instructed, wants_data, history: all(items), news: all(news) }
     }
 
     /// Whether the program asks for something of its own, such as a title.
     pub fn is_aside(&self) -> bool {
-        self.tools.is_empty()
+        // With an MCP server in its own settings, Codex offers tools even then.
+        self.tools.is_empty() || self.wants_data
     }
 
     /// Recado's tools among those that the model can call at once.

@@ -2,7 +2,7 @@
 //!
 //! Run `scripts/install-agents`, then `cargo test -p recado --test agents -- --ignored`.
 //!
-//! - [`exchanges`], [`waking`], [`consent`], [`sessions`]: the stories
+//! - [`exchanges`], [`waking`], [`consent`], [`sessions`], [`by_hand`]: the stories
 //! - [`stage`]: a sandbox with both programs set up, and the crashes that a story can be put through
 //! - [`agent`]: one session, with the person at its keyboard and the model behind it
 //! - [`model`], [`dialect`]: the model server, and the two APIs that it speaks
@@ -10,6 +10,7 @@
 #![cfg(target_os = "linux")]
 
 mod agent;
+mod by_hand;
 mod consent;
 mod dialect;
 mod exchanges;
@@ -63,6 +64,12 @@ stories! {
     claude_is_not_the_operator: consent::commands_are_refused(Claude), Nothing;
     claude_tells_its_class: consent::class_comes_from_hooks(Claude), Nothing;
     codex_tells_its_class: consent::class_comes_from_hooks(Codex), Nothing;
+
+    claude_is_opened_by_hand: by_hand::in_own_tmux(Claude), Nothing;
+    codex_is_opened_by_hand: by_hand::in_own_tmux(Codex), Nothing;
+    claude_is_woken_outside_tmux: by_hand::outside_tmux(), Nothing;
+    an_installed_claude_is_launched: by_hand::launched_too(Claude), Nothing;
+    an_installed_codex_is_launched: by_hand::launched_too(Codex), Nothing;
 
     claude_is_not_disturbed: waking::dialog_and_draft(Claude, Codex), Nothing;
     codex_is_not_disturbed: waking::dialog_and_draft(Codex, Claude), Nothing;

@@ -14,6 +14,7 @@ mod files;
 mod gc;
 mod hostile;
 mod identity;
+mod install;
 mod machines;
 mod mcp;
 mod messages;

@@ -7,6 +7,7 @@
 
 mod format;
 mod hooks;
+mod install;
 mod launch;
 mod screen;
 

@@ -1,0 +1,168 @@
+//! Merging settings into a document, taking them out again, and telling the difference.
+//!
+//! Tables merge, lists gain the items that they lack, and any other value replaces.
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::document::{Document, Operation};
+
+/// What lies under this key is Recado's whole: half of an MCP server would break its agent.
+const OWN_KEY: &str = "recado";
+
+/// One thing that a merge did, at the place that `keys` lead to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Edit {
+    keys: Vec<String>,
+    #[serde(flatten)]
+    kind: Kind,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "did")]
+enum Kind {
+    /// Made a table or a list, which others may come to use.
+    Make,
+    Set {
+        value: Value,
+        replaced: Option<Value>,
+    },
+    Push {
+        value: Value,
+    },
+}
+
+impl Edit {
+    /// Whether it is still in effect.
+    pub fn holds(&self, settings: &Value) -> bool {
+        at(settings, &self.keys).is_some_and(|present| match &self.kind {
+            Kind::Make => true,
+            Kind::Set { value, .. } => includes(present, value),
+            Kind::Push { value } => items(present).contains(value),
+        })
+    }
+}
+
+pub fn merge(document: &mut Document, tables: &[Value]) -> Result<Vec<Edit>> {
+    let mut edits = Vec::new();
+    tables.iter().try_for_each(|table| merge_at(document, &[], table, &mut edits))?;
+    Ok(edits)
+}
+
+fn merge_at(
+    document: &mut Document,
+    keys: &[String],
+    wanted: &Value,
+    edits: &mut Vec<Edit>,
+) -> Result<()> {
+    match (at(document.value(), keys).cloned(), wanted) {
+        (Some(present), _) if present == *wanted => {}
+        (present, _) if present.is_none() || is_whole(keys, wanted) => {
+            document.edit(keys, Operation::Set(wanted))?;
+            note(keys, wanted, present, edits);
+        }
+        (Some(Value::Object(_)), Value::Object(fields)) => {
+            for (key, value) in fields {
+                merge_at(document, &below(keys, key), value, edits)?;
+            }
+        }
+        (Some(Value::Array(present)), Value::Array(wanted)) => {
+            for value in wanted.iter().filter(|value| !present.contains(value)) {
+                document.edit(keys, Operation::Push(value))?;
+                edits.push(Edit { keys: keys.into(), kind: Kind::Push { value: value.clone() } });
+            }
+        }
+        (_, Value::Array(_)) => bail!("`{}` is not a list", keys.join(".")),
+        _ => bail!("`{}` is not a table", keys.join(".")),
+    }
+    Ok(())
+}
+
+/// Notes a value that was set in one go, piece by piece.
+fn note(keys: &[String], value: &Value, replaced: Option<Value>, edits: &mut Vec<Edit>) {
+    let edit = |kind| Edit { keys: keys.into(), kind };
+    if is_whole(keys, value) {
+        return edits.push(edit(Kind::Set { value: value.clone(), replaced }));
+    }
+    edits.push(edit(Kind::Make));
+    edits.extend(items(value).iter().map(|item| edit(Kind::Push { value: item.clone() })));
+    for (key, value) in fields(value) {
+        note(&below(keys, key), value, None, edits);
+    }
+}
+
+/// Undoes those of `edits` that nobody has overridden since.
+pub fn revert(document: &mut Document, edits: &[Edit]) -> Result<()> {
+    for Edit { keys, kind } in edits.iter().rev() {
+        let Some(present) = at(document.value(), keys) else { continue };
+        let undoing = match kind {
+            Kind::Make => is_empty(present).then_some(Operation::Remove),
+            Kind::Set { value, replaced } => (present == value || is_own(keys))
+                .then(|| replaced.as_ref().map_or(Operation::Remove, Operation::Set)),
+            Kind::Push { value } => {
+                items(present).iter().rposition(|item| item == value).map(Operation::Pull)
+            }
+        };
+        undoing.map_or(Ok(()), |how| document.edit(keys, how))?;
+    }
+    Ok(())
+}
+
+/// A line for each value that went or came. Unlike a diff of the text, it shows no secret that
+/// lies beside them.
+pub fn difference(old: &Value, new: &Value) -> Vec<String> {
+    let mut lines = Vec::new();
+    lacking('-', &[], old, Some(new), &mut lines);
+    lacking('+', &[], new, Some(old), &mut lines);
+    lines
+}
+
+fn lacking(sign: char, keys: &[String], one: &Value, other: Option<&Value>, out: &mut Vec<String>) {
+    let line = |value: &Value| format!("{sign} {}: {value}", keys.join("."));
+    if other == Some(one) {
+        return;
+    }
+    if is_whole(keys, one) {
+        return out.push(line(one));
+    }
+    let others = other.map_or(&[][..], items);
+    out.extend(items(one).iter().filter(|item| !others.contains(item)).map(line));
+    for (key, value) in fields(one) {
+        lacking(sign, &below(keys, key), value, other.and_then(|it| it.get(key)), out);
+    }
+}
+
+/// Whether `whole` is `part`, but for keys that were added to its tables.
+fn includes(whole: &Value, part: &Value) -> bool {
+    let has = |(key, value)| whole.get(key).is_some_and(|present| includes(present, value));
+    if part.is_object() { fields(part).all(has) } else { whole == part }
+}
+
+fn is_own(keys: &[String]) -> bool {
+    keys.last().is_some_and(|key| key == OWN_KEY)
+}
+
+fn is_whole(keys: &[String], value: &Value) -> bool {
+    is_own(keys) || !(value.is_object() || value.is_array())
+}
+
+fn is_empty(value: &Value) -> bool {
+    value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Map::is_empty)
+}
+
+fn at<'a>(settings: &'a Value, keys: &[String]) -> Option<&'a Value> {
+    keys.iter().try_fold(settings, |table, key| table.get(key))
+}
+
+fn below(keys: &[String], key: &str) -> Vec<String> {
+    [keys, &[key.to_owned()]].concat()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn fields(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
+}

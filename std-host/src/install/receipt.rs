@@ -1,0 +1,93 @@
+//! What `install` did to each file, kept in the Recado folder so that exactly that can be undone.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use recado_shim::home::Home;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::disk;
+use super::document::Document;
+use super::edits::{self, Edit};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Receipt {
+    pub binary: PathBuf,
+    /// The file as it was, if it was there.
+    before: Option<String>,
+    /// The digest of the file as `install` left it.
+    after: String,
+    pub edits: Vec<Edit>,
+    /// The folders that were made for it, innermost first.
+    pub folders: Vec<PathBuf>,
+}
+
+impl Receipt {
+    pub fn new(
+        binary: &Path,
+        before: Option<String>,
+        after: &str,
+        edits: Vec<Edit>,
+        folders: Vec<PathBuf>,
+    ) -> Self {
+        Self { binary: binary.into(), before, after: digest(after), edits, folders }
+    }
+
+    /// Whether `text` still has all that was added.
+    pub fn holds(&self, file: &Path, text: Option<&str>) -> bool {
+        Document::parse(file, text).is_ok_and(|it| self.edits.iter().all(|e| e.holds(it.value())))
+    }
+
+    /// `text` without what was added, or `None` if the file has no other reason to exist.
+    pub fn undo(&self, file: &Path, text: Option<&str>) -> Result<Option<String>> {
+        let Some(text) = text else { return Ok(None) };
+        if digest(text) == self.after {
+            return Ok(self.before.clone());
+        }
+        let mut document = Document::parse(file, Some(text))?;
+        edits::revert(&mut document, &self.edits)?;
+        let rest = document.text();
+        let is_blank = rest.chars().all(|it| it.is_whitespace() || "{}".contains(it));
+        Ok((self.before.is_some() || !is_blank).then_some(rest))
+    }
+}
+
+/// One agent's receipts, by file.
+pub struct Receipts {
+    home: Home,
+    path: PathBuf,
+    pub files: BTreeMap<PathBuf, Receipt>,
+}
+
+impl Receipts {
+    pub fn load(home: &Home, agent: &str) -> Result<Self> {
+        ensure!(!agent.contains('/'), "`{agent}` is not an agent's name");
+        let path = home.installs().join(format!("{agent}.json"));
+        let read =
+            || anyhow::Ok(serde_json::from_str(disk::read(&path)?.as_deref().unwrap_or("{}"))?);
+        let files = read().with_context(|| {
+            let path = path.display();
+            format!("cannot read {path}; remove it, and Recado's entries in {agent}'s settings")
+        })?;
+        Ok(Self { home: home.clone(), path, files })
+    }
+
+    /// Saves or removes a file's receipt, and gives the one before.
+    pub fn put(&mut self, file: &Path, receipt: Option<Receipt>) -> Result<Option<Receipt>> {
+        let earlier = match receipt {
+            Some(receipt) => self.files.insert(file.into(), receipt),
+            None => self.files.remove(file),
+        };
+        self.home.create()?;
+        let text = serde_json::to_string(&self.files)?;
+        disk::write(&self.path, Some(&*text).filter(|_| !self.files.is_empty()))?;
+        disk::remove_if_empty(&[self.home.installs()]);
+        Ok(earlier)
+    }
+}
+
+fn digest(text: &str) -> String {
+    format!("{:x}", Sha256::digest(text))
+}
