@@ -9,6 +9,7 @@
 //! | [`files`] | packing and landing the files of a message |
 //! | [`profile`] | how to start each kind of agent, and how to tell its state |
 //! | [`os`] | what only the kernel knows of a process |
+//! | [`saves`] | when a settings file has been saved |
 //! | [`frames`] | core's wire format over a byte stream |
 //! | [`home`] | Recado's folder, and what lies where in it |
 //! | [`printable()`] | other people's text, made safe for a terminal |
@@ -23,6 +24,7 @@ mod mcp;
 pub mod os;
 mod printable;
 pub mod profile;
+pub mod saves;
 
 pub use command::{Command, SendArgs, parse};
 pub use printable::{printable, printable_line};

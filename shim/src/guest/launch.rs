@@ -180,6 +180,7 @@ pub async fn recover(guest: &Rc<Guest>) {
 
 /// Watches over a session until its process is gone.
 fn keep(guest: &Rc<Guest>, session: &Rc<Session>) {
+    guest.turnover.notify_one();
     let (guest, kept) = (guest.clone(), session.clone());
     session.spawn(async move {
         let Record { process, pane, .. } = kept.record().clone();
@@ -200,6 +201,7 @@ async fn conclude(guest: &Guest, session: &Session) {
     if record.ending.is_none() {
         session.end(ending::find(&record).await);
     }
+    guest.turnover.notify_one();
     // A shim that has outlived its agent must take no more of its mail.
     guest.links.close(Caller::Session(session.id));
     let _ = fs::remove_file(guest.roster.launch_file(session.id));

@@ -55,7 +55,7 @@ use anyhow::{Context, Result, bail};
 use recado_core::SessionId;
 use recado_core::wire::Caller;
 use tokio::net::UnixListener;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Notify};
 use tokio::task::LocalSet;
 
 pub use endpoint::{Duplex, Endpoint, InvalidEndpoint, Stream};
@@ -103,6 +103,7 @@ pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
         tokio::select! {
             never = uplink::keep(&guest, &endpoint) => match never {},
             never = links::listen(&guest, listener) => match never {},
+            never = project::watch(&guest) => match never {},
         }
     };
     LocalSet::new().run_until(serve).await
@@ -136,6 +137,8 @@ struct Guest {
     roster: Roster,
     settings: RefCell<Rc<Settings>>,
     sessions: RefCell<BTreeMap<SessionId, Rc<Session>>>,
+    /// Notified when a session begins or ceases to run.
+    turnover: Notify,
     uplink: Rc<Uplink>,
     links: Links,
     joins: Joins,
@@ -157,6 +160,7 @@ impl Guest {
             roster,
             settings: RefCell::new(Rc::new(settings.unwrap_or_default())),
             sessions: RefCell::default(),
+            turnover: Notify::new(),
             uplink: Rc::default(),
             links: Links::default(),
             joins: Joins::default(),
@@ -215,6 +219,7 @@ impl Guest {
     fn dismiss(&self, id: SessionId) {
         if let Some(session) = self.sessions.borrow_mut().remove(&id) {
             session.dismiss();
+            self.turnover.notify_one();
             self.links.close(Caller::Session(id));
         }
     }

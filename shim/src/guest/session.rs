@@ -5,14 +5,14 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::SystemTime;
 
-use recado_core::wire::{GuestToHost, ProjectFile, Report};
+use recado_core::wire::{GuestToHost, Report};
 use recado_core::{Activity, Class, Notice, Obstacle, Presence, SessionId, Span, Time};
 use tokio::sync::Notify;
 use tokio::task::spawn_local;
 use tokio::time::Instant;
 
 use super::doorbell::Doorbell;
-use super::project;
+use super::project::Project;
 use super::roster::{Ending, Record, Roster};
 use super::uplink::Uplink;
 
@@ -26,6 +26,7 @@ pub struct Session {
     /// Whether its present conversation is known to have had a prompt.
     pub prompted: Cell<bool>,
     record: RefCell<Record>,
+    project: RefCell<Option<Project>>,
     owed: Cell<Option<Notice>>,
     obstacle: Cell<Option<Obstacle>>,
     shims: Cell<usize>,
@@ -49,6 +50,7 @@ impl Session {
             called_off: Notify::new(),
             prompted: Cell::new(false),
             record: RefCell::new(record),
+            project: RefCell::new(None),
             owed: Cell::new(None),
             obstacle: Cell::new(None),
             shims: Cell::new(0),
@@ -140,13 +142,17 @@ impl Session {
         }
     }
 
+    /// After the first time the file is not read here, where it might be half written.
     fn report_project(&self, folder: &Path) {
-        let file = project::read(folder).map_err(|error| error.to_string());
-        self.report(Report::Project(match &file {
-            Ok(None) => ProjectFile::Absent,
-            Ok(Some(bytes)) => ProjectFile::Present(bytes),
-            Err(cause) => ProjectFile::Unreadable(cause),
-        }));
+        let mut project = self.project.borrow_mut();
+        self.report(Report::Project(project.get_or_insert_with(|| Project::of(folder)).on_wire()));
+    }
+
+    /// Takes its project file as that was saved, and reports a change.
+    pub fn set_project(&self, project: &Project) {
+        if self.project.replace(Some(project.clone())).as_ref() != Some(project) {
+            self.report(Report::Project(project.on_wire()));
+        }
     }
 
     pub fn end(&self, ending: Ending) {

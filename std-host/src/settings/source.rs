@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use recado_core::Policy;
 use recado_shim::home::Home;
+use recado_shim::saves::Contents;
 
 use super::{Mistake, Settings, parse_project, user};
 
@@ -15,9 +16,6 @@ const MANAGED: &str = "/etc/recado/config.toml";
 const STAND_IN_VARIABLE: &str = "RECADO_MANAGED_CONFIG";
 /// In the Recado folder: a copy of each file from when it last read well.
 const COPIES: &str = "last-good";
-
-/// A file's bytes, or `None` if there is no such file.
-pub type Contents = io::Result<Option<Vec<u8>>>;
 
 /// Reads a file that need not exist.
 pub fn read(path: &Path) -> Contents {
