@@ -1,7 +1,7 @@
 //! What stops a runaway sender: a rate, duplicates, and a count of turns.
 
 use crate::broker::Step;
-use crate::limits::PING_PONG_WINDOW;
+use crate::limits::{PING_PONG_PERIODS, PING_PONG_WINDOW};
 use crate::refusal::require;
 use crate::table::{Chain, Keyed};
 use crate::{
@@ -18,9 +18,7 @@ pub struct Contact {
     /// When the sender has its whole burst again. Each message puts this off by one interval.
     pub rested: Time,
     /// The sender's turns: messages that it sent after hearing from the recipient.
-    pub turns: u32,
-    /// When those stop counting.
-    pub turns_until: Time,
+    pub turns: Turns,
     /// Whether the recipient has written since the sender's last turn.
     pub heard: bool,
 }
@@ -34,12 +32,42 @@ impl Keyed for Contact {
 }
 
 impl Contact {
-    fn turns(&self, now: Time) -> u32 {
-        if now < self.turns_until { self.turns } else { 0 }
+    fn has_run_out(&self, now: Time) -> bool {
+        self.rested <= now && self.turns.count(now) == 0
+    }
+}
+
+/// Turns in a window that slides, so that no loop escapes by straddling its edge.
+///
+/// They are counted by the period. The oldest period reaches over the edge, and counts in full.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Turns {
+    /// When the newest period began.
+    pub since: Time,
+    /// The turns in each period, newest first.
+    pub counts: [u16; PING_PONG_PERIODS + 1],
+}
+
+impl Turns {
+    const PERIOD: u64 = PING_PONG_WINDOW.as_millis() / PING_PONG_PERIODS as u64;
+
+    /// The same turns, with `now` in the newest period.
+    fn at(self, now: Time) -> Self {
+        let passed = (now - self.since).as_millis() / Self::PERIOD;
+        let mut counts = [0; _];
+        let aged = counts.iter_mut().skip(usize::try_from(passed).unwrap_or(usize::MAX));
+        aged.zip(self.counts).for_each(|(new, old)| *new = old);
+        // The clock may have gone back.
+        Self { since: now.min(self.since + Span::millis(passed * Self::PERIOD)), counts }
     }
 
-    fn has_run_out(&self, now: Time) -> bool {
-        self.rested <= now && self.turns(now) == 0
+    fn count(self, now: Time) -> u32 {
+        self.at(now).counts.into_iter().map(u32::from).sum()
+    }
+
+    fn add(&mut self, now: Time) {
+        *self = self.at(now);
+        self.counts[0] = self.counts[0].saturating_add(1);
     }
 }
 
@@ -90,7 +118,7 @@ impl Broker<'_> {
 
     /// Whether a message comes after too many turns between its two sessions.
     pub(crate) fn is_looping(&self, envelope: &Envelope, now: Time) -> bool {
-        let turns = |from, to| self.contact(from, to).map_or(0, |contact| contact.turns(now));
+        let turns = |from, to| self.contact(from, to).map_or(0, |it| it.turns.count(now));
         let limit = self.config.brakes.ping_pong;
         limit > 0
             && envelope.kind.takes_turn()
@@ -150,15 +178,13 @@ impl Step<'_, '_> {
         let Some(to) = to.session().filter(|_| is_braked(envelope) && kind != Kind::Brief) else {
             return;
         };
-        let fresh = Contact { from, to, rested: now, turns: 0, turns_until: now, heard: true };
+        let fresh = Contact { from, to, rested: now, turns: Turns::default(), heard: true };
         let mut contact = self.broker.contact(from, to.into()).unwrap_or(fresh);
         contact.rested = self.broker.rested_after(envelope, now);
         let counts = self.broker.config.brakes.ping_pong > 0 && from.session().is_some();
         if counts && kind.takes_turn() && contact.heard {
-            if contact.turns(now) == 0 {
-                (contact.turns, contact.turns_until) = (0, now + PING_PONG_WINDOW);
-            }
-            (contact.turns, contact.heard) = (contact.turns.saturating_add(1), false);
+            contact.turns.add(now);
+            contact.heard = false;
         }
         if !contact.has_run_out(now) {
             self.save_contact(contact);
@@ -169,7 +195,7 @@ impl Step<'_, '_> {
     pub fn reset_turns(&mut self, envelope: &Envelope) {
         for (from, to) in [(envelope.from, envelope.to), (envelope.to, envelope.from)] {
             if let Some(contact) = self.broker.contact(from, to) {
-                self.save_contact(Contact { turns: 0, ..contact });
+                self.save_contact(Contact { turns: Turns::default(), ..contact });
             }
         }
     }

@@ -6,8 +6,9 @@ use crate::refusal::require;
 use crate::time::Alarm;
 use crate::word::words;
 use crate::{
-    Broker, Cause, Class, Decision, Effect, Envelope, Inbound, Kind, Lookup, MessageId, Note,
-    Party, Prefix, Progress, Reason, Refusal, Screening, Session, SessionId, Standing, Time, World,
+    Broker, Cause, Class, Decision, Effect, Envelope, Inbound, Kind, Lookup, MachineId, MessageId,
+    Note, Party, Prefix, Progress, Reason, Refusal, Screening, Session, SessionId, Standing, Time,
+    World,
 };
 
 words! {
@@ -19,7 +20,7 @@ words! {
         HiddenPath = "hidden_path",
         /// The two sessions have taken too many turns.
         PingPong = "ping_pong",
-        /// It would start a delegate with wider permissions than its asker has.
+        /// It would start a delegate with wider permissions than its asker is known to have.
         Wider = "wider_permissions",
         /// It leaves its machine, and `isolate_machines` is on.
         Isolated = "isolate_machines",
@@ -75,8 +76,12 @@ impl Broker<'_> {
         let class = |session: Option<&Session>| session.map_or(Class::Prompts, |it| it.class);
         let classes = (class(sender), class(recipient));
         let leaves = self.machine_of(envelope.to).is_some_and(|machine| machine != envelope.origin);
+        // A session's class is its guest's word, which counts on that machine only. The host's
+        // own guest is believed everywhere.
+        let proven =
+            if leaves && envelope.origin != MachineId::LOCAL { Class::Prompts } else { classes.0 };
         match self.inbound(envelope) {
-            _ if envelope.kind == Kind::Brief && classes.1 > classes.0 => Some(Hold::Wider),
+            _ if envelope.kind == Kind::Brief && classes.1 > proven => Some(Hold::Wider),
             _ if leaves && self.scopes_of(sender).isolate_machines().value => Some(Hold::Isolated),
             Some(Inbound::Hold) => Some(Hold::Inbound),
             None if classes.0 != classes.1 => Some(Hold::Class),
@@ -88,10 +93,11 @@ impl Broker<'_> {
 impl Step<'_, '_> {
     pub fn reason_to_hold(&mut self, envelope: &Envelope) -> Option<Hold> {
         let to = envelope.to.session().filter(|_| envelope.from != Party::Operator)?;
-        if envelope.flagged && self.broker.scopes(to).screening().value != Screening::Log {
-            Some(Hold::Flagged)
-        } else if envelope.hold == Some(Hold::HiddenPath) {
+        // This comes first because, unlike the others, it cannot be found out again.
+        if envelope.hold == Some(Hold::HiddenPath) {
             envelope.hold
+        } else if envelope.flagged && self.broker.scopes(to).screening().value != Screening::Log {
+            Some(Hold::Flagged)
         } else if self.broker.is_looping(envelope, self.now) {
             Some(Hold::PingPong)
         } else {

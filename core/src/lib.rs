@@ -68,7 +68,7 @@ pub mod wire;
 mod word;
 mod world;
 
-pub use brakes::Contact;
+pub use brakes::{Contact, Turns};
 pub use broker::{Broker, Storage};
 pub use call::{Batch, Call, Checkout, Delegation, Files, Verdict};
 pub use exchange::{Exchange, Question, Stall, Status};

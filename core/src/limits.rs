@@ -94,6 +94,8 @@ pub const SILENCE: Span = Span::seconds(20);
 pub const DAY: Span = Span::minutes(24 * 60);
 /// The period over which `ping_pong` counts turns.
 pub const PING_PONG_WINDOW: Span = Span::minutes(30);
+/// The steps by which that window slides. A turn counts for at most one of them too long.
+pub const PING_PONG_PERIODS: usize = 10;
 /// The period over which like refusals count as one flood.
 pub const FLOOD_WINDOW: Span = Span::seconds(10);
 /// Like refusals in one period that each get a timeline row of their own.

@@ -1,5 +1,6 @@
 //! The rules, one story each, by topic.
 
+mod brakes;
 mod calls;
 mod exchanges;
 mod files;

@@ -1,15 +1,16 @@
 //! What is kept for a sender and a recipient: their brakes, and the operator's trust.
 
-use recado_core::{Contact, Party, SessionId};
+use recado_core::{Contact, Party, SessionId, Turns};
 use rusqlite::params;
 
-use super::columns::{Columns, Text, Who};
+use super::columns::{Columns, Json, Text, Who};
 use super::{Result, Store};
 
 impl Store {
     pub(super) fn put_contact(&self, contact: &Contact) -> Result<()> {
-        let Contact { from, to, rested, turns, turns_until, heard } = *contact;
-        let values = params![Who(from), Text(to), rested.0, turns, turns_until.0, heard];
+        let Contact { from, to, rested, turns, heard } = *contact;
+        let values =
+            params![Who(from), Text(to), rested.0, Json(turns.counts), turns.since.0, heard];
         self.run("REPLACE INTO contacts VALUES (?, ?, ?, ?, ?, ?)", values)
     }
 
@@ -23,8 +24,10 @@ impl Store {
                 from: row.party("sender")?,
                 to: row.text("recipient")?,
                 rested: row.time("rested")?,
-                turns: row.get("turns")?,
-                turns_until: row.time("turns_until")?,
+                turns: Turns {
+                    since: row.time("turns_since")?,
+                    counts: row.get("turns").map(|Json(it)| it)?,
+                },
                 heard: row.get("heard")?,
             })
         })

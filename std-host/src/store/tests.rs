@@ -85,8 +85,7 @@ fn live_records_come_back_as_they_were_stored() {
         from: WEB.into(),
         to: API,
         rested: Time(9),
-        turns: 5,
-        turns_until: Time(10),
+        turns: recado_core::Turns { since: Time(10), counts: std::array::from_fn(|it| it as u16) },
         heard: true,
     };
     let records = [

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use recado_core::limits::MESSAGE_CHARS;
 use recado_core::{
-    Envelope, Exchange, Kind, Machine, MessageId, Obstacle, Party, Reach, Scope, Session,
+    Envelope, Exchange, Hold, Kind, Machine, MessageId, Obstacle, Party, Reach, Scope, Session,
     SessionId, Setting,
 };
 use recado_shim::guest::Place;
@@ -177,6 +177,10 @@ impl View<'_> {
         let message = self.store.message(envelope.id)?;
         let title = message.details.content.title.filter(|_| envelope.kind == Kind::Brief);
         let text = title.map_or(message.text.clone(), |title| format!("{title}: {}", message.text));
+        let also = |why| match envelope.flagged && why != Hold::Flagged {
+            true => ", and screening flagged it",
+            false => "",
+        };
         Ok(json!({
             "id": envelope.id.to_string(),
             "kind": envelope.kind.as_str(),
@@ -184,7 +188,7 @@ impl View<'_> {
             "to": self.store.label(envelope.to)?,
             "preview": clip(&text, PREVIEW_CHARS),
             "files": message.details.paths,
-            "reason": envelope.hold.map(notes::hold_reason),
+            "reason": envelope.hold.map(|why| notes::hold_reason(why) + also(why)),
             "expires": self.broker.expiry(envelope).map(timestamp),
         }))
     }

@@ -125,7 +125,9 @@ pub fn hold(hold: Hold) -> &'static str {
         Hold::Flagged => "screening flagged it",
         Hold::HiddenPath => "a path leaves the sender's folder through a hidden name",
         Hold::PingPong => "the two sessions have taken many turns, and may be in a loop",
-        Hold::Wider => "the delegate would skip permission prompts, which its asker does not",
+        Hold::Wider => {
+            "the delegate would skip permission prompts, which its asker is not known to do"
+        }
         Hold::Isolated => "it would leave its machine",
         Hold::Inbound => "its recipient holds what comes in",
         Hold::Class => "one of the two skips permission prompts, and the other does not",

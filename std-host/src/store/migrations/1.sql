@@ -119,8 +119,8 @@ CREATE TABLE contacts (
     sender      TEXT NOT NULL,
     recipient   TEXT NOT NULL,
     rested      INTEGER NOT NULL,
-    turns       INTEGER NOT NULL,
-    turns_until INTEGER NOT NULL,
+    turns       TEXT NOT NULL, -- a count for each period, newest first
+    turns_since INTEGER NOT NULL,
     heard       INTEGER NOT NULL,
     PRIMARY KEY (sender, recipient)
 ) STRICT, WITHOUT ROWID;
