@@ -24,6 +24,7 @@ mod operator;
 mod reach;
 mod requests;
 mod resuming;
+mod rules;
 mod screening;
 mod scripts;
 mod sessions;

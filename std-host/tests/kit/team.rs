@@ -1,6 +1,6 @@
 //! A sandbox whose agents are puppets.
 
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 use std::path::Path;
 
 use recado::demo::puppet::{Puppet, Wings};
@@ -173,5 +173,11 @@ impl Deref for Team {
 
     fn deref(&self) -> &Sandbox {
         &self.sandbox
+    }
+}
+
+impl DerefMut for Team {
+    fn deref_mut(&mut self) -> &mut Sandbox {
+        &mut self.sandbox
     }
 }

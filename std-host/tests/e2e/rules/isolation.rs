@@ -1,0 +1,88 @@
+//! `isolate_machines`, and what a guest's word on a class is worth elsewhere.
+
+use super::*;
+
+fn lab(team: &Team) -> Machine<'_> {
+    let [lab] = team.machines(["lab"]);
+    lab
+}
+
+fn job(agent: &str, machine: &str) -> Value {
+    json!({"title": "Job", "brief": format!("On {machine}."), "tool": agent, "workspace": machine})
+}
+
+#[test]
+fn all_that_leaves_the_machine_is_held_even_in_bypass() {
+    let team = Team::new();
+    let lab = lab(&team);
+    let (wild, _near, far) = (reckless(&team, "wild"), reckless(&team, "near"), lab.start("far"));
+    team.recado(&["set", "far", "inbound", "accept"]);
+    team.recado(&["set", "wild", "isolate_machines", "true"]);
+
+    wild.send("near", "This stays.");
+    send_held(&team, &wild, "far", "This leaves.", "isolate_machines");
+    held(&team, &wild.call("request", request("far", "Does this?")), "isolate_machines");
+    let brief = held(&team, &wild.call("delegate", job("puppet", "lab")), "isolate_machines");
+    assert_has!(far.inbox(), []);
+
+    team.recado(&["approve", &brief]);
+    assert_has!(team.newcomer().receive(), {"kind": "brief", "text": "On lab."});
+    team.recado(&["set", "wild", "isolate_machines", "false"]);
+    assert_eq!(far.inbox_texts(), ["This leaves.", "Does this?"]);
+}
+
+#[test]
+fn replies_are_held_too_but_close_and_cancel_act_at_once() {
+    let team = Team::new();
+    let lab = lab(&team);
+    let (web, far) = (team.start("web"), lab.start("far"));
+    let [closed, cancelled] = ["Port?", "Host?"].map(|text| team.request(&web, &far, text));
+    for session in ["web", "far"] {
+        team.recado(&["set", session, "isolate_machines", "true"]);
+    }
+
+    let delivered = far.call("deliver", json!({"delegation_id": closed, "summary": "8080"}));
+    let delivery = held(&team, &delivered, "isolate_machines");
+    assert_has!(team.exchange(&closed), {"status": "working"});
+    team.recado(&["approve", &delivery]);
+    assert_told(&far, &delivery, "approved");
+    assert_has!(web.receive(), {"kind": "deliver"});
+
+    let close = json!({"delegation_id": closed, "verdict": "accepted", "note": "Secret."});
+    let cancel = json!({"delegation_id": cancelled, "reason": "Secret."});
+    for (tool, arguments, kind, status) in [
+        ("close_delegation", close, "close", "accepted"),
+        ("cancel", cancel, "cancel", "cancelled"),
+    ] {
+        let result = web.call(tool, arguments);
+        assert_has!(result, {"status": status});
+        let text = held(&team, &result, "isolate_machines");
+        let bare = json!(far.inbox());
+        assert_has!(bare, [{"kind": kind}]);
+        assert!(!bare.to_string().contains("Secret"), "{bare}");
+        team.recado(&["approve", &text]);
+        assert_has!(far.inbox(), [{"kind": kind, "text": "Secret."}]);
+        assert_told(&web, &text, "approved");
+    }
+}
+
+#[test]
+fn a_claim_of_bypass_starts_no_such_delegate_on_another_machine() {
+    let team = Team::new();
+    let [lab, _ci] = team.machines(["lab", "ci"]);
+    let far = lab.start("far");
+    far.run(&["recado", "hook", "busy", "--class", "bypass"]);
+    until("the class to change", || team.session("far")["class"] == "bypass");
+
+    for machine in ["local", "ci"] {
+        held(&team, &far.call("delegate", job("reckless", machine)), "wider_permissions");
+    }
+    let wild = reckless(&team, "wild");
+    for (asker, agent, machine) in
+        [(&far, "reckless", "lab"), (&far, "puppet", "local"), (&wild, "reckless", "ci")]
+    {
+        assert_has!(asker.call("delegate", job(agent, machine)), {"held": null});
+        assert_has!(team.newcomer().receive(), {"text": format!("On {machine}.")});
+    }
+    assert_eq!(team.rows(&["held"]).len(), 2);
+}
