@@ -98,6 +98,8 @@ fn a_notice_waits_for_a_draft_copy_mode_and_a_dialog() {
     obstructed(&mut rig, Obstacle::Draft);
     keys(&rig, &["Enter", ";", "copy-mode", "-t", &pane(ONE)]);
     obstructed(&mut rig, Obstacle::CopyMode);
+    // The agent clears its screen after each line, which would take the dialog with it.
+    until(|| (screen(&rig) == ">").then_some(()));
     show(&rig, "Allow?");
     rig.activity(ONE, Activity::Dialog);
     keys(&rig, &["-X", "cancel"]);
