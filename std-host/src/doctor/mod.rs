@@ -4,7 +4,7 @@
 //!
 //! | module | looks at |
 //! |---|---|
-//! | `programs` | tmux and git |
+//! | `programs` | tmux, git and the agents on the `PATH` |
 //! | `folder` | the Recado folder |
 //! | `host` | whether the host runs, and its version and its guests' |
 //! | `sessions` | whether each running session is hooked up |
@@ -78,6 +78,7 @@ pub fn examine(home: &Home) -> Vec<Finding> {
     }
     let fix = "correct that and save the file; until then the last good settings apply";
     findings.extend(problems.into_iter().map(|problem| Finding::wrong("settings", problem, fix)));
+    findings.extend(programs::agents(home, &settings));
     findings.push(screening());
     findings
 }

@@ -1,8 +1,13 @@
 //! The programs that Recado runs.
 
+use std::env;
 use std::process::{Command, Stdio};
 
+use recado_shim::home::Home;
+
 use super::Finding;
+use crate::install;
+use crate::settings::Settings;
 
 /// The first tmux with all the options and formats that the guest uses.
 const OLDEST_TMUX: (u32, u32) = (3, 2);
@@ -28,6 +33,38 @@ pub fn git() -> Finding {
             "install git, and then run `recado restart`",
         ),
     }
+}
+
+/// The agents that could be opened by hand here, and whether they would join.
+pub fn agents(home: &Home, settings: &Settings) -> Vec<Finding> {
+    let present = settings.agents.iter().filter(|(name, profile)| {
+        !profile.install.is_empty()
+            && (is_on_path(name) || profile.programs.iter().any(|it| is_on_path(it)))
+    });
+    let examine = |name: &String| {
+        let fix = format!("run `recado install {name}`");
+        match install::installed(home, name) {
+            Some(binary) if binary.is_file() => {
+                Finding::ok("agent", format!("{name} has Recado in its own settings"))
+            }
+            Some(binary) => {
+                let finding = format!("{name}'s settings run {}, which is gone", binary.display());
+                Finding::wrong("agent", finding, fix)
+            }
+            None => {
+                let finding = format!(
+                    "{name} has no Recado in its own settings, so it does not join when opened by hand"
+                );
+                Finding::advice("agent", finding, fix)
+            }
+        }
+    };
+    present.map(|(name, _)| examine(name)).collect()
+}
+
+fn is_on_path(program: &str) -> bool {
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).any(|folder| folder.join(program).is_file())
 }
 
 /// What a program says of its version, or why it says nothing.

@@ -179,3 +179,18 @@ fn a_session_that_cannot_be_woken_is_found() {
         find(&findings(&mut team.command("recado")), "advice", "session", "cannot be woken", "tmux")
     });
 }
+
+#[test]
+fn an_agent_without_recado_in_its_settings_is_found_until_it_is_installed() {
+    let sandbox = Sandbox::new();
+    let agents = || {
+        let mut all = findings(sandbox.command("recado").env("PATH", sandbox.path("bin")));
+        all.retain(|it| it["check"] == "agent");
+        all
+    };
+    assert_has!(agents(), []);
+    script(&sandbox, "bin/claude", "true");
+    assert_has!(agents(), [{"level": "advice", "fix": "run `recado install claude`"}]);
+    stdout_of(sandbox.command("recado").args(["install", "claude"]));
+    assert_has!(agents(), [{"level": "ok"}]);
+}
