@@ -7,7 +7,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::kit::{Fields, Sandbox, Team, assert_has, stdout_of};
+use crate::kit::{Fields, Sandbox, Team, assert_has, eventually, has, stdout_of};
 
 const STATE: &str = ".claude.json";
 const CLAUDE: &str = ".claude/settings.json";
@@ -158,7 +158,7 @@ fn a_binary_that_has_moved_replaces_the_old_one() {
     assert!(!read(&sandbox, CODEX).contains(env!("CARGO_BIN_EXE_recado")));
     let settings = codex(&sandbox);
     let server = json!({"command": moved, "env": {"RECADO_HOME": sandbox.path("recado")}});
-    assert!(crate::kit::has(&settings["mcp_servers"]["recado"], &server), "{settings:#}");
+    assert!(has(&settings["mcp_servers"]["recado"], &server), "{settings:#}");
     assert_eq!(settings["hooks"].list("Stop").len(), 2);
     let key = format!("{}:stop:1:0", at(&sandbox, CODEX).display());
     assert!(settings["hooks"]["state"][key].is_object(), "{settings:#}");
@@ -237,4 +237,26 @@ fn an_agent_outside_tmux_is_listed_as_one_that_cannot_be_woken() {
     assert!(table.contains(&format!("@{} cannot be woken", notes.name)), "{table}");
     notes.exit(0);
     child.wait().unwrap();
+}
+
+#[test]
+fn a_hook_that_comes_before_the_shim_counts() {
+    let team = Team::with("[agents.early]\ncommand = [\"early\"]");
+    team.start("web");
+    let hello = json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": {
+        "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "", "version": ""},
+    }});
+    let hook = r#"echo '{"session_id": "c1"}' | recado hook idle"#;
+    write(&team, "notes/early", &format!("{hook}; (echo '{hello}'; cat) | recado mcp"));
+    let open = || {
+        let mut command = team.command("sh");
+        command.arg("early").current_dir(at(&team, "notes"));
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
+        let is_it = |row: &Value| row["agent"] == "early" && row["state"] == "idle";
+        let row = eventually("it to be idle", || team.rows(&["sessions"]).into_iter().find(is_it));
+        child.wait().unwrap();
+        team.await_state(row.text("session_id"), "ended");
+        row.text("session_id").to_owned()
+    };
+    assert_eq!(open(), open(), "the conversation that the hook named was lost");
 }
