@@ -12,7 +12,7 @@ use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 
 use crate::home::SESSION_VARIABLE;
-use crate::profile::Profiles;
+use crate::profile::{Install, Profile, Profiles};
 
 /// What tmux says about a pane. An agent gets these from its own pane, and from nowhere else.
 const OF_A_PANE: &[&str] = &["TMUX", "TMUX_PANE", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION"];
@@ -75,6 +75,27 @@ impl Entry {
                 "{program} is not on the PATH; install it, or give its full path in the agent's `command`"
             );
         }
+        Ok(())
+    }
+
+    /// Checks that an agent whose notices wait for the shim, and which only its own settings can
+    /// give one, has Recado in them. Otherwise it would start, and never hear anything.
+    pub fn check_installed(&self, agent: &str, profile: &Profile) -> Result<()> {
+        let variable = |wanted: &str| {
+            let found = self.variables.iter().rfind(|(name, _)| name == wanted);
+            found.map(|(_, value)| Path::new(value)).filter(|path| !path.as_os_str().is_empty())
+        };
+        let is_there = |install: &Install| {
+            let named = install.folder_variable.as_deref().and_then(variable).map(Path::to_owned);
+            let folder = named.or_else(|| Some(variable("HOME")?.join(&install.folder)));
+            let text = folder.and_then(|it| fs::read_to_string(it.join(&install.file)).ok());
+            text.is_some_and(|text| text.contains("recado"))
+        };
+        let is_needed = profile.prompts_early && profile.attach.is_empty();
+        ensure!(
+            !is_needed || profile.install.iter().all(is_there),
+            "{agent} gets Recado's tools only from its own settings; run `recado install {agent}` once"
+        );
         Ok(())
     }
 }

@@ -61,13 +61,17 @@ pub fn order(guest: &Rc<Guest>, id: SessionId, number: u32, notice: Option<Notic
 async fn start(
     guest: &Rc<Guest>,
     session: &Rc<Session>,
-    plan: Plan,
+    mut plan: Plan,
     notice: Option<Notice>,
 ) -> Result<()> {
     let (home, settings) = (&guest.home, guest.settings());
     let profile = settings.agents.get(&plan.agent).with_context(|| {
         format!("there is no agent {:?}; describe it under [agents] in config.toml", plan.agent)
     })?;
+    if profile.prompts_early && notice.is_some() {
+        // The notice stays owed, and is typed.
+        plan.prompt = None;
+    }
     let site = Site { binary: &guest.binary, home: home.path(), session: &session.id.to_string() };
     let mut launch = profile.launch(&plan, &site)?;
     let mut variables = environment::inherited(&plan.env, &settings.agents);
@@ -94,6 +98,7 @@ async fn start(
     let program = launch.argv.remove(0);
     let entry = Entry { program, arguments: launch.argv, folder: folder.path.clone(), variables };
     entry.check()?;
+    entry.check_installed(&plan.agent, profile)?;
     let file = guest.roster.launch_file(session.id);
     roster::replace(&file, &serde_json::to_vec(&entry)?)
         .with_context(|| format!("cannot write {}", file.display()))?;

@@ -45,7 +45,14 @@ impl Sight {
             cursor_y: y.parse()?,
             cursor_visible: cursor == "1",
         };
-        let look = guest.with_profile(session, |profile| profile.look(&screen));
+        let look = guest.with_profile(session, |profile| match profile.look(&screen) {
+            Some(Look::Idle | Look::Draft(_))
+                if profile.prompts_early && !session.presence().shim =>
+            {
+                Some(Look::Unrecognised)
+            }
+            look => look,
+        });
         Ok(Self { look, barrier: (mode != "0").then_some(Obstacle::CopyMode) })
     }
 

@@ -95,7 +95,12 @@ impl Profile {
             Slot::HookTrust => self.hook_trust(binary),
             Slot::Attach | Slot::Mode | Slot::Args => Value::from(""),
         };
-        let argument = |template: &Template| Some(template.fill(value)).filter(|it| !it.is_empty());
+        let argument = |template: &Template| {
+            let word = template.fill(value);
+            let is_bare_flag = word.starts_with("--") && word.ends_with('=');
+            let lacks_prompt = prompt.is_none() && template.has(Slot::Prompt);
+            (!(word.is_empty() || is_bare_flag && lacks_prompt)).then_some(word)
+        };
         let mut argv = Vec::new();
         let mut templates = line.iter().peekable();
         while let Some(template) = templates.next() {

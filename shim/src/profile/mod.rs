@@ -13,7 +13,7 @@
 //! | Which conversation was it resumed in? | [`Profile::resumes`] | `process` |
 //! | May another agent inherit this variable? | [`Profile::owns_variable`] | `process` |
 //!
-//! [`built_in`] gives `claude.toml` and `codex.toml`, and [`Profile::define`] reads a user's table.
+//! [`built_in`] gives the `.toml` files in this folder, and [`Profile::define`] reads a user's table.
 
 mod arguments;
 mod cells;
@@ -63,6 +63,8 @@ pub struct Profile {
     pub install: Vec<Install>,
     /// Whether only an id from its hooks can be resumed. Without one it then starts afresh.
     pub names_conversations: bool,
+    /// Whether it takes prompts before it has the shim. Its notices then wait for the shim.
+    pub prompts_early: bool,
     /// The class that it starts in when nothing else says.
     #[serde(with = "class_word")]
     pub class: Class,
@@ -112,9 +114,13 @@ pub fn built_in() -> Profiles {
 }
 
 static BUILT_IN: LazyLock<Profiles> = LazyLock::new(|| {
-    [("claude", include_str!("claude.toml")), ("codex", include_str!("codex.toml"))]
-        .map(|(name, text)| (name.into(), toml::from_str(text).expect("built-in profiles parse")))
-        .into()
+    [
+        ("claude", include_str!("claude.toml")),
+        ("codex", include_str!("codex.toml")),
+        ("gemini", include_str!("gemini.toml")),
+    ]
+    .map(|(name, text)| (name.into(), toml::from_str(text).expect("built-in profiles parse")))
+    .into()
 });
 
 impl Profile {

@@ -1,7 +1,7 @@
 //! What an agent's pane shows.
 //!
-//! A prompt counts only if the cursor is in it. History rows and dialog options begin with the
-//! same marker, and a transcript can quote anything.
+//! A prompt counts only if the cursor is in it, or parked just under it. History rows and
+//! dialog options begin with the same marker, and a transcript can quote anything.
 
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +60,8 @@ pub struct ScreenRules {
     pub prompt: Option<Pattern>,
     /// Matches the rows above and below the prompt. Unset, the prompt is the cursor's row.
     pub border: Option<Pattern>,
+    /// How many rows below the prompt's lower border the agent may leave the cursor, on a blank row.
+    pub parks_cursor: Option<usize>,
     /// Matches what an empty prompt shows, if that is not dim.
     pub placeholder: Option<Pattern>,
     /// Any of these means a dialog.
@@ -95,7 +97,8 @@ impl Profile {
     pub fn look(&self, screen: &Screen) -> Option<Look> {
         let rules = self.screen.as_ref()?;
         let rows = cells::rows(screen.text);
-        let prompt = Prompt::find(rules, &rows, screen.cursor_y);
+        let prompt = Prompt::find(rules, &rows, screen.cursor_y)
+            .or_else(|| Prompt::over_parked_cursor(rules, &rows, screen));
         let any = |clues: &[Clue]| clues.iter().any(|it| it.holds(screen, &rows, prompt.as_ref()));
         Some(match &prompt {
             _ if any(&rules.dialog) => Look::Dialog,
@@ -135,6 +138,8 @@ struct Prompt<'a> {
     top: usize,
     /// The column at which typing starts.
     left: usize,
+    /// Whether the cursor is under it, and so says nothing of what is typed.
+    is_parked: bool,
 }
 
 impl<'a> Prompt<'a> {
@@ -149,7 +154,21 @@ impl<'a> Prompt<'a> {
             }
         };
         let rows = rows.get(top..end)?;
-        Some(Self { rows, top, left: rules.prompt.as_ref()?.reach(&rows[0].text)? })
+        Some(Self {
+            rows,
+            top,
+            left: rules.prompt.as_ref()?.reach(&rows[0].text)?,
+            is_parked: false,
+        })
+    }
+
+    fn over_parked_cursor(rules: &ScreenRules, rows: &'a [Row], screen: &Screen) -> Option<Self> {
+        let is_blank = |row: &Row| row.text.trim().is_empty();
+        let reach =
+            rules.parks_cursor.filter(|_| rows.get(screen.cursor_y).is_none_or(is_blank))?;
+        let mut above = (0..screen.cursor_y).rev().take(reach.saturating_add(1));
+        let prompt = above.find_map(|row| Self::find(rules, rows, row))?;
+        Some(Self { is_parked: true, ..prompt })
     }
 
     fn is_coloured(&self) -> bool {
@@ -173,7 +192,8 @@ impl<'a> Prompt<'a> {
             [first, rest @ ..] => (first.dim || first.reverse) && rest.iter().all(|it| it.dim),
         };
         let placeholder = rules.placeholder.as_ref().is_some_and(|it| it.matches(&text));
-        let at_start = screen.cursor_y == self.top && screen.cursor_x <= self.left;
+        let at_start =
+            self.is_parked || screen.cursor_y == self.top && screen.cursor_x <= self.left;
         (!(at_start && (hint || placeholder))).then_some(text)
     }
 }

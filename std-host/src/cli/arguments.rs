@@ -177,7 +177,7 @@ pub enum Operation {
 
 #[derive(Args)]
 pub struct Run {
-    /// claude, codex, or an agent from your settings
+    /// claude, codex, gemini, or an agent from your settings
     pub agent: String,
     /// A nickname for the session
     #[arg(long)]

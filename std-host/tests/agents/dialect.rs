@@ -1,8 +1,9 @@
-//! The two programs, and the model APIs that they speak: Anthropic's messages, OpenAI's responses.
+//! The programs, and the model APIs that they speak: Anthropic's, OpenAI's and Google's.
 
 use serde_json::{Value, json};
 
 const NAMESPACE: &str = "mcp__recado";
+const GEMINI_PREFIX: &str = "mcp_recado_";
 /// From the middle of the server's instructions, well past where a program might cut them.
 const INSTRUCTION: &str = "word for word, naming who asks";
 
@@ -11,6 +12,7 @@ const INSTRUCTION: &str = "word for word, naming who asks";
 pub enum Program {
     Claude,
     Codex,
+    Gemini,
 }
 
 impl Program {
@@ -19,6 +21,7 @@ impl Program {
         match self {
             Self::Claude => "claude",
             Self::Codex => "codex",
+            Self::Gemini => "gemini",
         }
     }
 }
@@ -50,14 +53,16 @@ pub struct Conversation {
 
 impl Conversation {
     pub fn parse(body: &Value) -> Self {
-        let (program, items) = match body["messages"].as_array() {
-            Some(messages) => (Program::Claude, &messages[..]),
-            None => (Program::Codex, list(&body["input"])),
+        let (program, items) = match (&body["messages"], &body["contents"]) {
+            (Value::Array(messages), _) => (Program::Claude, &messages[..]),
+            (_, Value::Array(contents)) => (Program::Gemini, &contents[..]),
+            _ => (Program::Codex, list(&body["input"])),
         };
         let offers = items.iter().chain([body]).flat_map(|holder| list(&holder["tools"]));
         let tools = offers.filter(|tool| tool["defer_loading"] != true).flat_map(names).collect();
-        let by_model =
-            |item: &Value| item["role"] == "assistant" || item["type"] == "function_call";
+        let by_model = |item: &Value| {
+            matches!(text(&item["role"]), "assistant" | "model") || item["type"] == "function_call"
+        };
         let news = items.rsplit(by_model).next().unwrap_or_default();
         let all = |items: &[Value]| items.iter().flat_map(texts).collect();
         let is_instructed = body.to_string().contains(INSTRUCTION);
@@ -73,8 +78,11 @@ impl Conversation {
 
     /// Recado's tools among those that the model can call at once.
     pub fn recado_tools(&self) -> Vec<&str> {
-        let own = self.tools.iter().filter_map(|name| name.strip_prefix(NAMESPACE));
-        own.filter_map(|name| name.strip_prefix("__")).collect()
+        let prefix = match self.program {
+            Program::Claude | Program::Codex => &format!("{NAMESPACE}__"),
+            Program::Gemini => GEMINI_PREFIX,
+        };
+        self.tools.iter().filter_map(|name| name.strip_prefix(prefix)).collect()
     }
 
     /// The folder that the program says it works in.
@@ -82,6 +90,7 @@ impl Conversation {
         let (before, after) = match self.program {
             Program::Claude => ("Primary working directory: ", '\n'),
             Program::Codex => ("<cwd>", '<'),
+            Program::Gemini => ("**Workspace Directories:**\n  - ", '\n'),
         };
         self.history.iter().rev().find_map(|text| text.split_once(before)?.1.split(after).next())
     }
@@ -91,6 +100,7 @@ impl Conversation {
         let events = match self.program {
             Program::Claude => messages_events(reply, number),
             Program::Codex => responses_events(reply, number),
+            Program::Gemini => return format!("data: {}\n\n", candidates(reply)),
         };
         let frame = |event: &Value| format!("event: {}\ndata: {event}\n\n", text(&event["type"]));
         events.iter().map(frame).collect()
@@ -107,6 +117,9 @@ fn text(value: &Value) -> &str {
 
 /// The name of a tool, or the names in a namespace of tools.
 fn names(tool: &Value) -> Vec<String> {
+    if let Some(declarations) = tool["functionDeclarations"].as_array() {
+        return declarations.iter().flat_map(names).collect();
+    }
     let name = text(&tool["name"]);
     match tool["tools"].as_array() {
         Some(tools) => {
@@ -118,13 +131,30 @@ fn names(tool: &Value) -> Vec<String> {
 
 fn texts(value: &Value) -> Vec<String> {
     match value {
-        Value::String(text) => vec![text.clone()],
+        Value::String(text) => vec![unwrapped(text).into()],
         Value::Array(items) => items.iter().flat_map(texts).collect(),
         Value::Object(_) => {
-            ["content", "output", "text"].iter().flat_map(|key| texts(&value[key])).collect()
+            let keys = ["content", "output", "text", "parts", "functionResponse", "response"];
+            keys.iter().flat_map(|key| texts(&value[key])).collect()
         }
         _ => Vec::new(),
     }
+}
+
+/// A tool's result, without the tags that Gemini puts around it.
+fn unwrapped(text: &str) -> &str {
+    let inside = text.strip_prefix("<untrusted_context").and_then(|rest| rest.split_once('\n'));
+    inside.and_then(|(_, rest)| rest.strip_suffix("\n</untrusted_context>")).unwrap_or(text)
+}
+
+fn candidates(reply: Reply) -> Value {
+    let tool = |name: &str, args: Value| json!({"functionCall": {"name": name, "args": args}});
+    let part = match reply {
+        Reply::Text(text) => json!({"text": text}),
+        Reply::Call(name, arguments) => tool(&format!("{GEMINI_PREFIX}{name}"), arguments),
+        Reply::Shell(command) => tool("run_shell_command", json!({"command": command})),
+    };
+    json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]})
 }
 
 fn messages_events(reply: Reply, number: usize) -> Vec<Value> {

@@ -23,7 +23,7 @@ pub fn requests(stage: &Stage) {
     }
 }
 
-fn request(stage: &Stage, asker: &mut Agent, worker: &mut Agent, subject: &str, reply: &str) {
+pub fn request(stage: &Stage, asker: &mut Agent, worker: &mut Agent, subject: &str, reply: &str) {
     let (to, text) = (format!("@{}", worker.name), format!("What is {subject}?"));
     asker.is_told(&format!("ask {to} for {subject}"));
     asker.starts("request", json!({"to": to, "text": text, "timeout_seconds": 600}));

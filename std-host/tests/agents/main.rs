@@ -1,11 +1,11 @@
-//! The real Claude Code and Codex, run by the real `recado`. Only the language model is scripted.
+//! The real Claude Code, Codex and Gemini CLI, run by the real `recado`. Only the model is scripted.
 //!
 //! Run `scripts/install-agents`, then `cargo test -p recado --test agents -- --ignored`.
 //!
-//! - [`exchanges`], [`waking`], [`consent`], [`sessions`], [`by_hand`]: the stories
+//! - [`exchanges`], [`waking`], [`consent`], [`sessions`], [`by_hand`], [`gemini`]: the stories
 //! - [`stage`]: a sandbox with both programs set up, and the crashes that a story can be put through
 //! - [`agent`]: one session, with the person at its keyboard and the model behind it
-//! - [`model`], [`dialect`]: the model server, and the two APIs that it speaks
+//! - [`model`], [`dialect`]: the model server, and the APIs that it speaks
 //! - [`offline`]: the network namespace that each story runs in
 #![cfg(target_os = "linux")]
 
@@ -14,6 +14,7 @@ mod by_hand;
 mod consent;
 mod dialect;
 mod exchanges;
+mod gemini;
 #[path = "../kit/mod.rs"]
 mod kit;
 mod model;
@@ -50,6 +51,10 @@ stories! {
     codex_delegates_to_claude: exchanges::delegation(Codex, Claude), Nothing;
     a_delegation_outlives_the_host: exchanges::delegation(Claude, Codex), Host;
     a_delegation_outlives_the_guest: exchanges::delegation(Codex, Claude), Guest;
+
+    gemini_takes_and_makes_requests: gemini::requests(), Nothing;
+    gemini_is_a_delegate: gemini::delegation(), Nothing;
+    gemini_is_not_disturbed: gemini::dialog_and_draft(), Nothing;
 
     claude_is_resumed: sessions::resume(Claude), Nothing;
     codex_is_resumed: sessions::resume(Codex), Nothing;

@@ -9,7 +9,7 @@ use tiny_http::{Header, Request, Response, Server};
 
 use crate::dialect::{Conversation, Reply};
 
-/// Serves both programs, until the test's process ends.
+/// Serves every program, until the test's process ends.
 pub struct Model {
     /// Where it listens.
     pub url: String,
@@ -59,7 +59,8 @@ impl Model {
 impl Turn {
     fn read(mut request: Request) -> Option<Self> {
         let path = request.url().split('?').next();
-        let known = matches!(path, Some("/v1/messages" | "/v1/responses"));
+        let known = matches!(path, Some("/v1/messages" | "/v1/responses"))
+            || path.is_some_and(|path| path.ends_with(":streamGenerateContent"));
         let Some(body) = serde_json::from_reader(request.as_reader()).ok().filter(|_| known) else {
             let _ = request.respond(Response::empty(404));
             return None;

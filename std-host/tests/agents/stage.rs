@@ -47,6 +47,8 @@ impl Stage {
             ("ANTHROPIC_API_KEY", "dummy"),
             ("ANTHROPIC_BASE_URL", &model.url),
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+            ("GEMINI_API_KEY", "dummy"),
+            ("GOOGLE_GEMINI_BASE_URL", &model.url),
             ("OPENAI_API_KEY", "dummy"),
         ] {
             sandbox.set_env(name, value);
@@ -162,7 +164,7 @@ impl Drop for Stage {
 }
 
 /// Where `scripts/install-agents` put the program. One on the `PATH` is never used.
-fn installed(program: Program) -> PathBuf {
+pub fn installed(program: Program) -> PathBuf {
     let default = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/agents");
     let folder = env::var_os("RECADO_TEST_AGENTS").map_or_else(default, PathBuf::from);
     let path = folder.join("node_modules/.bin").join(program.name());

@@ -62,7 +62,7 @@ pub fn trust(stage: &Stage, program: Program, peer: Program) {
 
 /// `peer` sends `text`, and nothing of it or of a notice appears in the recipient's pane.
 #[track_caller]
-fn is_left_alone(stage: &Stage, recipient: &Agent, peer: &mut Agent, text: &str) {
+pub fn is_left_alone(stage: &Stage, recipient: &Agent, peer: &mut Agent, text: &str) {
     let notices = || recipient.screen().matches("[recado]").count();
     let before = notices();
     peer.is_told(&format!("write this: {text}"));

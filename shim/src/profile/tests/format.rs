@@ -4,7 +4,7 @@ use super::*;
 
 #[test]
 fn a_profile_survives_toml_and_json() {
-    for profile in [agent("claude"), agent("codex"), mine()] {
+    for profile in [agent("claude"), agent("codex"), agent("gemini"), mine()] {
         assert_eq!(profile.check(), Ok(()));
         let json = serde_json::to_string(&profile).unwrap();
         assert_eq!(serde_json::from_str::<Profile>(&json).unwrap(), profile);

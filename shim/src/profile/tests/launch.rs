@@ -49,6 +49,14 @@ fn an_argument_that_expands_to_nothing_is_left_out() {
 }
 
 #[test]
+fn a_flag_that_holds_the_prompt_is_left_out_with_it() {
+    let (gemini, start) = (agent("gemini"), "gemini|--approval-mode|default");
+    assert_eq!(line(&gemini, &Plan::default()), start);
+    assert_eq!(line(&gemini, &prompted("-a=")), format!("{start}|--prompt-interactive=-a="));
+    assert_eq!(line(&gemini, &resumed(Some("c1"))), format!("{start}|--resume|c1"));
+}
+
+#[test]
 fn text_is_expanded_once_and_other_braces_are_text() {
     let table = r#"command = ["x", "{prompt}", "${name} {{name}} {A} {} {a={name}}", "{args}"]"#;
     let plan = with_args("-v|{home}", Plan { name: "{session}".into(), ..prompted("{name}") });

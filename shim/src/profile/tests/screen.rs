@@ -32,7 +32,7 @@ fn claude_prompt(row: &str) -> Look {
 
 #[test]
 fn every_capture_is_read_as_what_it_shows() {
-    for name in ["claude", "codex"] {
+    for name in ["claude", "codex", "gemini"] {
         for file in fs::read_dir(captures(name)).unwrap() {
             let path = file.unwrap().path();
             let look = look(&agent(name), &fs::read_to_string(&path).unwrap());
@@ -40,8 +40,8 @@ fn every_capture_is_read_as_what_it_shows() {
                 // Esc before any output puts the prompt back.
                 ("claude", "interrupted") => look.is_draft_of("DO:slow"),
                 (_, "fresh" | "interrupted" | "api-error") => look == Look::Idle,
-                (_, "starting") => look == Look::Unrecognised,
-                (_, "shell-mode" | "bare-shell") => look == Look::Shell,
+                (_, "starting" | "search") => look == Look::Unrecognised,
+                (_, "shell-mode" | "shell-mode-unfocused" | "bare-shell") => look == Look::Shell,
                 (_, "draft-blank") => look.is_draft_of(""),
                 (_, "notice-wrapped") => look.is_draft_of(Notice::TEXT),
                 (_, state) if state.starts_with("idle") => look == Look::Idle,
@@ -54,6 +54,25 @@ fn every_capture_is_read_as_what_it_shows() {
             assert!(right, "{} was read as {look:?}", path.display());
         }
     }
+}
+
+#[test]
+fn geminis_prompt_is_empty_only_with_its_placeholder() {
+    let prompt =
+        |rows: &str| look(&agent("gemini"), &format!("3 1 0 node ◇  Ready\n▄▄▄▄\n{rows}\n▀▀▀▀\n"));
+    assert_eq!(prompt(" >   Type your message or @path/to/file"), Look::Idle);
+    assert_eq!(prompt(" > Type your message"), Look::Draft("Type your message".into()));
+    assert_eq!(prompt(" >\n\n   after an empty line"), Look::Draft(String::new()));
+}
+
+#[test]
+fn a_parked_cursor_finds_only_the_prompt_just_above_it() {
+    let at = |x, y| {
+        look(&agent("gemini"), &format!("{x} {y} 0 node ◇  Ready\n\n > old\n\na\nb\n\n\n\n"))
+    };
+    assert_eq!(at(0, 6), Look::Draft("old".into()));
+    assert_eq!(at(0, 7), Look::Unrecognised);
+    assert_eq!(at(3, 3), Look::Unrecognised);
 }
 
 #[test]
