@@ -104,18 +104,7 @@ impl Agent<'_> {
     pub fn types(&self, text: &str) {
         self.is("idle");
         self.drafts(text);
-        if self.stage.sandbox.session(&self.id)["agent"] != "gemini" {
-            return self.presses("Enter");
-        }
-        // It takes an Enter that comes soon after a paste for a new line.
-        let (sandbox, pane) = (&self.stage.sandbox, self.stage.sandbox.pane(&self.name));
-        until("the prompt to be taken", || {
-            let mut tmux = sandbox.command("tmux");
-            tmux.arg("-S").arg(sandbox.path("recado/tmux.sock"));
-            // The pane is gone if that made it exit.
-            tmux.args(["send-keys", "-t", &pane, "Enter"]).output().unwrap();
-            sandbox.session(&self.id)["state"] != "idle"
-        });
+        self.presses("Enter");
     }
 
     /// Types a prompt, which reaches the model.

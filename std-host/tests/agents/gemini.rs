@@ -22,7 +22,16 @@ pub fn requests(stage: &Stage) {
     let mut payments = stage.run(Gemini, "payments");
     payments.is("idle");
     request(stage, &mut web, &mut payments, "the webhook schema", "{ id, amount, \"é\" }");
-    request(stage, &mut payments, &mut web, "the return URL", "/checkout/done");
+
+    // A message starts this turn, because Gemini can take a person's quick Enter for a new line.
+    stage.send(&payments, "Ask @web for the return URL.");
+    assert_has!(payments.is_woken(), {"text": "Ask @web for the return URL."});
+    payments.starts("request", json!({"to": "@web", "text": "Which URL?", "timeout_seconds": 600}));
+    assert_has!(web.is_woken(), {"kind": "request", "from": "@payments", "text": "Which URL?"});
+    web.call("deliver", json!({"summary": "/checkout/done"}));
+    web.says("Answered.");
+    assert_has!(payments.result(), {"replied": true, "reply": "/checkout/done"});
+    payments.says("It is /checkout/done");
     until("the person's own hook to run too", || stage.sandbox.path("home/hook-ran").exists());
 }
 
