@@ -94,6 +94,22 @@ pub fn dialog_and_draft(stage: &Stage) {
     worker.says("Noted.");
 }
 
+/// A message brings it back with its history after its pane was closed.
+pub fn resume(stage: &Stage) {
+    set_up(stage);
+    let mut payments = stage.run(Gemini, "payments");
+    stage.send(&payments, "The password is quince.");
+    payments.receives("The password is quince.");
+    payments.is("idle");
+    stage.sandbox.tmux(&["kill-pane", "-t", &stage.sandbox.pane("payments")]);
+    payments.is("ended");
+
+    stage.send(&payments, "What was the password?");
+    assert_has!(payments.is_woken(), {"text": "What was the password?"});
+    assert!(payments.remembers("The password is quince."));
+    payments.says("Quince.");
+}
+
 /// By the time that a later notice has reached `witness`, nothing was sent or typed to `worker`.
 fn is_waiting_for_trust(stage: &Stage, worker: &Agent, witness: &mut Agent) {
     witness.is("idle");

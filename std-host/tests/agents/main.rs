@@ -52,6 +52,7 @@ stories! {
     a_delegation_outlives_the_host: exchanges::delegation(Claude, Codex), Host;
     a_delegation_outlives_the_guest: exchanges::delegation(Codex, Claude), Guest;
 
+    gemini_is_resumed: gemini::resume(), Nothing;
     gemini_takes_and_makes_requests: gemini::requests(), Nothing;
     gemini_is_a_delegate: gemini::delegation(), Nothing;
     gemini_is_not_disturbed: gemini::dialog_and_draft(), Nothing;
