@@ -12,6 +12,7 @@
 //! | [`saves`] | when a settings file has been saved |
 //! | [`frames`] | core's wire format over a byte stream |
 //! | [`home`] | Recado's folder, and what lies where in it |
+//! | [`lock`] | one host and one guest for each such folder |
 //! | [`printable()`] | other people's text, made safe for a terminal |
 
 mod command;
@@ -20,6 +21,7 @@ pub mod files;
 pub mod frames;
 pub mod guest;
 pub mod home;
+pub mod lock;
 mod mcp;
 pub mod os;
 mod printable;

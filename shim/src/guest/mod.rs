@@ -114,7 +114,7 @@ fn lock(home: &Home) -> Result<File> {
     let path = home.guest_lock();
     let file = File::options().create(true).truncate(false).write(true).open(&path);
     let mut file = file.with_context(|| format!("cannot open {}", path.display()))?;
-    match file.try_lock() {
+    match crate::lock::take(&file, &path) {
         Ok(()) => {}
         Err(TryLockError::WouldBlock) => bail!(
             "a guest already serves {} (process {}); one is enough",

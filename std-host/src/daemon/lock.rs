@@ -18,7 +18,7 @@ impl Lock {
         let mut options = File::options();
         let file = options.write(true).create(true).truncate(false).mode(0o600).open(path);
         let file = file.with_context(|| format!("cannot open {}", path.display()))?;
-        match file.try_lock() {
+        match recado_shim::lock::take(&file, path) {
             Err(TryLockError::WouldBlock) => return Ok(None),
             locked => locked.with_context(|| format!("cannot lock {}", path.display()))?,
         }
