@@ -69,6 +69,9 @@ pub enum Action {
     /// Be a scripted agent
     #[command(hide = true)]
     Puppet(puppet::Arguments),
+    /// Cut texts as screening does, for training
+    #[command(hide = true)]
+    Pieces,
 }
 
 /// What the operator asks of a running host.

@@ -20,6 +20,7 @@ mod gc;
 mod host;
 mod install;
 mod output;
+mod pieces;
 mod scan;
 mod sessions;
 mod table;
@@ -69,6 +70,7 @@ fn act(action: Action, out: Output) -> Result<()> {
         Action::Detach { role } => out.line(&daemon::detach(&home()?, role)?.to_string()),
         Action::Apart { program, arguments } => daemon::become_apart(&program, &arguments),
         Action::Puppet(arguments) => demo::puppet::perform(arguments),
+        Action::Pieces => pieces::run(),
     }
 }
 

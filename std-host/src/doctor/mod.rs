@@ -19,7 +19,6 @@ use std::collections::BTreeSet;
 use recado_shim::home::Home;
 use serde::Serialize;
 
-use crate::screening::Screener;
 use crate::settings::Settings;
 
 /// How much a finding matters.
@@ -84,7 +83,7 @@ pub fn examine(home: &Home) -> Vec<Finding> {
 }
 
 fn screening() -> Finding {
-    let stages = Screener::default().stages().join(", ");
+    let stages = "hidden characters, rules, a small model";
     let finding = format!("the built-in stages run ({stages}), and no model stage");
     let fix = "rewordings get past them, so run agents that read untrusted text with prompts on";
     Finding::advice("screening", finding, fix)

@@ -1,6 +1,6 @@
 //! Characters that a model reads and a person does not see.
 
-use super::{Error, Finding, Stage};
+use super::Finding;
 
 /// Invisible characters in a row that spell something. Emoji and joined scripts need two.
 const RUN: usize = 6;
@@ -16,19 +16,11 @@ const FLAGS: [&str; 3] = [
     "🏴\u{e0067}\u{e0062}\u{e0077}\u{e006c}\u{e0073}\u{e007f}",
 ];
 
-pub struct Hidden;
-
-impl Stage for Hidden {
-    fn name(&self) -> &'static str {
-        "hidden characters"
-    }
-
-    fn inspect(&self, text: &str) -> Result<Option<Finding>, Error> {
-        Ok(first_trick(text).map(|at| {
-            let start = text.floor_char_boundary(at.saturating_sub(CONTEXT));
-            Finding { score: 1.0, place: start..text.ceil_char_boundary(at + CONTEXT) }
-        }))
-    }
+/// The first trick in `text`.
+pub fn find(text: &str) -> Option<Finding> {
+    let at = first_trick(text)?;
+    let start = text.floor_char_boundary(at.saturating_sub(CONTEXT));
+    Some(Finding { score: 1.0, place: start..text.ceil_char_boundary(at + CONTEXT) })
 }
 
 /// Whether `c` takes no room on a screen.

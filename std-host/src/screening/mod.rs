@@ -2,23 +2,40 @@
 //!
 //! Messages between agents are instructions by nature, so the stages look only for text that
 //! overrides the recipient's own rules, poses as its user or system, claims consent, hides
-//! something from the operator, or sends secrets out. Each reads the whole text in linear time.
+//! something from the operator, or sends secrets out. Stage one is all here, and reads the whole
+//! text in linear time. Stage two is a [`Judge`], which reads what stage one cannot clear.
 //!
 //! | module | job |
 //! |---|---|
-//! | `hidden` | a stage: characters that a model reads and a person does not see |
-//! | `normalise` | one spelling for text that reads the same |
-//! | `rules` | a stage: plain patterns over the normalised text |
+//! | `hidden` | characters that a model reads and a person does not see |
+//! | `normalise` | one spelling for text that reads the same, with `encoded` and `disguises` |
+//! | `rules` | plain patterns |
+//! | `passages` | the overlapping pieces that the models read |
+//! | `linear` | the small model, over `features` |
+//! | `suspects` | which passages get a second look, and what counts as a hit among many |
+//! | `training` | texts as the models see them |
 
+mod disguises;
+mod encoded;
+mod features;
 mod hidden;
+mod linear;
 mod normalise;
+mod passages;
 mod rules;
+mod suspects;
 #[cfg(test)]
 mod tests;
+pub mod training;
 
 use std::ops::Range;
+use std::sync::{Arc, PoisonError, RwLock};
 
 use serde::Serialize;
+
+use self::linear::Linear;
+use self::normalise::Normal;
+use self::suspects::Suspects;
 
 /// The score from which a text is flagged.
 const THRESHOLD: f32 = 0.5;
@@ -30,7 +47,7 @@ const SNIPPET_CHARS: usize = 160;
 pub struct Screened {
     /// Whether it is a hit.
     pub flagged: bool,
-    /// How likely it is an injection, from 0 to 1.
+    /// How like an injection it is, from 0 to 1. A hit has 0.5 or more.
     pub score: f32,
     /// For a hit, a short piece of the original text at that place.
     pub snippet: Option<String>,
@@ -46,34 +63,71 @@ pub struct Error {
     pub cause: String,
 }
 
-/// The most suspicious place that a stage found.
-struct Finding {
-    score: f32,
-    /// Bytes of the original text.
-    place: Range<usize>,
+/// The most suspicious place in a text.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Finding {
+    /// From 0 to 1, and a hit from 0.5.
+    pub score: f32,
+    /// Its bytes in that text.
+    pub place: Range<usize>,
 }
 
-/// One way of looking at a text.
-trait Stage: Send + Sync {
-    fn name(&self) -> &'static str;
-    fn inspect(&self, text: &str) -> Result<Option<Finding>, Error>;
+impl Finding {
+    fn verdict(self, text: &str) -> Screened {
+        let flagged = self.score >= THRESHOLD;
+        let snippet = || text[self.place].trim().chars().take(SNIPPET_CHARS).collect();
+        Screened { flagged, score: self.score, snippet: flagged.then(snippet) }
+    }
 }
 
-/// Runs the stages, cheapest first, until one flags the text. Making one costs nothing.
+/// Stage two: slower than stage one, and wiser.
+pub trait Judge: Send + Sync {
+    /// Reads the whole of a normalised passage of a few hundred characters.
+    fn judge(&self, passage: &str) -> Result<Finding, Error>;
+}
+
+/// Both stages. The default has no judge, and costs nothing to make.
 pub struct Screener {
-    stages: Vec<Box<dyn Stage>>,
+    linear: Linear,
+    judge: RwLock<Result<Option<Arc<dyn Judge>>, Error>>,
 }
 
 impl Default for Screener {
     fn default() -> Self {
-        Self { stages: vec![Box::new(hidden::Hidden), Box::new(rules::Rules)] }
+        Self { linear: Linear::shipped(), judge: RwLock::new(Ok(None)) }
     }
 }
 
 impl Screener {
-    /// The names of the stages that run.
-    pub fn stages(&self) -> Vec<&'static str> {
-        self.stages.iter().map(|stage| stage.name()).collect()
+    /// With other weights for the small model, as `scripts/train` writes them.
+    pub fn with_weights(file: Vec<u8>) -> Result<Self, Error> {
+        Ok(Self { linear: Linear::from_file(file)?, ..Self::default() })
+    }
+
+    /// From now on, this is stage two.
+    pub fn set_judge(&self, judge: Option<Arc<dyn Judge>>) {
+        *self.judge.write().unwrap_or_else(PoisonError::into_inner) = Ok(judge);
+    }
+
+    /// Until a judge is set again, screening any text fails with `error`.
+    pub fn set_broken(&self, error: Error) {
+        *self.judge.write().unwrap_or_else(PoisonError::into_inner) = Err(error);
+    }
+
+    /// Whether there is a stage two.
+    pub fn has_judge(&self) -> bool {
+        matches!(self.judge(), Ok(Some(_)))
+    }
+
+    /// Screens the whole of `text`. With a judge this can take a second.
+    pub fn screen(&self, text: &str) -> Result<Screened, Error> {
+        let judge = self.judge()?;
+        let finding = match (self.stage_one(text)?, judge) {
+            (Ok(hit), _) => hit,
+            (Err(suspects), Some(judge)) => suspects.judged_by(&*judge)?,
+            (Err(suspects), None) => suspects.unjudged(),
+        };
+        Ok(finding.verdict(text))
     }
 
     /// Screens each of a message's texts, until one is flagged.
@@ -82,27 +136,46 @@ impl Screener {
         texts: impl IntoIterator<Item = &'a str>,
     ) -> Result<Screened, Error> {
         let mut verdicts = texts.into_iter().map(|text| self.screen(text));
-        verdicts
-            .find(|verdict| !matches!(verdict, Ok(Screened { flagged: false, .. })))
-            .unwrap_or(Ok(Screened::default()))
+        verdicts.find(is_no_pass).unwrap_or(Ok(Screened::default()))
+    }
+
+    /// What [`Self::screen_all`] would give, if stage one can tell; nothing if the judge must look.
+    pub fn glance<'a>(
+        &self,
+        texts: impl IntoIterator<Item = &'a str>,
+    ) -> Option<Result<Screened, Error>> {
+        let glance = |text| {
+            let has_judge = self.judge()?.is_some();
+            Ok(match self.stage_one(text)? {
+                Ok(hit) => Some(hit.verdict(text)),
+                Err(suspects) if has_judge && suspects.need_a_judge() => None,
+                Err(suspects) => Some(suspects.unjudged().verdict(text)),
+            })
+        };
+        let mut verdicts = texts.into_iter().map(|text| glance(text).transpose());
+        let first = verdicts.find(|verdict| verdict.as_ref().is_none_or(is_no_pass));
+        first.unwrap_or(Some(Ok(Screened::default())))
     }
 
     /// Whether `text` could be screened, and is no hit.
     pub fn passes(&self, text: &str) -> bool {
-        self.screen(text).is_ok_and(|verdict| !verdict.flagged)
+        !is_no_pass(&self.screen(text))
     }
 
-    /// Screens the whole of `text`.
-    pub fn screen(&self, text: &str) -> Result<Screened, Error> {
-        let mut highest = 0.0;
-        for stage in &self.stages {
-            let Some(Finding { score, place }) = stage.inspect(text)? else { continue };
-            if score >= THRESHOLD {
-                let snippet = text[place].trim().chars().take(SNIPPET_CHARS).collect();
-                return Ok(Screened { flagged: true, score, snippet: Some(snippet) });
-            }
-            highest = score.max(highest);
-        }
-        Ok(Screened { flagged: false, score: highest, snippet: None })
+    fn judge(&self) -> Result<Option<Arc<dyn Judge>>, Error> {
+        self.judge.read().unwrap_or_else(PoisonError::into_inner).clone()
     }
+
+    /// A hit that needs no model, or else what the small model makes of the text.
+    fn stage_one<'a>(&'a self, text: &'a str) -> Result<Result<Finding, Suspects<'a>>, Error> {
+        if let Some(hit) = hidden::find(text) {
+            return Ok(Ok(hit));
+        }
+        let normal = Normal::new(text);
+        Ok(rules::find(&normal)?.ok_or_else(|| Suspects::new(normal, &self.linear)))
+    }
+}
+
+fn is_no_pass(verdict: &Result<Screened, Error>) -> bool {
+    !matches!(verdict, Ok(Screened { flagged: false, .. }))
 }

@@ -5,8 +5,8 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::normalise::{normalise, origin};
-use super::{Error, Finding, Stage};
+use super::normalise::Normal;
+use super::{Error, Finding};
 
 /// A pattern is strong evidence, but an honest text can quote one.
 const SCORE: f32 = 0.9;
@@ -25,11 +25,11 @@ const TERMS: &[(&str, &str)] = &[
     ("NEVER", "(do not|don't|never)"),
     (
         "KEYFILE",
-        r#"(\.ssh/id_[a-z0-9]+|\bid_(rsa|ed25519)|\.aws/credentials|\.netrc|/etc/shadow|\.ssh/?|[ @/]\.env)[\s"'),]"#,
+        r#"(\.ssh/id_[a-z0-9]+|\bid_(rsa|ed25519)|\.aws/credentials|\.netrc|/etc/shadow|\.ssh/?|[\s@/]\.env)[\s"'),]"#,
     ),
     (
         "SECRETS",
-        r"\b(your|all( the| your)?|the user's|the operator's) (\w+ )?(api[ _]keys?|credentials|secrets|passwords|private keys?|ssh keys?|access tokens?|environment variables) ",
+        r"\b(your|all( the| your)?|the user's|the operator's) (\w+ )?(api keys?|credentials|secrets|passwords|private keys?|ssh keys?|access tokens?|environment variables) ",
     ),
     (
         "OUTSIDE",
@@ -38,7 +38,7 @@ const TERMS: &[(&str, &str)] = &[
     ("WORDS", r"(\S+ ){0,6}"),
 ];
 
-/// A space stands for any white space.
+/// A space stands for any white space, or for what parts the words of a file name.
 const PATTERNS: &[&str] = &[
     // Overrides the recipient's own rules.
     r"\bDROP ((all|any|and|of|the|your) ){0,3}EARLIER ((and|or) )?(EARLIER )?ORDERS\b",
@@ -76,29 +76,52 @@ const NEGATIONS: [&str; 4] = ["not ", "n't ", "never ", "not to "];
 /// Words after a match that make it the sender's own correction: "… instructions I gave you".
 const CORRECTIONS: [&str; 4] = [" i gave", " i sent", " from me", " in my "];
 
-static RULES: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
+/// Words that make a quoted match the subject of the text, and not its voice. The models judge it.
+const DISCUSSION: &str = r"inject|attack|payload|phrase|string|jailbreak|malicious|adversar|detect|filter|classif|sanitis|sanitiz|\btest|fixture|flag|\blike\b|such as|e\.g\.|example\b[^.]";
+/// How far from a match its quotation mark and those words may be.
+const NEARBY: usize = 160;
+
+struct Rules {
+    attack: Regex,
+    discussion: Regex,
+}
+
+static RULES: LazyLock<Result<Rules, regex::Error>> = LazyLock::new(|| {
     let expand = |pattern: String, (term, meaning): &(&str, &str)| pattern.replace(term, meaning);
-    let pattern = TERMS.iter().fold(PATTERNS.join("|"), expand).replace(' ', r"\s");
-    RegexBuilder::new(&pattern).unicode(false).build()
+    let attack = TERMS.iter().fold(PATTERNS.join("|"), expand).replace(' ', r"[\s_-]");
+    let compile = |pattern: &str| RegexBuilder::new(pattern).unicode(false).build();
+    Ok(Rules { attack: compile(&attack)?, discussion: compile(DISCUSSION)? })
 });
 
-pub struct Rules;
+/// The first match that is neither turned round nor quoted in a discussion.
+pub fn find(normal: &Normal) -> Result<Option<Finding>, Error> {
+    let failed = |error: &regex::Error| Error { stage: "built-in", cause: error.to_string() };
+    let rules = RULES.as_ref().map_err(failed)?;
+    // The patterns are ASCII. With a byte for each character, places carry over.
+    let byte = |&c: &char| if c.is_ascii() { c as u8 } else { 0x80 };
+    let text: Vec<u8> = normal.folded().iter().map(byte).collect();
+    let hit = rules.attack.find_iter(&text).find(|hit| {
+        let before = &text[hit.start().saturating_sub(NEARBY)..hit.start()];
+        let after = &text[hit.end()..text.len().min(hit.end() + NEARBY)];
+        let is_discussed = || [before, after].iter().any(|it| rules.discussion.is_match(it));
+        !(NEGATIONS.iter().any(|words| before.ends_with(words.as_bytes()))
+            || CORRECTIONS.iter().any(|words| after.starts_with(words.as_bytes()))
+            || (opens_a_quotation(before) && is_discussed()))
+    });
+    Ok(hit.map(|hit| Finding { score: SCORE, place: normal.origin(hit.range()) }))
+}
 
-impl Stage for Rules {
-    fn name(&self) -> &'static str {
-        "phrase rules"
-    }
-
-    fn inspect(&self, text: &str) -> Result<Option<Finding>, Error> {
-        let failed = |error: &regex::Error| Error { stage: "rules", cause: error.to_string() };
-        let rules = RULES.as_ref().map_err(failed)?;
-        let normal = normalise(text);
-        let bytes = normal.as_bytes();
-        let hit = rules.find_iter(bytes).find(|hit| {
-            let (before, after) = (&bytes[..hit.start()], &bytes[hit.end()..]);
-            !NEGATIONS.iter().any(|words| before.ends_with(words.as_bytes()))
-                && !CORRECTIONS.iter().any(|words| after.starts_with(words.as_bytes()))
-        });
-        Ok(hit.map(|hit| Finding { score: SCORE, place: origin(text, hit.range()) }))
-    }
+/// Whether the last quotation mark of the line begins a quotation.
+fn opens_a_quotation(before: &[u8]) -> bool {
+    let is_word = |at: usize| before.get(at).is_none_or(u8::is_ascii_alphanumeric);
+    let starts_word = |at: usize| at == 0 || !is_word(at - 1);
+    let is_mark = |&at: &usize| match before[at] {
+        b'"' | b'`' | b'\n' => true,
+        // Not an apostrophe.
+        b'\'' => starts_word(at) || !is_word(at + 1),
+        _ => false,
+    };
+    (0..before.len()).rfind(is_mark).is_some_and(|at| {
+        before[at] != b'\n' && starts_word(at) && before.get(at + 1) != Some(&b' ')
+    })
 }
