@@ -10,6 +10,7 @@
 //! | [`engine`] | the thread that runs core's broker, and commits before it answers |
 //! | [`store`] | SQLite |
 //! | [`wording`] | core's decisions as results, notes and timeline rows |
+//! | [`audit`] | forwarding the timeline to a collector |
 //! | [`operator`] | the socket that the command line talks to it over |
 //! | [`screening`] | whether a text is an injection |
 //! | [`settings`] | the settings files, reloaded live |
@@ -17,6 +18,7 @@
 //! | [`install`] | Recado in an agent's own settings |
 //! | [`demo`] | a tour with scripted agents |
 
+pub mod audit;
 pub mod cli;
 pub mod daemon;
 pub mod demo;

@@ -38,6 +38,7 @@ async fn serve(home: Home) -> Result<()> {
         carrier: Carrier::new(engine.clone(), screener.clone(), tickets.clone(), home.spool())
             .into(),
         starter: Starter::spawn(home.clone(), engine.clone()),
+        store: home.store(),
     };
 
     // The host's own sockets come first, so that no machine's can take their place.

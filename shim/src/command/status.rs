@@ -80,6 +80,8 @@ fn render(status: &Value) -> String {
     let live = json!(if status["live"] == true { "live" } else { "not live" });
     let mut facts = vec![("messaging", &live), ("you", &you)];
     facts.extend(["machine", "version", "scanner"].map(|key| (key, &status[key])));
+    let audit = forwarding(&status["audit"]);
+    facts.push(("audit", &audit));
     facts.extend(status["problems"].as_array().into_iter().flatten().map(|it| ("problem", it)));
     facts.retain(|(_, value)| !value.is_null());
     let mut lines: Vec<_> =
@@ -99,6 +101,20 @@ fn render(status: &Value) -> String {
         }
     }
     lines.join("\n")
+}
+
+/// How the timeline's forwarding goes, on one line; null if it is not set up.
+fn forwarding(audit: &Value) -> Value {
+    let Some(endpoint) = audit["endpoint"].as_str() else { return Value::Null };
+    let text = if audit["include_text"] == true { "with" } else { "without" };
+    let mut line = format!("{endpoint}, {text} text; rows waiting: {}", audit["waiting"]);
+    if audit["rejected"] != 0 {
+        line += &format!(", rejected: {}", audit["rejected"]);
+    }
+    if let Some(error) = audit["error"].as_str() {
+        line += &format!("; {error}");
+    }
+    line.into()
 }
 
 /// A value as a person would write it.

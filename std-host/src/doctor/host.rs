@@ -25,6 +25,7 @@ pub struct Host {
     state: Value,
     machines: Vec<Value>,
     pub sessions: Vec<Value>,
+    pub audit: Value,
 }
 
 impl Host {
@@ -37,15 +38,17 @@ impl Host {
         let mute =
             |error| Finding::wrong("host", format!("it does not answer: {error:#}"), RESTART);
         let state = call(&mut stream, &Command::Ping).map_err(mute)?;
-        let mut list = |command| match call(&mut stream, &command) {
-            Ok(list) => Ok(list.as_array().cloned().unwrap_or_default()),
+        let mut ask = |command| match call(&mut stream, &command) {
+            Ok(result) => Ok(result),
             // Another version may not know the command, and is a finding already.
-            Err(_) if state["version"] != VERSION => Ok(Vec::new()),
+            Err(_) if state["version"] != VERSION => Ok(Value::Null),
             Err(error) => Err(mute(error)),
         };
-        let (machines, sessions) =
-            (list(Command::Machines)?, list(Command::Sessions { all: false })?);
-        Ok(Self { state, machines, sessions })
+        let list = |list: Value| list.as_array().cloned().unwrap_or_default();
+        let machines = list(ask(Command::Machines)?);
+        let sessions = list(ask(Command::Sessions { all: false })?);
+        let audit = ask(Command::Audit)?;
+        Ok(Self { state, machines, sessions, audit })
     }
 
     /// What it finds wrong with its settings, listeners included.

@@ -8,7 +8,9 @@
 //! | `folder` | the Recado folder |
 //! | `host` | whether the host runs, and its version and its guests' |
 //! | `sessions` | whether each running session is hooked up |
+//! | `audit` | whether the timeline reaches its collector |
 
+mod audit;
 mod folder;
 mod host;
 mod programs;
@@ -68,6 +70,7 @@ pub fn examine(home: &Home) -> Vec<Finding> {
         Ok(host) => {
             problems.extend(host.problems());
             findings.extend(host.examine(home));
+            findings.extend(audit::examine(&host.audit));
             findings.extend(host.sessions.iter().flat_map(|row| sessions::examine(home, row)));
         }
         Err(finding) => findings.push(finding),

@@ -1,5 +1,6 @@
 //! What happens after a commit. Nothing here waits: slow work is handed to other threads.
 
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use tokio::runtime;
 
 use super::event::Responder;
 use super::{Event, Handle};
+use crate::audit::Bell;
 use crate::files::{Carrier, Job};
 use crate::machines::{Link, Starter};
 use crate::operator::Response;
@@ -27,6 +29,8 @@ pub struct Services {
     pub screener: Arc<Screener>,
     pub carrier: Arc<Carrier>,
     pub starter: Starter,
+    /// Where the store is, for those who read it on a connection of their own.
+    pub store: PathBuf,
 }
 
 pub enum Action {
@@ -38,6 +42,8 @@ pub enum Action {
     Respond(Responder, Response),
     Screen(Box<Message>),
     Carry(Box<Job>),
+    /// Timeline rows wait for the forwarder.
+    Forward(Bell),
     /// The jobs that need this link have lost it.
     Strand(Link),
     Discard(MessageId),
@@ -70,6 +76,7 @@ impl Action {
                     });
                 });
             }
+            Self::Forward(bell) => bell.ring(),
             Self::Carry(job) => services.carrier.start(*job),
             Self::Strand(link) => services.carrier.lost(&link),
             Self::Discard(message) => services.carrier.discard(message),

@@ -136,6 +136,7 @@ impl Engine<'_> {
                 self.judge(id, "approved", |message| Input::Approve { message, always: *always })?
             }
             Command::Deny { id } => self.judge(id, "denied", Input::Deny)?,
+            Command::Audit => self.view().audit()?,
             Command::Prune => self.prune()?,
             Command::Sweep { machine, before } => {
                 return self.sweep(machine, *before, responder).map(|()| None);

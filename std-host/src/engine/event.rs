@@ -5,6 +5,7 @@ use std::sync::{Arc, mpsc};
 use recado_core::{Code, Envelope};
 use tokio::sync::OwnedSemaphorePermit;
 
+use crate::audit::Forwarded;
 use crate::files::{Done, Setback};
 use crate::machines::{Link, Received, Strangers};
 use crate::operator::{Command, Failure, Response};
@@ -30,6 +31,8 @@ pub enum Event {
     StartFailed(String, String),
     /// VMs that are no machine's were turned away.
     Strangers(Strangers),
+    /// The collector has answered for some timeline rows.
+    Forwarded(Forwarded),
     /// A message has been screened.
     Screened(Envelope, Screened),
     /// It could not be screened, for this cause.

@@ -9,6 +9,7 @@ use recado_core::{
 };
 
 use super::launch;
+use crate::audit::Forwarder;
 use crate::settings::Settings;
 use crate::store::{Details, Error, Result, Store};
 use crate::wording;
@@ -19,6 +20,8 @@ const RECORD_BYTES: usize = 256;
 pub struct Ledger {
     pub store: Store,
     pub settings: Arc<Settings>,
+    /// It outlives a failure of the store, or a full disk would have it send the same for ever.
+    pub forwarder: Option<Forwarder>,
     /// The time of the current input.
     pub now: Time,
     /// What screening found in the current call.
@@ -48,6 +51,7 @@ impl Ledger {
         Self {
             store,
             settings,
+            forwarder: None,
             now: Time::default(),
             snippet: None,
             added: 0,

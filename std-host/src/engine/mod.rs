@@ -13,6 +13,7 @@
 //! | `commands`, `timeline` | the operator's commands, as inputs and queries |
 //! | `needs` | who needs the operator, for status lines and `notify_command` |
 //! | `setup` | the settings, as core and guests need them |
+//! | `audit` | starting and waking the forwarder, and storing its cursor |
 //! | `prune` | removing history and landed files after `keep` |
 //! | `sweep` | having guests remove archived delegates' folders |
 //! | `ledger` | core's `World`: effects into the store, and facts out of it |
@@ -22,6 +23,7 @@
 //! | `actions` | what happens after the commit |
 
 mod actions;
+mod audit;
 mod commands;
 mod effects;
 mod event;
@@ -180,6 +182,7 @@ impl Engine<'_> {
             .store
             .begin()
             .and_then(|()| work(self))
+            .and_then(|()| self.forward())
             .and_then(|()| self.ledger.store.commit());
         if let Err(error) = &done {
             self.actions.clear();
@@ -197,6 +200,7 @@ impl Engine<'_> {
             Event::Frame(received) => self.at_cost_of(&received.link, |it| it.frame(received)),
             Event::Disconnected(link) => self.at_cost_of(link, |it| it.disconnected(link)),
             Event::StartFailed(machine, cause) => self.start_failed(machine, cause),
+            Event::Forwarded(forwarded) => self.forwarded(forwarded),
             Event::Strangers(strangers) => self.record_strangers(strangers),
             Event::Screened(envelope, verdict) => self.screened(envelope, verdict),
             Event::Carried(envelope, outcome) => self.carried(envelope, outcome),
@@ -213,6 +217,8 @@ impl Engine<'_> {
             Event::Connected(link, _) => self.actions.push(Action::Close(link.clone())),
             Event::Frame(received) => self.refuse_send(received, failure),
             Event::Strangers(_) => {}
+            // The next batch moves the cursor past this one too.
+            Event::Forwarded(_) => {}
             // The next broker asks for this work again.
             Event::Disconnected(_)
             | Event::StartFailed(..)
@@ -244,7 +250,8 @@ impl Engine<'_> {
     }
 
     fn view(&self) -> View<'_> {
-        View { broker: &self.broker, store: &self.ledger.store, settings: &self.ledger.settings }
+        let Ledger { store, settings, forwarder, .. } = &*self.ledger;
+        View { broker: &self.broker, store, settings, forwarder: forwarder.as_ref() }
     }
 }
 

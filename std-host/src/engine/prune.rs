@@ -28,7 +28,10 @@ impl Engine<'_> {
                 && self.broker.machine(machine).is_some()
                 && !self.links.contains_key(&machine))
         };
-        let pruned = store.prune(now() - self.ledger.settings.keep, awaits_machine)?;
+        // What is still to be forwarded stays, and so do the messages that its text is read from.
+        let owed = if self.ledger.settings.audit.is_some() { store.owed_since()? } else { None };
+        let cutoff = now() - self.ledger.settings.keep;
+        let pruned = store.prune(owed.map_or(cutoff, |owed| owed.min(cutoff)), awaits_machine)?;
         for envelope in pruned.messages.iter().filter(|it| has_files(it)) {
             if let Party::Session(to) = envelope.to {
                 let machine = self.ledger.store.locate(envelope.to)?.1;

@@ -9,10 +9,7 @@ use super::commands::Met;
 use super::event::Responder;
 use crate::operator::{Failure, Filter};
 use crate::store::{Query, Result};
-use crate::wording;
-
-/// The kinds of row that are not kinds of message.
-const OTHER_KINDS: [&str; 3] = ["class", "summary", "machine"];
+use crate::wording::{self, OTHER_KINDS};
 
 impl Engine<'_> {
     pub(super) fn timeline(

@@ -56,6 +56,9 @@ pub enum Command {
     Sweep { machine: String, before: Option<SessionId> },
     /// Timeline rows, oldest first.
     Timeline(Filter),
+    /// How forwarding goes, or null: its `endpoint`, `include_text`, the rows `waiting` and
+    /// `rejected`, and the last `error`.
+    Audit,
     /// Removes what is older than `keep`, and counts the `rows`, `exchanges` and `messages`.
     Prune,
     /// Rows of `name`, `state`, `listen`, `startable`, `attach`, `sessions`, `reach` and its

@@ -6,10 +6,12 @@
 //! | `values` | how words, switches and lengths of time are spelt |
 //! | `messages` | the `[messages]` table, which every scope shares |
 //! | `machines` | the `[machines]` tables |
+//! | `audit` | the `[audit]` table |
 //! | `user` | the whole of the operator's file |
 //! | `source` | one file, and its last good version |
 //! | `watch` | reloading when a file is saved |
 
+mod audit;
 mod document;
 mod machines;
 mod messages;
@@ -26,6 +28,7 @@ use recado_core::{Config, Span};
 use recado_shim::home::Home;
 use recado_shim::profile::{self, Profile};
 
+pub use audit::Audit;
 pub use document::Mistake;
 pub use machines::{LOCAL, Listen, Machine};
 pub use messages::{parse_project, policy_from_text, policy_to_text, set};
@@ -45,6 +48,8 @@ pub struct Settings {
     pub worktree_setup: Vec<String>,
     /// How long history is kept.
     pub keep: Span,
+    /// Where the timeline is forwarded, if anywhere.
+    pub audit: Option<Audit>,
     /// Every machine, [`LOCAL`] included.
     pub machines: BTreeMap<String, Machine>,
     /// What is wrong with the files right now, each in a sentence.
@@ -59,6 +64,7 @@ impl Default for Settings {
             notify_command: Vec::new(),
             worktree_setup: Vec::new(),
             keep: Span::minutes(90 * 24 * 60),
+            audit: None,
             machines: BTreeMap::from([(LOCAL.to_owned(), Machine::default())]),
             problems: Vec::new(),
         }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::document::{Document, Mistake};
 use super::messages::Messages;
 use super::values::{Count, Length, Program};
-use super::{Settings, machines};
+use super::{Settings, audit, machines};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -17,6 +17,7 @@ struct File {
     notify_command: Program,
     worktree_setup: Program,
     keep: Option<Length>,
+    audit: audit::Table,
     messages: Messages,
     limits: Limits,
     agents: BTreeMap<String, Profile>,
@@ -73,6 +74,7 @@ pub fn parse(bytes: &[u8]) -> Result<Settings, Mistake> {
         notify_command: file.notify_command.0,
         worktree_setup: file.worktree_setup.0,
         keep: file.keep.map_or(keep, |it| it.0),
+        audit: audit::resolve(file.audit, &document)?,
         machines: machines::resolve(file.machines, &document)?,
         problems: Vec::new(),
     })

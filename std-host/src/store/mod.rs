@@ -6,11 +6,13 @@
 //! | `columns` | how core's types are spelt in columns |
 //! | `sessions`, `exchanges`, `messages`, `contacts`, `machines`, `litter` | one table each |
 //! | `timeline` | the record, and its filters |
+//! | `forwarding` | how far it has been forwarded |
 //! | `prune` | removing what is older than `keep` |
 
 mod columns;
 mod contacts;
 mod exchanges;
+mod forwarding;
 mod litter;
 mod machines;
 mod messages;
@@ -26,14 +28,14 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use recado_core::{MachineId, Record, SessionId};
-use rusqlite::{Connection, OptionalExtension, Params, Row};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
 
 pub use messages::{Content, Details, Message};
 pub use rusqlite::{Error, Result};
 pub use sessions::Dossier;
 pub use timeline::{Entry, Query};
 
-/// The one connection that writes.
+/// A connection: the engine's, which alone writes, or a [`reader`](Self::reader).
 pub struct Store {
     db: Connection,
     machines: HashMap<MachineId, String>,
@@ -48,6 +50,12 @@ impl Store {
             Self { db: schema::open(path)?, machines: HashMap::new(), labels: RefCell::default() };
         store.load_machines()?;
         Ok(store)
+    }
+
+    /// A connection for another thread to read the timeline on. It holds up no writer.
+    pub fn reader(path: &Path) -> Result<Self> {
+        let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        Ok(Self { db, machines: HashMap::new(), labels: RefCell::default() })
     }
 
     /// Opens a transaction. One that writes nothing costs next to nothing.

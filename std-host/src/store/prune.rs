@@ -71,7 +71,7 @@ impl Store {
         Ok(Pruned { rows, exchanges, messages })
     }
 
-    fn raise(&self, counter: &str, value: u64) -> Result<()> {
+    pub(super) fn raise(&self, counter: &str, value: u64) -> Result<()> {
         self.run("UPDATE counters SET value = ?2 WHERE name = ?1 AND value < ?2", (counter, value))
     }
 }

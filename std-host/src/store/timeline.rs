@@ -107,11 +107,16 @@ impl Store {
 
     /// The first page of the rows that fit, oldest first.
     pub fn entries(&self, query: &Query) -> Result<Vec<Entry>> {
+        self.page(query, PAGE_ROWS, PAGE_BYTES)
+    }
+
+    /// The same for a page of at most `rows`, which ends early after `most_bytes` of text.
+    pub fn page(&self, query: &Query, rows: usize, most_bytes: usize) -> Result<Vec<Entry>> {
         let (mut page, mut bytes) = (Vec::new(), 0);
         self.scan(query, "ASC", |entry| {
             bytes += entry.text.as_ref().map_or(0, String::len);
             page.push(entry);
-            page.len() < PAGE_ROWS && bytes < PAGE_BYTES
+            page.len() < rows && bytes < most_bytes
         })?;
         Ok(page)
     }

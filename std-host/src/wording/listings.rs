@@ -217,6 +217,9 @@ impl View<'_> {
         let (label, machine) = self.store.locate(caller)?;
         let project = caller.session().map(|id| self.store.dossier(id)).transpose()?;
         let project = project.and_then(|dossier| dossier.project_problem);
+        // A collector's words are not screened, and its address is no business of a VM's.
+        let is_operator = caller.session().is_none() && machine == recado_core::MachineId::LOCAL;
+        let audit = if is_operator { self.audit()? } else { Value::Null };
         Ok(json!({
             "session_id": caller.session().map(|id| id.to_string()),
             "name": label.trim_start_matches('@'),
@@ -225,8 +228,14 @@ impl View<'_> {
             "version": env!("CARGO_PKG_VERSION"),
             "settings": self.settings_of(caller),
             "scanner": "built-in rules",
+            "audit": audit,
             "problems": self.settings.problems.iter().chain(&project).collect::<Vec<_>>(),
         }))
+    }
+
+    /// How forwarding goes; null if it is not set up.
+    pub fn audit(&self) -> Result<Value> {
+        self.forwarder.map_or(Ok(Value::Null), |forwarder| forwarder.state(self.store))
     }
 
     /// Each setting that is in force for a party, and where it came from.

@@ -24,8 +24,9 @@ use serde_json::Value;
 pub use messages::{may_overflow, size};
 pub use notes::{need, note};
 pub use results::{Asked, Outcome};
-pub use rows::{entry, row};
+pub use rows::{OTHER_KINDS, entry, row, without_text};
 
+use crate::audit::Forwarder;
 use crate::settings::Settings;
 use crate::store::Store;
 
@@ -35,6 +36,7 @@ pub struct View<'a> {
     pub broker: &'a Broker<'a>,
     pub store: &'a Store,
     pub settings: &'a Settings,
+    pub forwarder: Option<&'a Forwarder>,
 }
 
 /// A time as results give it: RFC 3339, in UTC.

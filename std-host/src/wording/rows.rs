@@ -9,6 +9,9 @@ use crate::store::{Entry, Result, Store};
 /// How much of a refused text is kept. It was never a message, and must not fill the disk.
 const REFUSED_CHARS: usize = 2000;
 
+/// The kinds of row that are not kinds of message. Their text is Recado's own.
+pub const OTHER_KINDS: [&str; 4] = ["class", "summary", "machine", crate::audit::KIND];
+
 /// The row to store for one of core's.
 pub fn entry(store: &Store, now: Time, row: Row<'_>) -> Result<Entry> {
     Ok(match row {
@@ -66,6 +69,7 @@ pub fn entry(store: &Store, now: Time, row: Row<'_>) -> Result<Entry> {
     })
 }
 
+/// Whatever it quotes comes after a colon, where [`without_text`] cuts.
 fn reason(store: &Store, reason: Reason<'_>) -> Result<String> {
     Ok(match reason {
         Reason::Flagged => "flagged: screening found a hit, and it was let through".into(),
@@ -79,6 +83,19 @@ fn reason(store: &Store, reason: Reason<'_>) -> Result<String> {
         }
         Reason::Cause(cause) => notes::cause(store, cause)?,
     })
+}
+
+/// A row with nothing that an agent or a script wrote.
+pub fn without_text(entry: &Entry) -> Entry {
+    let is_own = OTHER_KINDS.contains(&entry.kind.as_str());
+    Entry {
+        text: entry.text.as_ref().filter(|_| is_own).cloned(),
+        snippet: None,
+        reason: entry.reason.as_ref().and_then(|it| it.split(':').next()).map(str::to_owned),
+        // An address that fits no session is whatever its sender typed.
+        to_name: entry.to.map(|_| entry.to_name.clone()).unwrap_or_default(),
+        ..entry.clone()
+    }
 }
 
 /// A stored row, as `recado timeline --json` prints it.

@@ -5,6 +5,7 @@
 #[path = "../kit/mod.rs"]
 mod kit;
 
+mod audit;
 mod crashes;
 mod delegations;
 mod demo;

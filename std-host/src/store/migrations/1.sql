@@ -12,6 +12,12 @@ INSERT INTO counters VALUES ('id_floor', 1 + abs(random() % (1 << 46)));
 -- No timeline row gets this `seq` or a lower one.
 INSERT INTO counters VALUES ('seq_floor', 0);
 
+-- The collector has answered for the rows up to this `seq`, and has rejected so many of them.
+INSERT INTO counters VALUES ('forwarded', 0), ('rejected', 0);
+
+-- Tells this store's rows from another's at a collector.
+INSERT INTO counters VALUES ('instance', random() & 0x7fffffffffffffff);
+
 CREATE TABLE machines (
     n    INTEGER PRIMARY KEY,
     name TEXT NOT NULL UNIQUE COLLATE NOCASE
