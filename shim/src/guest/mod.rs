@@ -44,14 +44,12 @@ mod worktree;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::fs::{self, File, TryLockError};
-use std::io::Write;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::LazyLock;
-use std::{env, process};
+use std::{env, fs};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use recado_core::SessionId;
 use recado_core::wire::Caller;
 use tokio::net::UnixListener;
@@ -73,6 +71,7 @@ use self::session::Session;
 use self::status_line::StatusLine;
 use self::uplink::Uplink;
 use crate::home::Home;
+use crate::lock::Lock;
 use crate::os;
 use crate::profile::Profile;
 
@@ -109,23 +108,14 @@ pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
     LocalSet::new().run_until(serve).await
 }
 
-/// Takes the folder's guest lock, which is held until the file is closed.
-fn lock(home: &Home) -> Result<File> {
+/// Takes the folder's guest lock.
+fn lock(home: &Home) -> Result<Lock> {
     let path = home.guest_lock();
-    let file = File::options().create(true).truncate(false).write(true).open(&path);
-    let mut file = file.with_context(|| format!("cannot open {}", path.display()))?;
-    match crate::lock::take(&file, &path) {
-        Ok(()) => {}
-        Err(TryLockError::WouldBlock) => bail!(
-            "a guest already serves {} (process {}); one is enough",
-            home.path().display(),
-            fs::read_to_string(&path).unwrap_or_default().trim(),
-        ),
-        Err(TryLockError::Error(error)) => bail!("cannot lock {}: {error}", path.display()),
-    }
-    file.set_len(0)?;
-    file.write_all(format!("{}\n", process::id()).as_bytes())?;
-    Ok(file)
+    Lock::take(&path)?.with_context(|| {
+        let pid = fs::read_to_string(&path).unwrap_or_default();
+        let (folder, pid) = (home.path().display(), pid.trim());
+        format!("a guest already serves {folder} (process {pid}); one is enough")
+    })
 }
 
 /// What the guest's tasks share.

@@ -6,7 +6,6 @@
 //!
 //! | module | job |
 //! |---|---|
-//! | `lock` | one process of a kind at a time, and which one that is |
 //! | `socket` | listening, and the limit on a socket's path |
 //! | `detach` | starting a process that owes nothing to its starter |
 //! | `start` | bringing the host up for a command that needs it |
@@ -16,7 +15,6 @@
 
 mod detach;
 mod keeper;
-mod lock;
 pub mod log;
 mod socket;
 mod start;
@@ -28,11 +26,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use recado_shim::home::Home;
+pub use recado_shim::lock::holder;
+use recado_shim::lock::{self, Lock};
 
 pub use detach::{Role, apart, become_apart, detach};
 pub use keeper::{keep_guest, keep_host};
-use lock::Lock;
-pub use lock::holder;
 pub use socket::{check_socket_path, listen};
 pub use start::{connect, reconnect, start_for_shim};
 pub use stop::{stop_guest, stop_host};
