@@ -128,8 +128,23 @@ impl Profile {
             self.env.iter().map(|(name, template)| (name.clone(), template.fill(value))).collect();
         env.push((HOME_VARIABLE.into(), home.into()));
         env.push((SESSION_VARIABLE.into(), site.session.into()));
-        let placed = line.iter().chain(self.env.values()).any(|it| it.has(Slot::Prompt));
-        Ok(Launch { argv, env, prompted: placed && prompt.is_some() })
+        Ok(Launch { argv, env, prompted: self.places_prompt(line) && prompt.is_some() })
+    }
+
+    /// Why a new session with these arguments would not get a prompt, and what to do, if so.
+    pub fn drops_prompt(&self, args: &[String]) -> Option<&'static str> {
+        if !self.places_prompt(&self.command) {
+            return Some(
+                "its `command` has no {prompt}; add one there, or type the prompt yourself",
+            );
+        }
+        let cause = "an argument after `--` reads as a prompt too, and it takes only one; \
+                     leave one of them out";
+        Arguments::sort(args, &self.flags).has_positional.then_some(cause)
+    }
+
+    fn places_prompt(&self, line: &[Template]) -> bool {
+        line.iter().chain(self.env.values()).any(|it| it.has(Slot::Prompt))
     }
 
     /// `command` or `resume`, and the conversation to resume.

@@ -185,6 +185,10 @@ impl Engine<'_> {
         if run.title.as_ref().is_some_and(|title| title.chars().count() > TITLE_CHARS) {
             return self.granted(None, Err(Refusal::TooLong("title", TITLE_CHARS)));
         }
+        if let Some(cause) = run.prompt.as_ref().and_then(|_| profile.drops_prompt(&run.args)) {
+            let message = format!("{agent} would not get --prompt: {cause}");
+            return Err(Failure::new(Code::Invalid, message).into());
+        }
         let folder = run.folder.as_ref().map_or(agent.into(), |folder| folder.to_string_lossy());
         let opened = self.decide(Input::Run(Opening {
             machine,

@@ -57,6 +57,8 @@ fn a_mistake_fails_with_its_cause() {
         (&["run", "pupet", "--detach"][..], "puppet"),
         (&["run", "broken", "--detach"], "no-such-program"),
         (&["run", "puppet", "--detach", "--dir", "/no/such/folder"], "/no/such/folder"),
+        (&["run", "broken", "--detach", "--prompt", "Hello."], "has no {prompt}"),
+        (&["run", "puppet", "--detach", "--prompt", "Hello.", "--", "Hi."], "takes only one"),
         (&["archive", "nobody"], "nobody"),
         (&["show", "nobody"], "nobody"),
         (&["send", "nobody", "Hello?"], "nobody"),
