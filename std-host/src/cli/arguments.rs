@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
 
-use super::timeline::moment;
+use super::moment::moment;
 use crate::daemon::Role;
 use crate::demo::puppet;
 
@@ -207,8 +207,8 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Timeline {
-    /// Go on printing rows as they come
-    #[arg(long, short, conflicts_with = "until")]
+    /// Go on printing rows as they come, until --until if that is given
+    #[arg(long, short)]
     pub follow: bool,
     /// Print CSV that is safe to open in a spreadsheet
     #[arg(long, conflicts_with = "json")]
@@ -228,7 +228,7 @@ pub struct Timeline {
     /// Only rows of this exchange
     #[arg(long, value_name = "ID")]
     pub delegation: Option<String>,
-    /// From this age (2h), or this UTC date (2026-03-01) or time (2026-03-01T09:30)
+    /// From this age (2h), date (2026-03-01) or time (2026-03-01T09:30); in UTC, or add an offset (+09:00)
     #[arg(long, value_name = "WHEN", value_parser = moment)]
     pub since: Option<u64>,
     /// Before this age, date or time

@@ -7,6 +7,7 @@
 //! | `sessions` | `run`, `attach`, and the commands that list or change a session |
 //! | `exchanges` | `delegations`, `show`, and the operator's say in exchanges and holds |
 //! | `timeline` | the record, as a table, JSON or CSV |
+//! | `moment` | reading `--since` and `--until` |
 //! | `gc` | removing what is no longer needed |
 //! | `doctor` | printing what the doctor found |
 //! | `install` | adding Recado to an agent's own settings, and taking it out |
@@ -19,6 +20,7 @@ mod exchanges;
 mod gc;
 mod host;
 mod install;
+mod moment;
 mod output;
 mod pieces;
 mod scan;

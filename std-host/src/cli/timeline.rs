@@ -1,13 +1,17 @@
 //! The record, printed a page at a time, so that its length costs no memory.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use comfy_table::{ColumnConstraint, Width};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::retry_on_intr;
 use serde_json::Value;
 
 use super::arguments::Timeline;
-use super::output::{Output, json, plain, rows};
+use super::output::{Closed, Output, json, plain, rows};
 use super::table::{lay_out, terminal_width};
 use crate::operator::{Client, Command, Filter};
 
@@ -36,7 +40,7 @@ enum Format {
 
 pub fn run(host: &mut Client, typed: Timeline, out: Output) -> Result<()> {
     let Timeline {
-        follow,
+        mut follow,
         csv,
         session,
         machine,
@@ -48,6 +52,11 @@ pub fn run(host: &mut Client, typed: Timeline, out: Output) -> Result<()> {
         text,
         last,
     } = typed;
+    let is_backwards = since.zip(until).is_some_and(|(since, until)| since >= until);
+    ensure!(!is_backwards, "--since is not before --until, so no row can fit; swap them");
+    // By its id, so that a change of name meanwhile changes nothing.
+    let session = session.map(|session| host.call(&Command::Session { session })).transpose()?;
+    let session = session.map(|row| plain(&row["session_id"]));
     let mut filter = Filter {
         session,
         machine,
@@ -75,10 +84,14 @@ pub fn run(host: &mut Client, typed: Timeline, out: Output) -> Result<()> {
         filter.last = Some(1);
         next_page(host, &mut filter)?;
     }
-    let mut printed = 0;
+    let (mut printed, mut lacks_header) = (0, format == Format::Csv);
     loop {
-        let page = next_page(host, &mut filter)?;
-        if format == Format::Csv && printed == 0 && !filter.wait {
+        let Some(page) = next_page(host, &mut filter)? else {
+            // `--until` has come. One more look finds what was stored just before it.
+            (follow, filter.wait) = (false, false);
+            continue;
+        };
+        if std::mem::take(&mut lacks_header) {
             out.line(&CSV_COLUMNS.join(","))?;
         }
         out.text(&render(rows(&page), format, printed == 0)?)?;
@@ -95,14 +108,31 @@ pub fn run(host: &mut Client, typed: Timeline, out: Output) -> Result<()> {
     }
 }
 
-/// Asks for a page, and moves the filter past it.
-fn next_page(host: &mut Client, filter: &mut Filter) -> Result<Value> {
-    let page = host.call(&Command::Timeline(filter.clone()))?;
+/// Asks for a page, and moves the filter past it. Nothing if `until` comes while it waits.
+fn next_page(host: &mut Client, filter: &mut Filter) -> Result<Option<Value>> {
+    let until = filter.until.filter(|_| filter.wait);
+    let command = Command::Timeline(filter.clone());
+    let Some(page) = host.call_or_leave(&command, |socket| await_answer(socket, until))? else {
+        return Ok(None);
+    };
     if let Some(row) = rows(&page).last() {
         filter.after = row["seq"].as_u64().context("the host sent a row without its number")?;
     }
     filter.last = None;
-    Ok(page)
+    Ok(Some(page))
+}
+
+/// False if `until` comes first. A reader that leaves is noticed too, or `| head` would not end.
+fn await_answer(socket: BorrowedFd<'_>, until: Option<u64>) -> Result<bool> {
+    let stdout = io::stdout();
+    let mut both = [PollFd::new(&socket, PollFlags::IN), PollFd::new(&stdout, PollFlags::empty())];
+    let ready = retry_on_intr(|| {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        let left = until.map(|until| Duration::from_millis(until).saturating_sub(now));
+        poll(&mut both, left.and_then(|left| Timespec::try_from(left).ok()).as_ref())
+    })?;
+    ensure!(both[1].revents().is_empty(), Closed);
+    Ok(ready > 0)
 }
 
 fn render(page: &[Value], format: Format, is_first: bool) -> Result<String> {
@@ -114,7 +144,9 @@ fn render(page: &[Value], format: Format, is_first: bool) -> Result<String> {
             Ok(format!("{}{}", if is_first { '[' } else { ',' }, rows.join(",")))
         }
         Format::Csv => {
-            let mut csv = csv::Writer::from_writer(Vec::new());
+            // Unquoted, `a;=1` is two cells to a spreadsheet that splits at semicolons too.
+            let mut csv = csv::WriterBuilder::new();
+            let mut csv = csv.quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
             for row in page {
                 csv.write_record(CSV_COLUMNS.map(|column| cell(&row[column])))?;
             }
@@ -147,61 +179,32 @@ fn line(row: &Value) -> Vec<String> {
 /// A field that a spreadsheet takes as text, never as a formula.
 fn cell(field: &Value) -> String {
     let text = field.as_str().map_or_else(|| plain(field), |text| text.replace("\r\n", "\n"));
-    let is_formula = text.starts_with('\t') || text.trim_start().starts_with(['=', '+', '-', '@']);
+    let is_blank = |c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}');
+    let rest = text.trim_start_matches(is_blank);
+    // Some spreadsheets take the full-width signs as well. A return is spelled out as it is printed.
+    let is_formula = text[..text.len() - rest.len()].contains('\t')
+        || rest.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     if is_formula { format!("'{text}") } else { text }
-}
-
-/// Reads an age, or a date or time in UTC, as milliseconds since the Unix epoch.
-pub fn moment(text: &str) -> Result<u64, String> {
-    moment_at(text, SystemTime::now())
-}
-
-fn moment_at(text: &str, now: SystemTime) -> Result<u64, String> {
-    let age = text.trim().to_lowercase();
-    let age = humantime::parse_duration(age.trim_end_matches("ago").trim_end());
-    let date = text.trim().to_uppercase();
-    let dates =
-        ["", ":00", "T00:00:00"].map(|rest| format!("{}{rest}", date.trim_end_matches('Z')));
-    let time = match age {
-        Ok(age) => now.checked_sub(age).unwrap_or(UNIX_EPOCH),
-        Err(_) => (dates.iter().find_map(|date| humantime::parse_rfc3339_weak(date).ok())).ok_or(
-            "write an age like 90m or 2d, or a UTC date or time like 2026-03-01 or 2026-03-01T09:30",
-        )?,
-    };
-    Ok(recado_core::Span::from(time.duration_since(UNIX_EPOCH).unwrap_or_default()).as_millis())
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
     use serde_json::json;
 
     use super::*;
 
     #[test]
-    fn ages_and_dates_are_read_and_nothing_is_guessed() {
-        let now = UNIX_EPOCH + Duration::from_secs(100_000);
-        for (text, seconds) in [
-            ("90m", 94_600),
-            ("1H 30M ago", 94_600),
-            ("400y", 0),
-            ("1970-01-02", 86_400),
-            ("1970-01-02 00:01", 86_460),
-            ("1970-01-02T00:01:05.000Z", 86_465),
-        ] {
-            assert_eq!(moment_at(text, now), Ok(seconds * 1000), "{text}");
-        }
-        for text in ["01/02/2026", "12", "", "2026-02-30", "2026-03-01T09:30:00+02:00"] {
-            assert!(moment_at(text, now).is_err(), "{text}");
-        }
-    }
-
-    #[test]
     fn no_cell_is_a_formula() {
-        let row = json!({ "seq": 7, "from": "@web", "reason": " -1", "text": "=cmd(\"a,b\")\nx" });
-        let csv = render(&[row], Format::Csv, true).unwrap();
-        assert_eq!(csv, "7,,,,'@web,,,,,,' -1,\"'=cmd(\"\"a,b\"\")\nx\"\n");
+        for text in ["=cmd(\"a,b\")\nx", "+1", " -1", "@web", "\tx", "  \tx", "\n=1", "\u{feff}＝1"]
+        {
+            let row = CSV_COLUMNS.iter().map(|&column| (column, text)).collect();
+            let csv = render(&[row], Format::Csv, true).unwrap();
+            let mut cells =
+                csv::ReaderBuilder::new().has_headers(false).from_reader(csv.as_bytes());
+            assert_eq!(cells.records().next().unwrap().unwrap(), vec![format!("'{text}"); 12]);
+        }
+        let csv = render(&[json!({ "seq": 7, "text": "a;=1" })], Format::Csv, true).unwrap();
+        assert!(csv.starts_with("7,") && csv.ends_with(",\"a;=1\"\n"), "{csv}");
     }
 
     #[test]

@@ -10,6 +10,7 @@ use tokio::process::Command;
 use tokio::runtime;
 
 use super::event::Responder;
+use super::timeline::Search;
 use super::{Event, Handle};
 use crate::audit::Bell;
 use crate::files::{Carrier, Job};
@@ -41,6 +42,7 @@ pub enum Action {
     Started(String),
     Respond(Responder, Response),
     Screen(Box<Message>),
+    Search(Box<Search>),
     Carry(Box<Job>),
     /// Timeline rows wait for the forwarder.
     Forward(Bell),
@@ -75,6 +77,10 @@ impl Action {
                         }
                     });
                 });
+            }
+            Self::Search(search) => {
+                let (store, engine) = (services.store.clone(), services.engine.clone());
+                services.runtime.spawn_blocking(move || search.run(&store, &engine));
             }
             Self::Forward(bell) => bell.ring(),
             Self::Carry(job) => services.carrier.start(*job),

@@ -141,7 +141,7 @@ impl Engine<'_> {
             Command::Sweep { machine, before } => {
                 return self.sweep(machine, *before, responder).map(|()| None);
             }
-            Command::Timeline(filter) => return self.timeline(filter, responder),
+            Command::Timeline(filter) => return self.timeline(filter, responder).map(|()| None),
             Command::Machines => self.machine_rows(),
         };
         Ok(Some(result))

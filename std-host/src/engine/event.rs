@@ -11,6 +11,7 @@ use crate::machines::{Link, Received, Strangers};
 use crate::operator::{Command, Failure, Response};
 use crate::screening::Screened;
 use crate::settings::Settings;
+use crate::store::Query;
 
 /// Where a command's response goes. It takes one, and is closed if nobody waits any more.
 pub type Responder = tokio::sync::mpsc::Sender<Response>;
@@ -21,6 +22,8 @@ pub enum Event {
     Configured(Arc<Settings>),
     /// The operator wants something.
     Command(Command, Responder),
+    /// The operator waits for the next timeline row that fits.
+    Follow(Query, Responder),
     /// A guest has said hello, which has this place in its machine's window.
     Connected(Link, OwnedSemaphorePermit),
     /// It has sent a frame.

@@ -196,6 +196,10 @@ impl Engine<'_> {
         match event {
             Event::Configured(settings) => self.configure(settings.clone()),
             Event::Command(command, responder) => self.command(command, responder),
+            Event::Follow(query, responder) => {
+                self.waiting.followers.push((query.clone(), responder.clone()));
+                Ok(())
+            }
             Event::Connected(link, _) => self.at_cost_of(link, |it| it.connected(link)),
             Event::Frame(received) => self.at_cost_of(&received.link, |it| it.frame(received)),
             Event::Disconnected(link) => self.at_cost_of(link, |it| it.disconnected(link)),
@@ -211,7 +215,7 @@ impl Engine<'_> {
     fn turn_away(&mut self, event: &Event, failure: &Failure) {
         match event {
             Event::Configured(settings) => self.ledger.settings = settings.clone(),
-            Event::Command(_, responder) => {
+            Event::Command(_, responder) | Event::Follow(_, responder) => {
                 self.actions.push(Action::Respond(responder.clone(), Err(failure.clone())))
             }
             Event::Connected(link, _) => self.actions.push(Action::Close(link.clone())),

@@ -1,31 +1,59 @@
 //! Reading the timeline, and following it.
 
-use recado_core::{Code, Kind, Prefix};
-use serde_json::Value;
+use std::path::Path;
 
-use super::Engine;
+use recado_core::{Code, Kind, Prefix};
+
 use super::actions::Action;
 use super::commands::Met;
 use super::event::Responder;
-use crate::operator::{Failure, Filter};
-use crate::store::{Query, Result};
+use super::{Engine, Event, Handle, failure};
+use crate::operator::{Failure, Filter, Response};
+use crate::store::{Entry, Query, Result, Store};
 use crate::wording::{self, OTHER_KINDS};
 
+/// The search for one page. It may read the whole record, so it is not the engine's to do.
+pub struct Search {
+    query: Query,
+    last: Option<u32>,
+    wait: bool,
+    responder: Responder,
+}
+
+impl Search {
+    /// Answers, or leaves the engine to watch the rows that come after those searched.
+    pub fn run(mut self, store: &Path, engine: &Handle) {
+        match self.find(store) {
+            Ok((entries, newest)) if entries.is_empty() && self.wait => {
+                let after = newest.max(self.query.after);
+                engine.send(Event::Follow(Query { after, ..self.query }, self.responder));
+            }
+            Ok((entries, _)) => _ = self.responder.try_send(page(entries)),
+            Err(error) => _ = self.responder.try_send(Err(failure(&error))),
+        }
+    }
+
+    /// The page, and the newest row that there was at that moment.
+    fn find(&mut self, store: &Path) -> Result<(Vec<Entry>, u64)> {
+        let store = Store::reader(store)?;
+        store.begin()?;
+        if let Some(count) = self.last {
+            self.query.after = store.before_last(&self.query, count)?;
+        }
+        Ok((store.entries(&self.query)?, store.last_seq()?))
+    }
+}
+
+fn page(entries: Vec<Entry>) -> Response {
+    Ok(entries.into_iter().map(wording::row).collect())
+}
+
 impl Engine<'_> {
-    pub(super) fn timeline(
-        &mut self,
-        filter: &Filter,
-        responder: &Responder,
-    ) -> Met<Option<Value>> {
-        let mut query = self.query(filter)?;
-        if let Some(count) = filter.last {
-            query.after = self.ledger.store.before_last(&query, count)?;
-        }
-        if filter.wait {
-            self.waiting.followers.push((query, responder.clone()));
-            return Ok(None);
-        }
-        Ok(Some(self.ledger.store.entries(&query)?.into_iter().map(wording::row).collect()))
+    pub(super) fn timeline(&mut self, filter: &Filter, responder: &Responder) -> Met<()> {
+        let (query, responder) = (self.query(filter)?, responder.clone());
+        let search = Search { query, last: filter.last, wait: filter.wait, responder };
+        self.actions.push(Action::Search(Box::new(search)));
+        Ok(())
     }
 
     /// Answers those who wait for a row that has come. No row is looked at twice for the others.
@@ -33,10 +61,7 @@ impl Engine<'_> {
         for (query, responder) in std::mem::take(&mut self.waiting.followers) {
             let entries = self.ledger.store.entries(&query)?;
             if !entries.is_empty() {
-                self.actions.push(Action::Respond(
-                    responder,
-                    Ok(entries.into_iter().map(wording::row).collect()),
-                ));
+                self.actions.push(Action::Respond(responder, page(entries)));
             } else if !responder.is_closed() {
                 let after = self.ledger.store.last_seq()?.max(query.after);
                 self.waiting.followers.push((Query { after, ..query }, responder));
@@ -66,10 +91,21 @@ impl Engine<'_> {
                 invalid(format!("'{id}' is no exchange's id; give six or more of its digits"))
             })
         });
+        let machine = filter.machine.as_deref().map(str::trim).map(|name| {
+            let known = self.ledger.store.machine_names();
+            // A VM that was turned away is on the record by its address.
+            let is_known =
+                name.starts_with("vsock") || known.iter().any(|it| it.eq_ignore_ascii_case(name));
+            is_known.then(|| name.to_owned()).ok_or_else(|| {
+                let message =
+                    format!("'{name}' is no machine; expected one of: {}", known.join(", "));
+                Failure::new(Code::NotFound, message)
+            })
+        });
         Ok(Query {
             after: filter.after,
             session: filter.session.as_deref().map(|address| self.resolve(address)).transpose()?,
-            machine: filter.machine.clone(),
+            machine: machine.transpose()?,
             decision: decision.transpose()?,
             kind: kind.transpose()?,
             exchange: exchange.transpose()?,

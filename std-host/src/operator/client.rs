@@ -1,8 +1,9 @@
 //! The command line's end of the operator's socket.
 
 use std::io::{BufRead, BufReader, Write};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{process, thread};
 
 use anyhow::{Context, Result};
@@ -15,6 +16,8 @@ use crate::daemon;
 
 /// Times that a command is given again. More losses in a row suggest that it causes them.
 const REPEATS: u32 = 5;
+/// A host that had a command for this long was not ended by it.
+const INNOCENT: Duration = Duration::from_secs(5);
 /// Lets a dying host's listener close before the next try.
 const PAUSE: Duration = Duration::from_millis(50);
 
@@ -39,21 +42,38 @@ impl Client {
 
     /// Gives the command's result. The host's refusal is a [`Failure`] inside the error.
     pub fn call(&mut self, command: &Command) -> Result<Value> {
+        self.call_or_leave(command, |_| Ok(true)).map(Option::unwrap_or_default)
+    }
+
+    /// The same, where `wait` blocks until the socket can be read, or gives the command up.
+    pub fn call_or_leave(
+        &mut self,
+        command: &Command,
+        wait: impl Fn(BorrowedFd<'_>) -> Result<bool>,
+    ) -> Result<Option<Value>> {
         let mut line = serde_json::to_vec(command).context("this command is not valid text")?;
         line.push(b'\n');
-        for _ in 0..=REPEATS {
+        let mut losses = 0;
+        while losses <= REPEATS {
+            let asked = Instant::now();
             let sent = self.stream.get_mut().write_all(&line).is_ok();
+            if !wait(self.stream.get_ref().as_fd())? {
+                // Its answer must not be taken for the next command's.
+                self.stream = BufReader::new(daemon::reconnect(&self.home)?);
+                return Ok(None);
+            }
             let mut answer = String::new();
             if self.stream.read_line(&mut answer).is_ok() && answer.ends_with('\n') {
                 let response: Response = serde_json::from_str(&answer)
                     .context("the host's answer makes no sense; try `recado restart`")?;
-                return Ok(response?);
+                return Ok(Some(response?));
             }
             if sent && !is_safe_to_repeat(command) {
                 let message = "the host went away before it answered; \
                     see whether the command took effect before you give it again";
                 return Err(Failure::new(Code::OutcomeUnknown, message).into());
             }
+            losses = if asked.elapsed() < INNOCENT { losses + 1 } else { 0 };
             thread::sleep(PAUSE);
             self.stream = BufReader::new(daemon::reconnect(&self.home)?);
         }

@@ -22,6 +22,13 @@ impl Store {
         self.machines.get(&id).map_or("unknown", String::as_str)
     }
 
+    /// The name of each machine that there ever was, in order.
+    pub fn machine_names(&self) -> Vec<&str> {
+        let mut names: Vec<_> = self.machines.values().map(String::as_str).collect();
+        names.sort_unstable();
+        names
+    }
+
     pub(super) fn load_machines(&mut self) -> Result<()> {
         let rows = self.all("SELECT n, name FROM machines", [], |row| {
             Ok((MachineId(row.get(0)?), row.get(1)?))

@@ -63,6 +63,9 @@ class Handler(BaseHTTPRequestHandler):
                     print(json.dumps(line), file=file)
         self.answer(200, response.SerializeToString())
 
+    def log_request(self, code: int | str = "-", size: int | str = "-") -> None:
+        """Only errors are worth a line."""
+
     def answer(self, status: int, body: bytes) -> None:
         self.send_response(status)
         self.send_header("Content-Type", "application/x-protobuf")

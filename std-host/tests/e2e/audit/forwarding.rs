@@ -107,7 +107,8 @@ fn a_collector_that_hangs_blocks_no_message_and_no_change_of_collector() {
 fn a_row_that_is_too_large_or_unfit_goes_as_a_stand_in_and_holds_up_no_other() {
     let collector = Collector::start();
     collector.answer_all(400, "no tenant");
-    let team = Team::with(&settings(collector.port, "include_text = true"));
+    let more = "include_text = true\n[messages]\nscreening = 'log'";
+    let team = Team::with(&settings(collector.port, more));
     let [web, _api] = team.start_all(["web", "api"]);
     web.send("api", "Fine.");
     assert_has!(await_error(&team, "no tenant"), {"waiting": 1});
