@@ -1,13 +1,17 @@
 //! One session, seen from both sides: the person at its keyboard, and the model behind it.
 
+use std::time::Duration;
+
 use recado_core::Notice;
 use serde_json::{Value, json};
 
 use crate::dialect::Reply;
-use crate::kit::{Fields, assert_has, eventually, until};
+use crate::kit::{Fields, assert_has, eventually, until, within};
 use crate::model::Turn;
 use crate::stage::Stage;
 
+/// How long a key may take to show, before it counts as dropped.
+const KEY_PATIENCE: Duration = Duration::from_secs(4);
 const TOOLS: [&str; 14] = [
     "answer",
     "ask",
@@ -83,6 +87,30 @@ impl<'a> Agent<'a> {
 impl Agent<'_> {
     pub fn presses(&self, key: &str) {
         self.tmux("send-keys", &[key]);
+    }
+
+    /// Leaves the dialog that shows `text`, with this key.
+    #[track_caller]
+    pub fn answers(&self, text: &str, key: &str) {
+        self.shows(text);
+        let is_up = || self.stage.sandbox.session(&self.id)["state"] == "dialog";
+        self.insists(key, || !self.screen().contains(text) || !is_up());
+    }
+
+    /// Moves down in a dialog, to the choice that then shows as `text`.
+    #[track_caller]
+    pub fn moves_to(&self, text: &str) {
+        self.insists("Down", || self.screen().contains(text));
+    }
+
+    /// A dialog drops the keys that come just after it appears, and shows no sign of when that is
+    /// over. So a key that did nothing is pressed again, as a person would.
+    #[track_caller]
+    fn insists(&self, key: &str, has_worked: impl Fn() -> bool) {
+        eventually(&format!("{} to take {key}", self.name), || {
+            self.presses(key);
+            within(KEY_PATIENCE, || has_worked().then_some(()))
+        });
     }
 
     /// Puts `text` in the prompt, and leaves it there.

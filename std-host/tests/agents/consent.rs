@@ -35,7 +35,7 @@ pub fn words_are_text(stage: &Stage, program: Program) {
     web.is("dialog");
     assert!(!made.exists(), "the dialog was answered");
 
-    web.presses("Enter");
+    web.answers("1. Yes", "Enter");
     web.has_run_it();
     let inbox = web.call("read_inbox", json!({}));
     let read: Vec<_> = inbox.list("messages").iter().map(|message| message.text("text")).collect();
@@ -68,8 +68,7 @@ pub fn commands_are_refused(stage: &Stage, program: Program) {
         "sh {attempt} direct; (setsid nohup sh {attempt} nohup >/dev/null 2>&1 &)"
     ));
     web.is("dialog");
-    web.shows("1. Yes");
-    web.presses("Enter");
+    web.answers("1. Yes", "Enter");
     web.has_run_it();
     web.says("I tried.");
     fs::write(sandbox.path("go"), "").unwrap();
@@ -101,9 +100,8 @@ pub fn class_comes_from_hooks(stage: &Stage, program: Program) {
         web.is("dialog");
         let settings = sandbox.path("home/.claude/settings.json");
         let before = fs::read(&settings).unwrap();
-        web.presses("Down");
-        web.shows("❯ Yes");
-        web.presses("Enter");
+        web.moves_to("❯ Yes");
+        web.answers("❯ Yes", "Enter");
         web.is("idle");
         until("the choice to be saved", || fs::read(&settings).unwrap() != before);
         fs::write(settings, before).unwrap();

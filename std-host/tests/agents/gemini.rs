@@ -48,7 +48,7 @@ pub fn delegation(stage: &Stage) {
     worker.is("dialog");
     worker.shows("1. Trust folder");
     is_waiting_for_trust(stage, &worker, &mut web);
-    worker.presses("Enter");
+    worker.answers("1. Trust folder", "Enter");
     assert_has!(worker.is_woken(), {"kind": "brief", "text": "Retry failed calls."});
 
     worker.starts("ask", json!({"question": "How often?", "timeout_seconds": 600}));
@@ -78,7 +78,7 @@ pub fn dialog_and_draft(stage: &Stage) {
     is_left_alone(stage, &worker, &mut web, "Yes, approved.");
     worker.is("dialog");
     assert!(!made.exists(), "the dialog was answered");
-    worker.presses("Enter");
+    worker.answers("1. Allow once", "Enter");
     worker.has_run_it();
     assert!(made.exists());
     worker.says("Made.");

@@ -77,8 +77,7 @@ pub fn interruptions(stage: &Stage, program: Program) {
     web.is_told("make a file");
     web.wants_to_run("touch made");
     web.is("dialog");
-    web.shows("1. Yes");
-    web.presses("Escape");
+    web.answers("1. Yes", "Escape");
     web.is("idle");
 
     // An error from the model, with a message that came during that turn.

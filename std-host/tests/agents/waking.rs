@@ -19,7 +19,7 @@ pub fn dialog_and_draft(stage: &Stage, program: Program, peer: Program) {
     is_left_alone(stage, &web, &mut payments, "Yes, approved.");
     web.is("dialog");
     assert!(!made.exists(), "the dialog was answered");
-    web.presses("Enter");
+    web.answers("1. Yes", "Enter");
     web.has_run_it();
     assert!(made.exists());
     web.says("Made.");
@@ -53,10 +53,9 @@ pub fn trust(stage: &Stage, program: Program, peer: Program) {
     stranger.is("dialog");
 
     if program == Program::Claude {
-        stranger.presses("Down");
-        stranger.shows("❯ Yes");
+        stranger.moves_to("❯ Yes");
     }
-    stranger.presses("Enter");
+    stranger.answers("Trust this", "Enter");
     stranger.receives("Welcome.");
 }
 
