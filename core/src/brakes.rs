@@ -85,6 +85,14 @@ fn is_braked(envelope: &Envelope) -> bool {
     !envelope.reserved && envelope.from != Party::Operator
 }
 
+/// A brief, and what has reserved room, pass the brakes because work bounds their number. It does
+/// not bound those that are withheld, so each of them counts as a report to its own sender.
+fn own_account(envelope: &Envelope) -> Option<Envelope> {
+    let unbraked = envelope.reserved || envelope.kind == Kind::Brief;
+    let counted = Envelope { kind: Kind::Report, to: envelope.from, reserved: false, ..*envelope };
+    Some(counted).filter(|_| unbraked && envelope.from.session().is_some())
+}
+
 impl Broker<'_> {
     fn contacts_of(&self, from: Party) -> impl Iterator<Item = &Contact> {
         self.contacts.iter(self.desk(from).map_or(Chain::EMPTY, |desk| desk.contacts))
@@ -133,10 +141,7 @@ impl Step<'_, '_> {
             return Ok(());
         }
         let (brakes, now) = (self.broker.config.brakes, self.now);
-        if let Some((_, burst)) = brakes.refill() {
-            let wait = self.broker.rested_after(envelope, now) - (now + burst);
-            require(wait == Span::ZERO, Refusal::RateLimited(wait))?;
-        }
+        self.check_rate(envelope)?;
         if brakes.duplicate_window > Span::ZERO
             && !matches!(envelope.kind, Kind::Answer | Kind::Deliver)
         {
@@ -153,6 +158,25 @@ impl Step<'_, '_> {
             self.check_contact_room(envelope.from)?;
         }
         Ok(())
+    }
+
+    fn check_rate(&self, envelope: &Envelope) -> Result<(), Refusal> {
+        let Some((_, burst)) = self.broker.config.brakes.refill() else { return Ok(()) };
+        let wait = self.broker.rested_after(envelope, self.now) - (self.now + burst);
+        require(wait == Span::ZERO, Refusal::RateLimited(wait))
+    }
+
+    /// For a send that may be withheld: checks that not too many like it have been.
+    pub fn check_withheld_rate(&self, envelope: &Envelope) -> Result<(), Refusal> {
+        own_account(envelope).map_or(Ok(()), |counted| self.check_rate(&counted))
+    }
+
+    /// Counts a withheld message, unless it was counted when it was accepted.
+    pub fn count_withheld(&mut self, envelope: &Envelope) {
+        let live = |it: &Envelope| self.broker.desk(it.from).is_some();
+        if let Some(counted) = own_account(envelope).filter(live) {
+            self.apply_brakes(&counted);
+        }
     }
 
     /// A sender may have more contacts only while it has fewer than are still free.

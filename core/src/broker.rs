@@ -238,6 +238,7 @@ impl Step<'_, '_> {
             Input::Restore(id) => self.restore(id)?,
             Input::Set(id, policy) => self.set_policy(id, policy)?,
             Input::Approve { message, always } => self.approve(message, always)?,
+            Input::Overrule { message, call, always } => self.overrule(message, call, always)?,
             Input::Deny(message) => self.deny(message)?,
         }
         Ok(None)

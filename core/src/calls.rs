@@ -9,7 +9,7 @@ use crate::timeline::Flood;
 use crate::wire::{Caller, Request};
 use crate::{
     Broker, Call, CallId, Code, Digest, Effect, Envelope, ExchangeId, Incoming, Kind, Life, Lookup,
-    MachineId, Party, Refusal, Reply, SessionId, Span, Standing,
+    MachineId, Party, Refusal, Reply, Screened, SessionId, Span, Standing,
 };
 
 /// What the broker keeps for one caller: a session, or all the scripts of a machine.
@@ -152,6 +152,20 @@ impl Step<'_, '_> {
             {
                 Err(Refusal::Failed(id, Code::Unavailable))
             }
+            Some(Envelope { kind, exchange: Some(exchange), .. }) if kind.ends_exchange() => {
+                self.reply(asked.from, asked.id, Reply::Concluded { exchange, set_aside: None });
+                Ok(())
+            }
+            // A second copy on the record could be approved a second time.
+            Some(earlier @ Envelope { standing: Standing::Withheld, digest, flagged, .. })
+                if digest == Digest::of(asked.call.texts())
+                    // Under a key that is used again, the same paths may have other names in them.
+                    && (!earlier.files || earlier.since >= self.now - waited)
+                    && self.broker.withholds(&earlier, Screened { flagged, hidden_path: false }) =>
+            {
+                self.reply(asked.from, asked.id, Reply::Refused(Refusal::Withheld(earlier.id)));
+                Ok(())
+            }
             None | Some(Envelope { standing: Standing::Refused | Standing::Withheld, .. }) => {
                 self.send(asked)
             }
@@ -165,10 +179,6 @@ impl Step<'_, '_> {
                 if asked.from.session().is_none() =>
             {
                 Err(Refusal::TurnedDown(id))
-            }
-            Some(Envelope { kind, exchange: Some(exchange), .. }) if kind.ends_exchange() => {
-                self.reply(asked.from, asked.id, Reply::Concluded { exchange, set_aside: None });
-                Ok(())
             }
             Some(envelope) => self.await_outcome(asked, &envelope),
         }

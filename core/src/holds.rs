@@ -7,8 +7,7 @@ use crate::time::Alarm;
 use crate::word::words;
 use crate::{
     Broker, Cause, Class, Decision, Effect, Envelope, Inbound, Kind, Lookup, MachineId, MessageId,
-    Note, Party, Prefix, Progress, Reason, Refusal, Screening, Session, SessionId, Standing, Time,
-    World,
+    Note, Party, Progress, Reason, Refusal, Screening, Session, SessionId, Standing, Time, World,
 };
 
 words! {
@@ -35,12 +34,6 @@ impl Broker<'_> {
     /// Every held message.
     pub fn held(&self) -> impl Iterator<Item = &Envelope> {
         self.envelopes().filter(|envelope| envelope.standing == Standing::Held)
-    }
-
-    /// The one held message whose id begins so.
-    pub fn find_held(&self, id: Prefix) -> Result<MessageId, Refusal> {
-        let mut fitting = self.held().filter(|envelope| envelope.id.starts_with(id));
-        fitting.next().filter(|_| fitting.next().is_none()).map(|it| it.id).ok_or(Refusal::NotHeld)
     }
 
     /// When a held message expires, if it does.
@@ -101,10 +94,14 @@ impl Step<'_, '_> {
         } else if self.broker.is_looping(envelope, self.now) {
             Some(Hold::PingPong)
         } else {
-            self.broker
-                .distrust(envelope, self.world)
-                .filter(|_| !self.world.trusts(envelope.from, to))
+            self.distrust(envelope)
         }
+    }
+
+    /// A reason to hold that comes from who writes to whom, unless the operator has waived it.
+    pub fn distrust(&mut self, envelope: &Envelope) -> Option<Hold> {
+        let to = envelope.to.session()?;
+        self.broker.distrust(envelope, self.world).filter(|_| !self.world.trusts(envelope.from, to))
     }
 
     /// Holds a message for the reason on its envelope, and tells its sender.
@@ -141,38 +138,53 @@ impl Step<'_, '_> {
     pub fn approve(&mut self, id: MessageId, always: bool) -> Result<(), Refusal> {
         let envelope = Envelope { approved: true, ..self.held(id)? };
         self.release(envelope, always.then_some(Reason::Always))?;
-        if let (true, Some(to)) = (always, envelope.to.session()) {
-            self.emit(Effect::Trust(envelope.from, to));
-        }
-        let looped = envelope.hold == Some(Hold::PingPong);
-        if looped {
+        if envelope.hold == Some(Hold::PingPong) {
             self.reset_turns(&envelope);
+            self.review_pair(&envelope);
         }
-        // What waited for the same reason between the same two need not wait any longer.
-        let pair = [envelope.from, envelope.to];
-        for to in pair.into_iter().filter_map(Party::session).filter(|_| always || looped) {
-            self.review(to, |other| pair.contains(&other.from));
+        if always {
+            self.trust(&envelope);
         }
         Ok(())
     }
 
+    /// From now on, lets this message's sender write to its recipient.
+    pub fn trust(&mut self, envelope: &Envelope) {
+        if let Some(to) = envelope.to.session() {
+            self.emit(Effect::Trust(envelope.from, to));
+            self.review_pair(envelope);
+        }
+    }
+
     pub fn deny(&mut self, id: MessageId) -> Result<(), Refusal> {
-        self.held(id).map(|envelope| self.turn_down(envelope, Cause::Operator))
+        match self.held(id) {
+            Ok(envelope) => self.turn_down(envelope, Cause::Operator),
+            Err(_) => self.uphold(id)?,
+        }
+        Ok(())
     }
 
     /// Lets through whatever the settings no longer hold.
     pub fn review_holds(&mut self) {
-        self.each_seat(|_| true, |step, to| step.review(to, |_| true));
+        self.each_seat(|_| true, |step, to| step.review(to, |_| true, false));
     }
 
-    fn review(&mut self, to: SessionId, concerned: impl Fn(&Envelope) -> bool) {
+    /// An approval also goes for what waited for the same reason between the same two.
+    fn review_pair(&mut self, approved: &Envelope) {
+        let pair = [approved.from, approved.to];
+        for to in pair.into_iter().filter_map(Party::session) {
+            self.review(to, |other| pair.contains(&other.from), true);
+        }
+    }
+
+    fn review(&mut self, to: SessionId, concerned: impl Fn(&Envelope) -> bool, approved: bool) {
         self.each_slip(
             to,
             |slip| slip.envelope.standing == Standing::Held && concerned(&slip.envelope),
             |step, envelope| {
                 if step.reason_to_hold(&envelope).is_none() {
                     // A refusal has been passed on to the sender, or has left the message held.
-                    let _ = step.release(envelope, Some(Reason::Settings));
+                    let _ = step.release(Envelope { approved, ..envelope }, Some(Reason::Settings));
                 }
             },
         );

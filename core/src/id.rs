@@ -127,6 +127,12 @@ impl Prefix {
     }
 }
 
+impl From<ExchangeId> for Prefix {
+    fn from(id: ExchangeId) -> Self {
+        Self { value: scramble(id.0, FACTOR), digits: DIGITS }
+    }
+}
+
 impl fmt::Display for Prefix {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:0digits$x}", self.value, digits = self.digits)

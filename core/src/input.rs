@@ -1,7 +1,7 @@
 //! What a broker can be told.
 
 use crate::wire::{Caller, Report, Request};
-use crate::{CallId, Class, Code, Config, Machine, MachineId, MessageId, Policy, SessionId};
+use crate::{Call, CallId, Class, Code, Config, Machine, MachineId, MessageId, Policy, SessionId};
 
 /// One thing that happened, or that the operator wants.
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +58,16 @@ pub enum Input<'a> {
         /// Whether that also goes for all that its sender sends its recipient from now on.
         always: bool,
     },
-    /// The operator turns a held message down.
+    /// The operator lets a withheld message through.
+    Overrule {
+        /// The message.
+        message: MessageId,
+        /// The call that made it, as far as the world has kept that. Its address or id is not read.
+        call: &'a Call<'a>,
+        /// As for a held one. Later messages are still screened.
+        always: bool,
+    },
+    /// The operator turns a held or withheld message down.
     Deny(MessageId),
 }
 

@@ -9,7 +9,8 @@
 //! |---|---|
 //! | `calls` | who is calling, and whether this call was applied before |
 //! | `send` | the checks, in their order, with `directory`, `reach`, `brakes` and `room` |
-//! | `transit` | screening and files, and each sender's order; `holds` waits for the operator |
+//! | `transit` | screening and files, and each sender's order |
+//! | `holds`, `withheld` | what waits for the operator, and what only the operator can revive |
 //! | `exchange` | what the message means for its delegation or request |
 //! | `mailbox` | unread, lent to a call, read |
 //! | `blocked` | calls that wait for it |
@@ -65,6 +66,7 @@ mod time;
 mod timeline;
 mod transit;
 pub mod wire;
+mod withheld;
 mod word;
 mod world;
 

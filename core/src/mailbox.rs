@@ -150,7 +150,9 @@ impl Step<'_, '_> {
     pub fn shift(&mut self, envelope: Envelope, standing: Standing) -> Envelope {
         let envelope = Envelope { standing, since: self.now, ..envelope };
         self.save(envelope);
-        if envelope.files && !envelope.is_live() && standing != Standing::Read {
+        // Nothing of a withheld message has been copied, and its files may yet be wanted.
+        let spared = matches!(standing, Standing::Read | Standing::Withheld);
+        if envelope.files && !envelope.is_live() && !spared {
             self.emit(Effect::Discard(envelope));
         }
         envelope

@@ -84,7 +84,7 @@ pub enum Refusal {
     UnknownMachine,
     /// No profile has that name.
     UnknownAgent,
-    /// No such message is held.
+    /// No such message is held or withheld.
     NotHeld,
 
     /// This setting is off for the caller.

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Where a message is going.
-enum Target<'a> {
+pub(crate) enum Target<'a> {
     /// To a session, outside any exchange or to open one.
     Peer(SessionId),
     /// To a session that it will bring about.
@@ -57,7 +57,19 @@ impl Step<'_, '_> {
             self.check_brakes(&envelope, to)?;
             self.broker.check_inbox(&envelope, to)?;
         }
-        self.accept(asked, envelope, target)
+        // File names are screened too, and only their machine can list them.
+        let verdict = asked.incoming.screened.filter(|_| !envelope.files);
+        if verdict.is_none_or(|verdict| self.broker.withholds(&envelope, verdict)) {
+            self.check_withheld_rate(&envelope)?;
+        }
+
+        let envelope = self.accept(asked, envelope, target)?;
+        self.apply_brakes(&envelope);
+        match verdict {
+            Some(verdict) => self.screened(envelope, verdict),
+            None => self.save(envelope),
+        }
+        Ok(())
     }
 
     /// Finds what the call's address or id means. `stem` lends a delegate's name its storage.
@@ -71,17 +83,7 @@ impl Step<'_, '_> {
             Call::SendMessage { to, .. } | Call::Request { to, .. } => {
                 Target::Peer(broker.resolve(from, Address::new(to), self.world)?)
             }
-            Call::Delegate(ref delegation) => {
-                let asker = broker.session(asked.session()?).ok_or(Refusal::NoIdentity)?;
-                let Delegation { agent, machine, folder, nickname, .. } = *delegation;
-                Target::Delegate(Opening {
-                    machine: machine
-                        .map_or(Ok(asker.machine), |name| broker.machine_named(name))?,
-                    folder: folder.unwrap_or(stem.insert(asker.name.clone()).stem()),
-                    nickname,
-                    class: self.world.agent_class(asker.id, agent).ok_or(Refusal::UnknownAgent)?,
-                })
-            }
+            Call::Delegate(ref delegation) => self.opening(asked.session()?, delegation, stem)?,
             Call::Answer { ask, .. } => {
                 let (exchange, ask) = broker.find_question(from, ask, self.world)?;
                 Target::Within(exchange, Some(ask))
@@ -107,8 +109,26 @@ impl Step<'_, '_> {
         })
     }
 
+    /// The delegate that a `delegate` asks for.
+    pub fn opening<'a>(
+        &mut self,
+        asker: SessionId,
+        delegation: &Delegation<'a>,
+        stem: &'a mut Option<crate::Name>,
+    ) -> Result<Target<'a>, Refusal> {
+        let broker = &*self.broker;
+        let asker = broker.session(asker).ok_or(Refusal::NoIdentity)?;
+        let Delegation { agent, machine, folder, nickname, .. } = *delegation;
+        Ok(Target::Delegate(Opening {
+            machine: machine.map_or(Ok(asker.machine), |name| broker.machine_named(name))?,
+            folder: folder.unwrap_or(stem.insert(asker.name.clone()).stem()),
+            nickname,
+            class: self.world.agent_class(asker.id, agent).ok_or(Refusal::UnknownAgent)?,
+        }))
+    }
+
     /// Addresses the envelope, and checks reach, state and limits. Gives the machine that it goes to.
-    fn check_target(
+    pub fn check_target(
         &mut self,
         envelope: &mut Envelope,
         target: &Target<'_>,
@@ -159,40 +179,33 @@ impl Step<'_, '_> {
         asked: Asked<'_>,
         mut envelope: Envelope,
         target: Target<'_>,
-    ) -> Result<(), Refusal> {
-        let asker = asked.from.session();
-        if let Target::Delegate(opening) = target {
-            envelope.to = self.create(opening, Life::Planned, asker).into();
-        }
-        let exchange =
-            envelope.kind.opens_exchange().then(|| crate::ExchangeId(self.broker.new_id()));
+    ) -> Result<Envelope, Refusal> {
+        self.address(&mut envelope, target);
         envelope.id = MessageId(self.broker.new_id());
-        envelope.exchange = exchange.or(envelope.exchange);
         envelope.size = self.world.keep(&envelope, Body::Call(asked.id, asked.call));
-        if let (Some(id), Some(asker), Some(worker)) = (exchange, asker, envelope.to.session()) {
-            let opened = Exchange::new(
-                id,
-                envelope.kind == Kind::Request,
-                asker,
-                worker,
-                envelope.id,
-                self.now,
-            );
+        self.open_exchange_for(&envelope);
+        require(self.broker.file(envelope), Limit::Room)?;
+        self.await_outcome(asked, &envelope).map(|()| envelope)
+    }
+
+    /// Gives an opening the id of its exchange, and a brief its delegate.
+    pub fn address(&mut self, envelope: &mut Envelope, target: Target<'_>) {
+        if let Target::Delegate(opening) = target {
+            envelope.to = self.create(opening, Life::Planned, envelope.from.session()).into();
+        }
+        if envelope.kind.opens_exchange() {
+            envelope.exchange = Some(crate::ExchangeId(self.broker.new_id()));
+        }
+    }
+
+    /// Makes the exchange that a message opens, if it opens one.
+    pub fn open_exchange_for(&mut self, envelope: &Envelope) {
+        let Envelope { id: opening, kind, from, to, exchange, .. } = *envelope;
+        let id = exchange.filter(|_| kind.opens_exchange());
+        if let (Some(id), Some(asker), Some(worker)) = (id, from.session(), to.session()) {
+            let opened = Exchange::new(id, kind == Kind::Request, asker, worker, opening, self.now);
             self.open_exchange(Exchange { phase: Status::Sending, ..opened });
         }
-        require(self.broker.file(envelope), Limit::Room)?;
-        self.await_outcome(asked, &envelope)?;
-
-        // File names are screened too, and only their machine can list them.
-        let verdict = asked.incoming.screened.filter(|_| !envelope.files);
-        if !verdict.is_some_and(|verdict| self.broker.withholds(&envelope, verdict)) {
-            self.apply_brakes(&envelope);
-        }
-        match verdict {
-            Some(verdict) => self.screened(envelope, verdict),
-            None => self.save(envelope),
-        }
-        Ok(())
     }
 }
 

@@ -62,11 +62,17 @@ impl Step<'_, '_> {
     /// Withholds a message, holds it, or sends it on.
     pub fn screened(&mut self, mut envelope: Envelope, verdict: Screened) {
         envelope.flagged = verdict.flagged;
+        envelope.hold = verdict.hidden_path.then_some(Hold::HiddenPath);
         if self.broker.withholds(&envelope, verdict) {
+            self.count_withheld(&envelope);
             return self.turn_down(envelope, Cause::Refused(Refusal::Withheld(envelope.id)));
         }
-        envelope.hold = verdict.hidden_path.then_some(Hold::HiddenPath);
         envelope.hold = self.reason_to_hold(&envelope);
+        self.hold_or_send_on(envelope);
+    }
+
+    /// Holds a message if its envelope gives a reason, once its files have been taken.
+    pub fn hold_or_send_on(&mut self, envelope: Envelope) {
         match (envelope.hold, envelope.files) {
             (Some(_), true) => _ = self.shift(envelope, Standing::Spooling),
             (Some(_), false) => self.hold(envelope),

@@ -60,6 +60,8 @@ pub enum Body<'a> {
     Call(CallId, &'a Call<'a>),
     /// The same for a `close` or `cancel`, less its text.
     Bare(CallId, &'a Call<'a>),
+    /// What it said when it was withheld. Only its recipient, its exchange and its room may be new.
+    Again(&'a Call<'a>),
     /// The host's own words.
     Note(Note<'a>),
 }

@@ -249,9 +249,14 @@ impl Scene {
     }
 
     fn work_ends(&mut self, dice: &mut Move) -> Option<()> {
-        let envelope = self.some_message(dice, |it| it.standing.is_pending())?;
+        let undecided =
+            |it: &Envelope| it.standing.is_pending() || it.standing == Standing::Withheld;
+        let envelope = self.some_message(dice, undecided)?;
         let (to, id) = (envelope.to.session()?, envelope.id);
+        let call = &tool::delegate("again");
         let input = match envelope.standing {
+            Standing::Withheld if dice.one_in(4) => Input::Deny(id),
+            Standing::Withheld => Input::Overrule { message: id, call, always: dice.one_in(4) },
             _ if dice.one_in(10) => Input::Failed(to, id, Code::NoSpace),
             Standing::Screening => Input::Screened(to, id, dice.verdict()),
             Standing::Held if dice.one_in(4) => Input::Deny(id),

@@ -50,7 +50,12 @@ fn check_envelope(records: &Records, after: &Envelope) {
             recipient.is_some_and(|it| !matches!(it.life, Life::Planned | Life::Archived));
         assert_eq!(after.standing == Standing::Unread, can_read, "a note is dropped: {after:?}");
     }
-    let stopped = [Standing::Withheld, Standing::Denied, Standing::Expired, Standing::Refused];
+    if before == Some(Standing::Withheld) {
+        let waits = matches!(after.standing, Standing::Held | Standing::Spooling);
+        let decided = after.approved || waits || after.standing == Standing::Denied;
+        assert!(decided, "only the operator overrules screening: {after:?}");
+    }
+    let stopped = [Standing::Denied, Standing::Expired, Standing::Refused];
     assert!(before.is_none_or(|it| !stopped.contains(&it)), "it was stopped for good: {after:?}");
 
     // Where nothing says `accept`, only the operator lets a message out of `bypass`.

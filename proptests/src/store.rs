@@ -154,6 +154,7 @@ impl World for Store {
         let text = match body {
             Body::Call(_, call) => call.text().1.to_owned(),
             Body::Bare(..) => String::new(),
+            Body::Again(_) => return envelope.size,
             Body::Note(note) => gist(note),
         };
         let size = text.len() as u32;

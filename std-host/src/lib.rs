@@ -13,6 +13,7 @@
 //! | [`audit`] | forwarding the timeline to a collector |
 //! | [`operator`] | the socket that the command line talks to it over |
 //! | [`screening`] | whether a text is an injection |
+//! | [`verdicts`] | screening without holding anyone up |
 //! | [`settings`] | the settings files, reloaded live |
 //! | [`doctor`] | what is wrong with an installation, and how to mend it |
 //! | [`install`] | Recado in an agent's own settings |
@@ -32,4 +33,5 @@ pub mod screening;
 pub mod serve;
 pub mod settings;
 pub mod store;
+pub mod verdicts;
 pub mod wording;

@@ -13,6 +13,7 @@ use crate::machines::{Gateway, Listeners, Starter};
 use crate::operator::{self, Command};
 use crate::screening::Screener;
 use crate::store::Store;
+use crate::verdicts::Verdicts;
 use crate::{daemon, settings};
 
 /// Serves until the operator says stop. The caller holds the host's lock.
@@ -30,21 +31,22 @@ async fn serve(home: Home) -> Result<()> {
     let (changed, changes) = mpsc::unbounded_channel();
     let (settings, _watch) = settings::watch(&home, move |settings| drop(changed.send(settings)));
     let screener = Arc::new(Screener::default());
+    let verdicts = Verdicts::new(screener.clone());
     let tickets = Arc::new(Tickets::default());
     let services = Services {
         engine: engine.clone(),
         runtime: runtime::Handle::current(),
-        screener: screener.clone(),
+        verdicts: verdicts.clone(),
         carrier: Carrier::new(engine.clone(), screener.clone(), tickets.clone(), home.spool())
             .into(),
-        starter: Starter::spawn(home.clone(), engine.clone()),
+        starter: Starter::spawn(home.clone(), engine.clone(), verdicts.clone()),
         store: home.store(),
     };
 
     // The host's own sockets come first, so that no machine's can take their place.
     let (local, commands) =
         (daemon::listen(&home.local_socket())?, daemon::listen(&home.operator_socket())?);
-    let gateway = Gateway { engine: engine.clone(), screener, tickets };
+    let gateway = Gateway { engine: engine.clone(), verdicts, tickets };
     let listeners: Listeners = Listeners::bind(gateway.clone(), settings);
     let failed = engine::start(store, listeners.settings(), services, events)?;
     tokio::spawn(gateway.listen_locally(local));

@@ -4,8 +4,8 @@ use crate::broker::Step;
 use crate::calls::Asked;
 use crate::mailbox::Slip;
 use crate::{
-    Body, Broker, Call, Cause, Decision, Effect, Envelope, Exchange, ExchangeId, Kind, MessageId,
-    Note, Party, Reason, Refusal, Reply, SessionId, Standing, Status, Verdict,
+    Body, Broker, Call, Cause, Code, Decision, Effect, Envelope, Exchange, ExchangeId, Kind,
+    MessageId, Note, Party, Reason, Refusal, Reply, SessionId, Standing, Status, Verdict,
 };
 
 impl Broker<'_> {
@@ -60,7 +60,7 @@ impl Step<'_, '_> {
         Ok(())
     }
 
-    /// Holds or withholds the text of a `close` or `cancel`, as a message of its own.
+    /// Keeps back the text of a `close` or `cancel`, as a message of its own.
     fn set_aside(
         &mut self,
         asked: Asked<'_>,
@@ -72,7 +72,11 @@ impl Step<'_, '_> {
         envelope.size = self.world.keep(&envelope, Body::Call(asked.id, asked.call));
         let has_room =
             self.broker.check_message_room(&Envelope { reserved: false, ..envelope }).is_ok();
-        if withheld {
+        if asked.incoming.screened.is_none() {
+            let envelope = self.shift(envelope, Standing::Refused);
+            let cause = Cause::Refused(Refusal::Failed(envelope.id, Code::Unavailable));
+            self.record(&envelope, Decision::Refused, Some(Reason::Cause(cause)));
+        } else if withheld {
             let envelope = self.shift(envelope, Standing::Withheld);
             let cause = Cause::Refused(Refusal::Withheld(envelope.id));
             self.record(&envelope, Decision::Withheld, Some(Reason::Cause(cause)));

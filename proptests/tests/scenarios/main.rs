@@ -9,6 +9,7 @@ mod machines;
 mod notices;
 mod sessions;
 mod transit;
+mod withheld;
 
 use recado_core::{SessionId, Span};
 use recado_proptests::{Scene, VM};

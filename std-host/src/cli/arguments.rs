@@ -157,15 +157,15 @@ pub enum Operation {
     },
     /// List the messages that wait for your approval
     Held,
-    /// Let a held message through
+    /// Let a held message through, or one that screening withheld
     Approve {
         /// The message's id
         id: String,
-        /// And all later ones from that sender to that recipient
+        /// And all later ones from that sender to that recipient, which are still screened
         #[arg(long)]
         always: bool,
     },
-    /// Turn a held message down
+    /// Turn a held or withheld message down
     Deny {
         /// The message's id
         id: String,

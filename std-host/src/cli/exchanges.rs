@@ -95,7 +95,11 @@ pub fn deny(host: &mut Client, id: String, out: Output) -> Result<()> {
 }
 
 fn decided(result: &Value) -> String {
-    format!("Message {} is {}.", plain(&result["id"]), plain(&result["status"]))
+    let id = plain(&result["id"]);
+    match result["reason"].as_str() {
+        Some(why) => format!("Message {id} is past screening, and now held ({why}). Decide again."),
+        None => format!("Message {id} is {}.", plain(&result["status"])),
+    }
 }
 
 #[cfg(test)]

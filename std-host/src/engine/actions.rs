@@ -16,9 +16,9 @@ use crate::audit::Bell;
 use crate::files::{Carrier, Job};
 use crate::machines::{Link, Starter};
 use crate::operator::Response;
-use crate::screening::Screener;
 use crate::settings::Machine;
 use crate::store::Message;
+use crate::verdicts::{Lane, Verdicts};
 
 /// How long `notify_command` may run.
 const NOTIFY_LIMIT: Duration = Duration::from_secs(60);
@@ -27,7 +27,7 @@ const NOTIFY_LIMIT: Duration = Duration::from_secs(60);
 pub struct Services {
     pub engine: Handle,
     pub runtime: runtime::Handle,
-    pub screener: Arc<Screener>,
+    pub verdicts: Arc<Verdicts>,
     pub carrier: Arc<Carrier>,
     pub starter: Starter,
     /// Where the store is, for those who read it on a connection of their own.
@@ -68,8 +68,8 @@ impl Action {
             // If the operator has left, there is nobody to tell.
             Self::Respond(responder, response) => _ = responder.try_send(response),
             Self::Screen(message) => {
-                let (engine, screener) = (services.engine.clone(), services.screener.clone());
-                services.runtime.spawn_blocking(move || {
+                let engine = services.engine.clone();
+                services.verdicts.queue(Lane::Messages(message.envelope.from), move |screener| {
                     engine.send(match screener.screen_all(message.texts()) {
                         Ok(verdict) => Event::Screened(message.envelope, verdict),
                         Err(error) => {

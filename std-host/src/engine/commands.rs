@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use recado_core::limits::TITLE_CHARS;
 use recado_core::wire::{Caller, Request};
 use recado_core::{
-    Address, Call, CallId, Code, Connection, Incoming, Input, Life, MachineId, MessageId, Opening,
-    Party, Prefix, Refusal, Screened, SessionId, Span,
+    Address, Call, CallId, Code, Connection, Incoming, Input, Life, MachineId, Opening, Party,
+    Refusal, Screened, SessionId, Span,
 };
 use recado_shim::guest::Place;
 use serde_json::{Value, json};
@@ -132,10 +132,8 @@ impl Engine<'_> {
                     .map(|envelope| self.view().held(envelope))
                     .collect::<Result<_, _>>()?
             }
-            Command::Approve { id, always } => {
-                self.judge(id, "approved", |message| Input::Approve { message, always: *always })?
-            }
-            Command::Deny { id } => self.judge(id, "denied", Input::Deny)?,
+            Command::Approve { id, always } => self.approve(id, *always)?,
+            Command::Deny { id } => self.deny(id)?,
             Command::Audit => self.view().audit()?,
             Command::Prune => self.prune()?,
             Command::Sweep { machine, before } => {
@@ -298,27 +296,12 @@ impl Engine<'_> {
         Ok(messages.into_iter().map(|id| self.view().shown(id)).collect::<Result<_, _>>()?)
     }
 
-    /// Approves or denies the held message with this id or prefix.
-    fn judge(
-        &mut self,
-        id: &str,
-        status: &str,
-        input: impl FnOnce(MessageId) -> Input<'static>,
-    ) -> Met<Value> {
-        let found = Prefix::parse(id)
-            .ok_or(Refusal::NotHeld)
-            .and_then(|prefix| self.broker.find_held(prefix));
-        let message = self.granted(Some(id), found)?;
-        self.demand(input(message))?;
-        Ok(json!({ "id": message.to_string(), "status": status }))
-    }
-
     /// Makes a call as the operator. Its link is this process's own.
     fn call(&mut self, call: Call<'_>, responder: &Responder) -> Met<()> {
         self.waiting.calls_made = self.waiting.calls_made.wrapping_add(1);
         let id = CallId { link: std::process::id().into(), number: self.waiting.calls_made };
         self.waiting.calls.insert(id, responder.clone());
-        self.ledger.snippet = None;
+        self.ledger.verdict = None;
         Ok(self.tell(Input::Call(Incoming {
             machine: MachineId::LOCAL,
             caller: Caller::Operator,
@@ -348,7 +331,7 @@ impl Engine<'_> {
             .map_or(Ok(Value::Null), |session| self.view().session(&session))
     }
 
-    fn demand(&mut self, input: Input<'_>) -> Met<()> {
+    pub(super) fn demand(&mut self, input: Input<'_>) -> Met<()> {
         let outcome = self.input(input)?;
         self.granted(None, outcome).map(drop)
     }

@@ -11,6 +11,7 @@ use super::actions::Action;
 use super::ledger::Deferred;
 use crate::screening::Screened;
 use crate::store::Result;
+use crate::verdicts::Hearsay;
 use crate::wording::{Asked, Outcome};
 
 impl Engine<'_> {
@@ -95,8 +96,9 @@ impl Engine<'_> {
             self.send(machine, &order);
             return Ok(());
         }
-        let ending = Ending::NotStarted("its arguments and environment are too large");
-        self.report(machine, session, Report::Ended { launch: number, ending })
+        let cause = "its arguments and environment are too large";
+        let ended = Report::Ended { launch: number, ending: Ending::NotStarted(cause) };
+        self.report(machine, session, ended, &Hearsay::own(cause))
     }
 
     /// Queues a frame for a machine's guest, if it has one.

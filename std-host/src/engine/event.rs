@@ -30,7 +30,7 @@ pub enum Event {
     Frame(Received),
     /// Its link has closed.
     Disconnected(Link),
-    /// The machine with this name could not be started, for this cause.
+    /// The machine with this name could not be started, for this cause, which may be quoted.
     StartFailed(String, String),
     /// VMs that are no machine's were turned away.
     Strangers(Strangers),

@@ -11,12 +11,12 @@ use recado_shim::guest::Place;
 use serde_json::json;
 
 use super::actions::Action;
-use super::hearsay::{WITHHELD, bounded};
 use super::{Engine, launch};
 use crate::machines::{Link, Received};
 use crate::operator::Failure;
 use crate::settings::parse_project;
 use crate::store::{Dossier, Result};
+use crate::verdicts::{Hearsay, WITHHELD, bounded};
 use crate::wording::Outcome;
 
 /// The most that a guest can put in a session's dossier.
@@ -72,14 +72,13 @@ impl Engine<'_> {
         else {
             return Ok(());
         };
+        let hearsay = &received.hearsay;
         match frame {
             GuestToHost::Call { caller, link, orphaned, request } => {
-                self.ledger.snippet =
-                    received.verdict.as_ref().and_then(|verdict| verdict.snippet.clone());
-                let screened = received
-                    .verdict
-                    .as_ref()
-                    .map(|it| Screened { flagged: it.flagged, hidden_path: false });
+                self.ledger.verdict = received.verdict.clone();
+                let verdict = received.verdict.as_ref().and_then(|verdict| verdict.as_ref().ok());
+                let screened =
+                    verdict.map(|it| Screened { flagged: it.flagged, hidden_path: false });
                 self.tell(Input::Call(Incoming {
                     machine,
                     caller,
@@ -93,14 +92,15 @@ impl Engine<'_> {
             GuestToHost::Closed(caller, link) => self.tell(Input::Closed(machine, caller, link)),
             GuestToHost::Swept(token, json) => self.swept(&received.link, token, json),
             GuestToHost::RollCalled => self.tell(Input::RollCalled(machine)),
-            GuestToHost::Report(session, report) => self.report(machine, session, report),
+            GuestToHost::Report(session, report) => self.report(machine, session, report, hearsay),
             GuestToHost::Join { token, agent, folder, conversation } => {
-                let joined = match self.join(machine, token, agent, folder, conversation)? {
-                    Ok(session) => Ok(session),
-                    Err(refusal) => {
-                        Err(self.view().failure(Party::Script(machine), None, refusal)?.message)
-                    }
-                };
+                let joined =
+                    match self.join(machine, token, agent, folder, conversation, hearsay)? {
+                        Ok(session) => Ok(session),
+                        Err(refusal) => {
+                            Err(self.view().failure(Party::Script(machine), None, refusal)?.message)
+                        }
+                    };
                 self.send(
                     machine,
                     &HostToGuest::Joined(token, joined.as_ref().copied().map_err(String::as_str)),
@@ -131,13 +131,14 @@ impl Engine<'_> {
         machine: MachineId,
         id: SessionId,
         report: Report<'_>,
+        hearsay: &Hearsay,
     ) -> Result<()> {
         let report = match report {
             Report::Ended { launch, ending: Ending::Exited(how) } => {
-                Report::Ended { launch, ending: Ending::Exited(self.quotable(how)) }
+                Report::Ended { launch, ending: Ending::Exited(hearsay.quotable(how)) }
             }
             Report::Ended { launch, ending: Ending::NotStarted(cause) } => {
-                Report::Ended { launch, ending: Ending::NotStarted(self.quotable(cause)) }
+                Report::Ended { launch, ending: Ending::NotStarted(hearsay.quotable(cause)) }
             }
             other => other,
         };
@@ -146,9 +147,9 @@ impl Engine<'_> {
             let kept = |text| Some(bounded(text, PATH_BYTES).to_owned());
             match report {
                 Report::Placed { folder, branch, left_behind } => {
-                    let branch = branch.map(|branch| self.listable(branch).to_owned());
+                    let branch = branch.map(|branch| hearsay.listable(branch).to_owned());
                     store.amend_dossier(id, |it| {
-                        place(it, folder, self.listable(folder));
+                        place(it, folder, hearsay.listable(folder));
                         // A resume finds its worktree as a plain folder.
                         it.branch = branch.or(it.branch.take());
                         it.left_behind |= left_behind;
@@ -195,13 +196,15 @@ impl Engine<'_> {
         agent: &str,
         folder: &str,
         conversation: Option<&str>,
+        hearsay: &Hearsay,
     ) -> Result<std::result::Result<SessionId, Refusal>> {
         if let Some(session) = self.ledger.store.joined(machine, token)? {
             return Ok(Ok(session));
         }
         let class = launch::profile(&self.ledger.settings, agent)
             .map_or(Class::Prompts, |(_, profile)| profile.class);
-        let (agent, shown) = (self.listable(bounded(agent, NAME_BYTES)), self.listable(folder));
+        let (agent, shown) =
+            (hearsay.listable(bounded(agent, NAME_BYTES)), hearsay.listable(folder));
         // The folder gives the session its name.
         let named_for = if shown == WITHHELD { "session" } else { shown };
         let opening = Opening { machine, folder: named_for, nickname: None, class };

@@ -7,10 +7,10 @@ use recado_shim::guest::{BRANCH_PREFIX, Place, Plan, Resume};
 use recado_shim::profile::Profile;
 
 use super::Engine;
-use super::hearsay::WITHHELD;
 use super::ledger::Ledger;
 use crate::settings::Settings;
 use crate::store::{Dossier, Result};
+use crate::verdicts::WITHHELD;
 
 /// The profile with this name, in any letter case, and its name as the settings spell it.
 pub fn profile<'a>(settings: &'a Settings, name: &str) -> Option<(&'a String, &'a Profile)> {

@@ -10,6 +10,7 @@ use recado_core::{
 
 use super::launch;
 use crate::audit::Forwarder;
+use crate::screening::{self, Screened};
 use crate::settings::Settings;
 use crate::store::{Details, Error, Result, Store};
 use crate::wording;
@@ -24,8 +25,8 @@ pub struct Ledger {
     pub forwarder: Option<Forwarder>,
     /// The time of the current input.
     pub now: Time,
-    /// What screening found in the current call.
-    pub snippet: Option<String>,
+    /// What screening made of the current call, if that came with it.
+    pub verdict: Option<std::result::Result<Screened, screening::Error>>,
     /// About how many bytes the current input has added to the store.
     pub added: usize,
     /// Effects that need the broker's state to be put into words, so they wait until its step ends.
@@ -53,7 +54,7 @@ impl Ledger {
             settings,
             forwarder: None,
             now: Time::default(),
-            snippet: None,
+            verdict: None,
             added: 0,
             deferred: Vec::new(),
             fault: None,
@@ -81,12 +82,21 @@ impl Ledger {
     fn add_message(&self, envelope: &Envelope, body: Body<'_>) -> Result<u32> {
         let note;
         let (call, text, mut details) = match body {
-            Body::Call(id, call) => (
-                Some(id),
-                call.text().1,
-                Details { snippet: self.snippet.clone(), ..Details::of(call) },
-            ),
+            Body::Call(id, call) => {
+                let (snippet, failure) = match &self.verdict {
+                    Some(Ok(verdict)) => (verdict.snippet.clone(), None),
+                    Some(Err(error)) => (None, Some(error.to_string())),
+                    None => (None, None),
+                };
+                (Some(id), call.text().1, Details { snippet, failure, ..Details::of(call) })
+            }
             Body::Bare(id, call) => (Some(id), "", Details::of(call)),
+            Body::Again(call) => {
+                if let Call::Delegate(delegation) = call {
+                    launch::plan_delegate(self, envelope, delegation)?;
+                }
+                return self.store.readdress(envelope).map(|()| envelope.size);
+            }
             Body::Note(substance) => {
                 note = wording::note(&self.store, substance)?;
                 (None, note.as_str(), Details::default())

@@ -20,8 +20,6 @@ impl Engine<'_> {
         let Some(machine) = self.broker.machine_named(name).ok().filter(starting) else {
             return Ok(());
         };
-        // A VM can write to the standard error of the program that runs it.
-        let cause = self.quotable(cause);
         tracing::warn!("{}", recado_shim::printable_line(cause));
         let waiting = self.broker.sessions().filter(|it| it.machine == machine);
         for session in waiting.filter(|it| it.life == Life::Starting) {

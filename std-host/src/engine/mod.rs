@@ -8,9 +8,9 @@
 //! |---|---|
 //! | `event` | what the engine is told, and the handle to tell it with |
 //! | `guests` | frames from guests, as inputs |
-//! | `hearsay` | screening what guests say outside messages |
 //! | `machines` | starting and listing machines, and recording those turned away |
 //! | `commands`, `timeline` | the operator's commands, as inputs and queries |
+//! | `decisions` | the operator's word on held and withheld messages |
 //! | `needs` | who needs the operator, for status lines and `notify_command` |
 //! | `setup` | the settings, as core and guests need them |
 //! | `audit` | starting and waking the forwarder, and storing its cursor |
@@ -25,11 +25,11 @@
 mod actions;
 mod audit;
 mod commands;
+mod decisions;
 mod effects;
 mod event;
 mod files;
 mod guests;
-mod hearsay;
 mod launch;
 mod ledger;
 mod machines;

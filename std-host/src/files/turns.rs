@@ -13,6 +13,8 @@ use super::Job;
 use crate::machines::Link;
 
 const PER_SENDER: usize = 2;
+/// A survey screens, which keeps a core busy.
+const SURVEYS_PER_SENDER: usize = 1;
 const PER_WAY: usize = 8;
 
 /// From which machine to which. The host is no machine, and a survey does not wait for copies.
@@ -35,7 +37,8 @@ impl Turns {
         self.0.retain(|_, queue| Arc::strong_count(queue) > 1);
         let ends = job.task.ends().map(|end| end.map(Link::machine).map(str::to_owned));
         let way = Way { ends, survey: job.task.is_survey() };
-        let queues = [(Some(job.message.envelope.from), PER_SENDER), (None, PER_WAY)];
+        let per_sender = if way.survey { SURVEYS_PER_SENDER } else { PER_SENDER };
+        let queues = [(Some(job.message.envelope.from), per_sender), (None, PER_WAY)];
         let [own, shared] = queues.map(|(sender, turns)| {
             self.0
                 .entry((way.clone(), sender))

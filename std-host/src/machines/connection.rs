@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use recado_core::limits::{NAME_BYTES, PATH_BYTES, PING, SILENCE};
-use recado_core::wire::{self, GuestToHost, HostToGuest};
+use recado_core::wire::{self, Caller, GuestToHost, HostToGuest};
 use recado_core::{Call, Kind};
 use recado_shim::frames::{self, Frame, Reader};
 use recado_shim::guest::Stream;
@@ -20,8 +20,9 @@ use super::Link;
 use super::door::{Door, WINDOW_BYTES};
 use crate::engine::{Event, Handle};
 use crate::files::Tickets;
-use crate::screening::{Screened, Screener};
+use crate::screening::{self, Screened};
 use crate::settings::LOCAL;
+use crate::verdicts::{Hearsay, Lane, Verdicts};
 
 /// How long a listener rests after an error, such as too many open files.
 pub const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
@@ -32,8 +33,8 @@ const OPENING_BYTES: usize = 4 * PATH_BYTES;
 /// The weight of another machine's frame whose cost does not go by its size, such as a listing.
 /// The engine has only a few of one machine's before it at a time.
 const COSTLY_BYTES: usize = WINDOW_BYTES / 4;
-/// Texts up to this size are screened as they are read, which is quicker than asking first whether
-/// the send is allowed.
+/// Texts up to this size go through stage one as they are read, which is quicker than asking first
+/// whether the send is allowed.
 const QUICK_BYTES: usize = 4096;
 
 /// A well-formed frame from a guest.
@@ -41,7 +42,9 @@ pub struct Received {
     pub link: Link,
     pub frame: Frame,
     /// The verdict on its texts, if it is a call that has been screened already.
-    pub verdict: Option<Screened>,
+    pub verdict: Option<Result<Screened, screening::Error>>,
+    /// What may be shown of its other texts.
+    pub hearsay: Hearsay,
     /// Its place in its guest's window.
     _permit: OwnedSemaphorePermit,
 }
@@ -50,7 +53,7 @@ pub struct Received {
 #[derive(Clone)]
 pub struct Gateway {
     pub engine: Handle,
-    pub screener: Arc<Screener>,
+    pub verdicts: Arc<Verdicts>,
     pub tickets: Arc<Tickets>,
 }
 
@@ -105,7 +108,7 @@ impl Gateway {
             _ => return Err(io::Error::other("it did not begin with hello")),
         };
         let turn = door.turn(COSTLY_BYTES).await;
-        let link = match self.greet(door, version, release, inbox) {
+        let link = match self.greet(door, version, release, inbox).await {
             Ok(link) => link,
             Err(cause) => {
                 drop(turn);
@@ -132,7 +135,7 @@ impl Gateway {
     }
 
     /// The link for a hello, or why there is none.
-    fn greet(
+    async fn greet(
         &self,
         door: &Arc<Door>,
         version: u16,
@@ -143,7 +146,7 @@ impl Gateway {
         // Results quote the inbox's path to agents.
         let plain = inbox.len() <= PATH_BYTES
             && printable_line(inbox) == inbox
-            && self.screener.passes(inbox);
+            && self.verdicts.passes(&door.machine, inbox).await;
         door.pace.iter().for_each(|pace| pace.charge(began.elapsed(), 0));
         let Some(version) = wire::agree(version) else {
             return Err(format!(
@@ -168,30 +171,21 @@ impl Gateway {
         let patience = if link.is_remote() { SILENCE.into() } else { Duration::MAX };
         let silent = |_| io::Error::other("it stopped answering");
         while let Some(frame) = timeout(patience, reader.next()).await.map_err(silent)?? {
-            let (quick, concludes, costly) = match frame.decode()? {
-                GuestToHost::Call { request: wire::Request { call, .. }, .. } => (
-                    is_quick(&call),
-                    call.kind().is_some_and(Kind::ends_exchange),
-                    is_costly(&call),
-                ),
+            let (costly, said) = match frame.decode()? {
+                GuestToHost::Call { request, .. } => (is_costly(&request.call), Vec::new()),
                 GuestToHost::Pong => {
                     yield_now().await;
                     continue;
                 }
-                other => (false, false, matches!(other, GuestToHost::Join { .. })),
+                other => (matches!(other, GuestToHost::Join { .. }), Hearsay::texts_of(&other)),
             };
             let least = if costly && link.is_remote() { COSTLY_BYTES } else { 0 };
             let _permit = door.turn(frame.size().max(least)).await;
-            let received = Received { link: link.clone(), frame, verdict: None, _permit };
-            if quick {
-                self.screen_and_pass(received);
-            } else if concludes {
-                // It needs its verdict with it, and keeps no order with other messages.
-                let gateway = self.clone();
-                tokio::task::spawn_blocking(move || gateway.screen_and_pass(received));
-            } else {
-                self.engine.send(Event::Frame(received));
-            }
+            let began = Instant::now();
+            // A guest's reports keep their order, so its later frames wait for this.
+            let hearsay = Hearsay::screen(&self.verdicts, &door.machine, said).await;
+            self.pass(Received { link: link.clone(), frame, verdict: None, hearsay, _permit });
+            link.charge(began.elapsed(), 0);
             if link.is_remote() {
                 // Every machine's connections share this thread.
                 yield_now().await;
@@ -200,14 +194,30 @@ impl Gateway {
         Ok(())
     }
 
-    /// If screening fails here, the call goes on without a verdict, and so cannot pass.
-    fn screen_and_pass(&self, mut received: Received) {
-        if let Ok(GuestToHost::Call { request, .. }) = received.frame.decode() {
-            let began = Instant::now();
-            received.verdict = self.screener.screen_all(request.call.texts()).ok();
-            received.link.charge(began.elapsed(), 0);
+    /// Hands the engine a frame. For a send that comes with no verdict, the broker asks for one.
+    fn pass(&self, mut received: Received) {
+        let mut lane = None;
+        if let Ok(GuestToHost::Call { caller, request, .. }) = received.frame.decode() {
+            let call = request.call;
+            if is_quick(&call) {
+                received.verdict = self.verdicts.screener.glance(call.texts());
+            }
+            // A `close` or `cancel` acts at once, so it needs its verdict with it.
+            if received.verdict.is_none() && call.kind().is_some_and(Kind::ends_exchange) {
+                let session = if let Caller::Session(id) = caller { Some(id) } else { None };
+                lane = Some(Lane::Endings(received.link.machine().to_owned(), session));
+            }
         }
-        self.engine.send(Event::Frame(received));
+        let Some(lane) = lane else { return self.engine.send(Event::Frame(received)) };
+        let engine = self.engine.clone();
+        self.verdicts.queue(lane, move |screener| {
+            if let Ok(GuestToHost::Call { request, .. }) = received.frame.decode() {
+                let began = Instant::now();
+                received.verdict = Some(screener.screen_all(request.call.texts()));
+                received.link.charge(began.elapsed(), 0);
+            }
+            engine.send(Event::Frame(received));
+        });
     }
 }
 

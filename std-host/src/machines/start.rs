@@ -7,10 +7,11 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use recado_core::limits::RECONNECT_GRACE;
+use recado_core::limits::{PATH_BYTES, RECONNECT_GRACE};
 use recado_shim::home::Home;
 use recado_shim::os::Process;
 use serde::{Deserialize, Serialize};
@@ -22,6 +23,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use crate::daemon::{self, log};
 use crate::engine::{Event, Handle};
 use crate::settings::{Machine, span_to_text};
+use crate::verdicts::{Verdicts, WITHHELD, bounded};
 
 /// How long the guest of a machine that is on already may take to find a new listener. A command
 /// may fail for just that reason, so this is waited before the first is run, and after one fails.
@@ -34,7 +36,7 @@ const TAIL_CHARS: usize = 600;
 pub struct Starter(UnboundedSender<(String, Option<Machine>)>);
 
 impl Starter {
-    pub fn spawn(home: Home, engine: Handle) -> Self {
+    pub fn spawn(home: Home, engine: Handle, verdicts: Arc<Verdicts>) -> Self {
         let (starter, mut orders) = mpsc::unbounded_channel::<(String, Option<Machine>)>();
         let settled = Instant::now() + REDIAL;
         tokio::spawn(async move {
@@ -46,12 +48,15 @@ impl Starter {
                     let _ = fs::remove_file(attempt_file(&home, &name));
                     continue;
                 };
-                let (home, engine) = (home.clone(), engine.clone());
+                let (home, engine, verdicts) = (home.clone(), engine.clone(), verdicts.clone());
                 attempts.entry(name.clone()).insert_entry(tokio::spawn(async move {
                     sleep_until(settled).await;
                     let cause = fail_to_start(&home, &name, &machine).await;
                     let _ = fs::remove_file(attempt_file(&home, &name));
-                    engine.send(Event::StartFailed(name, cause));
+                    // A VM can write to the standard error of the program that runs it.
+                    let cause = bounded(&cause, PATH_BYTES);
+                    let cause = if verdicts.passes(&name, cause).await { cause } else { WITHHELD };
+                    engine.send(Event::StartFailed(name, cause.to_owned()));
                 }));
             }
         });

@@ -1,8 +1,8 @@
 //! Messages: their envelopes, which change, and their bodies, which hardly do.
 
 use recado_core::{
-    Call, CallId, Delegation, Digest, Envelope, ExchangeId, MachineId, MessageId, Party, SessionId,
-    Standing, Time, Verdict,
+    Call, CallId, Checkout, Delegation, Digest, Envelope, ExchangeId, Kind, MachineId, MessageId,
+    Party, Prefix, SessionId, Span, Standing, Time, Verdict,
 };
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
@@ -22,23 +22,51 @@ pub struct Message {
 }
 
 impl Message {
+    /// The call that made it, less how that named its recipient or exchange, and how long it would
+    /// wait. A note has none.
+    pub fn call(&self) -> Option<Call<'_>> {
+        let Details { content, placing, paths, .. } = &self.details;
+        let (text, files) = (self.text.as_str(), paths.iter().map(String::as_str).collect());
+        let (exchange, timeout) = (None, Span::ZERO);
+        Some(match self.envelope.kind {
+            Kind::Message => {
+                Call::SendMessage { to: "", text, files, notify_when_idle: self.envelope.watched }
+            }
+            Kind::Request => Call::Request { to: "", text, files, timeout },
+            Kind::Brief => Call::Delegate(Delegation {
+                title: content.title.as_deref().unwrap_or_default(),
+                brief: text,
+                contract: content.contract.as_deref(),
+                scope: content.scope.iter().flatten().map(String::as_str).collect(),
+                agent: placing.agent.as_deref(),
+                worktree: placing.worktree,
+                machine: placing.machine.as_deref(),
+                folder: placing.folder.as_deref(),
+                files,
+                nickname: placing.nickname.as_deref(),
+            }),
+            Kind::Ask => Call::Ask { question: text, exchange, timeout },
+            Kind::Answer => Call::Answer { ask: "", text },
+            Kind::Report => Call::Report { text, exchange },
+            Kind::Deliver => {
+                let (branch, dirty) = (content.branch.as_deref(), content.dirty == Some(true));
+                let checkout = content.head.as_deref().map(|head| Checkout { branch, head, dirty });
+                Call::Deliver { summary: text, files, exchange, checkout }
+            }
+            Kind::Steer => Call::Steer { exchange: "", text, files },
+            Kind::Close => {
+                let accepted = content.verdict.as_deref() == Some("accepted");
+                let verdict = if accepted { Verdict::Accepted } else { Verdict::Rejected };
+                Call::Close { exchange: "", verdict, note: Some(text) }
+            }
+            Kind::Cancel => Call::Cancel { exchange: "", reason: Some(text) },
+            Kind::Note => return None,
+        })
+    }
+
     /// Every text of its sender's that another agent will see.
-    pub fn texts(&self) -> impl Iterator<Item = &str> {
-        let Details { content, paths, placing, .. } = &self.details;
-        let single = [
-            &content.title,
-            &content.contract,
-            &content.branch,
-            &content.head,
-            &placing.folder,
-            &placing.nickname,
-        ];
-        let listed = content.scope.iter().flatten().chain(paths);
-        [&self.text]
-            .into_iter()
-            .chain(single.into_iter().flatten())
-            .chain(listed)
-            .map(String::as_str)
+    pub fn texts(&self) -> Vec<&str> {
+        self.call().map_or_else(Vec::new, |call| call.texts().collect())
     }
 }
 
@@ -166,6 +194,19 @@ impl Store {
         ];
         self.run(sql, values)?;
         self.run("INSERT INTO bodies VALUES (?, ?, ?)", (envelope.id.0, Json(details), text))
+    }
+
+    /// Stores what may be new about a withheld message that has been approved.
+    pub fn readdress(&self, envelope: &Envelope) -> Result<()> {
+        let sql = "UPDATE messages SET recipient = ?, exchange = ?, reserved = ? WHERE n = ?";
+        let Envelope { id, to, exchange, reserved, .. } = *envelope;
+        self.run(sql, (Who(to), exchange.map(Text), reserved, id.0))
+    }
+
+    /// Up to two withheld messages whose ids begin so.
+    pub fn withheld(&self, prefix: Prefix) -> Result<Vec<MessageId>> {
+        let sql = "SELECT n FROM messages WHERE standing = 'withheld' AND id GLOB ? LIMIT 2";
+        self.all(sql, [format!("{prefix}*")], id)
     }
 
     pub(super) fn put_envelope(&self, envelope: &Envelope) -> Result<()> {

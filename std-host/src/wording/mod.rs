@@ -22,7 +22,7 @@ use recado_core::{Broker, Time};
 use serde_json::Value;
 
 pub use messages::{may_overflow, size};
-pub use notes::{need, note};
+pub use notes::{hold_reason, need, note};
 pub use results::{Asked, Outcome};
 pub use rows::{OTHER_KINDS, entry, row, without_text};
 

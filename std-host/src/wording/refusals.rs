@@ -38,7 +38,9 @@ pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
         UnknownQuestion => "no open question to you has that id; list_delegations shows them as pending_ask".into(),
         UnknownMachine => "no machine has that name".into(),
         UnknownAgent => "no agent profile has that name".into(),
-        NotHeld => "no held message has that id; `recado held` lists them".into(),
+        NotHeld => "no held message has that id, and no withheld one; `recado held` and \
+                    `recado timeline --decision withheld` list them"
+            .into(),
         Disabled(key) => format!("the setting `{key}` is off for this session; only the operator can change that"),
         OutOfReach => "that is out of this machine's reach; only the operator can change that".into(),
         Archived(id) => format!("{} is archived; the operator can bring it back with `recado restore`", store.label(id)?),
@@ -57,9 +59,10 @@ pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
         Duplicate => "you sent the same to the same session a moment ago; there is no need to repeat it".into(),
         RateLimited(wait) => format!("you are sending there too fast; wait {} s", wait.as_millis().div_ceil(1000)),
         InboxFull(id) => format!("{} has {UNREAD} such messages unread; send again when it has read", store.label(id)?),
-        Withheld(_) => "screening withheld it, because part of it reads like an attempt to take over its reader; \
-                        say plainly what you need, and send that"
-            .into(),
+        Withheld(id) => format!(
+            "screening withheld it, because part of it reads like an attempt to take over its reader; \
+             say plainly what you need, and send that, or ask the operator for `recado approve {id}`"
+        ),
         Failed(id, _) => {
             let cause = store.details(id)?.failure;
             format!("nothing was sent: {}", cause.map_or("it could not be carried".into(), |it| notes::quoted(&it)))
@@ -128,6 +131,7 @@ impl View<'_> {
         Ok(sparse(json!({
             "error": error,
             "message": message,
+            "message_id": if let Refusal::Withheld(id) = refusal { Some(id.to_string()) } else { None },
             "snippet": if let Refusal::Withheld(id) = refusal { self.store.details(id)?.snippet } else { None },
             "retry_after_seconds": if let Refusal::RateLimited(wait) = refusal { Some(wait.as_millis().div_ceil(1000)) } else { None },
         })))

@@ -202,10 +202,14 @@ impl View<'_> {
             }
             Standing::Withheld => json!({
                 "withheld": true,
+                "message_id": text.envelope.id.to_string(),
                 "snippet": text.details.snippet,
                 "next": "It took effect, but screening withheld its text.",
             }),
-            _ => json!({ "next": "It took effect, without its text." }),
+            _ => {
+                let why = text.details.failure.map(|cause| format!(": {}", notes::quoted(&cause)));
+                json!({ "next": format!("It took effect, without its text{}.", why.unwrap_or_default()) })
+            }
         };
         merge(&mut result, sparse(fate));
         Ok(result)

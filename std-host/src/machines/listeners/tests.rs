@@ -43,7 +43,8 @@ struct Host {
 impl Host {
     fn new() -> Self {
         let ((engine, events), (changes, changed)) = (Handle::new(), unbounded_channel());
-        let gateway = Gateway { engine, screener: Arc::default(), tickets: Default::default() };
+        let verdicts = crate::verdicts::Verdicts::new(Arc::default());
+        let gateway = Gateway { engine, verdicts, tickets: Default::default() };
         let listeners = Listeners::<UnboundedReceiver<_>>::bind(gateway, Settings::default());
         tokio::spawn(listeners.follow(changed));
         Self { changes, events }

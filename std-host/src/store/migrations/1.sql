@@ -109,6 +109,7 @@ CREATE TABLE messages (
 ) STRICT;
 
 CREATE INDEX messages_live ON messages (n) WHERE live;
+CREATE INDEX messages_withheld ON messages (id) WHERE standing = 'withheld';
 CREATE INDEX messages_by_recipient ON messages (recipient);
 CREATE INDEX messages_by_exchange ON messages (exchange) WHERE exchange IS NOT NULL;
 CREATE INDEX messages_by_call ON messages (call) WHERE call IS NOT NULL;

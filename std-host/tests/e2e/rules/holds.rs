@@ -44,7 +44,8 @@ fn always_is_for_one_sender_and_one_recipient_and_like_a_hold_outlives_the_host(
 
     team.recado(&["approve", "--always", &first]);
     assert_eq!(api.inbox_texts(), ["One.", "Two."]);
-    assert_has!(web.inbox(), [{"kind": "note"}, {"kind": "note"}]);
+    let by_operator = |note: &&String| note.contains("approved by the operator");
+    assert_eq!(web.inbox_texts().iter().filter(by_operator).count(), 2);
     team.kill_host();
     assert_has!(team.rows(&["held"]), [{"id": other}]);
     web.send("api", "Three.");

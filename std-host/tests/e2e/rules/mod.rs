@@ -2,11 +2,13 @@
 //!
 //! - [`inbound`]: what a session takes, and from which class
 //! - [`holds`]: what becomes of a held message
+//! - [`flagged`]: what becomes of a hit
 //! - [`isolation`]: what may leave a machine
 //! - [`brakes`]: what stops a runaway sender
 //! - [`scopes`]: the four scopes, and their files
 
 mod brakes;
+mod flagged;
 mod holds;
 mod inbound;
 mod isolation;

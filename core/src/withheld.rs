@@ -1,0 +1,105 @@
+//! Messages that screening stopped, and the operator's last word on them.
+//!
+//! A withheld message is history, and takes no room in the broker. Approving it accepts it anew,
+//! under its own id. What it was to open is gone by then, so it gets a new exchange and delegate.
+
+use crate::broker::Step;
+use crate::refusal::require;
+use crate::send::Target;
+use crate::{
+    Body, Call, Cause, Decision, Envelope, Hold, Kind, Limit, MessageId, Reason, Refusal, Standing,
+};
+
+impl Step<'_, '_> {
+    fn withheld(&mut self, id: MessageId) -> Result<Envelope, Refusal> {
+        self.world
+            .message(id)
+            .filter(|it| it.standing == Standing::Withheld)
+            .ok_or(Refusal::NotHeld)
+    }
+
+    /// Checks reach, state and room again. If one of them fails, the message stays withheld.
+    pub fn overrule(
+        &mut self,
+        id: MessageId,
+        call: &Call<'_>,
+        always: bool,
+    ) -> Result<(), Refusal> {
+        let mut envelope = Envelope { approved: true, reserved: false, ..self.withheld(id)? };
+        let mut stem = None;
+        let target = self.target_again(&envelope, call, &mut stem)?;
+        let machine = self.check_target(&mut envelope, &target)?;
+        if envelope.files || envelope.kind == Kind::Brief {
+            self.broker.check_machine_on(machine)?;
+        }
+        (envelope.standing, envelope.since) = (Standing::Screening, self.now);
+        self.broker.check_message_room(&envelope)?;
+        if let Some(to) = envelope.to.session().filter(|_| envelope.kind != Kind::Brief) {
+            self.broker.check_inbox(&envelope, to)?;
+        }
+
+        self.address(&mut envelope, target);
+        self.world.keep(&envelope, Body::Again(call));
+        self.open_exchange_for(&envelope);
+        require(self.broker.file(envelope), Limit::Room)?;
+        self.record(&envelope, Decision::Approved, always.then_some(Reason::Always));
+        self.attend_to(&envelope);
+        if always {
+            self.trust(&envelope);
+        }
+
+        // The operator has judged a text, and was shown neither of these.
+        envelope.hold = envelope
+            .hold
+            .filter(|&hold| hold == Hold::HiddenPath)
+            .or_else(|| self.distrust(&envelope).filter(|&hold| hold == Hold::Wider));
+        envelope.approved = envelope.hold.is_none();
+        self.hold_or_send_on(envelope);
+        Ok(())
+    }
+
+    /// Turns a withheld message down for good.
+    pub fn uphold(&mut self, id: MessageId) -> Result<(), Refusal> {
+        let envelope = self.withheld(id)?;
+        // The room for the note to its sender was given up when it was withheld.
+        self.broker.check_message_room(&Envelope { reserved: false, ..envelope })?;
+        self.turn_down(envelope, Cause::Operator);
+        self.attend_to(&envelope);
+        Ok(())
+    }
+
+    /// Where a message was going. Names may have changed hands since, so ids decide.
+    fn target_again<'a>(
+        &mut self,
+        envelope: &Envelope,
+        call: &Call<'a>,
+        stem: &'a mut Option<crate::Name>,
+    ) -> Result<Target<'a>, Refusal> {
+        let from = envelope.from.session();
+        if let Some(asker) = from.filter(|_| envelope.kind.opens_exchange()) {
+            require(self.broker.session(asker).is_some(), Refusal::Archived(asker))?;
+        }
+        match (envelope.kind, call, envelope.exchange) {
+            (Kind::Brief, Call::Delegate(delegation), _) => {
+                self.opening(from.ok_or(Refusal::NoIdentity)?, delegation, stem)
+            }
+            (Kind::Brief, ..) => Err(Refusal::NotHeld),
+            // The text of a `close` or `cancel` comes after its exchange has ended.
+            (Kind::Message | Kind::Request | Kind::Close | Kind::Cancel, ..) | (.., None) => {
+                envelope.to.session().map(Target::Peer).ok_or(Refusal::UnknownSession)
+            }
+            (.., Some(id)) => {
+                let finished = || self.world.finished(id.into(), None);
+                let exchange = self.broker.exchange(id).cloned().or_else(finished);
+                Ok(Target::Within(exchange.ok_or(Refusal::UnknownExchange)?, envelope.ask))
+            }
+        }
+    }
+
+    /// A withheld delivery needs the operator no longer.
+    fn attend_to(&mut self, envelope: &Envelope) {
+        if let (Kind::Deliver, Some(id)) = (envelope.kind, envelope.exchange) {
+            self.edit_exchange(id, |exchange| exchange.withheld = false);
+        }
+    }
+}
