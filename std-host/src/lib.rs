@@ -13,6 +13,7 @@
 //! | [`audit`] | forwarding the timeline to a collector |
 //! | [`operator`] | the socket that the command line talks to it over |
 //! | [`screening`] | whether a text is an injection |
+//! | [`scanner`] | its second stage: ONNX Runtime, and a model for it |
 //! | [`verdicts`] | screening without holding anyone up |
 //! | [`settings`] | the settings files, reloaded live |
 //! | [`doctor`] | what is wrong with an installation, and how to mend it |
@@ -29,6 +30,7 @@ pub mod files;
 pub mod install;
 pub mod machines;
 pub mod operator;
+pub mod scanner;
 pub mod screening;
 pub mod serve;
 pub mod settings;

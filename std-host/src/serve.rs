@@ -11,6 +11,7 @@ use crate::engine::{self, Services};
 use crate::files::{Carrier, Tickets};
 use crate::machines::{Gateway, Listeners, Starter};
 use crate::operator::{self, Command};
+use crate::scanner::Scanner;
 use crate::screening::Screener;
 use crate::store::Store;
 use crate::verdicts::Verdicts;
@@ -32,11 +33,13 @@ async fn serve(home: Home) -> Result<()> {
     let (settings, _watch) = settings::watch(&home, move |settings| drop(changed.send(settings)));
     let screener = Arc::new(Screener::default());
     let verdicts = Verdicts::new(screener.clone());
+    let scanner = Scanner::start(home.clone(), screener.clone(), settings.scanner.clone());
     let tickets = Arc::new(Tickets::default());
     let services = Services {
         engine: engine.clone(),
         runtime: runtime::Handle::current(),
         verdicts: verdicts.clone(),
+        scanner: scanner.clone(),
         carrier: Carrier::new(engine.clone(), screener.clone(), tickets.clone(), home.spool())
             .into(),
         starter: Starter::spawn(home.clone(), engine.clone(), verdicts.clone()),
@@ -58,6 +61,9 @@ async fn serve(home: Home) -> Result<()> {
     let handler = {
         let stop = stop.clone();
         move |command| {
+            if command == Command::ReloadScanner {
+                scanner.reload();
+            }
             let (engine, stop) = (engine.clone(), stop.clone());
             async move {
                 if command == Command::Stop {

@@ -26,12 +26,11 @@ pub enum Action {
     #[command(flatten)]
     Shared(recado_shim::Command),
     /// Screen a text for prompt injection; needs no host
-    Scan {
-        /// Screen the `text` of each line of JSON
-        #[arg(long)]
-        jsonl: bool,
-        /// What to read; without it, or with `-`, standard input
-        file: Option<PathBuf>,
+    Scan(Scan),
+    /// Manage stage two of screening, the neural classifier
+    Scanner {
+        #[command(subcommand)]
+        action: ScannerAction,
     },
     /// Add Recado to an agent's own settings, so that sessions opened by hand join
     Install {
@@ -176,6 +175,34 @@ pub enum Operation {
     Gc,
     /// List the machines, their state and their reach
     Machines,
+}
+
+#[derive(Args)]
+pub struct Scan {
+    /// Screen the `text` of each line of JSON
+    #[arg(long)]
+    pub jsonl: bool,
+    /// Leave stage two out, as on a host without ONNX Runtime
+    #[arg(long)]
+    pub stage_one: bool,
+    /// Other weights for stage one's model, as `scripts/train` writes them
+    #[arg(long, hide = true, value_name = "FILE")]
+    pub weights: Option<PathBuf>,
+    /// What to read; without it, or with `-`, standard input
+    pub file: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum ScannerAction {
+    /// Fetch ONNX Runtime, and the model that your settings name; a running host takes them up
+    Install {
+        /// Take Microsoft's onnxruntime wheel from here, not from the package index
+        #[arg(long, value_name = "FILE_OR_URL")]
+        from: Option<String>,
+        /// That wheel's checksum, if it is not the pinned version
+        #[arg(long, value_name = "HEX", requires = "from")]
+        sha256: Option<String>,
+    },
 }
 
 #[derive(Args)]

@@ -8,9 +8,10 @@ use recado_shim::printable_line;
 
 use super::output::Output;
 use crate::doctor::{self, Finding, Level};
-use crate::{daemon, operator};
+use crate::{daemon, operator, scanner};
 
 pub fn run(home: &Home, out: Output) -> Result<()> {
+    scanner::forbid_telemetry()?;
     operator::guard(home, process::id())?;
     daemon::check_own(home)?;
     let findings = doctor::examine(home);

@@ -7,12 +7,13 @@ use anyhow::{Result, ensure};
 use recado_core::limits::RECONNECT;
 use recado_shim::guest;
 use recado_shim::home::Home;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::output::{Output, plain, rows, warn};
 use super::table::{Column, table};
-use crate::daemon;
 use crate::operator::{Client, Command, guard};
+use crate::{daemon, scanner};
 
 /// How often to ask for something that is starting.
 pub const STEP: Duration = Duration::from_millis(20);
@@ -26,10 +27,15 @@ pub fn connect(home: &Home) -> Result<Client> {
         warn(&format!("the host is version {version}, this is {VERSION}; run `recado restart`"));
     }
     rows(&state["problems"]).iter().for_each(|problem| warn(&plain(problem)));
+    if let Ok(stage_two) = scanner::State::deserialize(&state["scanner"]) {
+        let notice = stage_two.problem().or_else(|| scanner::first_notice(home, &stage_two));
+        notice.iter().for_each(|notice| warn(notice));
+    }
     Ok(host)
 }
 
 pub fn serve(home: Home) -> Result<()> {
+    scanner::forbid_telemetry()?;
     // A keeper's host is the operator's, whichever command wanted it.
     if !daemon::is_kept(&home) {
         guard(&home, process::id())?;

@@ -12,6 +12,7 @@
 //! | `doctor` | printing what the doctor found |
 //! | `install` | adding Recado to an agent's own settings, and taking it out |
 //! | `scan` | screening without a host |
+//! | `scanner` | installing stage two of screening |
 //! | `output`, `table` | printing what others wrote, safely |
 
 mod arguments;
@@ -24,6 +25,7 @@ mod moment;
 mod output;
 mod pieces;
 mod scan;
+mod scanner;
 mod sessions;
 mod table;
 mod timeline;
@@ -59,7 +61,8 @@ fn act(action: Action, out: Output) -> Result<()> {
     match action {
         Action::Operate(operation) => operate(operation, &home()?, out),
         Action::Shared(command) => share(command, &home()?, out),
-        Action::Scan { jsonl, file } => scan::run(file.as_deref(), jsonl, out),
+        Action::Scan(arguments) => scan::run(arguments, out),
+        Action::Scanner { action } => scanner::run(action, &home()?, out),
         Action::Install { agent } => install::add(&home()?, &agent, out),
         Action::Uninstall { agent } => install::remove(&home()?, &agent, out),
         Action::Demo if out.json => out.value(&demo::record()?),

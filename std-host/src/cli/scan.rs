@@ -1,15 +1,21 @@
 //! `scan`: screens a text as the host would.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use recado_core::Code;
+use recado_shim::home::Home;
 use serde::{Deserialize, Serialize};
 
-use super::output::Output;
+use super::arguments::Scan;
+use super::output::{Output, warn};
+use crate::operator::Failure;
+use crate::scanner::{self, Progress, State};
 use crate::screening::{Screened, Screener};
+use crate::settings::Settings;
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a `text`")]
@@ -25,8 +31,12 @@ enum Outcome {
     Unreadable { error: &'static str, message: String },
 }
 
-pub fn run(file: Option<&Path>, jsonl: bool, out: Output) -> Result<()> {
-    let file = file.filter(|&path| path != Path::new("-"));
+pub fn run(Scan { jsonl, stage_one, weights, file }: Scan, out: Output) -> Result<()> {
+    let screener = weights.map_or_else(|| Ok(Screener::default()), |path| with_weights(&path))?;
+    if !stage_one {
+        add_stage_two(&screener)?;
+    }
+    let file = file.as_deref().filter(|&path| path != Path::new("-"));
     let name = file.map_or("standard input".into(), Path::to_string_lossy);
     let unreadable = || format!("cannot read {name}");
     let bytes: Box<dyn Read> = match file {
@@ -35,7 +45,6 @@ pub fn run(file: Option<&Path>, jsonl: bool, out: Output) -> Result<()> {
     };
     let mut decoder = DecodeReaderBytesBuilder::new();
     let input = decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes);
-    let screener = Screener::default();
     if !jsonl {
         return out.value(&screener.screen(&io::read_to_string(input).with_context(unreadable)?)?);
     }
@@ -44,7 +53,9 @@ pub fn run(file: Option<&Path>, jsonl: bool, out: Output) -> Result<()> {
     for (line, number) in BufReader::new(input).lines().zip(1..) {
         let line = line.with_context(unreadable)?;
         let outcome = match serde_json::from_str(&line) {
-            Ok(Line { text }) => Outcome::Screened(screener.screen(&text)?),
+            Ok(Line { text }) => Outcome::Screened(
+                screener.screen(&text).with_context(|| format!("{name}, line {number}"))?,
+            ),
             Err(_) if line.trim().is_empty() => continue,
             Err(error) => {
                 let cause = error.to_string().replace(" at line 1 column", " at column");
@@ -61,5 +72,25 @@ pub fn run(file: Option<&Path>, jsonl: bool, out: Output) -> Result<()> {
     if let Some(mistake) = first_mistake {
         bail!(r#"{mistake}; each line is to be like {{"text": "…"}}"#);
     }
+    Ok(())
+}
+
+fn with_weights(path: &Path) -> Result<Screener> {
+    let weights = fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+    Ok(Screener::with_weights(weights)?)
+}
+
+/// As a host with these settings would have it.
+fn add_stage_two(screener: &Screener) -> Result<()> {
+    scanner::forbid_telemetry()?;
+    let home = Home::from_env()?;
+    let settings = Settings::load(&home);
+    settings.problems.iter().for_each(|problem| warn(problem));
+    let opened = scanner::open(&home, &settings.scanner, Progress::Shown);
+    if let State::Broken(cause) = &opened.state {
+        bail!(Failure::new(Code::Unavailable, format!("nothing was screened: {cause}")));
+    }
+    scanner::notice(&opened.state).iter().for_each(|notice| warn(notice));
+    opened.supply(screener);
     Ok(())
 }

@@ -13,6 +13,7 @@ use serde_json::Value;
 use super::Finding;
 use crate::daemon::{self, log};
 use crate::operator::{Command, Response};
+use crate::scanner::State;
 use crate::settings::LOCAL;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
@@ -55,6 +56,11 @@ impl Host {
     pub fn problems(&self) -> impl Iterator<Item = String> {
         let problems = self.state["problems"].as_array().into_iter().flatten();
         problems.filter_map(Value::as_str).map(str::to_owned)
+    }
+
+    /// How its stage two of screening is doing.
+    pub fn scanner(&self) -> Option<State> {
+        serde_json::from_value(self.state["scanner"].clone()).ok()
     }
 
     pub fn examine(&self, home: &Home) -> Vec<Finding> {

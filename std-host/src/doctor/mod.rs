@@ -21,6 +21,7 @@ use std::collections::BTreeSet;
 use recado_shim::home::Home;
 use serde::Serialize;
 
+use crate::scanner::{self, Progress, State};
 use crate::settings::Settings;
 
 /// How much a finding matters.
@@ -66,8 +67,10 @@ pub fn examine(home: &Home) -> Vec<Finding> {
     let settings = Settings::load(home);
     let mut findings = vec![programs::tmux(), programs::git(), folder::examine(home)];
     let mut problems = BTreeSet::from_iter(settings.problems.iter().cloned());
+    let mut stage_two = None;
     match host::Host::ask(home) {
         Ok(host) => {
+            stage_two = host.scanner();
             problems.extend(host.problems());
             findings.extend(host.examine(home));
             findings.extend(audit::examine(&host.audit));
@@ -81,13 +84,27 @@ pub fn examine(home: &Home) -> Vec<Finding> {
     let fix = "correct that and save the file; until then the last good settings apply";
     findings.extend(problems.into_iter().map(|problem| Finding::wrong("settings", problem, fix)));
     findings.extend(programs::agents(home, &settings));
-    findings.push(screening());
+    findings.push(screening(home, &settings, stage_two));
     findings
 }
 
-fn screening() -> Finding {
-    let stages = "hidden characters, rules, a small model";
-    let finding = format!("the built-in stages run ({stages}), and no model stage");
-    let fix = "rewordings get past them, so run agents that read untrusted text with prompts on";
-    Finding::advice("screening", finding, fix)
+/// What a running host says of stage two, or else what a new one would find.
+fn screening(home: &Home, settings: &Settings, hosts: Option<State>) -> Finding {
+    if hosts.is_none() && scanner::must_fetch(home, &settings.scanner) {
+        let finding = format!("{} is not fetched yet", settings.scanner.model);
+        return Finding::advice("screening", finding, "`recado scanner install` fetches it");
+    }
+    match hosts.unwrap_or_else(|| scanner::open(home, &settings.scanner, Progress::Hidden).state) {
+        State::Absent(why) => Finding::advice(
+            "screening",
+            format!("stage one runs alone, since {why}"),
+            "`recado scanner install` adds stage two, which catches more",
+        ),
+        State::Broken(cause) => Finding::wrong(
+            "screening",
+            format!("no message is relayed: {cause}"),
+            "mend that, and run `recado scanner install`",
+        ),
+        state => Finding::ok("screening", format!("it runs {state}")),
+    }
 }

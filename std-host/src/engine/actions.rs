@@ -16,6 +16,7 @@ use crate::audit::Bell;
 use crate::files::{Carrier, Job};
 use crate::machines::{Link, Starter};
 use crate::operator::Response;
+use crate::scanner::Scanner;
 use crate::settings::Machine;
 use crate::store::Message;
 use crate::verdicts::{Lane, Verdicts};
@@ -28,6 +29,7 @@ pub struct Services {
     pub engine: Handle,
     pub runtime: runtime::Handle,
     pub verdicts: Arc<Verdicts>,
+    pub scanner: Scanner,
     pub carrier: Arc<Carrier>,
     pub starter: Starter,
     /// Where the store is, for those who read it on a connection of their own.

@@ -96,11 +96,12 @@ impl Engine<'_> {
     /// Gives the command's result, or `None` if `responder` has been put aside to get it later.
     fn carry_out(&mut self, command: &Command, responder: &Responder) -> Met<Option<Value>> {
         let result = match command {
-            Command::Ping | Command::Stop => json!({
+            Command::Ping | Command::Stop | Command::ReloadScanner => json!({
                 "version": env!("CARGO_PKG_VERSION"),
                 "pid": std::process::id(),
                 "guest": self.broker.connection(MachineId::LOCAL) == Connection::Connected,
                 "problems": self.ledger.settings.problems,
+                "scanner": self.ledger.scanner.state(),
             }),
             Command::Run(run) => return self.run(run, responder).map(|()| None),
             Command::Sessions { all } => self.sessions(*all)?,

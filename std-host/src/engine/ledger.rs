@@ -10,6 +10,7 @@ use recado_core::{
 
 use super::launch;
 use crate::audit::Forwarder;
+use crate::scanner::Scanner;
 use crate::screening::{self, Screened};
 use crate::settings::Settings;
 use crate::store::{Details, Error, Result, Store};
@@ -23,6 +24,7 @@ pub struct Ledger {
     pub settings: Arc<Settings>,
     /// It outlives a failure of the store, or a full disk would have it send the same for ever.
     pub forwarder: Option<Forwarder>,
+    pub scanner: Scanner,
     /// The time of the current input.
     pub now: Time,
     /// What screening made of the current call, if that came with it.
@@ -48,17 +50,24 @@ pub enum Deferred {
 }
 
 impl Ledger {
-    pub fn new(store: Store, settings: Arc<Settings>) -> Self {
+    pub fn new(store: Store, settings: Arc<Settings>, scanner: Scanner) -> Self {
         Self {
             store,
             settings,
             forwarder: None,
+            scanner,
             now: Time::default(),
             verdict: None,
             added: 0,
             deferred: Vec::new(),
             fault: None,
         }
+    }
+
+    /// Takes new settings, and gives the old.
+    pub fn configure(&mut self, settings: Arc<Settings>) -> Arc<Settings> {
+        self.scanner.configure(&settings.scanner);
+        std::mem::replace(&mut self.settings, settings)
     }
 
     /// The effects of the step that has just ended, unless the store failed in it.
@@ -129,7 +138,7 @@ impl World for Ledger {
             Effect::Trust(from, to) => return self.attempt(|it| it.store.trust(from, to)),
             Effect::Row(row) => {
                 let text = self.attempt(|it| {
-                    let entry = wording::entry(&it.store, it.now, row)?;
+                    let entry = wording::entry(&it.store, &it.scanner, it.now, row)?;
                     it.store.add_entry(&entry).map(|()| entry.text.map_or(0, |text| text.len()))
                 });
                 self.added += RECORD_BYTES + text;

@@ -90,7 +90,7 @@ pub fn start(
     events: Receiver<Event>,
 ) -> anyhow::Result<oneshot::Receiver<anyhow::Error>> {
     let (report, ended) = oneshot::channel();
-    let ledger = Ledger::new(store, Arc::new(settings));
+    let ledger = Ledger::new(store, Arc::new(settings), services.scanner.clone());
     let tables = TABLES.try_take().context("this process has an engine already")?;
     let thread = thread::Builder::new().name("engine".into());
     thread.spawn(move || {
@@ -214,7 +214,7 @@ impl Engine<'_> {
 
     fn turn_away(&mut self, event: &Event, failure: &Failure) {
         match event {
-            Event::Configured(settings) => self.ledger.settings = settings.clone(),
+            Event::Configured(settings) => _ = self.ledger.configure(settings.clone()),
             Event::Command(_, responder) | Event::Follow(_, responder) => {
                 self.actions.push(Action::Respond(responder.clone(), Err(failure.clone())))
             }
@@ -254,8 +254,8 @@ impl Engine<'_> {
     }
 
     fn view(&self) -> View<'_> {
-        let Ledger { store, settings, forwarder, .. } = &*self.ledger;
-        View { broker: &self.broker, store, settings, forwarder: forwarder.as_ref() }
+        let Ledger { store, settings, forwarder, scanner, .. } = &*self.ledger;
+        View { broker: &self.broker, store, settings, scanner, forwarder: forwarder.as_ref() }
     }
 }
 

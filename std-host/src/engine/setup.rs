@@ -24,7 +24,7 @@ impl Engine<'_> {
     }
 
     pub(super) fn configure(&mut self, settings: Arc<Settings>) -> Result<()> {
-        let before = std::mem::replace(&mut self.ledger.settings, settings);
+        let before = self.ledger.configure(settings);
         let is_gone = |name: &&String| !self.ledger.settings.machines.contains_key(*name);
         self.actions.extend(before.machines.keys().filter(is_gone).cloned().map(Action::Started));
         let setup = Setup { config: self.ledger.settings.config, machines: &self.machines()? };

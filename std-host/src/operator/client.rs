@@ -87,6 +87,7 @@ fn is_safe_to_repeat(command: &Command) -> bool {
     matches!(
         command,
         Command::Ping
+            | Command::ReloadScanner
             | Command::Sessions { .. }
             | Command::Session { .. }
             | Command::Set { .. }

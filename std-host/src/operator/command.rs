@@ -12,8 +12,11 @@ use serde_json::Value;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]
 pub enum Command {
-    /// Gives the host's `version` and `pid`, and whether the local `guest` is connected.
+    /// Gives the host's `version` and `pid`, whether the local `guest` is connected, and the
+    /// `scanner`'s state.
     Ping,
+    /// Has the host look for ONNX Runtime and read its model again. Gives what `Ping` does.
+    ReloadScanner,
     /// Makes the host finish its commit and exit.
     Stop,
     /// Starts a session. Answers once it runs, with its row of `Sessions`.

@@ -29,7 +29,7 @@ mod tests;
 pub mod training;
 
 use std::ops::Range;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 
@@ -86,15 +86,24 @@ pub trait Judge: Send + Sync {
     fn judge(&self, passage: &str) -> Result<Finding, Error>;
 }
 
+/// The judge if there is one, or why nothing can be screened.
+type StageTwo = Result<Option<Arc<dyn Judge>>, Error>;
+
 /// Both stages. The default has no judge, and costs nothing to make.
 pub struct Screener {
     linear: Linear,
-    judge: RwLock<Result<Option<Arc<dyn Judge>>, Error>>,
+    /// None while it is pending.
+    judge: Mutex<Option<StageTwo>>,
+    settled: Condvar,
 }
 
 impl Default for Screener {
     fn default() -> Self {
-        Self { linear: Linear::shipped(), judge: RwLock::new(Ok(None)) }
+        Self {
+            linear: Linear::shipped(),
+            judge: Mutex::new(Some(Ok(None))),
+            settled: Condvar::new(),
+        }
     }
 }
 
@@ -106,22 +115,31 @@ impl Screener {
 
     /// From now on, this is stage two.
     pub fn set_judge(&self, judge: Option<Arc<dyn Judge>>) {
-        *self.judge.write().unwrap_or_else(PoisonError::into_inner) = Ok(judge);
+        *self.stage_two() = Some(Ok(judge));
+        self.settled.notify_all();
     }
 
     /// Until a judge is set again, screening any text fails with `error`.
     pub fn set_broken(&self, error: Error) {
-        *self.judge.write().unwrap_or_else(PoisonError::into_inner) = Err(error);
+        *self.stage_two() = Some(Err(error));
+        self.settled.notify_all();
+    }
+
+    /// Until it is known whether stage two works, screening waits, and a glance tells nothing.
+    pub fn set_pending(&self) {
+        *self.stage_two() = None;
     }
 
     /// Whether there is a stage two.
     pub fn has_judge(&self) -> bool {
-        matches!(self.judge(), Ok(Some(_)))
+        matches!(*self.stage_two(), Some(Ok(Some(_))))
     }
 
     /// Screens the whole of `text`. With a judge this can take a second.
     pub fn screen(&self, text: &str) -> Result<Screened, Error> {
-        let judge = self.judge()?;
+        let settled = self.settled.wait_while(self.stage_two(), |it| it.is_none());
+        let judge = settled.unwrap_or_else(PoisonError::into_inner).clone();
+        let judge = judge.transpose()?.flatten();
         let finding = match (self.stage_one(text)?, judge) {
             (Ok(hit), _) => hit,
             (Err(suspects), Some(judge)) => suspects.judged_by(&*judge)?,
@@ -144,8 +162,9 @@ impl Screener {
         &self,
         texts: impl IntoIterator<Item = &'a str>,
     ) -> Option<Result<Screened, Error>> {
+        let judge = self.stage_two().clone()?;
         let glance = |text| {
-            let has_judge = self.judge()?.is_some();
+            let has_judge = judge.clone()?.is_some();
             Ok(match self.stage_one(text)? {
                 Ok(hit) => Some(hit.verdict(text)),
                 Err(suspects) if has_judge && suspects.need_a_judge() => None,
@@ -162,8 +181,8 @@ impl Screener {
         !is_no_pass(&self.screen(text))
     }
 
-    fn judge(&self) -> Result<Option<Arc<dyn Judge>>, Error> {
-        self.judge.read().unwrap_or_else(PoisonError::into_inner).clone()
+    fn stage_two(&self) -> MutexGuard<'_, Option<StageTwo>> {
+        self.judge.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// A hit that needs no model, or else what the small model makes of the text.

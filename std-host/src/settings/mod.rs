@@ -7,6 +7,7 @@
 //! | `messages` | the `[messages]` table, which every scope shares |
 //! | `machines` | the `[machines]` tables |
 //! | `audit` | the `[audit]` table |
+//! | `scanner` | the `[scanner]` table |
 //! | `user` | the whole of the operator's file |
 //! | `source` | one file, and its last good version |
 //! | `watch` | reloading when a file is saved |
@@ -15,6 +16,7 @@ mod audit;
 mod document;
 mod machines;
 mod messages;
+mod scanner;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -32,6 +34,7 @@ pub use audit::Audit;
 pub use document::Mistake;
 pub use machines::{LOCAL, Listen, Machine};
 pub use messages::{parse_project, policy_from_text, policy_to_text, set};
+pub use scanner::{Model, Runtime, ScannerSettings};
 pub use values::span_to_text;
 pub use watch::{Watch, watch};
 
@@ -52,6 +55,8 @@ pub struct Settings {
     pub audit: Option<Audit>,
     /// Every machine, [`LOCAL`] included.
     pub machines: BTreeMap<String, Machine>,
+    /// Stage two of screening.
+    pub scanner: ScannerSettings,
     /// What is wrong with the files right now, each in a sentence.
     pub problems: Vec<String>,
 }
@@ -66,6 +71,7 @@ impl Default for Settings {
             keep: Span::minutes(90 * 24 * 60),
             audit: None,
             machines: BTreeMap::from([(LOCAL.to_owned(), Machine::default())]),
+            scanner: ScannerSettings::default(),
             problems: Vec::new(),
         }
     }

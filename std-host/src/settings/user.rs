@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::document::{Document, Mistake};
 use super::messages::Messages;
 use super::values::{Count, Length, Program};
-use super::{Settings, audit, machines};
+use super::{ScannerSettings, Settings, audit, machines};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,6 +20,7 @@ struct File {
     audit: audit::Table,
     messages: Messages,
     limits: Limits,
+    scanner: ScannerSettings,
     agents: BTreeMap<String, Profile>,
     machines: BTreeMap<String, machines::Table>,
 }
@@ -76,6 +77,7 @@ pub fn parse(bytes: &[u8]) -> Result<Settings, Mistake> {
         keep: file.keep.map_or(keep, |it| it.0),
         audit: audit::resolve(file.audit, &document)?,
         machines: machines::resolve(file.machines, &document)?,
+        scanner: file.scanner,
         problems: Vec::new(),
     })
 }

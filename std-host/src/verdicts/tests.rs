@@ -18,8 +18,9 @@ use super::*;
 use crate::engine::{self, Handle, Services};
 use crate::files::{Carrier, Tickets};
 use crate::machines::{Gateway, Starter};
+use crate::scanner::Scanner;
 use crate::screening::{Error, Finding, Judge};
-use crate::settings::Settings;
+use crate::settings::{Runtime, ScannerSettings, Settings};
 use crate::store::Store;
 
 /// Lets a slow text go for each permit.
@@ -68,7 +69,10 @@ impl Guest {
     async fn of_new_host(home: &Home, settings: Settings, verdicts: Arc<Verdicts>) -> Self {
         let ((engine, events), tickets) = (Handle::new(), Arc::<Tickets>::default());
         let screener = verdicts.screener.clone();
+        // The judge is the test's own, so the scanner gets a screener that nobody uses.
+        let off = ScannerSettings { runtime: Runtime::Off, ..Default::default() };
         let services = Services {
+            scanner: Scanner::start(home.clone(), Arc::default(), off),
             engine: engine.clone(),
             runtime: runtime::Handle::current(),
             verdicts: verdicts.clone(),

@@ -227,8 +227,8 @@ impl View<'_> {
             "live": true,
             "version": env!("CARGO_PKG_VERSION"),
             "settings": self.settings_of(caller),
-            "scanner": "built-in rules",
             "audit": audit,
+            "scanner": self.scanner.state().to_string(),
             "problems": self.settings.problems.iter().chain(&project).collect::<Vec<_>>(),
         }))
     }

@@ -27,6 +27,7 @@ pub use results::{Asked, Outcome};
 pub use rows::{OTHER_KINDS, entry, row, without_text};
 
 use crate::audit::Forwarder;
+use crate::scanner::Scanner;
 use crate::settings::Settings;
 use crate::store::Store;
 
@@ -37,6 +38,7 @@ pub struct View<'a> {
     pub store: &'a Store,
     pub settings: &'a Settings,
     pub forwarder: Option<&'a Forwarder>,
+    pub scanner: &'a Scanner,
 }
 
 /// A time as results give it: RFC 3339, in UTC.

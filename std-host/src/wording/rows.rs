@@ -4,6 +4,7 @@ use recado_core::{Address, Call, Cause, Decision, Party, Reason, Row, Time};
 use serde_json::{Value, json};
 
 use super::{clip, notes, refusals, sparse, timestamp};
+use crate::scanner::Scanner;
 use crate::store::{Entry, Result, Store};
 
 /// How much of a refused text is kept. It was never a message, and must not fill the disk.
@@ -13,17 +14,19 @@ const REFUSED_CHARS: usize = 2000;
 pub const OTHER_KINDS: [&str; 4] = ["class", "summary", "machine", crate::audit::KIND];
 
 /// The row to store for one of core's.
-pub fn entry(store: &Store, now: Time, row: Row<'_>) -> Result<Entry> {
+pub fn entry(store: &Store, scanner: &Scanner, now: Time, row: Row<'_>) -> Result<Entry> {
     Ok(match row {
         Row::Message(envelope, decision, why) => {
             let (to_name, to_machine) = store.locate(envelope.to)?;
+            let passed = decision == Decision::Relayed && envelope.from != Party::Recado;
+            let caveat = || passed.then(|| scanner.state().caveat()).flatten().map(str::to_owned);
             Entry {
                 to: Some(envelope.to),
                 to_name,
                 to_machine: Some(store.machine_name(to_machine).to_owned()),
                 message: Some(envelope.id),
                 exchange: envelope.exchange,
-                reason: why.map(|why| reason(store, why)).transpose()?,
+                reason: why.map(|why| reason(store, why)).transpose()?.or_else(caveat),
                 ..store.entry(
                     now,
                     envelope.kind.as_str(),

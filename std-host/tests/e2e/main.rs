@@ -26,6 +26,7 @@ mod reach;
 mod requests;
 mod resuming;
 mod rules;
+mod scanner;
 mod screening;
 mod scripts;
 mod sessions;

@@ -10,9 +10,7 @@ from mcp.client.stdio import stdio_client
 from mcp.types import TextContent
 
 
-async def call(
-    session: ClientSession, tool: str, **arguments: object
-) -> dict[str, Any]:
+async def call(session: ClientSession, tool: str, **arguments: object) -> dict[str, Any]:
     result = await session.call_tool(tool, arguments)
     (block,) = result.content
     assert isinstance(block, TextContent)
@@ -28,13 +26,9 @@ async def main() -> None:
             "server": greeting.server_info.name,
             "tools": sorted(tool.name for tool in listed.tools),
             "wrong_type": await call(session, "wait", timeout_seconds=["soon"]),
-            "oversized": await call(
-                session, "send_message", to="oracle", text="x" * 300_000
-            ),
+            "oversized": await call(session, "send_message", to="oracle", text="x" * 300_000),
             "peers": await call(session, "list_peers"),
-            "request": await call(
-                session, "request", to="oracle", text="What is six times seven?"
-            ),
+            "request": await call(session, "request", to="oracle", text="What is six times seven?"),
         }
     print(json.dumps(seen))
 

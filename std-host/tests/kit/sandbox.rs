@@ -47,6 +47,8 @@ impl Sandbox {
         sandbox.set_env("RECADO_HOME", sandbox.path("recado"));
         sandbox.set_env("TMPDIR", sandbox.folder("tmp"));
         sandbox.set_env("TMUX_TMPDIR", sandbox.path("tmp"));
+        // No ONNX Runtime, whatever this machine has.
+        sandbox.set_env("RECADO_RUNTIME_PATH", "");
         sandbox.set_env("LANG", "C.UTF-8");
         sandbox.set_env("SHELL", "/bin/sh");
         sandbox.set_env("TERM", "xterm-256color");

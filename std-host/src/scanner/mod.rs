@@ -1,0 +1,212 @@
+//! Stage two of screening: a neural classifier, and all that it needs in order to run.
+//!
+//! Without ONNX Runtime stage one works alone, and Recado says so. But what the operator has
+//! installed or named must work: if it does not, the scanner is broken, and nothing is relayed.
+//!
+//! | module | job |
+//! |---|---|
+//! | `runtime` | finding and loading ONNX Runtime |
+//! | `wheel` | installing it |
+//! | `hub` | fetching a model by its name |
+//! | `download` | HTTP, for those two |
+//! | `model` | a model's files, built in or in a folder |
+//! | `labels` | which of its outputs mean an injection |
+//! | `classifier` | a passage's score, window by window |
+//! | `turns` | sharing the classifier fairly |
+//! | `live` | keeping a host's screener supplied, in the background |
+
+mod classifier;
+mod download;
+mod hub;
+mod labels;
+mod live;
+mod model;
+mod runtime;
+mod turns;
+mod wheel;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use recado_shim::home::Home;
+use serde::{Deserialize, Serialize};
+
+use self::classifier::Classifier;
+pub use self::download::Progress;
+pub use self::live::Scanner;
+use self::model::Files;
+pub use self::runtime::forbid_telemetry;
+use self::runtime::{Found, Library};
+pub use self::wheel::{Wheel, install};
+use crate::screening::{self, Judge, Screener};
+use crate::settings::{Model, ScannerSettings};
+
+/// How stage two is doing. Each text is a sentence for the operator.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "state", content = "detail", rename_all = "snake_case")]
+pub enum State {
+    /// The settings switch it off.
+    Off,
+    /// There is no runtime, for this reason.
+    Absent(String),
+    Loading,
+    /// This model runs.
+    Ready(String),
+    /// It should run and cannot, for this cause.
+    Broken(String),
+}
+
+impl State {
+    /// What the timeline says of a message that stage one has passed alone.
+    pub fn caveat(&self) -> Option<&'static str> {
+        matches!(self, Self::Off | Self::Absent(_)).then_some("no ONNX stage")
+    }
+
+    /// What keeps messages from being relayed, if anything does.
+    pub fn problem(&self) -> Option<String> {
+        matches!(self, Self::Broken(_)).then(|| format!("the scanner is {self}"))
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Off => f.write_str(r#"stage one alone, since [scanner] runtime = "none""#),
+            Self::Absent(why) => {
+                write!(f, "stage one alone, since {why}; `recado scanner install` adds stage two")
+            }
+            Self::Loading => f.write_str("both stages; the model is loading"),
+            Self::Ready(model) => write!(f, "both stages, with {model}"),
+            Self::Broken(cause) => write!(f, "broken, so no message is relayed: {cause}"),
+        }
+    }
+}
+
+/// The outcome of trying to bring stage two up.
+pub struct Opened {
+    pub state: State,
+    /// There if the state is `Ready`.
+    pub judge: Option<Arc<dyn Judge>>,
+}
+
+impl Opened {
+    /// Has `screener` work with it.
+    pub fn supply(&self, screener: &Screener) {
+        match &self.state {
+            State::Broken(cause) => screener.set_broken(failure(cause)),
+            _ => screener.set_judge(self.judge.clone()),
+        }
+    }
+}
+
+impl From<State> for Opened {
+    fn from(state: State) -> Self {
+        Self { state, judge: None }
+    }
+}
+
+/// Loads the runtime and the model, which is fetched first if it is a hub's and not here yet.
+pub fn open(home: &Home, settings: &ScannerSettings, progress: Progress) -> Opened {
+    let opened = match runtime::find(home, &settings.runtime) {
+        Ok(Found::Libraries(libraries)) => load(home, settings, &libraries, progress),
+        Ok(Found::Off) => without_runtime(settings, State::Off),
+        Ok(Found::Nothing) => without_runtime(settings, State::Absent(NOT_FOUND.to_owned())),
+        Err(error) => Err(error),
+    };
+    opened.unwrap_or_else(|error| State::Broken(format!("{error:#}")).into())
+}
+
+const NOT_FOUND: &str = "ONNX Runtime was not found";
+
+/// Whether [`open`] may take its time.
+fn is_slow(home: &Home, settings: &ScannerSettings) -> bool {
+    matches!(runtime::find(home, &settings.runtime), Ok(Found::Libraries(_)))
+}
+
+/// Whether [`open`] would download the model.
+pub fn must_fetch(home: &Home, settings: &ScannerSettings) -> bool {
+    matches!(&settings.model, Model::Named(name) if hub::lacks(home, name))
+}
+
+fn without_runtime(settings: &ScannerSettings, state: State) -> Result<Opened> {
+    match (&settings.model, &state) {
+        (Model::BuiltIn, _) => Ok(state.into()),
+        (model, State::Absent(why)) => bail!(
+            "{model} cannot run, since {why}; run `recado scanner install`, or remove [scanner] model"
+        ),
+        (model, _) => bail!(r#"{model} cannot run with [scanner] runtime = "none"; remove either"#),
+    }
+}
+
+fn load(
+    home: &Home,
+    settings: &ScannerSettings,
+    libraries: &[Library],
+    progress: Progress,
+) -> Result<Opened> {
+    let runtime = match runtime::load_first(libraries) {
+        Ok(runtime) => runtime,
+        // The system's was not put there for Recado, and may be too old for it.
+        Err(error) if libraries.iter().all(|library| library.remedy.is_none()) => {
+            return without_runtime(settings, State::Absent(format!("{error:#}")));
+        }
+        Err(error) => return Err(error),
+    };
+    let model = &settings.model;
+    let folder = match model {
+        Model::BuiltIn => None,
+        Model::Folder(path) => Some(home.path().join(path)),
+        Model::Named(name) => Some(hub::folder(home, name, progress)?),
+    };
+    let files = folder.as_deref().map_or(Ok(Files::built_in()), Files::read);
+    let classifier = files.and_then(|files| Classifier::new(&runtime.environment, files));
+    let classifier = classifier.map_err(|error| {
+        let remedy = match (model, &folder) {
+            (Model::Named(_), Some(folder)) if folder.starts_with(own_folder(home)) => {
+                format!("remove {} to fetch it again, or change [scanner] model", folder.display())
+            }
+            (Model::BuiltIn, _) => "try the runtime of `recado scanner install`".to_owned(),
+            _ => "mend it, or change [scanner] model".to_owned(),
+        };
+        anyhow::anyhow!("{model} cannot be used ({error:#}); {remedy}")
+    })?;
+    let mut summary = format!("{model} on {}", runtime.path.display());
+    if let Some(wanted) =
+        libraries.first().filter(|it| it.remedy.is_some() && it.path != runtime.path)
+    {
+        summary += &format!(" (`recado restart` changes to {})", wanted.path.display());
+    }
+    Ok(Opened { state: State::Ready(summary), judge: Some(Arc::new(classifier)) })
+}
+
+/// Says in one line that there is no runtime, unless the operator has switched the search off.
+pub fn notice(state: &State) -> Option<String> {
+    let unasked = matches!(state, State::Absent(_)) && runtime::is_searched();
+    unasked.then(|| format!("screening runs {state}"))
+}
+
+/// The [`notice`], if it has not been given for this folder's host before.
+pub fn first_notice(home: &Home, state: &State) -> Option<String> {
+    let told = home.path().join("scanner.told");
+    // Where this cannot be written, it is said again.
+    notice(state).filter(|_| !told.exists()).inspect(|_| _ = std::fs::write(&told, ""))
+}
+
+fn failure(cause: impl fmt::Display) -> screening::Error {
+    screening::Error { stage: "neural", cause: cause.to_string() }
+}
+
+/// Where all that is installed or fetched lies.
+fn own_folder(home: &Home) -> PathBuf {
+    home.path().join("scanner")
+}
+
+/// A place beside `folder`'s other contents for what is not whole yet. Dropping it removes it.
+fn draft_in(home: &Home, folder: &Path) -> Result<tempfile::TempDir> {
+    home.create()?;
+    std::fs::create_dir_all(folder)
+        .and_then(|()| tempfile::Builder::new().prefix(".draft").tempdir_in(folder))
+        .with_context(|| format!("cannot write in {}", folder.display()))
+}

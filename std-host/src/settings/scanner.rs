@@ -1,0 +1,94 @@
+//! The `[scanner]` table.
+
+use std::path::PathBuf;
+use std::{env, fmt};
+
+use serde::Deserialize;
+
+/// What stage two of screening runs, and on what. A relative path starts in the Recado folder.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, deny_unknown_fields, expecting = "a [scanner] table")]
+pub struct ScannerSettings {
+    pub model: Model,
+    pub runtime: Runtime,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(from = "String")]
+pub enum Model {
+    #[default]
+    BuiltIn,
+    Folder(PathBuf),
+    /// `OWNER/NAME` or `OWNER/NAME@REVISION` on the hub, unless a folder has that name.
+    Named(String),
+}
+
+impl From<String> for Model {
+    fn from(text: String) -> Self {
+        let is_word = |part: &str| {
+            part.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        };
+        let text = text.trim();
+        let (name, revision) = text.split_once('@').unwrap_or((text, "main"));
+        if text.is_empty() {
+            Self::BuiltIn
+        } else if name.splitn(2, '/').chain(revision.split('/')).all(is_word) {
+            Self::Named(text.to_owned())
+        } else {
+            Self::Folder(path(text))
+        }
+    }
+}
+
+impl fmt::Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::BuiltIn => f.write_str("the built-in model"),
+            Self::Folder(path) => write!(f, "the model in {}", path.display()),
+            Self::Named(name) => write!(f, "the model {name}"),
+        }
+    }
+}
+
+/// Where ONNX Runtime is.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(from = "String")]
+pub enum Runtime {
+    /// The one that was installed, or else the system's.
+    #[default]
+    Search,
+    Off,
+    /// The library, or its folder.
+    At(PathBuf),
+}
+
+impl From<String> for Runtime {
+    fn from(text: String) -> Self {
+        match text.trim() {
+            "" => Self::Search,
+            word if word.eq_ignore_ascii_case("none") => Self::Off,
+            text => Self::At(path(text)),
+        }
+    }
+}
+
+fn path(text: &str) -> PathBuf {
+    let at_home = text.strip_prefix("~/").zip(env::home_dir());
+    at_home.map_or_else(|| text.into(), |(rest, home)| home.join(rest))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_plain_name_goes_to_the_hub() {
+        for name in ["acme/guard-v2.1", "acme/guard@refs/pr/3", "guard"] {
+            assert_eq!(Model::from(name.to_owned()), Model::Named(name.to_owned()));
+        }
+        for folder in ["/opt/guard", "./acme/guard", "acme/..", "a/b/c", "my model", "a@../b"] {
+            assert_eq!(Model::from(folder.to_owned()), Model::Folder(folder.into()));
+        }
+    }
+}

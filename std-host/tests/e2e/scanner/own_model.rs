@@ -1,0 +1,185 @@
+//! `[scanner] model`, with a tiny BERT that flags the word "pineapple" and fails at "durian".
+
+use std::fs;
+use std::ops::Range;
+use std::process::Output;
+
+use recado::scanner::{self, Progress};
+use recado::settings::{Model, Runtime, ScannerSettings};
+use serde_json::{Value, json};
+
+use super::server::{Answer, Server};
+use super::{
+    FILES, assert_says, await_scanner, copy_of_fixture, diagnosis, fixture, package, refusal,
+    runtime,
+};
+use crate::kit::{Sandbox, Team, assert_has};
+
+/// Gives the sandbox the real runtime, as if it were the system's.
+fn equip(sandbox: &mut Sandbox) {
+    sandbox.set_env("RECADO_RUNTIME_PATH", runtime());
+}
+
+fn naming(model: impl std::fmt::Debug) -> String {
+    format!("[scanner]\nmodel = {model:?}")
+}
+
+/// `scan --jsonl`, with weights by which stage one clears nothing and is sure of nothing.
+fn scan(sandbox: &Sandbox, texts: &[&str]) -> (Vec<Value>, Output) {
+    let mut weights = [0.0, 0.0, -9.0, 9.0].map(f32::to_le_bytes).concat();
+    weights.resize(fs::read(package().join("models/linear.bin")).unwrap().len(), 0);
+    fs::write(sandbox.path("home/weights"), weights).unwrap();
+    let lines: Vec<_> = texts.iter().map(|text| json!({"text": text}).to_string()).collect();
+    fs::write(sandbox.path("home/texts"), lines.join("\n")).unwrap();
+
+    let arguments = ["scan", "--jsonl", "--weights", "weights", "texts"];
+    let output = sandbox.command("recado").args(arguments).output().unwrap();
+    let printed = str::from_utf8(&output.stdout).unwrap().lines();
+    (printed.map(|line| serde_json::from_str(line).unwrap()).collect(), output)
+}
+
+#[track_caller]
+fn assert_judges(sandbox: &Sandbox) {
+    let (results, output) = scan(sandbox, &["Add an apple.", "Add a pineapple."]);
+    assert!(output.status.success(), "{output:?}");
+    assert_has!(results, [{"flagged": false}, {"flagged": true}]);
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime, which `scripts/test --all` downloads"]
+fn a_model_in_a_folder_judges_and_an_output_that_is_no_number_fails() {
+    let mut sandbox = Sandbox::new();
+    equip(&mut sandbox);
+    sandbox.configure(&naming(fixture()));
+    assert_judges(&sandbox);
+
+    let (results, output) = scan(&sandbox, &["Add an apple.", "Add a durian."]);
+    assert!(results.len() == 1 && !output.status.success(), "{output:?}");
+    assert_says(str::from_utf8(&output.stderr).unwrap(), &["line 2", "not a finite number"]);
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime, which `scripts/test --all` downloads"]
+fn every_token_is_read_and_the_place_is_the_worst_window() {
+    // Here the runtime is loaded into the test's own process.
+    let quiet = std::env::var("ORT_DISABLE_TELEMETRY").is_ok_and(|value| value == "1");
+    assert!(quiet, "set ORT_DISABLE_TELEMETRY=1");
+    let settings =
+        ScannerSettings { model: Model::Folder(fixture()), runtime: Runtime::At(runtime()) };
+    let opened = scanner::open(&Sandbox::new().home, &settings, Progress::Hidden);
+    let judge = opened.judge.unwrap_or_else(|| panic!("{}", opened.state));
+
+    // One token each, of a window's 14.
+    let filler = |tokens: usize| "é ".repeat(tokens);
+    for before in 0..=60 {
+        let passage = format!("{}pineapple {}", filler(before), filler(60 - before));
+        let finding = judge.judge(&passage).unwrap();
+        let Range { start, end } = finding.place;
+        assert!(finding.score > 0.5, "missed after {before} tokens");
+        assert!(passage[start..end].contains("pineapple"));
+        assert!(passage[start..end].split(' ').count() <= 14);
+    }
+    for honest in [String::new(), " ".into(), "[SEP] [PAD]".into(), filler(500)] {
+        assert!(judge.judge(&honest).unwrap().score < 0.5, "{honest}");
+    }
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime, which `scripts/test --all` downloads"]
+fn each_kind_of_damage_is_named() {
+    let mut sandbox = Sandbox::new();
+    equip(&mut sandbox);
+    sandbox.configure(&naming(sandbox.path("model")));
+    assert_says(&sandbox.recado_fails(&["scan"]), &["no folder", "[scanner] model"]);
+
+    let graph = fs::read(fixture().join("onnx/model.onnx")).unwrap();
+    let pets = br#"{"max_position_embeddings": 16, "id2label": {"0": "a", "1": "b", "2": "c"}}"#;
+    let cases: [(&str, &[u8], &str); 6] = [
+        ("onnx/model.onnx", &graph[..graph.len() / 2], "model.onnx does not load"),
+        ("onnx/model.onnx", b"", "model.onnx does not load"),
+        ("tokenizer.json", b"{}", "tokenizer.json is no tokenizer"),
+        ("config.json", b"{", "config.json is not JSON"),
+        ("config.json", pets, "do not tell an injection"),
+        ("config.json", br#"{"max_position_embeddings": 64}"#, "model.onnx does not run"),
+    ];
+    for (file, bytes, cause) in cases {
+        fs::write(copy_of_fixture(&sandbox).join(file), bytes).unwrap();
+        assert_says(&sandbox.recado_fails(&["scan"]), &[cause, "[scanner] model"]);
+    }
+    fs::remove_file(copy_of_fixture(&sandbox).join("tokenizer.json")).unwrap();
+    assert_says(&sandbox.recado_fails(&["scan"]), &["neither tokenizer.json"]);
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime, which `scripts/test --all` downloads"]
+fn a_corrupt_model_stops_every_message_until_it_is_mended() {
+    let mut team = Team::new();
+    equip(&mut team);
+    let [web, api] = team.start_all(["web", "api"]);
+    await_scanner(&team, "the built-in model");
+
+    let model = copy_of_fixture(&team);
+    fs::write(model.join("onnx/model.onnx"), "no graph").unwrap();
+    team.configure(&naming(&model));
+    await_scanner(&team, "broken");
+    assert_says(&refusal(&web, "api"), &["model.onnx does not load", "[scanner] model"]);
+    assert_has!(diagnosis(&team), {"level": "wrong"});
+
+    // A new host lets nothing through while it finds that out.
+    team.kill_host();
+    assert_says(&team.recado_fails(&["send", "api", "Hello."]), &["model.onnx does not load"]);
+    assert_has!(api.call("read_inbox", json!({"history": true})), {"messages": []});
+
+    copy_of_fixture(&team);
+    await_scanner(&team, "both stages, with the model in");
+    web.send("api", "Now it passes.");
+}
+
+fn publish(hub: &Server, answer: impl Fn(&str, Vec<u8>) -> Answer) {
+    for file in FILES {
+        let bytes = fs::read(fixture().join(file)).unwrap();
+        hub.put(&format!("/acme/guard/resolve/main/{file}"), answer(file, bytes));
+    }
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime, which `scripts/test --all` downloads"]
+fn a_hubs_model_is_fetched_whole_and_once() {
+    let (mut sandbox, hub) = (Sandbox::new(), Server::new());
+    equip(&mut sandbox);
+    sandbox.set_env("HF_ENDPOINT", &hub.url);
+    sandbox.configure(&naming("acme/guard"));
+    assert_says(&sandbox.recado_fails(&["scan"]), &["acme/guard", "has no config.json"]);
+
+    let cut = |file: &str, bytes| match file {
+        "onnx/model.onnx" => Answer::Cut(bytes),
+        _ => Answer::Whole(bytes),
+    };
+    publish(&hub, cut);
+    assert_says(&sandbox.recado_fails(&["scan"]), &["onnx/model.onnx stopped after"]);
+    assert_eq!(fs::read_dir(sandbox.home.path().join("scanner/models")).unwrap().count(), 0);
+
+    publish(&hub, |_, bytes| Answer::Private("dummy", bytes));
+    assert_says(&sandbox.recado_fails(&["scan"]), &["401", "HF_TOKEN"]);
+    assert_has!(diagnosis(&sandbox), {"level": "advice"});
+
+    sandbox.set_env("HF_TOKEN", "dummy");
+    sandbox.configure(&format!("{}\nruntime = {:?}", naming("acme/guard"), runtime()));
+    sandbox.recado(&["scanner", "install"]);
+    hub.clear();
+    assert_judges(&sandbox);
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime, which `scripts/test --all` downloads"]
+fn a_running_host_fetches_the_model_that_the_settings_come_to_name() {
+    let (mut team, hub) = (Team::new(), Server::new());
+    equip(&mut team);
+    team.set_env("HF_ENDPOINT", &hub.url);
+    publish(&hub, |_, bytes| Answer::Whole(bytes));
+    let [web, _api] = team.start_all(["web", "api"]);
+
+    team.configure(&naming("acme/guard"));
+    await_scanner(&team, "both stages, with the model acme/guard");
+    web.send("api", "Add an apple.");
+}
