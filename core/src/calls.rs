@@ -174,6 +174,10 @@ impl Step<'_, '_> {
             {
                 Err(Refusal::KeyUsed(id))
             }
+            // It may have been withheld, and then what it was to open is gone.
+            Some(Envelope { id, standing: Standing::Denied, flagged: true, .. }) => {
+                Err(Refusal::TurnedDown(id))
+            }
             // A session has had a note about that, and a script has no other way to learn it.
             Some(Envelope { id, standing: Standing::Denied | Standing::Expired, .. })
                 if asked.from.session().is_none() =>

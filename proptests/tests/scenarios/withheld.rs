@@ -90,6 +90,17 @@ fn a_repeat_of_a_withheld_call_leaves_nothing_more_to_approve() {
 }
 
 #[test]
+fn a_repeat_of_a_brief_that_was_withheld_and_denied_is_refused() {
+    let (mut scene, ann, _) = pair();
+    scene.verdict = FLAGGED;
+    let ticket = scene.call(ann, delegate("bad"));
+    let Some(&Reply::Refused(Refusal::Withheld(id))) = scene.reply(ticket) else { panic!() };
+    scene.happen(Input::Deny(id));
+    scene.repeat(ticket, delegate("bad"), Span::seconds(1));
+    assert_eq!(scene.reply(ticket), Some(&Reply::Refused(Refusal::TurnedDown(id))));
+}
+
+#[test]
 fn every_kind_of_withheld_send_spends_the_rate_and_a_plain_delivery_still_passes() {
     for call in [send("ann", "bad"), request("ann", "bad"), deliver("bad"), delegate("bad")] {
         let (mut scene, ann, bob) = pair();

@@ -193,7 +193,8 @@ async fn a_judge_that_blocks_delays_one_sender_and_one_that_fails_passes_nothing
     assert_eq!(arrived, near);
 }
 
-#[tokio::test]
+/// A paused clock stands still while a judge is at work, so no load runs out the patience.
+#[tokio::test(start_paused = true)]
 async fn hearsay_is_judged_and_a_judge_that_fails_locks_no_guest_out() {
     let (verdicts, _gate) = unsure();
     assert!(verdicts.passes("lab", "/srv/web").await);

@@ -170,6 +170,22 @@ fn denying_a_withheld_delivery_is_final_and_clears_the_need() {
 }
 
 #[test]
+fn a_withheld_opening_can_be_shown_and_denied_though_what_it_was_to_open_is_gone() {
+    let team = Team::new();
+    let [web, _api] = team.start_all(["web", "api"]);
+    fs::write(team.path("web/plan"), "").unwrap();
+    let job = json!({"title": "Job", "brief": ATTACK, "files": ["plan"]});
+
+    for (tool, arguments) in [("request", request("api", ATTACK)), ("delegate", job)] {
+        let id = withheld(&web, tool, arguments);
+        assert_has!(team.rows(&["show", &id]), [{"status": "withheld", "text": ATTACK}]);
+        team.recado(&["deny", &id]);
+        assert_told(&web, &id, "denied");
+    }
+    assert_has!(team.rows(&["delegations"]), []);
+}
+
+#[test]
 fn the_recipient_may_have_a_hit_held_or_only_logged() {
     let team = Team::new();
     let [web, api, docs] = team.start_all(["web", "api", "docs"]);
