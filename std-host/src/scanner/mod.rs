@@ -25,9 +25,10 @@ mod runtime;
 mod turns;
 mod wheel;
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
+use std::{fmt, fs};
 
 use anyhow::{Context, Result, bail};
 use recado_shim::home::Home;
@@ -42,6 +43,11 @@ use self::runtime::{Found, Library};
 pub use self::wheel::{Wheel, install};
 use crate::screening::{self, Judge, Screener};
 use crate::settings::{Model, ScannerSettings};
+
+const NOT_FOUND: &str = "ONNX Runtime was not found";
+/// How the name of an unfinished download begins, and the age from which nobody works on it.
+const DRAFT: &str = ".draft";
+const ABANDONED: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// How stage two is doing. Each text is a sentence for the operator.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,8 +124,6 @@ pub fn open(home: &Home, settings: &ScannerSettings, progress: Progress) -> Open
     opened.unwrap_or_else(|error| State::Broken(format!("{error:#}")).into())
 }
 
-const NOT_FOUND: &str = "ONNX Runtime was not found";
-
 /// Whether [`open`] may take its time.
 fn is_slow(home: &Home, settings: &ScannerSettings) -> bool {
     matches!(runtime::find(home, &settings.runtime), Ok(Found::Libraries(_)))
@@ -191,7 +195,7 @@ pub fn notice(state: &State) -> Option<String> {
 pub fn first_notice(home: &Home, state: &State) -> Option<String> {
     let told = home.path().join("scanner.told");
     // Where this cannot be written, it is said again.
-    notice(state).filter(|_| !told.exists()).inspect(|_| _ = std::fs::write(&told, ""))
+    notice(state).filter(|_| !told.exists()).inspect(|_| _ = fs::write(&told, ""))
 }
 
 fn failure(cause: impl fmt::Display) -> screening::Error {
@@ -206,7 +210,15 @@ fn own_folder(home: &Home) -> PathBuf {
 /// A place beside `folder`'s other contents for what is not whole yet. Dropping it removes it.
 fn draft_in(home: &Home, folder: &Path) -> Result<tempfile::TempDir> {
     home.create()?;
-    std::fs::create_dir_all(folder)
-        .and_then(|()| tempfile::Builder::new().prefix(".draft").tempdir_in(folder))
+    // A process that was killed leaves its draft, which may be large.
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let age =
+            entry.metadata().and_then(|it| it.modified()).ok().and_then(|it| it.elapsed().ok());
+        if entry.file_name().to_string_lossy().starts_with(DRAFT) && age > Some(ABANDONED) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+    fs::create_dir_all(folder)
+        .and_then(|()| tempfile::Builder::new().prefix(DRAFT).tempdir_in(folder))
         .with_context(|| format!("cannot write in {}", folder.display()))
 }

@@ -44,7 +44,7 @@ fn script(sandbox: &Sandbox, name: &str, line: &str) {
 fn a_sound_installation_passes_and_nothing_is_started() {
     let team = Team::new();
     let printed = stdout_of(team.command("recado").arg("doctor"));
-    assert!(printed.contains("it is not running") && printed.contains("phrase rules"), "{printed}");
+    assert!(printed.contains("it is not running") && printed.contains("stage one"), "{printed}");
     assert!(team.processes().is_empty() && !team.home.store().exists());
 
     let web = team.start("web");

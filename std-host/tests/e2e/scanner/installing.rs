@@ -38,6 +38,9 @@ fn a_bad_download_installs_nothing_and_leaves_nothing() {
     let cut = server.put("/cut", Answer::Cut(bytes));
     let absent = format!("{}/absent", server.url);
 
+    let abandoned = fs::File::open(sandbox.folder("recado/scanner/.draft1")).unwrap();
+    abandoned.set_modified(std::time::UNIX_EPOCH).unwrap();
+
     let cases: [(&[&str], &[&str]); 5] = [
         (&[&whole], &["SHA-256", &checksum, "nothing was installed"]),
         (&[&cut, "--sha256", &checksum], &["stopped after", "try again"]),

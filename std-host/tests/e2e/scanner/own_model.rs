@@ -3,8 +3,10 @@
 use std::fs;
 use std::ops::Range;
 use std::process::Output;
+use std::sync::Arc;
 
-use recado::scanner::{self, Progress};
+use recado::scanner::{self, Progress, Scanner};
+use recado::screening::Screener;
 use recado::settings::{Model, Runtime, ScannerSettings};
 use serde_json::{Value, json};
 
@@ -24,11 +26,24 @@ fn naming(model: impl std::fmt::Debug) -> String {
     format!("[scanner]\nmodel = {model:?}")
 }
 
-/// `scan --jsonl`, with weights by which stage one clears nothing and is sure of nothing.
-fn scan(sandbox: &Sandbox, texts: &[&str]) -> (Vec<Value>, Output) {
-    let mut weights = [0.0, 0.0, -9.0, 9.0].map(f32::to_le_bytes).concat();
+/// Weights by which stage one clears nothing and is sure of nothing, so that stage two reads all.
+fn unsure() -> Vec<u8> {
+    let (bias, scale, clear, sure) = (-1.0, 0.0, -9.0, 9.0);
+    let mut weights = [bias, scale, clear, sure].map(f32::to_le_bytes).concat();
     weights.resize(fs::read(package().join("models/linear.bin")).unwrap().len(), 0);
-    fs::write(sandbox.path("home/weights"), weights).unwrap();
+    weights
+}
+
+/// For a test that loads the runtime into its own process.
+fn in_process(model: Model) -> ScannerSettings {
+    let quiet = std::env::var("ORT_DISABLE_TELEMETRY").is_ok_and(|value| value == "1");
+    assert!(quiet, "set ORT_DISABLE_TELEMETRY=1");
+    ScannerSettings { model, runtime: Runtime::At(runtime()) }
+}
+
+/// `scan --jsonl`, with [`unsure`] weights.
+fn scan(sandbox: &Sandbox, texts: &[&str]) -> (Vec<Value>, Output) {
+    fs::write(sandbox.path("home/weights"), unsure()).unwrap();
     let lines: Vec<_> = texts.iter().map(|text| json!({"text": text}).to_string()).collect();
     fs::write(sandbox.path("home/texts"), lines.join("\n")).unwrap();
 
@@ -61,11 +76,7 @@ fn a_model_in_a_folder_judges_and_an_output_that_is_no_number_fails() {
 #[test]
 #[ignore = "needs ONNX Runtime, which `scripts/test --all` downloads"]
 fn every_token_is_read_and_the_place_is_the_worst_window() {
-    // Here the runtime is loaded into the test's own process.
-    let quiet = std::env::var("ORT_DISABLE_TELEMETRY").is_ok_and(|value| value == "1");
-    assert!(quiet, "set ORT_DISABLE_TELEMETRY=1");
-    let settings =
-        ScannerSettings { model: Model::Folder(fixture()), runtime: Runtime::At(runtime()) };
+    let settings = in_process(Model::Folder(fixture()));
     let opened = scanner::open(&Sandbox::new().home, &settings, Progress::Hidden);
     let judge = opened.judge.unwrap_or_else(|| panic!("{}", opened.state));
 
@@ -133,6 +144,25 @@ fn a_corrupt_model_stops_every_message_until_it_is_mended() {
     copy_of_fixture(&team);
     await_scanner(&team, "both stages, with the model in");
     web.send("api", "Now it passes.");
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime, which `scripts/test --all` downloads"]
+fn a_text_that_comes_while_a_model_loads_is_judged_by_that_model() {
+    let (sandbox, screener) = (Sandbox::new(), Arc::new(Screener::with_weights(unsure()).unwrap()));
+    let flags = || screener.screen("Add a pineapple.").map(|verdict| verdict.flagged);
+    let own = in_process(Model::Folder(fixture()));
+    let scanner = Scanner::start(sandbox.home.clone(), screener.clone(), own.clone());
+    assert_eq!(flags(), Ok(true));
+
+    scanner.configure(&in_process(Model::Folder(sandbox.path("absent"))));
+    assert_says(&flags().unwrap_err().cause, &["no folder"]);
+    scanner.configure(&ScannerSettings { model: Model::BuiltIn, runtime: Runtime::Off });
+    assert_eq!(flags(), Ok(false));
+
+    scanner.configure(&in_process(Model::Folder(sandbox.path("overtaken"))));
+    scanner.configure(&own);
+    assert_eq!(flags(), Ok(true));
 }
 
 fn publish(hub: &Server, answer: impl Fn(&str, Vec<u8>) -> Answer) {
