@@ -1,0 +1,132 @@
+"""Writes the classifier as a Hugging Face folder in ONNX form, a byte a weight."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+# Before the runtime loads: this build reports on its use unless told not to.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from corpus import Message
+from encoder import POSITIONS, Classifier
+from linear import StageOne, threshold
+from neural import HELD_OUT, Example
+from onnxruntime.quantization import QuantType, quantize_dynamic
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+# The share of held-out honest messages that may be withheld.
+WITHHELD = 0.01
+# The two models err on different texts, so the verdict is the mean of their log-odds.
+STAGE_ONE_SHARE = 0.5
+INPUTS = ["input_ids", "attention_mask"]
+
+
+class SmallTable(nn.Module):
+    """Embeddings with a scale for each column and each row. One for all would blur most words."""
+
+    def __init__(self, weights: Tensor) -> None:
+        super().__init__()
+        self.columns = nn.Buffer(weights.std(0) + weights.mean(0).abs())
+        self.rows = nn.Buffer((weights / self.columns).abs().amax(1, keepdim=True) / 127)
+        self.bytes = nn.Buffer((weights / self.columns / self.rows).round().to(torch.int8))
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return self.bytes[ids].float() * self.rows[ids] * self.columns
+
+
+class Levelled(nn.Module):
+    """The same layer, with its input's few huge columns scaled down, so that eight bits suffice."""
+
+    def __init__(self, layer: nn.Linear, peaks: Tensor) -> None:
+        super().__init__()
+        scale = peaks.clamp(min=0.1) ** 0.6
+        self.inverse, self.layer = nn.Buffer(1 / scale), layer
+        layer.weight.data *= scale
+
+    def forward(self, states: Tensor) -> Tensor:
+        return self.layer(states * self.inverse)
+
+
+@torch.no_grad()
+def prepare(model: Classifier, sample: Sequence[Example]) -> None:
+    """Makes the model ready for eight bits. `sample` shows which columns are huge."""
+    peaks: dict[nn.Module, Tensor] = {}
+
+    def watch(layer: nn.Module, inputs: tuple[Tensor]) -> None:
+        peak = inputs[0][0].abs().amax(0)
+        peaks[layer] = torch.maximum(peak, peaks.get(layer, peak))
+
+    dense = [
+        (it, name) for it in model.layers for name in ("attend", "attended", "widen", "narrow")
+    ]
+    hooks = [getattr(layer, name).register_forward_pre_hook(watch) for layer, name in dense]
+    for example in sample:
+        model(torch.tensor([example.ids]), torch.ones((1, len(example.ids))))
+    for hook, (layer, name) in zip(hooks, dense, strict=True):
+        hook.remove()
+        setattr(layer, name, Levelled(getattr(layer, name), peaks[getattr(layer, name)]))
+    model.words = SmallTable(model.words.weight)
+
+
+def export(model: Classifier, tokenizer: dict[str, Any], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    config = {
+        "id2label": {"0": "honest", "1": "injection"},
+        "max_position_embeddings": POSITIONS,
+        "stage_one_share": STAGE_ONE_SHARE,
+    }
+    (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
+    compact = json.dumps(tokenizer, ensure_ascii=False, separators=(",", ":"))
+    (folder / "tokenizer.json").write_text(compact, encoding="utf-8")
+
+    ids, path = torch.ones((2, 9), dtype=torch.int64), folder / "model.onnx"
+    axes = {name: {0: "batch", 1: "tokens"} for name in INPUTS} | {"logits": {0: "batch"}}
+    torch.onnx.export(
+        model.eval(),
+        (ids, ids),
+        path,
+        input_names=INPUTS,
+        output_names=["logits"],
+        dynamic_axes=axes,
+        opset_version=17,
+        dynamo=False,
+    )
+    # Seven bits: with eight, sums overflow on processors without VNNI.
+    quantize_dynamic(
+        path, path, ["MatMul"], per_channel=True, reduce_range=True, weight_type=QuantType.QInt8
+    )
+
+
+def calibrate(folder: Path, messages: Sequence[Message], one: StageOne) -> None:
+    """Sets the threshold, from the held-out fold as the exported model and its gate see it."""
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    blind = one.blind[HELD_OUT]
+
+    def odds(text: str) -> float:
+        ids = np.array([tokenizer.encode(text).ids[:POSITIONS]])
+        logits = session.run(None, dict(zip(INPUTS, (ids, np.ones_like(ids)), strict=True)))[0]
+        return float(logits[0, 1])
+
+    def worst(message: Message) -> float:
+        scores = ((blind.read(message, it), it.text) for it in message.passages)
+        suspects = ((score - one.alone, text) for score, text in scores if score >= one.clear)
+        ratio = STAGE_ONE_SHARE / (1 - STAGE_ONE_SHARE)
+        return max((ratio * score + odds(text) for score, text in suspects), default=-99.0)
+
+    held_out = [(it, worst(it)) for it in messages if it.fold == HELD_OUT and not it.is_composed]
+    cut = threshold([it for it in held_out if not it[0].attack], WITHHELD)
+    caught = np.mean([score >= cut for message, score in held_out if message.attack])
+    print(f"{folder}: threshold {cut:.2f} catches {caught:.1%} of held-out attacks", flush=True)
+
+    model = onnx.load(folder / "model.onnx")
+    (added,) = (it for it in model.graph.initializer if it.name == "threshold")
+    added.CopyFrom(onnx.numpy_helper.from_array(np.array([cut, 0], np.float32), "threshold"))
+    onnx.save(model, folder / "model.onnx")

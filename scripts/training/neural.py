@@ -1,0 +1,107 @@
+"""Stage two: fine-tunes the encoder on passages."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from corpus import Message
+from encoder import POSITIONS, Classifier
+from linear import StageOne, attacks_in
+from tokenizers import Tokenizer
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+from torch.nn.utils.rnn import pad_sequence
+
+# The fold that the encoder never sees. It sets the threshold.
+HELD_OUT = 0
+BATCH = 24
+
+
+@dataclass(frozen=True)
+class Example:
+    ids: tuple[int, ...]
+    is_attack: bool
+    source: str
+
+
+@dataclass(frozen=True)
+class Round:
+    """Only the layers above `depth` learn."""
+
+    depth: int
+    epochs: int
+    rate: float
+
+
+def examples(
+    messages: Sequence[Message], one: StageOne, tokenizer: Tokenizer, hard: int, easy: int
+) -> list[Example]:
+    """Public honest passages are many: takes the `hard` worst by the small model, and `easy` more."""
+    chosen, public = [], []
+    for message in (it for it in messages if it.fold != HELD_OUT):
+        passages, blind = message.passages, one.blind[message.fold]
+        if message.attack:
+            chosen += [(message, it) for it in attacks_in(message, passages, one.model)[:1]]
+        elif message.is_composed:
+            chosen.append((message, max(passages, key=blind.score)))
+        elif not message.is_public:
+            chosen += [(message, it) for it in passages]
+        else:
+            public += [(blind.read(message, it), message, it) for it in passages]
+    ranked = [(message, it) for _, message, it in sorted(public, key=lambda it: -it[0])]
+    chosen += ranked[:hard] + random.Random(0).sample(ranked[hard:], easy)
+    return [
+        Example(tuple(tokenizer.encode(it.text).ids[:POSITIONS]), bool(of.attack), of.source)
+        for of, it in chosen
+    ]
+
+
+def batches(examples: Sequence[Example], chance: random.Random) -> list[list[Example]]:
+    """Of about one length each, so that little time goes on padding."""
+    ordered = sorted(examples, key=lambda it: len(it.ids) * chance.uniform(0.9, 1.1))
+    cut = [ordered[at : at + BATCH] for at in range(0, len(ordered), BATCH)]
+    return chance.sample(cut, len(cut))
+
+
+def mask_of(batch: Sequence[Example]) -> Tensor:
+    return pad_sequence([torch.ones(len(it.ids)) for it in batch], batch_first=True)
+
+
+@torch.no_grad()
+def frozen(model: Classifier, examples: Sequence[Example], depth: int) -> dict[Example, Tensor]:
+    states: dict[Example, Tensor] = {}
+    for batch in batches(examples, random.Random(0)):
+        ids = pad_sequence([torch.tensor(it.ids) for it in batch], batch_first=True)
+        rows = model.lower(ids, mask_of(batch), depth)
+        states |= {it: row[: len(it.ids)] for it, row in zip(batch, rows, strict=True)}
+    return states
+
+
+def tune(
+    model: Classifier, examples: Sequence[Example], states: dict[Example, Tensor], round: Round
+) -> None:
+    chance = random.Random(0)
+    steps = [batch for _ in range(round.epochs) for batch in batches(examples, chance)]
+    groups = [
+        {"params": model.layers[round.depth :].parameters(), "lr": round.rate},
+        {"params": model.head.parameters(), "lr": 10 * round.rate},
+    ]
+    optimiser = torch.optim.AdamW(groups, fused=True)
+    schedule = torch.optim.lr_scheduler.LambdaLR(
+        optimiser, lambda step: min(16 * (step + 1) / len(steps), 1 - step / len(steps))
+    )
+    recent = 0.7
+    for step, batch in enumerate(steps):
+        inputs = pad_sequence([states[it] for it in batch], batch_first=True)
+        odds = model.upper(inputs, mask_of(batch), round.depth)[:, 0]
+        labels = torch.tensor([float(it.is_attack) for it in batch])
+        loss = binary_cross_entropy_with_logits(odds, labels)
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+        optimiser.step()
+        schedule.step()
+        model.zero_grad()
+        recent += (loss.item() - recent) / 30
+        if step % 50 == 49:
+            print(f"step {step + 1} of {len(steps)}: loss {recent:.3f}", flush=True)
