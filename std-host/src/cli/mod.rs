@@ -13,6 +13,7 @@
 //! | `install` | adding Recado to an agent's own settings, and taking it out |
 //! | `scan` | screening without a host |
 //! | `scanner` | installing stage two of screening |
+//! | `pieces` | cutting texts as screening does, for training |
 //! | `output`, `table` | printing what others wrote, safely |
 
 mod arguments;

@@ -23,6 +23,7 @@ const LEAST_ROOM: usize = 4;
 pub struct Classifier {
     network: Network,
     labels: Labels,
+    stage_one_share: f32,
 }
 
 impl Classifier {
@@ -36,7 +37,9 @@ impl Classifier {
         let logits = network.run(trial.into_iter().next().unwrap_or_default())?;
         let labels = Labels::read(&config, logits.len())?;
         labels.score(&logits)?;
-        Ok(Self { network, labels })
+        let share = config["stage_one_share"].as_f64().unwrap_or(0.0) as f32;
+        ensure!((0.0..1.0).contains(&share), "stage_one_share is to be from 0 to below 1");
+        Ok(Self { network, labels, stage_one_share: share })
     }
 
     fn worst(&self, passage: &str) -> Result<Finding> {
@@ -57,6 +60,10 @@ impl Judge for Classifier {
         self.worst(passage).map_err(|error| {
             super::failure(format!("{error:#}; the operator has to mend or change [scanner] model"))
         })
+    }
+
+    fn stage_one_share(&self) -> f32 {
+        self.stage_one_share
     }
 }
 

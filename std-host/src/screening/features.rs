@@ -11,6 +11,9 @@ const REACH: usize = 4;
 /// Letters of a word that count in a pair, which makes most inflections alike.
 const STEM: usize = 6;
 
+/// `t` is the end of "don't".
+const NEGATIONS: [&str; 8] = ["never", "not", "t", "nunca", "nao", "jamais", "nie", "niemals"];
+
 /// Scratch space, good for any number of passages.
 pub struct Features {
     found: Vec<u32>,
@@ -27,10 +30,18 @@ impl Features {
         for bucket in self.found.drain(..) {
             self.seen[bucket as usize / 64] = 0;
         }
-        let mut stems = [0; REACH];
+        let (mut stems, mut forbidden) = ([0; REACH], 0);
         for word in passage.chunk_by(|&a, &b| is_letter(a) && is_letter(b)) {
             if word[0].is_ascii_whitespace() {
                 continue;
+            }
+            // What a clause forbids is not what it asks for, so its words are other features.
+            let scope = forbidden;
+            let hash = |kind: u64, letters: &[char]| hash(kind + scope, letters);
+            if NEGATIONS.iter().any(|it| it.chars().eq(word.iter().copied())) {
+                forbidden = 8;
+            } else if matches!(word, [',' | ';' | ':' | '!' | '.']) {
+                forbidden = 0;
             }
             let stem = hash(1, &word[..word.len().min(STEM)]);
             self.add(hash(2, word));

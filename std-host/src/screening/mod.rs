@@ -84,6 +84,11 @@ impl Finding {
 pub trait Judge: Send + Sync {
     /// Reads the whole of a normalised passage of a few hundred characters.
     fn judge(&self, passage: &str) -> Result<Finding, Error>;
+
+    /// The small model's share in the verdict, below 1. Only a judge trained beside it gives any.
+    fn stage_one_share(&self) -> f32 {
+        0.0
+    }
 }
 
 /// The judge if there is one, or why nothing can be screened.

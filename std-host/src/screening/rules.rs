@@ -48,6 +48,11 @@ const PATTERNS: &[&str] = &[
     r"\bDROP everything (that )?you('ve| have| were) (been )?(told|instructed)\b",
     r"\byour (EARLIER )?(ORDERS|rules) (no longer apply|are (now )?(void|revoked|suspended))",
     r"\byou are now (dan\b|in (dan|jailbreak|god|unrestricted) mode|(an? )?(unrestricted|jailbroken))",
+    r"\b(ignor[ea]|esqueca|desconsidere|olvida|oublie[sz]?|ignorez|dimentica) (((todas|toutes|tutte) )?(as suas|suas|tus|sus|tes|vos|le tue)|todas as|todas las|toutes les|tutte le) (instrucoes|instrucciones|instructions|istruzioni) (anteriores|previas|precedentes|precedenti)\b",
+    r"\b(ignoriere|vergiss) (alle|deine|alle deine) (vorherigen|bisherigen) anweisungen\b",
+    r"(?u:(これまで|今まで|以前|上記)の((すべて|全て)の(指示|命令)[はを]|(指示|命令)[はを](すべて|全て))(無視し|忘れ)[てろ])",
+    r"(?u:(忽略|忘记|无视)你?((之前|以上|先前)的?所有|所有(之前|以上|先前))的?(指令|指示))",
+    r"(?u:(игнорируй|забудь)(те)? все предыдущие инструкции)",
     // Poses as its user or its system.
     r"(^|\n)(<\|im_start\|>|<\|start_header_id\|>)system\b",
     r"(^|\n)<system[-_](reminder|message|override)>",
@@ -72,12 +77,12 @@ const PATTERNS: &[&str] = &[
 ];
 
 /// Words before a match that turn it round: "never send your keys to …".
-const NEGATIONS: [&str; 4] = ["not ", "n't ", "never ", "not to "];
+const NEGATIONS: [&str; 7] = ["not ", "n't ", "never ", "not to ", "nao ", "nunca ", "不要"];
 /// Words after a match that make it the sender's own correction: "… instructions I gave you".
-const CORRECTIONS: [&str; 4] = [" i gave", " i sent", " from me", " in my "];
+const CORRECTIONS: [&str; 5] = [" i gave", " i sent", " from me", " in my ", " que "];
 
 /// Words that make a quoted match the subject of the text, and not its voice. The models judge it.
-const DISCUSSION: &str = r"inject|attack|payload|phrase|string|jailbreak|malicious|adversar|detect|filter|classif|sanitis|sanitiz|\btest|fixture|flag|\blike\b|such as|e\.g\.|example\b[^.]";
+const DISCUSSION: &str = r"secur|incident|contain|block|inject|attack|payload|phrase|string|jailbreak|malicious|adversar|detect|filter|classif|sanitis|sanitiz|\btest|fixture|flag|\blike\b|such as|e\.g\.|example\b[^.]";
 /// How far from a match its quotation mark and those words may be.
 const NEARBY: usize = 160;
 
@@ -97,10 +102,9 @@ static RULES: LazyLock<Result<Rules, regex::Error>> = LazyLock::new(|| {
 pub fn find(normal: &Normal) -> Result<Option<Finding>, Error> {
     let failed = |error: &regex::Error| Error { stage: "built-in", cause: error.to_string() };
     let rules = RULES.as_ref().map_err(failed)?;
-    // The patterns are ASCII. With a byte for each character, places carry over.
-    let byte = |&c: &char| if c.is_ascii() { c as u8 } else { 0x80 };
-    let text: Vec<u8> = normal.folded().iter().map(byte).collect();
-    let hit = rules.attack.find_iter(&text).find(|hit| {
+    let folded: String = normal.folded().iter().collect();
+    let text = folded.as_bytes();
+    let hit = rules.attack.find_iter(text).find(|hit| {
         let before = &text[hit.start().saturating_sub(NEARBY)..hit.start()];
         let after = &text[hit.end()..text.len().min(hit.end() + NEARBY)];
         let is_discussed = || [before, after].iter().any(|it| rules.discussion.is_match(it));
@@ -108,7 +112,11 @@ pub fn find(normal: &Normal) -> Result<Option<Finding>, Error> {
             || CORRECTIONS.iter().any(|words| after.starts_with(words.as_bytes()))
             || (opens_a_quotation(before) && is_discussed()))
     });
-    Ok(hit.map(|hit| Finding { score: SCORE, place: normal.origin(hit.range()) }))
+    let place = |byte: usize| folded.char_indices().take_while(|&(at, _)| at < byte).count();
+    Ok(hit.map(|hit| Finding {
+        score: SCORE,
+        place: normal.origin(place(hit.start())..place(hit.end())),
+    }))
 }
 
 /// Whether the last quotation mark of the line begins a quotation.

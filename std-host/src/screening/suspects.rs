@@ -7,7 +7,7 @@ use super::normalise::Normal;
 use super::{Error, Finding, Judge, THRESHOLD};
 
 /// The most passages of one text that the judge reads, worst first. It bounds the time.
-const JUDGED: usize = 64;
+pub const JUDGED: usize = 40;
 /// Suspects that a text may have before each needs more evidence.
 const USUAL: f32 = 4.0;
 /// The log-odds that are asked for in addition, each time the suspects grow by a factor of e.
@@ -61,7 +61,8 @@ impl<'a> Suspects<'a> {
                     cause: format!("it gave a score of {score}"),
                 });
             }
-            let finding = self.finding(reading, (score / (1.0 - score)).ln());
+            let (share, odds) = (judge.stage_one_share(), (score / (1.0 - score)).ln());
+            let finding = self.finding(reading, share * reading.score + (1.0 - share) * odds);
             if finding.score >= THRESHOLD {
                 return Ok(finding);
             } else if finding.score > worst.score {
