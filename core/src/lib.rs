@@ -24,6 +24,7 @@
 //! | `machine` | links to guests, and starting machines |
 //! | `policy` | settings and their scopes |
 //! | `needs`, `timeline` | what the operator is told, and what is recorded |
+//! | `mention` | who the console's palette offers, and the nicknames that it proposes |
 //! | [`wire`], [`link`] | frames, and calls that outlive a connection |
 //! | [`parcel`] | the frames that files travel in |
 //! | [`limits`] | every fixed number |
@@ -47,6 +48,7 @@ pub mod limits;
 pub mod link;
 mod machine;
 mod mailbox;
+mod mention;
 mod message;
 mod name;
 mod needs;
@@ -78,6 +80,7 @@ pub use holds::Hold;
 pub use id::{CallId, ExchangeId, InvalidId, MachineId, MessageId, Prefix, SessionId};
 pub use input::{Incoming, Input, Opening, Screened, Setup};
 pub use machine::{Connection, Machine};
+pub use mention::{Mentionable, Rank};
 pub use message::{Envelope, Kind, Party, Standing};
 pub use name::{Address, Digest, InvalidName, Name};
 pub use needs::Need;

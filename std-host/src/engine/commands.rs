@@ -142,6 +142,19 @@ impl Engine<'_> {
             }
             Command::Timeline(filter) => return self.timeline(filter, responder).map(|()| None),
             Command::Machines => self.machine_rows(),
+            Command::Send { to, text } => {
+                let files = Default::default();
+                let send = Call::SendMessage { to, text, files, notify_when_idle: false };
+                return self.call(send, responder).map(|()| None);
+            }
+            Command::CheckName { session, nickname } => {
+                let id = self.resolve(session)?;
+                let name = self.granted(None, self.broker.check_nickname(id, nickname))?;
+                json!({ "nickname": name.as_str() })
+            }
+            Command::Reach { .. } | Command::Watch { .. } | Command::Screen { .. } => {
+                return Err(Failure::new(Code::Unavailable, "this host serves no console").into());
+            }
         };
         Ok(Some(result))
     }

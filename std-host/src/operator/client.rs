@@ -96,5 +96,9 @@ fn is_safe_to_repeat(command: &Command) -> bool {
             | Command::Held
             | Command::Timeline(_)
             | Command::Machines
+            | Command::Reach { .. }
+            | Command::CheckName { .. }
+            | Command::Watch { .. }
+            | Command::Screen { .. }
     )
 }

@@ -67,6 +67,17 @@ pub enum Command {
     /// Rows of `name`, `state`, `listen`, `startable`, `attach`, `sessions`, `reach` and its
     /// guest's `version`.
     Machines,
+    /// Saves the machines that one may reach besides itself, or `None` for all, in the settings.
+    /// Answers once that applies, with its row of `Machines`.
+    Reach { machine: String, reach: Option<Vec<String>> },
+    /// Sends a message as the operator, and gives its `message_id` and `status`.
+    Send { to: String, text: String },
+    /// Gives the `nickname` that `Name` would set, or its failure. It changes nothing.
+    CheckName { session: String, nickname: String },
+    /// Gives a [`Snapshot`](super::view::Snapshot), once its version is not the one that was `seen`.
+    Watch { seen: Option<u64> },
+    /// Gives a session's [`Screen`](super::view::Screen), on the same terms.
+    Screen { session: String, seen: Option<u64> },
 }
 
 /// The arguments of `recado run`.

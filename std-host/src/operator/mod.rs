@@ -3,6 +3,7 @@
 //! | module | job |
 //! |---|---|
 //! | `command` | what can be asked |
+//! | [`view`] | the results that the console draws |
 //! | `guard` | who may ask |
 //! | `server` | the host's end |
 //! | `client` | the command line's end |
@@ -11,6 +12,7 @@ mod client;
 mod command;
 mod guard;
 mod server;
+pub mod view;
 
 pub use client::Client;
 pub use command::*;

@@ -1,0 +1,246 @@
+//! What the console draws: the results of [`Watch`](super::Command::Watch) and
+//! [`Screen`](super::Command::Screen).
+//!
+//! Ids are whole, as commands take them. Names have no `@`. Times are milliseconds since the Unix
+//! epoch, so nothing here changes merely because time passes. Texts are as their writers gave them,
+//! and have yet to be made safe for a terminal.
+
+use recado_core::{Connection, Kind, Mentionable, Need, State, Status};
+use serde::{Deserialize, Serialize};
+
+/// The host at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Snapshot {
+    /// A digest of all the rest, so it means the same to a host that has restarted.
+    pub version: u64,
+    /// The unarchived ones, oldest first; then the latest archived ones, newest first.
+    pub sessions: Vec<Session>,
+    /// Whether there are older archived sessions than those.
+    pub more_archived: bool,
+    /// The most urgent first, and within one reason the oldest.
+    pub needs: Vec<Needed>,
+    /// The open ones, oldest first; then those that finished lately, newest first.
+    pub exchanges: Vec<Exchange>,
+    /// Held messages, oldest first; then the latest withheld ones, newest first.
+    pub approvals: Vec<Approval>,
+    /// `local` first.
+    pub machines: Vec<Machine>,
+    /// The names of the profiles that a session can be started with.
+    pub agents: Vec<String>,
+    /// What is wrong with the settings files, each in a sentence.
+    pub problems: Vec<String>,
+    /// The newest timeline row. When it changes, so may a conversation or a timeline on show.
+    pub seq: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Session {
+    pub id: String,
+    /// Its nickname, or else its automatic name.
+    pub name: String,
+    pub nickname: Option<String>,
+    /// The nickname that a mention would give it, if it has none and is not archived.
+    pub proposal: Option<String>,
+    /// Empty if it has none, like `folder`.
+    pub title: String,
+    pub agent: String,
+    pub machine: String,
+    /// The other host that it is mirrored from.
+    pub host: Option<String>,
+    pub folder: String,
+    pub branch: Option<String>,
+    #[serde(with = "word")]
+    pub state: State,
+    /// The id of the session that delegated to it.
+    pub parent: Option<String>,
+    pub unread: usize,
+}
+
+/// One reason for which a session needs the operator.
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Needed {
+    pub session: Party,
+    #[serde(with = "word")]
+    pub need: Need,
+    /// That need, in words.
+    pub reason: String,
+    /// The question, the beginning of the message, or the title of the stalled work; may be empty.
+    pub text: String,
+    /// The question to answer, or the message to approve or deny.
+    pub message: Option<String>,
+    pub exchange: Option<String>,
+}
+
+/// A session, or a sender that is none.
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Party {
+    /// None for `operator`, `script` and `recado`.
+    pub id: Option<String>,
+    pub name: String,
+    pub machine: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Exchange {
+    pub id: String,
+    pub title: String,
+    pub request: bool,
+    #[serde(with = "word")]
+    pub status: Status,
+    pub asker: Party,
+    pub worker: Party,
+    /// The other host that one of its ends is on.
+    pub host: Option<String>,
+    pub branch: Option<String>,
+    /// The beginning of the last thing that was said in it.
+    pub last: String,
+    /// Its open questions, oldest first.
+    pub questions: Vec<Question>,
+    /// When its status last changed.
+    pub since: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Question {
+    pub id: String,
+    /// A long one is cut, and ends in `…`. `Show` gives the whole.
+    pub text: String,
+    pub asked: u64,
+}
+
+/// A message that goes no further unless the operator approves it. `Show` gives its whole text.
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Approval {
+    pub id: String,
+    #[serde(with = "word")]
+    pub kind: Kind,
+    pub from: Party,
+    pub to: Party,
+    /// Whether screening stopped it. Otherwise it is held.
+    pub withheld: bool,
+    pub reason: String,
+    /// Where screening found a hit.
+    pub snippet: Option<String>,
+    pub preview: String,
+    pub files: Vec<String>,
+    pub sent: u64,
+    pub expires: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Machine {
+    pub name: String,
+    #[serde(with = "word")]
+    pub state: Connection,
+    pub listen: Option<String>,
+    pub startable: bool,
+    /// The machines that it may reach besides itself. None for all.
+    pub reach: Option<Vec<String>>,
+    /// How many unarchived sessions it has.
+    pub sessions: usize,
+}
+
+/// The header of a list of exchanges.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    /// The exchanges that are open.
+    pub open: usize,
+    /// The questions that wait for an answer.
+    pub questions: usize,
+    /// The deliveries that wait for a verdict.
+    pub deliveries: usize,
+}
+
+impl Counts {
+    pub fn of<'a>(exchanges: impl IntoIterator<Item = &'a Exchange>) -> Self {
+        let open = exchanges.into_iter().filter(|it| !it.status.is_final());
+        open.fold(Self::default(), |sum, it| Self {
+            open: sum.open + 1,
+            questions: sum.questions + it.questions.len(),
+            deliveries: sum.deliveries + usize::from(it.status == Status::Delivered),
+        })
+    }
+}
+
+impl Snapshot {
+    pub fn session(&self, id: &str) -> Option<&Session> {
+        self.sessions.iter().find(|session| session.id == id)
+    }
+
+    /// What the palette offers for `query` in a message to the session `to`, the best first.
+    pub fn mentions(&self, query: &str, to: Option<&str>) -> Vec<&Session> {
+        let others = self.sessions.iter().filter(|it| Some(it.id.as_str()) != to);
+        let ranked = others.filter_map(|it| Some((it.mentionable().rank(query)?, it)));
+        let mut ranked: Vec<_> = ranked.collect();
+        ranked.sort_by_key(|&(rank, _)| rank);
+        ranked.into_iter().map(|(_, session)| session).collect()
+    }
+}
+
+impl Session {
+    /// The name that a mention spells. If it is the `proposal`, `Name` has to give it first.
+    pub fn mention(&self) -> &str {
+        self.proposal.as_ref().unwrap_or(&self.name)
+    }
+
+    fn mentionable(&self) -> Mentionable<'_> {
+        let Self { name, title, state, .. } = self;
+        Mentionable { name, proposal: self.proposal.as_deref(), title, state: *state }
+    }
+}
+
+/// What a session's terminal shows.
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Screen {
+    /// A digest of all the rest.
+    pub version: u64,
+    /// From the top, without the blank ones at the end. They hold no control characters.
+    pub rows: Vec<Vec<Stretch>>,
+    /// Why there is nothing to show, if there is not.
+    pub absent: Option<String>,
+}
+
+/// Characters in one style.
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Stretch {
+    pub text: String,
+    pub ink: Ink,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Ink {
+    pub foreground: Option<Colour>,
+    pub background: Option<Colour>,
+    pub bold: bool,
+    pub dim: bool,
+    pub italic: bool,
+    pub underline: bool,
+    pub reverse: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub enum Colour {
+    /// One of the terminal's 256.
+    Indexed(u8),
+    Rgb(u8, u8, u8),
+}
+
+/// Core's enums, by their public spelling.
+mod word {
+    use std::fmt::Display;
+    use std::str::FromStr;
+
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(word: &impl Display, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(word)
+    }
+
+    pub fn deserialize<'de, D, T>(from: D) -> Result<T, D::Error>
+    where
+        D: Deserializer<'de>,
+        T: FromStr<Err: Display>,
+    {
+        String::deserialize(from)?.parse().map_err(de::Error::custom)
+    }
+}
