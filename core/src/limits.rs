@@ -35,6 +35,8 @@ pub const MESSAGE_CHARS: usize = RESULT_CHARS - 2_000;
 pub const BATCH: usize = 128;
 /// Bytes in a frame, without its length prefix.
 pub const FRAME_BYTES: usize = 1 << 20;
+/// Bytes of a captured pane: a large terminal with many colours.
+pub const SCREEN_BYTES: usize = 128 * 1024;
 
 /// Unarchived sessions on a host.
 pub const SESSIONS: usize = 1024;

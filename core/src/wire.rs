@@ -196,6 +196,9 @@ pub enum GuestToHost<'a> {
     Discarded(MessageId),
     /// What became of each folder in the [`HostToGuest::Sweep`] with this token, as JSON.
     Swept(u64, &'a str),
+    /// For the [`HostToGuest::Glance`] with this token: the pane's text with its styles, as tmux
+    /// prints it, or why there is none.
+    Glanced(u64, Result<&'a str, &'a str>),
 }
 
 /// News of a session, from its guest. Each is safe to repeat.
@@ -288,6 +291,8 @@ pub enum HostToGuest<'a> {
     /// The names of the sessions that need the operator, between spaces, for the status line. Sent
     /// on every link, and on every change.
     Needs(&'a str),
+    /// Asks what a session's pane shows. It gets one [`GuestToHost::Glanced`] with this token.
+    Glance(u64, SessionId),
 }
 
 /// What the host wants done about a session. Each is safe to repeat, and is repeated after a

@@ -113,6 +113,8 @@ fn guest_to_host() {
         (Files(TICKET), &format!("08 {TICKET_BYTES}")),
         (Discarded(MessageId(5)), "09 05"),
         (Swept(3, "[]"), "0a 03 '[]'"),
+        (Glanced(3, Ok("$")), "0b 03 00 '$'"),
+        (Glanced(3, Err("gone")), "0b 03 01 'gone'"),
     ]);
     golden(&[(caller, "00 09"), (Caller::Script, "01"), (Caller::Operator, "02")]);
 }
@@ -180,6 +182,7 @@ fn host_to_guest() {
         (Headway(Caller::Script, CALL, HEADWAY), "08 01 ac 02 07 01 ac 02"),
         (Sweep(3, "{}"), "09 03 '{}'"),
         (Needs("web"), "0a 'web'"),
+        (Glance(3, SESSION), "0b 03 09"),
     ]);
 }
 

@@ -59,17 +59,17 @@ async fn serve(home: Home) -> Result<()> {
 
     let stop = Arc::new(Notify::new());
     let handler = {
-        let stop = stop.clone();
+        let (home, stop) = (home.clone(), stop.clone());
         move |command| {
             if command == Command::ReloadScanner {
                 scanner.reload();
             }
-            let (engine, stop) = (engine.clone(), stop.clone());
+            let (engine, home, stop) = (engine.clone(), home.clone(), stop.clone());
             async move {
                 if command == Command::Stop {
                     stop.notify_one();
                 }
-                engine.command(command).await
+                engine.command(&home, command).await
             }
         }
     };

@@ -11,7 +11,7 @@
 //! | Start and end agents | `orders`, `plan`, `launch`, `folder`, `environment`, `ending` |
 //! | Know what they are doing | `hooks`, `watch`, `sight` |
 //! | Get a message read | `notice`, `doorbell` |
-//! | Show who needs the operator | `status_line` |
+//! | Show the operator who needs them, and a pane | `status_line`, `glance` |
 //! | Remove archived delegates' folders | `sweep`, `worktree` |
 //! | Reach the machine | `tmux`, `git`, `inbox`, `project` |
 
@@ -21,6 +21,7 @@ mod endpoint;
 mod environment;
 mod folder;
 mod git;
+mod glance;
 mod hooks;
 mod identity;
 mod inbox;

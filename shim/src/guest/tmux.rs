@@ -125,6 +125,11 @@ impl Pane {
         Ok((values.into(), text.into()))
     }
 
+    /// The visible text with its attributes.
+    pub async fn capture(&self) -> Result<String> {
+        self.run(&[&["capture-pane", "-p", "-e", "-t", &self.id]]).await
+    }
+
     /// Its plain text, from a little above the top of the screen.
     pub async fn text(&self) -> Result<String> {
         self.run(&[&["capture-pane", "-p", "-J", "-S", "-20", "-t", &self.id]]).await

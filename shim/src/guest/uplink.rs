@@ -13,7 +13,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
 use super::outbox::Outbox;
-use super::{Endpoint, Guest, inbox, orders, project, sweep};
+use super::{Endpoint, Guest, glance, inbox, orders, project, sweep};
 use crate::frames::{self, Frame, Reader};
 
 /// Bytes that may wait for the host: a full roll call, and some calls behind it.
@@ -144,6 +144,7 @@ async fn obey(
                 guest.uplink.send(&GuestToHost::Pong);
             }
             HostToGuest::Needs(names) => guest.status_line.show(names),
+            HostToGuest::Glance(token, id) => glance::answer(guest, token, id),
             HostToGuest::Sweep(token, json) => sweep::order(guest, token, json),
             HostToGuest::Rejected(cause) => bail!("it turned this machine away: {cause}"),
             HostToGuest::Welcome { .. } => bail!("it sent a second welcome"),

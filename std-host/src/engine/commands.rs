@@ -13,6 +13,9 @@ use serde_json::{Value, json};
 
 use super::actions::Action;
 use super::event::Responder;
+use super::feed::Feed;
+use super::glances::Glances;
+use super::reach::Saved;
 use super::sweep::Sweeps;
 use super::{Engine, launch};
 use crate::operator::{Command, Failure, Run};
@@ -33,6 +36,9 @@ pub struct Waiting {
     /// Those that wait for a timeline row.
     pub followers: Vec<(Query, Responder)>,
     pub sweeps: Sweeps,
+    pub feed: Feed,
+    pub glances: Glances,
+    pub reaches: Vec<Saved>,
 }
 
 /// A `run` or a `resume` whose agent is not running yet.
@@ -152,8 +158,17 @@ impl Engine<'_> {
                 let name = self.granted(None, self.broker.check_nickname(id, nickname))?;
                 json!({ "nickname": name.as_str() })
             }
-            Command::Reach { .. } | Command::Watch { .. } | Command::Screen { .. } => {
-                return Err(Failure::new(Code::Unavailable, "this host serves no console").into());
+            Command::Reach { machine, reach } => {
+                let (machine, reach) = (machine.clone(), reach.clone());
+                self.waiting.reaches.push(Saved { machine, reach, responder: responder.clone() });
+                return Ok(None);
+            }
+            Command::Watch { seen } => {
+                self.waiting.feed.watch(*seen, responder);
+                return Ok(None);
+            }
+            Command::Screen { session, .. } => {
+                return self.glance(session, responder).map(|()| None);
             }
         };
         Ok(Some(result))
@@ -182,6 +197,8 @@ impl Engine<'_> {
             self.actions.push(Action::Respond(responder, response));
         }
         self.abandon_sweeps();
+        self.abandon_glances();
+        self.confirm_reaches();
         self.feed_followers()
     }
 

@@ -3,6 +3,7 @@
 use std::sync::{Arc, mpsc};
 
 use recado_core::{Code, Envelope};
+use recado_shim::home::Home;
 use tokio::sync::OwnedSemaphorePermit;
 
 use crate::audit::Forwarded;
@@ -61,10 +62,12 @@ impl Handle {
     }
 
     /// Carries out one of the operator's commands.
-    pub async fn command(&self, command: Command) -> Response {
+    pub async fn command(&self, home: &Home, command: Command) -> Response {
         match command {
             Command::Prune => self.prune().await,
             Command::Sweep { .. } => self.sweep(command).await,
+            Command::Screen { session, seen } => self.screen(session, seen).await,
+            Command::Reach { machine, reach } => self.reach(home.config(), machine, reach).await,
             _ => self.ask(command).await,
         }
     }

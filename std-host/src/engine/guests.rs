@@ -91,6 +91,10 @@ impl Engine<'_> {
             GuestToHost::Abandon(caller, call) => self.tell(Input::Abandon(machine, caller, call)),
             GuestToHost::Closed(caller, link) => self.tell(Input::Closed(machine, caller, link)),
             GuestToHost::Swept(token, json) => self.swept(&received.link, token, json),
+            GuestToHost::Glanced(token, capture) => {
+                self.glanced(&received.link, token, capture);
+                Ok(())
+            }
             GuestToHost::RollCalled => self.tell(Input::RollCalled(machine)),
             GuestToHost::Report(session, report) => self.report(machine, session, report, hearsay),
             GuestToHost::Join { token, agent, folder, conversation } => {

@@ -12,6 +12,8 @@
 //! | `commands`, `timeline` | the operator's commands, as inputs and queries |
 //! | `decisions` | the operator's word on held and withheld messages |
 //! | `needs` | who needs the operator, for status lines and `notify_command` |
+//! | `feed`, `glances` | what consoles watch: snapshots, and sessions' terminals |
+//! | `reach` | saving a machine's reach, and waiting for it to apply |
 //! | `setup` | the settings, as core and guests need them |
 //! | `audit` | starting and waking the forwarder, and storing its cursor |
 //! | `prune` | removing history and landed files after `keep` |
@@ -28,13 +30,16 @@ mod commands;
 mod decisions;
 mod effects;
 mod event;
+mod feed;
 mod files;
+mod glances;
 mod guests;
 mod launch;
 mod ledger;
 mod machines;
 mod needs;
 mod prune;
+mod reach;
 mod setup;
 mod sweep;
 mod timeline;
@@ -151,8 +156,10 @@ impl Engine<'_> {
     /// Serves until the store fails, or nobody is left who could send an event.
     fn serve(&mut self, events: &Receiver<Event>) -> Result<()> {
         loop {
-            let first = match self.broker.deadline() {
-                Some(deadline) => events.recv_timeout((deadline - now()).into()),
+            let timer = self.broker.deadline().map(|deadline| (deadline - now()).into());
+            let snapshot = self.waiting.feed.due_in(self.ledger.store.changes());
+            let first = match timer.into_iter().chain(snapshot).min() {
+                Some(patience) => events.recv_timeout(patience),
                 None => events.recv().map_err(RecvTimeoutError::from),
             };
             if matches!(first, Err(RecvTimeoutError::Disconnected)) {
@@ -167,6 +174,7 @@ impl Engine<'_> {
                 engine.answer_waiting()?;
                 engine.show_needs()
             })?;
+            self.feed_watchers()?;
         }
     }
 
@@ -245,6 +253,7 @@ impl Engine<'_> {
     /// The first half of [`input`](Self::input), for when a new session needs its dossier in between.
     fn decide(&mut self, input: Input<'_>) -> std::result::Result<Option<SessionId>, Refusal> {
         self.ledger.now = now();
+        self.waiting.feed.stir();
         self.broker.handle(self.ledger.now, input, self.ledger)
     }
 

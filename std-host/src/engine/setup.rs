@@ -19,6 +19,7 @@ impl Engine<'_> {
         opened.map_err(|refusal| {
             Error::ToSqlConversionFailure(format!("its records do not fit: {refusal:?}").into())
         })?;
+        self.waiting.feed.stir();
         self.sweep_spool();
         self.take_effects(None)
     }

@@ -8,8 +8,8 @@
 //! | `json`, `toml` | the same for each format |
 //! | `disk` | replacing a file whole |
 
-mod disk;
-mod document;
+pub(crate) mod disk;
+pub(crate) mod document;
 mod edits;
 mod json;
 mod receipt;

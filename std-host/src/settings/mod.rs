@@ -10,12 +10,14 @@
 //! | `scanner` | the `[scanner]` table |
 //! | `user` | the whole of the operator's file |
 //! | `source` | one file, and its last good version |
+//! | `reach` | saving a machine's reach, with the operator's comments kept |
 //! | `watch` | reloading when a file is saved |
 
 mod audit;
 mod document;
 mod machines;
 mod messages;
+mod reach;
 mod scanner;
 mod source;
 #[cfg(test)]
@@ -34,6 +36,7 @@ pub use audit::Audit;
 pub use document::Mistake;
 pub use machines::{LOCAL, Listen, Machine};
 pub use messages::{parse_project, policy_from_text, policy_to_text, set};
+pub use reach::save_reach;
 pub use scanner::{Model, Runtime, ScannerSettings};
 pub use values::span_to_text;
 pub use watch::{Watch, watch};

@@ -209,6 +209,13 @@ impl Store {
         self.all(sql, [format!("{prefix}*")], id)
     }
 
+    /// The latest withheld messages, newest first.
+    pub fn lately_withheld(&self, count: u32) -> Result<Vec<Envelope>> {
+        let sql = "SELECT * FROM messages INDEXED BY messages_withheld WHERE standing = 'withheld'
+                   ORDER BY n DESC LIMIT ?";
+        self.all(sql, [count], read)
+    }
+
     pub(super) fn put_envelope(&self, envelope: &Envelope) -> Result<()> {
         let sql = "UPDATE messages SET size = ?, watched = ?, standing = ?, live = ?, relayed = relayed OR ?,
                        since = ?, flagged = ?, hold = ?, approved = ?, notices = ?, resumes = ?, told = ?

@@ -68,6 +68,11 @@ impl Store {
         self.run("COMMIT", [])
     }
 
+    /// How many rows this connection has written.
+    pub fn changes(&self) -> u64 {
+        self.db.total_changes()
+    }
+
     /// Goes back to the last commit, whether or not SQLite has done so already.
     pub fn roll_back(&mut self) -> Result<()> {
         if !self.db.is_autocommit() {

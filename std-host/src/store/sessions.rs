@@ -90,6 +90,12 @@ impl Store {
         self.all("SELECT * FROM sessions WHERE life = 'archived' ORDER BY n", [], read)
     }
 
+    /// The sessions that were archived last, newest first.
+    pub fn lately_archived(&self, count: usize) -> Result<Vec<Session>> {
+        let sql = "SELECT * FROM sessions WHERE life = 'archived' ORDER BY since DESC LIMIT ?";
+        self.all(sql, [count], read)
+    }
+
     /// Up to so many of a machine's archived delegates that are older than `before`, newest first.
     pub fn archived_delegates(
         &self,

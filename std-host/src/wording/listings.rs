@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use recado_core::limits::MESSAGE_CHARS;
 use recado_core::{
-    Envelope, Exchange, Hold, Kind, Machine, MessageId, Obstacle, Party, Reach, Scope, Session,
+    Envelope, Exchange, Kind, Machine, MessageId, Obstacle, Party, Reach, Scope, Session,
     SessionId, Setting,
 };
 use recado_shim::guest::Place;
@@ -12,10 +12,10 @@ use serde_json::{Value, json};
 
 use super::{View, clip, merge, notes, sparse, timestamp, width};
 use crate::settings::span_to_text;
-use crate::store::Result;
+use crate::store::{Dossier, Message, Result};
 
 /// Characters in the preview of a text.
-const PREVIEW_CHARS: usize = 200;
+pub(super) const PREVIEW_CHARS: usize = 200;
 /// Finished exchanges that an agent still sees listed.
 const LATELY_FINISHED: u32 = 20;
 
@@ -32,6 +32,21 @@ fn fitting(
         taken.push(row);
     }
     Ok((taken, false))
+}
+
+/// Where a session works, or is to.
+pub(super) fn folder_of(dossier: &Dossier) -> &str {
+    let planned = if let Place::Folder(folder) = &dossier.place { folder.to_str() } else { None };
+    dossier.folder.as_deref().or(planned).unwrap_or_default()
+}
+
+/// The beginning of a message, after its title if it is a brief.
+pub(super) fn gist(message: &Message) -> String {
+    let Message { envelope, text, details, .. } = message;
+    match details.content.title.as_ref().filter(|_| envelope.kind == Kind::Brief) {
+        Some(title) => clip(&format!("{title}: {text}"), PREVIEW_CHARS),
+        None => clip(text, PREVIEW_CHARS),
+    }
 }
 
 impl View<'_> {
@@ -68,16 +83,14 @@ impl View<'_> {
 
     fn peer(&self, session: &Session) -> Result<Value> {
         let dossier = self.store.dossier(session.id)?;
-        let planned =
-            if let Place::Folder(folder) = &dossier.place { folder.to_str() } else { None };
         Ok(json!({
             "session_id": session.id.to_string(),
             "name": session.label().as_str(),
-            "title": dossier.title.unwrap_or_default(),
+            "title": dossier.title.as_deref().unwrap_or_default(),
             "machine": self.store.machine_name(session.machine),
             "agent": dossier.agent,
             "state": self.broker.state(session.id).as_str(),
-            "folder": dossier.folder.as_deref().or(planned).unwrap_or_default(),
+            "folder": folder_of(&dossier),
         }))
     }
 
@@ -137,25 +150,37 @@ impl View<'_> {
 
     /// What every view of an exchange has. Its machine is that of the end that is looked at.
     fn exchange(&self, exchange: &Exchange, end: SessionId) -> Result<Value> {
-        let opening = self.store.message(exchange.opening)?;
-        let first_line = || clip(opening.text.trim().lines().next().unwrap_or_default(), 80);
         let question = exchange.questions.first().map(|question| {
             Result::<_>::Ok(json!({ "ask_id": question.id.to_string(), "question": self.preview(question.id, 1000)? }))
         });
-        let last = self.store.last_word(exchange.id)?.map(|id| self.preview(id, PREVIEW_CHARS));
         Ok(sparse(json!({
             "delegation_id": exchange.id.to_string(),
-            "title": opening.details.content.title.clone().unwrap_or_else(first_line),
+            "title": self.title(exchange)?,
             "request": exchange.request,
             "status": exchange.status().as_str(),
-            "last": last.transpose()?.unwrap_or_default(),
+            "last": self.last_word(exchange)?,
             "pending_ask": question.transpose()?,
-            "branch": if exchange.request { None } else { self.store.dossier(exchange.worker)?.branch },
+            "branch": self.branch(exchange)?,
             "machine": self.store.machine_name(self.store.locate(end.into())?.1),
         })))
     }
 
-    fn preview(&self, id: MessageId, chars: usize) -> Result<String> {
+    pub(super) fn title(&self, exchange: &Exchange) -> Result<String> {
+        let Message { text, details, .. } = self.store.message(exchange.opening)?;
+        let first_line = || clip(text.trim().lines().next().unwrap_or_default(), 80);
+        Ok(details.content.title.unwrap_or_else(first_line))
+    }
+
+    pub(super) fn last_word(&self, exchange: &Exchange) -> Result<String> {
+        let last = self.store.last_word(exchange.id)?;
+        last.map_or(Ok(String::new()), |id| self.preview(id, PREVIEW_CHARS))
+    }
+
+    pub(super) fn branch(&self, exchange: &Exchange) -> Result<Option<String>> {
+        Ok(if exchange.request { None } else { self.store.dossier(exchange.worker)?.branch })
+    }
+
+    pub(super) fn preview(&self, id: MessageId, chars: usize) -> Result<String> {
         Ok(clip(&self.store.message(id)?.text, chars))
     }
 
@@ -175,20 +200,14 @@ impl View<'_> {
     /// A message that waits for the operator.
     pub fn held(&self, envelope: &Envelope) -> Result<Value> {
         let message = self.store.message(envelope.id)?;
-        let title = message.details.content.title.filter(|_| envelope.kind == Kind::Brief);
-        let text = title.map_or(message.text.clone(), |title| format!("{title}: {}", message.text));
-        let also = |why| match envelope.flagged && why != Hold::Flagged {
-            true => ", and screening flagged it",
-            false => "",
-        };
         Ok(json!({
             "id": envelope.id.to_string(),
             "kind": envelope.kind.as_str(),
             "from": self.store.label(envelope.from)?,
             "to": self.store.label(envelope.to)?,
-            "preview": clip(&text, PREVIEW_CHARS),
+            "preview": gist(&message),
             "files": message.details.paths,
-            "reason": envelope.hold.map(|why| notes::hold_reason(why) + also(why)),
+            "reason": notes::why_held(envelope),
             "expires": self.broker.expiry(envelope).map(timestamp),
         }))
     }

@@ -8,6 +8,7 @@
 //! | `refusals` | the cause of a refusal, and what to do |
 //! | `notes` | what the host tells sessions and the operator |
 //! | `rows` | timeline rows |
+//! | `snapshot`, `screen` | what the console shows, and a session's terminal in it |
 
 mod listings;
 mod messages;
@@ -15,6 +16,8 @@ mod notes;
 mod refusals;
 mod results;
 mod rows;
+mod screen;
+mod snapshot;
 
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -25,6 +28,7 @@ pub use messages::{may_overflow, size};
 pub use notes::{hold_reason, need, note};
 pub use results::{Asked, Outcome};
 pub use rows::{OTHER_KINDS, entry, row, without_text};
+pub use screen::screen_rows;
 
 use crate::audit::Forwarder;
 use crate::scanner::Scanner;

@@ -139,6 +139,13 @@ pub fn hold_reason(why: Hold) -> String {
     format!("{why}: {}", hold(why))
 }
 
+/// All that the operator should know of why a message is held.
+pub fn why_held(envelope: &Envelope) -> Option<String> {
+    let why = envelope.hold?;
+    let is_also_flagged = envelope.flagged && why != Hold::Flagged;
+    Some(hold_reason(why) + if is_also_flagged { ", and screening flagged it" } else { "" })
+}
+
 /// Why a session needs the operator.
 pub fn need(need: Need) -> &'static str {
     match need {

@@ -49,6 +49,7 @@ CREATE TABLE sessions (
 ) STRICT;
 
 CREATE INDEX sessions_live ON sessions (n) WHERE life <> 'archived';
+CREATE INDEX sessions_archived ON sessions (since) WHERE life = 'archived';
 CREATE INDEX sessions_by_name ON sessions (name);
 CREATE INDEX sessions_by_nickname ON sessions (nickname) WHERE nickname IS NOT NULL;
 CREATE INDEX sessions_by_conversation ON sessions (conversation_digest) WHERE conversation_digest IS NOT NULL;
