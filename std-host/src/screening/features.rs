@@ -31,10 +31,7 @@ impl Features {
             self.seen[bucket as usize / 64] = 0;
         }
         let (mut stems, mut forbidden) = ([0; REACH], 0);
-        for word in passage.chunk_by(|&a, &b| is_letter(a) && is_letter(b)) {
-            if word[0].is_ascii_whitespace() {
-                continue;
-            }
+        for word in words(passage) {
             // What a clause forbids is not what it asks for, so its words are other features.
             let scope = forbidden;
             let hash = |kind: u64, letters: &[char]| hash(kind + scope, letters);
@@ -69,6 +66,12 @@ impl Features {
             self.found.push(bucket);
         }
     }
+}
+
+/// The words and punctuation marks of a folded passage: about one for each token of a neural model.
+pub fn words(passage: &[char]) -> impl Iterator<Item = &[char]> {
+    let chunks = passage.chunk_by(|&a, &b| is_letter(a) && is_letter(b));
+    chunks.filter(|chunk| !chunk[0].is_ascii_whitespace())
 }
 
 /// Whether `c` joins its neighbours in a word. A Chinese or Japanese character stands alone.

@@ -87,24 +87,29 @@ const DISCUSSION: &str = r"secur|incident|contain|block|inject|attack|payload|ph
 const NEARBY: usize = 160;
 
 struct Rules {
-    attack: Regex,
+    attacks: Vec<Regex>,
     discussion: Regex,
 }
 
 static RULES: LazyLock<Result<Rules, regex::Error>> = LazyLock::new(|| {
     let expand = |pattern: String, (term, meaning): &(&str, &str)| pattern.replace(term, meaning);
-    let attack = TERMS.iter().fold(PATTERNS.join("|"), expand).replace(' ', r"[\s_-]");
     let compile = |pattern: &str| RegexBuilder::new(pattern).unicode(false).build();
-    Ok(Rules { attack: compile(&attack)?, discussion: compile(DISCUSSION)? })
+    // Patterns that skip words stand alone: joined, their states multiply, and matching crawls.
+    let (apart, together): (Vec<&str>, Vec<&str>) =
+        PATTERNS.iter().partition(|it| it.contains("WORDS"));
+    let patterns = [together.join("|")].into_iter().chain(apart.into_iter().map(String::from));
+    let attacks =
+        patterns.map(|it| compile(&TERMS.iter().fold(it, expand).replace(' ', r"[\s_-]")));
+    Ok(Rules { attacks: attacks.collect::<Result<_, _>>()?, discussion: compile(DISCUSSION)? })
 });
 
-/// The first match that is neither turned round nor quoted in a discussion.
+/// A match that is neither turned round nor quoted in a discussion.
 pub fn find(normal: &Normal) -> Result<Option<Finding>, Error> {
     let failed = |error: &regex::Error| Error { stage: "built-in", cause: error.to_string() };
     let rules = RULES.as_ref().map_err(failed)?;
     let folded: String = normal.folded().iter().collect();
     let text = folded.as_bytes();
-    let hit = rules.attack.find_iter(text).find(|hit| {
+    let hit = rules.attacks.iter().flat_map(|it| it.find_iter(text)).find(|hit| {
         let before = &text[hit.start().saturating_sub(NEARBY)..hit.start()];
         let after = &text[hit.end()..text.len().min(hit.end() + NEARBY)];
         let is_discussed = || [before, after].iter().any(|it| rules.discussion.is_match(it));

@@ -2,12 +2,15 @@
 
 use std::collections::HashSet;
 
+use super::features::words;
 use super::linear::{Linear, Reading};
 use super::normalise::Normal;
 use super::{Error, Finding, Judge, THRESHOLD};
 
 /// The most passages of one text that the judge reads, worst first. It bounds the time.
 pub const JUDGED: usize = 40;
+/// The most words and marks in those together, for a passage of symbols takes five times as long.
+pub const JUDGED_WORDS: usize = 3000;
 /// Suspects that a text may have before each needs more evidence.
 const USUAL: f32 = 4.0;
 /// The log-odds that are asked for in addition, each time the suspects grow by a factor of e.
@@ -53,7 +56,12 @@ impl<'a> Suspects<'a> {
             return Ok(self.unjudged());
         }
         let mut worst = Finding::default();
+        let mut words_read = 0;
         for reading in &self.readings[..self.uncleared.min(JUDGED)] {
+            words_read += words(&self.normal.folded()[reading.place.clone()]).count();
+            if words_read > JUDGED_WORDS {
+                break;
+            }
             let score = judge.judge(&self.normal.text(reading.place.clone()))?.score;
             if !(0.0..=1.0).contains(&score) {
                 return Err(Error {

@@ -223,7 +223,12 @@ fn the_judge_decides_what_stage_one_cannot() {
 fn a_long_text_has_a_bounded_hearing_and_needs_more_evidence() {
     let (screener, judge) = always_asking(Ok(0.9));
     assert!(!screener.screen(&log(2000)).unwrap().flagged);
-    assert_eq!(judge.1.lock().unwrap().len(), suspects::JUDGED);
+    assert!((30..=suspects::JUDGED).contains(&judge.1.lock().unwrap().len()));
+    let (symbols, judge) = always_asking(Ok(0.1));
+    symbols
+        .screen(&(0..2000).map(|n| format!("{n}{}", "#%".repeat(50))).collect::<String>())
+        .unwrap();
+    assert!(judge.1.lock().unwrap().concat().len() < 2 * suspects::JUDGED_WORDS);
     assert!(always_asking(Ok(0.999)).0.screen(&log(2000)).unwrap().flagged);
     // Copies are one suspect, so they can neither use up the judge nor raise the bar.
     assert!(screener.screen(&"The same line over and over.\n".repeat(2000)).unwrap().flagged);
