@@ -6,6 +6,7 @@ mod exchanges;
 mod files;
 mod limits;
 mod machines;
+mod mentions;
 mod notices;
 mod sessions;
 mod transit;

@@ -134,7 +134,7 @@ mod tests {
             ("reach  = []  # for now\n", both, "reach  = [\"local\", \"lab\"]  # for now\n"),
             ("reach = []\n", None, ""),
             ("reach = []  # for now\n", None, "# reach = []  # for now\n"),
-            ("reach = [ # few\n]\n", Some(&[]), "# reach = [ # few\n# ]\nreach = []\n"),
+            ("reach = ['lab' # few\n]\n", Some(&[]), "# reach = ['lab' # few\n# ]\nreach = []\n"),
         ];
         for (before, reach, after) in cases {
             assert_eq!(saved(&file(before), "Lab", reach), Ok(file(after)));

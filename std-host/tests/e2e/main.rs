@@ -10,6 +10,7 @@ mod crashes;
 mod delegations;
 mod demo;
 mod doctor;
+mod feed;
 mod field_faults;
 mod files;
 mod gc;
