@@ -3,6 +3,7 @@
 //! | module | job |
 //! |---|---|
 //! | [`cli`] | the `recado` command |
+//! | [`console`] | its window on who is doing what |
 //! | [`daemon`] | starting, keeping and stopping the host and the local guest |
 //! | [`serve`] | the running host |
 //! | [`machines`] | its links to guests |
@@ -22,6 +23,7 @@
 
 pub mod audit;
 pub mod cli;
+pub mod console;
 pub mod daemon;
 pub mod demo;
 pub mod doctor;

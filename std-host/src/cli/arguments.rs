@@ -42,6 +42,8 @@ pub enum Action {
         /// The name that it was installed under
         agent: String,
     },
+    /// Open the console; at a terminal, so does `recado` alone
+    Ui,
     /// Watch two scripted agents work through a delegation; needs no account
     Demo,
     /// Say what is wrong and how to mend it; starts nothing

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::output::{Output, plain, rows, warn};
 use super::table::{Column, table};
 use crate::operator::{Client, Command, guard};
-use crate::{daemon, scanner};
+use crate::{console, daemon, scanner};
 
 /// How often to ask for something that is starting.
 pub const STEP: Duration = Duration::from_millis(20);
@@ -32,6 +32,17 @@ pub fn connect(home: &Home) -> Result<Client> {
         notice.iter().for_each(|notice| warn(notice));
     }
     Ok(host)
+}
+
+pub fn ui(home: &Home, out: Output) -> Result<()> {
+    guard(home, process::id())?;
+    ensure!(!out.json, "the console has no JSON; `recado sessions --json` lists the sessions");
+    ensure!(
+        console::at_terminal(),
+        "the console needs a terminal; `recado sessions` lists the sessions"
+    );
+    connect(home)?;
+    console::open(home)
 }
 
 pub fn serve(home: Home) -> Result<()> {

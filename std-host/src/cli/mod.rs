@@ -3,7 +3,7 @@
 //! | module | job |
 //! |---|---|
 //! | `arguments` | what can be typed |
-//! | `host` | `serve`, `stop`, `restart`, `machines`, and reaching the host |
+//! | `host` | `serve`, `stop`, `restart`, `machines`, `ui`, and reaching the host |
 //! | `sessions` | `run`, `attach`, and the commands that list or change a session |
 //! | `exchanges` | `delegations`, `show`, and the operator's say in exchanges and holds |
 //! | `timeline` | the record, as a table, JSON or CSV |
@@ -39,13 +39,17 @@ use recado_shim::home::Home;
 use self::arguments::{Action, CommandLine, Operation};
 use self::output::{Closed, Output, warn};
 use crate::operator::Failure;
-use crate::{daemon, demo};
+use crate::{console, daemon, demo};
 
 /// Runs the process's command line.
 pub fn main() -> ExitCode {
     let CommandLine { json, action } = recado_shim::parse();
     let out = Output { json };
-    match act(action.unwrap_or(Action::Operate(Operation::Sessions { all: false })), out) {
+    let action = action.unwrap_or_else(|| match !json && console::at_terminal() {
+        true => Action::Ui,
+        false => Action::Operate(Operation::Sessions { all: false }),
+    });
+    match act(action, out) {
         Err(error) if !error.is::<Closed>() => {
             if let Some(failure) = error.downcast_ref::<Failure>().filter(|_| json) {
                 let _ = out.value(failure);
@@ -68,6 +72,7 @@ fn act(action: Action, out: Output) -> Result<()> {
         Action::Uninstall { agent } => install::remove(&home()?, &agent, out),
         Action::Demo if out.json => out.value(&demo::record()?),
         Action::Demo => demo::narrate(),
+        Action::Ui => host::ui(&home()?, out),
         Action::Doctor => doctor::run(&home()?, out),
         Action::Serve => host::serve(home()?),
         Action::Stop { all } => host::stop(&home()?, all, out),

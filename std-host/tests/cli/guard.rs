@@ -2,8 +2,8 @@
 
 use crate::kit::Sandbox;
 
-const COMMANDS: [&str; 6] =
-    ["held", "approve 123456", "set a send false", "stop", "restart", "serve"];
+const COMMANDS: [&str; 7] =
+    ["held", "approve 123456", "set a send false", "stop", "restart", "serve", "ui"];
 
 /// Ways in which an agent's shell might run a command.
 const ROUTES: [&str; 3] = ["", "nohup", "env -u RECADO_SESSION"];

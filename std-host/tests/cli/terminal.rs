@@ -61,7 +61,7 @@ fn a_table_fits_and_a_title_steers_nothing() {
     let team = Team::new();
     let title = format!("\x1b[2J{}", "決済".repeat(40));
     team.run(&["puppet", "--name", "web", "--title", &title]);
-    enter(&team, "recado");
+    enter(&team, "recado sessions");
     let screen = eventually("the table", || {
         Some(terminal(&team, &["capture-pane", "-p"])).filter(|screen| screen.contains("web"))
     });

@@ -6,6 +6,7 @@
 mod kit;
 
 mod audit;
+mod console;
 mod crashes;
 mod delegations;
 mod demo;

@@ -1,0 +1,37 @@
+//! The console: who is doing what, and who waits for the operator.
+//!
+//! It holds no rules. It draws the host's latest snapshot, and turns keys into operator commands.
+//! One thread draws, and sleeps on one channel; whatever can block has a thread of its own.
+//!
+//! | module | job |
+//! |---|---|
+//! | `run` | the loop: events in, frames and orders out |
+//! | `link` | the threads that talk to the host |
+//! | `terminal` | taking the terminal, and always giving it back |
+//! | `attach` | lending it to a session |
+//! | `app` | what is on show, and who gets a key; does no I/O |
+//! | `chrome` | the lines above and below a page |
+//! | `layer` | what a page or a dialog is, and what it may ask for |
+//! | `screens` | which pages and forms there are |
+//! | `sessions` | the main page |
+//! | `confirm`, `help` | small dialogs |
+//! | `keys`, `theme`, `text` | names of keys, styles, and others' words made safe and cut to fit |
+
+mod app;
+mod attach;
+mod chrome;
+pub mod confirm;
+mod help;
+pub mod keys;
+pub mod layer;
+mod link;
+mod run;
+pub mod screens;
+mod sessions;
+mod terminal;
+pub mod text;
+pub mod theme;
+
+pub use app::App;
+pub use run::{Caption, open, tour};
+pub use terminal::{Terminal, at_terminal};

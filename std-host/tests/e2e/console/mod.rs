@@ -1,0 +1,159 @@
+//! The console, as a person sees it: the real program, typed at a shell, in a tmux server of the
+//! test's own.
+
+mod program;
+
+use std::thread;
+
+use crate::kit::{Sandbox, eventually, until};
+
+/// The prompt of the shell that it is started from.
+const PROMPT: &str = "shell>";
+
+/// A terminal. A failing test prints its screen.
+pub struct Console<'a> {
+    sandbox: &'a Sandbox,
+    pane: String,
+}
+
+impl<'a> Console<'a> {
+    /// Runs `recado` at 80x24, and waits for its first full frame.
+    #[track_caller]
+    pub fn open(sandbox: &'a Sandbox) -> Self {
+        Self::sized(sandbox, 80, 24)
+    }
+
+    #[track_caller]
+    pub fn sized(sandbox: &'a Sandbox, width: u16, height: u16) -> Self {
+        let console = Self::shell(sandbox, width, height);
+        console.enter("recado");
+        console.await_text("1 Sessions");
+        console
+    }
+
+    /// A terminal with only a shell in it.
+    #[track_caller]
+    pub fn shell(sandbox: &'a Sandbox, width: u16, height: u16) -> Self {
+        let (width, height, prompt) =
+            (width.to_string(), height.to_string(), format!("PS1={PROMPT} "));
+        let new = ["-f", "/dev/null", "new-session", "-dPF#{pane_id}", "-x", &width, "-y", &height];
+        let pane = sandbox.own_tmux(&[&new[..], &["env", &prompt, "sh", "-i"]].concat());
+        let console = Self { sandbox, pane };
+        console.await_text(PROMPT);
+        console
+    }
+
+    #[track_caller]
+    fn tmux(&self, command: &str, arguments: &[&str]) -> String {
+        self.sandbox.own_tmux(&[&["-u", command, "-t", &self.pane], arguments].concat())
+    }
+
+    /// Presses keys, by tmux's names for them.
+    #[track_caller]
+    pub fn press(&self, keys: &[&str]) {
+        for &key in keys {
+            match key {
+                // A lone escape and the next key could be read as one. This spelling cannot.
+                "Escape" => self.write("\x1b[27u"),
+                key => drop(self.tmux("send-keys", &[key])),
+            }
+        }
+    }
+
+    /// Types text.
+    #[track_caller]
+    pub fn write(&self, text: &str) {
+        let bytes: Vec<_> = text.bytes().map(|byte| format!("{byte:x}")).collect();
+        let bytes = bytes.iter().map(String::as_str);
+        self.tmux("send-keys", &["-H"].into_iter().chain(bytes).collect::<Vec<_>>());
+    }
+
+    /// Types a line.
+    #[track_caller]
+    pub fn enter(&self, line: &str) {
+        self.write(&format!("{line}\r"));
+    }
+
+    /// Pastes text, in brackets if the program has asked for them.
+    #[track_caller]
+    pub fn paste(&self, text: &str) {
+        self.sandbox.own_tmux(&["set-buffer", "--", text]);
+        self.tmux("paste-buffer", &["-d", "-p"]);
+    }
+
+    /// Clicks on the first place that shows `text`, once there is one.
+    #[track_caller]
+    pub fn click(&self, text: &str) {
+        let (column, row) = self.find(text);
+        self.write(&format!("\x1b[<0;{0};{1}M\x1b[<0;{0};{1}m", column + 1, row + 1));
+    }
+
+    /// The column and row, from 0, of the first place that shows `text`, once there is one.
+    #[track_caller]
+    pub fn find(&self, text: &str) -> (usize, usize) {
+        let screen = self.await_text(text);
+        let mut places = screen.lines().enumerate().filter_map(|(row, line)| {
+            Some((recado::console::text::width(&line[..line.find(text)?]), row))
+        });
+        places.next().unwrap()
+    }
+
+    /// Selects the session with this nickname, from the main page.
+    #[track_caller]
+    pub fn select(&self, name: &str) {
+        let (wanted, title) = (format!(" @{name} "), format!("─ @{name} "));
+        let (column, row) = eventually(&format!("@{name} in the sidebar"), || {
+            let screen = self.screen();
+            let rows = screen.lines().enumerate();
+            let mut sidebar = rows.skip_while(|(_, line)| !line.contains(&[" Sessions ", "·"].concat()));
+            sidebar.next();
+            sidebar.find_map(|(row, line)| {
+                line.split(['│', '┃']).nth(1)?.contains(&wanted).then_some((3, row))
+            })
+        });
+        self.write(&format!("\x1b[<0;{};{}M", column + 1, row + 1));
+        self.await_text(&title);
+    }
+
+    #[track_caller]
+    pub fn screen(&self) -> String {
+        self.tmux("capture-pane", &["-p"])
+    }
+
+    /// The screen with the escapes for its styles.
+    #[track_caller]
+    pub fn coloured(&self) -> String {
+        self.tmux("capture-pane", &["-p", "-e"])
+    }
+
+    /// The value of one of tmux's formats for this terminal.
+    #[track_caller]
+    pub fn ask(&self, format: &str) -> String {
+        self.tmux("display-message", &["-p", format])
+    }
+
+    /// Waits until the screen shows `text`, and gives that screen.
+    #[track_caller]
+    pub fn await_text(&self, text: &str) -> String {
+        eventually(&format!("{text:?} on the screen"), || {
+            Some(self.screen()).filter(|screen| screen.contains(text))
+        })
+    }
+
+    #[track_caller]
+    pub fn await_gone(&self, text: &str) {
+        until(&format!("{text:?} to leave the screen"), || !self.screen().contains(text));
+    }
+}
+
+impl Drop for Console<'_> {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            let mut tmux = self.sandbox.command("tmux");
+            tmux.arg("-S").arg(self.sandbox.path("own.sock"));
+            let shown = tmux.args(["-u", "capture-pane", "-p", "-t", &self.pane]).output();
+            let shown = shown.map(|output| output.stdout).unwrap_or_default();
+            eprintln!("── the console\n{}", String::from_utf8_lossy(&shown));
+        }
+    }
+}
