@@ -186,10 +186,12 @@ impl App {
                 self.turn_to(Page::Sessions);
                 return false;
             }
-            _ => match name.parse::<usize>().ok().and_then(|it| Page::ALL.get(it.checked_sub(1)?)) {
-                Some(&page) => self.turn_to(page),
-                None => return false,
-            },
+            _ => {
+                match name.parse::<usize>().ok().and_then(|it| Page::ALL.get(it.checked_sub(1)?)) {
+                    Some(&page) => self.turn_to(page),
+                    None => return false,
+                }
+            }
         }
         true
     }
@@ -197,12 +199,16 @@ impl App {
     /// Tells whether the event was the console's own, or is of no use to anyone.
     fn mouse(&mut self, mouse: &MouseEvent) -> bool {
         match mouse.kind {
-            MouseEventKind::Down(MouseButton::Left) if mouse.row == 0 && self.dialogs.is_empty() => {
+            MouseEventKind::Down(MouseButton::Left)
+                if mouse.row == 0 && self.dialogs.is_empty() =>
+            {
                 let page = self.snapshot.as_ref().and_then(|it| chrome::tab_at(it, mouse.column));
                 page.into_iter().for_each(|page| self.turn_to(page));
                 true
             }
-            MouseEventKind::Down(_) | MouseEventKind::ScrollUp | MouseEventKind::ScrollDown => false,
+            MouseEventKind::Down(_) | MouseEventKind::ScrollUp | MouseEventKind::ScrollDown => {
+                false
+            }
             _ => true,
         }
     }

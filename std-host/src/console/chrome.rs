@@ -97,9 +97,10 @@ impl Chrome<'_> {
         let last = (!self.typing).then_some(hint("?", "keys"));
         let size = |hint: &Hint| text::width(hint.keys) + text::width(hint.does) + 3;
         let mut room = usize::from(width).saturating_sub(last.as_ref().map_or(0, size));
-        let fitting = self.hints.iter().take_while(|hint| {
-            room.checked_sub(size(hint)).map(|left| room = left).is_some()
-        });
+        let fitting = self
+            .hints
+            .iter()
+            .take_while(|hint| room.checked_sub(size(hint)).map(|left| room = left).is_some());
         let spans = fitting.chain(&last).flat_map(|Hint { keys, does }| {
             [Span::styled(format!(" {keys}"), theme::ACCENT.bold()), format!(" {does} ").into()]
         });

@@ -25,7 +25,8 @@ impl Help {
         everywhere.extend([Line::default(), Line::styled("Marks", theme::BOLD)]);
         let states = State::ALL.iter().map(|&state| (theme::state(state), state.as_str()));
         let badges = [(("!", theme::WARN), "needs you"), (("?", theme::WARN), "asks")];
-        let marks: Vec<_> = states.chain(badges).chain([(("2", theme::ACCENT), "unread")]).collect();
+        let marks: Vec<_> =
+            states.chain(badges).chain([(("2", theme::ACCENT), "unread")]).collect();
         everywhere.extend(marks.chunks(2).map(|pair| {
             let spans = pair.iter().flat_map(|&((mark, style), word)| {
                 [Span::styled(mark, style), Span::raw(format!(" {word:<14}"))]

@@ -13,9 +13,9 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::app::{Address, App, Order};
+use super::attach;
 use super::link::{self, Outage, Watch};
 use super::terminal::Terminal;
-use super::attach;
 use crate::operator::view::{Screen, Snapshot};
 use crate::operator::{Client, Command, Response};
 

@@ -1,7 +1,6 @@
 //! The console, as a person sees it: the real program, typed at a shell, in a tmux server of the
 //! test's own.
-
-mod program;
+#![allow(dead_code, reason = "each topic uses a part of the kit")]
 
 use std::thread;
 
@@ -101,11 +100,11 @@ impl<'a> Console<'a> {
     /// Selects the session with this nickname, from the main page.
     #[track_caller]
     pub fn select(&self, name: &str) {
-        let (wanted, title) = (format!(" @{name} "), format!("─ @{name} "));
+        let (wanted, title) = (format!(" @{name} "), format!("╭ @{name} "));
         let (column, row) = eventually(&format!("@{name} in the sidebar"), || {
             let screen = self.screen();
             let rows = screen.lines().enumerate();
-            let mut sidebar = rows.skip_while(|(_, line)| !line.contains(&[" Sessions ", "·"].concat()));
+            let mut sidebar = rows.skip_while(|(_, line)| !line.contains(" Sessions ·"));
             sidebar.next();
             sidebar.find_map(|(row, line)| {
                 line.split(['│', '┃']).nth(1)?.contains(&wanted).then_some((3, row))
