@@ -71,6 +71,7 @@ fn act(action: Action, out: Output) -> Result<()> {
         Action::Install { agent } => install::add(&home()?, &agent, out),
         Action::Uninstall { agent } => install::remove(&home()?, &agent, out),
         Action::Demo if out.json => out.value(&demo::record()?),
+        Action::Demo if console::at_terminal() => demo::tour(),
         Action::Demo => demo::narrate(),
         Action::Ui => host::ui(&home()?, out),
         Action::Doctor => doctor::run(&home()?, out),

@@ -3,12 +3,14 @@
 //! - `play`: the story, which hands on each [`Beat`] as it happens
 //! - `stage`: the temporary Recado that it plays in
 //! - `narrator`: beats as text
+//! - `tour`: beats as captions in the console
 //! - [`puppet`]: the scripted agent
 
 mod narrator;
 mod play;
 pub mod puppet;
 mod stage;
+mod tour;
 
 use std::io::{self, IsTerminal};
 use std::sync::Arc;
@@ -22,6 +24,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use narrator::Narrator;
 pub use play::{Beat, play};
 pub use stage::Stage;
+pub use tour::tour;
 
 /// Plays the demo on standard output: at reading pace on a terminal, and otherwise at once.
 pub fn narrate() -> Result<()> {
@@ -50,14 +53,19 @@ pub fn record() -> Result<Vec<Beat>> {
 
 /// Plays on a new stage. `audience` says how long it wants to dwell on each beat.
 fn perform(mut audience: impl FnMut(Beat) -> Result<Duration>) -> Result<()> {
-    // A signal only raises a flag, so that the play unwinds and the stage is cleared.
+    let interrupted = interruption()?;
+    let stage = Stage::build().context("cannot set the demo up")?;
+    play(&stage, &mut |beat| rest(audience(beat)?, &interrupted))?;
+    stage.strike()
+}
+
+/// A signal only raises this flag, so that the play unwinds and the stage is cleared.
+fn interruption() -> Result<Arc<AtomicBool>> {
     let interrupted = Arc::new(AtomicBool::new(false));
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, interrupted.clone())?;
     }
-    let stage = Stage::build().context("cannot set the demo up")?;
-    play(&stage, &mut |beat| rest(audience(beat)?, &interrupted))?;
-    stage.strike()
+    Ok(interrupted)
 }
 
 fn rest(pause: Duration, interrupted: &AtomicBool) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Beats as text.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::io::{self, Write};
 use std::time::Duration;
@@ -59,9 +60,7 @@ impl Narrator {
                 commits.iter().try_for_each(|commit| writeln!(out, "    {commit}"))
             }
             Beat::Recorded { decisions } => {
-                let counts: Vec<_> =
-                    decisions.iter().map(|(decision, rows)| format!("{rows} {decision}")).collect();
-                writeln!(out, "  the timeline has every message: {}", counts.join(", "))
+                writeln!(out, "  the timeline has every message: {}", tally(decisions))
             }
         }
     }
@@ -78,6 +77,12 @@ impl Narrator {
   and tell the first: ask @payments for the webhook schema"
         )
     }
+}
+
+/// The timeline's rows, counted by decision.
+pub fn tally(decisions: &BTreeMap<String, usize>) -> String {
+    let counts = decisions.iter().map(|(decision, rows)| format!("{rows} {decision}"));
+    counts.collect::<Vec<_>>().join(", ")
 }
 
 /// How long a person needs to take a beat in.

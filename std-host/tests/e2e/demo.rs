@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
+use crate::console::Console;
 use crate::kit::{Fields, Sandbox, assert_has, stdout_of, until};
 
 #[track_caller]
@@ -53,7 +54,8 @@ fn it_cleans_up_after_ctrl_c() {
     let tmux = |arguments: &[&str]| sandbox.own_tmux(arguments);
     let screen = || tmux(&["capture-pane", "-p", "-S", "-"]);
 
-    tmux(&["new-session", "-d", "recado", "demo"]);
+    // Without a keyboard it narrates.
+    tmux(&["new-session", "-d", "exec recado demo < /dev/null"]);
     until("the delegate to start", || screen().contains("@retries runs"));
     tmux(&["set-option", "-p", "remain-on-exit", "on"]);
     tmux(&["send-keys", "C-c"]);
@@ -71,5 +73,32 @@ fn it_cleans_up_when_its_reader_goes_away() {
     assert!(lines.any(|line| line.unwrap().contains("@web runs")));
     drop(lines);
     demo.wait().unwrap();
+    assert_nothing_is_left(&sandbox);
+}
+
+#[test]
+fn on_a_terminal_it_plays_in_the_console_and_can_be_left_midway() {
+    let sandbox = Sandbox::new();
+    let console = Console::shell(&sandbox, 100, 30);
+    console.enter("recado demo");
+    console.await_text("1 Sessions");
+    // One caption may be missed under load, so any that names the delegate will do.
+    until("the delegate to be shown with a caption", || {
+        let screen = console.screen();
+        let caption = screen.lines().rev().nth(1).unwrap_or_default();
+        screen.contains("Retry webhooks") && caption.contains("@retries")
+    });
+    console.press(&["q"]);
+    console.await_text("recado run claude");
+    sandbox.own_tmux(&["kill-server"]);
+    assert_nothing_is_left(&sandbox);
+}
+
+#[test]
+fn it_cleans_up_when_its_terminal_is_closed() {
+    let sandbox = Sandbox::new();
+    sandbox.own_tmux(&["new-session", "-d", "recado", "demo"]);
+    until("an agent to be shown", || sandbox.own_tmux(&["capture-pane", "-p"]).contains("@web"));
+    sandbox.own_tmux(&["kill-server"]);
     assert_nothing_is_left(&sandbox);
 }

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::cue::{Cue, Finished, Portrait, READY, Reply};
 use super::shim::Shim;
+use super::trace;
 
 /// The command line of `recado puppet`.
 #[derive(Debug, clap::Args)]
@@ -76,14 +77,13 @@ impl Agent {
         let shim = || self.shim.lock().unwrap();
         match cue {
             Cue::Send(line) => {
-                show('>', &line);
+                trace::sent(&line);
                 shim().send(&line)?;
             }
             Cue::Receive(id) => {
                 let responses = shim().responses.clone();
                 let response = responses.take(&id)?;
-                let text = response["result"]["content"][0]["text"].as_str();
-                show('<', text.unwrap_or(&response.to_string()));
+                trace::received(&response);
                 return Ok(response);
             }
             Cue::Run { command, input } => {
@@ -137,10 +137,4 @@ fn run(
         stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
         stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
     })
-}
-
-/// Leaves a trace in the pane for whoever looks.
-fn show(direction: char, line: &str) {
-    let start: String = line.chars().filter(|c| !c.is_control()).take(300).collect();
-    let _ = writeln!(io::stdout(), "{direction} {start}");
 }

@@ -5,6 +5,7 @@
 //!
 //! - `agent`: the process, which is the hidden subcommand `recado puppet`
 //! - `shim`: its MCP client
+//! - `trace`: what it shows in its pane
 //! - `cue`: what crosses the socket
 //! - `strings`: the steering end
 
@@ -12,6 +13,7 @@ mod agent;
 mod cue;
 mod shim;
 mod strings;
+mod trace;
 
 pub use agent::{Arguments, perform};
 pub use cue::{Finished, Portrait};
