@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{env, process, thread};
 
@@ -21,13 +21,10 @@ use crate::settings::LOCAL;
 
 pub fn run(host: &mut Client, home: &Home, typed: arguments::Run, out: Output) -> Result<()> {
     let arguments::Run { agent, name, title, dir, machine, prompt, detach, args } = typed;
-    let is_local = machine.as_ref().is_none_or(|name| name.trim().eq_ignore_ascii_case(LOCAL));
-    let (folder, env) = if is_local {
-        (Some(folder(dir.as_deref().unwrap_or(Path::new(".")))?), environment())
-    } else {
-        (dir, Vec::new())
-    };
-    let run = Run { agent, nickname: name, title, folder, machine, prompt, args, env };
+    let env = Vec::new();
+    let run =
+        Run { agent, nickname: name, title, folder: dir, machine, prompt, args, env }.placed()?;
+    let is_local = run.is_local();
     let session = host.call(&Command::Run(run))?;
     out.result(&session, |it| {
         let (name, folder) = (address(it), plain(&it["folder"]));
@@ -37,21 +34,6 @@ pub fn run(host: &mut Client, home: &Home, typed: arguments::Run, out: Output) -
         return Ok(());
     }
     show(host, home, session)
-}
-
-fn folder(typed: &Path) -> Result<PathBuf> {
-    let shown = typed.display();
-    let folder = typed.canonicalize().with_context(|| format!("cannot work in {shown}"))?;
-    ensure!(folder.is_dir(), "cannot work in {shown}: it is not a folder");
-    ensure!(folder.to_str().is_some(), "cannot work in {shown}: its path is not UTF-8");
-    Ok(folder)
-}
-
-fn environment() -> Vec<(String, String)> {
-    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        name.into_string().ok().zip(value.into_string().ok())
-    };
-    env::vars_os().filter_map(text).collect()
 }
 
 fn at_terminal() -> bool {

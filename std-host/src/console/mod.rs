@@ -12,8 +12,10 @@
 //! | `app` | what is on show, and who gets a key; does no I/O |
 //! | `chrome` | the lines above and below a page |
 //! | `layer` | what a page or a dialog is, and what it may ask for |
-//! | `screens` | which pages and forms there are |
+//! | `screens` | which pages there are |
 //! | `sessions` | the main page |
+//! | `pages` | approvals, the timeline and machines |
+//! | `forms` | the composer, the other dialogs that take typing, and their parts |
 //! | `confirm`, `help` | small dialogs |
 //! | `keys`, `theme`, `text` | names of keys, styles, and others' words made safe and cut to fit |
 
@@ -21,10 +23,12 @@ mod app;
 mod attach;
 mod chrome;
 pub mod confirm;
+mod forms;
 mod help;
 pub mod keys;
 pub mod layer;
 mod link;
+mod pages;
 mod run;
 pub mod screens;
 mod sessions;

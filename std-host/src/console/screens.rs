@@ -1,6 +1,7 @@
 //! The pages that there are.
 
 use super::layer::Layer;
+use super::pages::{Approvals, Machines, Timeline};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Page {
@@ -26,5 +27,5 @@ impl Page {
 
 /// The pages after the main one, in order.
 pub(super) fn others() -> Vec<Box<dyn Layer>> {
-    vec![]
+    vec![Box::<Approvals>::default(), Box::<Timeline>::default(), Box::<Machines>::default()]
 }

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `command` | what can be asked |
 //! | [`view`] | the results that the console draws |
+//! | `run` | what a new session takes from the asking process |
 //! | `guard` | who may ask |
 //! | `server` | the host's end |
 //! | `client` | the command line's end |
@@ -11,6 +12,7 @@
 mod client;
 mod command;
 mod guard;
+mod run;
 mod server;
 pub mod view;
 

@@ -8,6 +8,7 @@ use super::sidebar::label;
 use super::transcript::Conversation;
 use super::{Focus, Sessions};
 use crate::console::confirm::Confirm;
+use crate::console::forms::{Composer, NewSession, Nickname};
 use crate::console::layer::Context;
 use crate::console::screens::Page;
 use crate::operator::Command;
@@ -26,12 +27,15 @@ pub enum Action {
     FoldArchive,
     FoldDelegations,
     Answer,
+    New,
     // On the selected exchange.
     Converse,
     GoToOther,
     Cancel,
     // On the selected session.
     Attach,
+    Write,
+    Name,
     Read,
     GoToAsker,
     Resume,
@@ -92,6 +96,7 @@ impl Sessions {
             Action::ClearSearch => self.sidebar.clear(snapshot),
             Action::FoldArchive => self.sidebar.fold(snapshot),
             Action::FoldDelegations => self.delegations.folded ^= true,
+            Action::New => cx.open(NewSession::new(snapshot)),
             Action::Answer => {
                 if let Some(exchange) = self.asking(snapshot) {
                     self.focus = Focus::Delegations;
@@ -174,6 +179,8 @@ fn act_on_session(action: Action, session: &Session, cx: &mut Context) {
     let (id, name) = (session.id.clone(), label(session));
     match action {
         Action::Attach => cx.attach(&id),
+        Action::Write => cx.open(Composer::new(id)),
+        Action::Name => cx.open(Nickname::new(id, cx.snapshot)),
         Action::Read => cx.open(Conversation::new(&id, format!("Messages of {name}"))),
         Action::GoToAsker => asker(session, cx.snapshot).into_iter().for_each(|it| cx.select(it)),
         Action::Resume => cx.ask(Command::Resume { session: Some(id) }),

@@ -8,7 +8,7 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span, Text};
 
 use super::cursor::Cursor;
-use super::field::Field;
+use crate::console::forms::Field;
 use crate::console::keys::{self, Hint, hint};
 use crate::console::layer::Context;
 use crate::console::{text, theme};

@@ -19,7 +19,6 @@ mod actions;
 mod bindings;
 mod cursor;
 mod delegations;
-mod field;
 mod needs;
 mod session;
 mod sidebar;

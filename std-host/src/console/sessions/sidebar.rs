@@ -7,8 +7,8 @@ use ratatui::text::{Line, Span};
 use recado_core::{Connection, State};
 
 use super::cursor::Cursor;
-use super::field::Field;
 use super::tree::{self, Row};
+use crate::console::forms::Field;
 use crate::console::keys::{self, Hint, hint};
 use crate::console::{text, theme};
 use crate::operator::view::{Session, Snapshot};

@@ -2,6 +2,9 @@
 //! test's own.
 #![allow(dead_code, reason = "each topic uses a part of the kit")]
 
+mod forms;
+mod pages;
+
 use std::thread;
 
 use crate::kit::{Sandbox, eventually, until};

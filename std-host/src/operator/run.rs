@@ -1,0 +1,39 @@
+//! What a new session takes from the process that asks for it.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::Run;
+use crate::settings::LOCAL;
+
+impl Run {
+    pub fn is_local(&self) -> bool {
+        self.machine.as_ref().is_none_or(|name| name.trim().eq_ignore_ascii_case(LOCAL))
+    }
+
+    /// Gives a local session this process's environment, and a folder that is known to exist.
+    pub fn placed(mut self) -> Result<Self> {
+        if self.is_local() {
+            self.folder = Some(folder(self.folder.as_deref().unwrap_or(Path::new(".")))?);
+            self.env = environment();
+        }
+        Ok(self)
+    }
+}
+
+fn folder(typed: &Path) -> Result<PathBuf> {
+    let shown = typed.display();
+    let folder = typed.canonicalize().with_context(|| format!("cannot work in {shown}"))?;
+    ensure!(folder.is_dir(), "cannot work in {shown}: it is not a folder");
+    ensure!(folder.to_str().is_some(), "cannot work in {shown}: its path is not UTF-8");
+    Ok(folder)
+}
+
+fn environment() -> Vec<(String, String)> {
+    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        name.into_string().ok().zip(value.into_string().ok())
+    };
+    env::vars_os().filter_map(text).collect()
+}

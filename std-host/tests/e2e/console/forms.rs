@@ -1,0 +1,123 @@
+//! The composer and its palette, the nickname dialog, and the new-session form.
+
+use serde_json::Value;
+
+use super::Console;
+use crate::kit::{Team, assert_has};
+
+/// Opens the composer for a session.
+#[track_caller]
+fn compose(console: &Console, name: &str) {
+    console.select(name);
+    console.press(&["m"]);
+    console.await_text(&format!("Message to @{name}"));
+}
+
+#[test]
+fn a_draft_stays_with_its_session_and_arrives_as_the_operators() {
+    let team = Team::new();
+    let [web, api] = team.start_all(["web", "api"]);
+    let console = Console::open(&team);
+    compose(&console, "web");
+    console.write("決済を直して🙂");
+    console.press(&["C-j"]);
+    console.paste("one\ntwo @api");
+    console.press(&["Escape"]);
+    console.await_gone("Message to");
+
+    compose(&console, "api");
+    console.enter("Write to me@w");
+    assert_has!(api.receive(), {"from": "operator", "text": "Write to me@w"});
+    console.await_gone("Message to");
+
+    compose(&console, "web");
+    console.await_text("two @api");
+    team.recado(&["archive", "web"]);
+    console.press(&["Enter"]);
+    console.await_text("recado restore");
+    team.recado(&["restore", &web.id]);
+    console.press(&["Enter"]);
+    assert_has!(team.newcomer().receive(), {"from": "operator", "text": "決済を直して🙂\none\ntwo @api"});
+}
+
+#[test]
+fn the_palette_ranks_completes_and_names_but_sends_nothing() {
+    let team = Team::new();
+    let unnamed = team.run(&["puppet", "--title", "Payment retries"]);
+    let titled = team.run(&["puppet", "--name", "ledger", "--title", "Payouts"]);
+    let [web, named] = team.start_all(["web", "payroll"]);
+    let console = Console::open(&team);
+    compose(&console, "web");
+    console.write("Ask @");
+    console.await_text("Mention (3)");
+    console.press(&["Escape"]);
+    console.await_gone("Mention (");
+
+    console.write(" or @pay");
+    console.await_text("or @pay");
+    let top = console.find("Mention (3)").1;
+    let screen = console.screen();
+    let rows: Vec<_> = screen.lines().skip(top + 1).take(3).collect();
+    let row_of = |name| rows.iter().position(|row| row.contains(name)).expect(name);
+    assert_eq!(row_of("@payroll"), 0, "{screen}");
+    assert!(rows[row_of("@payment-retries")].contains(" new "), "{screen}");
+    assert!(!rows[row_of("@ledger")].contains(" new "), "{screen}");
+    assert_has!(team.session(&unnamed.id), {"nickname": null});
+
+    console.press(&["Down", "Down", "Up"]);
+    console.press(&vec!["Down"; row_of("@payment-retries") - 1]);
+    console.press(&["Tab"]);
+    console.enter("and @payr");
+    console.write("and @ledg");
+    console.await_text("Mention (1)");
+    console.click("@ledger  ");
+    console.enter("first.");
+    let text = "Ask @ or @payment-retries and @payroll and @ledger first.";
+    assert_has!(web.receive(), {"from": "operator", "text": text});
+    assert_has!(team.session(&unnamed.id), {"nickname": "payment-retries"});
+    assert!([unnamed, titled, named].iter().all(|agent| agent.inbox().is_empty()));
+}
+
+#[test]
+fn a_nickname_is_previewed_set_and_cleared_and_a_taken_one_says_whose_it_is() {
+    let team = Team::new();
+    let [web, api] = team.start_all(["web", "api"]);
+    let console = Console::open(&team);
+    console.select("web");
+    console.press(&["@", "C-u"]);
+    console.enter("API");
+    let screen = console.await_text(&api.id);
+    assert!(screen.contains("@API"), "{screen}");
+    console.write("-2");
+    console.await_text("Agents will reach it as @API-2");
+    assert_has!(team.session(&web.id), {"nickname": "web"});
+    console.press(&["Enter"]);
+    console.await_gone("Nickname for");
+    assert_has!(team.session(&web.id), {"nickname": "API-2"});
+
+    console.press(&["@"]);
+    console.click("clear the nickname");
+    console.await_gone("Nickname for");
+    assert_eq!(team.session(&web.id)["nickname"], Value::Null);
+}
+
+#[test]
+fn the_form_starts_a_session_and_a_refusal_keeps_what_was_typed() {
+    let team = Team::new();
+    let console = Console::open(&team);
+    console.press(&["n", "p", "Tab", "Tab"]);
+    console.await_text("‹ puppet ›");
+    console.write("~/shop\t決済 fix\tBegin with");
+    console.press(&["C-j"]);
+    console.enter("the tests.");
+    let screen = console.await_text("cannot work in");
+    assert!(screen.contains("~/shop") && screen.contains("Begin with"), "{screen}");
+
+    let folder = team.folder("home/shop");
+    console.click("enter start]");
+    let agent = team.newcomer();
+    console.await_gone("New session");
+    assert_has!(team.session(&agent.id), {"agent": "puppet", "title": "決済 fix", "folder": folder});
+    let arguments = agent.portrait().arguments;
+    assert!(arguments.iter().any(|it| it == "Begin with\nthe tests."), "{arguments:?}");
+}
