@@ -1,6 +1,8 @@
 //! The console, as a person sees it: the real program, typed at a shell, in a tmux server of the
 //! test's own.
-#![allow(dead_code, reason = "each topic uses a part of the kit")]
+
+mod program;
+mod sessions;
 
 mod forms;
 mod pages;

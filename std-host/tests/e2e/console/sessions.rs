@@ -1,0 +1,152 @@
+//! The main page: needs, the sidebar, a session and its exchanges.
+
+use serde_json::json;
+
+use super::Console;
+use crate::kit::{Team, assert_has, until};
+
+#[test]
+fn an_answer_and_the_selection_outlast_the_host() {
+    let team = Team::new();
+    let [_, web] = team.start_all(["docs", "web"]);
+    let (_, worker) = team.delegate(&web, "the login page");
+    let asking = worker.begin("ask", json!({"question": "Which port?", "timeout_seconds": 0}));
+    asking.finish();
+    let console = Console::open(&team);
+    console.select("web");
+    assert!(console.await_text("? Which port?").contains("1 open · 1 question"));
+    console.write("aquite ");
+    console.paste("8080");
+    console.await_text("Answer: quite 8080");
+
+    team.recado(&["stop"]);
+    console.await_text("The host is stopped");
+    console.press(&["Enter"]);
+    console.await_text("nothing was done");
+    console.press(&["Escape", "Escape", "Enter"]);
+    console.await_text("attaching needs the host");
+    assert!(team.home.stop_marker().exists());
+    console.press(&["S"]);
+    console.await_gone("The host is");
+
+    let killed = team.host_pid();
+    team.kill_host();
+    until("a new host", || team.host_pid() != killed);
+    team.start("late");
+    assert!(console.await_text("@late").contains("╭ @web "));
+    console.press(&["a", "Enter"]);
+    assert_has!(worker.receive(), {"kind": "answer", "from": "operator", "text": "quite 8080"});
+    console.await_gone("1 question");
+}
+
+#[test]
+fn one_key_goes_round_those_who_need_you() {
+    let team = Team::new();
+    let [_, api, web] = team.start_all(["docs", "api", "web"]);
+    let console = Console::open(&team);
+    console.await_text("all quiet");
+    api.hook("dialog");
+    console.await_text("Needs you · 1");
+    web.hook("dialog");
+    assert!(console.await_text("Needs you · 2").contains("╭ @docs "));
+    for name in ["api", "web", "api"] {
+        console.press(&["!"]);
+        console.await_text(&format!("╭ @{name} "));
+    }
+    console.press(&["Enter"]);
+    let pane = api.pane();
+    until("the terminal to attach", || team.focus() == pane);
+}
+
+#[test]
+fn a_delegate_is_nested_visited_cancelled_read_and_restored() {
+    let team = Team::new();
+    let [web, _] = team.start_all(["web", "api"]);
+    let console = Console::sized(&team, 120, 30);
+    console.select("api");
+    let (job, worker) = team.delegate(&web, "the login page");
+    let nested = format!("└ ● {}", worker.name);
+    assert!(console.await_text(&nested).contains("›● @api"));
+    assert_eq!(console.find(&nested).1, console.find("● @web").1 + 1);
+
+    console.press(&["k"]);
+    console.click("Delegated by @web · working");
+    console.await_text("╭ @web ");
+    console.press(&["Tab", "Enter"]);
+    console.await_text("▏ Do the login page.");
+    console.press(&["Escape", "x"]);
+    console.await_text("Cancel \"the login page\"?");
+    console.press(&["n"]);
+    console.await_gone("Cancel \"");
+    assert_eq!(team.exchange(&job)["status"], "working");
+    console.press(&["x", "y"]);
+    team.await_status(&job, "cancelled");
+
+    console.await_text("▸ Archived (1)");
+    console.await_gone("Cancel \"");
+    console.press(&["b"]);
+    assert!(console.await_text("▏ Do the login page.").contains("▾ Archived (1)"));
+    console.press(&["r"]);
+    team.await_state(&worker.id, "ended");
+}
+
+#[test]
+fn search_and_the_mouse_select() {
+    let team = Team::new();
+    team.start_all(["web", "api"]);
+    team.run(&["puppet", "--name", "pay", "--title", "Refund flow"]);
+    let console = Console::open(&team);
+    console.write("/REFUND\r");
+    assert!(!console.await_text("╭ @pay ").contains("@web"));
+    console.press(&["Escape"]);
+    assert!(console.await_text("@web").contains("╭ @pay "));
+
+    console.click("@web");
+    console.await_text("╭ @web ");
+    console.write("\x1b[<65;5;10M");
+    console.await_text("╭ @api ");
+}
+
+#[test]
+fn others_words_steer_nothing_and_stay_in_line() {
+    let team = Team::with("[messages]\nscreening = \"log\"");
+    let hostile = "\x1b[2J\x1b[41m\u{9b}H\u{202e}\r\x1b]2;owned\x07";
+    let title = format!("🙂a{}", "決済🚀".repeat(20));
+    let web = team.run(&["puppet", "--name", "web", "--title", &title]);
+    team.run(&["puppet", "--name", "api", "--title", hostile]);
+    let (_, worker) = team.delegate(&web, &title);
+    worker.call("ask", json!({"question": format!("{hostile} 終"), "timeout_seconds": 0}));
+
+    let console = Console::open(&team);
+    for (key, shown) in [("l", r"? \u{1b}[2J"), ("Tab", "終"), ("v", r"▏ \u{1b}[2J")] {
+        console.press(&[key]);
+        console.await_text(shown);
+        // tmux has laid the rows out by its own table of widths.
+        until("every row to end at the border", || {
+            console.screen().lines().skip(1).take(22).all(|row| {
+                recado::console::text::width(row) == 80
+                    && row.ends_with(['│', '┃', '╮', '┓', '╯', '┛'])
+            })
+        });
+        let coloured = console.coloured();
+        assert!(coloured.contains("1 Sessions") && !coloured.contains("\x1b[41m"), "{coloured}");
+        assert!(!coloured.contains('\u{202e}') && console.ask("#{pane_title}") != "owned");
+    }
+}
+
+#[test]
+fn without_colour_the_selection_is_marked_and_reversed() {
+    let team = Team::new();
+    team.start("web");
+    let colour = regex::Regex::new("\x1b\\[([0-9]+;)*(3[0-8]|4[0-8]|9[0-7])[;m]").unwrap();
+    let console = Console::open(&team);
+    console.await_text("›● @web");
+    assert!(colour.is_match(&console.coloured()));
+
+    let console = Console::shell(&team, 80, 24);
+    console.enter("NO_COLOR=1 recado");
+    console.await_text("›● @web");
+    let screen = console.coloured();
+    let reversed = regex::Regex::new("\x1b\\[([0-9]+;)*7m(\x1b\\[[0-9]+m)*›● @web").unwrap();
+    assert!(!colour.is_match(&screen) && reversed.is_match(&screen), "{screen:?}");
+}
