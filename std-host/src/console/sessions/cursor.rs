@@ -2,9 +2,8 @@
 
 use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
+use ratatui::style::Style;
 use ratatui::text::{Line, Text};
-
-use crate::console::theme;
 
 #[derive(Default)]
 pub struct Cursor {
@@ -63,12 +62,13 @@ impl Cursor {
         self.drawn.iter().find(|(row, _)| *row == self.index).map(|&(_, place)| place)
     }
 
-    /// Draws the rows in sight, and asks `row` for hardly any others. They get a column for a mark.
+    /// Draws the rows in sight, and asks `row` for hardly any others. The selected one gets a mark
+    /// and the style `selection`, if there is one.
     pub fn draw(
         &mut self,
         frame: &mut Frame,
         area: Rect,
-        focused: bool,
+        selection: Option<Style>,
         row: impl Fn(usize) -> Text<'static>,
     ) {
         self.area = area;
@@ -95,10 +95,9 @@ impl Cursor {
                 break;
             }
             frame.render_widget(text, Rect { x: place.x + 1, width: place.width - 1, ..place });
-            if Some(index) == self.index() {
+            if let Some(style) = selection.filter(|_| Some(index) == self.index()) {
                 let first = Rect { height: 1, ..place };
                 frame.render_widget(Line::raw("›"), first);
-                let style = if focused { theme::SELECTED } else { theme::BOLD };
                 frame.buffer_mut().set_style(first, style);
             }
             self.drawn.push((index, place));

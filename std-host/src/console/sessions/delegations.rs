@@ -6,6 +6,7 @@ use ratatui::Frame;
 use ratatui::crossterm::event::Event;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span, Text};
+use ratatui::widgets::Clear;
 
 use super::cursor::Cursor;
 use crate::console::forms::Field;
@@ -132,7 +133,11 @@ impl Delegations {
         let most = if focused { (area.height * 2 / 3).max(7) } else { area.height * 2 / 5 };
         let rows = (0..self.rows.len()).take(most.into());
         let needed: usize = rows.map(|it| self.row(it, snapshot, area, focused).height()).sum();
-        (needed as u16 + 2).min(most)
+        match (needed as u16 + 2).min(most) {
+            // A panel that is all border is of no use.
+            height if height + 3 > area.height => area.height,
+            height => height.max(3),
+        }
     }
 
     pub fn draw(&mut self, frame: &mut Frame, area: Rect, snapshot: &Snapshot, focused: bool) {
@@ -147,7 +152,7 @@ impl Delegations {
         }
         let mut cursor = std::mem::take(&mut self.cursor);
         let selected = cursor.index().filter(|_| focused);
-        cursor.draw(frame, inside, focused, |index| {
+        cursor.draw(frame, inside, focused.then_some(theme::SELECTED), |index| {
             self.lines(&snapshot.exchanges[self.rows[index]], area, selected == Some(index))
         });
         self.cursor = cursor;
@@ -156,7 +161,7 @@ impl Delegations {
             let line = Rect { y: row.bottom() - 1, height: 1, ..row };
             let prompt =
                 Line::styled(text::pad(&format!(" {PROMPT}"), line.width.into()), theme::ACCENT);
-            frame.render_widget(ratatui::widgets::Clear, line);
+            frame.render_widget(Clear, line);
             let indent = PROMPT.len() as u16 + 1;
             frame.render_widget(prompt, Rect { width: indent, ..line });
             let field = Rect { x: line.x + indent, width: line.width - indent - 1, ..line };
@@ -175,7 +180,8 @@ impl Delegations {
             format!("{mark} Delegations · {open} open{}", counts.collect::<String>())
         };
         let long = title([" question", " questions"], [" delivery", " deliveries"]);
-        if text::width(&long) <= room { long } else { title([" ask", " asks"], [" done"; 2]) }
+        let short = || title([" ask", " asks"], [" done"; 2]);
+        if text::width(&long) <= room { long } else { text::fit(&short(), room) }
     }
 
     fn row(&self, index: usize, snapshot: &Snapshot, panel: Rect, focused: bool) -> Text<'static> {
@@ -208,6 +214,7 @@ impl Delegations {
                 let words = "  The question is no longer open.";
                 lines.extend([Line::styled(words, theme::WARN), Line::default()]);
             }
+            None if exchange.last == exchange.title && !selected => {}
             None => lines.push_line(Line::styled(
                 format!("  {}", text::fit(&exchange.last, room)),
                 theme::DIM,

@@ -22,6 +22,8 @@ mod delegations;
 mod needs;
 mod session;
 mod sidebar;
+#[cfg(test)]
+mod tests;
 mod transcript;
 mod tree;
 
@@ -93,7 +95,7 @@ impl Sessions {
                 self.needs.cursor.step(rows);
                 self.follow_need(cx);
             }
-            Focus::Sidebar => self.sidebar.step(rows),
+            Focus::Sidebar => self.sidebar.cursor.step(rows),
             Focus::Delegations => self.delegations.cursor.step(rows),
         }
     }
@@ -183,6 +185,7 @@ impl Layer for Sessions {
     }
 
     fn refresh(&mut self, cx: &mut Context) {
+        self.view.transcript.retry();
         self.needs.refresh(cx.snapshot);
         self.sidebar.refresh(cx.snapshot);
         self.settle(cx);

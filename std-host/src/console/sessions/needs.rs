@@ -45,7 +45,7 @@ impl Needs {
         frame.render_widget(block, area);
         let names = needs.iter().map(|it| it.session.name.len() + 1).max().unwrap_or(0).min(NAMES);
         let room = usize::from(inside.width).saturating_sub(names + 4);
-        self.cursor.draw(frame, inside, focused, |index| {
+        self.cursor.draw(frame, inside, focused.then_some(theme::SELECTED), |index| {
             let Needed { session, need, reason, text, .. } = &needs[index];
             let name = text::pad(&format!("@{}", session.name), names);
             // The words themselves matter more than the reason in full.

@@ -1,5 +1,8 @@
 //! The selected session: whom it works for, and its terminal or else its messages.
 
+use std::env;
+use std::path::Path;
+
 use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
 use ratatui::style::{Color, Modifier, Style};
@@ -115,8 +118,8 @@ fn note(frame: &mut Frame, area: Rect, words: &str) {
 }
 
 fn whereabouts(session: &Session) -> String {
-    let home = std::env::home_dir().unwrap_or_default();
-    let folder = match std::path::Path::new(&session.folder).strip_prefix(home) {
+    let home = env::home_dir().unwrap_or_default();
+    let folder = match Path::new(&session.folder).strip_prefix(home) {
         Ok(rest) if rest.is_relative() && !session.folder.is_empty() => {
             format!("~/{}", rest.display())
         }

@@ -47,10 +47,6 @@ impl Sidebar {
         }
     }
 
-    pub fn step(&mut self, rows: isize) {
-        self.cursor.step(rows);
-    }
-
     pub fn is_on_archive(&self) -> bool {
         self.cursor.id() == Some(ARCHIVE)
     }
@@ -87,8 +83,8 @@ impl Sidebar {
         match input.as_key_event().as_ref().map(keys::name).as_deref() {
             Some("enter") => self.searching = false,
             Some("esc") => self.clear(snapshot),
-            Some("down") => self.step(1),
-            Some("up") => self.step(-1),
+            Some("down") => self.cursor.step(1),
+            Some("up") => self.cursor.step(-1),
             _ => {
                 self.query.input(input);
                 self.refresh(snapshot);
@@ -114,7 +110,9 @@ impl Sidebar {
         }
         let room = usize::from(inside.width).saturating_sub(2);
         let open = self.archive_open || self.is_filtered();
-        self.cursor.draw(frame, inside, focused, |index| {
+        // It stays marked, since the panels beside it are about it.
+        let selection = if focused { theme::SELECTED } else { theme::BOLD };
+        self.cursor.draw(frame, inside, Some(selection), |index| {
             let line = match &self.rows[index] {
                 Row::Machine(name) => machine(name, snapshot),
                 Row::Session(index, lines) => {

@@ -37,6 +37,8 @@ pub struct Transcript {
     asked_at: Option<u64>,
     /// One request at a time, so that responses cannot overtake each other.
     asking: bool,
+    /// Whether the last request failed.
+    failed: bool,
     messages: Option<Result<Vec<Message>, String>>,
     /// The messages as wrapped for this width.
     wrapped: Option<(u16, Vec<Line<'static>>)>,
@@ -58,11 +60,16 @@ impl Transcript {
         }
     }
 
+    /// Has a failed request made again. A host that is back may give the very same snapshot.
+    pub fn retry(&mut self) {
+        self.asked_at.take_if(|_| self.failed);
+    }
+
     pub fn fill(&mut self, id: &str, response: Response) {
         if id != self.id {
             return;
         }
-        self.asking = false;
+        (self.asking, self.failed) = (false, response.is_err());
         let rows = response.map_err(|failure| failure.message);
         let messages = rows.and_then(|it| serde_json::from_value(it).map_err(|it| it.to_string()));
         // What was read stays readable while the host is away.
@@ -170,11 +177,12 @@ impl Layer for Conversation {
     }
 
     fn refresh(&mut self, cx: &mut Context) {
+        self.transcript.retry();
         self.transcript.follow(&self.id, cx);
     }
 
     fn answered(&mut self, _: &Command, response: Response, cx: &mut Context) {
         self.transcript.fill(&self.id, response);
-        self.refresh(cx);
+        self.transcript.follow(&self.id, cx);
     }
 }

@@ -1,0 +1,97 @@
+//! The console with 1,000 sessions on a screen of 200x50: a key and its frame, and a new snapshot
+//! and its frame. The frame is laid out, drawn, and compared with the one before.
+
+use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
+use ratatui::Terminal;
+use ratatui::backend::TestBackend;
+use ratatui::crossterm::event::{Event, KeyCode};
+use recado::console::App;
+use recado::operator::view::{Exchange, Needed, Party, Session, Snapshot};
+use recado_core::{Need, State, Status};
+use recado_shim::home::Home;
+
+const SESSIONS: usize = 1000;
+/// One session in so many is an asker, and the others are its delegates.
+const TEAM: usize = 5;
+
+fn party(number: usize) -> Party {
+    let (id, name) = (format!("{number:012x}"), format!("agent-{number}"));
+    Party { id: Some(id), name, machine: "local".to_owned() }
+}
+
+fn snapshot() -> Snapshot {
+    let mut snapshot = Snapshot::default();
+    for number in 0..SESSIONS {
+        let (own, asker) = (party(number), party(number - number % TEAM));
+        let title = format!("決済 🚀 Mend the refund flow, part {number}");
+        snapshot.sessions.push(Session {
+            id: own.id.clone().unwrap_or_default(),
+            name: own.name.clone(),
+            nickname: Some(own.name.clone()),
+            proposal: None,
+            title: title.clone(),
+            agent: "claude".to_owned(),
+            machine: own.machine.clone(),
+            host: None,
+            folder: "/srv/shop".to_owned(),
+            branch: None,
+            state: State::Busy,
+            parent: asker.id.clone().filter(|_| asker != own),
+            unread: number % 3,
+        });
+        if asker == own {
+            snapshot.needs.push(Needed {
+                session: own,
+                need: Need::Dialog,
+                reason: "it has a dialog up".to_owned(),
+                text: title,
+                message: None,
+                exchange: None,
+            });
+        } else {
+            snapshot.exchanges.push(Exchange {
+                id: format!("{:012x}", SESSIONS + number),
+                title,
+                request: false,
+                status: Status::Working,
+                asker,
+                worker: own,
+                host: None,
+                branch: Some(format!("recado/part-{number}")),
+                last: "The tests pass; the docs are next.".to_owned(),
+                questions: Vec::new(),
+                since: 0,
+            });
+        }
+    }
+    snapshot
+}
+
+fn frame(criterion: &mut Criterion) {
+    let Ok(mut screen) = Terminal::new(TestBackend::new(200, 50));
+    // An app does no I/O, so its folder is never looked at.
+    let (mut app, snapshot) = (App::new(Home::at("/nonexistent")), snapshot());
+    app.update(snapshot.clone());
+    let mut draw = |app: &mut App| {
+        let Ok(_) = screen.draw(|frame| app.draw(frame));
+    };
+
+    // From end to end, so that every row changes.
+    let mut keys = [KeyCode::End, KeyCode::Home].into_iter().cycle();
+    criterion.bench_function("frame/key", |bencher| {
+        bencher.iter(|| {
+            app.input(&Event::Key(keys.next().expect("a cycle").into()));
+            draw(&mut app);
+        });
+    });
+    criterion.bench_function("frame/snapshot", |bencher| {
+        let show = |snapshot| {
+            app.update(snapshot);
+            draw(&mut app);
+        };
+        bencher.iter_batched(|| snapshot.clone(), show, BatchSize::LargeInput);
+    });
+}
+
+criterion_group!(benches, frame);
+criterion_main!(benches);
