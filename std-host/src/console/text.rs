@@ -102,7 +102,8 @@ mod tests {
     fn wrapping_loses_nothing_and_fits() {
         assert_eq!(wrap("one two three\n\n  four", 7), ["one two", "three", "", "  four"]);
         let text = "ab 決済処理を直す 🙂🙂 a-long-word ｶﾞｷﾞ";
-        for room in 2..40 {
+        // From the width of the widest character.
+        for room in width("ｶﾞ")..40 {
             let lines = wrap(text, room);
             assert!(lines.iter().all(|line| width(line) <= room), "{room}: {lines:?}");
             assert_eq!(lines.concat().replace(' ', ""), text.replace(' ', ""));

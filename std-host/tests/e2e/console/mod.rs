@@ -139,8 +139,14 @@ impl<'a> Console<'a> {
     /// Waits until the screen shows `text`, and gives that screen.
     #[track_caller]
     pub fn await_text(&self, text: &str) -> String {
-        eventually(&format!("{text:?} on the screen"), || {
-            Some(self.screen()).filter(|screen| screen.contains(text))
+        self.await_all(&[text])
+    }
+
+    /// The same for several at once. A screen that shows one may be half of a frame.
+    #[track_caller]
+    pub fn await_all(&self, texts: &[&str]) -> String {
+        eventually(&format!("{texts:?} on the screen"), || {
+            Some(self.screen()).filter(|screen| texts.iter().all(|text| screen.contains(text)))
         })
     }
 

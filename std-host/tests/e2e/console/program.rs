@@ -40,7 +40,7 @@ fn without_a_terminal_there_is_a_list_and_no_console() {
 
     let console = Console::shell(&sandbox, 100, 24);
     console.enter("recado --json; recado ui --json");
-    assert!(console.await_text("has no JSON").contains("[]"));
+    console.await_all(&["has no JSON", "[]"]);
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn it_follows_the_size_of_its_window_and_lists_its_keys() {
     });
 
     console.press(&["?"]);
-    assert!(console.await_text("search by name or title").contains("the next that needs you"));
+    console.await_all(&["search by name or title", "the next that needs you"]);
     console.press(&["?"]);
     console.await_gone("search by name or title");
 }
@@ -120,7 +120,7 @@ fn enter_attaches_from_inside_tmux_and_comes_back() {
     until("the agent to get the keys", || api.typed() == ["quite all of this is for the agent"]);
 
     console.press(&["C-q"]);
-    assert!(console.await_text("1 Sessions").contains("›● @api"));
+    console.await_all(&["1 Sessions", "›● @api"]);
     // The preview is live again.
     console.await_text("for the agent");
     console.press(&["q"]);

@@ -14,7 +14,7 @@ fn an_answer_and_the_selection_outlast_the_host() {
     asking.finish();
     let console = Console::open(&team);
     console.select("web");
-    assert!(console.await_text("? Which port?").contains("1 open · 1 question"));
+    console.await_all(&["? Which port?", "1 open · 1 question"]);
     console.write("aquite ");
     console.paste("8080");
     console.await_text("Answer: quite 8080");
@@ -33,7 +33,7 @@ fn an_answer_and_the_selection_outlast_the_host() {
     team.kill_host();
     until("a new host", || team.host_pid() != killed);
     team.start("late");
-    assert!(console.await_text("@late").contains("╭ @web "));
+    console.await_all(&["@late", "╭ @web "]);
     console.press(&["a", "Enter"]);
     assert_has!(worker.receive(), {"kind": "answer", "from": "operator", "text": "quite 8080"});
     console.await_gone("1 question");
@@ -48,7 +48,7 @@ fn one_key_goes_round_those_who_need_you() {
     api.hook("dialog");
     console.await_text("Needs you · 1");
     web.hook("dialog");
-    assert!(console.await_text("Needs you · 2").contains("╭ @docs "));
+    console.await_all(&["Needs you · 2", "╭ @docs "]);
     for name in ["api", "web", "api"] {
         console.press(&["!"]);
         console.await_text(&format!("╭ @{name} "));
@@ -66,7 +66,7 @@ fn a_delegate_is_nested_visited_cancelled_read_and_restored() {
     console.select("api");
     let (job, worker) = team.delegate(&web, "the login page");
     let nested = format!("└ ● {}", worker.name);
-    assert!(console.await_text(&nested).contains("›● @api"));
+    console.await_all(&[&nested, "›● @api"]);
     assert_eq!(console.find(&nested).1, console.find("● @web").1 + 1);
 
     console.press(&["k"]);
@@ -85,7 +85,7 @@ fn a_delegate_is_nested_visited_cancelled_read_and_restored() {
     console.await_text("▸ Archived (1)");
     console.await_gone("Cancel \"");
     console.press(&["b"]);
-    assert!(console.await_text("▏ Do the login page.").contains("▾ Archived (1)"));
+    console.await_all(&["▏ Do the login page.", "▾ Archived (1)"]);
     console.press(&["r"]);
     team.await_state(&worker.id, "ended");
 }
@@ -97,9 +97,10 @@ fn search_and_the_mouse_select() {
     team.run(&["puppet", "--name", "pay", "--title", "Refund flow"]);
     let console = Console::open(&team);
     console.write("/REFUND\r");
-    assert!(!console.await_text("╭ @pay ").contains("@web"));
+    console.await_text("╭ @pay ");
+    console.await_gone("@web");
     console.press(&["Escape"]);
-    assert!(console.await_text("@web").contains("╭ @pay "));
+    console.await_all(&["@web", "╭ @pay "]);
 
     console.click("@web");
     console.await_text("╭ @web ");
