@@ -52,7 +52,7 @@ const BINDINGS: &[Binding] = &[
     ("r", "restore", "", Action::Restore, |it| it.session == Some(State::Archived)),
     ("esc", "back", "", Action::Back, |it| !it.in_sidebar()),
     ("esc", "clear", "", Action::ClearSearch, |it| it.filtered),
-    ("m", "message", "write to it; @ mentions another", Action::Write, Situation::is_unarchived),
+    ("m", "message", "write to it; @ mentions a peer", Action::Write, Situation::is_unarchived),
     ("n", "new", "start a session", Action::New, |_| true),
     ("/", "search", "search by name or title", Action::Search, |_| true),
     ("tab", "panel", "next panel", Action::Cycle(1), |it| it.any_need || it.any_exchange),
