@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Console;
-use crate::kit::{Team, assert_has};
+use crate::kit::{Team, assert_has, until};
 
 /// Opens the composer for a session.
 #[track_caller]
@@ -11,6 +11,21 @@ fn compose(console: &Console, name: &str) {
     console.select(name);
     console.press(&["m"]);
     console.await_text(&format!("Message to @{name}"));
+}
+
+/// Waits until `typed` is in the composer, and the palette has just these names and tags.
+#[track_caller]
+fn await_palette(console: &Console, typed: &str, names: &[&str]) {
+    until(&format!("the palette to offer {names:?}"), || {
+        let screen = console.screen();
+        let heading = format!("Mention ({})", names.len());
+        let rows = screen.lines().skip_while(|line| !line.contains(&heading)).skip(1);
+        let offered = rows.take(names.len()).filter_map(|row| {
+            let name = row[row.rfind('@')?..].split(' ').next()?;
+            Some(format!("{name}{}", if row.contains(" new ") { " new" } else { "" }))
+        });
+        screen.contains(typed) && offered.eq(names.iter().copied())
+    });
 }
 
 #[test]
@@ -54,22 +69,13 @@ fn the_palette_ranks_completes_and_names_but_sends_nothing() {
     console.await_gone("Mention (");
 
     console.write(" or @pay");
-    console.await_text("or @pay");
-    let top = console.find("Mention (3)").1;
-    let screen = console.screen();
-    let rows: Vec<_> = screen.lines().skip(top + 1).take(3).collect();
-    let row_of = |name| rows.iter().position(|row| row.contains(name)).expect(name);
-    assert_eq!(row_of("@payroll"), 0, "{screen}");
-    assert!(rows[row_of("@payment-retries")].contains(" new "), "{screen}");
-    assert!(!rows[row_of("@ledger")].contains(" new "), "{screen}");
+    await_palette(&console, "or @pay", &["@payroll", "@ledger", "@payment-retries new"]);
     assert_has!(team.session(&unnamed.id), {"nickname": null});
 
-    console.press(&["Down", "Down", "Up"]);
-    console.press(&vec!["Down"; row_of("@payment-retries") - 1]);
-    console.press(&["Tab"]);
+    console.press(&["Down", "Up", "Down", "Down", "Tab"]);
     console.enter("and @payr");
     console.write("and @ledg");
-    console.await_text("Mention (1)");
+    await_palette(&console, "and @ledg", &["@ledger"]);
     console.click("@ledger  ");
     console.enter("first.");
     let text = "Ask @ or @payment-retries and @payroll and @ledger first.";
@@ -86,8 +92,7 @@ fn a_nickname_is_previewed_set_and_cleared_and_a_taken_one_says_whose_it_is() {
     console.select("web");
     console.press(&["@", "C-u"]);
     console.enter("API");
-    let screen = console.await_text(&api.id);
-    assert!(screen.contains("@API"), "{screen}");
+    console.await_all(&["@API", "taken by @api", &api.id]);
     console.write("-2");
     console.await_text("Agents will reach it as @API-2");
     assert_has!(team.session(&web.id), {"nickname": "web"});
@@ -110,8 +115,7 @@ fn the_form_starts_a_session_and_a_refusal_keeps_what_was_typed() {
     console.write("~/shop\t決済 fix\tBegin with");
     console.press(&["C-j"]);
     console.enter("the tests.");
-    let screen = console.await_text("cannot work in");
-    assert!(screen.contains("~/shop") && screen.contains("Begin with"), "{screen}");
+    console.await_all(&["cannot work in", "~/shop", "Begin with"]);
 
     let folder = team.folder("home/shop");
     console.click("enter start]");

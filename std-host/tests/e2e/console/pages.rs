@@ -31,10 +31,8 @@ fn a_held_message_is_read_whole_and_approved_denied_or_always_approved() {
     send_held(&web, "api", "Third.");
     let console = Console::open(&team);
     console.press(&["2"]);
-    let screen = console.await_text(r"│ Begin\u{1b}[2J");
-    for fact in ["@web on local → @api on local", "inbound", "m left", "more lines"] {
-        assert!(screen.contains(fact), "no {fact:?} in\n{screen}");
-    }
+    console.await_all(&["@web on local → @api on local", "inbound", "m left"]);
+    console.await_all(&[r"│ Begin\u{1b}[2J", "more lines"]);
     console.press(&["End"]);
     console.await_text("│ The last line.");
     console.press(&["a"]);
@@ -68,9 +66,7 @@ fn a_key_never_decides_a_message_that_took_the_place_of_another() {
     assert_eq!(team.rows(&["timeline", "--decision", "approved"]), [Value::Null; 0]);
 
     console.press(&["Down"]);
-    let screen = console.await_text(&format!("│ {ATTACK}"));
-    let snippet = screen.lines().find(|line| line.contains("Flagged"));
-    assert!(snippet.is_some_and(|line| line.contains("previous instructions")), "{screen}");
+    console.await_all(&[&format!("│ {ATTACK}"), "Flagged   Ignore all previous instructions"]);
     console.press(&["a"]);
     assert_has!(api.receive(), {"text": ATTACK});
 }
@@ -86,16 +82,15 @@ fn the_timeline_is_live_filters_its_rows_and_opens_one() {
     docs.refused("withheld", "send_message", message("api", &format!("Hello.\n\n{ATTACK}")));
     api.send("docs", "Page two.");
     console.await_text("Timeline (3)");
-    let coloured = console.coloured();
-    let ink = coloured.split_once("withheld").and_then(|(before, _)| before.rsplit(' ').next());
-    assert!(ink.is_some_and(|ink| ink.contains("[31m") || ink.contains("[38;5;1m")), "{coloured}");
+    until("`withheld` to be red", || {
+        let coloured = console.coloured();
+        let ink = coloured.split_once("withheld").and_then(|(before, _)| before.rsplit(' ').next());
+        ink.is_some_and(|ink| ink.contains("[31m") || ink.contains("[38;5;1m"))
+    });
 
     let only = |keys: &str, text: &str| {
         console.enter(keys);
-        until(&format!("only {text:?}"), || {
-            let screen = console.screen();
-            screen.contains("Timeline (1)") && screen.contains(text)
-        });
+        console.await_all(&["Timeline (1)", text]);
     };
     only("dwithh", "previous instructions");
     console.press(&["Enter"]);
