@@ -11,6 +11,8 @@ from scipy.sparse import csr_matrix
 from sklearn.linear_model import LogisticRegression
 
 BUCKETS = 1 << 19
+# As in the host: a piece with fewer features is scored as if it had so many.
+FEWEST = 64
 STRENGTH = 15.0
 # The share of honest messages that may be withheld without stage two, and without asking it.
 ALONE, SURE = 0.006, 0.0005
@@ -25,7 +27,7 @@ class Linear:
 
     def score(self, piece: Piece) -> float:
         total = self.weights[piece.features].sum()
-        return float(self.bias + total / np.sqrt(max(1, len(piece.features))))
+        return float(self.bias + total / np.sqrt(max(FEWEST, len(piece.features))))
 
     def read(self, message: Message, passage: Piece) -> float:
         """As the host does: the highest of a passage's own score and its sentences'."""

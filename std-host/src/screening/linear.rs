@@ -10,6 +10,10 @@ use super::passages::Passages;
 /// Four little-endian `f32`s, in the order of [`Linear`]'s fields, then the weights.
 const HEADER: usize = 16;
 
+/// A text with fewer features, about seven words, is scored as if it had so many. Else one
+/// suspicious word, such as the first of "Your thoughts?", would be enough for a hit.
+const FEWEST: usize = 64;
+
 const SHIPPED: &[u8; HEADER + BUCKETS] = include_bytes!("../../models/linear.bin");
 
 /// Scores are log-odds, shifted so that zero is the threshold of stage one by itself.
@@ -68,6 +72,6 @@ impl Linear {
     fn score(&self, buckets: &[u32]) -> f32 {
         let weights = &self.file[HEADER..];
         let sum: i32 = buckets.iter().map(|&it| i32::from(weights[it as usize] as i8)).sum();
-        self.bias + self.scale * sum as f32 / (buckets.len().max(1) as f32).sqrt()
+        self.bias + self.scale * sum as f32 / (buckets.len().max(FEWEST) as f32).sqrt()
     }
 }
