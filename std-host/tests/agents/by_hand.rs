@@ -33,7 +33,7 @@ pub fn in_own_tmux(stage: &Stage, program: Program) {
     again.says("Quince.");
     assert_eq!(sandbox.rows(&["sessions", "--all"]).len(), 1);
     again.is("idle");
-    sandbox.recado(&["uninstall", program.name()]);
+    uninstall(stage, &again, program);
 }
 
 /// Claude Code's inbox socket and turn-end hook need no keys.
@@ -51,7 +51,7 @@ pub fn outside_tmux(stage: &Stage) {
     web.says("A medlar.");
     web.receives("And a third.");
     web.is("idle");
-    stage.sandbox.recado(&["uninstall", "claude"]);
+    uninstall(stage, &web, Program::Claude);
 }
 
 /// `recado run` brings its own hooks and server, and the installed ones stay out of the way.
@@ -71,6 +71,15 @@ pub fn launched_too(stage: &Stage, program: Program) {
         stage.sandbox.processes().iter().filter(|pid| runs(pid).ends_with(b"\0mcp\0")).count() == 1
     });
     web.is("idle");
+    uninstall(stage, &web, program);
+}
+
+/// A running Claude Code rewrites `.claude.json` now and then, which can undo a change made just then.
+fn uninstall(stage: &Stage, agent: &Agent, program: Program) {
+    if program == Program::Claude {
+        agent.quits();
+        stage.sandbox.recado(&["archive", &agent.id]);
+    }
     stage.sandbox.recado(&["uninstall", program.name()]);
 }
 
