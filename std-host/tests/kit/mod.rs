@@ -6,6 +6,7 @@
 //! - [`agent`]: one of those, in the words of a test
 //! - [`machine`]: a second machine, behind a socket
 //! - [`played`]: a guest that the test plays
+//! - [`wire`]: what joins two hosts
 //! - [`patience`]: waiting for a condition
 //! - [`process`]: finding and killing the processes that a sandbox started
 //! - [`json`]: reading and checking results
@@ -21,6 +22,7 @@ mod played;
 mod process;
 mod sandbox;
 mod team;
+mod wire;
 
 pub use agent::{Agent, Blocked};
 pub(crate) use json::assert_has;
@@ -31,3 +33,4 @@ pub use played::Played;
 pub use process::{is_alive, kill, signal};
 pub use sandbox::{Sandbox, stdout_of};
 pub use team::{NO_BRAKES, Team};
+pub use wire::{NEAR, Wire};
