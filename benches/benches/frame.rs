@@ -57,6 +57,7 @@ fn snapshot() -> Snapshot {
                 asker,
                 worker: own,
                 host: None,
+                read_only: false,
                 branch: Some(format!("recado/part-{number}")),
                 last: "The tests pass; the docs are next.".to_owned(),
                 questions: Vec::new(),

@@ -82,6 +82,8 @@ fn render(status: &Value) -> String {
     facts.extend(["machine", "version", "scanner"].map(|key| (key, &status[key])));
     let audit = forwarding(&status["audit"]);
     facts.push(("audit", &audit));
+    let hosts: Vec<_> = status["hosts"].as_array().into_iter().flatten().map(host).collect();
+    facts.extend(hosts.iter().map(|it| ("host", it)));
     facts.extend(status["problems"].as_array().into_iter().flatten().map(|it| ("problem", it)));
     facts.retain(|(_, value)| !value.is_null());
     let mut lines: Vec<_> =
@@ -101,6 +103,13 @@ fn render(status: &Value) -> String {
         }
     }
     lines.join("\n")
+}
+
+/// Another host and its link, on one line.
+fn host(host: &Value) -> Value {
+    let role = if host["mirrored"] == true { "" } else { " (mirrors this one)" };
+    let problem = host["problem"].as_str().map(|it| format!("; {it}")).unwrap_or_default();
+    format!("{}{role}: {}{problem}", plain(&host["name"]), plain(&host["state"])).into()
 }
 
 /// How the timeline's forwarding goes, on one line; null if it is not set up.

@@ -44,7 +44,8 @@ const fn optional(name: &'static str, kind: Kind, about: &'static str) -> Parame
     Parameter { name, kind, required: false, about }
 }
 
-const TO: Parameter = required("to", Text, "Peer's name or session id");
+const TO: Parameter =
+    required("to", Text, "Peer's name (name@host if it has a host) or session id");
 const TEXT: Parameter = required("text", Text, "");
 const ATTACHED: Parameter = optional("files", Paths(FILES), "Files or folders to copy over");
 const TIMEOUT: Parameter = optional("timeout_seconds", Seconds, "Default 50, at most 600");

@@ -16,6 +16,10 @@ pub fn list(host: &mut Client, session: Option<String>, out: Output) -> Result<(
         Column::exact("STATUS", |row| plain(&row["status"])),
         Column::exact("ASKER", |row| plain(&row["asker"])),
         Column::exact("WORKER", |row| plain(&row["worker"])),
+        Column::exact("HOST", |row| match row["read_only"] == true {
+            true => format!("{} (read-only)", plain(&row["host"])),
+            false => plain(&row["host"]),
+        }),
         Column::prose("TITLE", |row| plain(&row["title"])),
         Column::prose("BRANCH", |row| plain(&row["branch"])),
     ];
@@ -24,7 +28,11 @@ pub fn list(host: &mut Client, session: Option<String>, out: Output) -> Result<(
         let questions = rows.iter().filter(|row| !row["pending_ask"].is_null()).map(|row| {
             let (ask, worker) = (&row["pending_ask"], plain(&row["worker"]));
             let (question, id) = (plain(&ask["question"]), plain(&ask["ask_id"]));
-            format!("{worker} asks: {question}\nTo answer it yourself: recado answer {id} TEXT")
+            let advice = match row["read_only"] == true {
+                true => format!("It can be answered only on {}.", plain(&row["host"])),
+                false => format!("To answer it yourself: recado answer {id} TEXT"),
+            };
+            format!("{worker} asks: {question}\n{advice}")
         });
         [table(COLUMNS, rows)].into_iter().chain(questions).collect::<Vec<_>>().join("\n\n")
     })

@@ -12,7 +12,8 @@ pub fn run(host: &mut Client, out: Output) -> Result<()> {
     // The host may have been started for this command.
     await_guest(host)?;
     let (mut folders, mut skipped) = (Vec::new(), Vec::new());
-    for machine in rows(&host.call(&Command::Machines)?) {
+    let machines = host.call(&Command::Machines)?;
+    for machine in rows(&machines).iter().filter(|row| row["host"] != true) {
         let name = plain(&machine["name"]);
         let swept = match machine["state"] == Connection::Connected.as_str() {
             true => sweep(host, &name, &mut folders),

@@ -95,15 +95,26 @@ pub fn await_guest(host: &mut Client) -> Result<Value> {
 pub fn machines(host: &mut Client, out: Output) -> Result<()> {
     const COLUMNS: &[Column] = &[
         Column::exact("NAME", |row| plain(&row["name"])),
+        Column::exact("HOST", |row| match row["mirrored"].as_bool() {
+            Some(true) => "mirrored".to_owned(),
+            Some(false) => "mirrors this one".to_owned(),
+            None => String::new(),
+        }),
         Column::exact("STATE", |row| plain(&row["state"])),
         Column::exact("SESSIONS", |row| plain(&row["sessions"])),
         Column::exact("VERSION", |row| plain(&row["version"])),
         Column::prose("LISTEN", |row| plain(&row["listen"])),
         Column::prose("REACH", |row| match row["reach"].as_array() {
+            _ if row["host"] == true => String::new(),
             Some(names) if names.is_empty() => "only itself".to_owned(),
             _ if row["reach"].is_null() => "all".to_owned(),
             _ => plain(&row["reach"]),
         }),
     ];
-    out.result(&host.call(&Command::Machines)?, |list| table(COLUMNS, rows(list)))
+    out.result(&host.call(&Command::Machines)?, |list| {
+        let troubled = rows(list).iter().filter(|row| !row["problem"].is_null());
+        let problems =
+            troubled.map(|row| format!("{}: {}", plain(&row["name"]), plain(&row["problem"])));
+        [table(COLUMNS, rows(list))].into_iter().chain(problems).collect::<Vec<_>>().join("\n\n")
+    })
 }

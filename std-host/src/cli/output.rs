@@ -90,7 +90,8 @@ pub fn plain(value: &Value) -> String {
 
 /// How a session's row is addressed.
 pub fn address(session: &Value) -> String {
-    format!("@{}", plain(&session["name"]).trim_start_matches('@'))
+    let name = session.get("address").unwrap_or(&session["name"]);
+    format!("@{}", plain(name).trim_start_matches('@'))
 }
 
 #[cfg(test)]

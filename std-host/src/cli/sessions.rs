@@ -47,15 +47,17 @@ pub fn attach(host: &mut Client, home: &Home, session: Option<String>, out: Outp
         Some(session) => host.call(&Command::Session { session })?,
         None => {
             let all = host.call(&Command::Sessions { all: false })?;
-            let needy = rows(&all).iter().find(|row| !row["needs_you"].is_null());
+            let mut own = rows(&all).iter().filter(|row| row["host"].is_null());
+            let needy = own.find(|row| !row["needs_you"].is_null());
             needy.cloned().context("no session needs you; `recado sessions` lists them all")?
         }
     };
     if out.json {
         return out.value(&session);
     }
+    let (name, other) = (address(&session), plain(&session["host"]));
+    ensure!(other.is_empty(), "{name} is read-only here; run `recado attach` on {other}");
     // Inside Recado's tmux, as from a key binding, there is a client to switch and no terminal.
-    let name = address(&session);
     ensure!(at_terminal() || env::var_os("TMUX").is_some(), "showing {name} needs a terminal");
     if session["machine"] != LOCAL {
         // Before its machine is started for nothing.
@@ -108,13 +110,17 @@ fn window_on(host: &mut Client, session: &Value) -> Result<process::Command> {
 pub fn list(host: &mut Client, all: bool, out: Output) -> Result<()> {
     const COLUMNS: &[Column] = &[
         Column::exact("NAME", |row| plain(&row["name"])),
+        Column::exact("HOST", |row| plain(&row["host"])),
         Column::exact("AGENT", |row| plain(&row["agent"])),
         Column::exact("STATE", |row| plain(&row["state"])),
         Column::exact("UNREAD", |row| unless(&row["unread"], json!(0))),
         Column::exact("MACHINE", |row| unless(&row["machine"], json!(LOCAL))),
         Column::prose("FOR", |row| plain(&row["parent"])),
         Column::prose("TITLE", |row| plain(&row["title"])),
-        Column::prose("FOLDER", |row| from_home(plain(&row["folder"]))),
+        Column::prose("FOLDER", |row| match row["host"] {
+            Value::Null => from_home(plain(&row["folder"])),
+            _ => plain(&row["folder"]),
+        }),
     ];
     let none = "No sessions. Start one with `recado run claude` or `recado run codex`.";
     out.list(&host.call(&Command::Sessions { all })?, none, |rows| {

@@ -8,23 +8,29 @@
 use recado_core::{Connection, Kind, Mentionable, Need, State, Status};
 use serde::{Deserialize, Serialize};
 
+use crate::settings::LOCAL;
+
 /// The host at one moment.
 #[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Snapshot {
     /// A digest of all the rest, so it means the same to a host that has restarted.
     pub version: u64,
-    /// The unarchived ones, oldest first; then the latest archived ones, newest first.
+    /// The unarchived ones, oldest first; then those of mirrored hosts; then the latest archived
+    /// ones, newest first.
     pub sessions: Vec<Session>,
     /// Whether there are older archived sessions than those.
     pub more_archived: bool,
     /// The most urgent first, and within one reason the oldest.
     pub needs: Vec<Needed>,
-    /// The open ones, oldest first; then those that finished lately, newest first.
+    /// The open ones, oldest first; then those that finished lately, newest first; then those of
+    /// mirrored hosts.
     pub exchanges: Vec<Exchange>,
     /// Held messages, oldest first; then the latest withheld ones, newest first.
     pub approvals: Vec<Approval>,
     /// `local` first.
     pub machines: Vec<Machine>,
+    /// The hosts that this one mirrors, and those that mirror it.
+    pub hosts: Vec<Host>,
     /// The names of the profiles that a session can be started with.
     pub agents: Vec<String>,
     /// What is wrong with the settings files, each in a sentence.
@@ -36,10 +42,10 @@ pub struct Snapshot {
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Session {
     pub id: String,
-    /// Its nickname, or else its automatic name.
+    /// Its nickname, or else its automatic name. On another host, `@HOST` follows.
     pub name: String,
     pub nickname: Option<String>,
-    /// The nickname that a mention would give it, if it has none and is not archived.
+    /// The nickname that a mention would give it, if it is of this host, has none and is not archived.
     pub proposal: Option<String>,
     /// Empty if it has none, like `folder`.
     pub title: String,
@@ -74,7 +80,7 @@ pub struct Needed {
 /// A session, or a sender that is none.
 #[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Party {
-    /// None for `operator`, `script` and `recado`.
+    /// None for `operator`, `script` and `recado`, and for another host's unlisted session.
     pub id: Option<String>,
     pub name: String,
     pub machine: String,
@@ -91,6 +97,9 @@ pub struct Exchange {
     pub worker: Party,
     /// The other host that one of its ends is on.
     pub host: Option<String>,
+    /// Whether it is that host's own affair, which is only seen from here.
+    #[serde(default)]
+    pub read_only: bool,
     pub branch: Option<String>,
     /// The beginning of the last thing that was said in it.
     pub last: String,
@@ -140,6 +149,21 @@ pub struct Machine {
     pub sessions: usize,
 }
 
+/// Another Recado.
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
+pub struct Host {
+    pub name: String,
+    /// Whether this host mirrors it. Otherwise it mirrors this one.
+    pub mirrored: bool,
+    #[serde(with = "word")]
+    pub state: Connection,
+    /// Why its link is down, if that is known.
+    pub problem: Option<String>,
+    pub version: Option<String>,
+    /// How many of its sessions are listed here.
+    pub sessions: usize,
+}
+
 /// The header of a list of exchanges.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
@@ -177,7 +201,23 @@ impl Snapshot {
     }
 }
 
+impl Exchange {
+    /// Its oldest open question, if that can be answered from here.
+    pub fn answerable(&self) -> Option<&Question> {
+        self.questions.first().filter(|_| !self.read_only)
+    }
+}
+
 impl Session {
+    /// Where it runs: its machine, or its host, or a machine of that host.
+    pub fn place(&self) -> String {
+        match &self.host {
+            Some(host) if self.machine == LOCAL || self.machine.is_empty() => host.clone(),
+            Some(host) => format!("{}@{host}", self.machine),
+            None => self.machine.clone(),
+        }
+    }
+
     /// The name that a mention spells. If it is the `proposal`, `Name` has to give it first.
     pub fn mention(&self) -> &str {
         self.proposal.as_ref().unwrap_or(&self.name)

@@ -11,7 +11,7 @@ use crate::store::{Entry, Result, Store};
 const REFUSED_CHARS: usize = 2000;
 
 /// The kinds of row that are not kinds of message. Their text is Recado's own.
-pub const OTHER_KINDS: [&str; 4] = ["class", "summary", "machine", crate::audit::KIND];
+pub const OTHER_KINDS: [&str; 5] = ["class", "summary", "machine", "host", crate::audit::KIND];
 
 /// The row to store for one of core's.
 pub fn entry(store: &Store, scanner: &Scanner, now: Time, row: Row<'_>) -> Result<Entry> {

@@ -46,6 +46,7 @@ impl View<'_> {
             exchanges: exchanges.collect::<Result<_>>()?,
             approvals: undecided.iter().map(|it| self.approval(it)).collect::<Result<_>>()?,
             machines: self.broker.machines().map(|it| self.machine_row(it)).collect(),
+            hosts: Vec::new(),
             agents: self.settings.agents.keys().cloned().collect(),
             problems: self.settings.problems.clone(),
             seq: self.store.last_seq()?,
@@ -92,7 +93,7 @@ impl View<'_> {
         })
     }
 
-    fn exchange_row(&self, exchange: &Exchange) -> Result<view::Exchange> {
+    pub fn exchange_row(&self, exchange: &Exchange) -> Result<view::Exchange> {
         let questions = exchange.questions.iter().map(|question| {
             let text = self.preview(question.id, QUESTION_CHARS)?;
             Ok(view::Question { id: question.id.to_string(), text, asked: question.asked.0 })
@@ -105,6 +106,7 @@ impl View<'_> {
             asker: self.party(exchange.asker)?,
             worker: self.party(exchange.worker)?,
             host: None,
+            read_only: false,
             branch: self.branch(exchange)?,
             last: self.last_word(exchange)?,
             questions: questions.collect::<Result<_>>()?,

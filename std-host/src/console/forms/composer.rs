@@ -194,9 +194,13 @@ impl Layer for Composer {
         }
         match (command, response) {
             (_, Err(failure)) => (self.sending, self.refusal) = (false, Some(failure.message)),
-            (Command::Send { .. }, Ok(_)) => {
+            (Command::Send { .. }, Ok(sent)) => {
                 cx.drafts().remove(&self.to);
-                cx.say(format!("Sent to {}.", self.recipient(cx.snapshot)));
+                let to = self.recipient(cx.snapshot);
+                cx.say(match sent["link"] == "down" {
+                    true => format!("Queued for {to}. It goes when the link is back."),
+                    false => format!("Sent to {to}."),
+                });
                 cx.close();
             }
             _ => self.send_if_ready(cx),

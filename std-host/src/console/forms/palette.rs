@@ -38,10 +38,8 @@ impl Palette {
     }
 
     pub fn draw(&mut self, frame: &mut Frame, area: Rect, offered: &[&Session]) {
-        let widest = |cell: fn(&Session) -> &str| {
-            offered.iter().map(|it| text::width(cell(it))).max().unwrap_or(0)
-        };
-        let (names, machines) = (widest(Session::mention), widest(|it| &it.machine).min(12));
+        let names = offered.iter().map(|it| text::width(it.mention())).max().unwrap_or(0);
+        let machines = offered.iter().map(|it| text::width(&it.place())).max().unwrap_or(0).min(12);
         let titles = usize::from(area.width).saturating_sub(names + machines + 21);
         let selected = self.index(offered);
         self.rows.draw(frame, area, offered.len(), Some(selected), |index| {
@@ -54,7 +52,7 @@ impl Palette {
                 ),
                 Span::raw(text::pad(&session.title, titles)),
                 Span::styled(
-                    format!(" {}  {}", text::pad(&session.machine, machines), session.state),
+                    format!(" {}  {}", text::pad(&session.place(), machines), session.state),
                     theme::DIM,
                 ),
             ])

@@ -62,7 +62,16 @@ impl Picker {
             Facet::Session => (snapshot.sessions.iter())
                 .map(|it| choice(format!("@{}  {}", it.name, it.title).trim_end().into(), &it.id))
                 .collect(),
-            Facet::Machine => snapshot.machines.iter().map(|it| word(&it.name)).collect(),
+            Facet::Machine => {
+                let hosts = snapshot.hosts.iter().map(|it| &it.name);
+                snapshot
+                    .machines
+                    .iter()
+                    .map(|it| &it.name)
+                    .chain(hosts)
+                    .map(|it| word(it))
+                    .collect()
+            }
             Facet::Decision => Decision::ALL.iter().map(|it| word(it.as_str())).collect(),
             Facet::Time if humantime::parse_duration(typed).is_ok() => vec![age(typed)],
             Facet::Time => ["5m", "1h", "24h", "7d"].map(age).into(),

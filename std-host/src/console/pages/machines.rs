@@ -1,10 +1,12 @@
 //! Machines, and switches for what each may reach. The host saves them to the settings.
+//! Other hosts are listed below them.
 
 use std::collections::VecDeque;
 
 use ratatui::Frame;
 use ratatui::crossterm::event::Event;
 use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::Style;
 use ratatui::text::{Line, Span, Text};
 use recado_core::Connection;
 
@@ -13,7 +15,7 @@ use crate::console::forms::{Rows, complaint};
 use crate::console::keys::{Hint, hint};
 use crate::console::layer::{Context, Layer};
 use crate::console::{keys, text, theme};
-use crate::operator::view::{Machine, Snapshot};
+use crate::operator::view::{Host, Machine, Snapshot};
 use crate::operator::{Command, Response};
 
 /// The machines that one may reach besides itself. None for all.
@@ -102,12 +104,47 @@ fn reaches(reach: &Reach, machine: &str) -> bool {
     reach.as_ref().is_none_or(|names| names.iter().any(|name| name == machine))
 }
 
-fn line(machine: &Machine, names: usize, width: usize) -> Line<'static> {
-    let colour = match machine.state {
+fn colour(state: Connection) -> Style {
+    match state {
         Connection::Connected => theme::GOOD,
         Connection::Starting | Connection::Connecting => theme::WARN,
         Connection::Off => theme::DIM,
-    };
+    }
+}
+
+/// Draws the other hosts at the foot of `area`, those in trouble first. Gives the room above them.
+fn draw_hosts(frame: &mut Frame, area: Rect, hosts: &[Host]) -> Rect {
+    if hosts.is_empty() {
+        return area;
+    }
+    let names = hosts.iter().map(|it| text::width(&it.name)).max().unwrap_or(0);
+    let mut hosts: Vec<_> = hosts.iter().collect();
+    hosts.sort_by_key(|it| it.problem.is_none());
+    let mut lines = Text::default();
+    for host in &hosts {
+        let plural = if host.sessions == 1 { "" } else { "s" };
+        let role = match host.mirrored {
+            true => format!("{:>4} session{plural}", host.sessions),
+            false => "   mirrors this host".to_owned(),
+        };
+        lines.push_line(Line::from(vec![
+            Span::styled(text::pad(&host.name, names + 2), theme::BOLD),
+            Span::styled(text::pad(host.state.as_str(), 10), colour(host.state)),
+            role.into(),
+        ]));
+        let room = usize::from(area.width).saturating_sub(6);
+        let problem = host.problem.iter().flat_map(|it| text::wrap(it, room));
+        lines.extend(problem.map(|it| Line::styled(format!("  {it}"), theme::BAD)));
+    }
+    let height = (lines.height() + 2).min((area.height * 2 / 5).into()) as u16;
+    let [above, foot] =
+        area.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(height)]));
+    let inner = panel(frame, foot, &format!("Other hosts ({})", hosts.len()), false);
+    frame.render_widget(lines, inner);
+    above
+}
+
+fn line(machine: &Machine, names: usize, width: usize) -> Line<'static> {
     let state = match machine.state {
         Connection::Off if machine.startable => "on demand",
         state => state.as_str(),
@@ -120,7 +157,7 @@ fn line(machine: &Machine, names: usize, width: usize) -> Line<'static> {
     };
     let mut line = Line::from(vec![
         Span::styled(text::pad(&machine.name, names + 2), theme::BOLD),
-        Span::styled(text::pad(state, 10), colour),
+        Span::styled(text::pad(state, 10), colour(machine.state)),
         Span::raw(format!("{:>4} session{plural}  ", machine.sessions)),
     ]);
     let room = width.saturating_sub(line.width());
@@ -134,6 +171,7 @@ fn line(machine: &Machine, names: usize, width: usize) -> Line<'static> {
 impl Layer for Machines {
     fn draw(&mut self, frame: &mut Frame, area: Rect, cx: &mut Context) {
         let (machines, selected) = (&cx.snapshot.machines, self.position(cx.snapshot));
+        let area = draw_hosts(frame, area, &cx.snapshot.hosts);
         let [list, detail] = split(area, machines.len());
         let title = format!("Machines ({})", machines.len());
         let list = panel(frame, list, &title, self.switch.is_none());

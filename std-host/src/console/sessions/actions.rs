@@ -28,6 +28,8 @@ pub enum Action {
     FoldDelegations,
     Answer,
     New,
+    /// Says that the selection is another host's to change.
+    Decline,
     // On the selected exchange.
     Converse,
     GoToOther,
@@ -47,10 +49,14 @@ impl Sessions {
     pub(super) fn assess(&self, snapshot: &Snapshot) -> Situation {
         let session = self.sidebar.session(snapshot);
         let need = self.needs.selected(snapshot).filter(|_| self.focus == Focus::Needs);
+        let exchange = self.exchange(snapshot);
         Situation {
             need: need.map(|it| it.need),
-            exchange: self.exchange(snapshot).map(|it| !it.status.is_final()),
+            exchange: exchange.map(|it| !it.status.is_final()),
             session: session.map(|it| it.state),
+            remote: session.is_some_and(|it| it.host.is_some()),
+            read_only: exchange.is_some_and(|it| it.read_only),
+            has_other: exchange.is_some_and(|it| self.delegations.other(it).id.is_some()),
             any_need: !snapshot.needs.is_empty(),
             any_exchange: self.delegations.exchanges(snapshot).next().is_some(),
             any_question: self.asking(snapshot).is_some(),
@@ -68,7 +74,7 @@ impl Sessions {
     fn asking<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Exchange> {
         let mut exchanges =
             self.exchange(snapshot).into_iter().chain(self.delegations.exchanges(snapshot));
-        exchanges.find(|it| !it.questions.is_empty())
+        exchanges.find(|it| it.answerable().is_some())
     }
 
     /// Shows the session that the selected need is about.
@@ -97,6 +103,13 @@ impl Sessions {
             Action::FoldArchive => self.sidebar.fold(snapshot),
             Action::FoldDelegations => self.delegations.folded ^= true,
             Action::New => cx.open(NewSession::new(snapshot)),
+            Action::Decline => {
+                if let Some(host) = self.sidebar.session(snapshot).and_then(|it| it.host.as_ref()) {
+                    cx.fail(format!(
+                        "that is read-only here; it belongs to {host}, so do it there"
+                    ));
+                }
+            }
             Action::Answer => {
                 if let Some(exchange) = self.asking(snapshot) {
                     self.focus = Focus::Delegations;

@@ -1,5 +1,7 @@
 //! The main page's keys. One table decides what a key does, what the footer offers and what `?` lists.
 
+use std::collections::HashSet;
+
 use recado_core::{Need, State};
 
 use super::actions::Action;
@@ -14,8 +16,15 @@ pub struct Situation {
     pub exchange: Option<bool>,
     /// The state of the selected session.
     pub session: Option<State>,
+    /// Whether that session is another host's.
+    pub remote: bool,
+    /// Whether that exchange is.
+    pub read_only: bool,
+    /// Whether its other end is listed.
+    pub has_other: bool,
     pub any_need: bool,
     pub any_exchange: bool,
+    /// Whether there is a question that can be answered from here.
     pub any_question: bool,
     pub has_asker: bool,
     pub on_archive: bool,
@@ -40,13 +49,18 @@ type Binding = (&'static str, &'static str, &'static str, Action, fn(&Situation)
 const BINDINGS: &[Binding] = &[
     ("enter", "answer", "", Action::Meet, |it| it.need == Some(Need::Question)),
     ("enter", "review", "", Action::Meet, |it| matches!(it.need, Some(Need::Held | Need::Withheld))),
+    ("enter", "", "", Action::Decline, |it| it.read_only),
     ("enter", "conversation", "", Action::Converse, |it| it.exchange.is_some()),
     ("enter", "fold", "", Action::FoldArchive, |it| it.on_archive),
-    ("enter", "read", "", Action::Read, |it| it.session == Some(State::Archived)),
+    ("enter", "read", "", Action::Read, |it| it.remote || it.session == Some(State::Archived)),
     ("enter", "attach", "attach (ctrl-q returns); open", Action::Attach, |it| it.session.is_some()),
     ("!", "next", "", Action::Next, |it| it.any_need),
+    ("a", "", "", Action::Decline, |it| it.read_only || (it.remote && !it.any_question)),
     ("a", "answer", "answer a question", Action::Answer, |it| it.any_question),
-    ("b", "go to it", "", Action::GoToOther, |it| it.exchange.is_some()),
+    ("b", "go to it", "", Action::GoToOther, |it| it.has_other),
+    ("x", "", "", Action::Decline, |it| it.read_only || (it.remote && it.in_sidebar())),
+    ("r", "", "", Action::Decline, |it| it.remote),
+    ("@", "", "", Action::Decline, |it| it.remote),
     ("x", "cancel", "", Action::Cancel, |it| it.exchange == Some(true)),
     ("r", "resume", "resume; restore", Action::Resume, |it| it.session == Some(State::Ended)),
     ("r", "restore", "", Action::Restore, |it| it.session == Some(State::Archived)),
@@ -73,12 +87,10 @@ pub fn action(name: &str, situation: &Situation) -> Option<Action> {
 }
 
 pub fn footer(situation: &Situation) -> Vec<Hint> {
-    let mut hints = Vec::<Hint>::new();
-    for (key, word, ..) in applying(situation).filter(|(_, word, ..)| !word.is_empty()) {
-        if hints.iter().all(|hint| hint.keys != *key) {
-            hints.push(hint(key, word));
-        }
-    }
+    let mut taken = HashSet::new();
+    let first = applying(situation).filter(|(key, ..)| taken.insert(key));
+    let worded = first.filter(|(_, word, ..)| !word.is_empty());
+    let mut hints: Vec<_> = worded.map(|(key, word, ..)| hint(key, word)).collect();
     hints.push(hint("q", "quit"));
     hints
 }

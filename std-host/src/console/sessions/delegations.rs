@@ -207,7 +207,10 @@ impl Delegations {
                     Line::from(vec![Span::styled(lead, theme::WARN), line.into()])
                 }));
                 let draft = self.drafts.get(&question.id).filter(|draft| !draft.is_empty());
-                let field = format!("{PROMPT}{}", draft.map_or("press a", String::as_str));
+                let field = match exchange.host.as_ref().filter(|_| exchange.read_only) {
+                    Some(host) => format!("  It can be answered only on {host}."),
+                    None => format!("{PROMPT}{}", draft.map_or("press a", String::as_str)),
+                };
                 lines.push_line(Line::styled(text::fit(&field, room), theme::DIM));
             }
             None if answering.is_some() => {
@@ -232,7 +235,7 @@ impl Delegations {
     }
 
     fn head(&self, exchange: &Exchange, room: usize) -> Line<'static> {
-        let Exchange { asker, worker, host, status, .. } = exchange;
+        let Exchange { asker, worker, status, .. } = exchange;
         let other = self.other(exchange);
         let arrow = if asker.id == self.session { "→" } else { "←" };
         let name = text::fit(&format!("{arrow} @{}", other.name), room / 2);
@@ -241,9 +244,12 @@ impl Delegations {
             head.push_span(Span::styled(" request", theme::ACCENT));
         }
         head.push_span(Span::styled(format!(" {status}"), theme::status(*status)));
-        let elsewhere = (asker.machine != worker.machine).then_some(&other.machine);
-        if let Some(place) = host.as_ref().or(elsewhere) {
-            head.push_span(Span::styled(format!(" [{}]", text::fit(place, 16)), theme::DIM));
+        if exchange.read_only {
+            head.push_span(Span::styled(" read-only", theme::DIM));
+        } else if asker.machine != worker.machine && !other.name.contains('@') {
+            // The name of another host's session says where it is.
+            let place = text::fit(&other.machine, 16);
+            head.push_span(Span::styled(format!(" [{place}]"), theme::DIM));
         }
         let room = room.saturating_sub(head.width());
         let title = format!(" {}", text::line(&exchange.title));

@@ -10,8 +10,8 @@ use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::Padding;
 use recado_core::State;
 
+use super::sidebar;
 use super::transcript::Transcript;
-use super::{sidebar, tree};
 use crate::console::layer::Context;
 use crate::console::{text, theme};
 use crate::operator::view::{Colour, Exchange, Ink, Screen, Session, Snapshot};
@@ -21,7 +21,7 @@ const STRIPS: usize = 2;
 
 #[derive(Default)]
 pub struct SessionView {
-    /// The id of the session, if it runs.
+    /// The id of the session, if it runs on this host.
     running: Option<String>,
     screen: Option<Screen>,
     pub transcript: Transcript,
@@ -37,8 +37,10 @@ pub fn jobs<'a>(session: &Session, snapshot: &'a Snapshot) -> Vec<&'a Exchange> 
 
 impl SessionView {
     pub fn show(&mut self, session: Option<&Session>, cx: &mut Context) {
-        let is_away =
-            |it: &&Session| matches!(it.state, State::Ended | State::Archived | State::Unreachable);
+        let is_away = |it: &&Session| {
+            it.host.is_some()
+                || matches!(it.state, State::Ended | State::Archived | State::Unreachable)
+        };
         let running = session.filter(|it| !is_away(it)).map(|it| it.id.clone());
         if running != self.running {
             (self.running, self.screen) = (running, None);
@@ -103,6 +105,12 @@ impl SessionView {
             self.strips.extend(job.asker.id.clone().map(|id| (place, id)));
             inside = Rect { y: inside.y + 1, height: inside.height - 1, ..inside };
         }
+        if let Some(host) = session.host.as_ref().filter(|_| inside.height > 1) {
+            let words = format!("Its terminal is on {host}. Messages with this host:");
+            let words = Line::styled(text::fit(&words, inside.width.into()), theme::DIM);
+            frame.render_widget(words, inside);
+            inside = Rect { y: inside.y + 1, height: inside.height - 1, ..inside };
+        }
         match &self.screen {
             _ if self.running.is_none() => self.transcript.draw(frame, inside),
             Some(Screen { absent: Some(why), .. }) => note(frame, inside, why),
@@ -120,13 +128,13 @@ fn note(frame: &mut Frame, area: Rect, words: &str) {
 fn whereabouts(session: &Session) -> String {
     let home = env::home_dir().unwrap_or_default();
     let folder = match Path::new(&session.folder).strip_prefix(home) {
-        Ok(rest) if rest.is_relative() && !session.folder.is_empty() => {
+        Ok(rest) if rest.is_relative() && !session.folder.is_empty() && session.host.is_none() => {
             format!("~/{}", rest.display())
         }
         _ => session.folder.clone(),
     };
     let branch = session.branch.clone().unwrap_or_default();
-    let facts = [session.agent.clone(), tree::place(session), branch, folder];
+    let facts = [session.agent.clone(), session.place(), branch, folder];
     facts.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" · ")
 }
 
@@ -136,7 +144,7 @@ fn strip(job: &Exchange, room: usize) -> Line<'static> {
     let jump = Span::styled("(b goes there)", theme::DIM);
     let lead =
         text::fit(&format!("↰ {lead} @{} ·", job.asker.name), room.saturating_sub(status.width()));
-    let fits = text::width(&lead) + status.width() + jump.width() <= room;
+    let fits = job.asker.id.is_some() && text::width(&lead) + status.width() + jump.width() <= room;
     [Span::styled(lead, theme::ACCENT), status].into_iter().chain(fits.then_some(jump)).collect()
 }
 

@@ -130,10 +130,13 @@ impl Sidebar {
 }
 
 fn machine(name: &str, snapshot: &Snapshot) -> Line<'static> {
-    let state = snapshot.machines.iter().find(|it| it.name == name).map(|it| it.state);
+    let host = snapshot.hosts.iter().find(|it| name.rsplit('@').next() == Some(&it.name));
+    let machine = snapshot.machines.iter().find(|it| it.name == name);
+    let state = machine.map(|it| it.state).or(host.map(|it| it.state));
+    let kind = host.map(|_| Span::styled(" host", theme::DIM));
     let away = state.filter(|&state| state != Connection::Connected);
     let away = away.map(|state| Span::styled(format!(" {state}"), theme::BAD));
-    [Span::styled(text::line(name), theme::BOLD)].into_iter().chain(away).collect()
+    [Span::styled(text::line(name), theme::BOLD)].into_iter().chain(kind).chain(away).collect()
 }
 
 /// A nickname has its `@`, which sets it apart from an automatic name.
@@ -147,8 +150,8 @@ fn row(session: &Session, lines: &str, snapshot: &Snapshot, room: usize) -> Line
     let (mark, style) = theme::state(session.state);
     let mut right = Vec::new();
     let asker = session.parent.as_deref().filter(|_| !lines.is_empty());
-    let place = tree::place(session);
-    if asker.and_then(|id| snapshot.session(id)).is_some_and(|it| tree::place(it) != place) {
+    let place = session.place();
+    if asker.and_then(|id| snapshot.session(id)).is_some_and(|it| it.place() != place) {
         right.push(Span::styled(format!(" [{}]", text::fit(&place, 8)), theme::DIM));
     }
     if session.unread > 0 {

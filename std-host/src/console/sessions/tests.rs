@@ -48,7 +48,11 @@ fn app() -> App {
 
 fn press(app: &mut App, keys: &str) {
     for key in keys.chars() {
-        let code = if key == '\n' { KeyCode::Enter } else { KeyCode::Char(key) };
+        let code = match key {
+            '\n' => KeyCode::Enter,
+            '\t' => KeyCode::Tab,
+            _ => KeyCode::Char(key),
+        };
         app.input(&Event::Key(code.into()));
     }
 }
@@ -78,6 +82,22 @@ fn the_rest_of_an_answer_is_not_taken_for_commands_when_its_question_goes() {
     assert!(app.take_orders().is_empty());
     let screen = draw(&mut app, 80, 24);
     assert!(screen.contains("no longer open") && screen.contains("Answer: use xyq"), "{screen}");
+}
+
+#[test]
+fn no_key_changes_what_is_another_hosts() {
+    let mut mirrored = Snapshot { needs: Vec::new(), ..snapshot() };
+    mirrored.sessions.iter_mut().for_each(|it| it.host = Some("build".into()));
+    (mirrored.exchanges[0].host, mirrored.exchanges[0].read_only) = (Some("build".into()), true);
+    for keys in ["a", "x", "r", "@", "\ta", "\tx", "\t\n"] {
+        let mut app = App::new(Home::at("/nonexistent"));
+        app.update(mirrored.clone());
+        app.take_orders();
+        press(&mut app, keys);
+        assert!(app.take_orders().is_empty(), "{keys:?}");
+        let screen = draw(&mut app, 80, 24);
+        assert!(screen.contains("read-only here; it belongs to build"), "{keys:?}\n{screen}");
+    }
 }
 
 #[test]

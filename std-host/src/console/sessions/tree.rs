@@ -4,23 +4,15 @@ use std::collections::{HashMap, HashSet};
 
 use recado_core::State;
 
-use crate::operator::view::{Session, Snapshot};
+use crate::operator::view::Snapshot;
 
 pub enum Row {
-    /// A machine's name, as `place` gives it.
+    /// The name of a machine or a host, as a session's `place` gives it.
     Machine(String),
     /// An index into the snapshot's sessions, and the lines that lead to it.
     Session(usize, String),
     /// The head of so many archived sessions.
     Archive(usize),
-}
-
-/// Where a session runs.
-pub fn place(session: &Session) -> String {
-    match &session.host {
-        Some(host) => format!("{}@{host}", session.machine),
-        None => session.machine.clone(),
-    }
 }
 
 /// The rows of the sessions whose name or title has `query`. A search looks into the archive too.
@@ -41,7 +33,7 @@ pub fn rows(snapshot: &Snapshot, query: &str, archive_open: bool) -> Vec<Row> {
             delegates.entry(asker).or_default().push(index);
             continue;
         }
-        let place = place(session);
+        let place = session.place();
         match machines.iter_mut().find(|(name, _)| *name == place) {
             Some((_, roots)) => roots.push(index),
             None => machines.push((place, vec![index])),
