@@ -8,7 +8,7 @@ use recado_core::{
     Need, Notice, Party, Prefix, Reply, Route, Session, SessionId, Time, World,
 };
 
-use super::launch;
+use super::{Mirrors, launch};
 use crate::audit::Forwarder;
 use crate::scanner::Scanner;
 use crate::screening::{self, Screened};
@@ -25,6 +25,7 @@ pub struct Ledger {
     /// It outlives a failure of the store, or a full disk would have it send the same for ever.
     pub forwarder: Option<Forwarder>,
     pub scanner: Scanner,
+    pub mirrors: Mirrors,
     /// The time of the current input.
     pub now: Time,
     /// What screening made of the current call, if that came with it.
@@ -56,6 +57,7 @@ impl Ledger {
             settings,
             forwarder: None,
             scanner,
+            mirrors: Mirrors::default(),
             now: Time::default(),
             verdict: None,
             added: 0,

@@ -9,6 +9,7 @@
 //! | `event` | what the engine is told, and the handle to tell it with |
 //! | `guests` | frames from guests, as inputs |
 //! | `machines` | starting and listing machines, and recording those turned away |
+//! | `mirrors` | what is known of other hosts only while this one runs |
 //! | `commands`, `timeline` | the operator's commands, as inputs and queries |
 //! | `decisions` | the operator's word on held and withheld messages |
 //! | `needs` | who needs the operator, for status lines and `notify_command` |
@@ -37,6 +38,7 @@ mod guests;
 mod launch;
 mod ledger;
 mod machines;
+mod mirrors;
 mod needs;
 mod prune;
 mod reach;
@@ -62,6 +64,7 @@ pub use self::actions::Services;
 use self::commands::Waiting;
 pub use self::event::{Event, Handle};
 use self::ledger::Ledger;
+pub use self::mirrors::Mirrors;
 use self::needs::Needy;
 use crate::machines::Link;
 use crate::operator::Failure;
@@ -263,8 +266,15 @@ impl Engine<'_> {
     }
 
     fn view(&self) -> View<'_> {
-        let Ledger { store, settings, forwarder, scanner, .. } = &*self.ledger;
-        View { broker: &self.broker, store, settings, scanner, forwarder: forwarder.as_ref() }
+        let Ledger { store, settings, forwarder, scanner, mirrors, .. } = &*self.ledger;
+        View {
+            broker: &self.broker,
+            store,
+            settings,
+            scanner,
+            mirrors,
+            forwarder: forwarder.as_ref(),
+        }
     }
 }
 

@@ -38,7 +38,7 @@ pub use timeline::{Entry, Query};
 /// A connection: the engine's, which alone writes, or a [`reader`](Self::reader).
 pub struct Store {
     db: Connection,
-    machines: HashMap<MachineId, String>,
+    machines: HashMap<MachineId, machines::Known>,
     /// The name and machine of live sessions, which every timeline row needs.
     labels: RefCell<HashMap<SessionId, (String, MachineId)>>,
 }

@@ -17,6 +17,8 @@ pub struct Dossier {
     /// The name of its profile.
     pub agent: String,
     pub title: Option<String>,
+    /// For a session of another host, its machine there.
+    pub machine: Option<String>,
     /// Where it is to be launched first.
     pub place: Place,
     /// Where its guest has put it.
@@ -158,7 +160,7 @@ impl Store {
         self.run("UPDATE sessions SET details = ? WHERE n = ?", (Json(after), id.0))
     }
 
-    /// What to call a party: `@name`, `operator`, `script` or `recado`.
+    /// What to call a party: `@name`, `@name@host`, `operator`, `script` or `recado`.
     pub fn label(&self, party: impl Into<Party>) -> Result<String> {
         self.locate(party.into()).map(|(label, _)| label)
     }
@@ -178,7 +180,8 @@ impl Store {
         let Some(session) = self.session(id)? else {
             return Ok((format!("@{id}"), MachineId::LOCAL));
         };
-        let found = (format!("@{}", session.label()), session.machine);
+        let host = self.host_name(session.machine).map(|host| format!("@{host}"));
+        let found = (format!("@{}{}", session.label(), host.unwrap_or_default()), session.machine);
         if session.life != Life::Archived {
             self.labels.borrow_mut().insert(id, found.clone());
         }

@@ -31,6 +31,7 @@ pub use rows::{OTHER_KINDS, entry, row, without_text};
 pub use screen::screen_rows;
 
 use crate::audit::Forwarder;
+use crate::engine::Mirrors;
 use crate::scanner::Scanner;
 use crate::settings::Settings;
 use crate::store::Store;
@@ -43,6 +44,7 @@ pub struct View<'a> {
     pub settings: &'a Settings,
     pub forwarder: Option<&'a Forwarder>,
     pub scanner: &'a Scanner,
+    pub mirrors: &'a Mirrors,
 }
 
 /// A time as results give it: RFC 3339, in UTC.

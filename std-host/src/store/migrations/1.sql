@@ -20,10 +20,12 @@ INSERT INTO counters VALUES ('instance', random() & 0x7fffffffffffffff);
 
 CREATE TABLE machines (
     n    INTEGER PRIMARY KEY,
-    name TEXT NOT NULL UNIQUE COLLATE NOCASE
+    name TEXT NOT NULL COLLATE NOCASE,
+    -- A machine's name. For another host, 'far:' and its name, or 'near:' and what it is known by.
+    key  TEXT NOT NULL UNIQUE COLLATE NOCASE
 ) STRICT;
 
-INSERT INTO machines VALUES (0, 'local');
+INSERT INTO machines VALUES (0, 'local', 'local');
 
 CREATE TABLE sessions (
     n                   INTEGER PRIMARY KEY,
