@@ -7,7 +7,7 @@ use recado_core::limits::SESSIONS;
 use recado_core::wire::{Caller, Report, Request};
 use recado_core::{
     Activity, Broker, Call, Class, Config, Files, Incoming, Input, Machine, MachineId, Opening,
-    Presence, Reach, Screened, SessionId, Setup, Span, Storage, Time,
+    Presence, Reach, Role, Screened, SessionId, Setup, Span, Storage, Time,
 };
 
 const LOCAL: MachineId = MachineId::LOCAL;
@@ -26,7 +26,8 @@ impl Host<'_> {
 
     fn connect(&mut self) {
         let name = "local".parse().expect("a name");
-        let machines = &[Machine { id: LOCAL, name, reach: Reach::All, startable: false }];
+        let machines =
+            &[Machine { id: LOCAL, name, role: Role::Guest, reach: Reach::All, startable: false }];
         self.step(Input::Configure(Setup { config: Config::default(), machines }));
         self.step(Input::Connected(LOCAL));
         self.step(Input::RollCalled(LOCAL));

@@ -31,6 +31,10 @@ impl World for Void {
         None
     }
 
+    fn call_of(&mut self, _: MessageId) -> Option<CallId> {
+        None
+    }
+
     fn message(&mut self, _: MessageId) -> Option<Envelope> {
         None
     }

@@ -4,6 +4,7 @@ use heapless::Vec;
 
 use crate::broker::Step;
 use crate::calls::Asked;
+use crate::hosts::Fate;
 use crate::limits::{BLOCKED_CALLS, SENDING};
 use crate::table::{Chain, Keyed};
 use crate::time::Alarm;
@@ -128,12 +129,19 @@ impl Broker<'_> {
 impl Step<'_, '_> {
     /// Has a call wait for what becomes of its message.
     pub fn await_outcome(&mut self, asked: Asked<'_>, envelope: &Envelope) -> Result<(), Refusal> {
-        let Envelope { id: message, kind, exchange, standing, .. } = *envelope;
+        let Envelope { id: message, kind, exchange, standing, to, .. } = *envelope;
+        if self.broker.came_from_afar(envelope) {
+            return Ok(());
+        }
         self.block(asked, Awaited::Sent { message, kind, exchange, progress: Progress::Sending })?;
         match standing {
-            Standing::Screening | Standing::Spooling | Standing::Landing | Standing::Ready => {}
+            Standing::Screening | Standing::Spooling | Standing::Landing => {}
+            // If it waits for a link, its call is to hear so at once.
+            Standing::Ready | Standing::Crossing => {
+                to.session().into_iter().for_each(|to| self.broker.touch(to))
+            }
             // If it has been turned down since, its sender has a note about that.
-            Standing::Held | Standing::Denied | Standing::Expired => {
+            Standing::Held | Standing::HeldThere | Standing::Denied | Standing::Expired => {
                 _ = self.progress(envelope, Progress::Held)
             }
             _ => _ = self.progress(envelope, Progress::Relayed),
@@ -158,6 +166,13 @@ impl Step<'_, '_> {
 
     /// Refuses the call that sent a message. `false` if it waits no longer.
     pub fn refuse_sender(&mut self, envelope: &Envelope, refusal: Refusal) -> bool {
+        if self.broker.came_from_afar(envelope) {
+            // Any other standing has told its own tale.
+            if envelope.standing == Standing::Refused {
+                self.tell_fate(envelope, Fate::refused(refusal));
+            }
+            return true;
+        }
         let Some(blocked) = self.broker.sender_waiting(envelope) else { return false };
         self.broker.remove_blocked(&blocked);
         self.reply(blocked.from, blocked.call, Reply::Refused(refusal));

@@ -21,6 +21,7 @@ use crate::{
 /// `MESSAGES` also covers the room that is set aside for notes and replies: count four for each
 /// message that is to wait at once, and twelve for each exchange. `CALLS` bounds the calls that are
 /// blocked at once, and `CONTACTS` the pairs of sender and recipient whose brakes have not run out.
+/// `SESSIONS` also covers the [stand-ins](crate::hosts) for other hosts' sessions.
 pub struct Storage<
     const MACHINES: usize,
     const SESSIONS: usize,
@@ -33,6 +34,7 @@ pub struct Storage<
     seats: Vec<Seat, SESSIONS>,
     names: Vec<Entry, SESSIONS>,
     nicknames: Vec<Entry, SESSIONS>,
+    originals: Vec<Entry, SESSIONS>,
     exchanges: Vec<Exchange, EXCHANGES>,
     asking: Vec<Node<ExchangeId>, EXCHANGES>,
     working: Vec<Node<ExchangeId>, EXCHANGES>,
@@ -55,6 +57,7 @@ impl<const A: usize, const B: usize, const C: usize, const D: usize, const E: us
             seats: Vec::new(),
             names: Vec::new(),
             nicknames: Vec::new(),
+            originals: Vec::new(),
             exchanges: Vec::new(),
             asking: Vec::new(),
             working: Vec::new(),
@@ -73,6 +76,7 @@ impl<const A: usize, const B: usize, const C: usize, const D: usize, const E: us
             seats: Table::new(&mut self.seats),
             names: Table::new(&mut self.names),
             nicknames: Table::new(&mut self.nicknames),
+            originals: Table::new(&mut self.originals),
             exchanges: Table::new(&mut self.exchanges),
             asking: Pool::new(&mut self.asking),
             working: Pool::new(&mut self.working),
@@ -104,6 +108,7 @@ pub struct Broker<'a> {
     pub(crate) seats: Table<'a, Seat>,
     pub(crate) names: Table<'a, Entry>,
     pub(crate) nicknames: Table<'a, Entry>,
+    pub(crate) originals: Table<'a, Entry>,
     pub(crate) exchanges: Table<'a, Exchange>,
     pub(crate) asking: Pool<'a, ExchangeId>,
     pub(crate) working: Pool<'a, ExchangeId>,
@@ -141,8 +146,8 @@ impl Broker<'_> {
         self.handle(now, Input::Configure(setup), world).map(drop)
     }
 
-    /// Applies one input. `Run` and `Join` give their session. A refused input has changed nothing,
-    /// except that a held message which may no longer pass is turned down when it is approved. A
+    /// Applies one input. `Run`, `Join` and a listing give their session. A refused input has changed
+    /// nothing, except that a held message which may no longer pass is turned down when it is approved. A
     /// call is never refused here: its refusal is its reply.
     pub fn handle(
         &mut self,
@@ -226,6 +231,7 @@ impl Step<'_, '_> {
             Input::RollCalled(machine) => self.roll_called(machine),
             Input::Disconnected(machine) => self.disconnected(machine),
             Input::StartFailed(machine, cause) => self.start_failed(machine, cause),
+            Input::Heard(host, tidings, screened) => return self.heard(host, tidings, screened),
             Input::Report(machine, id, report) => self.report(machine, id, report)?,
             Input::Project(machine, id, policy) => self.set_project(machine, id, policy)?,
             Input::Join(opening, conversation) => {
@@ -234,7 +240,7 @@ impl Step<'_, '_> {
             Input::Run(opening) => return self.run(opening).map(Some),
             Input::Name(id, nickname) => self.rename(id, nickname)?,
             Input::Resume(id) => self.resume(id)?,
-            Input::Archive(id) => self.archive(id),
+            Input::Archive(id) => self.archive_by_hand(id)?,
             Input::Restore(id) => self.restore(id)?,
             Input::Set(id, policy) => self.set_policy(id, policy)?,
             Input::Approve { message, always } => self.approve(message, always)?,
@@ -247,6 +253,7 @@ impl Step<'_, '_> {
     fn configure(&mut self, setup: Setup<'_>) -> Result<(), Refusal> {
         self.set_machines(setup.machines)?;
         self.broker.config = setup.config;
+        self.archive_strays();
         self.enforce_reach();
         self.review_holds();
         self.each_seat(|_| true, |step, id| step.broker.touch(id));
@@ -264,14 +271,24 @@ impl Step<'_, '_> {
     fn settle(&mut self, id: SessionId) {
         let mut alarm = Alarm::new(self.now);
         self.advance_transit(id, &mut alarm);
-        self.recall_loans(id, &mut alarm);
-        self.serve_blocked(id, &mut alarm);
-        self.lapse_requests(id, &mut alarm);
-        self.chase_deliveries(id, &mut alarm);
-        self.wake(id, &mut alarm);
+        let own = self.broker.host_of(id.into()).is_none();
+        if own {
+            self.recall_loans(id, &mut alarm);
+            self.serve_blocked(id, &mut alarm);
+            self.lapse_requests(id, &mut alarm);
+            self.chase_deliveries(id, &mut alarm);
+            self.wake(id, &mut alarm);
+        } else {
+            self.lapse_requests(id, &mut alarm);
+            self.tell_of_lost_link(id, &mut alarm);
+        }
         self.update_needs(id, &mut alarm);
         self.sum_up_refusals(id.into(), &mut alarm);
-        self.archive_if_stale(id, &mut alarm);
+        if own {
+            self.archive_if_stale(id, &mut alarm);
+        } else {
+            self.archive_if_spent(id, &mut alarm);
+        }
         if let Some(seat) = self.broker.seats.get_mut(id) {
             seat.due = alarm.next;
             self.broker.wake_at(alarm.next);

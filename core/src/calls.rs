@@ -9,7 +9,7 @@ use crate::timeline::Flood;
 use crate::wire::{Caller, Request};
 use crate::{
     Broker, Call, CallId, Code, Digest, Effect, Envelope, ExchangeId, Incoming, Kind, Life, Lookup,
-    MachineId, Party, Refusal, Reply, Screened, SessionId, Span, Standing,
+    MachineId, Party, Refusal, Reply, Role, Screened, SessionId, Span, Standing,
 };
 
 /// What the broker keeps for one caller: a session, or all the scripts of a machine.
@@ -57,7 +57,9 @@ impl Broker<'_> {
 
     /// Whether a machine's guest is believed about a session: only if that is its own.
     pub fn speaks_for(&self, machine: MachineId, id: SessionId) -> bool {
-        self.session(id).is_some_and(|it| it.machine == machine && it.life != Life::Planned)
+        self.session(id).is_some_and(|it| {
+            it.machine == machine && it.life != Life::Planned && it.original.is_none()
+        })
     }
 
     /// Who is calling. Only the local machine has a person.
@@ -65,9 +67,10 @@ impl Broker<'_> {
         match caller {
             Caller::Session(id) => self.speaks_for(machine, id).then_some(Party::Session(id)),
             Caller::Operator if machine == MachineId::LOCAL => Some(Party::Operator),
-            Caller::Operator | Caller::Script => {
-                self.machine(machine).map(|_| Party::Script(machine))
-            }
+            Caller::Operator | Caller::Script => self
+                .machine(machine)
+                .filter(|it| it.role == Role::Guest)
+                .map(|_| Party::Script(machine)),
         }
     }
 }
@@ -226,7 +229,7 @@ impl Step<'_, '_> {
             Party::Script(_) => Caller::Script,
             Party::Operator | Party::Recado => Caller::Operator,
         };
-        if let Some(machine) = self.broker.machine_of(to) {
+        if let Some(machine) = self.broker.machine_of(to).filter(|&it| !self.broker.is_host(it)) {
             self.emit(Effect::Reply(machine, caller, call, reply));
         }
     }

@@ -3,7 +3,8 @@
 use crate::refusal::require;
 use crate::table::{Keyed, Table};
 use crate::{
-    Address, Broker, Digest, Life, Lookup, Name, Party, Prefix, Refusal, Session, SessionId, World,
+    Address, Broker, Digest, Life, Lookup, MachineId, Name, Party, Prefix, Refusal, Session,
+    SessionId, State, World,
 };
 
 /// A line of an index of names.
@@ -40,6 +41,9 @@ impl Broker<'_> {
         if address.as_str() == "." {
             return caller.session().ok_or(Refusal::NoIdentity);
         }
+        if let Some((name, host)) = address.remote() {
+            return self.resolve_remote(caller, name, host);
+        }
         if let Some(session) = self.exactly(address).filter(|session| session.life != Life::Planned)
         {
             return Ok(session.id);
@@ -61,32 +65,66 @@ impl Broker<'_> {
             .ok_or(Refusal::UnknownSession)
     }
 
-    /// The sessions in the caller's reach that an id prefix or a folder's name could mean.
+    /// The stand-in that `name@host` means. Who may not open contact there learns no names.
+    fn resolve_remote(
+        &self,
+        caller: Party,
+        name: Address<'_>,
+        host: &str,
+    ) -> Result<SessionId, Refusal> {
+        let host = self.hosts().find(|it| it.name.is(host)).ok_or(Refusal::UnknownSession)?.id;
+        let named = self.called(name.as_str()).filter(|it| it.machine == host);
+        // One that its host has no longer may have left its name to another.
+        let best = named.min_by_key(|it| self.state(it.id) == State::Archived);
+        let by_id = || self.session(name.as_str().parse().ok()?).filter(|it| it.machine == host);
+        best.or_else(by_id).map(|session| session.id).ok_or(match self.reaches(caller, host) {
+            true => Refusal::UnknownSession,
+            false => Refusal::OutOfReach,
+        })
+    }
+
+    /// The sessions in the caller's reach that an id prefix, a folder's name or the bare name of
+    /// another host's session could mean.
     pub fn candidates(
         &self,
         caller: Party,
         address: Address<'_>,
     ) -> impl Iterator<Item = &Session> {
         let fits = loosely(address);
-        self.sessions()
-            .filter(move |session| fits(session) && self.reaches(caller, session.machine))
+        let (own, text) = (self.sessions().filter(move |it| fits(it)), address.as_str());
+        let remote = self.mirrored().filter(move |it| it.is_called(text) || fits(it));
+        own.chain(remote).filter(move |session| self.reaches(caller, session.machine))
     }
 
-    /// The session with this nickname, automatic name or whole id.
+    /// This host's session with this nickname or automatic name, or any with this whole id.
     pub fn exactly(&self, address: Address<'_>) -> Option<&Session> {
         let by_id = || self.session(address.as_str().parse().ok()?);
         self.named(address.as_str()).or_else(by_id)
     }
 
     fn named(&self, text: &str) -> Option<&Session> {
+        self.called(text).find(|session| session.original.is_none())
+    }
+
+    /// The sessions of any host that have this nickname, and then this automatic name.
+    fn called<'s>(&'s self, text: &str) -> impl Iterator<Item = &'s Session> {
         let digest = Digest::caseless(text);
-        let find = |index: &Table<'_, Entry>| {
-            let entries =
-                index.from((digest, SessionId(0))).iter().take_while(|entry| entry.0 == digest);
-            let mut sessions = entries.filter_map(|entry| self.session(entry.1));
-            sessions.find(|session| session.label().is(text) || session.name.is(text))
-        };
-        find(&self.nicknames).or_else(|| find(&self.names))
+        let found = self.look_up(&self.nicknames, digest).chain(self.look_up(&self.names, digest));
+        found.filter(move |session| session.is_called(text))
+    }
+
+    /// The stand-in for the session that has this id on its host.
+    pub fn by_original(&self, host: MachineId, original: SessionId) -> Option<&Session> {
+        self.look_up(&self.originals, Digest(original.0)).find(|session| session.machine == host)
+    }
+
+    fn look_up<'s>(
+        &'s self,
+        index: &'s Table<'_, Entry>,
+        digest: Digest,
+    ) -> impl Iterator<Item = &'s Session> {
+        let entries = index.from((digest, SessionId(0))).iter();
+        entries.take_while(move |it| it.0 == digest).filter_map(|entry| self.session(entry.1))
     }
 
     /// Reads a nickname, which must mean nobody but its `owner`.
@@ -117,6 +155,9 @@ impl Broker<'_> {
         if let Some(nickname) = &session.nickname {
             self.nicknames.insert(Entry::new(nickname, session.id));
         }
+        if let Some(original) = session.original {
+            self.originals.insert(Entry(Digest(original.0), session.id));
+        }
     }
 
     pub(crate) fn unlist(&mut self, session: &Session) {
@@ -124,11 +165,14 @@ impl Broker<'_> {
         if let Some(nickname) = &session.nickname {
             self.nicknames.remove(Entry::new(nickname, session.id).key());
         }
+        if let Some(original) = session.original {
+            self.originals.remove((Digest(original.0), session.id));
+        }
     }
 }
 
 /// Whether an address is a prefix of a session's id, or the name of a live session's folder.
-fn loosely(address: Address<'_>) -> impl Fn(&Session) -> bool + use<> {
+fn loosely(address: Address<'_>) -> impl Fn(&Session) -> bool + Copy + use<> {
     let prefix = Prefix::parse(address.as_str());
     let folder = Some(address.as_str()).filter(|name| !name.is_empty()).map(Digest::caseless);
     move |session| {

@@ -52,8 +52,10 @@ impl Broker<'_> {
 
     /// The `inbound` setting as it applies to one message.
     fn inbound(&self, envelope: &Envelope) -> Option<Inbound> {
-        let exempt =
-            !envelope.kind.is_inbound() || [Party::Operator, envelope.to].contains(&envelope.from);
+        // The recipient's own host applies it.
+        let exempt = self.host_of(envelope.to).is_some()
+            || !envelope.kind.is_inbound()
+            || [Party::Operator, envelope.to].contains(&envelope.from);
         if exempt { Some(Inbound::Accept) } else { self.scopes(envelope.to).inbound().value }
     }
 
@@ -68,7 +70,8 @@ impl Broker<'_> {
             (live.or(archived.as_ref()), envelope.to.session().and_then(|id| self.session(id)));
         let class = |session: Option<&Session>| session.map_or(Class::Prompts, |it| it.class);
         let classes = (class(sender), class(recipient));
-        let leaves = self.machine_of(envelope.to).is_some_and(|machine| machine != envelope.origin);
+        let leaves = !self.came_from_afar(envelope)
+            && self.machine_of(envelope.to).is_some_and(|machine| machine != envelope.origin);
         // A session's class is its guest's word, which counts on that machine only. The host's
         // own guest is believed everywhere.
         let proven =

@@ -1,5 +1,6 @@
 //! What a broker can be told.
 
+use crate::hosts::Tidings;
 use crate::wire::{Caller, Report, Request};
 use crate::{Call, CallId, Class, Code, Config, Machine, MachineId, MessageId, Policy, SessionId};
 
@@ -24,7 +25,7 @@ pub enum Input<'a> {
     /// One of those two failed, and the world has kept the cause with the message.
     Failed(SessionId, MessageId, Code),
 
-    /// A machine's guest connected, and begins its roll call.
+    /// A machine's guest, or another host, connected, and begins its roll call.
     Connected(MachineId),
     /// It has reported every session that it knows.
     RollCalled(MachineId),
@@ -32,6 +33,8 @@ pub enum Input<'a> {
     Disconnected(MachineId),
     /// An [`Effect::Start`](crate::Effect::Start) failed or hung, for this cause.
     StartFailed(MachineId, &'a str),
+    /// Another host's word. For a message, with the verdict as in [`Incoming::screened`].
+    Heard(MachineId, &'a Tidings<'a>, Option<Screened>),
     /// A guest's news of a session.
     Report(MachineId, SessionId, Report<'a>),
     /// What the settings file in a session's folder says, by the guest of this machine.
@@ -76,7 +79,7 @@ pub enum Input<'a> {
 pub struct Setup<'a> {
     /// `[messages]` and `[limits]`.
     pub config: Config,
-    /// Every machine, the local one too.
+    /// Every machine, the local one and other hosts too.
     pub machines: &'a [Machine],
 }
 

@@ -45,7 +45,12 @@ impl Broker<'_> {
             "a session is live, with a used id",
         )?;
         check(session.depth <= DEPTH, "delegations nest no deeper than the limit")?;
-        for name in [&session.name, session.label()] {
+        let original = session.original.and_then(|it| self.by_original(session.machine, it));
+        check(
+            original.map(|it| it.id) == session.original.and(Some(id)),
+            "a stand-in is the only one",
+        )?;
+        for name in [&session.name, session.label()].into_iter().filter(|_| original.is_none()) {
             let found = self.exactly(Address::new(name.as_str()));
             check(found.is_some_and(|found| found.id == id), "a name means one session")?;
         }
@@ -57,7 +62,8 @@ impl Broker<'_> {
             self.blocked(id.into()).count() <= BLOCKED_CALLS,
             "blocked calls are within the limit",
         )?;
-        let answered = self.asked_by(id).filter(|exchange| exchange.answered().is_some()).count();
+        let answered =
+            self.asked_by(id).filter(|exchange| self.answered(exchange).is_some()).count();
         check(answered <= ANSWERED_REQUESTS, "answered requests are within the limit")?;
         let open =
             self.asked_by(id).filter(|it| it.reply_read.is_none() && it.phase.owes_delivery());

@@ -22,6 +22,7 @@
 //! |---|---|
 //! | `session`, `lifecycle`, `reports` | what a session is, how it begins and ends, what guests see |
 //! | `machine` | links to guests, and starting machines |
+//! | [`hosts`] | other hosts' sessions, and messages that cross to them |
 //! | `policy` | settings and their scopes |
 //! | `needs`, `timeline` | what the operator is told, and what is recorded |
 //! | `mention` | who the console's palette offers, and the nicknames that it proposes |
@@ -40,6 +41,7 @@ mod calls;
 mod directory;
 mod exchange;
 mod holds;
+pub mod hosts;
 mod id;
 mod input;
 mod invariants;
@@ -79,7 +81,7 @@ pub use exchange::{Exchange, Question, Stall, Status};
 pub use holds::Hold;
 pub use id::{CallId, ExchangeId, InvalidId, MachineId, MessageId, Prefix, SessionId};
 pub use input::{Incoming, Input, Opening, Screened, Setup};
-pub use machine::{Connection, Machine};
+pub use machine::{Connection, Machine, Role};
 pub use mention::{Mentionable, Rank};
 pub use message::{Envelope, Kind, Party, Standing};
 pub use name::{Address, Digest, InvalidName, Name};

@@ -25,6 +25,7 @@ impl Broker<'_> {
 
     /// Checks that a session can be opened.
     pub(crate) fn check_opening(&self, opening: Opening<'_>) -> Result<(), Refusal> {
+        require(!self.is_host(opening.machine), Refusal::UnknownMachine)?;
         opening.nickname.map(|nickname| self.free_nickname(nickname, None)).transpose()?;
         self.check_seat_room(opening.machine)
     }
@@ -82,6 +83,7 @@ impl Step<'_, '_> {
         let session = Session {
             id,
             machine: opening.machine,
+            original: None,
             name: self.broker.free_name(opening.folder, id),
             nickname: opening.nickname.and_then(|nickname| nickname.parse().ok()),
             // A delegate's folder is not known until its guest has placed it.
@@ -118,7 +120,7 @@ impl Step<'_, '_> {
             return;
         }
         let after = seat.session.clone();
-        if after.nickname != before.nickname {
+        if (&after.name, &after.nickname) != (&before.name, &before.nickname) {
             self.broker.unlist(&before);
             self.broker.list(&after);
         }
@@ -130,8 +132,10 @@ impl Step<'_, '_> {
         self.emit(Effect::Store(Record::Session(after)));
     }
 
+    /// A session that is this host's to manage.
     fn unarchived(&self, id: SessionId) -> Result<&Session, Refusal> {
-        self.broker.session(id).ok_or(Refusal::Archived(id))
+        let session = self.broker.session(id).ok_or(Refusal::Archived(id))?;
+        Broker::check_own(session).map(|()| session)
     }
 
     pub fn rename(&mut self, id: SessionId, nickname: Option<&str>) -> Result<(), Refusal> {
@@ -203,6 +207,12 @@ impl Step<'_, '_> {
         Some(id)
     }
 
+    /// Archives a session for the operator. What a mirrored host lists would only come back.
+    pub fn archive_by_hand(&mut self, id: SessionId) -> Result<(), Refusal> {
+        let mirrored = self.broker.session(id).is_some_and(|it| self.broker.is_mirrored(it));
+        require(!mirrored, Refusal::Remote(id)).map(|()| self.archive(id))
+    }
+
     pub fn archive(&mut self, id: SessionId) {
         if let Some(session) = self.retire(id).filter(|session| session.life.is_alive()) {
             self.order(session.machine, id, Order::End);
@@ -233,10 +243,11 @@ impl Step<'_, '_> {
     }
 
     pub fn restore(&mut self, id: SessionId) -> Result<(), Refusal> {
-        if self.broker.session(id).is_some() {
-            return Ok(());
+        if let Some(session) = self.broker.session(id) {
+            return Broker::check_own(session);
         }
         let mut session = self.world.archived(Lookup::Id(id)).ok_or(Refusal::UnknownSession)?;
+        Broker::check_own(&session)?;
         self.broker.check_seat_room(session.machine)?;
         // Its names were free for others to take.
         session.nickname.take_if(|name| self.broker.free_nickname(name.as_str(), None).is_err());

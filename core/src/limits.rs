@@ -40,7 +40,9 @@ pub const SCREEN_BYTES: usize = 128 * 1024;
 
 /// Unarchived sessions on a host.
 pub const SESSIONS: usize = 1024;
-/// Machines on a host.
+/// Stand-ins for other hosts' sessions, besides those. One host can have half of them.
+pub const STAND_INS: usize = 4096;
+/// Machines on a host, counting the other hosts that it is linked with.
 pub const MACHINES: usize = 64;
 /// How deep delegations nest.
 pub const DEPTH: u8 = 3;
@@ -69,7 +71,13 @@ pub const UNREAD_NOTES: usize = 200;
 pub const NOTICES: u8 = 4;
 /// Times that an ended agent is resumed for one message.
 pub const RESUMES: u8 = 3;
+/// Times that a message crosses again after another host has failed to take it.
+pub const CROSSING_RETRIES: u8 = 3;
 
+/// The least that a message waits before it crosses again.
+pub const CROSSING_PAUSE: Span = Span::seconds(1);
+/// The most, whatever the other host asks for.
+pub const LONGEST_CROSSING_PAUSE: Span = Span::minutes(1);
 /// How long a call blocks when it does not say.
 pub const DEFAULT_TIMEOUT: Span = Span::seconds(50);
 /// The longest that a call blocks. Profiles set the agents' own tool timeouts above this.
@@ -109,5 +117,7 @@ const _: () = assert!(2 * TEXT_BYTES + (FILES + SCOPE_PATHS + 8) * PATH_BYTES < 
 const _: () = assert!(4 * RESULT_CHARS + 2 * TEXT_BYTES + SCOPE_PATHS * PATH_BYTES < FRAME_BYTES);
 // One read can empty a full inbox of short messages.
 const _: () = assert!(2 * UNREAD <= BATCH);
+// A message to another host is never resumed for, so that counter counts its retries.
+const _: () = assert!(CROSSING_RETRIES <= RESUMES);
 // A send answers before its default timeout does.
 const _: () = assert!(SENDING.as_millis() < DEFAULT_TIMEOUT.as_millis());

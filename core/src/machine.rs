@@ -20,10 +20,24 @@ pub struct Machine {
     pub id: MachineId,
     /// Its name.
     pub name: Name,
+    /// What is at the other end of its link.
+    pub role: Role,
     /// Where its sessions may open contact.
     pub reach: Reach,
     /// Whether it has a `start` command.
     pub startable: bool,
+}
+
+/// What serves a machine.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    /// A guest of this host's.
+    #[default]
+    Guest,
+    /// Another host, which this one mirrors. It can only reply.
+    Far,
+    /// Another host, which mirrors this one. It can only be replied to.
+    Near,
 }
 
 words! {
@@ -66,9 +80,34 @@ impl Broker<'_> {
         self.berths.get(id).map(|berth| &berth.machine)
     }
 
-    /// Every machine that is in the settings.
+    /// Every machine of this host's.
     pub fn machines(&self) -> impl Iterator<Item = &Machine> {
-        self.berths.rows().iter().map(|berth| &berth.machine)
+        self.berths.rows().iter().map(|berth| &berth.machine).filter(|it| it.role == Role::Guest)
+    }
+
+    /// Every other host: those that this one mirrors, and those that mirror it.
+    pub fn hosts(&self) -> impl Iterator<Item = &Machine> {
+        self.berths.rows().iter().map(|berth| &berth.machine).filter(|it| it.role != Role::Guest)
+    }
+
+    /// What serves a machine. One that is no longer in the settings had a guest.
+    pub fn role(&self, id: MachineId) -> Role {
+        self.machine(id).map_or(Role::Guest, |machine| machine.role)
+    }
+
+    pub(crate) fn is_host(&self, id: MachineId) -> bool {
+        id != MachineId::LOCAL && self.role(id) != Role::Guest
+    }
+
+    /// Whether a machine has a link, even one whose roll call is not over.
+    pub(crate) fn is_linked(&self, id: MachineId) -> bool {
+        matches!(self.connection(id), Connection::Connecting | Connection::Connected)
+    }
+
+    /// Since when a machine has not been connected.
+    pub(crate) fn lost_since(&self, id: MachineId) -> Option<Time> {
+        let lost = self.berths.get(id).filter(|it| it.connection != Connection::Connected);
+        lost.map(|berth| berth.off_since)
     }
 
     /// The machine with this name, in any letter case.
@@ -91,11 +130,12 @@ impl Broker<'_> {
         }
     }
 
-    /// Checks that a machine is on, or can be started. The local guest always comes back.
+    /// Checks that a machine is on, or can be started. The local guest always comes back, and
+    /// messages to another host queue.
     pub(crate) fn check_machine_on(&self, id: MachineId) -> Result<(), Refusal> {
         let on = |berth: &Berth| berth.connection != Connection::Off || berth.machine.startable;
         require(
-            id == MachineId::LOCAL || self.berths.get(id).is_some_and(on),
+            id == MachineId::LOCAL || self.is_host(id) || self.berths.get(id).is_some_and(on),
             Refusal::MachineOff(id),
         )
     }
@@ -107,13 +147,16 @@ impl Step<'_, '_> {
         require(machines.len() <= room, Limit::Machines)?;
         let kept = |id: &MachineId| machines.iter().any(|machine| machine.id == *id);
         while let Some(id) =
-            { self.broker.machines().map(|machine| machine.id).find(|id| !kept(id)) }
+            { self.broker.berths.rows().iter().map(Keyed::key).find(|id| !kept(id)) }
         {
             self.disconnected(id);
             self.clear_desk(Party::Script(id));
             self.broker.berths.remove(id);
         }
         for machine in machines.iter().cloned() {
+            if self.broker.role(machine.id) != machine.role {
+                self.disconnected(machine.id);
+            }
             if let Some(berth) = self.broker.berths.get_mut(machine.id) {
                 berth.machine = machine;
                 continue;
@@ -128,10 +171,13 @@ impl Step<'_, '_> {
     pub fn connected(&mut self, id: MachineId) {
         self.disconnected(id);
         self.set_connection(id, Connection::Connecting);
+        if self.broker.is_host(id) {
+            self.call_roll(id);
+        }
     }
 
     pub fn roll_called(&mut self, id: MachineId) {
-        if self.broker.connection(id) != Connection::Connecting {
+        if self.broker.connection(id) != Connection::Connecting || self.broker.is_host(id) {
             return;
         }
         self.set_connection(id, Connection::Connected);
@@ -148,6 +194,9 @@ impl Step<'_, '_> {
     pub fn disconnected(&mut self, id: MachineId) {
         self.set_connection(id, Connection::Off);
         self.drop_calls(Party::Script(id), |_| true);
+        if self.broker.is_host(id) {
+            self.strand(id);
+        }
         self.each_seat(
             |seat| seat.session.machine == id,
             |step, session| {
@@ -189,13 +238,12 @@ impl Step<'_, '_> {
 
     /// Sends an order, if there is a guest to take it. Its roll call brings on any that it missed.
     pub fn order(&mut self, machine: MachineId, session: SessionId, order: Order<'static>) {
-        if matches!(self.broker.connection(machine), Connection::Connecting | Connection::Connected)
-        {
+        if self.broker.is_linked(machine) && !self.broker.is_host(machine) {
             self.emit(Effect::Order(machine, session, order));
         }
     }
 
-    fn set_connection(&mut self, id: MachineId, connection: Connection) {
+    pub fn set_connection(&mut self, id: MachineId, connection: Connection) {
         if let Some(berth) = self.broker.berths.get_mut(id) {
             (berth.connection, berth.off_since) = (connection, self.now);
         }

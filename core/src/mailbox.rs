@@ -144,6 +144,9 @@ impl Step<'_, '_> {
             self.broker.touch(to);
         }
         self.emit(Effect::Store(Record::Envelope(envelope)));
+        if self.broker.came_from_afar(&envelope) && !envelope.kind.ends_exchange() {
+            self.tell_standing(&envelope);
+        }
     }
 
     /// Moves a message on to another standing, and gives it as it now is.
@@ -179,7 +182,8 @@ impl Step<'_, '_> {
     /// it, it is still on the record.
     pub fn post(&mut self, mut envelope: Envelope, body: Body<'_>) {
         envelope.size = self.world.keep(&envelope, body);
-        envelope.standing = Standing::Unread;
+        let crosses = self.broker.host_of(envelope.to).is_some();
+        envelope.standing = if crosses { Standing::Ready } else { Standing::Unread };
         let recipient = envelope.to.session().and_then(|to| self.broker.session(to));
         let can_read =
             recipient.is_some_and(|it| !matches!(it.life, Life::Planned | Life::Archived));
@@ -190,8 +194,11 @@ impl Step<'_, '_> {
         self.record(&envelope, Decision::Relayed, envelope.flagged.then_some(Reason::Flagged));
     }
 
-    /// Posts a note.
+    /// Posts a note. Another host makes its own, from what it is told.
     pub fn say(&mut self, to: Party, exchange: Option<ExchangeId>, note: Note<'_>) {
+        if self.broker.host_of(to).is_some() {
+            return;
+        }
         let envelope = self.own_envelope(Kind::Note, to, exchange);
         self.post(envelope, Body::Note(note));
     }
@@ -211,7 +218,7 @@ impl Step<'_, '_> {
 
     /// Tells a message's sender about it. There is never a note about a note.
     pub fn tell_sender(&mut self, about: &Envelope, note: Note<'_>) {
-        if about.from != Party::Recado {
+        if about.from != Party::Recado && !self.broker.came_from_afar(about) {
             self.say(about.from, about.exchange, note);
         }
     }
@@ -272,11 +279,13 @@ impl Step<'_, '_> {
         self.each_slip(
             id,
             |slip| slip.envelope.standing == Standing::Read,
-            |step, envelope| {
-                step.save(Envelope { watched: false, ..envelope });
-                step.tell_sender(&envelope, Note::Idle { message: &envelope, ended });
-            },
+            |step, envelope| step.tell_watcher(envelope, ended),
         );
+    }
+
+    pub fn tell_watcher(&mut self, envelope: Envelope, ended: bool) {
+        self.save(Envelope { watched: false, ..envelope });
+        self.tell_sender(&envelope, Note::Idle { message: &envelope, ended });
     }
 
     /// Gives up all that an archived session has not read, and tells the senders.

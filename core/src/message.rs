@@ -101,10 +101,14 @@ words! {
         Spooling = "spooling",
         /// It waits for the operator.
         Held = "held",
-        /// Its files are being copied to its recipient.
+        /// Its files are being copied to its recipient; for a stand-in, to the spool.
         Landing = "landing",
-        /// It waits only for its sender's earlier messages.
+        /// It waits only for its sender's earlier messages, or for the link to another host.
         Ready = "ready",
+        /// It has left for another host, which is yet to say what became of it.
+        Crossing = "crossing",
+        /// It waits for that host's operator.
+        HeldThere = "held_there",
         /// Its recipient can read it.
         Unread = "unread",
         /// A result with it reached its recipient.
@@ -125,7 +129,12 @@ words! {
 impl Standing {
     /// Whether it is on its way to being relayed, with nobody to ask.
     pub fn in_transit(self) -> bool {
-        matches!(self, Self::Screening | Self::Landing | Self::Ready)
+        matches!(self, Self::Screening | Self::Landing | Self::Ready | Self::Crossing)
+    }
+
+    /// Whether it has yet to be relayed, and only another host can stop it.
+    pub fn is_abroad(self) -> bool {
+        matches!(self, Self::Crossing | Self::HeldThere)
     }
 
     /// Whether its recipient can read it, has, or could have.
@@ -135,7 +144,7 @@ impl Standing {
 
     /// Whether it has yet to be relayed, and still may be.
     pub fn is_pending(self) -> bool {
-        self.in_transit() || matches!(self, Self::Spooling | Self::Held)
+        self.in_transit() || matches!(self, Self::Spooling | Self::Held | Self::HeldThere)
     }
 }
 
@@ -179,7 +188,7 @@ pub struct Envelope {
     pub approved: bool,
     /// Notices given for it.
     pub notices: u8,
-    /// Times that its recipient was resumed for it.
+    /// Times that its recipient was resumed for it; to a stand-in, that it crossed again.
     pub resumes: u8,
     /// Whether its sender was told that it is not getting read.
     pub told: bool,

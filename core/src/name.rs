@@ -4,6 +4,7 @@ use core::fmt::{self, Write};
 use core::str::FromStr;
 
 use heapless::String;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::SessionId;
 use crate::limits::NAME_BYTES;
@@ -89,6 +90,18 @@ impl fmt::Display for Name {
     }
 }
 
+impl Serialize for Name {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.0)
+    }
+}
+
+impl<'de> Deserialize<'de> for Name {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <&str>::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}
+
 /// What a caller wrote to mean a session, less its `@` and the spaces around it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address<'a>(&'a str);
@@ -98,6 +111,11 @@ impl<'a> Address<'a> {
     pub fn new(text: &'a str) -> Self {
         let text = text.trim();
         Self(text.strip_prefix('@').unwrap_or(text).trim_start())
+    }
+
+    /// For `name@host`, the name and the host's.
+    pub fn remote(self) -> Option<(Self, &'a str)> {
+        self.0.rsplit_once('@').map(|(name, host)| (Self(name), host))
     }
 
     /// The bare address.

@@ -66,6 +66,8 @@ impl Broker<'_> {
                         .worked_by(id)
                         .any(|it| it.status() == Status::Working && it.stall == Stall::Reported)
             }
+            // Its own host sees to that.
+            Need::Unread if session.original.is_some() => false,
             Need::Unread if session.life.is_over() => {
                 self.unread(id).any(|it| it.told && it.resumes >= RESUMES)
             }

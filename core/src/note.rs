@@ -1,6 +1,6 @@
 //! What the host tells a session of its own accord. The host words it.
 
-use crate::{Envelope, Hold, MessageId, Obstacle, Refusal, SessionId};
+use crate::{Envelope, Hold, MachineId, MessageId, Obstacle, Refusal, SessionId};
 
 /// The substance of a message from `recado`. The exchange that it is about is on its envelope.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,6 +9,8 @@ pub enum Note<'a> {
     Relayed(&'a Envelope),
     /// This message of yours, which was still being sent, is held.
     Held(&'a Envelope, Hold),
+    /// This message of yours, which was queued or still being sent, is held on this host.
+    HeldThere(&'a Envelope, MachineId),
     /// This message of yours will not be relayed. If it opened an exchange, that has failed.
     NotSent(&'a Envelope, Cause<'a>),
     /// This message of yours is not getting read.
@@ -37,6 +39,8 @@ pub enum Note<'a> {
         /// The operator's answer.
         answer: MessageId,
     },
+    /// The operator of this host answered this question in your place.
+    AnsweredThere(MessageId, MachineId),
 }
 
 /// Why something did not go as its sender hoped.
@@ -74,4 +78,10 @@ pub enum Cause<'a> {
     Obstacle(Obstacle),
     /// The agent's machine is not connected.
     Unreachable,
+    /// The link to the agent's host is down.
+    LinkDown(MachineId),
+    /// It happened on the agent's host, whose timeline has the cause.
+    There(MachineId),
+    /// The agent's host had it, and has it no longer.
+    Forgotten(MachineId),
 }

@@ -2,6 +2,7 @@
 //! sender when neither works.
 
 use crate::broker::Step;
+use crate::hosts::Fate;
 use crate::limits::{NOTICE_PATIENCE, NOTICES, RESUMES};
 use crate::mailbox::Slip;
 use crate::table::Chain;
@@ -142,9 +143,11 @@ impl Step<'_, '_> {
     }
 
     /// Tells a message's sender, once.
-    fn give_up(&mut self, envelope: Envelope, cause: Cause<'_>) {
+    pub fn give_up(&mut self, envelope: Envelope, cause: Cause<'_>) {
         self.save(Envelope { told: true, ..envelope });
-        if !envelope.told {
+        if self.broker.came_from_afar(&envelope) {
+            self.tell_fate(&envelope, Fate::neglected(cause));
+        } else if !envelope.told {
             self.tell_sender(&envelope, Note::Unread(&envelope, cause));
         }
     }

@@ -7,7 +7,7 @@ use crate::limits::{DAY, MACHINES};
 use crate::refusal::require;
 use crate::{
     Broker, Cause, Envelope, Exchange, ExchangeId, Kind, Lookup, Machine, MachineId, Party,
-    Refusal, Session, SessionId,
+    Refusal, Role, Session, SessionId, Standing,
 };
 
 /// The machines that a machine may open contact with. It always reaches itself.
@@ -24,6 +24,7 @@ impl Broker<'_> {
     /// The other sessions that `caller` may open contact with.
     pub fn peers(&self, caller: Party) -> impl Iterator<Item = &Session> {
         self.sessions()
+            .chain(self.mirrored())
             .filter(move |it| Party::Session(it.id) != caller && self.reaches(caller, it.machine))
     }
 
@@ -37,18 +38,27 @@ impl Broker<'_> {
         self.machines().filter(move |machine| self.reaches(caller, machine.id))
     }
 
-    /// Whether `from` may open contact with a machine. The operator reaches all.
+    /// Whether `from` may open contact with a machine.
     pub fn reaches(&self, from: Party, to: MachineId) -> bool {
-        from == Party::Operator
+        self.operator_reaches(from, to)
             || self.machine_of(from).is_some_and(|from| self.machine_reaches(from, to))
     }
 
+    /// The operator reaches all that this host does.
+    fn operator_reaches(&self, from: Party, to: MachineId) -> bool {
+        from == Party::Operator && self.role(to) != Role::Near
+    }
+
+    /// A mirror works one way, and leads no further.
     fn machine_reaches(&self, from: MachineId, to: MachineId) -> bool {
-        from == to
-            || self.machine(from).is_some_and(|machine| match &machine.reach {
-                Reach::All => true,
-                Reach::Only(machines) => machines.contains(&to),
-            })
+        let reach = self.machine(from).map(|machine| &machine.reach);
+        match (self.role(from), self.role(to), reach) {
+            (Role::Guest, Role::Guest, _) if from == to => true,
+            (Role::Guest, Role::Guest, Some(Reach::Only(machines))) => machines.contains(&to),
+            (Role::Guest, Role::Guest | Role::Far, Some(Reach::All)) => true,
+            (Role::Near, Role::Guest, _) => true,
+            _ => false,
+        }
     }
 }
 
@@ -62,7 +72,9 @@ impl Step<'_, '_> {
         (to, machine): (SessionId, MachineId),
     ) -> Result<(), Refusal> {
         let opens_contact = kind == Kind::Message || kind.opens_exchange();
-        if !opens_contact || from == Party::Operator || self.broker.machine_reaches(origin, machine)
+        if !opens_contact
+            || self.broker.operator_reaches(from, machine)
+            || self.broker.machine_reaches(origin, machine)
         {
             return Ok(());
         }
@@ -103,6 +115,7 @@ impl Step<'_, '_> {
                 step.turn_down(envelope, Cause::Refused(refusal));
             }
         };
-        self.each_slip(to, |slip| slip.envelope.standing.is_pending(), stop);
+        let can_stop = |it: Standing| it.is_pending() && !it.is_abroad();
+        self.each_slip(to, |slip| can_stop(slip.envelope.standing), stop);
     }
 }

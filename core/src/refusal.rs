@@ -1,10 +1,13 @@
 //! Why an input was refused.
 
+use serde::{Deserialize, Serialize};
+
 use crate::word::words;
 use crate::{ExchangeId, InvalidName, MachineId, MessageId, SessionId, Span, Status};
 
 words! {
     /// The error code of a refusal, as callers see it.
+    #[derive(Serialize, Deserialize)]
     pub enum Code {
         /// The caller cannot be told apart from another session.
         NoIdentity = "no_identity",
@@ -93,6 +96,10 @@ pub enum Refusal {
     OutOfReach,
     /// This session is archived.
     Archived(SessionId),
+    /// This session is a stand-in, and only its own host can do that.
+    Remote(SessionId),
+    /// The request came from this host, which has given it up since it was withheld.
+    GivenUp(MachineId),
     /// This machine is not connected, and has no `start` command.
     MachineOff(MachineId),
     /// The tool is for the other end of this exchange.
@@ -122,6 +129,8 @@ pub enum Refusal {
     Withheld(MessageId),
     /// Screening or copying this message failed. The world has the cause.
     Failed(MessageId, Code),
+    /// The recipient's host refused the message, by its own rules.
+    There(MachineId, Code),
 }
 
 /// What there are too many of.
@@ -181,7 +190,9 @@ impl Refusal {
             RateLimited(_) => Code::RateLimited,
             InboxFull(_) => Code::InboxFull,
             Withheld(_) => Code::Withheld,
-            Failed(_, code) => code,
+            Remote(_) => Code::Refused,
+            GivenUp(_) => Code::WrongState,
+            Failed(_, code) | There(_, code) => code,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Room in the tables: what is set aside for work that must not fail, and each machine's share.
 
-use crate::limits::{BLOCKED_CALLS, IN_TRANSIT, UNREAD, UNREAD_AGAIN, UNREAD_NOTES};
+use crate::limits::{BLOCKED_CALLS, IN_TRANSIT, SESSIONS, UNREAD, UNREAD_AGAIN, UNREAD_NOTES};
 use crate::refusal::require;
 use crate::{Broker, Envelope, Kind, Limit, MachineId, Party, Refusal, SessionId, Standing};
 
@@ -28,12 +28,15 @@ pub(crate) fn weight(envelope: &Envelope) -> usize {
         (envelope.from, envelope.kind),
         (Party::Session(_), _) | (Party::Operator, Kind::Answer)
     );
-    match envelope.standing {
-        _ if !causes_notes || envelope.told => 1,
+    let places = match envelope.standing {
+        _ if !causes_notes => return 1,
         Standing::Screening | Standing::Spooling => PER_MESSAGE,
-        Standing::Held | Standing::Landing | Standing::Ready => PER_MESSAGE - 1,
+        // Another host may yet hold it.
+        standing if standing.in_transit() && envelope.hold.is_none() => PER_MESSAGE,
+        standing if standing.is_pending() => PER_MESSAGE - 1,
         _ => PER_MESSAGE - 2,
-    }
+    };
+    places - usize::from(envelope.told)
 }
 
 /// A machine may take more of a table only while it has less than is still free. It can never take
@@ -44,9 +47,24 @@ fn within_share(machine: MachineId, taken: impl FnOnce() -> usize, free: usize) 
 
 impl Broker<'_> {
     pub(crate) fn check_seat_room(&self, machine: MachineId) -> Result<(), Refusal> {
-        let taken =
-            || self.seats.rows().iter().filter(|seat| seat.session.machine == machine).count();
-        require(within_share(machine, taken, self.seats.free()), Limit::Sessions)
+        let free = self.seats.free().min(SESSIONS.saturating_sub(self.own_seats()));
+        require(within_share(machine, || self.seats_on(machine), free), Limit::Sessions)
+    }
+
+    /// Stand-ins leave this host's own sessions their room: the limit, or half of a smaller table.
+    pub(crate) fn check_stand_in_room(&self, host: MachineId) -> Result<(), Refusal> {
+        let capacity = self.seats.rows().len() + self.seats.free();
+        let promised = SESSIONS.min(capacity / 2).saturating_sub(self.own_seats());
+        let free = self.seats.free().saturating_sub(promised);
+        require(within_share(host, || self.seats_on(host), free), Limit::Sessions)
+    }
+
+    fn own_seats(&self) -> usize {
+        self.seats.rows().len() - self.originals.rows().len()
+    }
+
+    fn seats_on(&self, machine: MachineId) -> usize {
+        self.seats.rows().iter().filter(|seat| seat.session.machine == machine).count()
     }
 
     pub(crate) fn check_exchange_room(&self, machine: MachineId) -> Result<(), Refusal> {
@@ -93,7 +111,8 @@ impl Broker<'_> {
         let competes = |other: &&Envelope| {
             other.id != envelope.id
                 && !other.reserved
-                && (other.standing == Standing::Unread || other.standing.in_transit())
+                && (matches!(other.standing, Standing::Unread | Standing::HeldThere)
+                    || other.standing.in_transit())
                 && (other.kind == Kind::Report) == (envelope.kind == Kind::Report)
         };
         require(

@@ -6,7 +6,7 @@ use crate::limits::{PATH_BYTES, TEXT_BYTES, TITLE_CHARS};
 use crate::refusal::require;
 use crate::{
     Address, Body, Call, Delegation, Digest, Envelope, Exchange, Kind, Life, Limit, Lookup,
-    MachineId, MessageId, Opening, Party, Refusal, SessionId, Status,
+    MachineId, MessageId, Opening, Party, Refusal, SessionId, State, Status,
 };
 
 /// Where a message is going.
@@ -28,7 +28,9 @@ impl Step<'_, '_> {
         check_arguments(call)?;
         if kind == Kind::Message || kind.opens_exchange() {
             require(
-                from == Party::Operator || self.broker.scopes(from).send().value,
+                from == Party::Operator
+                    || self.broker.host_of(from).is_some()
+                    || self.broker.scopes(from).send().value,
                 Refusal::Disabled("send"),
             )?;
         }
@@ -141,7 +143,7 @@ impl Step<'_, '_> {
                 let machine = live.or_else(|| Some(self.world.archived(Lookup::Id(to))?.machine));
                 let machine = machine.ok_or(Refusal::UnknownSession)?;
                 self.check_reach(kind, (from, envelope.origin), (to, machine))?;
-                require(live.is_some(), Refusal::Archived(to))?;
+                require(self.broker.state(to) != State::Archived, Refusal::Archived(to))?;
                 if let (Kind::Request, Party::Session(asker)) = (kind, from) {
                     require(asker != to, Refusal::SelfRequest)?;
                     self.broker.check_new_exchange(asker, envelope.origin)?;

@@ -1,12 +1,15 @@
 //! A session: what is stored of it, and what the broker knows only while it runs.
 
+use serde::{Deserialize, Serialize};
+
 use crate::calls::Desk;
+use crate::hosts::Afar;
 use crate::needs::Needs;
 use crate::table::{Chain, Keyed};
 use crate::word::words;
 use crate::{
-    Activity, Broker, Class, Digest, MachineId, Name, Notice, Party, Policy, Presence, Scopes,
-    SessionId, Time,
+    Activity, Broker, Class, Connection, Digest, MachineId, Name, Notice, Party, Policy, Presence,
+    Scopes, SessionId, Time,
 };
 
 words! {
@@ -42,6 +45,7 @@ impl Life {
 
 words! {
     /// A session's state, as agents and the operator see it.
+    #[derive(Serialize, Deserialize)]
     pub enum State {
         /// It has not reached its prompt yet.
         Starting = "starting",
@@ -69,6 +73,8 @@ pub struct Session {
     pub id: SessionId,
     /// Where it runs.
     pub machine: MachineId,
+    /// If it is a [stand-in](crate::hosts), and its machine another host: its id there.
+    pub original: Option<SessionId>,
     /// Its automatic name.
     pub name: Name,
     /// The name that it was given.
@@ -104,6 +110,11 @@ impl Session {
         self.class.min(profile)
     }
 
+    /// Whether this is its nickname or its automatic name, in any letter case.
+    pub fn is_called(&self, text: &str) -> bool {
+        self.label().is(text) || self.name.is(text)
+    }
+
     /// What to call it: its nickname, or else its automatic name.
     pub fn label(&self) -> &Name {
         self.nickname.as_ref().unwrap_or(&self.name)
@@ -132,6 +143,7 @@ pub(crate) struct Seat {
     /// The notice that the current link last carried.
     pub notice: Option<Notice>,
     pub needs: Needs,
+    pub afar: Afar,
 
     /// When it has to be settled again, whatever else happens.
     pub due: Time,
@@ -153,6 +165,7 @@ impl Seat {
             launch_ordered: false,
             notice: None,
             needs: Needs::default(),
+            afar: Afar::NEW,
             due: Time::NEVER,
             unsettled: None,
         }
@@ -177,15 +190,20 @@ impl Broker<'_> {
         self.seats.get(id).map(|seat| &seat.session)
     }
 
-    /// Every unarchived session that has begun, oldest first.
+    /// Every unarchived session of this host's that has begun, oldest first.
     pub fn sessions(&self) -> impl Iterator<Item = &Session> + Clone {
         let sessions = self.seats.rows().iter().map(|seat| &seat.session);
-        sessions.filter(|session| session.life != Life::Planned)
+        sessions.filter(|session| session.life != Life::Planned && session.original.is_none())
     }
 
     /// The state of a session.
     pub fn state(&self, id: SessionId) -> State {
         let Some(seat) = self.seats.get(id) else { return State::Archived };
+        if seat.session.original.is_some() {
+            let linked = self.connection(seat.session.machine) == Connection::Connected;
+            let gone = seat.afar.state == State::Archived;
+            return if linked || gone { seat.afar.state } else { State::Unreachable };
+        }
         match (seat.session.life, seat.presence.map(|presence| presence.activity)) {
             (Life::Archived, _) => State::Archived,
             (Life::Ended | Life::Lost, _) => State::Ended,

@@ -37,6 +37,8 @@ pub enum Reason<'a> {
     Flagged,
     /// It is held for this reason.
     Held(Hold),
+    /// This host holds it, for a reason of its own.
+    There(MachineId),
     /// The operator trusts these two from now on.
     Always,
     /// What held it no longer applies.

@@ -7,6 +7,7 @@
 //!
 //! A message without files skips `Spooling` and `Landing`, and most go all the way in the step that
 //! accepts them. The others are stored at each stage, so a restart picks them up where they stood.
+//! One to another host leaves from `Ready`: see [`hosts`](crate::hosts).
 
 use crate::broker::Step;
 use crate::limits::NOTICE_PATIENCE;
@@ -25,7 +26,7 @@ impl Broker<'_> {
             && self.scopes(envelope.to).screening().value == Screening::Withhold
     }
 
-    fn is_behind_another(&self, envelope: &Envelope, to: SessionId) -> bool {
+    pub(crate) fn is_behind_another(&self, envelope: &Envelope, to: SessionId) -> bool {
         let mut earlier = self.mailbox(to).take_while(|other| other.id < envelope.id);
         earlier.any(|other| other.from == envelope.from && other.standing.in_transit())
     }
@@ -82,9 +83,11 @@ impl Step<'_, '_> {
 
     /// Sends on a message that nothing holds.
     pub fn send_on(&mut self, envelope: Envelope) {
-        let next =
-            envelope.to.session().is_some_and(|to| !self.broker.is_behind_another(&envelope, to));
-        match (envelope.files, next) {
+        let crosses = self.broker.host_of(envelope.to).is_some();
+        let is_first = |to| !self.broker.is_behind_another(&envelope, to);
+        let next = !crosses && envelope.to.session().is_some_and(is_first);
+        // Files cross from the spool, where those of a held message are already.
+        match (envelope.files && !(crosses && envelope.hold.is_some()), next) {
             (true, _) => _ = self.shift(envelope, Standing::Landing),
             (false, false) => _ = self.shift(envelope, Standing::Ready),
             (false, true) => self.relay(envelope),
@@ -94,7 +97,10 @@ impl Step<'_, '_> {
     /// Moves each message to a session on, as far as it can go.
     pub fn advance_transit(&mut self, to: SessionId, alarm: &mut Alarm) {
         let waits = |slip: &Slip| slip.envelope.standing.is_pending() && !slip.dispatched;
+        let crosses = self.broker.host_of(to.into()).is_some();
         self.each_slip(to, waits, |step, envelope| match envelope.standing {
+            Standing::Ready | Standing::Crossing if crosses => step.cross(envelope, to, alarm),
+            Standing::HeldThere => {}
             Standing::Held => step.expire_if_due(envelope, alarm),
             Standing::Ready if step.broker.is_behind_another(&envelope, to) => {}
             Standing::Ready => step.relay(envelope),
@@ -109,6 +115,9 @@ impl Step<'_, '_> {
         let (effect, machines) = match (envelope.standing, envelope.hold) {
             (Standing::Screening, _) => (Effect::Screen(envelope), [source, None]),
             (Standing::Spooling, _) => (Effect::Copy(envelope, Route::ToSpool), [source, None]),
+            _ if self.broker.host_of(envelope.to).is_some() => {
+                (Effect::Copy(envelope, Route::ToSpool), [source, None])
+            }
             (_, Some(_)) => (Effect::Copy(envelope, Route::FromSpool), [None, destination]),
             (_, None) => (Effect::Copy(envelope, Route::Direct), [source, destination]),
         };
@@ -159,11 +168,14 @@ impl Step<'_, '_> {
         Ok(())
     }
 
-    /// Makes a message visible.
     fn relay(&mut self, envelope: Envelope) {
-        if let Err(refusal) = self.recheck(&envelope) {
-            return self.turn_down(envelope, Cause::Refused(refusal));
+        match self.recheck(&envelope) {
+            Ok(()) => self.make_visible(envelope),
+            Err(refusal) => self.turn_down(envelope, Cause::Refused(refusal)),
         }
+    }
+
+    pub fn make_visible(&mut self, envelope: Envelope) {
         let envelope = self.shift(envelope, Standing::Unread);
         self.record(&envelope, Decision::Relayed, envelope.flagged.then_some(Reason::Flagged));
         self.exchange_relayed(&envelope);

@@ -26,6 +26,8 @@ impl Step<'_, '_> {
         always: bool,
     ) -> Result<(), Refusal> {
         let mut envelope = Envelope { approved: true, reserved: false, ..self.withheld(id)? };
+        let given_up = envelope.kind == Kind::Request && self.broker.came_from_afar(&envelope);
+        require(!given_up, Refusal::GivenUp(envelope.origin))?;
         let mut stem = None;
         let target = self.target_again(&envelope, call, &mut stem)?;
         let machine = self.check_target(&mut envelope, &target)?;

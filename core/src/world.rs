@@ -1,5 +1,6 @@
 //! What a broker acts on, and what it asks about the past.
 
+use crate::hosts::{Crossing, Tidings};
 use crate::wire::{Caller, Order};
 use crate::{
     Address, Batch, Call, CallId, Class, Contact, Digest, Envelope, Exchange, ExchangeId,
@@ -21,6 +22,9 @@ pub trait World {
 
     /// The last message that this call made, whatever became of it.
     fn receipt(&mut self, from: Party, call: CallId) -> Option<Envelope>;
+
+    /// The call that made a message.
+    fn call_of(&mut self, id: MessageId) -> Option<CallId>;
 
     /// A message as it was last stored.
     fn message(&mut self, id: MessageId) -> Option<Envelope>;
@@ -47,10 +51,12 @@ pub trait World {
 pub enum Lookup<'a> {
     /// By its id.
     Id(SessionId),
-    /// By its nickname, its automatic name or a prefix of its id.
+    /// By its nickname, its automatic name or a prefix of its id. Never a stand-in.
     Address(Address<'a>),
     /// By its conversation, on this machine.
     Conversation(MachineId, Digest),
+    /// A stand-in, by its host and the id that its session has there.
+    Original(MachineId, SessionId),
 }
 
 /// What a message says.
@@ -132,6 +138,10 @@ pub enum Effect<'a> {
     },
     /// Send a guest any other order.
     Order(MachineId, SessionId, Order<'static>),
+    /// Send another host this message, with its text and the names of its files filled in.
+    Cross(MachineId, Crossing<'static>),
+    /// Send another host anything else.
+    Tell(MachineId, Tidings<'static>),
     /// Run a machine's `start` command.
     Start(MachineId),
     /// A session has begun to need the operator for this reason.
@@ -143,7 +153,7 @@ pub enum Effect<'a> {
 pub enum Route {
     /// From the sender's machine to the recipient's inbox.
     Direct,
-    /// From the sender's machine to the host, for as long as the message is held.
+    /// From the sender's machine to the host, for as long as the message is held or crossing.
     ToSpool,
     /// From there to the recipient's inbox.
     FromSpool,
@@ -189,7 +199,9 @@ pub enum Reply {
 pub enum Progress {
     /// It is still being screened or copied, or its delegate started. A note will follow.
     Sending,
-    /// It waits for the operator.
+    /// It waits for the link to its recipient's host. A note will follow.
+    Queued,
+    /// It waits for the operator, here or on its recipient's host.
     Held,
     /// Its recipient can read it.
     Relayed,

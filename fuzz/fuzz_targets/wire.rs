@@ -2,6 +2,7 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
+use recado_core::hosts::HostToHost;
 use recado_core::limits::FRAME_BYTES;
 use recado_core::parcel::{Chore, Piece};
 use recado_core::wire::{self, GuestToHost, GuestToShim, HostToGuest, ShimToGuest};
@@ -29,6 +30,7 @@ fuzz_target!(|bytes: &[u8]| {
     round_trip!(GuestToShim, body);
     round_trip!(GuestToHost, body);
     round_trip!(HostToGuest, body);
+    round_trip!(HostToHost, body);
     round_trip!(Chore, body);
     round_trip!(Piece, body);
 });

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use recado_core::wire::{Caller, Request};
 use recado_core::{
     Broker, CallId, Config, Effect, Incoming, Input, Machine, MachineId, Reach, Refusal, Reply,
-    Screened, SessionId, Setup, Span, Storage, Time,
+    Role, Screened, SessionId, Setup, Span, Storage, Time,
 };
 use self_cell::{MutBorrow, self_cell};
 
@@ -91,6 +91,7 @@ impl Scene {
         let machine = |(id, name): (MachineId, &str)| Machine {
             id,
             name: name.parse().expect("a name"),
+            role: Role::Guest,
             reach: Reach::All,
             startable: id == VM,
         };

@@ -50,12 +50,18 @@ pub struct Store {
     /// Each message's text, and when it was sent.
     bodies: BTreeMap<MessageId, (String, Time)>,
     receipts: BTreeMap<(Party, CallId), MessageId>,
+    calls: BTreeMap<MessageId, CallId>,
 }
 
 impl Store {
     /// A message as its reader would quote it: `kind: text`.
     pub fn quote(&self, id: MessageId) -> String {
         format!("{}: {}", self.records.envelopes[&id].kind, self.bodies[&id].0)
+    }
+
+    /// A message's text.
+    pub fn text(&self, id: MessageId) -> &str {
+        &self.bodies[&id].0
     }
 
     /// Whether a decision on this message is on the timeline.
@@ -92,6 +98,8 @@ fn gist(note: Note<'_>) -> String {
     match note {
         Note::Relayed(_) => "relayed".into(),
         Note::Held(_, hold) => format!("held for {hold}"),
+        Note::HeldThere(..) => "held there".into(),
+        Note::AnsweredThere(..) => "answered there".into(),
         Note::NotSent(_, cause) => format!("not sent, {cause:?}"),
         Note::Unread(_, cause) => format!("unread, {cause:?}"),
         Note::Idle { ended, .. } => if ended { "ended" } else { "idle" }.into(),
@@ -138,6 +146,8 @@ impl World for Store {
                 Effect::Launch { machine, session, number, notice }
             }
             Effect::Order(machine, session, order) => Effect::Order(machine, session, order),
+            Effect::Cross(host, crossing) => Effect::Cross(host, crossing),
+            Effect::Tell(host, tidings) => Effect::Tell(host, tidings),
             Effect::Start(machine) => Effect::Start(machine),
             Effect::Needs(session, need) => Effect::Needs(session, need),
         };
@@ -149,6 +159,7 @@ impl World for Store {
             // The text that a `close` or `cancel` sets aside is not its call's receipt.
             let earlier = self.receipt(envelope.from, call).filter(was_accepted);
             assert!(earlier.is_none_or(|it| it.kind.ends_exchange()), "{call:?} applied twice");
+            self.calls.insert(envelope.id, call);
             self.receipts.insert((envelope.from, call), earlier.map_or(envelope.id, |it| it.id));
         }
         let text = match body {
@@ -165,6 +176,10 @@ impl World for Store {
 
     fn receipt(&mut self, from: Party, call: CallId) -> Option<Envelope> {
         self.message(*self.receipts.get(&(from, call))?)
+    }
+
+    fn call_of(&mut self, id: MessageId) -> Option<CallId> {
+        self.calls.get(&id).copied()
     }
 
     fn message(&mut self, id: MessageId) -> Option<Envelope> {
@@ -185,10 +200,11 @@ impl World for Store {
     fn archived(&mut self, lookup: Lookup<'_>) -> Option<Session> {
         let fits = |it: &&Session| match lookup {
             Lookup::Id(id) => it.id == id,
+            Lookup::Original(host, id) => (it.machine, it.original) == (host, Some(id)),
+            Lookup::Address(_) if it.original.is_some() => false,
             Lookup::Address(address) => {
                 let text = address.as_str();
-                it.label().is(text)
-                    || it.name.is(text)
+                it.is_called(text)
                     || Prefix::parse(text).is_some_and(|prefix| it.id.starts_with(prefix))
             }
             Lookup::Conversation(machine, digest) => {

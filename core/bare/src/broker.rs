@@ -3,7 +3,7 @@
 use recado_core::wire::{Caller, Request};
 use recado_core::{
     Body, Call, CallId, Class, Config, Digest, Effect, Envelope, Exchange, Files, Incoming, Input,
-    Lookup, Machine, MachineId, MessageId, Opening, Party, Prefix, Reach, Screened, Session,
+    Lookup, Machine, MachineId, MessageId, Opening, Party, Prefix, Reach, Role, Screened, Session,
     SessionId, Setup, Span, Storage, Time, World,
 };
 
@@ -13,7 +13,8 @@ pub fn relay_a_message() -> Option<bool> {
     let mut broker = storage.broker(1);
     let (now, machine) = (Time(0), MachineId::LOCAL);
     let name = "local".parse().ok()?;
-    let machines = &[Machine { id: machine, name, reach: Reach::All, startable: false }];
+    let machines =
+        &[Machine { id: machine, name, role: Role::Guest, reach: Reach::All, startable: false }];
     broker.open(now, Setup { config: Config::default(), machines }, [], &mut Void).ok()?;
 
     let [ann, bob] = ["ann", "bob"].map(|name| {
@@ -51,6 +52,10 @@ impl World for Void {
     }
 
     fn receipt(&mut self, _: Party, _: CallId) -> Option<Envelope> {
+        None
+    }
+
+    fn call_of(&mut self, _: MessageId) -> Option<CallId> {
         None
     }
 

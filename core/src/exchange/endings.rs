@@ -90,8 +90,13 @@ impl Step<'_, '_> {
 
     /// Whether the worker may have read the opening.
     fn has_seen(&self, exchange: &Exchange) -> bool {
-        let lent = |slip: &Slip| slip.envelope.id == exchange.opening && slip.lent.is_some();
-        exchange.phase > Status::Starting || self.broker.slips_of(exchange.worker).any(lent)
+        let crosses = self.broker.host_of(exchange.worker.into()).is_some();
+        let left = |it: Standing| crosses && (it.is_abroad() || it == Standing::Unread);
+        let out = |slip: &Slip| {
+            slip.envelope.id == exchange.opening
+                && (slip.lent.is_some() || left(slip.envelope.standing))
+        };
+        exchange.phase > Status::Starting || self.broker.slips_of(exchange.worker).any(out)
     }
 
     /// Posts the message that ends an exchange. A worker that never saw it begin is not troubled.

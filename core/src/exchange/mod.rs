@@ -19,7 +19,7 @@ use crate::broker::Step;
 use crate::limits::QUESTIONS;
 use crate::table::{Chain, Keyed};
 use crate::word::words;
-use crate::{Broker, Effect, ExchangeId, MessageId, Record, SessionId, Time};
+use crate::{Broker, Effect, ExchangeId, Kind, MessageId, Record, SessionId, Standing, Time};
 
 words! {
     /// The state of an exchange.
@@ -157,11 +157,6 @@ impl Exchange {
     pub(crate) fn has_question(&self, id: MessageId) -> bool {
         self.questions.iter().any(|question| question.id == id)
     }
-
-    /// When its reply was read, if it is a request that is open only for a follow-up.
-    pub(crate) fn answered(&self) -> Option<Time> {
-        self.reply_read.filter(|_| self.request && self.status() == Status::Delivered)
-    }
 }
 
 impl Keyed for Exchange {
@@ -194,6 +189,19 @@ impl Broker<'_> {
     /// The open exchanges that a session knows of: those it asked for, then those it works in.
     pub fn exchanges_of(&self, id: SessionId) -> impl Iterator<Item = &Exchange> + Clone {
         self.asked_by(id).chain(self.worked_by(id).filter(move |exchange| exchange.is_known_to(id)))
+    }
+
+    /// When a request's reply was read, if it is open only for a follow-up and none is on its way.
+    pub(crate) fn answered(&self, exchange: &Exchange) -> Option<Time> {
+        let delivered = exchange.request && exchange.status() == Status::Delivered;
+        let steered = || self.steers(exchange).any(Standing::is_pending);
+        exchange.reply_read.filter(|_| delivered && !steered())
+    }
+
+    /// Where each live steer in an exchange stands.
+    pub(crate) fn steers(&self, exchange: &Exchange) -> impl Iterator<Item = Standing> {
+        let own = self.mailbox(exchange.worker).filter(|it| it.exchange == Some(exchange.id));
+        own.filter(|it| it.kind == Kind::Steer).map(|it| it.standing)
     }
 
     pub(crate) fn asked_by(&self, id: SessionId) -> impl Iterator<Item = &Exchange> + Clone {
@@ -258,6 +266,7 @@ impl Step<'_, '_> {
     fn store_exchange(&mut self, exchange: Exchange) {
         self.broker.touch(exchange.asker);
         self.broker.touch(exchange.worker);
+        self.tell_outcome(&exchange);
         self.emit(Effect::Store(Record::Exchange(exchange)));
     }
 }

@@ -59,7 +59,7 @@ impl Broker<'_> {
         again: Option<ExchangeId>,
     ) -> Result<(), Refusal> {
         let open =
-            self.asked_by(asker).filter(|it| it.answered().is_none() && Some(it.id) != again);
+            self.asked_by(asker).filter(|it| self.answered(it).is_none() && Some(it.id) != again);
         require(open.count() < OPEN_EXCHANGES, Limit::OpenExchanges)
     }
 
@@ -73,6 +73,8 @@ impl Broker<'_> {
             _ if exchange.phase.is_final() => false,
             Kind::Ask | Kind::Report | Kind::Deliver => exchange.phase >= Status::Working,
             Kind::Steer => !exchange.phase.is_unseen(),
+            // The asker's host has a delivery, perhaps one that its operator let through late.
+            Kind::Close if self.came_from_afar(envelope) => true,
             Kind::Close => exchange.status() == Status::Delivered,
             _ => true,
         };
@@ -87,9 +89,9 @@ impl Broker<'_> {
                 self.check_open_exchanges(exchange.asker, Some(exchange.id))
             }
             Kind::Deliver => {
-                let steer =
-                    |it: &Envelope| it.kind == Kind::Steer && it.exchange == Some(exchange.id);
-                require(!self.unread(exchange.worker).any(steer), Refusal::SteerUnread)
+                // Where the two cross between hosts, the steer counts as first at both ends.
+                let unread = |standing| matches!(standing, Standing::Unread | Standing::Crossing);
+                require(!self.steers(exchange).any(unread), Refusal::SteerUnread)
             }
             _ => Ok(()),
         }
@@ -126,13 +128,16 @@ impl Step<'_, '_> {
             (Kind::Answer, Some(ask)) if envelope.from == Party::Operator => {
                 self.withdraw_questions(asker, |other| other.id == ask);
                 self.say(asker.into(), Some(id), Note::Answered { ask, answer: envelope.id });
+                if let Some(host) = self.broker.host_of(asker.into()) {
+                    self.recount_question(host, ask);
+                }
             }
             _ => {}
         }
     }
 
     /// Takes back unread questions that can no longer be answered.
-    fn withdraw_questions(&mut self, asker: SessionId, closed: impl Fn(&Envelope) -> bool) {
+    pub fn withdraw_questions(&mut self, asker: SessionId, closed: impl Fn(&Envelope) -> bool) {
         let fits = |Slip { envelope, .. }: &Slip| {
             envelope.kind == Kind::Ask && envelope.standing == Standing::Unread && closed(envelope)
         };

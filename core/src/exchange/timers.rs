@@ -22,8 +22,10 @@ impl Step<'_, '_> {
     /// Closes an asker's requests whose reply it read long ago, or many requests ago.
     pub fn lapse_requests(&mut self, asker: SessionId, alarm: &mut Alarm) {
         loop {
-            let answered =
-                self.broker.asked_by(asker).filter_map(|it| Some((it.answered()?, it.id)));
+            let answered = self
+                .broker
+                .asked_by(asker)
+                .filter_map(|it| Some((self.broker.answered(it)?, it.id)));
             let Some((read, oldest)) = answered.clone().min() else { return };
             if answered.count() <= ANSWERED_REQUESTS && !alarm.rings(read + DAY) {
                 return;

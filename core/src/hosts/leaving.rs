@@ -1,0 +1,269 @@
+//! A message to a stand-in: it crosses, and then stands here as it stands there.
+//!
+//! ```text
+//! Ready ─▶ Crossing ─┬──────────────┬─▶ Unread ─▶ Read
+//!                    └─▶ HeldThere ─┘
+//! ```
+//!
+//! One message of each sender crosses at a time, which keeps their order whatever is repeated.
+
+use super::{Crossing, Fate, Mark, Neglect, Purpose, Tidings};
+use crate::broker::Step;
+use crate::limits::{CROSSING_PAUSE, CROSSING_RETRIES, LONGEST_CROSSING_PAUSE, NOTICE_PATIENCE};
+use crate::mailbox::Slip;
+use crate::time::Alarm;
+use crate::{
+    Cause, Code, Connection, Decision, Effect, Envelope, Exchange, Files, Kind, Lookup, MachineId,
+    MessageId, Note, Party, Progress, Refusal, SessionId, Span, Standing, State, Status, Verdict,
+};
+
+/// Whether the other host may have a message, and has not said its last about it.
+fn is_abroad(slip: &Slip) -> bool {
+    slip.envelope.standing.is_abroad() || !slip.envelope.standing.is_pending()
+}
+
+/// Whether it is a `close` or `cancel` itself. A text that was kept back from one comes after its
+/// exchange has ended, so that crosses as a plain message.
+fn concludes(envelope: &Envelope) -> bool {
+    envelope.kind.ends_exchange() && envelope.hold.is_none() && !envelope.approved
+}
+
+impl Step<'_, '_> {
+    /// Sends a message that is `Ready` or `Crossing`, if its turn has come.
+    pub(crate) fn cross(&mut self, envelope: Envelope, to: SessionId, alarm: &mut Alarm) {
+        let Some(seat) = self.broker.seats.get(to) else { return };
+        let (host, rest) = (seat.session.machine, seat.afar.rest);
+        if self.broker.connection(host) != Connection::Connected {
+            self.progress(&envelope, Progress::Queued);
+            return;
+        }
+        if envelope.standing == Standing::Ready && !concludes(&envelope) {
+            if self.broker.is_behind_another(&envelope, to) || !alarm.rings(rest) {
+                return;
+            }
+            if let Err(refusal) = self.recheck(&envelope) {
+                return self.turn_down(envelope, Cause::Refused(refusal));
+            }
+        }
+        let Some(crossing) = self.crossing(&envelope, to) else {
+            return self.turn_down(envelope, Cause::Refused(Refusal::UnknownExchange));
+        };
+        if envelope.standing == Standing::Ready {
+            self.shift(envelope, Standing::Crossing);
+        }
+        self.broker.slip_mut(to, envelope.id).into_iter().for_each(|slip| slip.dispatched = true);
+        self.emit(Effect::Cross(host, crossing));
+    }
+
+    /// A message in the other host's terms, less its text and files.
+    fn crossing(&mut self, envelope: &Envelope, to: SessionId) -> Option<Crossing<'static>> {
+        let purpose = match envelope.kind {
+            Kind::Request => Purpose::Request,
+            Kind::Answer => Purpose::Answer(self.world.call_of(envelope.ask?)?.crossing()),
+            Kind::Steer => Purpose::Steer(self.exchange_of(envelope)?.opening),
+            Kind::Ask => Purpose::Ask(self.opening_there(envelope)?),
+            Kind::Report => Purpose::Report(self.opening_there(envelope)?),
+            Kind::Deliver => Purpose::Deliver(self.opening_there(envelope)?),
+            _ if concludes(envelope) => match self.exchange_of(envelope)? {
+                Exchange { opening, phase: Status::Accepted, .. } => {
+                    Purpose::Close(opening, Verdict::Accepted)
+                }
+                Exchange { opening, phase: Status::Rejected, .. } => {
+                    Purpose::Close(opening, Verdict::Rejected)
+                }
+                Exchange { opening, .. } => Purpose::Cancel(opening),
+            },
+            _ => Purpose::Message(envelope.watched),
+        };
+        let from = self.speaker(envelope).and_then(|id| {
+            let live = self.broker.session(id).cloned();
+            live.or_else(|| self.world.archived(Lookup::Id(id)))
+        });
+        Some(Crossing {
+            message: envelope.id,
+            from: from.map(|session| self.broker.card(&session)),
+            to: self.broker.session(to)?.original?,
+            purpose,
+            text: "",
+            files: Files::new(),
+        })
+    }
+
+    /// The session that a message is from, as the other host sees it. What the operator or the host
+    /// does in an asker's place is the asker's there.
+    fn speaker(&mut self, envelope: &Envelope) -> Option<SessionId> {
+        envelope.from.session().or_else(|| Some(self.exchange_of(envelope)?.asker))
+    }
+
+    fn exchange_of(&mut self, envelope: &Envelope) -> Option<Exchange> {
+        let id = envelope.exchange?;
+        self.broker.exchange(id).cloned().or_else(|| self.world.finished(id.into(), None))
+    }
+
+    /// The id that the opening of a worker's exchange has at the asker's end.
+    fn opening_there(&mut self, envelope: &Envelope) -> Option<MessageId> {
+        let opening = self.exchange_of(envelope)?.opening;
+        Some(self.world.call_of(opening)?.crossing())
+    }
+
+    pub(super) fn inquire_after_messages(&mut self, host: MachineId, to: SessionId) {
+        self.each_slip(to, is_abroad, |step, envelope| {
+            let mark = Mark { from: step.speaker(&envelope), message: envelope.id };
+            step.tell_host(host, Tidings::AfterMessage(mark));
+        });
+    }
+
+    /// Tells the senders whose messages have waited too long for a link.
+    pub(crate) fn tell_of_lost_link(&mut self, to: SessionId, alarm: &mut Alarm) {
+        let Some(host) = self.broker.host_of(to.into()) else { return };
+        let Some(lost) = self.broker.lost_since(host) else { return };
+        let waits = |slip: &Slip| {
+            let Envelope { standing, told, kind, .. } = slip.envelope;
+            (standing.is_abroad() || matches!(standing, Standing::Ready | Standing::Unread))
+                && !told
+                && !kind.ends_exchange()
+        };
+        self.each_slip(to, waits, |step, envelope| {
+            if alarm.rings(lost.max(envelope.since) + NOTICE_PATIENCE) {
+                step.give_up(envelope, Cause::LinkDown(host));
+            }
+        });
+    }
+
+    /// Has a message follow its copy on the other host. Fates can be missed, so any may come next.
+    pub(super) fn meet_fate(&mut self, host: MachineId, id: MessageId, fate: Fate) {
+        let to = self.world.message(id).map(|envelope| envelope.to);
+        let to = to.filter(|&to| self.broker.host_of(to) == Some(host)).and_then(Party::session);
+        let Some(to) = to else { return };
+        let slip = self.broker.slips_of(to).find(|slip| slip.envelope.id == id);
+        let Some(envelope) = slip.filter(|slip| is_abroad(slip)).map(|slip| slip.envelope) else {
+            return;
+        };
+        match (fate, envelope.standing) {
+            // It is being sent again, or has come to nothing new.
+            (Fate::Unknown, Standing::Crossing) => {}
+            // Whatever that host made of it, the exchange is over at both ends.
+            _ if concludes(&envelope) => _ = self.shift(envelope, Standing::Read),
+            (Fate::Unread | Fate::Neglected(_) | Fate::Read(_) | Fate::Withdrawn, _) => {
+                self.follow(envelope, to, host, fate)
+            }
+            (Fate::Unknown, Standing::Unread | Standing::Read) => self.forgotten(envelope, host),
+            (_, Standing::Unread | Standing::Read) => {}
+            (Fate::Held, Standing::Crossing) => self.held_there(envelope, host),
+            (Fate::Held, _) => {}
+            (Fate::Braked(wait), _) if self.broker.sender_waiting(&envelope).is_some() => {
+                self.turn_down(envelope, Cause::Refused(Refusal::RateLimited(wait)))
+            }
+            // A queue that built up while the link was down goes at the pace that is allowed.
+            (Fate::Braked(wait), _) => self.try_again(envelope, to, wait),
+            (Fate::Refused(Code::Unavailable), Standing::Crossing)
+                if envelope.resumes < CROSSING_RETRIES =>
+            {
+                let envelope = Envelope { resumes: envelope.resumes + 1, ..envelope };
+                self.try_again(envelope, to, Span::ZERO)
+            }
+            (Fate::Refused(code), _) => {
+                self.turn_down(envelope, Cause::Refused(Refusal::There(host, code)))
+            }
+            (Fate::Unknown, _) => self.turn_down(envelope, Cause::Forgotten(host)),
+            (Fate::Denied, _) => self.turn_down(envelope, Cause::Operator),
+            (Fate::Expired, _) => self.turn_down(envelope, Cause::Expired),
+        }
+    }
+
+    fn try_again(&mut self, envelope: Envelope, to: SessionId, wait: Span) {
+        if envelope.standing == Standing::Crossing {
+            let rest = self.now + wait.clamp(CROSSING_PAUSE, LONGEST_CROSSING_PAUSE);
+            self.change_afar(to, |afar| afar.rest = rest);
+            self.shift(envelope, Standing::Ready);
+        }
+    }
+
+    fn held_there(&mut self, envelope: Envelope, host: MachineId) {
+        let envelope = self.shift(envelope, Standing::HeldThere);
+        self.record(&envelope, Decision::Held, Some(crate::Reason::There(host)));
+        self.exchange_held(&envelope);
+        // One that was held here too has used up the room for such a note.
+        if !self.progress(&envelope, Progress::Held) && envelope.hold.is_none() {
+            self.tell_sender(&envelope, Note::HeldThere(&envelope, host));
+        }
+    }
+
+    /// The other host has relayed a message, so no check here can stop it any more.
+    fn follow(&mut self, envelope: Envelope, to: SessionId, host: MachineId, fate: Fate) {
+        if envelope.standing.is_pending() {
+            if envelope.files {
+                self.emit(Effect::Discard(envelope));
+            }
+            self.make_visible(envelope);
+        }
+        let Some(envelope) = self.broker.envelope(to, envelope.id) else { return };
+        match (fate, envelope.standing) {
+            (Fate::Neglected(neglect), Standing::Unread) if !envelope.told => {
+                self.give_up(envelope, neglect.cause(host))
+            }
+            (Fate::Read(watched), _) => {
+                self.mark_read(to, &[envelope.id]);
+                if let Some(read) = self.broker.envelope(to, envelope.id).filter(|_| !watched) {
+                    let ended = matches!(self.broker.state(to), State::Ended | State::Archived);
+                    self.tell_watcher(read, ended);
+                }
+            }
+            // Its exchange has an outcome, which withdraws it.
+            (Fate::Withdrawn, _) if envelope.kind.opens_exchange() => {}
+            (Fate::Withdrawn, Standing::Unread) => {
+                self.withdraw(envelope);
+                if !envelope.kind.needs_open_exchange() {
+                    let cause = match envelope.kind {
+                        Kind::Message => Cause::Archived,
+                        _ => Cause::Refused(Refusal::Withdrawn),
+                    };
+                    self.tell_sender(&envelope, Note::Unread(&envelope, cause));
+                }
+            }
+            (Fate::Withdrawn, _) => self.tell_watcher(envelope, true),
+            _ => {}
+        }
+    }
+
+    /// The other host had a message and has lost it, as with its store.
+    fn forgotten(&mut self, envelope: Envelope, host: MachineId) {
+        let cause = Cause::Forgotten(host);
+        match envelope.exchange.filter(|_| envelope.kind.opens_exchange()) {
+            _ if envelope.standing == Standing::Read => self.tell_watcher(envelope, true),
+            Some(exchange) => self.fail(exchange, cause),
+            None => {
+                self.withdraw(envelope);
+                self.tell_sender(&envelope, Note::Unread(&envelope, cause));
+            }
+        }
+    }
+}
+
+impl Neglect {
+    pub(super) fn of(cause: Cause<'_>) -> Self {
+        match cause {
+            Cause::Ignored => Self::Ignored,
+            Cause::Busy => Self::Busy,
+            Cause::Starting => Self::Starting,
+            Cause::Dialog => Self::Dialog,
+            Cause::Obstacle(obstacle) => Self::Obstacle(obstacle),
+            Cause::Unreachable => Self::Unreachable,
+            Cause::ResumedInVain => Self::ResumedInVain,
+            _ => Self::Untold,
+        }
+    }
+
+    fn cause(self, host: MachineId) -> Cause<'static> {
+        match self {
+            Self::Untold => Cause::There(host),
+            Self::Ignored => Cause::Ignored,
+            Self::Busy => Cause::Busy,
+            Self::Starting => Cause::Starting,
+            Self::Dialog => Cause::Dialog,
+            Self::Obstacle(obstacle) => Cause::Obstacle(obstacle),
+            Self::Unreachable => Cause::Unreachable,
+            Self::ResumedInVain => Cause::ResumedInVain,
+        }
+    }
+}
