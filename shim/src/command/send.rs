@@ -44,6 +44,7 @@ struct Sent {
     message_id: String,
     held: bool,
     sending: bool,
+    link: String,
 }
 
 pub async fn run(home: &Home, args: SendArgs, json: bool) -> Result<()> {
@@ -67,7 +68,7 @@ pub async fn run(home: &Home, args: SendArgs, json: bool) -> Result<()> {
     if json {
         return Ok(());
     }
-    let Sent { message_id, held, sending } =
+    let Sent { message_id, held, sending, link } =
         serde_json::from_str(&reply.json).with_context(unreadable)?;
     let to = match Address::new(&args.to).as_str() {
         "." => "this session".to_owned(),
@@ -77,6 +78,8 @@ pub async fn run(home: &Home, args: SendArgs, json: bool) -> Result<()> {
         format!("Message {message_id} to {to} is held until the operator approves it.")
     } else if sending {
         format!("Message {message_id} to {to} is still being sent.")
+    } else if link == "down" {
+        format!("Message {message_id} is queued for {to}, until the link to its host is back.")
     } else {
         format!("Message {message_id} is queued for {to}.")
     }))

@@ -23,7 +23,8 @@ pub enum Command {
     Run(Run),
     /// Rows of `session_id`, `name`, `title`, `machine`, `agent`, `state`, `folder`, `nickname`,
     /// `parent`, `unread`, `needs_you` (null, or the most urgent reason in words), `wakeable` and
-    /// `shim` (whether one is connected; null unless it runs).
+    /// `shim` (whether one is connected; null unless it runs). Another host's has `host` and
+    /// `address` too.
     Sessions { all: bool },
     /// The row of one session.
     Session { session: String },
@@ -38,7 +39,7 @@ pub enum Command {
     /// Sets one `[messages]` key for a session, and gives its effective `settings`.
     Set { session: String, key: String, value: String },
     /// Rows of `delegation_id`, `title`, `request`, `status`, `asker`, `worker`, `machine`, `last`,
-    /// `branch?` and `pending_ask?` (`ask_id`, `question`).
+    /// `branch?`, `pending_ask?` (`ask_id`, `question`), `host?` and `read_only?`.
     Delegations { session: Option<String> },
     /// The messages of an exchange or a session, oldest first: as tools show them, plus `to` and
     /// `status`.
@@ -65,7 +66,7 @@ pub enum Command {
     /// Removes what is older than `keep`, and counts the `rows`, `exchanges` and `messages`.
     Prune,
     /// Rows of `name`, `state`, `listen`, `startable`, `attach`, `sessions`, `reach` and its
-    /// guest's `version`.
+    /// guest's `version`. Then each [`Host`](super::view::Host), with `host` set to true.
     Machines,
     /// Saves the machines that one may reach besides itself, or `None` for all, in the settings.
     /// Answers once that applies, with its row of `Machines`.

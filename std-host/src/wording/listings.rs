@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use recado_core::limits::MESSAGE_CHARS;
 use recado_core::{
-    Envelope, Exchange, Kind, Machine, MessageId, Obstacle, Party, Reach, Scope, Session,
+    Envelope, Exchange, Kind, Machine, MessageId, Obstacle, Party, Reach, Role, Scope, Session,
     SessionId, Setting,
 };
 use recado_shim::guest::Place;
@@ -12,10 +12,12 @@ use serde_json::{Value, json};
 
 use super::{View, clip, merge, notes, sparse, timestamp, width};
 use crate::settings::span_to_text;
-use crate::store::{Dossier, Message, Result};
+use crate::store::{Dossier, Error, Message, Result};
 
 /// Characters in the preview of a text.
 pub(super) const PREVIEW_CHARS: usize = 200;
+/// Characters of a pending question.
+pub(super) const ASK_CHARS: usize = 1000;
 /// Finished exchanges that an agent still sees listed.
 const LATELY_FINISHED: u32 = 20;
 
@@ -83,15 +85,31 @@ impl View<'_> {
 
     fn peer(&self, session: &Session) -> Result<Value> {
         let dossier = self.store.dossier(session.id)?;
-        Ok(json!({
+        let mut row = json!({
             "session_id": session.id.to_string(),
             "name": session.label().as_str(),
             "title": dossier.title.as_deref().unwrap_or_default(),
-            "machine": self.store.machine_name(session.machine),
+            "machine": self.machine_of(session, &dossier),
             "agent": dossier.agent,
             "state": self.broker.state(session.id).as_str(),
             "folder": folder_of(&dossier),
-        }))
+        });
+        if let Some(host) = self.store.host_name(session.machine) {
+            merge(&mut row, json!({ "host": host, "address": self.address(session.id.into())? }));
+        }
+        Ok(row)
+    }
+
+    /// A session's machine, as its own host calls it.
+    pub(super) fn machine_of<'a>(&'a self, session: &Session, dossier: &'a Dossier) -> &'a str {
+        dossier.machine.as_deref().unwrap_or_else(|| self.store.machine_name(session.machine))
+    }
+
+    /// The other host that one end of an exchange is on.
+    pub(super) fn host_in(&self, exchange: &Exchange) -> Result<Option<&str>> {
+        let host =
+            |end: SessionId| Ok::<_, Error>(self.store.host_name(self.store.locate(end.into())?.1));
+        Ok(host(exchange.worker)?.or(host(exchange.asker)?))
     }
 
     /// A session as the operator sees it.
@@ -151,7 +169,7 @@ impl View<'_> {
     /// What every view of an exchange has. Its machine is that of the end that is looked at.
     fn exchange(&self, exchange: &Exchange, end: SessionId) -> Result<Value> {
         let question = exchange.questions.first().map(|question| {
-            Result::<_>::Ok(json!({ "ask_id": question.id.to_string(), "question": self.preview(question.id, 1000)? }))
+            Result::<_>::Ok(json!({ "ask_id": question.id.to_string(), "question": self.preview(question.id, ASK_CHARS)? }))
         });
         Ok(sparse(json!({
             "delegation_id": exchange.id.to_string(),
@@ -162,6 +180,7 @@ impl View<'_> {
             "pending_ask": question.transpose()?,
             "branch": self.branch(exchange)?,
             "machine": self.store.machine_name(self.store.locate(end.into())?.1),
+            "host": self.host_in(exchange)?,
         })))
     }
 
@@ -212,8 +231,11 @@ impl View<'_> {
         }))
     }
 
-    /// A machine, with its state and its reach: `null` for all.
+    /// A machine, with its state and its reach: `null` for all. Or another host.
     pub fn machine(&self, machine: &Machine) -> Value {
+        if machine.role != Role::Guest {
+            return self.host_row(machine);
+        }
         let reach = match &machine.reach {
             Reach::All => None,
             Reach::Only(ids) => {
@@ -246,6 +268,7 @@ impl View<'_> {
             "live": true,
             "version": env!("CARGO_PKG_VERSION"),
             "settings": self.settings_of(caller),
+            "hosts": self.hosts_of(caller, is_operator),
             "audit": audit,
             "scanner": self.scanner.state().to_string(),
             "problems": self.settings.problems.iter().chain(&project).collect::<Vec<_>>(),

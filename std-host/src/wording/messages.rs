@@ -70,6 +70,12 @@ impl View<'_> {
     /// What to call a party so that a reply finds it. An archived session's name may be another's now.
     pub(super) fn address(&self, party: Party) -> Result<String> {
         let label = self.store.label(party)?;
+        let session = party.session().and_then(|id| self.broker.session(id));
+        if let Some(stand_in) = session.filter(|it| it.original.is_some()) {
+            let by_id =
+                || format!("@{}@{}", stand_in.id, self.store.machine_name(stand_in.machine));
+            return Ok(if self.has_namesake(stand_in) { by_id() } else { label });
+        }
         let namesake = self.broker.exactly(Address::new(&label)).map(|session| session.id);
         Ok(match party {
             Party::Session(id) if namesake.is_some_and(|other| other != id) => format!("@{id}"),

@@ -5,11 +5,13 @@
 //! | `results` | the result of each tool |
 //! | `messages` | messages, cut to fit a result |
 //! | `listings` | sessions, exchanges, held messages and settings |
+//! | `hosts` | other hosts, and their read-only exchanges |
 //! | `refusals` | the cause of a refusal, and what to do |
 //! | `notes` | what the host tells sessions and the operator |
 //! | `rows` | timeline rows |
 //! | `snapshot`, `screen` | what the console shows, and a session's terminal in it |
 
+mod hosts;
 mod listings;
 mod messages;
 mod notes;

@@ -26,6 +26,9 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
         }
         Note::Relayed(it) => format!("{} has been relayed.", yours(it)?),
         Note::Held(it, why) => format!("{} is held for the operator: {}.", yours(it)?, hold(why)),
+        Note::HeldThere(it, host) => {
+            format!("{} is held for the operator of {}.", yours(it)?, store.machine_name(host))
+        }
         Note::NotSent(it, why) => {
             let failed = if it.kind.opens_exchange() { " The exchange has failed." } else { "" };
             let snippet = match why {
@@ -38,6 +41,14 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
         }
         Note::Unread(it, Cause::Archived) => {
             format!("{} will not be read: that session was archived.", yours(it)?)
+        }
+        Note::Unread(it, why @ Cause::LinkDown(_)) => format!(
+            "{} is not known to be read: {}. It goes on when the link is back; do not send it again.",
+            yours(it)?,
+            cause(store, why)?
+        ),
+        Note::Unread(it, why @ Cause::Forgotten(_)) => {
+            format!("{} may never be read: {}.", yours(it)?, cause(store, why)?)
         }
         Note::Unread(it, why) => format!(
             "{} is still unread: {}. It stays in that inbox.",
@@ -71,6 +82,10 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
             "The operator has answered the question {ask} in your place: {}",
             clip(&store.message(answer)?.text, 2000),
         ),
+        Note::AnsweredThere(ask, host) => format!(
+            "The operator of {} has answered the question {ask} in your place.",
+            store.machine_name(host),
+        ),
     })
 }
 
@@ -100,6 +115,13 @@ pub fn cause(store: &Store, cause: Cause<'_>) -> Result<String> {
         Cause::Dialog => "the agent has a dialog up, so no notice could be given".into(),
         Cause::Obstacle(it) => format!("no notice could be given, because {}", obstacle(it)),
         Cause::Unreachable => "its machine is not connected".into(),
+        Cause::LinkDown(host) => format!("the link to {} is down", store.machine_name(host)),
+        Cause::There(host) => {
+            format!("the cause is on {}, in that host's timeline", store.machine_name(host))
+        }
+        Cause::Forgotten(host) => {
+            format!("{} no longer has a record of it", store.machine_name(host))
+        }
     })
 }
 

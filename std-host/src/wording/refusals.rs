@@ -4,7 +4,7 @@ use recado_core::limits::{
     BLOCKED_CALLS, DEPTH, IN_TRANSIT, MACHINES, OPEN_EXCHANGES, QUESTIONS, SESSIONS, UNREAD,
     UNREAD_NOTES,
 };
-use recado_core::{Address, Call, Limit, Party, Refusal, Session, Status};
+use recado_core::{Address, Call, Code, Limit, Party, Refusal, Session, Status};
 use serde_json::{Value, json};
 
 use super::{Asked, View, clip, notes, sparse};
@@ -43,7 +43,19 @@ pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
             .into(),
         Disabled(key) => format!("the setting `{key}` is off for this session; only the operator can change that"),
         OutOfReach => "that is out of this machine's reach; only the operator can change that".into(),
+        Archived(id) if store.host_name(store.locate(id.into())?.1).is_some() => {
+            format!("{} is archived on its host, or that host is no longer linked", store.label(id)?)
+        }
         Archived(id) => format!("{} is archived; the operator can bring it back with `recado restore`", store.label(id)?),
+        Remote(id) => {
+            let (name, host) = store.locate(id.into())?;
+            format!("{name} is read-only here; run the command on {}", store.machine_name(host))
+        }
+        GivenUp(host) => format!(
+            "{} was told that this request is withheld, and has given it up; its asker has to send it again",
+            store.machine_name(host)
+        ),
+        There(host, code) => format!("{} did not take it: {}", store.machine_name(host), there(code)),
         MachineOff(id) => format!("the machine {} is not connected; the operator has to start it", store.machine_name(id)),
         WrongRole(id) => format!(
             "this tool is for the other end of {id}: its worker has ask, report and deliver, and its \
@@ -70,6 +82,30 @@ pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
     })
 }
 
+/// What another host means by a code. Its own words never cross.
+fn there(code: Code) -> &'static str {
+    match code {
+        Code::Withheld => "its screening withheld it; say plainly what you need, and send that",
+        Code::Refused | Code::Disabled | Code::NoIdentity => {
+            "its settings refuse it; only its operator can change that"
+        }
+        Code::OutOfReach => "a mirror works one way, so only a reply goes back",
+        Code::NotFound | Code::Ambiguous => "it has no such session, exchange or question",
+        Code::Archived => "that session is archived there",
+        Code::WrongState => "the exchange has moved on there; call read_inbox",
+        Code::Duplicate => "it has just had the same; there is no need to repeat it",
+        Code::RateLimited => "too much has come too fast; wait a while",
+        Code::InboxFull => "that session has too much unread; send again when it has read",
+        Code::Limit => "it is at one of its limits; try again later",
+        Code::NoSpace => "a disk is full there; try again later",
+        Code::TooLarge => "it is too large for that host; send less",
+        Code::Invalid => "it could not use the text or the files; its timeline has the cause",
+        Code::Unavailable | Code::OutcomeUnknown => {
+            "it cannot reach that session now; try again later"
+        }
+    }
+}
+
 fn in_status(status: Status) -> &'static str {
     match status {
         Status::Sending | Status::Held => "it takes only cancel until its worker can see it",
@@ -88,7 +124,9 @@ fn too_many(limit: Limit) -> String {
             "there is no room for another session (at most {SESSIONS}, and a share for each machine); the operator can archive some"
         ),
         Limit::Machines => {
-            format!("a host has at most {MACHINES} machines; remove some from the settings")
+            format!(
+                "a host has at most {MACHINES} machines and other hosts; remove some from the settings"
+            )
         }
         Limit::Depth => format!("delegations nest at most {DEPTH} deep; do this work yourself"),
         Limit::OpenExchanges => {
@@ -141,6 +179,9 @@ impl View<'_> {
     pub fn failure(&self, caller: Party, named: Option<&str>, refusal: Refusal) -> Result<Failure> {
         let address = Address::new(named.unwrap_or_default());
         let name = clip(address.as_str(), 80);
+        if let Some(failure) = self.failure_abroad(caller, address, refusal) {
+            return Ok(failure);
+        }
         let lister = if caller.session().is_some() { "list_peers" } else { "`recado sessions`" };
         let message = match refusal {
             Refusal::UnknownSession => match self.close_names(caller, address) {
@@ -153,7 +194,7 @@ impl View<'_> {
                 let candidates = self
                     .broker
                     .candidates(caller, address)
-                    .map(|it| format!("@{} ({})", it.label(), it.id));
+                    .map(|it| format!("@{} ({})", self.full_name(it), it.id));
                 format!("'{name}' fits several sessions; use one of {}", list(candidates))
             }
             Refusal::AmbiguousExchange if caller.session().is_some() => {
@@ -212,6 +253,7 @@ impl View<'_> {
 
     /// The names most like an unknown one, of those that the caller may see.
     fn close_names(&self, caller: Party, address: Address<'_>) -> String {
+        let address = address.remote().map_or(address, |(name, _)| name);
         let wanted = clip(address.as_str(), 64).to_lowercase();
         let likeness = |session: &Session| {
             let name = session.label().as_str().to_lowercase();
@@ -220,11 +262,9 @@ impl View<'_> {
             strsim::jaro_winkler(&wanted, &name).max(slip)
         };
         let listed = self.broker.peers(caller).filter(|_| self.broker.may_list(caller));
-        let mut close: Vec<_> = listed
-            .map(|it| (likeness(it), it.label()))
-            .filter(|(score, _)| *score > 0.75)
-            .collect();
+        let mut close: Vec<_> =
+            listed.map(|it| (likeness(it), it)).filter(|(score, _)| *score > 0.75).collect();
         close.sort_by(|a, b| b.0.total_cmp(&a.0));
-        list(close.iter().take(3).map(|(_, name)| format!("@{name}")))
+        list(close.iter().take(3).map(|(_, it)| format!("@{}", self.full_name(it))))
     }
 }

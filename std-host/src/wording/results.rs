@@ -148,15 +148,29 @@ impl View<'_> {
     /// How far a message has come, and what its sender might do next.
     fn progress(&self, envelope: &Envelope, progress: Progress, mail: &Mail) -> Result<Value> {
         let awaits = matches!(envelope.kind, Kind::Request | Kind::Ask) && mail.reply.is_none();
-        Ok(match (progress, envelope.hold) {
-            (Progress::Sending, _) => json!({
+        let host = self.store.host_name(self.store.locate(envelope.to)?.1);
+        let held_here = envelope.hold.filter(|_| envelope.standing != Standing::HeldThere);
+        Ok(match (progress, held_here, host) {
+            (Progress::Queued, _, Some(host)) => json!({
+                "status": "queued",
+                "link": "down",
+                "next": format!(
+                    "The link to {host} is down. It goes when that is back, and a note will give \
+                     the outcome; do not send it again."
+                ),
+            }),
+            (Progress::Sending | Progress::Queued, ..) => json!({
                 "sending": true,
                 "next": "It is still on its way. A note will give the outcome; do not send it again.",
             }),
-            (Progress::Held, Some(hold)) => {
+            (Progress::Held, Some(hold), _) => {
                 let why = notes::hold(hold);
                 json!({ "held": true, "next": format!("It waits for the operator: {why}. A note will give the outcome.") })
             }
+            (Progress::Held, None, Some(host)) => json!({
+                "held": true,
+                "next": format!("It waits for the operator of {host}. A note will give the outcome."),
+            }),
             _ if awaits && mail.messages.is_empty() => {
                 let mut fields = json!({ "next": "Nothing has come yet. Call wait, or carry on: you will be woken." });
                 merge(&mut fields, self.nothing_came(envelope.from, envelope.exchange)?);

@@ -77,6 +77,9 @@ fn reason(store: &Store, reason: Reason<'_>) -> Result<String> {
     Ok(match reason {
         Reason::Flagged => "flagged: screening found a hit, and it was let through".into(),
         Reason::Held(hold) => notes::hold_reason(hold),
+        Reason::There(host) => {
+            format!("there: it waits for the operator of {}", store.machine_name(host))
+        }
         Reason::Always => "always, for this sender and recipient".into(),
         Reason::Settings => "what held it no longer applies".into(),
         Reason::Withdrawn => "withdrawn: its exchange or its recipient ended".into(),

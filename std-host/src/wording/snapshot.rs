@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use recado_core::{
-    Envelope, Exchange, Kind, Machine, MessageId, Name, Need, Party, Reach, Session, SessionId,
-    Stall, Standing,
+    Envelope, Exchange, Kind, Machine, MessageId, Name, Need, Party, Reach, Role, Session,
+    SessionId, Stall, Standing,
 };
 
 use super::listings::{PREVIEW_CHARS, folder_of, gist};
@@ -26,13 +26,14 @@ impl View<'_> {
         let more_archived = archived.len() > ARCHIVED;
         archived.truncate(ARCHIVED);
         let mut proposed = HashSet::new();
-        let sessions = self.broker.sessions().chain(&archived);
+        let sessions = self.broker.sessions().chain(self.broker.mirrored()).chain(&archived);
         let sessions = sessions.map(|it| self.session_row(it, &mut proposed));
 
         let finished = self.store.lately_finished(None, FINISHED)?;
         let mut exchanges: Vec<_> = self.broker.exchanges().collect();
         exchanges.sort_by_key(|exchange| exchange.id);
         let exchanges = exchanges.into_iter().chain(&finished).map(|it| self.exchange_row(it));
+        let exchanges = exchanges.chain(self.mirrors.exchanges().cloned().map(Ok));
 
         let mut undecided: Vec<_> = self.broker.held().copied().collect();
         undecided.sort_by_key(|envelope| envelope.id);
@@ -46,7 +47,7 @@ impl View<'_> {
             exchanges: exchanges.collect::<Result<_>>()?,
             approvals: undecided.iter().map(|it| self.approval(it)).collect::<Result<_>>()?,
             machines: self.broker.machines().map(|it| self.machine_row(it)).collect(),
-            hosts: Vec::new(),
+            hosts: self.broker.hosts().map(|it| self.host(it)).collect(),
             agents: self.settings.agents.keys().cloned().collect(),
             problems: self.settings.problems.clone(),
             seq: self.store.last_seq()?,
@@ -61,20 +62,22 @@ impl View<'_> {
     ) -> Result<view::Session> {
         let (id, dossier) = (session.id, self.store.dossier(session.id)?);
         let folder = folder_of(&dossier).to_owned();
+        let machine = self.machine_of(session, &dossier).to_owned();
+        let host = self.store.host_name(session.machine).map(str::to_owned);
         let title = dossier.title.unwrap_or_default();
         let spoken_for = |name: &Name| proposed.contains(name.as_str());
-        let proposal = self.broker.propose_nickname(id, &title, spoken_for);
-        let proposal = proposal.map(|name| name.to_string());
+        let proposal = host.is_none().then(|| self.broker.propose_nickname(id, &title, spoken_for));
+        let proposal = proposal.flatten().map(|name| name.to_string());
         proposed.extend(proposal.clone());
         Ok(view::Session {
             id: id.to_string(),
-            name: session.label().to_string(),
+            name: self.full_name(session),
             nickname: session.nickname.as_ref().map(Name::to_string),
             proposal,
             title,
             agent: dossier.agent,
-            machine: self.store.machine_name(session.machine).to_owned(),
-            host: None,
+            machine,
+            host,
             folder,
             branch: dossier.branch,
             state: self.broker.state(id),
@@ -86,8 +89,9 @@ impl View<'_> {
     fn party(&self, party: impl Into<Party>) -> Result<view::Party> {
         let party = party.into();
         let (label, machine) = self.store.locate(party)?;
+        let is_listed = self.broker.role(machine) != Role::Near;
         Ok(view::Party {
-            id: party.session().map(|id| id.to_string()),
+            id: party.session().filter(|_| is_listed).map(|id| id.to_string()),
             name: label.trim_start_matches('@').to_owned(),
             machine: self.store.machine_name(machine).to_owned(),
         })
@@ -105,7 +109,7 @@ impl View<'_> {
             status: exchange.status(),
             asker: self.party(exchange.asker)?,
             worker: self.party(exchange.worker)?,
-            host: None,
+            host: self.host_in(exchange)?.map(str::to_owned),
             read_only: false,
             branch: self.branch(exchange)?,
             last: self.last_word(exchange)?,
@@ -151,7 +155,7 @@ impl View<'_> {
 
     fn needs(&self, undecided: &[Envelope]) -> Result<Vec<Needed>> {
         let mut needs = Vec::new();
-        for id in self.broker.sessions().map(|session| session.id) {
+        for id in self.broker.sessions().chain(self.broker.stand_ins()).map(|session| session.id) {
             for need in self.broker.needs(id) {
                 let mut causes = self.causes(id, need, undecided);
                 if causes.is_empty() {

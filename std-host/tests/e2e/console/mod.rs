@@ -5,6 +5,7 @@ mod program;
 mod sessions;
 
 mod forms;
+mod hosts;
 mod pages;
 
 use std::thread;
