@@ -7,6 +7,7 @@
 //! | [`daemon`] | starting, keeping and stopping the host and the local guest |
 //! | [`serve`] | the running host |
 //! | [`machines`] | its links to guests |
+//! | [`hosts`] | its links to other hosts, over SSH |
 //! | [`files`] | carrying messages' files between them |
 //! | [`engine`] | the thread that runs core's broker, and commits before it answers |
 //! | [`store`] | SQLite |
@@ -29,6 +30,7 @@ pub mod demo;
 pub mod doctor;
 pub mod engine;
 pub mod files;
+pub mod hosts;
 pub mod install;
 pub mod machines;
 pub mod operator;

@@ -43,6 +43,8 @@ pub enum Action {
     /// Nobody waits for this machine to start any more.
     Started(String),
     Respond(Responder, Response),
+    /// Another host may fetch the files that it has asked for.
+    Allow(tokio::sync::mpsc::Sender<()>),
     Screen(Box<Message>),
     Search(Box<Search>),
     Carry(Box<Job>),
@@ -69,6 +71,7 @@ impl Action {
             Self::Started(name) => services.starter.done(name),
             // If the operator has left, there is nobody to tell.
             Self::Respond(responder, response) => _ = responder.try_send(response),
+            Self::Allow(asker) => _ = asker.try_send(()),
             Self::Screen(message) => {
                 let engine = services.engine.clone();
                 services.verdicts.queue(Lane::Messages(message.envelope.from), move |screener| {

@@ -272,7 +272,7 @@ impl Engine<'_> {
 
     fn sessions(&self, all: bool) -> Met<Value> {
         let archived = if all { self.ledger.store.archived_sessions()? } else { Vec::new() };
-        let sessions = self.broker.sessions().chain(&archived);
+        let sessions = self.broker.sessions().chain(self.broker.mirrored()).chain(&archived);
         Ok(sessions.map(|session| self.view().session(session)).collect::<Result<_, _>>()?)
     }
 
@@ -305,9 +305,13 @@ impl Engine<'_> {
             .filter(|it| party.is_none_or(|id| [it.asker, it.worker].contains(&id)));
         exchanges.extend(open.cloned());
         exchanges.sort_by_key(|exchange| exchange.id);
-        Ok(exchanges
-            .iter()
-            .map(|exchange| self.view().delegation(exchange))
+        let (view, party) = (self.view(), party.map(|id| id.to_string()));
+        let mirrored = view.mirrors.exchanges();
+        let mirrored = mirrored
+            .filter(|it| party.is_none() || [&it.asker.id, &it.worker.id].contains(&&party));
+        let rows = exchanges.iter().map(|exchange| view.delegation(exchange));
+        Ok(rows
+            .chain(mirrored.map(|it| Ok(view.mirrored_delegation(it))))
             .collect::<Result<_, _>>()?)
     }
 

@@ -37,6 +37,8 @@ impl Engine<'_> {
                     .push(Action::Screen(self.ledger.store.message(envelope.id)?.into())),
                 Deferred::Copy(envelope, route) => self.carry(&envelope, Some(route))?,
                 Deferred::Discard(envelope) => self.discard(&envelope)?,
+                Deferred::Cross(host, crossing) => self.cross(host, *crossing)?,
+                Deferred::Tell(host, tidings) => self.tell_host(host, *tidings)?,
                 Deferred::Start(machine) => self.start_machine(machine),
                 Deferred::Needs(session, need) => self.begin_need(session, need)?,
             }
@@ -101,9 +103,13 @@ impl Engine<'_> {
         self.report(machine, session, ended, &Hearsay::own(cause))
     }
 
-    /// Queues a frame for a machine's guest, if it has one.
+    /// Queues a frame for a machine's guest, if it has one. Another host has none.
     pub(super) fn send(&mut self, machine: MachineId, frame: &HostToGuest<'_>) {
-        match (self.links.get(&machine), frames::encode(frame)) {
+        let link = self.links.get(&machine);
+        match (
+            link.filter(|_| self.ledger.store.host_name(machine).is_none()),
+            frames::encode(frame),
+        ) {
             (Some(link), Ok(bytes)) => self.actions.push(Action::Send(link.clone(), bytes)),
             (Some(_), Err(error)) => tracing::error!("a frame for a guest was dropped: {error}"),
             (None, _) => {}

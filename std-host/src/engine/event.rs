@@ -8,6 +8,7 @@ use tokio::sync::OwnedSemaphorePermit;
 
 use crate::audit::Forwarded;
 use crate::files::{Done, Setback};
+use crate::hosts::News;
 use crate::machines::{Link, Received, Strangers};
 use crate::operator::{Command, Failure, Response};
 use crate::screening::Screened;
@@ -31,6 +32,8 @@ pub enum Event {
     Frame(Received),
     /// Its link has closed.
     Disconnected(Link),
+    /// News of another host.
+    Host(News),
     /// The machine with this name could not be started, for this cause, which may be quoted.
     StartFailed(String, String),
     /// VMs that are no machine's were turned away.

@@ -48,6 +48,10 @@ impl Engine<'_> {
     /// Responds with one [`Capture`].
     pub(super) fn glance(&mut self, address: &str, responder: &Responder) -> Met<()> {
         let id = self.resolve(address)?;
+        if self.broker.session(id).is_some_and(|session| session.original.is_some()) {
+            self.actions.push(respond(responder.clone(), Err("it is on another host")));
+            return Ok(());
+        }
         let running = self.broker.session(id).filter(|session| session.life == Life::Running);
         let linked =
             running.and_then(|it| Some((it.machine, self.links.get(&it.machine)?.clone())));

@@ -58,17 +58,19 @@ impl Engine<'_> {
 
     pub(super) fn disconnected(&mut self, link: &Link) -> Result<()> {
         self.actions.push(Action::Strand(link.clone()));
-        let Some(machine) = self.machine_of(link) else { return Ok(()) };
+        let Some(machine) = self.linked_machine(link) else { return Ok(()) };
         self.links.remove(&machine);
         self.tell(Input::Disconnected(machine))
     }
 
-    fn machine_of(&self, link: &Link) -> Option<MachineId> {
+    /// The machine or host whose current link this is.
+    pub(super) fn linked_machine(&self, link: &Link) -> Option<MachineId> {
         self.links.iter().find(|(_, current)| *current == link).map(|(&machine, _)| machine)
     }
 
     pub(super) fn frame(&mut self, received: &Received) -> Result<()> {
-        let (Some(machine), Ok(frame)) = (self.machine_of(&received.link), received.frame.decode())
+        let (Some(machine), Ok(frame)) =
+            (self.linked_machine(&received.link), received.frame.decode())
         else {
             return Ok(());
         };
@@ -119,7 +121,7 @@ impl Engine<'_> {
     /// Tells the caller of a send that it was not stored. Anything else is repeated on the next link.
     pub(super) fn refuse_send(&mut self, received: &Received, failure: &Failure) {
         if let (Some(machine), Ok(GuestToHost::Call { caller, link, request, .. })) =
-            (self.machine_of(&received.link), received.frame.decode())
+            (self.linked_machine(&received.link), received.frame.decode())
             // Of a repeat, an earlier copy may have been stored.
             && request.call.kind().is_some()
             && !request.again

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use recado_core::hosts::{Crossing, Tidings};
 use recado_core::wire::{Caller, Order};
 use recado_core::{
     Body, Call, CallId, Class, Digest, Effect, Envelope, Exchange, Lookup, MachineId, MessageId,
@@ -17,7 +18,7 @@ use crate::store::{Details, Error, Result, Store};
 use crate::wording;
 
 /// About what a record takes on disk besides its text, with its indexes.
-const RECORD_BYTES: usize = 256;
+pub const RECORD_BYTES: usize = 256;
 
 pub struct Ledger {
     pub store: Store,
@@ -46,6 +47,8 @@ pub enum Deferred {
     Discard(Envelope),
     Launch { machine: MachineId, session: SessionId, number: u32, notice: Option<Notice> },
     Order(MachineId, SessionId, Order<'static>),
+    Cross(MachineId, Box<Crossing<'static>>),
+    Tell(MachineId, Box<Tidings<'static>>),
     Start(MachineId),
     Needs(SessionId, Need),
 }
@@ -79,6 +82,7 @@ impl Ledger {
 
     pub fn roll_back(&mut self) -> Result<()> {
         (self.deferred, self.fault) = (Vec::new(), None);
+        self.mirrors.unlink_all();
         self.store.roll_back()
     }
 
@@ -156,6 +160,8 @@ impl World for Ledger {
                 Deferred::Launch { machine, session, number, notice }
             }
             Effect::Order(machine, session, order) => Deferred::Order(machine, session, order),
+            Effect::Cross(host, crossing) => Deferred::Cross(host, Box::new(crossing)),
+            Effect::Tell(host, tidings) => Deferred::Tell(host, Box::new(tidings)),
             Effect::Start(machine) => Deferred::Start(machine),
             Effect::Needs(session, need) => Deferred::Needs(session, need),
         };
@@ -170,6 +176,10 @@ impl World for Ledger {
 
     fn receipt(&mut self, from: Party, call: CallId) -> Option<Envelope> {
         self.attempt(|it| it.store.receipt(from, call))
+    }
+
+    fn call_of(&mut self, id: MessageId) -> Option<CallId> {
+        self.attempt(|it| it.store.call_of(id))
     }
 
     fn message(&mut self, id: MessageId) -> Option<Envelope> {

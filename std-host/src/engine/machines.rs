@@ -32,7 +32,7 @@ impl Engine<'_> {
 
     /// The rows of `recado machines`.
     pub(super) fn machine_rows(&self) -> Value {
-        let rows = self.broker.machines().map(|machine| {
+        let rows = self.broker.machines().chain(self.broker.hosts()).map(|machine| {
             let mut row = self.view().machine(machine);
             row["version"] = json!(self.links.get(&machine.id).map(Link::release));
             row

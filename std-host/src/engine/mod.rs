@@ -9,7 +9,7 @@
 //! | `event` | what the engine is told, and the handle to tell it with |
 //! | `guests` | frames from guests, as inputs |
 //! | `machines` | starting and listing machines, and recording those turned away |
-//! | `mirrors` | what is known of other hosts only while this one runs |
+//! | `hosts` | other hosts: their links and frames, and what is mirrored |
 //! | `commands`, `timeline` | the operator's commands, as inputs and queries |
 //! | `decisions` | the operator's word on held and withheld messages |
 //! | `needs` | who needs the operator, for status lines and `notify_command` |
@@ -35,10 +35,10 @@ mod feed;
 mod files;
 mod glances;
 mod guests;
+mod hosts;
 mod launch;
 mod ledger;
 mod machines;
-mod mirrors;
 mod needs;
 mod prune;
 mod reach;
@@ -53,7 +53,7 @@ use std::thread;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, anyhow};
-use recado_core::limits::{ANSWERED_REQUESTS, MACHINES, OPEN_EXCHANGES, SESSIONS};
+use recado_core::limits::{ANSWERED_REQUESTS, MACHINES, OPEN_EXCHANGES, SESSIONS, STAND_INS};
 use recado_core::{Broker, Code, Input, MachineId, Refusal, SessionId, Storage, Time};
 use rusqlite::ErrorCode;
 use static_cell::ConstStaticCell;
@@ -63,8 +63,9 @@ use self::actions::Action;
 pub use self::actions::Services;
 use self::commands::Waiting;
 pub use self::event::{Event, Handle};
+use self::hosts::Hosts;
+pub use self::hosts::Mirrors;
 use self::ledger::Ledger;
-pub use self::mirrors::Mirrors;
 use self::needs::Needy;
 use crate::machines::Link;
 use crate::operator::Failure;
@@ -75,7 +76,7 @@ use crate::wording::View;
 /// The broker's tables at the host's limits.
 type Tables = Storage<
     MACHINES,
-    SESSIONS,
+    { SESSIONS + STAND_INS },
     { SESSIONS * (OPEN_EXCHANGES + ANSWERED_REQUESTS) },
     { 1 << 19 },
     { 1 << 14 },
@@ -120,12 +121,13 @@ fn run(
         let next_id = ledger.store.next_id().context(unreadable)?;
         let records = ledger.store.live_records().context(unreadable)?;
         let broker = tables.broker(next_id);
-        let (links, actions, needy) = Default::default();
+        let (links, hosts, actions, needy) = Default::default();
         let mut engine = Engine {
             broker,
             ledger: &mut ledger,
             waiting: &mut waiting,
             links,
+            hosts,
             actions,
             needy,
             services,
@@ -147,8 +149,9 @@ struct Engine<'a> {
     broker: Broker<'a>,
     ledger: &'a mut Ledger,
     waiting: &'a mut Waiting,
-    /// The current link of each connected machine.
+    /// The current link of each connected machine and other host.
     links: HashMap<MachineId, Link>,
+    hosts: Hosts,
     /// What is to happen once the open transaction has committed.
     actions: Vec<Action>,
     needy: Needy,
@@ -161,7 +164,7 @@ impl Engine<'_> {
         loop {
             let timer = self.broker.deadline().map(|deadline| (deadline - now()).into());
             let snapshot = self.waiting.feed.due_in(self.ledger.store.changes());
-            let first = match timer.into_iter().chain(snapshot).min() {
+            let first = match timer.into_iter().chain(snapshot).chain(self.listing_due_in()).min() {
                 Some(patience) => events.recv_timeout(patience),
                 None => events.recv().map_err(RecvTimeoutError::from),
             };
@@ -175,6 +178,9 @@ impl Engine<'_> {
                 }
                 batch.iter().try_for_each(|event| engine.take(event))?;
                 engine.answer_waiting()?;
+                if engine.listing_due_in() == Some(Duration::ZERO) {
+                    engine.update_listing()?;
+                }
                 engine.show_needs()
             })?;
             self.feed_watchers()?;
@@ -214,6 +220,7 @@ impl Engine<'_> {
             Event::Connected(link, _) => self.at_cost_of(link, |it| it.connected(link)),
             Event::Frame(received) => self.at_cost_of(&received.link, |it| it.frame(received)),
             Event::Disconnected(link) => self.at_cost_of(link, |it| it.disconnected(link)),
+            Event::Host(news) => self.host_news(news),
             Event::StartFailed(machine, cause) => self.start_failed(machine, cause),
             Event::Forwarded(forwarded) => self.forwarded(forwarded),
             Event::Strangers(strangers) => self.record_strangers(strangers),
@@ -231,6 +238,7 @@ impl Engine<'_> {
             }
             Event::Connected(link, _) => self.actions.push(Action::Close(link.clone())),
             Event::Frame(received) => self.refuse_send(received, failure),
+            Event::Host(news) => self.turn_host_away(news),
             Event::Strangers(_) => {}
             // The next batch moves the cursor past this one too.
             Event::Forwarded(_) => {}
@@ -257,6 +265,7 @@ impl Engine<'_> {
     fn decide(&mut self, input: Input<'_>) -> std::result::Result<Option<SessionId>, Refusal> {
         self.ledger.now = now();
         self.waiting.feed.stir();
+        self.hosts.listing.stir();
         self.broker.handle(self.ledger.now, input, self.ledger)
     }
 

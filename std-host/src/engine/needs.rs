@@ -32,7 +32,7 @@ impl Needy {
 impl Engine<'_> {
     /// Takes over what the last host had announced.
     pub(super) fn recall_alerts(&mut self) -> Result<()> {
-        for id in self.broker.sessions().map(|session| session.id) {
+        for id in self.broker.sessions().chain(self.broker.stand_ins()).map(|it| it.id) {
             let alerted = self.ledger.store.dossier(id)?.alerted;
             let needs =
                 Need::ALL.iter().filter(|need| alerted.iter().any(|it| it == need.as_str()));
@@ -71,10 +71,12 @@ impl Engine<'_> {
         self.end_needs()?;
         let needy = self.needy.begun.keys().filter(|&&id| self.broker.needs(id).next().is_some());
         let needy: Vec<_> = needy.filter_map(|&id| self.broker.session(id)).collect();
+        let named = needy.iter().map(|it| Ok((it.machine, self.ledger.store.label(it.id)?)));
+        let named: Vec<_> = named.collect::<Result<_>>()?;
         let lines = self.links.keys().map(|&machine| {
-            let own =
-                needy.iter().filter(|it| machine == MachineId::LOCAL || it.machine == machine);
-            (machine, own.map(|it| it.label().as_str()).collect::<Vec<_>>().join(" "))
+            let own = named.iter().filter(|(on, _)| machine == MachineId::LOCAL || *on == machine);
+            let names = own.map(|(_, label)| label.trim_start_matches('@'));
+            (machine, names.collect::<Vec<_>>().join(" "))
         });
         let changed: Vec<_> =
             lines.filter(|(machine, line)| self.needy.lines.get(machine) != Some(line)).collect();

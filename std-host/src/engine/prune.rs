@@ -25,7 +25,7 @@ impl Engine<'_> {
         let awaits_machine = |it: &Envelope| {
             let machine = store.locate(it.to)?.1;
             Ok(has_files(it)
-                && self.broker.machine(machine).is_some()
+                && self.broker.machines().any(|it| it.id == machine)
                 && !self.links.contains_key(&machine))
         };
         // What is still to be forwarded stays, and so do the messages that its text is read from.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use recado_core::wire::HostToGuest;
-use recado_core::{Input, Machine, MachineId, Reach, Record, Setup};
+use recado_core::{Input, Machine, MachineId, Reach, Record, Role, Setup};
 use recado_shim::guest;
 
 use super::actions::Action;
@@ -28,11 +28,18 @@ impl Engine<'_> {
         let before = self.ledger.configure(settings);
         let is_gone = |name: &&String| !self.ledger.settings.machines.contains_key(*name);
         self.actions.extend(before.machines.keys().filter(is_gone).cloned().map(Action::Started));
-        let setup = Setup { config: self.ledger.settings.config, machines: &self.machines()? };
-        self.tell(Input::Configure(setup))?;
+        self.set_up()?;
         for machine in self.links.keys().copied().collect::<Vec<_>>() {
             self.send_settings(machine);
         }
+        Ok(())
+    }
+
+    /// Gives the broker the settings, machines and hosts as they now are.
+    pub(super) fn set_up(&mut self) -> Result<()> {
+        let setup = Setup { config: self.ledger.settings.config, machines: &self.machines()? };
+        self.tell(Input::Configure(setup))?;
+        self.drop_hosts();
         Ok(())
     }
 
@@ -46,8 +53,8 @@ impl Engine<'_> {
         );
     }
 
-    /// The machines of the settings, which have checked their names and their number.
-    fn machines(&mut self) -> Result<Vec<Machine>> {
+    /// The machines of the settings, which have checked their names and their number; then hosts.
+    pub(super) fn machines(&mut self) -> Result<Vec<Machine>> {
         let (settings, store) = (&self.ledger.settings, &mut self.ledger.store);
         let mut machines = Vec::new();
         for (name, machine) in &settings.machines {
@@ -60,10 +67,12 @@ impl Engine<'_> {
             machines.push(Machine {
                 id: store.machine_id(name)?,
                 name: parsed,
+                role: Role::Guest,
                 reach,
                 startable: !machine.start.is_empty(),
             });
         }
+        self.add_hosts(&mut machines)?;
         Ok(machines)
     }
 }

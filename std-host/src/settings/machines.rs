@@ -92,6 +92,7 @@ pub struct Table {
 /// Checks the tables against each other, and adds [`LOCAL`].
 pub fn resolve(
     mut tables: BTreeMap<String, Table>,
+    hosts: &[&String],
     document: &Document,
 ) -> Result<BTreeMap<String, Machine>, Mistake> {
     tables.entry(LOCAL.to_owned()).or_default();
@@ -123,7 +124,15 @@ pub fn resolve(
         }
         let spell = |given: &String| {
             let known = names.iter().find(|it| it.eq_ignore_ascii_case(given.trim()));
-            let unknown = || wrong("reach", &unknown("machine", given, &names));
+            let unknown = || match hosts.iter().find(|it| it.eq_ignore_ascii_case(given.trim())) {
+                Some(host) => wrong(
+                    "reach",
+                    &format!(
+                        "`{host}` is another host, which only a machine without `reach` reaches"
+                    ),
+                ),
+                None => wrong("reach", &unknown("machine", given, &names)),
+            };
             known.map(|it| it.to_string()).ok_or_else(unknown)
         };
         let machine = Machine {
@@ -138,10 +147,10 @@ pub fn resolve(
     Ok(machines)
 }
 
-fn check_name(name: &str, names: &[&str]) -> Result<(), String> {
+pub fn check_name(name: &str, names: &[&str]) -> Result<(), String> {
     Name::from_str(name).map_err(|error| error.to_string())?;
     if Address::new(name).as_str() != name {
-        return Err("a machine's name has no `@` and no spaces".to_owned());
+        return Err("the name of a machine or a host has no `@` and no spaces".to_owned());
     }
     match names.iter().find(|&&other| other != name && other.eq_ignore_ascii_case(name)) {
         Some(other) => Err(format!("differs from `{other}` only in letter case")),

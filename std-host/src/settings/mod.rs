@@ -6,6 +6,7 @@
 //! | `values` | how words, switches and lengths of time are spelt |
 //! | `messages` | the `[messages]` table, which every scope shares |
 //! | `machines` | the `[machines]` tables |
+//! | `hosts` | the `[hosts]` tables |
 //! | `audit` | the `[audit]` table |
 //! | `scanner` | the `[scanner]` table |
 //! | `user` | the whole of the operator's file |
@@ -15,6 +16,7 @@
 
 mod audit;
 mod document;
+mod hosts;
 mod machines;
 mod messages;
 mod reach;
@@ -34,6 +36,7 @@ use recado_shim::profile::{self, Profile};
 
 pub use audit::Audit;
 pub use document::Mistake;
+pub use hosts::Host;
 pub use machines::{LOCAL, Listen, Machine};
 pub use messages::{parse_project, policy_from_text, policy_to_text, set};
 pub use reach::save_reach;
@@ -58,6 +61,8 @@ pub struct Settings {
     pub audit: Option<Audit>,
     /// Every machine, [`LOCAL`] included.
     pub machines: BTreeMap<String, Machine>,
+    /// The other hosts that this one mirrors.
+    pub hosts: BTreeMap<String, Host>,
     /// Stage two of screening.
     pub scanner: ScannerSettings,
     /// What is wrong with the files right now, each in a sentence.
@@ -74,6 +79,7 @@ impl Default for Settings {
             keep: Span::minutes(90 * 24 * 60),
             audit: None,
             machines: BTreeMap::from([(LOCAL.to_owned(), Machine::default())]),
+            hosts: BTreeMap::new(),
             scanner: ScannerSettings::default(),
             problems: Vec::new(),
         }

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::document::{Document, Mistake};
 use super::messages::Messages;
 use super::values::{Count, Length, Program};
-use super::{ScannerSettings, Settings, audit, machines};
+use super::{ScannerSettings, Settings, audit, hosts, machines};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -23,6 +23,7 @@ struct File {
     scanner: ScannerSettings,
     agents: BTreeMap<String, Profile>,
     machines: BTreeMap<String, machines::Table>,
+    hosts: BTreeMap<String, hosts::Table>,
 }
 
 /// The agents' tables as they are written, since a built-in's changes only the keys that it gives.
@@ -65,6 +66,8 @@ pub fn parse(bytes: &[u8]) -> Result<Settings, Mistake> {
             .map_err(|error| document.mistake(&["agents", &name], error))?;
         agents.insert(name, profile);
     }
+    let host_names: Vec<_> = file.hosts.keys().collect();
+    let machines = machines::resolve(file.machines, &host_names, &document)?;
     Ok(Settings {
         config: Config {
             user: file.messages.into(),
@@ -76,7 +79,8 @@ pub fn parse(bytes: &[u8]) -> Result<Settings, Mistake> {
         worktree_setup: file.worktree_setup.0,
         keep: file.keep.map_or(keep, |it| it.0),
         audit: audit::resolve(file.audit, &document)?,
-        machines: machines::resolve(file.machines, &document)?,
+        hosts: hosts::resolve(file.hosts, &machines, &document)?,
+        machines,
         scanner: file.scanner,
         problems: Vec::new(),
     })

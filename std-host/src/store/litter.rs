@@ -5,10 +5,11 @@ use recado_core::{MachineId, MessageId, SessionId};
 use super::{Result, Store};
 
 impl Store {
-    /// Notes that a message to a session may have left files, and gives the machine.
+    /// Notes that a message to a session may have left files, and gives the machine. Another host
+    /// clears up for itself.
     pub fn add_litter(&self, message: MessageId, to: SessionId) -> Result<Option<MachineId>> {
         let sql = "INSERT OR REPLACE INTO litter SELECT machine, ?, n FROM sessions WHERE n = ?
-                   RETURNING machine";
+                   AND original IS NULL RETURNING machine";
         self.one(sql, (message.0, to.0), |row| row.get(0).map(MachineId))
     }
 

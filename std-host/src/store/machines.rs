@@ -32,9 +32,16 @@ impl Store {
         self.number(&format!("{NEAR}{key}"), name)
     }
 
-    /// The hosts that mirror this one and have unarchived sessions here: their keys and names.
+    /// That id, if it has one already.
+    pub fn known_near(&self, key: &str) -> Option<MachineId> {
+        let key = format!("{NEAR}{key}");
+        self.machines.iter().find(|(_, it)| it.key.eq_ignore_ascii_case(&key)).map(|(&id, _)| id)
+    }
+
+    /// The hosts that mirror this one and have live sessions or messages here: their keys and names.
     pub fn near_hosts(&self) -> Result<Vec<(String, String)>> {
-        let sql = "SELECT DISTINCT machine FROM sessions WHERE life <> 'archived' ORDER BY 1";
+        let sql = "SELECT machine FROM sessions WHERE life <> 'archived'
+                   UNION ALL SELECT DISTINCT origin FROM messages WHERE live";
         let in_use = self.all(sql, [], |row| row.get(0).map(MachineId))?;
         let near =
             |Known { name, key }: &Known| Some((key.strip_prefix(NEAR)?.into(), name.clone()));

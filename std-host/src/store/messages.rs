@@ -239,7 +239,22 @@ impl Store {
     }
 
     pub fn envelope(&self, id: MessageId) -> Result<Option<Envelope>> {
-        self.one("SELECT * FROM messages WHERE n = ?", [id.0], read)
+        // Another host can name any number, and SQLite's are signed.
+        self.one("SELECT * FROM messages WHERE n = ?", [id.0.cast_signed()], read)
+    }
+
+    /// Whether a message's recipient could ever read it.
+    pub fn was_relayed(&self, id: MessageId) -> Result<bool> {
+        let relayed =
+            self.one("SELECT relayed FROM messages WHERE n = ?", [id.0], |row| row.get(0));
+        Ok(relayed?.unwrap_or(false))
+    }
+
+    /// Where screening found a hit in the last message that this call from a machine made.
+    pub fn snippet_of(&self, origin: MachineId, call: CallId) -> Result<Option<String>> {
+        let sql = "SELECT n FROM messages WHERE call = ? AND origin = ? ORDER BY n DESC";
+        let message = self.one(sql, (call_text(call), origin.0), id)?;
+        Ok(message.map(|id| self.details(id)).transpose()?.and_then(|details| details.snippet))
     }
 
     pub fn message(&self, id: MessageId) -> Result<Message> {
@@ -280,7 +295,7 @@ impl Store {
     /// The call that made a message.
     pub fn call_of(&self, id: MessageId) -> Result<Option<CallId>> {
         let sql = "SELECT call FROM messages WHERE n = ? AND call IS NOT NULL";
-        let text: Option<String> = self.one(sql, [id.0], |row| row.get(0))?;
+        let text: Option<String> = self.one(sql, [id.0.cast_signed()], |row| row.get(0))?;
         Ok(text.as_deref().and_then(parse_call))
     }
 

@@ -46,8 +46,9 @@ pub struct Dossier {
 impl Store {
     pub(super) fn put_session(&self, session: &Session) -> Result<()> {
         let sql = "INSERT INTO sessions (n, id, machine, name, nickname, life, since, parent, depth,
-                       class, launches, notices, folder_digest, conversation_digest, policy, project)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
+                       class, launches, notices, folder_digest, conversation_digest, policy, project,
+                       original)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)
                    ON CONFLICT (n) DO UPDATE SET name = ?4, nickname = ?5, life = ?6, since = ?7,
                        depth = ?9, class = ?10, launches = ?11, notices = ?12, folder_digest = ?13,
                        conversation_digest = ?14, policy = ?15, project = ?16";
@@ -68,6 +69,7 @@ impl Store {
             session.conversation.map(bits),
             policy_to_text(&session.policy),
             policy_to_text(&session.project),
+            session.original.map(|id| id.0.cast_signed()),
         ];
         self.labels.borrow_mut().remove(&session.id);
         self.run(sql, values)
@@ -80,21 +82,23 @@ impl Store {
 
     /// A session, archived or not.
     pub fn session(&self, id: SessionId) -> Result<Option<Session>> {
-        self.one("SELECT * FROM sessions WHERE n = ?", [id.0], read)
+        self.one("SELECT * FROM sessions WHERE n = ?", [id.0.cast_signed()], read)
     }
 
     pub(super) fn live_sessions(&self) -> Result<Vec<Session>> {
         self.all("SELECT * FROM sessions WHERE life <> 'archived' ORDER BY n", [], read)
     }
 
-    /// Every archived session, oldest first.
+    /// Every archived session of this host's, oldest first.
     pub fn archived_sessions(&self) -> Result<Vec<Session>> {
-        self.all("SELECT * FROM sessions WHERE life = 'archived' ORDER BY n", [], read)
+        let sql = "SELECT * FROM sessions WHERE life = 'archived' AND original IS NULL ORDER BY n";
+        self.all(sql, [], read)
     }
 
     /// The sessions that were archived last, newest first.
     pub fn lately_archived(&self, count: usize) -> Result<Vec<Session>> {
-        let sql = "SELECT * FROM sessions WHERE life = 'archived' ORDER BY since DESC LIMIT ?";
+        let sql = "SELECT * FROM sessions WHERE life = 'archived' AND original IS NULL
+                   ORDER BY since DESC LIMIT ?";
         self.all(sql, [count], read)
     }
 
@@ -120,9 +124,15 @@ impl Store {
             }
             Lookup::Address(address) => {
                 let sql = "SELECT * FROM sessions
-                           WHERE (nickname = ?1 OR name = ?1 OR id BETWEEN ?2 AND ?2 || 'g') AND life = 'archived'
+                           WHERE (nickname = ?1 OR name = ?1 OR id BETWEEN ?2 AND ?2 || 'g')
+                             AND life = 'archived' AND +original IS NULL
                            ORDER BY since DESC, n DESC";
                 self.one(sql, (address.as_str(), Prefix::parse(address.as_str()).map(Text)), read)
+            }
+            Lookup::Original(host, original) => {
+                let sql = "SELECT * FROM sessions
+                           WHERE original = ? AND machine = ? AND life = 'archived' ORDER BY n DESC";
+                self.one(sql, (original.0.cast_signed(), host.0), read)
             }
             Lookup::Conversation(machine, conversation) => {
                 let sql = "SELECT * FROM sessions
@@ -169,7 +179,7 @@ impl Store {
     pub fn locate(&self, party: Party) -> Result<(String, MachineId)> {
         let id = match party {
             Party::Session(id) => id,
-            Party::Script(machine) => return Ok(("script".into(), machine)),
+            Party::Script(machine) => return Ok((self.qualified("script", machine), machine)),
             Party::Operator => return Ok(("operator".into(), MachineId::LOCAL)),
             Party::Recado => return Ok(("recado".into(), MachineId::LOCAL)),
         };
@@ -180,12 +190,17 @@ impl Store {
         let Some(session) = self.session(id)? else {
             return Ok((format!("@{id}"), MachineId::LOCAL));
         };
-        let host = self.host_name(session.machine).map(|host| format!("@{host}"));
-        let found = (format!("@{}{}", session.label(), host.unwrap_or_default()), session.machine);
+        let label = self.qualified(&format!("@{}", session.label()), session.machine);
+        let found = (label, session.machine);
         if session.life != Life::Archived {
             self.labels.borrow_mut().insert(id, found.clone());
         }
         Ok(found)
+    }
+
+    /// Nobody on another host passes for someone on this one.
+    fn qualified(&self, name: &str, machine: MachineId) -> String {
+        self.host_name(machine).map_or_else(|| name.to_owned(), |host| format!("{name}@{host}"))
     }
 }
 
@@ -193,6 +208,7 @@ fn read(row: &Row) -> Result<Session> {
     Ok(Session {
         id: SessionId(row.get("n")?),
         machine: MachineId(row.get("machine")?),
+        original: row.get::<_, Option<i64>>("original")?.map(|n| SessionId(n.cast_unsigned())),
         name: row.text("name")?,
         nickname: row.maybe("nickname")?,
         folder: row.digest("folder_digest")?.unwrap_or_default(),

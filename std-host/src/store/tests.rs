@@ -22,6 +22,7 @@ fn store() -> (TempDir, Store) {
 /// No field has its default, so that a column which is dropped or swapped shows.
 fn session() -> Session {
     Session {
+        original: None,
         id: WEB,
         machine: MachineId(3),
         name: "web-3f".parse().unwrap(),

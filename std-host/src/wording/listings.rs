@@ -37,7 +37,7 @@ fn fitting(
 }
 
 /// Where a session works, or is to.
-pub(super) fn folder_of(dossier: &Dossier) -> &str {
+pub fn folder_of(dossier: &Dossier) -> &str {
     let planned = if let Place::Folder(folder) = &dossier.place { folder.to_str() } else { None };
     dossier.folder.as_deref().or(planned).unwrap_or_default()
 }

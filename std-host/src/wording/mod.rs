@@ -26,6 +26,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use recado_core::{Broker, Time};
 use serde_json::Value;
 
+pub use listings::folder_of;
 pub use messages::{may_overflow, size};
 pub use notes::{hold_reason, need, note};
 pub use results::{Asked, Outcome};

@@ -31,6 +31,8 @@ CREATE TABLE sessions (
     n                   INTEGER PRIMARY KEY,
     id                  TEXT NOT NULL UNIQUE,
     machine             INTEGER NOT NULL,
+    -- For a session of another host, which is then its machine: its `n` there.
+    original            INTEGER,
     name                TEXT NOT NULL COLLATE NOCASE,
     nickname            TEXT COLLATE NOCASE,
     life                TEXT NOT NULL,
@@ -51,7 +53,8 @@ CREATE TABLE sessions (
 ) STRICT;
 
 CREATE INDEX sessions_live ON sessions (n) WHERE life <> 'archived';
-CREATE INDEX sessions_archived ON sessions (since) WHERE life = 'archived';
+CREATE INDEX sessions_archived ON sessions (since) WHERE life = 'archived' AND original IS NULL;
+CREATE INDEX sessions_by_original ON sessions (original) WHERE original IS NOT NULL;
 CREATE INDEX sessions_by_name ON sessions (name);
 CREATE INDEX sessions_by_nickname ON sessions (nickname) WHERE nickname IS NOT NULL;
 CREATE INDEX sessions_by_conversation ON sessions (conversation_digest) WHERE conversation_digest IS NOT NULL;
