@@ -1,6 +1,7 @@
 //! A session's messages: filed, lent to a call, read.
 
 use crate::broker::Step;
+use crate::hosts::Fate;
 use crate::limits::{LOAN, MESSAGE_CHARS};
 use crate::room::weight;
 use crate::table::{Chain, Keyed};
@@ -284,6 +285,9 @@ impl Step<'_, '_> {
     }
 
     pub fn tell_watcher(&mut self, envelope: Envelope, ended: bool) {
+        if self.broker.came_from_afar(&envelope) {
+            self.tell_fate(&envelope, Fate::Idle(ended));
+        }
         self.save(Envelope { watched: false, ..envelope });
         self.tell_sender(&envelope, Note::Idle { message: &envelope, ended });
     }

@@ -4,12 +4,13 @@
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 
+use recado_core::hosts::{self, Fate, HostToHost, Neglect, Purpose};
 use recado_core::limits::{FILES, FRAME_BYTES};
 use recado_core::parcel::{Chore, Fault, Landing, Piece, Size, Sources, Ticket};
 use recado_core::wire::*;
 use recado_core::{
-    Activity, Call, CallId, Checkout, Class, Delegation, MessageId, Notice, Obstacle, Presence,
-    SessionId, Span, Verdict,
+    Activity, Call, CallId, Checkout, Class, Code, Delegation, MessageId, Notice, Obstacle,
+    Presence, SessionId, Span, State, Verdict,
 };
 use serde::{Deserialize, Serialize};
 
@@ -283,6 +284,94 @@ fn calls() {
         (Status, "10"),
     ]);
     golden(&[(Verdict::Accepted, "00"), (Verdict::Rejected, "01")]);
+}
+
+#[test]
+fn between_hosts() {
+    use HostToHost::*;
+    golden(&[
+        (Hello { version: 1, release: "r", name: "n", instance: 300 }, "00 01 'r' 'n' ac 02"),
+        (Welcome { version: 1, release: "r" }, "01 01 'r'"),
+        (Rejected("why"), "02 'why'"),
+        (Ping, "03"),
+        (Tidings(hosts::Tidings::RollCalled, "{}"), "04 02 '{}'"),
+        (Exchanges("[]"), "05 '[]'"),
+    ]);
+}
+
+#[test]
+fn between_brokers() {
+    use hosts::Tidings::*;
+    let (message, name) = (MessageId(5), "n".parse().unwrap());
+    let (nickname, class, state) = ("k".parse().ok(), Class::Bypass, State::Busy);
+    let card = hosts::Card { id: SESSION, name, nickname, class, state };
+    let (mark, from) = (hosts::Mark { from: Some(SESSION), message }, Some(card.clone()));
+    let (to, purpose, files) = (SessionId(8), Purpose::Request, ["f"].into());
+    golden(&[
+        (Listed(card), "00 09 'n' 01 'k' 01 02"),
+        (Unlisted(SESSION), "01 09"),
+        (RollCalled, "02"),
+        (
+            Message(hosts::Crossing { message, from, to, purpose, text: "t", files }),
+            "03 05 01 09 'n' 01 'k' 01 02 08 01 't' 01 'f'",
+        ),
+        (AfterMessage(mark), "04 01 09 05"),
+        (Fate(message, hosts::Fate::Held), "05 05 03"),
+        (AfterExchange(mark), "06 01 09 05"),
+        (Outcome(message, hosts::Outcome::Failed), "07 05 03"),
+        (AfterQuestion(message), "08 05"),
+        (Answered(mark), "09 01 09 05"),
+    ]);
+    assert_eq!(decode::<hosts::Card>(bytes("09 'a@b' 00 00 00")), Err(Error::Malformed));
+}
+
+#[test]
+fn what_crosses_and_what_becomes_of_it() {
+    let id = MessageId(5);
+    golden(&[
+        (Purpose::Message(true), "00 01"),
+        (Purpose::Request, "01"),
+        (Purpose::Ask(id), "02 05"),
+        (Purpose::Report(id), "03 05"),
+        (Purpose::Deliver(id), "04 05"),
+        (Purpose::Answer(id), "05 05"),
+        (Purpose::Steer(id), "06 05"),
+        (Purpose::Close(id, Verdict::Rejected), "07 05 01"),
+        (Purpose::Cancel(id), "08 05"),
+    ]);
+    golden(&[
+        (Fate::Unknown, "00"),
+        (Fate::Refused(Code::NotFound), "01 01"),
+        (Fate::Braked(Span::millis(300)), "02 ac 02"),
+        (Fate::Held, "03"),
+        (Fate::Denied, "04"),
+        (Fate::Expired, "05"),
+        (Fate::Unread, "06"),
+        (Fate::Neglected(Neglect::Busy), "07 02"),
+        (Fate::Read(true), "08 01"),
+        (Fate::Withdrawn, "09"),
+        (Fate::Idle(true), "0a 01"),
+    ]);
+    golden(&[
+        (Neglect::Untold, "00"),
+        (Neglect::Ignored, "01"),
+        (Neglect::Busy, "02"),
+        (Neglect::Starting, "03"),
+        (Neglect::Dialog, "04"),
+        (Neglect::Obstacle(Obstacle::CopyMode), "05 01"),
+        (Neglect::Unreachable, "06"),
+        (Neglect::ResumedInVain, "07"),
+    ]);
+    use hosts::Outcome::*;
+    golden(&[(Unknown, "00"), (Stalled, "01"), (Cancelled, "02"), (Failed, "03")]);
+
+    // These two travel as their place in the list.
+    let states = "starting idle busy dialog waiting unreachable ended archived";
+    assert!(State::ALL.iter().map(|it| it.as_str()).eq(states.split(' ')));
+    let codes = "no_identity not_found ambiguous invalid out_of_reach archived wrong_state limit \
+        too_large withheld refused disabled duplicate rate_limited inbox_full no_space unavailable \
+        outcome_unknown";
+    assert!(Code::ALL.iter().map(|it| it.as_str()).eq(codes.split(' ')));
 }
 
 #[test]

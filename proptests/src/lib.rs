@@ -4,12 +4,14 @@
 //! |---|---|
 //! | `store` | a [`World`](recado_core::World) in memory |
 //! | `scene` | a broker with that world and a clock; crashes, and calls that await their reply |
+//! | `mirror` | two scenes, and the link between them |
 //! | `promises` | what every effect and every step is checked against, in any test |
 //! | `story` | what agents, guests and the operator do, in a word each |
 //! | [`tool`] | calls, with their usual arguments |
 //! | `chance` | random moves, made of every input |
 
 mod chance;
+mod mirror;
 mod promises;
 mod scene;
 mod store;
@@ -17,5 +19,6 @@ mod story;
 pub mod tool;
 
 pub use chance::{Move, moves};
+pub use mirror::{HOST, Mirror};
 pub use scene::{LAB, LOCAL, Scene, Size, Ticket, VM};
 pub use store::{Entry, Records, Store};

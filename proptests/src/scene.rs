@@ -175,7 +175,17 @@ impl Scene {
 
     /// Kills the host, and opens a new broker from the stored records. No guest is connected.
     pub fn crash(&mut self) {
-        self.core = Core::blank(self.size, self.broker().next_id());
+        self.reopen(self.broker().next_id());
+    }
+
+    /// Has ids go on from here, so that they differ from another host's.
+    pub(crate) fn skip_ids(&mut self, next_id: u64) {
+        self.reopen(next_id);
+        self.connect(LOCAL);
+    }
+
+    fn reopen(&mut self, next_id: u64) {
+        self.core = Core::blank(self.size, next_id);
         self.waiting.clear();
         let (config, machines) = (self.config, self.machines.clone());
         self.step(|broker, now, store| {

@@ -54,7 +54,8 @@ fn the_stories_reach_every_status_and_standing() {
         }
     }
     assert_eq!(Vec::from_iter(statuses), Status::ALL);
-    assert_eq!(Vec::from_iter(standings), Standing::ALL);
+    // These stories have one host.
+    assert!(standings.iter().eq(Standing::ALL.iter().filter(|it| !it.is_abroad())));
 }
 
 proptest! {

@@ -170,6 +170,8 @@ pub enum Fate {
     Read(bool),
     /// Its exchange ended, or its recipient was archived, before it was read.
     Withdrawn,
+    /// It was read, and the reader is idle; `true` if it has ended.
+    Idle(bool),
 }
 
 /// Why a message is not getting read: a [`Cause`](crate::Cause), less any text.

@@ -144,9 +144,10 @@ impl Step<'_, '_> {
             (Fate::Unknown, Standing::Crossing) => {}
             // Whatever that host made of it, the exchange is over at both ends.
             _ if concludes(&envelope) => _ = self.shift(envelope, Standing::Read),
-            (Fate::Unread | Fate::Neglected(_) | Fate::Read(_) | Fate::Withdrawn, _) => {
-                self.follow(envelope, to, host, fate)
-            }
+            (
+                Fate::Unread | Fate::Neglected(_) | Fate::Read(_) | Fate::Idle(_) | Fate::Withdrawn,
+                _,
+            ) => self.follow(envelope, to, host, fate),
             (Fate::Unknown, Standing::Unread | Standing::Read) => self.forgotten(envelope, host),
             (_, Standing::Unread | Standing::Read) => {}
             (Fate::Held, Standing::Crossing) => self.held_there(envelope, host),
@@ -202,12 +203,12 @@ impl Step<'_, '_> {
             (Fate::Neglected(neglect), Standing::Unread) if !envelope.told => {
                 self.give_up(envelope, neglect.cause(host))
             }
-            (Fate::Read(watched), _) => {
-                self.mark_read(to, &[envelope.id]);
-                if let Some(read) = self.broker.envelope(to, envelope.id).filter(|_| !watched) {
-                    let ended = matches!(self.broker.state(to), State::Ended | State::Archived);
-                    self.tell_watcher(read, ended);
-                }
+            (Fate::Read(true), _) => self.mark_read(to, &[envelope.id]),
+            (Fate::Idle(ended), _) => self.read_there(envelope.id, to, ended),
+            // If it was watched, that news was missed, and the roll call has told the rest.
+            (Fate::Read(false), _) => {
+                let ended = matches!(self.broker.state(to), State::Ended | State::Archived);
+                self.read_there(envelope.id, to, ended)
             }
             // Its exchange has an outcome, which withdraws it.
             (Fate::Withdrawn, _) if envelope.kind.opens_exchange() => {}
@@ -223,6 +224,13 @@ impl Step<'_, '_> {
             }
             (Fate::Withdrawn, _) => self.tell_watcher(envelope, true),
             _ => {}
+        }
+    }
+
+    fn read_there(&mut self, id: MessageId, reader: SessionId, ended: bool) {
+        self.mark_read(reader, &[id]);
+        if let Some(watched) = self.broker.envelope(reader, id) {
+            self.tell_watcher(watched, ended);
         }
     }
 

@@ -4,6 +4,7 @@ mod brakes;
 mod calls;
 mod exchanges;
 mod files;
+mod hosts;
 mod limits;
 mod machines;
 mod mentions;
