@@ -82,7 +82,7 @@ impl Home {
         self.0.join("inbox")
     }
 
-    /// Where the host keeps the files of held messages.
+    /// Where the host keeps the files of held messages, and of those for other hosts.
     pub fn spool(&self) -> PathBuf {
         self.0.join("spool")
     }
@@ -100,6 +100,11 @@ impl Home {
     /// Where the operator's commands reach the host.
     pub fn operator_socket(&self) -> PathBuf {
         self.0.join("host.sock")
+    }
+
+    /// Where `recado link` brings another host's connection to the host.
+    pub fn link_socket(&self) -> PathBuf {
+        self.0.join("link.sock")
     }
 
     /// Locked by the running host, and holds its process id.

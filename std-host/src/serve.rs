@@ -9,6 +9,7 @@ use tokio::sync::{Notify, mpsc};
 
 use crate::engine::{self, Services};
 use crate::files::{Carrier, Tickets};
+use crate::hosts::{Border, Dialler};
 use crate::machines::{Gateway, Listeners, Starter};
 use crate::operator::{self, Command};
 use crate::scanner::Scanner;
@@ -35,25 +36,37 @@ async fn serve(home: Home) -> Result<()> {
     let verdicts = Verdicts::new(screener.clone());
     let scanner = Scanner::start(home.clone(), screener.clone(), settings.scanner.clone());
     let tickets = Arc::new(Tickets::default());
+    let carrier =
+        Arc::new(Carrier::new(engine.clone(), screener.clone(), tickets.clone(), home.spool()));
+    let border = Border {
+        home: home.clone(),
+        instance: store.instance()?,
+        engine: engine.clone(),
+        verdicts: verdicts.clone(),
+        carrier: carrier.clone(),
+    };
     let services = Services {
         engine: engine.clone(),
         runtime: runtime::Handle::current(),
         verdicts: verdicts.clone(),
         scanner: scanner.clone(),
-        carrier: Carrier::new(engine.clone(), screener.clone(), tickets.clone(), home.spool())
-            .into(),
+        carrier,
         starter: Starter::spawn(home.clone(), engine.clone(), verdicts.clone()),
         store: home.store(),
     };
 
     // The host's own sockets come first, so that no machine's can take their place.
+    let links = daemon::listen(&home.link_socket())?;
     let (local, commands) =
         (daemon::listen(&home.local_socket())?, daemon::listen(&home.operator_socket())?);
     let gateway = Gateway { engine: engine.clone(), verdicts, tickets };
     let listeners: Listeners = Listeners::bind(gateway.clone(), settings);
     let failed = engine::start(store, listeners.settings(), services, events)?;
     tokio::spawn(gateway.listen_locally(local));
-    tokio::spawn(listeners.follow(changes));
+    tokio::spawn(border.clone().listen(links));
+    let mut dialler = Dialler::new(border);
+    dialler.follow(&listeners.settings());
+    tokio::spawn(listeners.follow(changes, move |settings| dialler.follow(settings)));
     tokio::spawn(daemon::keep_guest(home.clone()));
     tokio::spawn(engine.clone().keep_pruning());
 

@@ -1,5 +1,6 @@
 //! Pieces over a stream or in a file.
 
+use std::fs::File;
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::time::{Duration, Instant};
 
@@ -81,6 +82,18 @@ impl<S: Read + Write> Conduit<S> {
         self.unsent.clear();
         self.flushed = Instant::now();
         Ok(())
+    }
+}
+
+impl Conduit<File> {
+    /// The next piece. The bytes that follow it are skipped, not read.
+    pub fn skim(&mut self) -> io::Result<Piece<'_>> {
+        read_frame(&mut self.stream, &mut self.frame)?;
+        let piece = wire::decode(&self.frame).map_err(invalid)?;
+        if let Piece::Bytes(length) = piece {
+            self.stream.seek_relative(length.into())?;
+        }
+        Ok(piece)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
+use recado_core::Name;
 
 use super::moment::moment;
 use crate::daemon::Role;
@@ -58,12 +59,23 @@ pub enum Action {
     },
     /// Replace the host and the local guest, as after an upgrade; agents keep running
     Restart,
+    /// Be the far end of a mirror; the other host runs this over SSH
+    Link {
+        /// Know the other host by this name, whatever it says; for a command in authorized_keys
+        #[arg(long = "as", value_name = "NAME")]
+        pinned: Option<Name>,
+    },
     /// Run the host, and start it again if it dies
     #[command(hide = true)]
     Keeper,
     /// Leave the terminal and become a program; the host runs a machine's start command so
     #[command(hide = true)]
-    Apart { program: String, arguments: Vec<String> },
+    Apart {
+        #[arg(long)]
+        tether: Option<u32>,
+        program: String,
+        arguments: Vec<String>,
+    },
     /// Start a process of Recado's own away from this one
     #[command(hide = true)]
     Detach { role: Role },

@@ -39,7 +39,7 @@ use recado_shim::home::Home;
 use self::arguments::{Action, CommandLine, Operation};
 use self::output::{Closed, Output, warn};
 use crate::operator::Failure;
-use crate::{console, daemon, demo};
+use crate::{console, daemon, demo, hosts};
 
 /// Runs the process's command line.
 pub fn main() -> ExitCode {
@@ -78,9 +78,12 @@ fn act(action: Action, out: Output) -> Result<()> {
         Action::Serve => host::serve(home()?),
         Action::Stop { all } => host::stop(&home()?, all, out),
         Action::Restart => host::restart(&home()?, out),
+        Action::Link { pinned } => hosts::splice(&home()?, pinned.as_ref()),
         Action::Keeper => daemon::keep_host(&home()?),
         Action::Detach { role } => out.line(&daemon::detach(&home()?, role)?.to_string()),
-        Action::Apart { program, arguments } => daemon::become_apart(&program, &arguments),
+        Action::Apart { tether, program, arguments } => {
+            daemon::become_apart(tether, &program, &arguments)
+        }
         Action::Puppet(arguments) => demo::puppet::perform(arguments),
         Action::Pieces => pieces::run(),
     }

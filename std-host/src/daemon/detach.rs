@@ -5,7 +5,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
+use std::os::unix::process::{CommandExt, parent_id};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, io};
@@ -13,6 +13,7 @@ use std::{env, io};
 use anyhow::{Context, Result, ensure};
 use recado_shim::home::{HOME_VARIABLE, Home, SESSION_VARIABLE};
 use recado_shim::os::Process;
+use rustix::process::Signal;
 
 use crate::settings::Settings;
 
@@ -77,14 +78,27 @@ pub fn detach(home: &Home, role: Role) -> Result<u32> {
 /// A command line that runs one of the operator's, in the Recado folder, with no terminal. It stays
 /// its starter's child, so that its exit status is known, but does not end with it.
 pub fn apart(home: &Home, line: &[String]) -> io::Result<Command> {
+    go_between(home, &[], line)
+}
+
+/// As [`apart`], but it is killed when the thread that starts it ends, however that ends.
+pub fn tethered(home: &Home, line: &[String]) -> io::Result<Command> {
+    go_between(home, &["--tether", &std::process::id().to_string()], line)
+}
+
+fn go_between(home: &Home, options: &[&str], line: &[String]) -> io::Result<Command> {
     let mut command = recado(home)?;
-    command.args(["apart", "--"]).args(line).current_dir(home.path());
+    command.arg("apart").args(options).arg("--").args(line).current_dir(home.path());
     PLACE_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
     Ok(command)
 }
 
 /// Plays the go-between of [`apart`]: leaves the terminal, and becomes the program.
-pub fn become_apart(program: &str, arguments: &[String]) -> Result<()> {
+pub fn become_apart(tether: Option<u32>, program: &str, arguments: &[String]) -> Result<()> {
+    if let Some(starter) = tether {
+        rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        ensure!(parent_id() == starter, "its starter is gone");
+    }
     rustix::process::setsid().context("cannot leave the terminal")?;
     close_fds::set_fds_cloexec(3, &[]);
     Err(Command::new(program).args(arguments).exec()).context(format!("cannot run {program}"))

@@ -29,7 +29,7 @@ use recado_shim::home::Home;
 pub use recado_shim::lock::holder;
 use recado_shim::lock::{self, Lock};
 
-pub use detach::{Role, apart, become_apart, detach, recado};
+pub use detach::{Role, apart, become_apart, detach, recado, tethered};
 pub use keeper::{keep_guest, keep_host};
 pub use socket::{check_socket_path, listen};
 pub use start::{connect, reconnect, start_for_shim};

@@ -42,7 +42,7 @@ pub fn reconnect(home: &Home) -> Result<UnixStream> {
     bring_up(home)
 }
 
-/// Starts the host for a new shim, unless the operator has stopped it.
+/// Starts the host for a new shim or link, unless the operator has stopped it.
 pub fn start_for_shim(home: &Home) -> Result<()> {
     if stop::was_asked(home) {
         return Ok(());

@@ -25,6 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 pub struct Host {
     state: Value,
     machines: Vec<Value>,
+    pub other_hosts: Vec<Value>,
     pub sessions: Vec<Value>,
     pub audit: Value,
 }
@@ -46,10 +47,11 @@ impl Host {
             Err(error) => Err(mute(error)),
         };
         let list = |list: Value| list.as_array().cloned().unwrap_or_default();
-        let machines = list(ask(Command::Machines)?);
+        let (other_hosts, machines) =
+            list(ask(Command::Machines)?).into_iter().partition(|row| row["host"] == true);
         let sessions = list(ask(Command::Sessions { all: false })?);
         let audit = ask(Command::Audit)?;
-        Ok(Self { state, machines, sessions, audit })
+        Ok(Self { state, machines, other_hosts, sessions, audit })
     }
 
     /// What it finds wrong with its settings, listeners included.

@@ -7,12 +7,14 @@
 //! | `programs` | tmux, git and the agents on the `PATH` |
 //! | `folder` | the Recado folder |
 //! | `host` | whether the host runs, and its version and its guests' |
+//! | `mirrors` | whether the other hosts are linked |
 //! | `sessions` | whether each running session is hooked up |
 //! | `audit` | whether the timeline reaches its collector |
 
 mod audit;
 mod folder;
 mod host;
+mod mirrors;
 mod programs;
 mod sessions;
 
@@ -73,6 +75,7 @@ pub fn examine(home: &Home) -> Vec<Finding> {
             stage_two = host.scanner();
             problems.extend(host.problems());
             findings.extend(host.examine(home));
+            findings.extend(host.other_hosts.iter().filter_map(mirrors::examine));
             findings.extend(audit::examine(&host.audit));
             findings.extend(host.sessions.iter().flat_map(|row| sessions::examine(home, row)));
         }

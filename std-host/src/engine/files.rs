@@ -1,7 +1,7 @@
 //! Messages with files: jobs for the carrier, what comes of them, and clearing up.
 
 use recado_core::wire::{Caller, HostToGuest, Order};
-use recado_core::{Code, Envelope, Input, Kind, MachineId, Party, Route, Screened};
+use recado_core::{CallId, Code, Envelope, Input, Kind, MachineId, Party, Role, Route, Screened};
 
 use super::Engine;
 use super::actions::Action;
@@ -29,12 +29,16 @@ impl Engine<'_> {
             Party::Script(_) => Caller::Script,
             Party::Operator | Party::Recado => Caller::Operator,
         };
-        let call = store.call_of(envelope.id)?.filter(|_| envelope.kind == Kind::Message);
+        let call = store.call_of(envelope.id)?;
+        let from_afar = self.broker.role(envelope.origin) != Role::Guest;
+        let original = call.filter(|_| from_afar).map(CallId::crossing);
+        let call = call.filter(|_| envelope.kind == Kind::Message && !from_afar);
         self.actions.push(Action::Carry(Box::new(Job {
             task,
             message: Message { envelope: *envelope, ..store.message(envelope.id)? },
             folder: dossier.and_then(|dossier| dossier.folder),
             call: call.map(|call| (caller, call)),
+            original,
         })));
         Ok(())
     }
@@ -65,7 +69,7 @@ impl Engine<'_> {
                 self.actions.push(Action::Discard(id));
                 self.tell(Input::Copied(to, id))
             }
-            Err(Setback { code, cause }) => self.failed(envelope, *code, cause),
+            Err(Setback { code, cause, .. }) => self.failed(envelope, *code, cause),
         }
     }
 

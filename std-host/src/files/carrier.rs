@@ -1,21 +1,29 @@
 //! Starting and stopping jobs. Nothing here waits.
 
 use std::collections::HashMap;
+use std::io;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::time::Duration;
 
 use recado_core::{Code, MessageId};
+use recado_shim::files::Line;
+use recado_shim::guest::Stream;
 use tokio::runtime;
 use tokio_util::sync::CancellationToken;
 
 use super::job::{Job, Means};
+use super::lend::lend;
 use super::spool::Spool;
 use super::turns::Turns;
 use super::{Done, Setback, Tickets};
 use crate::engine::{Event, Handle};
 use crate::machines::Link;
 use crate::screening::Screener;
+
+/// How long another host may leave files waiting, as it does while it screens their names.
+const LENDING: Duration = Duration::from_secs(10 * 60);
 
 /// Does the engine's jobs, and tells it how each went.
 pub struct Carrier {
@@ -70,12 +78,19 @@ impl Carrier {
             if let Err(error) = thread::Builder::new().name("files".into()).spawn(work) {
                 let cause =
                     format!("the host cannot start a thread ({error}); send it again later");
-                carrier.finish(&running, Err(Setback { code: Code::Unavailable, cause }));
+                carrier.finish(&running, Err(Setback::new(Code::Unavailable, cause)));
             }
         });
     }
 
-    /// Fails the jobs that need this link, which has closed.
+    /// Does another host's chore on a thread, with this message's files if it may have any.
+    pub async fn lend(&self, message: Option<MessageId>, stream: Stream) -> io::Result<()> {
+        let Means { runtime, spool, .. } = &self.means;
+        let (spool, line) = (spool.clone(), Line::new(stream, runtime.clone(), LENDING));
+        runtime.spawn_blocking(move || lend(&spool, message, line)).await?
+    }
+
+    /// Ends the jobs that need this link, which has closed.
     pub fn lost(&self, link: &Link) {
         let needs = |it: &&Arc<Running>| it.job.task.ends().contains(&Some(link));
         let stranded: Vec<_> = self.jobs().running.values().filter(needs).cloned().collect();
@@ -106,7 +121,13 @@ impl Carrier {
         if !running.stop.is_cancelled() {
             running.stop.cancel();
             jobs.running.remove(&running.id());
-            self.engine.send(Event::Carried(running.job.message.envelope, outcome));
+            match (running.job.task.ends(), outcome) {
+                // The other host still has the files, and the broker asks again on its next link.
+                ([Some(host), _], Err(setback)) if setback.is_cut_from(host) => host.close(),
+                (_, outcome) => {
+                    self.engine.send(Event::Carried(running.job.message.envelope, outcome))
+                }
+            }
         }
     }
 

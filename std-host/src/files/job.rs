@@ -7,9 +7,11 @@ use std::time::Duration;
 use recado_core::limits::FILE_ENTRIES;
 use recado_core::parcel::{Chore, Fault, Landing, Piece, Size, Sources};
 use recado_core::wire::{Caller, Headway, HostToGuest};
-use recado_core::{CallId, Code};
+use recado_core::{CallId, Code, MessageId};
 use recado_shim::files::{Conduit, Line, unwritable};
 use recado_shim::frames;
+use recado_shim::guest::Stream;
+use tokio::io::AsyncWriteExt;
 use tokio::runtime;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
@@ -42,9 +44,11 @@ pub struct Job {
     pub folder: Option<String>,
     /// The call that sent it, if that may be showing progress.
     pub call: Option<(Caller, CallId)>,
+    /// Its id on the host where it was written, if that is another.
+    pub original: Option<MessageId>,
 }
 
-/// What, and with which guests.
+/// What, and with which guests. Another host can stand where a sender's guest does.
 pub enum Task {
     /// Screen its texts and its files' names.
     Survey(Link),
@@ -112,11 +116,14 @@ struct Run<'a> {
 
 impl<'a> Run<'a> {
     fn survey(&self, from: &'a Link) -> Result<Done, Setback> {
-        let failed =
-            |error: screening::Error| Setback { code: Code::Unavailable, cause: error.to_string() };
+        let failed = |error: screening::Error| Setback::new(Code::Unavailable, error.to_string());
         let (message, screener) = (&self.job.message, &self.means.screener);
         let mut sieve = Sieve::new(screener, screener.screen_all(message.texts()).map_err(failed)?);
-        let names = names::landed(&message.details.paths, self.job.folder.as_deref());
+        let names = match self.job.original {
+            // Its own host has named them, and the tally checks that they are names.
+            Some(_) => message.details.paths.clone(),
+            None => names::landed(&message.details.paths, self.job.folder.as_deref()),
+        };
         let most = Size { entries: FILE_ENTRIES, bytes: 0 };
         let mut source = self.open(from, &Chore::List(self.sources(&names)), most)?;
         let sift = |piece: Piece<'_>, _: &[u8]| sieve.take(piece).map_err(failed);
@@ -196,6 +203,9 @@ impl<'a> Run<'a> {
         let mut told = Instant::now();
         loop {
             match source.take().map_err(broken)? {
+                (Piece::Failed(..), _) if from.and_then(Link::tunnel).is_some() => {
+                    return Err(Setback::withdrawn(machine));
+                }
                 (Piece::Failed(fault, path), _) => {
                     return Err(Setback::fault(fault, path, machine));
                 }
@@ -227,9 +237,9 @@ impl<'a> Run<'a> {
 
     /// Has a guest dial, and gives it a chore that is about this large.
     fn open(&self, link: &'a Link, chore: &Chore<'_>, size: Size) -> Result<Guest<'a>, Setback> {
-        let Means { runtime, tickets, .. } = self.means;
+        let runtime = &self.means.runtime;
         let dialled = runtime.block_on(async {
-            let dialled = timeout(PATIENCE, self.stop.run_until_cancelled(tickets.summon(link)));
+            let dialled = timeout(PATIENCE, self.stop.run_until_cancelled(self.dial(link)));
             dialled.await?.ok_or(io::ErrorKind::ConnectionAborted)?
         });
         let broken = |error| Setback::line(&error, link);
@@ -241,6 +251,15 @@ impl<'a> Run<'a> {
         let mut conduit = Conduit::new(line);
         conduit.say(chore).map_err(broken)?;
         Ok(Guest { link, conduit })
+    }
+
+    /// A guest dials back. Another host is told on a new stream which of its messages is meant.
+    async fn dial(&self, link: &Link) -> io::Result<Stream> {
+        let Some(tunnel) = link.tunnel() else { return self.means.tickets.summon(link).await };
+        let original = self.job.original.ok_or(io::ErrorKind::InvalidData)?;
+        let mut stream = tunnel.open().await?;
+        stream.write_all(&frames::encode(&original).map_err(io::Error::other)?).await?;
+        Ok(stream)
     }
 
     fn sources<'s>(&'s self, names: &'s [String]) -> Sources<'s> {
@@ -290,5 +309,5 @@ impl Guest<'_> {
 
 fn spoilt(error: &io::Error) -> Setback {
     let cause = format!("the host cannot read the files that it held ({error}); send them again");
-    Setback { code: Code::Unavailable, cause }
+    Setback::new(Code::Unavailable, cause)
 }

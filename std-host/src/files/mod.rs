@@ -11,11 +11,13 @@
 //! | `job` | a survey, or a copy by one of the routes |
 //! | `names` | what files land as, and screening what they are called |
 //! | `tally` | checking a parcel as it streams |
-//! | `spool` | held messages' files |
+//! | `spool` | the files of held messages, and of those for other hosts |
+//! | `lend` | serving another host from the spool |
 //! | `setback` | why a job failed, in words |
 
 mod carrier;
 mod job;
+mod lend;
 mod names;
 mod setback;
 mod spool;

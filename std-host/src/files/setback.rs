@@ -13,14 +13,25 @@ use crate::machines::Link;
 const SHOWN_BYTES: usize = 600;
 
 /// What a message's sender is told.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Setback {
     pub code: Code,
     /// The cause, and what to do.
     pub cause: String,
+    /// The link that was lost, if that is the cause.
+    lost: Option<Link>,
 }
 
 impl Setback {
+    pub(super) fn new(code: Code, cause: String) -> Self {
+        Self { code, cause, lost: None }
+    }
+
+    /// Whether nothing went wrong but the way to this other host.
+    pub(super) fn is_cut_from(&self, host: &Link) -> bool {
+        host.tunnel().is_some() && self.lost.as_ref() == Some(host)
+    }
+
     /// For what the guest of `machine`, or the host, said. Only a sender's own guest names a path.
     pub(super) fn fault(fault: Fault, path: &[u8], machine: &str) -> Self {
         let path = String::from_utf8_lossy(&path[..path.len().min(SHOWN_BYTES)]);
@@ -74,7 +85,7 @@ impl Setback {
                 ),
             ),
         };
-        Self { code, cause }
+        Self::new(code, cause)
     }
 
     /// For a parcel from `machine` that the host will not pass on.
@@ -103,19 +114,24 @@ impl Setback {
                 format!("{machine} broke the protocol for files; the operator can look at its log"),
             ),
         };
-        Self { code, cause }
+        Self::new(code, cause)
     }
 
     /// For a file connection that failed.
     pub(super) fn line(error: &io::Error, link: &Link) -> Self {
         match error.kind() {
             ErrorKind::InvalidData => Self::breach(Breach::Protocol, link.machine()),
-            ErrorKind::TimedOut => Self {
-                code: Code::Unavailable,
-                cause: format!("the copy stalled at {}; send it again later", link.machine()),
-            },
+            ErrorKind::TimedOut => Self::new(
+                Code::Unavailable,
+                format!("the copy stalled at {}; send it again later", link.machine()),
+            ),
             _ => Self::lost(link),
         }
+    }
+
+    /// For files that another host does not hand over, whatever it says of why.
+    pub(super) fn withdrawn(host: &str) -> Self {
+        Self::new(Code::Unavailable, format!("{host} no longer offers the files"))
     }
 
     pub(super) fn lost(link: &Link) -> Self {
@@ -123,6 +139,6 @@ impl Setback {
         let cause = format!(
             "the guest of {machine} was lost during the copy; send it again when that is back"
         );
-        Self { code: Code::Unavailable, cause }
+        Self { lost: Some(link.clone()), ..Self::new(Code::Unavailable, cause) }
     }
 }

@@ -1,4 +1,5 @@
-//! Held messages' files. Each message's are one parcel in one file, which the host never unpacks.
+//! The files of held messages, and of those for other hosts. Each message's are one parcel in one
+//! file, which the host never unpacks.
 
 use std::fs::{self, File};
 use std::io;

@@ -32,12 +32,12 @@ const PATIENCE: Duration = Duration::from_secs(20);
 const OPENING_BYTES: usize = 4 * PATH_BYTES;
 /// The weight of another machine's frame whose cost does not go by its size, such as a listing.
 /// The engine has only a few of one machine's before it at a time.
-const COSTLY_BYTES: usize = WINDOW_BYTES / 4;
+pub const COSTLY_BYTES: usize = WINDOW_BYTES / 4;
 /// Texts up to this size go through stage one as they are read, which is quicker than asking first
 /// whether the send is allowed.
-const QUICK_BYTES: usize = 4096;
+pub const QUICK_BYTES: usize = 4096;
 
-/// A well-formed frame from a guest.
+/// A well-formed frame from a guest, or from another host.
 pub struct Received {
     pub link: Link,
     pub frame: Frame,
@@ -46,7 +46,7 @@ pub struct Received {
     /// What may be shown of its other texts.
     pub hearsay: Hearsay,
     /// Its place in its guest's window.
-    _permit: OwnedSemaphorePermit,
+    pub(crate) _permit: OwnedSemaphorePermit,
 }
 
 /// Where guests' connections come in.

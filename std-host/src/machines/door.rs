@@ -33,7 +33,15 @@ pub struct Door {
 
 impl Door {
     pub fn new(machine: &str) -> Arc<Self> {
-        let remote = machine != LOCAL;
+        Self::open(machine, machine != LOCAL)
+    }
+
+    /// The way in for another host, which has its share whatever it calls itself.
+    pub fn of_host(name: &str) -> Arc<Self> {
+        Self::open(name, true)
+    }
+
+    fn open(machine: &str, remote: bool) -> Arc<Self> {
         let connections = if remote { CONNECTIONS } else { Semaphore::MAX_PERMITS };
         Arc::new(Self {
             machine: machine.to_owned(),

@@ -1,4 +1,4 @@
-//! The way to one guest, as the engine holds it.
+//! The way to one guest or other host, as the engine holds it.
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -7,9 +7,12 @@ use recado_core::limits::FRAME_BYTES;
 use tokio::sync::Notify;
 
 use super::door::Door;
+use crate::hosts::Opener;
 
 /// The bytes that may wait for a guest before it counts as not reading.
 const BACKLOG: usize = 32 * FRAME_BYTES;
+/// A host is sent all that was queued for it at once, and its line may be slow.
+const HOST_BACKLOG: usize = 8 * BACKLOG;
 
 /// One connection of one guest. Clones are equal, and no two connections are.
 #[derive(Clone)]
@@ -20,6 +23,8 @@ struct Shared {
     inbox: String,
     version: u16,
     release: String,
+    /// Only the link of another host has one.
+    tunnel: Option<Opener>,
     outbox: Mutex<Outbox>,
     changed: Notify,
 }
@@ -32,11 +37,27 @@ struct Outbox {
 
 impl Link {
     pub(super) fn new(door: Arc<Door>, inbox: String, version: u16, release: String) -> Self {
+        Self::open(door, inbox, version, release, None)
+    }
+
+    /// The link of another host. It has no inbox, since it fetches files itself.
+    pub(crate) fn of_host(door: Arc<Door>, version: u16, release: String, tunnel: Opener) -> Self {
+        Self::open(door, String::new(), version, release, Some(tunnel))
+    }
+
+    fn open(
+        door: Arc<Door>,
+        inbox: String,
+        version: u16,
+        release: String,
+        tunnel: Option<Opener>,
+    ) -> Self {
         Self(Arc::new(Shared {
             door,
             inbox,
             version,
             release,
+            tunnel,
             outbox: Mutex::default(),
             changed: Notify::new(),
         }))
@@ -50,6 +71,11 @@ impl Link {
     /// Whether that is a machine other than the host's own.
     pub fn is_remote(&self) -> bool {
         self.0.door.pace.is_some()
+    }
+
+    /// The way to open more streams, if this is the link of another host.
+    pub fn tunnel(&self) -> Option<&Opener> {
+        self.0.tunnel.as_ref()
     }
 
     /// The version of the guest's program, by its own word.
@@ -81,7 +107,7 @@ impl Link {
     /// what it missed is repeated on its next.
     pub fn send(&self, frame: Vec<u8>) {
         let mut outbox = self.outbox();
-        if outbox.bytes.len() > BACKLOG {
+        if outbox.bytes.len() > if self.tunnel().is_some() { HOST_BACKLOG } else { BACKLOG } {
             *outbox = Outbox { bytes: Vec::new(), closed: true };
         } else if !outbox.closed {
             outbox.bytes.extend(frame);
@@ -96,12 +122,12 @@ impl Link {
     }
 
     /// Closes the link, and drops what is queued.
-    pub(super) fn abandon(&self) {
+    pub(crate) fn abandon(&self) {
         *self.outbox() = Outbox { bytes: Vec::new(), closed: true };
     }
 
     /// All that is queued, or `None` once the link is closed. Cancelling the wait loses nothing.
-    pub(super) async fn outgoing(&self) -> Option<Vec<u8>> {
+    pub(crate) async fn outgoing(&self) -> Option<Vec<u8>> {
         loop {
             {
                 let mut outbox = self.outbox();

@@ -9,7 +9,7 @@
 //! | `door` | what all of one machine's connections share |
 //! | `pace` | one machine's share of the host's time and disk |
 //! | `connection` | the handshake, and frames in and out |
-//! | `link` | the way to one guest, as the engine holds it |
+//! | `link` | the way to one guest or other host, as the engine holds it |
 //! | `start` | switching a machine on |
 
 mod connection;
@@ -21,7 +21,9 @@ mod socket;
 mod start;
 mod strangers;
 
+pub(crate) use connection::{ACCEPT_PAUSE, COSTLY_BYTES, QUICK_BYTES};
 pub use connection::{Gateway, Received};
+pub(crate) use door::Door;
 pub use link::Link;
 pub use listeners::Listeners;
 pub use start::Starter;

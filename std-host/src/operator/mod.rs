@@ -19,4 +19,4 @@ pub mod view;
 pub use client::Client;
 pub use command::*;
 pub use guard::guard;
-pub use server::serve;
+pub use server::{admit, serve};

@@ -74,7 +74,8 @@ async fn converse<F: Future<Output = Response>>(
     }
 }
 
-async fn admit(stream: &UnixStream, home: Home) -> Result<(), Failure> {
+/// Refuses a connection that is not the operator's own.
+pub async fn admit(stream: &UnixStream, home: Home) -> Result<(), Failure> {
     let refused = |cause| Failure::new(Code::Refused, cause);
     // The folder's mode keeps others out, unless the operator made it themselves.
     let user = stream.peer_cred().map(|peer| peer.uid()).ok();

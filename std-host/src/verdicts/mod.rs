@@ -6,7 +6,7 @@
 //! | module | job |
 //! |---|---|
 //! | `lanes` | whose text is screened next |
-//! | `hearsay` | what guests say outside messages |
+//! | `hearsay` | what guests and other hosts say outside messages |
 
 mod hearsay;
 mod lanes;
@@ -20,7 +20,7 @@ use tokio::runtime;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-pub use self::hearsay::{Hearsay, WITHHELD, bounded};
+pub use self::hearsay::{Hearsay, Memory, WITHHELD, bounded};
 pub use self::lanes::Lane;
 use self::lanes::Lanes;
 use crate::screening::Screener;

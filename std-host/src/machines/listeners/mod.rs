@@ -94,8 +94,13 @@ impl<P: Port> Listeners<P> {
         settings
     }
 
-    /// Follows each change of the settings, and only then passes it on to the engine.
-    pub async fn follow(mut self, mut changes: UnboundedReceiver<Settings>) {
+    /// Follows each change of the settings, and only then passes it on: to the engine, and
+    /// after that to `then`.
+    pub async fn follow(
+        mut self,
+        mut changes: UnboundedReceiver<Settings>,
+        mut then: impl FnMut(&Settings),
+    ) {
         loop {
             let changed = tokio::select! {
                 Some(settings) = changes.recv() => {
@@ -118,6 +123,7 @@ impl<P: Port> Listeners<P> {
             // Nothing was awaited since the binding, so no guest of a new machine is ahead of this.
             if changed {
                 self.gateway.engine.send(Event::Configured(Arc::new(self.settings())));
+                then(&self.settings);
             }
         }
     }

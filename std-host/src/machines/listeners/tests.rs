@@ -46,7 +46,7 @@ impl Host {
         let verdicts = crate::verdicts::Verdicts::new(Arc::default());
         let gateway = Gateway { engine, verdicts, tickets: Default::default() };
         let listeners = Listeners::<UnboundedReceiver<_>>::bind(gateway, Settings::default());
-        tokio::spawn(listeners.follow(changed));
+        tokio::spawn(listeners.follow(changed, |_| {}));
         Self { changes, events }
     }
 

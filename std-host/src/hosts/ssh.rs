@@ -1,0 +1,128 @@
+//! The process that reaches a far host: the user's own `ssh`, or their `command`.
+
+use std::io;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use recado_shim::guest::Stream;
+use recado_shim::home::Home;
+use recado_shim::os::Process;
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, ChildStderr, Command};
+use tokio::time::timeout;
+
+use crate::daemon;
+use crate::settings::Host;
+
+/// Nothing here weakens a check: keys, known hosts and jump hosts are the user's own settings.
+const OPTIONS: [&str; 13] = [
+    // No terminal. The connection lasts for days, so no agent, display or port is lent to it.
+    "-T",
+    "-a",
+    "-x",
+    "-o",
+    "ClearAllForwardings=yes",
+    // Nobody is there to answer a prompt.
+    "-o",
+    "BatchMode=yes",
+    // It may use a shared connection, but must not be one: it is killed when the link ends.
+    "-o",
+    "ControlMaster=no",
+    // What the user runs at a login would take the link's place, or write into it.
+    "-o",
+    "RemoteCommand=none",
+    "-o",
+    "PermitLocalCommand=no",
+];
+/// How long it may take to exit by itself, which gives a status worth reading.
+const GRACE: Duration = Duration::from_secs(1);
+/// How much of the end of its standard error is kept.
+const TAIL_BYTES: usize = 4096;
+
+/// The running process. Dropping this ends it, with whatever it has started.
+pub struct Ssh {
+    child: Child,
+    process: Option<Process>,
+    errors: ChildStderr,
+    said: Vec<u8>,
+}
+
+/// What is known of it once it is gone.
+#[derive(Default)]
+pub struct Remains {
+    /// `None` if it had to be killed.
+    pub status: Option<ExitStatus>,
+    /// The end of its standard error, which the far side writes to as well.
+    pub said: String,
+}
+
+fn command_line(host: &Host) -> Vec<String> {
+    let Some(destination) = &host.ssh else { return host.command.clone() };
+    let line = ["ssh"].into_iter().chain(OPTIONS).chain(["--", destination, "recado", "link"]);
+    line.map(str::to_owned).collect()
+}
+
+impl Ssh {
+    /// Starts it, and gives its standard input and output.
+    pub fn spawn(home: &Home, host: &Host) -> io::Result<(Self, Stream)> {
+        let mut command = Command::from(daemon::tethered(home, &command_line(host))?);
+        // The `ssh` of a jump host gets none of our options. It has no terminal, and now no dialog.
+        command.env("SSH_ASKPASS_REQUIRE", "never").kill_on_drop(true);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn()?;
+        let pipes = child.stdout.take().zip(child.stdin.take()).zip(child.stderr.take());
+        let ((output, input), errors) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        let process = child.id().and_then(Process::of);
+        let ssh = Self { child, process, errors, said: Vec::new() };
+        Ok((ssh, Box::new(tokio::io::join(output, input))))
+    }
+
+    /// Does `work`, and meanwhile keeps the process from blocking on its standard error.
+    pub async fn during<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let listening = async {
+            self.listen().await;
+            std::future::pending().await
+        };
+        tokio::select! {
+            done = work => done,
+            never = listening => never,
+        }
+    }
+
+    /// Ends and reaps it. Its input has to be closed by now.
+    pub async fn end(mut self) -> Remains {
+        let exited = timeout(GRACE, async {
+            self.listen().await;
+            self.child.wait().await
+        });
+        let status = match exited.await {
+            Ok(status) => status.ok(),
+            // A child of its own may hold the pipe.
+            Err(_) => self.child.try_wait().ok().flatten(),
+        };
+        self.kill();
+        let _ = self.child.kill().await;
+        Remains { status, said: String::from_utf8_lossy(&self.said).into_owned() }
+    }
+
+    async fn listen(&mut self) {
+        let mut chunk = [0; TAIL_BYTES];
+        while let Ok(bytes @ 1..) = self.errors.read(&mut chunk).await {
+            self.said.extend(&chunk[..bytes]);
+            self.said.drain(..self.said.len().saturating_sub(TAIL_BYTES));
+        }
+    }
+
+    fn kill(&mut self) {
+        // Until it is reaped, its id is nobody else's.
+        if let Some(process) = self.process.take().filter(|_| self.child.id().is_some()) {
+            process.kill_group();
+        }
+    }
+}
+
+impl Drop for Ssh {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

@@ -1,0 +1,197 @@
+//! Many streams over one, so that one SSH connection carries frames and files side by side.
+
+use std::future::poll_fn;
+use std::io;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use recado_core::limits::SILENCE;
+use recado_shim::guest::Stream;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::time::{sleep, timeout};
+use yamux::{Config, Connection, DEFAULT_CREDIT, Mode};
+
+/// Both ends' streams together. An honest pair stays well below it.
+const STREAMS: usize = 256;
+/// How far the streams' windows may grow in all, to fill a long and fast line.
+const GROWTH_BYTES: usize = 16 << 20;
+
+type Order = oneshot::Sender<Stream>;
+
+/// A connection to another host, after the handshake. Nothing moves unless it is [run](Self::run).
+pub struct Tunnel {
+    connection: Connection<Wire>,
+    orders: mpsc::Receiver<Order>,
+    /// The one that is being carried out.
+    order: Option<Order>,
+    heard: Arc<Notify>,
+}
+
+/// Opens streams in a [`Tunnel`].
+#[derive(Clone)]
+pub struct Opener(mpsc::Sender<Order>);
+
+impl Opener {
+    /// A new stream, which the other end learns of with its first byte.
+    pub async fn open(&self) -> io::Result<Stream> {
+        let (order, stream) = oneshot::channel();
+        self.0.send(order).await.map_err(|_| io::ErrorKind::NotConnected)?;
+        Ok(stream.await.map_err(|_| io::ErrorKind::NotConnected)?)
+    }
+}
+
+impl Tunnel {
+    /// The near or the far end of a tunnel through `stream`.
+    pub fn over(stream: Stream, near: bool) -> (Self, Opener) {
+        let mut config = Config::default();
+        let windows = STREAMS * DEFAULT_CREDIT as usize + GROWTH_BYTES;
+        config.set_max_num_streams(STREAMS).set_max_connection_receive_window(Some(windows));
+        let (heard, (opener, orders)) = (Arc::new(Notify::new()), mpsc::channel(1));
+        let mode = if near { Mode::Client } else { Mode::Server };
+        let connection = Connection::new(Wire { stream, heard: heard.clone() }, config, mode);
+        (Self { connection, orders, order: None, heard }, Opener(opener))
+    }
+
+    /// Carries the streams, and hands over those that the other end opens. Gives what ended it.
+    ///
+    /// Any byte is a sign of life, since on a slow line a ping may wait long behind a file.
+    pub async fn run(mut self, mut arrive: impl FnMut(Stream)) -> io::Error {
+        let heard = self.heard.clone();
+        let mut carrying = pin!(poll_fn(|context| self.carry(context, &mut arrive)));
+        let silence = async {
+            while timeout(SILENCE.into(), heard.notified()).await.is_ok() {
+                // Not a new timer for every read.
+                sleep(Duration::from_millis(200)).await;
+            }
+        };
+        tokio::select! {
+            biased;
+            error = &mut carrying => error,
+            () = silence => io::ErrorKind::TimedOut.into(),
+        }
+    }
+
+    fn carry(
+        &mut self,
+        context: &mut Context<'_>,
+        arrive: &mut impl FnMut(Stream),
+    ) -> Poll<io::Error> {
+        loop {
+            if self.order.is_none()
+                && let Poll::Ready(order) = self.orders.poll_recv(context)
+            {
+                self.order = order;
+            }
+            if self.order.is_some()
+                && let Poll::Ready(opened) = self.connection.poll_new_outbound(context)
+            {
+                match (opened, self.order.take()) {
+                    (Ok(stream), Some(order)) => drop(order.send(Box::new(Channel(stream)))),
+                    (Ok(_), None) => {}
+                    (Err(error), _) => return Poll::Ready(io::Error::other(error)),
+                }
+                continue;
+            }
+            match ready!(self.connection.poll_next_inbound(context)) {
+                Some(Ok(stream)) => arrive(Box::new(Channel(stream))),
+                Some(Err(error)) => return Poll::Ready(io::Error::other(error)),
+                None => return Poll::Ready(io::ErrorKind::UnexpectedEof.into()),
+            }
+        }
+    }
+}
+
+type Polled<T> = Poll<io::Result<T>>;
+
+/// The outer stream, as yamux wants it. It tells when bytes arrive.
+struct Wire {
+    stream: Stream,
+    heard: Arc<Notify>,
+}
+
+impl futures_io::AsyncRead for Wire {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, to: &mut [u8]) -> Polled<usize> {
+        let mut to = ReadBuf::new(to);
+        ready!(Pin::new(&mut self.stream).poll_read(cx, &mut to))?;
+        self.heard.notify_one();
+        Poll::Ready(Ok(to.filled().len()))
+    }
+}
+
+impl futures_io::AsyncWrite for Wire {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Polled<usize> {
+        Pin::new(&mut self.stream).poll_write(cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Polled<()> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Polled<()> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}
+
+/// An inner stream, as tokio wants it.
+struct Channel(yamux::Stream);
+
+impl AsyncRead for Channel {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, to: &mut ReadBuf) -> Polled<()> {
+        let read =
+            futures_io::AsyncRead::poll_read(Pin::new(&mut self.0), cx, to.initialize_unfilled());
+        read.map_ok(|bytes| to.advance(bytes))
+    }
+}
+
+impl AsyncWrite for Channel {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Polled<usize> {
+        futures_io::AsyncWrite::poll_write(Pin::new(&mut self.0), cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Polled<()> {
+        futures_io::AsyncWrite::poll_flush(Pin::new(&mut self.0), cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Polled<()> {
+        futures_io::AsyncWrite::poll_close(Pin::new(&mut self.0), cx)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
+    use tokio::time::Instant;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_stream_that_nobody_reads_holds_up_no_other() {
+        let (near, far) = duplex(4096);
+        let (near, opener) = Tunnel::over(Box::new(near), true);
+        let (arrive, mut arrivals) = mpsc::unbounded_channel();
+        tokio::spawn(near.run(drop));
+        tokio::spawn(Tunnel::over(Box::new(far), false).0.run(move |it| drop(arrive.send(it))));
+
+        let mut file = opener.open().await.unwrap();
+        let copy = tokio::spawn(async move { file.write_all(&vec![7; 4 << 20]).await });
+        let mut file = arrivals.recv().await.unwrap();
+        opener.open().await.unwrap().write_all(b"a word").await.unwrap();
+        let mut word = String::new();
+        arrivals.recv().await.unwrap().read_to_string(&mut word).await.unwrap();
+        assert_eq!(word, "a word");
+        assert!(!copy.is_finished());
+        assert_eq!(file.read_to_end(&mut Vec::new()).await.unwrap(), 4 << 20);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn silence_ends_it() {
+        let ((near, _far), began) = (duplex(4096), Instant::now());
+        let (near, opener) = Tunnel::over(Box::new(near), true);
+        assert_eq!(near.run(drop).await.kind(), io::ErrorKind::TimedOut);
+        assert_eq!(began.elapsed(), Duration::from(SILENCE));
+        assert!(opener.open().await.is_err());
+    }
+}
