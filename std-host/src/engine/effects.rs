@@ -60,6 +60,7 @@ impl Engine<'_> {
                 Caller::Operator if machine == MachineId::LOCAL => Party::Operator,
                 Caller::Operator | Caller::Script => Party::Script(machine),
             },
+            id,
             inbox: self.links.get(&machine).map_or("", |link| link.inbox()),
             call: current.map(|incoming| &incoming.request.call),
         };

@@ -22,9 +22,9 @@ fn store() -> (TempDir, Store) {
 /// No field has its default, so that a column which is dropped or swapped shows.
 fn session() -> Session {
     Session {
-        original: None,
         id: WEB,
         machine: MachineId(3),
+        original: None,
         name: "web-3f".parse().unwrap(),
         nickname: Some("Web".parse().unwrap()),
         folder: Digest(u64::MAX),
@@ -105,6 +105,50 @@ fn live_records_come_back_as_they_were_stored() {
 
     let store = Store::open(&folder.path().join("recado.db")).unwrap();
     assert_eq!(store.live_records().unwrap(), records);
+}
+
+#[test]
+fn a_stand_in_is_found_only_by_its_host_and_is_never_taken_for_a_session_here() {
+    let (_folder, mut store) = store();
+    let (machine, host) = (store.machine_id("build").unwrap(), store.far_id("build").unwrap());
+    assert_ne!(machine, host);
+    let original = SessionId(u64::MAX);
+    let stand_in =
+        Session { machine: host, original: Some(original), life: Life::Archived, ..session() };
+    store.put(&Record::Session(stand_in.clone())).unwrap();
+
+    assert_eq!(store.archived(Lookup::Original(host, original)).unwrap(), Some(stand_in));
+    assert_eq!(store.archived(Lookup::Original(machine, original)).unwrap(), None);
+    assert_eq!(store.archived(Lookup::Address(Address::new("web"))).unwrap(), None);
+    assert_eq!(store.archived_sessions().unwrap(), []);
+    assert_eq!(store.lately_archived(10).unwrap(), []);
+    assert_eq!(store.label(WEB).unwrap(), "@Web@build");
+    assert_eq!(store.label(Party::Script(host)).unwrap(), "script@build");
+    assert_eq!(store.label(Party::Script(machine)).unwrap(), "script");
+}
+
+#[test]
+fn any_id_that_another_host_names_is_only_unknown() {
+    let (_folder, store) = store();
+    assert_eq!(store.envelope(MessageId(u64::MAX)).unwrap(), None);
+    assert_eq!(store.call_of(MessageId(u64::MAX)).unwrap(), None);
+    assert_eq!(store.session(SessionId(u64::MAX)).unwrap(), None);
+}
+
+#[test]
+fn a_near_host_is_remembered_while_it_has_something_live_here() {
+    let (_folder, mut store) = store();
+    let [one, two, _] = ["a", "b", "c"].map(|key| store.near_id(key, key).unwrap());
+    let stand_in = Session { machine: one, original: Some(API), ..session() };
+    store.put(&Record::Session(stand_in)).unwrap();
+    let sent = Envelope::new(MessageId(16), Kind::Message, Party::Script(two), API.into(), Time(8));
+    add(&store, Envelope { origin: two, standing: Standing::Unread, ..sent });
+    assert_eq!(store.label(WEB).unwrap(), "@Web@a");
+
+    assert_eq!(store.near_id("a", "a-2").unwrap(), one);
+    assert_eq!(store.label(WEB).unwrap(), "@Web@a-2");
+    let expected = [("a", "a-2"), ("b", "b")].map(|(key, name)| (key.into(), name.into()));
+    assert_eq!(store.near_hosts().unwrap(), expected);
 }
 
 #[test]

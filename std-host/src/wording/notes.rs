@@ -5,7 +5,7 @@
 
 use recado_core::limits::{HELD, NOTICES, RESUMES};
 use recado_core::{
-    Broker, Cause, Envelope, Exchange, Hold, Need, Note, Obstacle, Refusal, State, Status,
+    Broker, Cause, Code, Envelope, Exchange, Hold, Need, Note, Obstacle, Refusal, State, Status,
 };
 use recado_shim::printable_line;
 
@@ -33,6 +33,7 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
             let failed = if it.kind.opens_exchange() { " The exchange has failed." } else { "" };
             let snippet = match why {
                 Cause::Refused(Refusal::Withheld(id)) => store.details(id)?.snippet,
+                Cause::Refused(Refusal::There(_, Code::Withheld)) => store.details(it.id)?.snippet,
                 _ => None,
             };
             let snippet =

@@ -166,11 +166,19 @@ impl View<'_> {
             _ => None,
         });
         let Failure { error, message } = self.failure(asked.from, named, refusal)?;
+        let withheld = match refusal {
+            Refusal::Withheld(id) => Some(id),
+            Refusal::There(_, Code::Withheld) => {
+                self.store.receipt(asked.from, asked.id)?.map(|it| it.id)
+            }
+            _ => None,
+        };
+        let details = withheld.map(|id| self.store.details(id)).transpose()?;
         Ok(sparse(json!({
             "error": error,
             "message": message,
             "message_id": if let Refusal::Withheld(id) = refusal { Some(id.to_string()) } else { None },
-            "snippet": if let Refusal::Withheld(id) = refusal { self.store.details(id)?.snippet } else { None },
+            "snippet": details.and_then(|details| details.snippet),
             "retry_after_seconds": if let Refusal::RateLimited(wait) = refusal { Some(wait.as_millis().div_ceil(1000)) } else { None },
         })))
     }

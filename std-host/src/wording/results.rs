@@ -2,8 +2,8 @@
 
 use recado_core::limits::MESSAGE_CHARS;
 use recado_core::{
-    Batch, Call, Envelope, ExchangeId, Kind, Mail, MessageId, Party, Progress, Reply, Standing,
-    Status,
+    Batch, Call, CallId, Envelope, ExchangeId, Kind, Mail, MessageId, Party, Progress, Reply,
+    Standing, Status,
 };
 use rusqlite::OptionalExtension;
 use serde_json::{Value, json};
@@ -15,6 +15,7 @@ use crate::store::Result;
 #[derive(Clone, Copy)]
 pub struct Asked<'a> {
     pub from: Party,
+    pub id: CallId,
     /// The inbox folder of the caller's machine.
     pub inbox: &'a str,
     /// The call itself, if it is answered in the step that brought it.

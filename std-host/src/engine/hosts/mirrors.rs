@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use recado_core::limits::{NAME_BYTES, QUESTIONS};
+use recado_core::limits::{NAME_BYTES, PATH_BYTES, QUESTIONS, TITLE_CHARS};
 use recado_core::{ExchangeId, MachineId, MessageId, Name, SessionId};
 
 use super::listing::{Change, EXCHANGES, Particulars};
@@ -12,7 +12,7 @@ use crate::store::Result;
 use crate::verdicts::{Hearsay, bounded};
 
 /// Bytes in a title of the most characters.
-const TITLE_BYTES: usize = 4 * recado_core::limits::TITLE_CHARS;
+const TITLE_BYTES: usize = 4 * TITLE_CHARS;
 
 /// What is known of other hosts only while this one runs.
 #[derive(Default)]
@@ -66,6 +66,11 @@ impl Mirrors {
     }
 }
 
+/// A text as it may be shown. An empty one was not screened, and needs no mark.
+fn quoted<'t>(hearsay: &Hearsay, text: &'t str) -> &'t str {
+    if text.is_empty() { text } else { hearsay.quotable(text) }
+}
+
 impl Engine<'_> {
     pub(super) fn take_particulars(
         &mut self,
@@ -75,17 +80,17 @@ impl Engine<'_> {
     ) -> Result<()> {
         let Particulars { title, machine, agent, folder } =
             serde_json::from_str(json).unwrap_or_default();
-        let shown = |text: &str, bytes| match text {
-            "" => String::new(),
-            _ => bounded(hearsay.listable(text), bytes).to_owned(),
+        let shown = |text: &str, bytes| {
+            bounded(if text.is_empty() { text } else { hearsay.listable(text) }, bytes).to_owned()
         };
         let mut added = 0;
         self.ledger.store.amend_dossier(stand_in, |dossier| {
             let before = dossier.clone();
-            dossier.title = title.map(|title| shown(&title, TITLE_BYTES));
+            dossier.title =
+                title.map(|title| bounded(quoted(hearsay, &title), TITLE_BYTES).to_owned());
             dossier.machine = machine.map(|machine| shown(&machine, NAME_BYTES));
             dossier.agent = shown(&agent, NAME_BYTES);
-            dossier.folder = folder.map(|folder| shown(&folder, usize::MAX));
+            dossier.folder = folder.map(|folder| shown(&folder, PATH_BYTES));
             added = if *dossier == before { 0 } else { json.len() };
         })?;
         self.ledger.added += added;
@@ -112,8 +117,7 @@ impl Engine<'_> {
         hearsay: &Hearsay,
     ) -> view::Exchange {
         let host_name = self.ledger.store.machine_name(host);
-        let quoted =
-            |text: &str| if text.is_empty() { "" } else { hearsay.quotable(text) }.to_owned();
+        let quoted = |text: &str| quoted(hearsay, text).to_owned();
         let party = |party: view::Party| {
             let original = party.id.and_then(|id| id.parse().ok());
             let stand_in = original.and_then(|id| self.broker.by_original(host, id));
