@@ -127,6 +127,12 @@ impl Engine<'_> {
                 let verdict = received.verdict.as_ref().and_then(|verdict| verdict.as_ref().ok());
                 let screened =
                     verdict.map(|it| Screened { flagged: it.flagged, hidden_path: false });
+                if let Tidings::Listed(card) = &tidings
+                    && self.broker.by_original(host, card.id).is_none()
+                {
+                    // A stand-in's row stays, so a host cannot make them up for nothing.
+                    self.ledger.added += RECORD_BYTES;
+                }
                 let outcome = self.input(Input::Heard(host, &tidings, screened))?;
                 if let (Tidings::Listed(_), Ok(Some(stand_in))) = (&tidings, outcome) {
                     self.take_particulars(stand_in, aside, &received.hearsay)?;
