@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use recado_core::limits::MESSAGE_CHARS;
 use recado_core::{
     Envelope, Exchange, Kind, Machine, MessageId, Obstacle, Party, Reach, Role, Scope, Session,
-    SessionId, Setting,
+    SessionId, Setting, State,
 };
 use recado_shim::guest::Place;
 use serde_json::{Value, json};
@@ -70,9 +70,10 @@ impl View<'_> {
         // If not all fit, the living matter more, and no machine's crowd hides another's few.
         let mut places = HashMap::<_, usize>::new();
         let ranked = self.broker.peers(caller.into()).map(|it| {
-            let place = places.entry((it.machine, it.life.is_alive())).or_default();
+            let has_ended = self.broker.state(it.id) == State::Ended;
+            let place = places.entry((it.machine, has_ended)).or_default();
             *place += 1;
-            ((!it.life.is_alive(), *place), it)
+            ((has_ended, *place), it)
         });
         let mut ranked: Vec<_> = ranked.collect();
         ranked.sort_by_key(|&(rank, _)| rank);

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use recado_core::State;
+use recado_core::{Connection, State};
 
-use crate::operator::view::Snapshot;
+use crate::operator::view::{Host, Snapshot};
 
 pub enum Row {
     /// The name of a machine or a host, as a session's `place` gives it.
@@ -55,6 +55,11 @@ pub fn rows(snapshot: &Snapshot, query: &str, archive_open: bool) -> Vec<Row> {
             }));
         }
     }
+    // A host that was never reached has no sessions to show that by.
+    let is_unseen =
+        |it: &&Host| it.mirrored && it.sessions == 0 && it.state != Connection::Connected;
+    let unseen = snapshot.hosts.iter().filter(is_unseen).filter(|_| query.is_empty());
+    rows.extend(unseen.map(|host| Row::Machine(host.name.clone())));
     if !archived.is_empty() {
         rows.push(Row::Archive(archived.len()));
     }

@@ -100,6 +100,7 @@ fn the_operator_mentions_answers_and_writes_to_a_remote_session() {
     console.await_all(&["→ @builder@build request asking", "? Which target?", "Answer: press a"]);
     console.write("aarm64\r");
     assert_has!(builder.receive(), {"kind": "answer", "text": "arm64"});
+    console.await_gone("Answer:");
 
     wire.cut();
     console.await_text("build host off");
@@ -112,4 +113,47 @@ fn the_operator_mentions_answers_and_writes_to_a_remote_session() {
     wire.mend();
     assert_eq!(builder.receive()["text"], "Still there?");
     assert_eq!(line_of(&near, "machines", "build")[..3], ["build", "mirrored", "connected"]);
+}
+
+#[test]
+fn a_host_that_was_never_reached_is_in_sight_with_its_cause() {
+    let near =
+        Team::with("[hosts.build]\ncommand = [\"sh\", \"-c\", \"echo no road here >&2; exit 1\"]");
+    let web = near.start("web");
+    let console = Console::open(&near);
+    console.await_text("build host off");
+    console.press(&["4"]);
+    console.await_all(&["Other hosts (1)", "no road"]);
+    assert_eq!(line_of(&near, "machines", "road")[0], "build:");
+    assert_eq!(line_of(&near, "status", "road")[..3], ["host", "build:", "off;"]);
+
+    // What the command said is not for agents.
+    let hosts = json!([{"name": "build", "mirrored": true, "state": "off"}]);
+    assert_eq!(web.recado(&["status"])["hosts"], hosts);
+    let refusal =
+        web.refused("not_found", "send_message", json!({"to": "api@build", "text": "Hi."}));
+    assert!(refusal.text("message").contains("the link to build is down"), "{refusal}");
+}
+
+#[test]
+fn every_name_that_is_shown_leads_to_its_session() {
+    let (near, far) = (Team::new(), Team::new());
+    let _wire = near.mirror("build", &far);
+    let (first, builder) = (near.start("web"), far.start("builder"));
+    near.await_mirrored(&["builder"]);
+    let slip = json!({"to": "bulider@build", "text": "Hi."});
+    let refusal = first.refused("not_found", "send_message", slip);
+    assert!(refusal.text("message").ends_with("did you mean @builder@build?"), "{refusal}");
+
+    first.send("@builder@build", "From the first.");
+    assert_eq!(builder.receive()["from"], "@web@laptop");
+    // The far host is not told of this, so it meets two sessions of one name.
+    near.recado(&["name", &first.id, "old"]);
+    let second = near.start("web");
+    second.send("@builder@build", "From the second.");
+    builder.send(builder.receive().text("from"), "To the second.");
+    assert_eq!(second.receive()["text"], "To the second.");
+    let history = builder.call("read_inbox", json!({"history": true}));
+    builder.send(history["messages"][0].text("from"), "To the first.");
+    assert_eq!(first.receive()["text"], "To the first.");
 }
