@@ -34,4 +34,5 @@ mod scripts;
 mod sessions;
 mod starting;
 mod timeline;
+mod tunnel;
 mod worktrees;

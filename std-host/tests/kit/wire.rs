@@ -168,6 +168,11 @@ impl Wire {
         self.shared.1.notify_all();
     }
 
+    /// Ends a cut, but not a stall.
+    pub fn reopen(&self) {
+        self.state().is_cut = false;
+    }
+
     fn state(&self) -> MutexGuard<'_, State> {
         self.shared.0.lock().unwrap()
     }
