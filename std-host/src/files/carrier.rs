@@ -11,6 +11,7 @@ use recado_core::{Code, MessageId};
 use recado_shim::files::Line;
 use recado_shim::guest::Stream;
 use tokio::runtime;
+use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::job::{Job, Means};
@@ -87,7 +88,12 @@ impl Carrier {
     pub async fn lend(&self, message: Option<MessageId>, stream: Stream) -> io::Result<()> {
         let Means { runtime, spool, .. } = &self.means;
         let (spool, line) = (spool.clone(), Line::new(stream, runtime.clone(), LENDING));
-        runtime.spawn_blocking(move || lend(&spool, message, line)).await?
+        // Not one of the runtime's: screening and the operator's commands need those.
+        let (tell, lent) = oneshot::channel();
+        thread::Builder::new()
+            .name("files".into())
+            .spawn(move || tell.send(lend(&spool, message, line)))?;
+        lent.await.map_err(io::Error::other)?
     }
 
     /// Ends the jobs that need this link, which has closed.
