@@ -16,6 +16,7 @@ mod field_faults;
 mod files;
 mod gc;
 mod hostile;
+mod hosts;
 mod identity;
 mod install;
 mod machines;

@@ -21,6 +21,7 @@ use super::{eventually, process, until, within};
 pub struct Sandbox {
     root: TempDir,
     environment: BTreeMap<OsString, OsString>,
+    wrapper: Vec<String>,
     /// Its Recado folder.
     pub home: Home,
 }
@@ -32,7 +33,7 @@ impl Sandbox {
         let root = tempfile::Builder::new().prefix("rcd").tempdir_in("/tmp").unwrap();
         let home = Home::at(root.path().join("recado"));
         home.create().unwrap();
-        let mut sandbox = Self { root, environment: BTreeMap::new(), home };
+        let mut sandbox = Self { root, environment: BTreeMap::new(), wrapper: Vec::new(), home };
 
         let bin = sandbox.folder("bin");
         symlink(env!("CARGO_BIN_EXE_recado"), bin.join("recado")).unwrap();
@@ -58,6 +59,11 @@ impl Sandbox {
     /// Gives a variable to every later command, and so to a host that has not started yet.
     pub fn set_env(&mut self, name: &str, value: impl Into<OsString>) {
         self.environment.insert(name.into(), value.into());
+    }
+
+    /// Runs every later command as the arguments of this one.
+    pub fn wrap_commands(&mut self, wrapper: Vec<String>) {
+        self.wrapper = wrapper;
     }
 
     /// A path in the sandbox. `home` is its `HOME`, and `bin` comes first in its `PATH`.
@@ -91,7 +97,9 @@ impl Sandbox {
 
     /// A command with the sandbox's environment and no other, and no input.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
-        let mut command = Command::new(program);
+        let mut line = self.wrapper.iter().map(OsStr::new).chain([program.as_ref()]);
+        let mut command = Command::new(line.next().unwrap());
+        command.args(line);
         command.env_clear().envs(&self.environment).current_dir(self.path("home"));
         command.stdin(Stdio::null());
         command
