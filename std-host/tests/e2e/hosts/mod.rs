@@ -3,6 +3,7 @@
 //! - [`talking`]: what crosses
 //! - [`rules`]: it is one way, and each end decides for itself
 //! - [`names`]: whom an address means
+//! - [`kept`]: what each end keeps of the other
 //! - [`cuts`]: a link or a host that dies halfway
 //! - [`link`]: dialling, and what a quiet link costs
 //! - [`hostile`]: the other end is an [`impostor`]
@@ -11,6 +12,7 @@
 mod cuts;
 mod hostile;
 mod impostor;
+mod kept;
 mod link;
 mod names;
 mod network;
