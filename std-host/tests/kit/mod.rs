@@ -31,6 +31,6 @@ pub use machine::Machine;
 pub use patience::{eventually, until, within};
 pub use played::Played;
 pub use process::{is_alive, kill, signal};
-pub use sandbox::{Sandbox, stdout_of};
+pub use sandbox::{Sandbox, program, stdout_of};
 pub use team::{NO_BRAKES, Team};
 pub use wire::{NEAR, Wire};

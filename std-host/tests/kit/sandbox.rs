@@ -5,6 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::LazyLock;
 use std::time::Duration;
 use std::{env, fs, iter, thread};
 
@@ -36,7 +37,7 @@ impl Sandbox {
         let mut sandbox = Self { root, environment: BTreeMap::new(), wrapper: Vec::new(), home };
 
         let bin = sandbox.folder("bin");
-        symlink(env!("CARGO_BIN_EXE_recado"), bin.join("recado")).unwrap();
+        symlink(program(), bin.join("recado")).unwrap();
         let inherited = env::var_os("PATH").unwrap_or_default();
         let path = env::join_paths(iter::once(bin).chain(env::split_paths(&inherited))).unwrap();
         let user = sandbox.folder("home");
@@ -274,6 +275,12 @@ impl Drop for Sandbox {
         let stopped = stop.wait().is_ok_and(|status| status.success());
         assert!(stopped || thread::panicking(), "`recado stop --all` failed");
     }
+}
+
+/// The program under test. A long run names a release build in `RECADO_TEST_PROGRAM`.
+pub fn program() -> &'static str {
+    static NAMED: LazyLock<Option<String>> = LazyLock::new(|| env::var("RECADO_TEST_PROGRAM").ok());
+    NAMED.as_deref().unwrap_or(env!("CARGO_BIN_EXE_recado"))
 }
 
 /// What a command prints, without the last line's end. It has to succeed.

@@ -6,7 +6,7 @@ use std::path::Path;
 use recado::demo::puppet::{Puppet, Wings};
 use serde_json::{Value, json};
 
-use super::{Agent, Blocked, Fields, Sandbox, eventually, until};
+use super::{Agent, Blocked, Fields, Sandbox, eventually, program, until};
 
 /// Settings for a test that floods.
 pub const NO_BRAKES: &str = r#"
@@ -39,7 +39,7 @@ impl Team {
 
     /// Replaces the settings, and keeps the profiles.
     pub fn configure(&self, settings: &str) {
-        let recado = Path::new(env!("CARGO_BIN_EXE_recado"));
+        let recado = Path::new(program());
         let puppet = self.wings.profile("puppet", recado, "prompts");
         let reckless = self.wings.profile("reckless", recado, "bypass");
         self.sandbox.configure(&format!("{settings}\n{puppet}{reckless}"));
@@ -69,7 +69,7 @@ impl Team {
 
     /// The command line that starts an agent without Recado's help.
     pub fn by_hand(&self) -> [&str; 3] {
-        [env!("CARGO_BIN_EXE_recado"), "puppet", self.wings.path().to_str().unwrap()]
+        [program(), "puppet", self.wings.path().to_str().unwrap()]
     }
 
     /// Waits for an agent that was started or resumed, and that the test has not met yet.
