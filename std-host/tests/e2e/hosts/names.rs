@@ -62,7 +62,7 @@ fn a_host_that_leaves_the_settings_takes_its_sessions_and_fails_what_waited() {
 }
 
 #[test]
-fn a_reply_goes_to_whoever_last_wrote_under_that_name() {
+fn a_reply_finds_its_sender_though_the_name_has_changed_hands() {
     let Pair { web, builder, near, .. } = &Pair::new();
     web.send(BUILDER, "From the first.");
     builder.receive();

@@ -62,6 +62,9 @@ fn a_cable_that_is_pulled_during_a_file_is_noticed_at_both_ends_and_loses_nothin
     until("the file to begin", || {
         entries(far.home.inbox()).iter().any(|it| it.join("source").exists())
     });
+    near.start("docs").send(BUILDER, "Past the file.");
+    assert_has!(builder.receive(), {"text": "Past the file."});
+
     shell(far, "ip link set eth0 down");
     let pulled = Instant::now();
     near.await_no_link("build");

@@ -145,3 +145,31 @@ fn the_operator_writes_to_a_remote_session_but_is_not_the_operator_there() {
     assert_has!(received, {"text": "From a script."});
     assert!(received.text("from").contains("laptop"), "{received}");
 }
+
+#[test]
+fn either_operator_answers_a_question_that_has_crossed() {
+    let Pair { web, builder, near, far, .. } = &Pair::new();
+    let id = web.call("request", request(BUILDER, "Build."))["request_id"].take();
+    let id = id.as_str().unwrap();
+    builder.receive();
+
+    let asking = builder.begin("ask", json!({"question": "Which target?"}));
+    near.recado(&["answer", web.receive().text("ask_id"), "arm64"]);
+    assert_has!(asking.finish(), {"answered": true, "answer": "arm64"});
+
+    let asked = builder.call("ask", json!({"question": "Which profile?", "timeout_seconds": 0}));
+    near.await_status(id, "asking");
+    far.recado(&["answer", asked.text("ask_id"), "release"]);
+    assert_has!(builder.receive(), {"kind": "answer", "text": "release"});
+    near.await_status(id, "working");
+}
+
+#[test]
+fn a_sender_hears_when_its_remote_reader_is_idle() {
+    let Pair { web, builder, .. } = &Pair::new();
+    web.call("send_message", json!({"to": BUILDER, "text": "Build.", "notify_when_idle": true}));
+    builder.receive();
+    builder.idle();
+    let note = web.receive();
+    assert!(note["kind"] == "note" && note.text("text").contains("idle"), "{note}");
+}
