@@ -7,6 +7,7 @@ use recado_core::limits::STAND_INS;
 use recado_core::parcel::{Chore, Piece, Sources};
 use recado_core::{Code, MessageId, Verdict, wire};
 use recado_shim::files::Conduit;
+use recado_shim::frames;
 
 use super::impostor::{Impostor, Line, card};
 use super::*;
@@ -36,15 +37,15 @@ fn fetch(impostor: &Impostor, message: MessageId, path: &str) -> Vec<u8> {
 #[test]
 fn another_protocol_version_is_reported_in_those_words() {
     let (near, far) = (Team::new(), Team::new());
-    let mut line = Line::to(&far, NEAR, wire::VERSION - 1);
-    let answer = line.take();
-    assert!(
-        !matches!(wire::decode(&answer), Ok(HostToHost::Welcome { version, .. }) if version < wire::VERSION)
-    );
+    let answer = Line::to(&far, NEAR, wire::OLDEST_VERSION - 1).take();
+    let Ok(HostToHost::Rejected(cause)) = wire::decode(&answer) else { panic!("{answer:?}") };
+    assert!(cause.contains("another protocol version"), "{cause}");
     assert_has!(far.host(NEAR), null);
 
-    let mut line = Line::from(&near, "");
-    line.say(&HostToHost::Welcome { version: wire::VERSION + 1, release: "9.0.0" });
+    let welcome = HostToHost::Welcome { version: wire::VERSION + 1, release: "9.0.0" };
+    fs::write(near.path("welcome"), frames::encode(&welcome).unwrap()).unwrap();
+    let command = json!(["sh", "-c", r#"cat "$0"; exec cat >/dev/null"#, near.path("welcome")]);
+    near.configure(&format!("[hosts.build]\ncommand = {command}"));
     await_problem(&near, "another protocol version");
 }
 

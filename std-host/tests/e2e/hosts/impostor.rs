@@ -41,7 +41,7 @@ pub struct Impostor {
 impl Line {
     /// Has `near` dial the test as `build`, with these settings besides, and takes its hello.
     #[track_caller]
-    pub fn from(near: &Team, settings: &str) -> Self {
+    fn from(near: &Team, settings: &str) -> Self {
         let folder = near.folder("line");
         stdout_of(near.command("mkfifo").args(["up", "down"]).current_dir(&folder));
         let command = json!(["sh", "-c", DIAL, folder]);
