@@ -2,6 +2,11 @@
 
 use crate::Span;
 
+/// Whether core was built with `--cfg recado_small`, for a microcontroller. The lists inside calls
+/// and replies are then short, since each copy of one takes its whole room on the stack. It is no
+/// cargo feature, because it takes away: a frame with a longer list is malformed to such a build.
+pub const SMALL: bool = cfg!(recado_small);
+
 /// Bytes in one text. Room for a long log; anything larger is a file.
 pub const TEXT_BYTES: usize = 256 * 1024;
 /// Characters in a title, which has to fit in a list.
@@ -11,7 +16,7 @@ pub const NAME_BYTES: usize = 32;
 /// Bytes in a path, an address or any other short argument: Linux's `PATH_MAX`.
 pub const PATH_BYTES: usize = 4096;
 /// Files or folders in one message.
-pub const FILES: usize = 20;
+pub const FILES: usize = if SMALL { 2 } else { 20 };
 /// Bytes in all the files of one message.
 pub const FILE_BYTES: u64 = 4 << 30;
 /// Files, folders and links in one message, counting what is in its folders.
@@ -23,7 +28,7 @@ pub const FILE_NAME_BYTES: usize = 255;
 /// Bytes of a file that travel at once, and so that any process holds of it.
 pub const CHUNK_BYTES: usize = 256 * 1024;
 /// Paths in a delegation's scope.
-pub const SCOPE_PATHS: usize = 64;
+pub const SCOPE_PATHS: usize = if SMALL { 4 } else { 64 };
 /// The shortest prefix that stands for an id. Shorter ones would match by accident.
 pub const ID_PREFIX: usize = 6;
 
@@ -32,7 +37,7 @@ pub const RESULT_CHARS: usize = 32_000;
 /// The part of a result that messages may fill. The rest is for its other fields.
 pub const MESSAGE_CHARS: usize = RESULT_CHARS - 2_000;
 /// Messages in one result.
-pub const BATCH: usize = 128;
+pub const BATCH: usize = if SMALL { 8 } else { 128 };
 /// Bytes in a frame, without its length prefix.
 pub const FRAME_BYTES: usize = 1 << 20;
 /// Bytes of a captured pane: a large terminal with many colours.
@@ -53,7 +58,7 @@ pub const ANSWERED_REQUESTS: usize = 32;
 /// Open questions in one exchange, each of which has room set aside for its answer.
 pub const QUESTIONS: usize = 8;
 /// Calls that one session has blocked at once. Agents run a few tools in parallel.
-pub const BLOCKED_CALLS: usize = 16;
+pub const BLOCKED_CALLS: usize = if SMALL { 2 } else { 16 };
 
 /// Unread messages per recipient; as many unread reports may wait besides.
 pub const UNREAD: usize = 50;
@@ -116,7 +121,7 @@ const _: () = assert!(2 * TEXT_BYTES + (FILES + SCOPE_PATHS + 8) * PATH_BYTES < 
 // So does a result in four-byte characters, with the whole of a cut brief beside it.
 const _: () = assert!(4 * RESULT_CHARS + 2 * TEXT_BYTES + SCOPE_PATHS * PATH_BYTES < FRAME_BYTES);
 // One read can empty a full inbox of short messages.
-const _: () = assert!(2 * UNREAD <= BATCH);
+const _: () = assert!(SMALL || 2 * UNREAD <= BATCH);
 // A message to another host is never resumed for, so that counter counts its retries.
 const _: () = assert!(CROSSING_RETRIES <= RESUMES);
 // A send answers before its default timeout does.

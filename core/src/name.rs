@@ -7,7 +7,7 @@ use heapless::String;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::SessionId;
-use crate::limits::NAME_BYTES;
+use crate::limits::{NAME_BYTES, SMALL};
 
 /// Senders that are not sessions.
 const RESERVED: [&str; 3] = ["operator", "script", "recado"];
@@ -136,8 +136,12 @@ impl Digest {
         Self::fnv(bytes.map(u64::from))
     }
 
-    /// Of a text, whatever its letter case.
+    /// Of a text, whatever its letter case. A [`SMALL`] build knows the case of ASCII only, and
+    /// so does without Unicode's tables.
     pub fn caseless(text: &str) -> Self {
+        if SMALL {
+            return Self::fnv(text.chars().map(|c| u64::from(c.to_ascii_lowercase())));
+        }
         Self::fnv(text.chars().flat_map(char::to_lowercase).map(u64::from))
     }
 

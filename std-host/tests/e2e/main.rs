@@ -11,6 +11,7 @@ mod crashes;
 mod delegations;
 mod demo;
 mod doctor;
+mod example_shim;
 mod feed;
 mod field_faults;
 mod files;
