@@ -2,14 +2,19 @@
 
 mod brakes;
 mod calls;
+mod contacts;
 mod exchanges;
+mod fates;
 mod files;
+mod holds;
 mod hosts;
 mod limits;
 mod machines;
 mod mentions;
 mod notices;
+mod repeats;
 mod sessions;
+mod settings;
 mod transit;
 mod withheld;
 

@@ -1,5 +1,8 @@
 //! What is true of a broker between any two inputs.
 
+#[cfg(test)]
+mod tests;
+
 use crate::limits::{
     ANSWERED_REQUESTS, BLOCKED_CALLS, DEPTH, HELD, NOTICES, OPEN_EXCHANGES, RESUMES, UNREAD_AGAIN,
 };
