@@ -1,5 +1,6 @@
 //! The rules, one story each, by topic.
 
+mod arguments;
 mod brakes;
 mod calls;
 mod contacts;
@@ -13,6 +14,7 @@ mod machines;
 mod mentions;
 mod notices;
 mod repeats;
+mod room;
 mod sessions;
 mod settings;
 mod transit;
