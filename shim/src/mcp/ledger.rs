@@ -59,6 +59,11 @@ impl Ledger {
         true
     }
 
+    /// Whether the request still waits for its result.
+    pub fn is_open(&self, id: &RequestId) -> bool {
+        self.entries().open.contains_key(id)
+    }
+
     /// The request's result is on its way out, with these messages.
     pub fn attach(&self, id: &RequestId, receipt: Receipt) {
         if let Some(open) = self.entries().open.get_mut(id) {

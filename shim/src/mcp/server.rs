@@ -8,12 +8,14 @@ use std::sync::Arc;
 
 use recado_core::{Call, Code};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorData,
-    Implementation, InitializeRequestParams, InitializeResult, JsonObject, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest,
+    CustomResult, ErrorCode, ErrorData, Implementation, InitializeRequestParams, InitializeResult,
+    JsonObject, ListToolsResult, MetaObject, PaginatedRequestParams, ServerCapabilities,
+    ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler};
+use serde_json::json;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -68,7 +70,7 @@ impl Server {
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("recado", env!("CARGO_PKG_VERSION")))
+            .with_server_info(identity())
             .with_instructions(INSTRUCTIONS)
     }
 
@@ -86,10 +88,15 @@ impl ServerHandler for Server {
 
     async fn list_tools(
         &self,
-        _: Option<PaginatedRequestParams>,
-        _: RequestContext<RoleServer>,
+        page: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(TOOLS.iter().map(Tool::listing).collect()))
+        if page.and_then(|page| page.cursor).is_some_and(|cursor| !cursor.is_empty()) {
+            return Err(ErrorData::invalid_params("there is one page; leave `cursor` out", None));
+        }
+        let mut list = ListToolsResult::with_all_items(TOOLS.iter().map(Tool::listing).collect());
+        list.meta = signature(&context);
+        Ok(list)
     }
 
     async fn call_tool(
@@ -107,7 +114,7 @@ impl ServerHandler for Server {
             outcome = self.carry_out(tool, request.arguments.unwrap_or_default()) => outcome,
             () = context.ct.cancelled() => return Err(ErrorData::internal_error("cancelled", None)),
         };
-        Ok(CallToolResponse::Complete(match outcome {
+        let mut result = match outcome {
             Ok((reply, receipt)) => {
                 self.ledger.attach(&context.id, receipt);
                 let content = vec![ContentBlock::text(reply.json)];
@@ -116,8 +123,35 @@ impl ServerHandler for Server {
                 result(content)
             }
             Err(refusal) => refused(&refusal),
-        }))
+        };
+        result.meta = signature(&context);
+        Ok(CallToolResponse::Complete(result))
     }
+
+    /// rmcp takes a method whose parameters do not fit for one that it has never heard of.
+    async fn on_custom_request(
+        &self,
+        request: CustomRequest,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CustomResult, ErrorData> {
+        let method = request.method;
+        Err(if matches!(&*method, "initialize" | "server/discover" | "tools/list") {
+            ErrorData::invalid_params(format!("invalid parameters for {method}"), None)
+        } else {
+            ErrorData::new(ErrorCode::METHOD_NOT_FOUND, method, None)
+        })
+    }
+}
+
+fn identity() -> Implementation {
+    Implementation::new("recado", env!("CARGO_PKG_VERSION"))
+}
+
+/// A request that names its own version had no handshake, so its result says who answers.
+fn signature(context: &RequestContext<RoleServer>) -> Option<MetaObject> {
+    context.meta.protocol_version()?;
+    let entry = ("io.modelcontextprotocol/serverInfo".to_owned(), json!(identity()));
+    Some(MetaObject([entry].into_iter().collect()))
 }
 
 /// A refusal as a tool's result.

@@ -20,6 +20,7 @@ use crate::connection::Refusal;
 
 /// Messages that wait for rmcp, or for the output.
 const QUEUE: usize = 8;
+const MISSHAPEN: &str = r#"not a JSON-RPC message of the form {"jsonrpc":"2.0","id":1,"method":"tools/list","params":{}}"#;
 
 /// rmcp's end.
 pub struct Transport {
@@ -95,16 +96,20 @@ impl Input<'_> {
     pub async fn listen(&self) {
         let mut lines = Lines::new();
         while let Some(line) = lines.next().await {
-            let complaint = match line {
-                Line::Whole(line) if line.trim_ascii().is_empty() => None,
+            match line {
+                Line::Whole(line) if line.trim_ascii().is_empty() => {}
                 Line::Whole(line) => match parse(&line) {
-                    Ok(message) => self.pass_on(message).await,
-                    Err(error) => Some(JsonRpcMessage::error(error, id(&Outline::of(&line)))),
+                    Ok(messages) => {
+                        drop(line);
+                        for message in messages {
+                            self.complain(self.take(message).await).await;
+                        }
+                    }
+                    Err(error) => {
+                        self.complain(turn_down(&Outline::of(&line).value(), error)).await
+                    }
                 },
-                Line::TooLong(outline) => Some(too_long(&outline)),
-            };
-            if let Some(complaint) = complaint {
-                let _ = self.outgoing.send(Outgoing::line(&complaint, None)).await;
+                Line::TooLong(outline) => self.complain(too_long(&outline.value())).await,
             }
         }
     }
@@ -116,8 +121,22 @@ impl Input<'_> {
         let _ = reached.await;
     }
 
+    async fn complain(&self, complaint: Option<ServerJsonRpcMessage>) {
+        if let Some(complaint) = complaint {
+            let _ = self.outgoing.send(Outgoing::line(&complaint, None)).await;
+        }
+    }
+
     /// Hands the message to rmcp, or returns why not.
-    async fn pass_on(&self, message: ClientJsonRpcMessage) -> Option<ServerJsonRpcMessage> {
+    async fn take(&self, mut message: Value) -> Option<ServerJsonRpcMessage> {
+        // Null stands for "left out" here too, as in `"arguments": null`.
+        if let Some(Value::Object(params)) = message.get_mut("params") {
+            params.retain(|_, value| !value.is_null());
+        }
+        let complaint = turn_down(&message, ErrorData::invalid_request(MISSHAPEN, None));
+        let Ok(message) = serde_json::from_value::<ClientJsonRpcMessage>(message) else {
+            return complaint;
+        };
         match &message {
             JsonRpcMessage::Request(request) if !self.ledger.open(&request.id).await => {
                 let cause = "a request with this id is still open; give each its own";
@@ -144,6 +163,10 @@ impl Output<'_> {
         let stdout = Stream::new(io::stdout(), Interest::WRITABLE);
         while let Some(outgoing) = self.outgoing.recv().await {
             let Outgoing::Line(line, answers) = outgoing else { continue };
+            if answers.as_ref().is_some_and(|id| !self.ledger.is_open(id)) {
+                // It was cancelled while it waited here.
+                continue;
+            }
             if stdout.write_all(&line).await.is_err() {
                 return;
             }
@@ -156,33 +179,42 @@ impl Output<'_> {
     }
 }
 
-fn parse(line: &[u8]) -> Result<ClientJsonRpcMessage, ErrorData> {
+/// The message on a line, or those of a batch, which revision 2025-03-26 allows. Each gets a line
+/// of its own in return, so that a call that blocks holds up no other.
+fn parse(line: &[u8]) -> Result<Vec<Value>, ErrorData> {
     let not_json = |cause: &dyn std::fmt::Display| {
         ErrorData::parse_error(format!("{cause}; send one JSON-RPC message a line, in UTF-8"), None)
     };
     let line = str::from_utf8(line).map_err(|error| not_json(&error))?;
-    let mut message: Value = serde_json::from_str(line)
-        .map_err(|error| not_json(&format_args!("malformed JSON: {error}")))?;
-    // Null stands for "left out" here too, as in `"arguments": null`.
-    if let Some(Value::Object(params)) = message.get_mut("params") {
-        params.retain(|_, value| !value.is_null());
+    match serde_json::from_str(line) {
+        Ok(Value::Array(batch)) if !batch.is_empty() && batch.iter().all(Value::is_object) => {
+            Ok(batch)
+        }
+        Ok(message) => Ok(vec![message]),
+        Err(error) => Err(not_json(&format_args!("malformed JSON: {error}"))),
     }
-    serde_json::from_value(message).map_err(|_| {
-        let form = r#"{"jsonrpc":"2.0","id":1,"method":"tools/list","params":{}}"#;
-        ErrorData::invalid_request(format!("not a JSON-RPC message of the form {form}"), None)
-    })
 }
 
-fn too_long(outline: &Outline) -> ServerJsonRpcMessage {
+fn too_long(outline: &Value) -> Option<ServerJsonRpcMessage> {
     let refusal = Refusal::too_large(format_args!("the request is over {LINE_BYTES} bytes"));
     match id(outline) {
-        Some(id) if outline.value()["method"] == "tools/call" => {
-            JsonRpcMessage::response(ServerResult::CallToolResult(refused(&refusal)), id)
+        Some(id) if outline["method"] == "tools/call" => {
+            Some(JsonRpcMessage::response(ServerResult::CallToolResult(refused(&refusal)), id))
         }
-        id => JsonRpcMessage::error(ErrorData::invalid_request(refusal.to_string(), None), id),
+        _ => turn_down(outline, ErrorData::invalid_request(refusal.to_string(), None)),
     }
 }
 
-fn id(outline: &Outline) -> Option<RequestId> {
-    RequestId::deserialize(&outline.value()["id"]).ok()
+/// The response to a message that makes no sense. A notification must get none, however broken. Nor
+/// may a response, whose id the client would take for that of a request of its own.
+fn turn_down(message: &Value, error: ErrorData) -> Option<ServerJsonRpcMessage> {
+    let has = |key| message.get(key).is_some();
+    let is_notification = message["method"].is_string() && !has("id");
+    let is_response = !has("method") && (has("result") || has("error"));
+    let wants_none = message["jsonrpc"] == "2.0" && (is_notification || is_response);
+    (!wants_none).then(|| JsonRpcMessage::error(error, id(message)))
+}
+
+fn id(message: &Value) -> Option<RequestId> {
+    RequestId::deserialize(&message["id"]).ok()
 }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::BufRead;
 use std::process::Stdio;
 
-use recado_core::wire::{Answer, Role, ShimToGuest};
+use recado_core::wire::{Answer, GuestToShim, Role, ShimToGuest};
 use recado_core::{Call, Span};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -32,6 +32,7 @@ fn initialize_agrees_on_a_version_without_a_guest() {
     let stage = Stage::new();
     for (asked, agreed) in [
         ("2024-11-05", "2024-11-05"),
+        ("2025-03-26", "2025-03-26"),
         ("2025-06-18", "2025-06-18"),
         ("2025-11-25", "2025-11-25"),
         ("2099-01-01", "2025-11-25"),
@@ -59,6 +60,81 @@ fn discovery_leads_to_either_lifecycle() {
 
     assert_eq!(initialize(&mut agent, "2025-06-18")["protocolVersion"], "2025-06-18");
     assert!(agent.ask("tools/list", json!({}))["result"]["tools"].is_array());
+}
+
+#[test]
+fn a_request_that_names_its_version_is_judged_alone() {
+    let stage = Stage::new();
+    let mut agent = stage.agent();
+    for (method, mut params) in [
+        ("server/discover", json!({})),
+        ("tools/list", json!({})),
+        ("tools/call", json!({"name": "report"})),
+    ] {
+        params["_meta"] = inline_meta();
+        let result = agent.ask(method, params.clone())["result"].take();
+        assert_eq!(result["resultType"], "complete", "{method}");
+        assert_eq!(result["_meta"]["io.modelcontextprotocol/serverInfo"]["name"], "recado");
+
+        params["_meta"]["io.modelcontextprotocol/clientCapabilities"].take();
+        assert_eq!(agent.ask(method, params.clone())["error"]["code"], -32602, "{method}");
+        params["_meta"] = inline_meta();
+        params["_meta"]["io.modelcontextprotocol/protocolVersion"] = json!("2099-01-01");
+        let error = agent.ask(method, params)["error"].take();
+        assert_eq!(error["code"], -32022, "{method}");
+        assert!(error["data"]["supported"].as_array().unwrap().contains(&json!("2026-07-28")));
+    }
+}
+
+#[test]
+fn a_batch_is_taken_and_a_call_in_it_that_blocks_holds_up_no_other() {
+    let stage = Stage::new();
+    let (mut agent, link) = stage.connected();
+    initialize(&mut agent, "2025-03-26");
+    let [wait, list] = [(1, "wait"), (2, "list_delegations")]
+        .map(|(id, tool)| call_line(id, tool, json!({})).replace('\n', ""));
+    agent.write(format!("[{wait},{list},{}]\n", json!({"id": 3})));
+    assert_eq!(agent.response()["error"]["code"], -32600);
+    let wait = link.request();
+    assert_eq!(link.serve("{}"), Call::ListDelegations);
+    assert_eq!(agent.response()["id"], 2);
+    link.send(&GuestToShim::Answer(wait.number, Answer { json: "{}", ..Answer::default() }));
+    assert_eq!(agent.response()["id"], 1);
+}
+
+#[test]
+fn a_notification_or_a_response_is_never_answered_however_broken() {
+    let stage = Stage::new();
+    let mut agent = stage.agent();
+    let long = format!(r#""method":"notifications/progress","params":["{}"]"#, "x".repeat(5 << 20));
+    for rest in [
+        r#""method":"notifications/cancelled","params":[1]"#,
+        r#""method":"notifications/cancelled","params":{"requestId":{}}"#,
+        r#""method":"notifications/cancelled","params":{"requestId":1,"reason":"\ud800"}"#,
+        r#""id":1,"error":3"#,
+        &long,
+    ] {
+        agent.write(format!("{{\"jsonrpc\":\"2.0\",{rest}}}\n"));
+        assert_eq!(agent.ask("ping", json!({}))["result"], json!({}));
+    }
+}
+
+#[test]
+fn a_result_that_is_cancelled_while_it_waits_for_the_output_is_not_written() {
+    let stage = Stage::new();
+    let (mut agent, link) = stage.connected();
+    agent.call("list_peers", json!({}));
+    link.serve(&"\\".repeat(500_000));
+    agent.output.fill_buf().unwrap();
+    // The shim refuses this by itself, before it passes on the call behind it.
+    let cancelled = agent.call("report", json!({}));
+    agent.call("wait", json!({}));
+    link.request();
+    agent.cancel(cancelled);
+    let last = agent.call("list_delegations", json!({}));
+    link.serve("{}");
+    agent.result();
+    assert_eq!(agent.response()["id"], last);
 }
 
 #[test]
@@ -117,7 +193,13 @@ fn input_that_makes_no_sense_gets_an_error_and_the_shim_lives_on() {
     let call = |params: &[u8]| {
         [br#"{"jsonrpc":"2.0","method":"tools/call","params":"#, params, br#","id":7}"#].concat()
     };
+    let request = |method: &str, params: Value| {
+        json!({"jsonrpc": "2.0", "id": 7, "method": method, "params": params}).to_string().into()
+    };
     for (line, id, code, cause) in [
+        (b"[]".to_vec(), Value::Null, -32600, "not a JSON-RPC message"),
+        (request("initialize", json!({})), json!(7), -32602, "invalid parameters"),
+        (request("tools/list", json!({"cursor": "2"})), json!(7), -32602, "one page"),
         (b"{oops".to_vec(), Value::Null, -32700, "malformed JSON"),
         (b"[1,2]".to_vec(), Value::Null, -32600, "not a JSON-RPC message"),
         (br#"{"id":7}"#.to_vec(), json!(7), -32600, "not a JSON-RPC message"),
