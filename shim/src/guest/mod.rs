@@ -76,17 +76,17 @@ use crate::lock::Lock;
 use crate::os;
 use crate::profile::Profile;
 
-/// Serves this machine for as long as the process lives, unless another guest does already.
+/// Serves this machine for as long as its folder is there, unless another guest does already.
 pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
     home.create()?;
-    let _lock = lock(&home)?;
+    let lock = lock(&home)?;
     if endpoint != Endpoint::Unix(home.local_socket())
         && let Err(error) = fs::write(home.host_elsewhere(), endpoint.to_string())
     {
         tracing::warn!("cannot note where the host is: {error}");
     }
     os::allow_open_files(2 * links::CONNECTIONS as u64);
-    let guest = Rc::new(Guest::new(home, endpoint.clone())?);
+    let guest = Rc::new(Guest::new(home, lock, endpoint.clone())?);
 
     let socket = guest.home.guest_socket();
     let _ = fs::remove_file(&socket);
@@ -101,7 +101,7 @@ pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
         inbox::sweep(&guest.home.inbox());
         launch::recover(&guest).await;
         tokio::select! {
-            never = uplink::keep(&guest, &endpoint) => match never {},
+            left = uplink::keep(&guest, &endpoint) => left,
             never = links::listen(&guest, listener) => match never {},
             never = project::watch(&guest) => match never {},
         }
@@ -122,6 +122,7 @@ fn lock(home: &Home) -> Result<Lock> {
 /// What the guest's tasks share.
 struct Guest {
     home: Home,
+    lock: Lock,
     endpoint: Endpoint,
     /// This program, as it was found at the start. An upgrade replaces the file under that name.
     binary: PathBuf,
@@ -139,13 +140,14 @@ struct Guest {
 }
 
 impl Guest {
-    fn new(home: Home, endpoint: Endpoint) -> Result<Self> {
+    fn new(home: Home, lock: Lock, endpoint: Endpoint) -> Result<Self> {
         let roster = Roster::of(&home);
         roster.create().with_context(|| format!("cannot make {}", home.roster().display()))?;
         let settings = serde_json::from_slice(&fs::read(roster.settings()).unwrap_or_default());
         Ok(Self {
             status_line: StatusLine::new(home.tmux_socket()),
             home,
+            lock,
             endpoint,
             binary: env::current_exe().context("cannot find this program's own file")?,
             roster,

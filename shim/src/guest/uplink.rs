@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use recado_core::limits::{FRAME_BYTES, SESSIONS, SILENCE};
 use recado_core::wire::{self, GuestToHost, GuestToShim, HostToGuest};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
@@ -53,11 +53,12 @@ impl Uplink {
     }
 }
 
-/// Keeps a link to the host, for ever.
-pub async fn keep(guest: &Rc<Guest>, endpoint: &Endpoint) -> Infallible {
+/// Keeps a link to the host, until the guest's folder is removed.
+pub async fn keep(guest: &Rc<Guest>, endpoint: &Endpoint) -> Result<()> {
     let mut lost = Instant::now();
     let mut last_cause = String::new();
     loop {
+        check_folder(guest)?;
         let Err(error) = match endpoint.connect().await {
             Ok(stream) => {
                 let (reader, writer) = tokio::io::split(stream);
@@ -140,6 +141,7 @@ async fn obey(
                 guest.links.tell(caller, call, &GuestToShim::Headway(call.number, headway))
             }
             HostToGuest::Ping => {
+                check_folder(guest)?;
                 patience = SILENCE.into();
                 guest.uplink.send(&GuestToHost::Pong);
             }
@@ -150,6 +152,13 @@ async fn obey(
             HostToGuest::Welcome { .. } => bail!("it sent a second welcome"),
         }
     }
+}
+
+/// No shim can reach a guest whose folder is gone, and it would keep a new one from the machine.
+fn check_folder(guest: &Guest) -> Result<()> {
+    let folder = guest.home.path().display();
+    ensure!(!guest.lock.is_orphaned(), "{folder} was removed; start a new guest");
+    Ok(())
 }
 
 async fn next(reader: &mut Reader<impl AsyncRead + Unpin>) -> Result<Frame> {

@@ -107,11 +107,9 @@ impl Gateway {
             }
             _ => return Err(io::Error::other("it did not begin with hello")),
         };
-        let turn = door.turn(COSTLY_BYTES).await;
-        let link = match self.greet(door, version, release, inbox).await {
-            Ok(link) => link,
+        let (link, turn) = match self.greet(door, version, release, inbox).await {
+            Ok(greeted) => greeted,
             Err(cause) => {
-                drop(turn);
                 let frame = frames::encode(&HostToGuest::Rejected(&cause));
                 timeout(PATIENCE, writer.write_all(&frame.map_err(io::Error::other)?)).await??;
                 return Err(io::Error::other(cause));
@@ -126,22 +124,30 @@ impl Gateway {
         let ended = tokio::select! {
             ended = self.read(door, &link, reader) => ended,
             ended = write(&link, writer) => ended,
-            ended = ping(&link), if link.is_remote() => ended,
+            ended = ping(door, &link), if link.is_remote() => ended,
             () = replaced.cancelled() => Ok(()),
         };
+        replaced.cancel();
         link.abandon();
         self.engine.send(Event::Disconnected(link));
         ended
     }
 
-    /// The link for a hello, or why there is none.
+    /// The link for a hello and its place in the machine's window, or why there is none.
     async fn greet(
         &self,
         door: &Arc<Door>,
         version: u16,
         release: &str,
         inbox: &str,
-    ) -> Result<Link, String> {
+    ) -> Result<(Link, OwnedSemaphorePermit), String> {
+        if door.is_served().await {
+            return Err(format!(
+                "another guest serves {} already; end that one, or give this one a machine of its own",
+                door.machine
+            ));
+        }
+        let turn = door.turn(COSTLY_BYTES).await;
         let began = Instant::now();
         // Results quote the inbox's path to agents.
         let plain = inbox.len() <= PATH_BYTES
@@ -158,7 +164,7 @@ impl Gateway {
             return Err("the path of the guest's inbox is too long, or did not pass screening; set RECADO_HOME to a plain one".to_owned());
         }
         let release = release.chars().filter(char::is_ascii_graphic).take(NAME_BYTES).collect();
-        Ok(Link::new(door.clone(), inbox.to_owned(), version, release))
+        Ok((Link::new(door.clone(), inbox.to_owned(), version, release), turn))
     }
 
     async fn read(
@@ -174,6 +180,7 @@ impl Gateway {
             let (costly, said) = match frame.decode()? {
                 GuestToHost::Call { request, .. } => (is_costly(&request.call), Vec::new()),
                 GuestToHost::Pong => {
+                    door.answered.notify_waiters();
                     yield_now().await;
                     continue;
                 }
@@ -232,10 +239,10 @@ fn is_costly(call: &Call<'_>) -> bool {
 
 /// Gives the guest something to answer, and shows it that the host is there. A machine that loses
 /// power closes nothing.
-async fn ping(link: &Link) -> io::Result<()> {
+async fn ping(door: &Door, link: &Link) -> io::Result<()> {
     let ping = frames::encode(&HostToGuest::Ping).map_err(io::Error::other)?;
     loop {
-        sleep(PING.into()).await;
+        let _ = timeout(PING.into(), door.challenged.notified()).await;
         link.send(ping.clone());
     }
 }

@@ -1,10 +1,12 @@
 //! What all of one machine's connections share, so that opening more of them gains nothing.
 
 use std::fmt::Display;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use recado_core::limits::FRAME_BYTES;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::pace::{Pace, Seldom};
@@ -17,6 +19,9 @@ pub const WINDOW_BYTES: usize = 2 * FRAME_BYTES;
 /// What any frame counts for, so no machine is ever more than a commit's worth ahead of another.
 const LEAST_BYTES: usize = WINDOW_BYTES / 128;
 
+/// How long a link has to show that it lives, when another guest asks for its place.
+const CHALLENGE: Duration = Duration::from_secs(5);
+
 /// The way in for one machine, for as long as its listener stays the same.
 pub struct Door {
     pub machine: String,
@@ -24,10 +29,14 @@ pub struct Door {
     pub pace: Option<Pace>,
     /// Cancelled to end every connection.
     pub shut: CancellationToken,
+    /// Has the machine's link pinged at once.
+    pub challenged: Notify,
+    /// Notified at each pong.
+    pub answered: Notify,
     connections: Arc<Semaphore>,
     window: Arc<Semaphore>,
     /// Ends the connection that is the machine's link.
-    link: Mutex<CancellationToken>,
+    link: Mutex<Option<CancellationToken>>,
     complaints: Seldom,
 }
 
@@ -47,6 +56,8 @@ impl Door {
             machine: machine.to_owned(),
             pace: remote.then(Pace::default),
             shut: CancellationToken::new(),
+            challenged: Notify::new(),
+            answered: Notify::new(),
             connections: Arc::new(Semaphore::new(connections)),
             window: Arc::new(Semaphore::new(WINDOW_BYTES)),
             link: Mutex::default(),
@@ -71,9 +82,23 @@ impl Door {
 
     /// Ends the machine's link, with all that is queued on it. Gives what will end the next one.
     pub fn replace_link(&self) -> CancellationToken {
-        let mut link = self.link.lock().unwrap_or_else(PoisonError::into_inner);
-        std::mem::replace(&mut *link, self.shut.child_token()).cancel();
-        link.clone()
+        let next = self.shut.child_token();
+        self.link().replace(next.clone()).inspect(CancellationToken::cancel);
+        next
+    }
+
+    /// Whether the machine has a link that answers a ping now. Two guests would take turns at it,
+    /// and each roll call would count the other's sessions as lost. The local guest is never
+    /// pinged, and its lock does this job.
+    pub async fn is_served(&self) -> bool {
+        let Some(ended) = self.link().clone().filter(|_| self.pace.is_some()) else { return false };
+        let answered = ended.run_until_cancelled(self.answered.notified());
+        self.challenged.notify_one();
+        timeout(CHALLENGE, answered).await == Ok(Some(()))
+    }
+
+    fn link(&self) -> MutexGuard<'_, Option<CancellationToken>> {
+        self.link.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Logs a fault of the machine's, unless there have been many lately.

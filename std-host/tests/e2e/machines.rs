@@ -170,3 +170,37 @@ fn attach_goes_through_the_machines_own_command() {
     clients.arg("-S").arg(lab.home.tmux_socket()).args(["list-clients", "-F", "#{pane_id}"]);
     until("the terminal to show the pane", || stdout_of(&mut clients) == api.pane());
 }
+
+#[test]
+fn a_second_guest_gets_the_machine_only_when_the_first_is_gone() {
+    let team = Team::new();
+    let [lab] = team.machines(["lab"]);
+    let api = lab.start("api");
+    let mut clone = team.machine("clone");
+    clone.socket = lab.socket.clone();
+    clone.start_guest();
+    until("the second guest to be turned away", || {
+        let log = fs::read_to_string(team.home.path().join("clone-guest.log")).unwrap();
+        log.contains("another guest serves lab already")
+    });
+    team.start("web").send("api", "Still there?");
+    assert_eq!(api.inbox_texts(), ["Still there?"]);
+
+    // As in a VM that is paused: its link stays open, and nothing comes of it.
+    signal(lab.guest_pid(), Signal::STOP);
+    team.await_state("api", "ended");
+    lab.await_state("connected");
+}
+
+#[test]
+fn a_guest_whose_folder_is_removed_makes_way() {
+    let team = Team::new();
+    let [lab] = team.machines(["lab"]);
+    let leftover = lab.guest_pid();
+    fs::rename(lab.home.path(), lab.path("old")).unwrap();
+    fs::remove_file(lab.path("old").join(lab.home.guest_lock().file_name().unwrap())).unwrap();
+    lab.start_guest();
+    until("the leftover guest to exit", || !is_alive(leftover));
+    lab.await_state("connected");
+    lab.start("api").call("list_peers", json!({}));
+}
