@@ -172,9 +172,18 @@ pub fn folder(pid: u32) -> io::Result<PathBuf> {
 
 /// A process whose working folder is this one, or lies in it.
 pub fn working_in(tree: &Path) -> Option<Status> {
-    let entries = fs::read_dir("/proc").ok()?.flatten();
-    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    pids.filter(|&pid| folder(pid).is_ok_and(|it| it.starts_with(tree))).find_map(Status::of)
+    pids().filter(|&pid| folder(pid).is_ok_and(|it| it.starts_with(tree))).find_map(Status::of)
+}
+
+/// The ids of this user's processes.
+pub fn own_pids() -> impl Iterator<Item = u32> {
+    let user = rustix::process::geteuid().as_raw();
+    pids().filter(move |pid| fs::metadata(format!("/proc/{pid}")).is_ok_and(|it| it.uid() == user))
+}
+
+fn pids() -> impl Iterator<Item = u32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 /// What a process has as its standard input. Processes that share one get equal paths.

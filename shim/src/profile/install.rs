@@ -20,6 +20,9 @@ pub struct Install {
     pub folder_variable: Option<String>,
     /// What to merge into it, as a JSON object or a list of them.
     pub settings: Template,
+    /// Whether the agent, while it runs, may write its own copy of the file over a change.
+    #[serde(default)]
+    pub written_back: bool,
     /// What the operator is told afterwards.
     pub note: Option<String>,
 }

@@ -1,6 +1,7 @@
 //! `install` changes only what it shows, and `uninstall` undoes exactly that.
 
 use std::fs::{self, Permissions};
+use std::io::Read;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -259,4 +260,26 @@ fn a_hook_that_comes_before_the_shim_counts() {
         row.text("session_id").to_owned()
     };
     assert_eq!(open(), open(), "the conversation that the hook named was lost");
+}
+
+#[test]
+fn an_agent_that_runs_and_may_write_its_settings_back_is_warned_of() {
+    let sandbox = Sandbox::new();
+    write(&sandbox, "claude", "echo ready; read -r line");
+    let mut command = sandbox.command("sh");
+    command.arg(at(&sandbox, "claude")).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut claude = command.spawn().unwrap();
+    claude.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    let pid = claude.id().to_string();
+    let warns = |command| {
+        let result = sandbox.recado(&[command, "claude"]);
+        let warning = result.text("message").split_once("claude is running").unwrap_or_default().1;
+        warning.contains(STATE) && warning.split([' ', ',', ')']).any(|word| word == pid)
+    };
+
+    assert!(warns("install"));
+    assert!(!warns("install"), "nothing changed");
+    assert!(warns("uninstall"));
+    claude.wait().unwrap();
+    assert!(!warns("install"));
 }
