@@ -53,6 +53,10 @@ pub async fn find(record: &Record) -> Ending {
                 None => return Ending::Exited("its pane was closed".into()),
                 Some(Some(how)) => return Ending::Exited(explained(record, pane, how).await),
                 Some(None) => {
+                    if let Some(signal) = pane.fatal_signal().await {
+                        let how = format!("signal {signal}");
+                        return Ending::Exited(explained(record, pane, how).await);
+                    }
                     // tmux can miss the signal of an exit that comes while it updates utmp.
                     pane.server.signal(Signal::CHILD);
                     ending = Ending::Exited(explained(record, pane, "status unknown".into()).await);

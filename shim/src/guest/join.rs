@@ -21,6 +21,7 @@ use crate::profile::Profile;
 
 /// How many hooks are kept for agents that have not joined, and may never.
 const EARLY_HOOKS: usize = 64;
+const TMUX_SERVER: &str = "tmux: server";
 
 /// The agents that are on their way to a session.
 #[derive(Default)]
@@ -139,7 +140,7 @@ fn agent_depth(chain: &[Status]) -> usize {
     let is_wrapper = |it: &&Status| input.is_some() && os::input(it.process.pid) == input;
     let depth = 1 + chain[1..].iter().take_while(is_wrapper).count();
     let is_agent = |it: &Status| {
-        let is_keeper = matches!(&*it.name, "tmux: server" | "systemd");
+        let is_keeper = matches!(&*it.name, TMUX_SERVER | "systemd");
         it.process.pid != 1 && !is_keeper && !sight::is_bare_shell(it)
     };
     if chain.get(depth).is_some_and(is_agent) { depth } else { depth - 1 }
@@ -148,7 +149,14 @@ fn agent_depth(chain: &[Status]) -> usize {
 /// The pane whose keyboard is the agent's. `$TMUX` says only which server to ask.
 async fn pane_of(chain: &[Status]) -> Option<Pane> {
     let agent = chain[0].process.pid;
-    let panes = tmux::panes(&tmux::socket_in(&os::variable(agent, "TMUX")?)?).await.ok()?;
+    let socket = tmux::socket_in(&os::variable(agent, "TMUX")?)?;
+    // It is as `tmux -S` was given it, so it may start from the server's folder.
+    let server = chain.iter().find(|status| status.name == TMUX_SERVER);
+    let folder = server.and_then(|it| os::folder(it.process.pid).ok()).unwrap_or_default();
+    let panes = tmux::panes(&folder.join(socket)).await.inspect_err(|error| {
+        tracing::warn!("process {agent} cannot be woken, since its pane is not found: {error:#}");
+    });
+    let panes = panes.ok()?;
     let mut panes = panes.into_iter().map(|listed| listed.pane);
     let pane = panes.find(|pane| chain.iter().any(|status| status.process.pid == pane.pid))?;
     // Keys would not reach an agent that reads a pipe, or sits in an editor's own terminal.

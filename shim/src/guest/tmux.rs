@@ -7,7 +7,7 @@ use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 use std::{env, io};
 
@@ -135,6 +135,13 @@ impl Pane {
         self.run(&[&["capture-pane", "-p", "-J", "-S", "-20", "-t", &self.id]]).await
     }
 
+    /// The signal that ended its process, as tmux 3.2 writes it in the pane. That has no format for it.
+    pub async fn fatal_signal(&self) -> Option<u8> {
+        let text = self.text().await.ok()?;
+        let rest = text.trim_end().lines().last()?.strip_prefix("Pane is dead (signal ")?;
+        rest.split_once(',')?.0.parse().ok()
+    }
+
     /// Pastes text, in brackets if the program has asked for them.
     pub async fn paste(&self, text: &'static str) -> Result<()> {
         let buffer = format!("recado{}", self.id);
@@ -191,8 +198,7 @@ pub fn kill_server(home: &Home) -> Result<()> {
         return Ok(());
     }
     let output = client(&socket).arg("kill-server").output().map_err(cannot_run)?;
-    ensure!(output.status.success(), "tmux: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(())
+    printed(&output).map(drop)
 }
 
 /// The socket in a value of `$TMUX`, which goes on with the server's pid and a session's number.
@@ -213,9 +219,19 @@ async fn run(mut tmux: Command, commands: &[&[&str]]) -> Result<String> {
     tmux.args(commands.join(&";"));
     let output = tokio::process::Command::from(tmux).kill_on_drop(true).output();
     let output = timeout(PATIENCE, output).await.context("tmux does not answer")?;
-    let output = output.map_err(cannot_run)?;
-    ensure!(output.status.success(), "tmux: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    printed(&output.map_err(cannot_run)?)
+}
+
+fn printed(output: &Output) -> Result<String> {
+    match String::from_utf8_lossy(&output.stderr).trim() {
+        _ if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+        // All that 3.3 says when a server of 3.6 hangs up on it.
+        said @ "server exited unexpectedly" => bail!(
+            "tmux: {said}; if it still runs, it is newer than the tmux on the guest's PATH: put \
+             the newer one first, and restart the guest"
+        ),
+        said => bail!("tmux: {said}"),
+    }
 }
 
 fn cannot_run(error: io::Error) -> anyhow::Error {

@@ -170,6 +170,24 @@ fn a_failing_tmux_is_shown_and_tried_again() {
 }
 
 #[test]
+fn a_pane_that_is_synchronised_or_takes_no_input_gets_no_keys() {
+    let mut rig = idle("screened");
+    let target = pane(ONE);
+    let synchronise = |to| ["set-option", "-w", "-t", &target, "synchronize-panes", to].to_vec();
+    let input = |flag| ["select-pane", flag, "-t", &target].to_vec();
+    let switches = [(synchronise("on"), synchronise("off")), (input("-d"), input("-e"))];
+    for (number, (bar, lift)) in (1..).zip(switches) {
+        rig.tmux(&bar);
+        owe(&mut rig, number, number.into());
+        obstructed(&mut rig, Obstacle::CopyMode);
+        assert!(!screen(&rig).contains("recado"));
+        rig.tmux(&lift);
+        assert_eq!(noticed(&mut rig), notice(number, number.into()));
+        until(|| (screen(&rig) == ">").then_some(()));
+    }
+}
+
+#[test]
 fn the_turn_end_hook_carries_the_notice_once() {
     let mut rig = idle("screened");
     show(&rig, "Working");
@@ -232,7 +250,9 @@ fn an_agent_opened_by_hand_is_typed_at_only_while_it_has_the_keyboard() {
         waiting_shim("out")
     );
     rig.script("mine", &lines);
-    rig.tmux(&["-f", "/dev/null", "new-session", "-d", "-s", &format!("{ONE}-1"), "sh", "-i"]);
+    // With this, `$TMUX` has a path that means nothing from the guest's folder.
+    let server = r#"cd home; tmux -S tmux.sock -f /dev/null new -d -s "$1" sh -c 'cd; exec sh -i'"#;
+    rig.shell(server, &[&format!("{ONE}-1")]);
     keys(&rig, &["mine", "Enter"]);
     let token = rig.expect(|frame| match frame {
         GuestToHost::Join { token, .. } => Some(token),

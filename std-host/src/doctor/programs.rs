@@ -9,7 +9,7 @@ use super::Finding;
 use crate::install;
 use crate::settings::Settings;
 
-/// The first tmux with all the options and formats that the guest uses.
+/// The first tmux with all that the guest needs.
 const OLDEST_TMUX: (u32, u32) = (3, 2);
 
 pub fn tmux() -> Finding {
