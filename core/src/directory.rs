@@ -3,9 +3,12 @@
 use crate::refusal::require;
 use crate::table::{Keyed, Table};
 use crate::{
-    Address, Broker, Digest, Life, Lookup, MachineId, Name, Party, Prefix, Refusal, Session,
-    SessionId, State, World,
+    Address, Broker, Digest, InvalidName, Life, Lookup, MachineId, Name, Party, Prefix, Refusal,
+    Session, SessionId, State, World,
 };
+
+/// Ids can be foretold, so this many are kept from nicknames. Other hex words stay free.
+const IDS_TO_COME: u64 = 1 << 32;
 
 /// A line of an index of names.
 pub(crate) struct Entry(Digest, SessionId);
@@ -134,8 +137,11 @@ impl Broker<'_> {
         owner: Option<SessionId>,
     ) -> Result<Name, Refusal> {
         let name: Name = text.parse().map_err(Refusal::BadName)?;
+        let text_is_id =
+            name.as_str().parse().is_ok_and(|SessionId(id)| id < self.next_id + IDS_TO_COME);
         match self.exactly(Address::new(name.as_str())) {
             Some(holder) if Some(holder.id) != owner => Err(Refusal::NameTaken(holder.id)),
+            _ if text_is_id => Err(Refusal::BadName(InvalidName::Id)),
             _ => Ok(name),
         }
     }

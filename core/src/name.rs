@@ -28,6 +28,9 @@ pub enum InvalidName {
     /// It would pass for a sender that is not a session, or for the caller itself.
     #[error("'operator', 'script', 'recado' and '.' are reserved")]
     Reserved,
+    /// It would take the mail of a session that has this id, or is yet to get it.
+    #[error("a name must not be a session's id")]
+    Id,
 }
 
 impl Name {

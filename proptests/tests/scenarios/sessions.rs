@@ -3,7 +3,8 @@
 use recado_core::limits::DAY;
 use recado_core::wire::{Caller, Ending, Order, Report};
 use recado_core::{
-    Activity, Class, Code, Effect, Input, Life, Opening, Party, Presence, Refusal, Reply, State,
+    Activity, Class, Code, Effect, Input, InvalidName, Life, Opening, Party, Presence, Refusal,
+    Reply, SessionId, State,
 };
 use recado_proptests::tool::*;
 use recado_proptests::{Entry, LAB, LOCAL};
@@ -140,4 +141,15 @@ fn a_change_of_class_is_one_row() {
         scene.shows(ann, Presence { class, ..Presence::default() });
     }
     assert_eq!(scene.store.timeline, [Entry::Class(ann, Class::Bypass)]);
+}
+
+#[test]
+fn a_nickname_cannot_take_the_id_of_a_later_or_an_archived_session() {
+    let (mut scene, ann, bob) = pair();
+    scene.happen(Input::Archive(bob));
+    for id in [bob, SessionId(scene.broker().next_id() + 1000)] {
+        let named = scene.input(Input::Name(ann, Some(&id.to_string())));
+        assert_eq!(named, Err(Refusal::BadName(InvalidName::Id)));
+    }
+    scene.happen(Input::Name(ann, Some("deadbeefcafe")));
 }
