@@ -20,7 +20,8 @@ pub fn check_room(folder: &Path, size: Size) -> Result<(), Fault> {
     let [free, whole] = [disk.f_bavail, disk.f_blocks].map(|it| it.saturating_mul(disk.f_frsize));
     let entries = u64::from(size.entries);
     // Half a block is lost with the average file, and a network disk may name a huge one.
-    let needed = size.bytes + entries * disk.f_frsize.min(4096) / 2 + RESERVE.min(whole / 20);
+    let besides = entries * disk.f_frsize.min(4096) / 2 + RESERVE.min(whole / 20);
+    let needed = size.bytes.saturating_add(besides);
     // A disk with no limit of some kind gives its total as zero.
     let full = whole > 0 && free < needed || disk.f_files > 0 && disk.f_favail <= entries;
     if full { Err(Fault::NoSpace) } else { Ok(()) }
@@ -31,8 +32,13 @@ pub fn unwritable(error: impl Into<io::Error>) -> Fault {
     let error = error.into();
     match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Fault::NoSpace,
-        _ => Fault::Unwritable(super::errno(&error)),
+        _ => Fault::Unwritable(errno(&error)),
     }
+}
+
+/// The number that a fault carries.
+pub fn errno(error: &io::Error) -> i32 {
+    error.raw_os_error().unwrap_or(rustix::io::Errno::IO.raw_os_error())
 }
 
 /// Has the disk begin on a large file while that is still being written. Otherwise all of it would
@@ -73,4 +79,15 @@ fn unlock(folder: &Path) -> io::Result<()> {
         let entry = entry?;
         if entry.file_type()?.is_dir() { unlock(&entry.path()) } else { Ok(()) }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_disk_has_room_for_the_greatest_size() {
+        let (folder, size) = (tempfile::tempdir().unwrap(), Size { entries: 1, bytes: u64::MAX });
+        assert_eq!(check_room(folder.path(), size), Err(Fault::NoSpace));
+    }
 }

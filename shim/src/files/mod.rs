@@ -45,7 +45,3 @@ impl From<Fault> for Stop {
         Self::Fault(fault, PathBuf::new())
     }
 }
-
-fn errno(error: &io::Error) -> i32 {
-    error.raw_os_error().unwrap_or(rustix::io::Errno::IO.raw_os_error())
-}

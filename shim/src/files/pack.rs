@@ -14,6 +14,7 @@ use rustix::fs::{fstat, openat, readlinkat, statat};
 use rustix::io::Errno;
 
 use super::Stop;
+use super::disk::errno;
 use super::source::{Ground, is_hidden};
 
 /// Where a walk's pieces go.
@@ -48,7 +49,7 @@ pub fn unreadable(error: impl Into<io::Error>) -> Fault {
         ErrorKind::NotFound | ErrorKind::NotADirectory => Fault::Missing,
         ErrorKind::UnexpectedEof => Fault::Changed,
         ErrorKind::InvalidInput => Fault::Unreadable(Errno::INVAL.raw_os_error()),
-        _ => Fault::Unreadable(super::errno(&error)),
+        _ => Fault::Unreadable(errno(&error)),
     }
 }
 
