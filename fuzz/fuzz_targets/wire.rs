@@ -1,25 +1,34 @@
-//! Any bytes, read as each kind of frame. Run it with `cargo +nightly fuzz run wire`.
+//! Any bytes, read as each kind of frame, and as a stream of frames that arrives in any pieces.
 #![no_main]
+
+#[expect(dead_code)]
+#[path = "../../shim/src/frames.rs"]
+mod frames;
+
+use std::io::{self, ErrorKind};
+use std::pin::{Pin, pin};
+use std::task::{Context, Poll, Waker};
 
 use libfuzzer_sys::fuzz_target;
 use recado_core::hosts::HostToHost;
 use recado_core::limits::FRAME_BYTES;
 use recado_core::parcel::{Chore, Piece};
 use recado_core::wire::{self, GuestToHost, GuestToShim, HostToGuest, ShimToGuest};
+use tokio::io::{AsyncRead, ReadBuf};
 
 /// A macro, because the frame borrows first from the input and then from its own encoding.
 macro_rules! round_trip {
     ($frame:ident, $body:expr) => {
         if let Ok(frame) = wire::decode::<$frame>($body) {
-            let mut buffer = vec![0; wire::size(&frame).unwrap()];
-            let size = buffer.len();
-            let encoded = wire::encode(&frame, &mut buffer).unwrap();
-            assert_eq!(encoded.len(), size);
+            let encoded = frames::encode(&frame).unwrap();
             let (prefix, body) = encoded.split_first_chunk().unwrap();
             assert_eq!(wire::body_length(*prefix), Ok(body.len()));
-            assert_eq!(wire::decode::<$frame>(body), Ok(frame));
-            // Postcard reads a padded number, and writes it short. Nothing else may differ.
+            // Postcard reads a padded number, and a name loses its `@`. Nothing else may differ.
             assert!(body == $body || body.len() < $body.len());
+            assert!(wire::decode::<$frame>(&body[..body.len() - 1]).is_err(), "cut, yet read");
+            assert!(wire::decode::<$frame>(&[body, &[0]].concat()).is_err(), "padded, yet read");
+            assert_eq!(wire::encode(&frame, &mut encoded.clone()[1..]), Err(wire::Error::TooLarge));
+            assert_eq!(wire::decode::<$frame>(body), Ok(frame));
         }
     };
 }
@@ -33,4 +42,57 @@ fuzz_target!(|bytes: &[u8]| {
     round_trip!(HostToHost, body);
     round_trip!(Chore, body);
     round_trip!(Piece, body);
+    if let Some((&pace, stream)) = bytes.split_first() {
+        cut_into_frames(stream, usize::from(pace) + 1);
+    }
 });
+
+/// The reader finds the frames that the prefixes announce, though it is cancelled at every wait.
+fn cut_into_frames(mut rest: &[u8], pace: usize) {
+    let mut reader = frames::Reader::new(Trickle { rest, pace, waited: false });
+    loop {
+        let read = loop {
+            if let Poll::Ready(read) =
+                pin!(reader.next()).poll(&mut Context::from_waker(Waker::noop()))
+            {
+                break read.map_err(|error| error.kind());
+            }
+        };
+        let expected = match rest.split_first_chunk().map(|(it, _)| u32::from_le_bytes(*it)) {
+            _ if rest.is_empty() => return assert!(matches!(read, Ok(None))),
+            Some(length) if length as usize > FRAME_BYTES => Err(ErrorKind::InvalidData),
+            Some(length) => rest[4..].split_at_checked(length as _).ok_or(ErrorKind::UnexpectedEof),
+            None => Err(ErrorKind::UnexpectedEof),
+        };
+        let Ok((body, after)) = expected else { return assert_eq!(read.err(), expected.err()) };
+        let frame = read.unwrap().unwrap();
+        assert_eq!(frame.size(), body.len());
+        assert_eq!(frame.decode::<Piece>().ok(), wire::decode(body).ok());
+        rest = after;
+    }
+}
+
+/// A stream that gives `pace` bytes at a time, and has its reader wait before each.
+struct Trickle<'a> {
+    rest: &'a [u8],
+    pace: usize,
+    waited: bool,
+}
+
+impl AsyncRead for Trickle<'_> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        self.waited = !self.waited;
+        if self.waited {
+            return Poll::Pending;
+        }
+        let (now, later) =
+            self.rest.split_at(self.rest.len().min(self.pace).min(buffer.remaining()));
+        buffer.put_slice(now);
+        self.rest = later;
+        Poll::Ready(Ok(()))
+    }
+}

@@ -12,10 +12,11 @@ use super::passages::Passages;
 #[derive(Serialize)]
 pub struct Piece {
     /// Which of the two. Only passages go to the neural stage.
-    is_passage: bool,
+    pub is_passage: bool,
     /// Its bytes in the original text.
-    origin: Range<usize>,
-    text: String,
+    pub origin: Range<usize>,
+    /// The same, normalised.
+    pub text: String,
     features: Vec<u32>,
 }
 

@@ -1,0 +1,88 @@
+//! Any pane, read by the rules of each built-in agent and of one with no borders.
+//!
+//! The input is laid out like the captures in `shim/src/profile/tests/screens/`, which seed it.
+//! Only `Idle` lets a notice be typed, so most of what is checked is when that may be said.
+#![no_main]
+
+#[path = "../../shim/src/profile/cells.rs"]
+mod cells;
+#[path = "../../shim/src/profile/pattern.rs"]
+mod pattern;
+#[path = "../../shim/src/profile/screen.rs"]
+mod screen;
+
+use std::sync::LazyLock;
+
+use libfuzzer_sys::fuzz_target;
+
+use self::pattern::Pattern;
+use self::screen::{Look, Screen, ScreenRules};
+
+/// The part of a profile that reads panes.
+#[derive(serde::Deserialize)]
+struct Profile {
+    screen: Option<ScreenRules>,
+}
+
+/// Each profile, and the characters that mark its prompt.
+static AGENTS: LazyLock<[(Profile, &[char]); 4]> = LazyLock::new(|| {
+    let read = |text| toml::from_str(text).unwrap();
+    [
+        (read(include_str!("../../shim/src/profile/claude.toml")), &['❯']),
+        (read(include_str!("../../shim/src/profile/codex.toml")), &['›']),
+        (read(include_str!("../../shim/src/profile/gemini.toml")), &['>', '*']),
+        (read("screen = { prompt = '^> ', placeholder = '^Type$', parks_cursor = 1 }"), &['>']),
+    ]
+});
+
+/// What changes neither a character nor a style that the rules read: bold, underline, a link, and
+/// backgrounds whose numbers are also those of dim, reverse and a reset.
+const NEUTRAL: &str = "\x1b[1;4m\x1b]8;;http://a/\x1b\\\x1b[48;5;2m\x1b[48;2;7;0;2m\x1b[58:5:2m";
+
+fuzz_target!(|bytes: &[u8]| {
+    let capture = String::from_utf8_lossy(bytes);
+    let Some(screen) = parse(&capture) else { return };
+    let rows = Vec::from_iter(screen.text.split('\n'));
+    let plain: Option<Vec<String>> = rows.iter().map(|row| unstyled(row)).collect();
+    for (profile, markers) in &*AGENTS {
+        let look = profile.look(&screen).unwrap();
+        if let Look::Draft(draft) = &look {
+            assert!(look.is_draft_of(draft) && !look.is_draft_of(&format!("{draft}x")));
+            assert!(!draft.contains('\x1b'), "an escape is taken for typing: {draft:?}");
+        }
+        let Some(plain) = &plain else { continue };
+        let look_at = |text: &str| profile.look(&Screen { text, ..screen }).unwrap();
+        assert_eq!(look_at(&screen.text.replace('\n', &format!("\n{NEUTRAL}"))), look);
+        if look != Look::Idle {
+            continue;
+        }
+        let has_marker = |row: &String| row.trim_start().starts_with(*markers);
+        let prompt = plain.iter().take(screen.cursor_y + 1).rposition(has_marker);
+        let prompt = prompt.expect("idle, with no prompt at or above the cursor");
+        let parked = plain.get(screen.cursor_y).is_none_or(|row| row.trim().is_empty());
+        assert!(prompt == screen.cursor_y || parked, "idle, with the cursor elsewhere");
+
+        let (mut typed, row) = (rows.clone(), format!("{}\x1b[0m draft", rows[prompt]));
+        typed[prompt] = &row;
+        assert_ne!(look_at(&typed.join("\n")), Look::Idle, "a draft would be typed over");
+    }
+});
+
+fn parse(capture: &str) -> Option<Screen<'_>> {
+    let (pane, text) = capture.split_once('\n')?;
+    let mut words = pane.splitn(5, ' ');
+    let mut number = || words.next().and_then(|it| it.parse::<u16>().ok()).map_or(0, usize::from);
+    let (cursor_x, cursor_y, cursor_visible) = (number(), number(), number() == 1);
+    let (command, title) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
+    Some(Screen { text, title, command, cursor_x, cursor_y, cursor_visible })
+}
+
+/// A row's characters, if it has no controls but whole style codes.
+fn unstyled(row: &str) -> Option<String> {
+    let mut parts = row.split("\x1b[");
+    let mut text = parts.next()?.to_owned();
+    for part in parts {
+        text += part.trim_start_matches(|c| matches!(c, '0'..=';')).strip_prefix('m')?;
+    }
+    (!text.contains(char::is_control)).then_some(text)
+}
