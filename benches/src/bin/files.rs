@@ -1,36 +1,37 @@
 //! Sends a 4 GiB file between two socket machines while other messages flow, beside `cp` of it.
 //!
-//! `cargo run -p recado-benches --bin files [RECADO]`. Without the path of a `recado` program it
-//! builds the release one. It needs 8 GiB free in `/tmp`, and removes what it made.
-
-mod stage;
+//! `cargo run -p recado-benches --bin files`. It measures the `recado` that `$RECADO_PROGRAM` names,
+//! or else builds the release one. It needs 8 GiB free in `/tmp`, and removes what it made.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{env, thread};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use recado_benches::{Agent, Stage, Usage, program, run};
 use recado_core::limits::FILE_BYTES;
 use serde_json::{Value, json};
-
-use self::stage::{Agent, Stage, run};
 
 const ROUNDS: usize = 3;
 /// The pause between two small messages.
 const PAUSE: Duration = Duration::from_millis(20);
 
 fn main() -> Result<()> {
-    let recado = env::args_os().nth(1).map_or_else(build, |path| Ok(fs::canonicalize(path)?))?;
-    let stage = Stage::new(recado)?;
+    let stage = Stage::new(&program()?, &["a", "b"])?;
     let (mut sender, mut recipient) = (stage.agent("a")?, stage.agent("b")?);
     let (file, copy) = (stage.path("a/big"), stage.path("b/copy"));
     fill(&file)?;
 
     let quiet = (0..200).map(|_| ping(&mut recipient, &mut sender)).collect::<Result<_>>()?;
-    let before = stage.daemons().map(|(_, pid)| memory(pid, "VmRSS"));
+    let daemons = [
+        ("sending guest", stage.guest("a")?),
+        ("receiving guest", stage.guest("b")?),
+        ("host", stage.host()?),
+    ];
+    let before = daemons.map(|(_, pid)| Usage::of(&[pid]));
     let (mut busy, mut ratios) = (Vec::new(), [Vec::new(), Vec::new()]);
     println!("round      cp   cp+sync    recado");
     for round in 1..=ROUNDS {
@@ -53,8 +54,8 @@ fn main() -> Result<()> {
 
     let [cached, synced] = ratios.map(|ratios| percentile(&ratios, 50));
     println!("median speed: {cached:.2} of cp, {synced:.2} of cp+sync (Recado syncs)");
-    for ((name, pid), before) in stage.daemons().into_iter().zip(before) {
-        println!("added memory, {name}: {:.1} MiB", memory(pid, "VmHWM")? - before?);
+    for ((name, pid), before) in daemons.into_iter().zip(before) {
+        println!("added memory, {name}: {:.1} MiB", Usage::of(&[pid])?.peak - before?.resident);
     }
     for (when, times) in [("quiet", quiet), ("during the copy", busy)] {
         let [median, p99, worst] = [50, 99, 100].map(|rank| percentile(&times, rank));
@@ -64,18 +65,6 @@ fn main() -> Result<()> {
         );
     }
     Ok(())
-}
-
-fn build() -> Result<PathBuf> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-    run(Command::new(env!("CARGO")).current_dir(root).args([
-        "build",
-        "--release",
-        "-p",
-        "recado",
-    ]))?;
-    let target = env::current_exe()?.ancestors().nth(2).context("no target folder")?.to_owned();
-    Ok(target.join("release/recado"))
 }
 
 /// Makes a file with no holes, in which no two blocks are alike.
@@ -105,12 +94,13 @@ fn send(
     times: &mut Vec<f64>,
 ) -> Result<PathBuf> {
     let began = Instant::now();
-    sender.begin("send_message", json!({"to": recipient.id, "text": "Big.", "files": [file]}))?;
+    let call = sender
+        .begin("send_message", json!({"to": recipient.id, "text": "Big.", "files": [file]}))?;
     loop {
         times.push(ping(recipient, sender)?);
         let inbox = recipient.call("read_inbox", json!({}))?;
         if let Some(path) = inbox["messages"][0]["files"][0].as_str() {
-            return Ok(path.into());
+            return sender.finish(call).map(|_| path.into());
         }
         ensure!(began.elapsed() < Duration::from_secs(600), "the file did not arrive");
         thread::sleep(PAUSE);
@@ -125,14 +115,6 @@ fn ping(from: &mut Agent, to: &mut Agent) -> Result<f64> {
     let is_ping = |message: &Value| message["kind"] == "message";
     ensure!(mail["messages"].as_array().is_some_and(|all| all.iter().any(is_ping)), "{mail}");
     Ok(began.elapsed().as_secs_f64() * 1000.0)
-}
-
-/// A field of a process's status, in MiB.
-fn memory(pid: u32, field: &str) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let line = status.lines().find(|line| line.starts_with(field));
-    let kib = line.and_then(|line| line.split_whitespace().nth(1)).context("no such field")?;
-    Ok(kib.parse::<f64>()? / 1024.0)
 }
 
 fn percentile(values: &[f64], rank: usize) -> f64 {
