@@ -3,8 +3,9 @@
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::num::NonZeroU64;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use recado_core::parcel::{Fault, Size};
 use rustix::fs::{Advice, fadvise, statvfs};
@@ -14,7 +15,11 @@ const RESERVE: u64 = 64 << 20;
 /// How much is written between two nudges to the disk.
 const STRIDE: u64 = 8 << 20;
 
-/// Checks that the disk of `folder` can take so much.
+/// No less than what this process's one folder of parcels holds: a guest's inbox, or the spool.
+static HELD: Mutex<u64> = Mutex::new(u64::MAX);
+
+/// Checks that the disk of `folder` can take so much, and that the folder holds less than is still
+/// free. So no sender can fill the disk: files get half of the room, and one parcel more.
 pub fn check_room(folder: &Path, size: Size) -> Result<(), Fault> {
     let disk = statvfs(folder).map_err(unwritable)?;
     let [free, whole] = [disk.f_bavail, disk.f_blocks].map(|it| it.saturating_mul(disk.f_frsize));
@@ -24,7 +29,32 @@ pub fn check_room(folder: &Path, size: Size) -> Result<(), Fault> {
     let needed = size.bytes.saturating_add(besides);
     // A disk with no limit of some kind gives its total as zero.
     let full = whole > 0 && free < needed || disk.f_files > 0 && disk.f_favail <= entries;
-    if full { Err(Fault::NoSpace) } else { Ok(()) }
+    if full {
+        return Err(Fault::NoSpace);
+    }
+    let mut held = HELD.lock().unwrap_or_else(PoisonError::into_inner);
+    if whole > 0 && *held >= free {
+        // What was removed meanwhile is counted only here, so that this is seldom.
+        *held = weigh(folder);
+        if *held >= free {
+            return Err(Fault::NoSpace);
+        }
+    }
+    *held = held.saturating_add(size.bytes + entries * disk.f_frsize);
+    Ok(())
+}
+
+/// The bytes on disk of what is in a folder. It follows no link.
+fn weigh(folder: &Path) -> u64 {
+    let (mut folders, mut bytes) = (vec![folder.to_owned()], 0);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let Ok(found) = entry.metadata() else { continue };
+            bytes += found.blocks() * 512;
+            folders.extend(found.is_dir().then(|| entry.path()));
+        }
+    }
+    bytes
 }
 
 /// The fault for a failed write.

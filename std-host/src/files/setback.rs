@@ -71,7 +71,7 @@ impl Setback {
             Fault::NoSpace => (
                 Code::NoSpace,
                 format!(
-                    "the disk of {machine} has no room for the files; send less, or have the operator make room"
+                    "the disk of {machine} has no room for the files, which get half of what is free; send less, or have the operator make room"
                 ),
             ),
             Fault::Damaged => {

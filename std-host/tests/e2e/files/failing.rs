@@ -63,7 +63,7 @@ fn a_name_deep_in_a_folder_is_screened() {
 fn a_full_disk_is_no_space_and_what_fits_still_lands() {
     let team = Team::new();
     let lab = team.machine("lab");
-    team.configure(&lab.settings(""));
+    team.configure(&format!("{NO_BRAKES}{}", lab.settings("")));
     stdout_of(team.command("unshare").args(["--map-root-user", "--mount", "true"]));
     let inbox = lab.folder(lab.home.inbox());
     let script = r#"mount -t tmpfs -o size=1m small "$1" && exec recado guest --host "unix:$2""#;
@@ -87,5 +87,15 @@ fn a_full_disk_is_no_space_and_what_fits_still_lands() {
 
     web.call("send_message", parcel(&far, &["crumbs/7"]));
     assert_eq!(far.run(&["cat", landed(&far.receive())[0].to_str().unwrap()]), "x");
+
+    // What has landed takes no more than half of the room, and makes room when it is removed.
+    write(team.path("web/third"), &"x".repeat(300 << 10));
+    let copies = [(); 2].map(|()| {
+        web.call("send_message", parcel(&far, &["third"]));
+        landed(&far.receive()).remove(0)
+    });
+    web.refused("no_space", "send_message", parcel(&far, &["crumbs/8"]));
+    far.run(&["rm", copies[0].to_str().unwrap()]);
+    web.call("send_message", parcel(&far, &["crumbs/8"]));
     guest.kill().and_then(|()| guest.wait()).unwrap();
 }
