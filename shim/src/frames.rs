@@ -1,11 +1,13 @@
 //! Frames over a byte stream.
 
 use std::io;
+use std::time::Duration;
 
 use recado_core::limits::FRAME_BYTES;
 use recado_core::wire;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::time::timeout;
 
 /// How much a [`Reader`] asks the stream for at once, and the most that it keeps while idle.
 const CHUNK: usize = 16 * 1024;
@@ -58,6 +60,14 @@ impl<R: AsyncRead + Unpin> Reader<R> {
         self.next_within(FRAME_BYTES).await
     }
 
+    /// As [`next`](Self::next), but once a frame has begun it has to end within `patience`.
+    pub async fn next_promptly(&mut self, patience: Duration) -> io::Result<Option<Frame>> {
+        if self.taken == self.buffer.len() && !self.fill().await? {
+            return Ok(None);
+        }
+        timeout(patience, self.next()).await?
+    }
+
     /// As [`next`](Self::next), but a frame of more than `limit` bytes is an error.
     pub async fn next_within(&mut self, limit: usize) -> io::Result<Option<Frame>> {
         let length = |prefix| match wire::body_length(prefix) {
@@ -71,16 +81,21 @@ impl<R: AsyncRead + Unpin> Reader<R> {
                 self.taken += wire::PREFIX_BYTES + body.len();
                 return Ok(Some(Frame(body.to_vec())));
             }
-            self.buffer.drain(..std::mem::take(&mut self.taken));
-            if self.buffer.is_empty() {
-                self.buffer.shrink_to(CHUNK);
-            }
-            self.buffer.reserve(CHUNK / 2);
-            if self.stream.read_buf(&mut self.buffer).await? == 0 {
+            if !self.fill().await? {
                 let between_frames = self.buffer.is_empty();
                 return between_frames.then_some(None).ok_or(io::ErrorKind::UnexpectedEof.into());
             }
         }
+    }
+
+    /// Reads what has come. False if the stream has ended.
+    async fn fill(&mut self) -> io::Result<bool> {
+        self.buffer.drain(..std::mem::take(&mut self.taken));
+        if self.buffer.is_empty() {
+            self.buffer.shrink_to(CHUNK);
+        }
+        self.buffer.reserve(CHUNK / 2);
+        Ok(self.stream.read_buf(&mut self.buffer).await? > 0)
     }
 }
 

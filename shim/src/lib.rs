@@ -11,6 +11,7 @@
 //! | [`os`] | what only the kernel knows of a process |
 //! | [`saves`] | when a settings file has been saved |
 //! | [`frames`] | core's wire format over a byte stream |
+//! | [`Porch`] | the connections that have yet to say something |
 //! | [`home`] | Recado's folder, and what lies where in it |
 //! | [`lock`] | one host and one guest for each such folder |
 //! | [`printable()`] | other people's text, made safe for a terminal |
@@ -24,9 +25,11 @@ pub mod home;
 pub mod lock;
 mod mcp;
 pub mod os;
+mod porch;
 mod printable;
 pub mod profile;
 pub mod saves;
 
 pub use command::{Command, SendArgs, parse};
+pub use porch::Porch;
 pub use printable::{printable, printable_line};

@@ -11,8 +11,8 @@ use recado_core::Class;
 use recado_core::limits::{PATH_BYTES, RECONNECT_GRACE, TEXT_BYTES};
 use recado_core::wire::{self, GuestToShim, ShimToGuest};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use serde::Deserializer as _;
-use serde::de::{MapAccess, Visitor};
+use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
@@ -119,7 +119,7 @@ impl Read for Impatient {
     }
 }
 
-/// Collects an object's fields. It cuts long texts, and leaves out other large values.
+/// Collects an object's fields, for as long as they fit.
 struct Slim<'a>(&'a mut Map<String, Value>);
 
 impl<'de> Visitor<'de> for Slim<'_> {
@@ -131,16 +131,64 @@ impl<'de> Visitor<'de> for Slim<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
         let mut room = TEXT_BYTES;
-        while let Some((key, mut value)) = object.next_entry::<String, Value>()? {
-            if let Value::String(text) = &mut value {
-                text.truncate(text.floor_char_boundary(FIELD_BYTES));
-            }
-            let size = Value::from(key.as_str()).to_string().len() + value.to_string().len();
-            if size <= room && (value.is_string() || size <= FIELD_BYTES) {
+        while let Some((key, Field(value))) = object.next_entry::<String, Field>()? {
+            let size = Value::from(key.as_str()).to_string().len() + value.to_string().len() + 2;
+            if size <= room {
                 room -= size;
                 self.0.insert(key, value);
             }
         }
         Ok(())
+    }
+}
+
+/// A value whose text is cut, and whose list or object is emptied unread: no profile looks inside.
+struct Field(Value);
+
+impl<'de> Deserialize<'de> for Field {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Shallow).map(Self)
+    }
+}
+
+struct Shallow;
+
+impl<'de> Visitor<'de> for Shallow {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("a value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {
+        Ok(flag.into())
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_f64<E>(self, number: f64) -> Result<Value, E> {
+        Ok(number.into())
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(text[..text.floor_char_boundary(FIELD_BYTES)].into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Value, A::Error> {
+        IgnoredAny.visit_seq(list).map(|_| Value::Array(Vec::new()))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, object: A) -> Result<Value, A::Error> {
+        IgnoredAny.visit_map(object).map(|_| Map::new().into())
     }
 }

@@ -1,10 +1,11 @@
 //! Making the folder that a session works in: a given one, a new one, or a git worktree.
 
+use std::env;
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{env, io};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use recado_core::SessionId;
@@ -146,7 +147,7 @@ impl Maker<'_> {
         let status = command.status().await;
         let status = status.with_context(|| format!("cannot run worktree_setup's {program}"))?;
         if !status.success() {
-            let output = last_lines(&String::from_utf8_lossy(&fs::read(&path).unwrap_or_default()));
+            let output = last_lines(&String::from_utf8_lossy(&tail(&path).unwrap_or_default()));
             bail!("worktree_setup failed ({status}):\n{output}");
         }
         Ok(())
@@ -155,6 +156,14 @@ impl Maker<'_> {
     async fn git(&self, folder: &Path, arguments: &[&str]) -> Result<String> {
         Git(self.variables).run(folder, arguments).await
     }
+}
+
+/// The end of a log, however long that is.
+fn tail(log: &Path) -> io::Result<Vec<u8>> {
+    const BYTES: u64 = 64 << 10;
+    let (mut log, mut tail) = (File::open(log)?, Vec::new());
+    log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(BYTES)))?;
+    log.take(BYTES).read_to_end(&mut tail).map(|_| tail)
 }
 
 /// `~` and relative paths start at the guest's home.

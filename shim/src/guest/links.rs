@@ -5,29 +5,33 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use recado_core::limits::{BLOCKED_CALLS, FRAME_BYTES, SESSIONS};
+use anyhow::{Context, Result, bail, ensure};
+use recado_core::limits::{BLOCKED_CALLS, FRAME_BYTES, PATH_BYTES, SESSIONS, SILENCE, TEXT_BYTES};
 use recado_core::wire::{self, Answer, Caller, GuestToHost, GuestToShim, Role, ShimToGuest};
 use recado_core::{CallId, Code};
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::{ReadHalf, WriteHalf};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Semaphore;
-use tokio::task::spawn_local;
+use tokio::task::{spawn_local, yield_now};
 use tokio::time::{sleep, timeout};
 
 use super::identity::{self, Identity, Rejection};
 use super::outbox::Outbox;
 use super::{Guest, hooks};
 use crate::frames::{self, Reader};
-use crate::os;
+use crate::{Porch, os};
 
 /// Connections at once: a shim, a hook and two commands for every session.
 pub const CONNECTIONS: usize = 4 * SESSIONS;
+/// Those of one process. An honest one has one, and for a moment its last.
+const PER_PROCESS: usize = 16;
+/// The longest first frame, which is a hook's.
+const OPENING_BYTES: usize = TEXT_BYTES + 4 * PATH_BYTES;
 /// Bytes that may wait for one shim.
 const BACKLOG: usize = BLOCKED_CALLS * FRAME_BYTES;
 /// How long a connection may take to say what it is, and then to be welcomed.
@@ -61,20 +65,43 @@ impl Links {
     }
 }
 
+/// The connections that are open.
+#[derive(Default)]
+struct Visitors {
+    porch: Porch,
+    /// The process id of each that has spoken.
+    processes: RefCell<Vec<Weak<u32>>>,
+}
+
+impl Visitors {
+    /// Counts a connection against its process, until the result is dropped.
+    fn count(&self, pid: u32) -> Result<Rc<u32>> {
+        let (mut processes, this) = (self.processes.borrow_mut(), Rc::new(pid));
+        processes.retain(|it| it.strong_count() > 0);
+        let own = processes.iter().filter_map(Weak::upgrade).filter(|it| *it == this).count();
+        ensure!(own < PER_PROCESS, "process {pid} has too many");
+        processes.push(Rc::downgrade(&this));
+        Ok(this)
+    }
+}
+
 /// Serves everyone who connects, for ever.
 pub async fn listen(guest: &Rc<Guest>, listener: UnixListener) -> Infallible {
     let places = Arc::new(Semaphore::new(CONNECTIONS));
+    let visitors = Rc::new(Visitors::default());
     loop {
         let place = places.clone().acquire_owned().await;
         match listener.accept().await {
             Ok((stream, _)) => {
-                let guest = guest.clone();
+                let (guest, visitors) = (guest.clone(), visitors.clone());
                 spawn_local(async move {
-                    if let Err(error) = serve(&guest, stream).await {
+                    if let Err(error) = serve(&guest, &visitors, stream).await {
                         tracing::debug!("a connection was dropped: {error:#}");
                     }
                     drop(place);
                 });
+                // Those who have spoken leave the porch before more come.
+                yield_now().await;
             }
             Err(error) => {
                 tracing::warn!("cannot accept a connection: {error}");
@@ -84,11 +111,12 @@ pub async fn listen(guest: &Rc<Guest>, listener: UnixListener) -> Infallible {
     }
 }
 
-async fn serve(guest: &Rc<Guest>, mut stream: UnixStream) -> Result<()> {
+async fn serve(guest: &Rc<Guest>, visitors: &Visitors, mut stream: UnixStream) -> Result<()> {
     let pid = os::peer_pid(&stream)?;
     let (reader, mut writer) = stream.split();
     let mut reader = Reader::new(reader);
-    let first = timeout(HANDSHAKE, reader.next()).await??.context("it said nothing")?;
+    let first = visitors.porch.hear(HANDSHAKE, reader.next_within(OPENING_BYTES)).await?;
+    let (first, _counted) = (first.context("it said nothing")?, visitors.count(pid)?);
     let last = match first.decode()? {
         ShimToGuest::Hello { version, role, link } => {
             match timeout(HANDSHAKE, admit(guest, pid, version, role)).await? {
@@ -181,7 +209,7 @@ impl Link<'_> {
         host: &Outbox,
     ) -> Result<()> {
         let (caller, link) = (self.identity.caller(), self.link);
-        while let Some(frame) = reader.next().await? {
+        while let Some(frame) = reader.next_promptly(SILENCE.into()).await? {
             host.room().await;
             if outbox.is_closed() {
                 break;

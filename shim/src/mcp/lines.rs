@@ -12,6 +12,8 @@ use super::stdio::Stream;
 
 /// The longest line that is kept: room for the longest texts, even with JSON's escapes.
 pub const LINE_BYTES: usize = 4 * FRAME_BYTES;
+/// The most values in a line. Parsed, each takes a hundred times the two bytes that it may have.
+pub const LINE_VALUES: usize = 20_000;
 const CHUNK_BYTES: usize = 16 * 1024;
 /// Far more than the outer level of any JSON-RPC message.
 const OUTLINE_BYTES: usize = 1024;
@@ -31,6 +33,16 @@ impl Line {
                 self.extend(bytes);
             }
             Self::TooLong(outline) => outline.extend(bytes),
+        }
+    }
+
+    fn end(self) -> Self {
+        match &self {
+            Self::Whole(line) if line.len() > LINE_VALUES => match Outline::of(line) {
+                outline if outline.values > LINE_VALUES => Self::TooLong(outline),
+                _ => self,
+            },
+            _ => self,
         }
     }
 }
@@ -57,13 +69,13 @@ impl Lines {
             if let Some(end) = unused.iter().position(|&byte| byte == b'\n') {
                 line.extend(&unused[..end]);
                 self.unused.start += end + 1;
-                return Some(line);
+                return Some(line.end());
             }
             line.extend(unused);
             self.unused = 0..self.stdin.read(&mut self.chunk).await.unwrap_or(0);
             if self.unused.is_empty() {
                 self.ended = true;
-                return Some(line);
+                return Some(line.end());
             }
         }
         None
@@ -76,6 +88,8 @@ impl Lines {
 #[derive(Default)]
 pub struct Outline {
     kept: Vec<u8>,
+    /// The values so far, nested ones too, near enough.
+    values: usize,
     depth: usize,
     in_string: bool,
     escaped: bool,
@@ -96,6 +110,7 @@ impl Outline {
     fn extend(&mut self, bytes: &[u8]) {
         for &byte in bytes {
             let before = self.depth;
+            self.values += usize::from(!self.in_string && matches!(byte, b',' | b'[' | b'{'));
             match byte {
                 _ if mem::take(&mut self.escaped) => {}
                 b'"' => self.in_string = !self.in_string,

@@ -13,7 +13,7 @@ use tokio::io::Interest;
 use tokio::sync::{mpsc, oneshot};
 
 use super::ledger::Ledger;
-use super::lines::{LINE_BYTES, Line, Lines, Outline};
+use super::lines::{LINE_BYTES, LINE_VALUES, Line, Lines, Outline};
 use super::server::refused;
 use super::stdio::Stream;
 use crate::connection::Refusal;
@@ -196,7 +196,9 @@ fn parse(line: &[u8]) -> Result<Vec<Value>, ErrorData> {
 }
 
 fn too_long(outline: &Value) -> Option<ServerJsonRpcMessage> {
-    let refusal = Refusal::too_large(format_args!("the request is over {LINE_BYTES} bytes"));
+    let refusal = Refusal::too_large(format_args!(
+        "the request is over {LINE_BYTES} bytes or {LINE_VALUES} values"
+    ));
     match id(outline) {
         Some(id) if outline["method"] == "tools/call" => {
             Some(JsonRpcMessage::response(ServerResult::CallToolResult(refused(&refusal)), id))

@@ -41,7 +41,7 @@ fn bulk_is_dropped_and_the_fields_after_it_are_kept() {
     let guest = stage.guest();
     let hook = stage.feed(&["hook", "PostToolUse"], input.to_string());
     let kept: Value = serde_json::from_str(payload(&guest, hook)).unwrap();
-    assert_eq!(kept, json!({"prompt": bulk[..4096], "session_id": "abc"}));
+    assert_eq!(kept, json!({"tool_response": {}, "prompt": bulk[..4096], "session_id": "abc"}));
 }
 
 #[test]

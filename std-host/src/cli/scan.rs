@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use recado_core::Code;
 use recado_shim::home::Home;
@@ -16,6 +16,9 @@ use crate::operator::Failure;
 use crate::scanner::{self, Progress, State};
 use crate::screening::{Screened, Screener};
 use crate::settings::Settings;
+
+/// The longest text or line, in MiB: 32 times the longest message. Each is screened in memory.
+const MOST_MIB: u64 = 8;
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a `text`")]
@@ -45,18 +48,29 @@ pub fn run(Scan { jsonl, stage_one, weights, file }: Scan, out: Output) -> Resul
     };
     let mut decoder = DecodeReaderBytesBuilder::new();
     let input = decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes);
+    let (mut input, most) = (BufReader::new(input), MOST_MIB << 20);
     if !jsonl {
-        return out.value(&screener.screen(&io::read_to_string(input).with_context(unreadable)?)?);
+        let mut text = Vec::new();
+        let length = input.take(most + 1).read_to_end(&mut text).with_context(unreadable)?;
+        ensure!(length as u64 <= most, "{name} is over {MOST_MIB} MiB; scan it in parts");
+        return out.value(&screener.screen(&String::from_utf8(text)?)?);
     }
 
     let (mut outcomes, mut first_mistake) = (Vec::new(), None);
-    for (line, number) in BufReader::new(input).lines().zip(1..) {
-        let line = line.with_context(unreadable)?;
-        let outcome = match serde_json::from_str(&line) {
+    for number in 1.. {
+        let mut line = Vec::new();
+        match (&mut input).take(most + 1).read_until(b'\n', &mut line).with_context(unreadable)? {
+            0 => break,
+            length => ensure!(
+                length as u64 <= most,
+                "{name}, line {number} is over {MOST_MIB} MiB; split its text"
+            ),
+        }
+        let outcome = match serde_json::from_slice(line.trim_ascii_end()) {
             Ok(Line { text }) => Outcome::Screened(
                 screener.screen(&text).with_context(|| format!("{name}, line {number}"))?,
             ),
-            Err(_) if line.trim().is_empty() => continue,
+            Err(_) if line.trim_ascii().is_empty() => continue,
             Err(error) => {
                 let cause = error.to_string().replace(" at line 1 column", " at column");
                 let message = format!("{name}, line {number}: {cause}");

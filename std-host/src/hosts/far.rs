@@ -73,8 +73,8 @@ impl Border {
         stream: &mut UnixStream,
         doors: &Doors,
     ) -> io::Result<(Arc<Door>, Greeting)> {
-        let admitted = operator::admit(stream, self.home.clone()).await;
         let (pinned, hello) = (hear(stream).await?, hear(stream).await?);
+        let admitted = operator::admit(stream, self.home.clone()).await;
         let judged = admitted.map_err(|failure| failure.message);
         match judged.and_then(|()| self.judge(&pinned, &hello, doors)) {
             Ok((door, greeting)) => {

@@ -73,6 +73,8 @@ impl Gateway {
                     sleep(ACCEPT_PAUSE).await;
                 }
             }
+            // Those who have spoken leave the porch before more come.
+            yield_now().await;
         }
     }
 
@@ -93,9 +95,9 @@ impl Gateway {
     async fn serve(&self, door: &Arc<Door>, stream: Stream) -> io::Result<()> {
         let (reader, mut writer) = tokio::io::split(stream);
         let mut reader = Reader::new(reader);
-        let opening = timeout(PATIENCE, reader.next_within(OPENING_BYTES));
+        let opening = door.porch.hear(PATIENCE, reader.next_within(OPENING_BYTES));
         let Some(opening) = door.shut.run_until_cancelled(opening).await else { return Ok(()) };
-        let opening = opening??.ok_or(io::ErrorKind::UnexpectedEof)?;
+        let opening = opening?.ok_or(io::ErrorKind::UnexpectedEof)?;
         let (version, release, inbox) = match opening.decode()? {
             GuestToHost::Hello { version, release, inbox } => (version, release, inbox),
             GuestToHost::Files(ticket) => {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use recado_core::limits::FRAME_BYTES;
+use recado_shim::Porch;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -33,6 +34,7 @@ pub struct Door {
     pub challenged: Notify,
     /// Notified at each pong.
     pub answered: Notify,
+    pub porch: Porch,
     connections: Arc<Semaphore>,
     window: Arc<Semaphore>,
     /// Ends the connection that is the machine's link.
@@ -58,6 +60,7 @@ impl Door {
             shut: CancellationToken::new(),
             challenged: Notify::new(),
             answered: Notify::new(),
+            porch: Porch::default(),
             connections: Arc::new(Semaphore::new(connections)),
             window: Arc::new(Semaphore::new(WINDOW_BYTES)),
             link: Mutex::default(),

@@ -5,17 +5,37 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use recado_core::Code;
+use recado_core::limits::SILENCE;
 use recado_shim::home::Home;
-use recado_shim::os;
+use recado_shim::{Porch, os};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 use super::{Command, Failure, Response, guard};
 
 /// Bytes in a command: the longest text with every character escaped, or a whole environment.
 const LINE_BYTES: u64 = 4 << 20;
+/// More than nearly every command has.
+const SHORT_BYTES: u64 = 64 << 10;
+/// The longer ones that are read at once, and the connections that are being admitted.
+const AT_ONCE: usize = 4;
 /// How long to leave a listener that fails, as it does when the host is out of descriptors.
 const PAUSE: Duration = Duration::from_millis(100);
+
+/// What all connections share.
+struct Desk {
+    /// Where they are between commands. A client that is dropped there connects again.
+    porch: Porch,
+    long_lines: Semaphore,
+}
+
+impl Default for Desk {
+    fn default() -> Self {
+        Self { porch: Porch::default(), long_lines: Semaphore::new(AT_ONCE) }
+    }
+}
 
 /// Answers each command with `handler`, whose future is dropped if the client leaves. This never
 /// returns.
@@ -24,13 +44,19 @@ where
     H: Fn(Command) -> F + Send + Sync + 'static,
     F: Future<Output = Response> + Send,
 {
-    let handler = Arc::new(handler);
+    let (shared, admissions) =
+        (Arc::new((Desk::default(), handler)), Arc::new(Semaphore::new(AT_ONCE)));
     loop {
+        let admission = admissions.clone().acquire_owned().await;
         match listener.accept().await {
             Ok((stream, _)) => {
-                let (home, handler) = (home.clone(), handler.clone());
-                // An error here is a client that left.
-                tokio::spawn(async move { converse(stream, home, &*handler).await });
+                let (home, shared) = (home.clone(), shared.clone());
+                tokio::spawn(async move {
+                    let admitted = admit(&stream, home).await;
+                    drop(admission);
+                    // An error here is a client that left, or was dropped.
+                    converse(stream, admitted, &shared.0, &shared.1).await
+                });
             }
             Err(error) => {
                 tracing::warn!("cannot accept an operator's command: {error}");
@@ -42,14 +68,15 @@ where
 
 async fn converse<F: Future<Output = Response>>(
     stream: UnixStream,
-    home: Home,
+    admitted: Result<(), Failure>,
+    desk: &Desk,
     handler: &impl Fn(Command) -> F,
 ) -> io::Result<()> {
-    let admitted = admit(&stream, home).await;
     let mut stream = BufReader::new(stream);
     loop {
-        let mut line = Vec::new();
-        if (&mut stream).take(LINE_BYTES).read_until(b'\n', &mut line).await? == 0 {
+        let line =
+            desk.porch.hear(SILENCE.into(), read_line(&mut stream, &desk.long_lines)).await?;
+        if line.is_empty() {
             return Ok(());
         }
         // Not sooner: every shim connects once, only to see whether a host runs.
@@ -57,7 +84,8 @@ async fn converse<F: Future<Output = Response>>(
             let pid = os::peer_pid(stream.get_ref()).unwrap_or_default();
             tracing::warn!("process {pid}: {failure}");
         }
-        let response = match admitted.clone().and_then(|()| parse(&line)) {
+        let is_last = admitted.is_err() || !line.ends_with(b"\n");
+        let response = match admitted.clone().and_then(move |()| parse(&line)) {
             Ok(command) => tokio::select! {
                 biased;
                 response = handler(command) => response,
@@ -67,11 +95,24 @@ async fn converse<F: Future<Output = Response>>(
         };
         let mut answer = serde_json::to_vec(&response)?;
         answer.push(b'\n');
-        stream.write_all(&answer).await?;
-        if !line.ends_with(b"\n") {
+        for part in answer.chunks(SHORT_BYTES as usize) {
+            timeout(SILENCE.into(), stream.write_all(part)).await??;
+        }
+        if is_last {
             return Ok(());
         }
     }
+}
+
+/// A line, or as much as there is or may be of one. Only a few long ones are read at once.
+async fn read_line(stream: &mut BufReader<UnixStream>, long: &Semaphore) -> io::Result<Vec<u8>> {
+    let mut line = Vec::new();
+    stream.take(SHORT_BYTES).read_until(b'\n', &mut line).await?;
+    if line.len() as u64 == SHORT_BYTES && !line.ends_with(b"\n") {
+        let _turn = long.acquire().await;
+        stream.take(LINE_BYTES - SHORT_BYTES).read_until(b'\n', &mut line).await?;
+    }
+    Ok(line)
 }
 
 /// Refuses a connection that is not the operator's own.
@@ -121,7 +162,6 @@ mod tests {
     fn connect(pending: mpsc::Sender<()>) -> BufReader<UnixStream> {
         let (client, server) = UnixStream::pair().unwrap();
         tokio::spawn(async move {
-            let folder = tempfile::tempdir().unwrap();
             let handler = async |command| {
                 if command != Command::Ping {
                     pending.send(()).await.unwrap();
@@ -129,7 +169,7 @@ mod tests {
                 }
                 Ok(json!("pong"))
             };
-            converse(server, Home::at(folder.path()), &|command| handler(command)).await
+            converse(server, Ok(()), &Desk::default(), &|command| handler(command)).await
         });
         BufReader::new(client)
     }

@@ -1,6 +1,6 @@
 //! The settings files, each with its last good version.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -8,6 +8,7 @@ use recado_core::Policy;
 use recado_shim::home::Home;
 use recado_shim::saves::Contents;
 
+use super::document::BYTES;
 use super::{Mistake, Settings, parse_project, user};
 
 /// The organisation's file.
@@ -17,10 +18,14 @@ const STAND_IN_VARIABLE: &str = "RECADO_MANAGED_CONFIG";
 /// In the Recado folder: a copy of each file from when it last read well.
 const COPIES: &str = "last-good";
 
-/// Reads a file that need not exist.
+/// Reads a file that need not exist, or enough of it to tell that it is too large.
 pub fn read(path: &Path) -> Contents {
     match fs::metadata(path) {
-        Ok(metadata) if metadata.is_file() => fs::read(path).map(Some),
+        Ok(metadata) if metadata.is_file() => {
+            let mut bytes = Vec::new();
+            fs::File::open(path)?.take(BYTES as u64 + 1).read_to_end(&mut bytes)?;
+            Ok(Some(bytes))
+        }
         Ok(_) => Err(io::Error::other("it is not a plain file")),
         Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
         Err(_) if path.is_symlink() => Err(io::Error::other("it is a link to nothing")),

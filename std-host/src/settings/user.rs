@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use recado_core::limits::FRAME_BYTES;
 use recado_core::{Brakes, Config};
 use recado_shim::profile::Profile;
 use serde::Deserialize;
@@ -65,6 +66,14 @@ pub fn parse(bytes: &[u8]) -> Result<Settings, Mistake> {
         let profile = Profile::define(&name, table)
             .map_err(|error| document.mistake(&["agents", &name], error))?;
         agents.insert(name, profile);
+    }
+    // They travel in one frame, with `worktree_setup`.
+    if serde_json::to_vec(&(&agents, &file.worktree_setup.0)).unwrap_or_default().len()
+        > FRAME_BYTES / 2
+    {
+        return Err(
+            document.mistake(&["agents"], "these are too large to send to a guest; remove some")
+        );
     }
     let host_names: Vec<_> = file.hosts.keys().collect();
     let machines = machines::resolve(file.machines, &host_names, &document)?;

@@ -150,15 +150,17 @@ impl Store {
                AND (:until IS NULL OR time < :until)
              ORDER BY seq {order}"
         );
+        // SQLite's numbers are signed.
+        let signed = |number| i64::try_from(number).unwrap_or(i64::MAX);
         let values: &[(&str, &dyn ToSql)] = named_params! {
-            ":after": query.after,
+            ":after": signed(query.after),
             ":session": query.session.map(Text),
             ":machine": query.machine,
             ":decision": query.decision.map(Text),
             ":kind": query.kind,
             ":exchange": query.exchange.map(Text),
-            ":since": query.since,
-            ":until": query.until,
+            ":since": query.since.map(signed),
+            ":until": query.until.map(signed),
         };
         // SQLite folds the case of ASCII only.
         let needle = query.text.as_deref().map(str::to_lowercase);

@@ -6,6 +6,7 @@
 mod kit;
 
 mod audit;
+mod bad_input;
 mod console;
 mod crashes;
 mod delegations;

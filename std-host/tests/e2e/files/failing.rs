@@ -89,7 +89,7 @@ fn a_full_disk_is_no_space_and_what_fits_still_lands() {
     assert_eq!(far.run(&["cat", landed(&far.receive())[0].to_str().unwrap()]), "x");
 
     // What has landed takes no more than half of the room, and makes room when it is removed.
-    write(team.path("web/third"), &"x".repeat(300 << 10));
+    write(team.path("web/third"), "x".repeat(300 << 10));
     let copies = [(); 2].map(|()| {
         web.call("send_message", parcel(&far, &["third"]));
         landed(&far.receive()).remove(0)

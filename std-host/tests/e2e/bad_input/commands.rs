@@ -1,0 +1,134 @@
+//! Every argument of every command, and their standard input.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::process::Output;
+
+use super::*;
+
+/// `{}` stands for the bad value.
+const LINES: &[&str] = &[
+    "run -d {}",
+    "run -d puppet --name {}",
+    "run -d puppet --title {}",
+    "run -d puppet --dir {}",
+    "run -d puppet --machine {}",
+    "run -d puppet --prompt {}",
+    "attach {}",
+    "name {}",
+    "resume {}",
+    "archive {}",
+    "restore {}",
+    "name web {}",
+    "set {} send true",
+    "set api {} true",
+    "set api hold_expiry {}",
+    "set api renotify_after {}",
+    "delegations {}",
+    "show {}",
+    "cancel {}",
+    "cancel abcdef --reason {}",
+    "answer {} Yes.",
+    "answer abcdef {}",
+    "approve {}",
+    "deny {}",
+    "timeline --session {}",
+    "timeline --machine {}",
+    "timeline --decision {}",
+    "timeline --kind {}",
+    "timeline --delegation {}",
+    "timeline --since {}",
+    "timeline --until {}",
+    "timeline --text {}",
+    "timeline --last {}",
+    "guest --host {}",
+    "hook {}",
+    "hook idle --class {}",
+    "send {} Hi.",
+    "send api Hi. --file {}",
+    "send api Hi. --key {}",
+    "pane {}",
+    "scan {}",
+    "scanner install --from /dev/null --sha256 {}",
+    "install {}",
+    "uninstall {}",
+    "link --as {}",
+];
+const WITHOUT_ARGUMENTS: &str =
+    "sessions held gc machines mcp status ui demo doctor serve stop restart";
+
+/// Asserts that a command ended by itself, and if it failed said why, steering no terminal.
+#[track_caller]
+fn assert_orderly(what: &str, output: &Output) {
+    let said = String::from_utf8_lossy(&output.stderr);
+    let shown: String = said.chars().take(600).collect();
+    match output.status.code() {
+        Some(0) => {}
+        Some(1 | 2) => {
+            assert!(said.len() > 20 && !said.contains("store failed"), "{what}: {shown}")
+        }
+        _ => panic!("{what}: {}: {shown}", output.status),
+    }
+    assert!(!said.contains('\x1b') && !output.stdout.contains(&0x1b), "{what}: {shown:?}");
+}
+
+#[test]
+fn every_argument_of_every_command_takes_what_is_odd_or_too_long() {
+    let team = Capped::new();
+    let help = stdout_of(capped(&team).arg("--help"));
+    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let listed: Vec<_> = listed.map_while(|line| line.split_whitespace().next()).collect();
+    assert!(listed.len() > 30, "{help}");
+    for command in listed.into_iter().filter(|&command| command != "help") {
+        if WITHOUT_ARGUMENTS.split(' ').any(|it| it == command) {
+            let output = capped(&team).args([command, "stray"]).output().unwrap();
+            assert_eq!(output.status.code(), Some(2), "{command}");
+        } else {
+            let has_line = LINES.iter().any(|line| line.split(' ').next() == Some(command));
+            assert!(has_line, "`{command}` is given no bad input");
+        }
+    }
+
+    let long = "é".repeat(60_000);
+    let values: [&[u8]; 5] =
+        [b"", long.as_bytes(), b"\x1b]0;x\x07\r\n'\"%_;$(x)#{a}", b"\xff\xfe", b"500000000y"];
+    for line in LINES {
+        for (number, value) in values.map(OsStr::from_bytes).into_iter().enumerate() {
+            let words =
+                line.split(' ').map(|word| if word == "{}" { value } else { word.as_ref() });
+            let output = capped(&team).args(words).output().unwrap();
+            assert_orderly(&format!("{line}, value {number}"), &output);
+        }
+    }
+    // Whatever was taken is shown.
+    for listing in ["sessions", "timeline", "held", "status"] {
+        assert_orderly(listing, &capped(&team).arg(listing).output().unwrap());
+    }
+    team.assert_unharmed();
+}
+
+#[test]
+fn an_endless_input_is_cut_off() {
+    let team = Capped::new();
+    for (line, words) in [
+        ("send api -", "is over"),
+        ("answer abcdef -", "at most"),
+        ("scan", "MiB"),
+        ("scan --jsonl", "line 1"),
+        ("hook idle", ""),
+        ("link", ""),
+    ] {
+        let mut command = capped(&team);
+        let output = command.args(line.split(' ')).stdin(File::open("/dev/zero").unwrap());
+        let output = output.output().unwrap();
+        assert_orderly(line, &output);
+        assert!(String::from_utf8_lossy(&output.stderr).contains(words), "{line}: {output:?}");
+    }
+
+    let payload = format!(r#"{{"tool_response": [{}0]}}"#, "0,".repeat(5 << 20));
+    fs::write(team.path("payload"), payload).unwrap();
+    team.api.run(&["sh", "-c", "recado hook idle < ../payload"]);
+    team.await_state("api", "idle");
+    team.assert_unharmed();
+}

@@ -1,0 +1,183 @@
+//! Every socket: nonsense, silence, half a frame, a crowd, and numbers that nothing has.
+
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use recado_core::wire::{self, Caller, GuestToHost, Report, Request, Role, ShimToGuest};
+use recado_core::{Call, CallId, MessageId, SessionId, Span};
+use recado_shim::{frames, os};
+
+use super::*;
+
+/// The longest that a connection is left, and as long again for a loaded machine.
+const PATIENCE: Duration = Duration::from_secs(50);
+/// The start of a frame of 1,000 bytes, or of a line.
+const HALF: &[u8] = b"\xe8\x03\0\0{";
+
+impl Capped {
+    fn sockets(&self) -> [PathBuf; 5] {
+        let (home, lab) = (&self.home, self.machine("lab").socket);
+        [home.guest_socket(), home.local_socket(), home.operator_socket(), home.link_socket(), lab]
+    }
+
+    /// A link to the guest that has said hello.
+    fn greet_guest(&self, link: u64) -> UnixStream {
+        let role = Role::Command { terminal: false };
+        let hello = ShimToGuest::Hello { version: wire::VERSION, role, link };
+        say(&self.home.guest_socket(), &frames::encode(&hello).unwrap())
+    }
+}
+
+/// Connects and writes, for as long as the other end takes it.
+fn say(socket: &Path, bytes: &[u8]) -> UnixStream {
+    let mut stream = UnixStream::connect(socket).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.set_write_timeout(Some(PATIENCE)).unwrap();
+    let _ = stream.write_all(bytes);
+    stream
+}
+
+#[track_caller]
+fn await_hang_up(mut stream: UnixStream) {
+    let ended = stream.read_to_end(&mut Vec::new()).map_err(|error| error.kind());
+    assert_ne!(ended, Err(ErrorKind::WouldBlock), "{stream:?} was not dropped");
+}
+
+fn descriptors(pid: u32) -> usize {
+    fs::read_dir(format!("/proc/{pid}/fd")).unwrap().count()
+}
+
+#[test]
+fn nonsense_costs_only_its_connection() {
+    let team = Capped::new();
+    let noise: Vec<_> =
+        (0..20_000u32).map(|n| (n.wrapping_mul(2_654_435_761) >> 24) as u8).collect();
+    for socket in team.sockets() {
+        for bytes in [&noise[..], &vec![0xff; 5 << 20], &[0; 64], b"GET / HTTP/1.1\r\n\r\n", HALF] {
+            let stream = say(&socket, bytes);
+            let _ = stream.shutdown(Shutdown::Write);
+            await_hang_up(stream);
+        }
+    }
+    team.assert_unharmed();
+}
+
+#[test]
+fn the_silent_the_halting_and_the_deaf_are_dropped() {
+    let team = Capped::new();
+    let (host, guest) = (team.host_pid(), team.guest_pid());
+    let before = descriptors(host) + descriptors(guest);
+    let mut streams: Vec<_> =
+        team.sockets().iter().flat_map(|socket| [say(socket, b""), say(socket, HALF)]).collect();
+
+    let mut halting = team.greet_guest(1);
+    halting.write_all(HALF).unwrap();
+    let operator = team.home.operator_socket();
+    let idle = say(&operator, b"{\"command\":\"ping\"}\n");
+    let deaf = say(&operator, &b"{\"command\":\"sessions\",\"all\":true}\n".repeat(1_000));
+    // An operator who takes longer than that to type loses nothing.
+    let asked = team.request(&team.web, &team.api, "Go.");
+    let ask = team.api.call("ask", json!({"question": "How?", "timeout_seconds": 0}));
+    let (typed, mut keyboard) = std::io::pipe().unwrap();
+    let mut answer = capped(&team);
+    let mut answer = answer
+        .args(["answer", ask.text("ask_id"), "-"])
+        .stdin(typed)
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+
+    streams.extend([halting, idle, team.machine("lab").play().stream]);
+    streams.into_iter().for_each(await_hang_up);
+    until("all to be closed", || descriptors(host) + descriptors(guest) <= before);
+    await_hang_up(deaf);
+
+    keyboard.write_all(b"Gently.").unwrap();
+    drop(keyboard);
+    assert!(answer.wait().unwrap().success());
+    assert_has!(team.api.receive(), {"text": "Gently.", "delegation_id": asked});
+    team.assert_unharmed();
+}
+
+#[test]
+fn a_crowd_takes_neither_the_descriptors_nor_the_memory() {
+    os::allow_open_files(8_192);
+    let team = Capped::new();
+    let (host, guest) = (team.host_pid(), team.guest_pid());
+    let most = [&(1u32 << 20).to_le_bytes()[..], &vec![b' '; (1 << 20) - 1]].concat();
+    // Writes as much of that as is taken.
+    let press = |mut stream: UnixStream| {
+        stream.set_write_timeout(Some(Duration::from_millis(10))).unwrap();
+        let _ = stream.write_all(&most);
+        stream
+    };
+    for socket in team.sockets() {
+        let silent: Vec<_> = (0..600).map(|_| say(&socket, b"")).collect();
+        assert_eq!(team.rows(&["sessions"]).len(), 2);
+        team.recado(&["status"]);
+        assert!(descriptors(host).max(descriptors(guest)) < 500, "{socket:?}");
+        drop(silent);
+
+        let heavy: Vec<_> = (0..350).map(|_| press(say(&socket, b""))).collect();
+        team.assert_unharmed();
+        drop(heavy);
+    }
+
+    let welcomed: Vec<_> = (0..350).map(|link| press(team.greet_guest(link))).collect();
+    team.assert_unharmed();
+    drop(welcomed);
+}
+
+#[test]
+fn numbers_that_nothing_has_fail_no_transaction() {
+    let team = Capped::new();
+    let mut lab = team.machine("lab").play();
+    let own = Caller::Session(lab.join("puppet", "/own").unwrap());
+    for number in [0, 1 << 48, 1 << 63, u64::MAX] {
+        let (session, message) = (SessionId(number), MessageId(number));
+        let (stranger, call) =
+            (Caller::Session(session), CallId { link: number, number: u32::MAX });
+        for caller in [own, stranger] {
+            let files = Default::default();
+            let (timeout, waited) = (Span::FOREVER, Span::FOREVER);
+            let calls = [
+                Call::Read([message].into()),
+                Call::Unread([message].into()),
+                Call::Wait { exchange: None, timeout },
+                Call::Request { to: "web", text: "Hi.", files, timeout },
+                Call::Status,
+            ];
+            for (call, counted) in calls.into_iter().zip(u32::MAX - 5..) {
+                let request = Request { number: counted, again: true, waited, call };
+                lab.send(&GuestToHost::Call { caller, link: number, orphaned: false, request });
+            }
+            lab.send(&GuestToHost::Abandon(caller, call));
+            lab.send(&GuestToHost::Closed(caller, number));
+        }
+        lab.send(&GuestToHost::Report(session, Report::Conversation("a")));
+        lab.send(&GuestToHost::Join {
+            token: number,
+            agent: "",
+            folder: "",
+            conversation: Some(""),
+        });
+        lab.send(&GuestToHost::Discarded(message));
+        lab.send(&GuestToHost::Swept(number, "[["));
+        lab.send(&GuestToHost::Glanced(number, Ok("")));
+        assert_has!(lab.call(own, Call::Status), {"live": true});
+
+        for command in [
+            json!({"command": "timeline", "after": number, "since": number, "until": number}),
+            json!({"command": "sweep", "machine": "local", "before": number}),
+        ] {
+            let stream = say(&team.home.operator_socket(), format!("{command}\n").as_bytes());
+            let answer = BufReader::new(stream).lines().next().unwrap().unwrap();
+            assert!(answer.starts_with(r#"{"Ok""#), "{command}: {answer}");
+        }
+    }
+    team.assert_unharmed();
+}
