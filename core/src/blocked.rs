@@ -128,25 +128,30 @@ impl Broker<'_> {
 
 impl Step<'_, '_> {
     /// Has a call wait for what becomes of its message.
-    pub fn await_outcome(&mut self, asked: Asked<'_>, envelope: &Envelope) -> Result<(), Refusal> {
+    pub fn await_outcome(&mut self, asked: Asked<'_>, envelope: &Envelope) {
         let Envelope { id: message, kind, exchange, standing, to, .. } = *envelope;
         if self.broker.came_from_afar(envelope) {
-            return Ok(());
+            return;
         }
-        self.block(asked, Awaited::Sent { message, kind, exchange, progress: Progress::Sending })?;
-        match standing {
-            Standing::Screening | Standing::Spooling | Standing::Landing => {}
-            // If it waits for a link, its call is to hear so at once.
-            Standing::Ready | Standing::Crossing => {
-                to.session().into_iter().for_each(|to| self.broker.touch(to))
-            }
+        let progress = match standing {
             // If it has been turned down since, its sender has a note about that.
             Standing::Held | Standing::HeldThere | Standing::Denied | Standing::Expired => {
-                _ = self.progress(envelope, Progress::Held)
+                Progress::Held
             }
-            _ => _ = self.progress(envelope, Progress::Relayed),
+            _ if standing.is_pending() => Progress::Sending,
+            _ => Progress::Relayed,
+        };
+        let on = Awaited::Sent { message, kind, exchange, progress: Progress::Sending };
+        if self.block(asked, on).is_err() {
+            // A repeat has found no room to wait. A refusal would say that nothing was sent.
+            let reply = Reply::Sent { message, progress, mail: Mail::default() };
+            self.reply(asked.from, asked.id, reply);
+        } else if progress != Progress::Sending {
+            self.progress(envelope, progress);
+        } else if let (Standing::Ready | Standing::Crossing, Some(to)) = (standing, to.session()) {
+            // If it waits for a link, its call is to hear so at once.
+            self.broker.touch(to);
         }
-        Ok(())
     }
 
     /// Tells the call that sent a message how far that has come. `false` if it waits no longer.

@@ -187,7 +187,10 @@ impl Step<'_, '_> {
             {
                 Err(Refusal::TurnedDown(id))
             }
-            Some(envelope) => self.await_outcome(asked, &envelope),
+            Some(envelope) => {
+                self.await_outcome(asked, &envelope);
+                Ok(())
+            }
         }
     }
 

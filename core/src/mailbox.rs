@@ -295,12 +295,16 @@ impl Step<'_, '_> {
     /// Gives up all that an archived session has not read, and tells the senders.
     pub fn empty_mailbox(&mut self, id: SessionId) {
         self.tell_watchers(id, true);
+        let host = self.broker.host_of(id.into());
         self.each_slip(
             id,
             |_| true,
-            |step, envelope| match envelope.standing {
+            |step, envelope| match (envelope.standing, host) {
                 _ if envelope.kind.ends_exchange() => step.withdraw(envelope),
-                Standing::Unread => {
+                (Standing::Crossing | Standing::HeldThere | Standing::Unread, Some(host)) => {
+                    step.lose_track(envelope, host)
+                }
+                (Standing::Unread, None) => {
                     step.withdraw(envelope);
                     step.tell_sender(&envelope, Note::Unread(&envelope, Cause::Archived));
                 }

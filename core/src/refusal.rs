@@ -131,6 +131,8 @@ pub enum Refusal {
     Failed(MessageId, Code),
     /// The recipient's host refused the message, by its own rules.
     There(MachineId, Code),
+    /// The message had left for this host when its recipient's stand-in was archived.
+    Untracked(MachineId),
 }
 
 /// What there are too many of.
@@ -192,6 +194,7 @@ impl Refusal {
             Withheld(_) => Code::Withheld,
             Remote(_) => Code::Refused,
             GivenUp(_) => Code::WrongState,
+            Untracked(_) => Code::OutcomeUnknown,
             Failed(_, code) | There(_, code) => code,
         }
     }

@@ -187,7 +187,8 @@ impl Step<'_, '_> {
         envelope.size = self.world.keep(&envelope, Body::Call(asked.id, asked.call));
         self.open_exchange_for(&envelope);
         require(self.broker.file(envelope), Limit::Room)?;
-        self.await_outcome(asked, &envelope).map(|()| envelope)
+        self.await_outcome(asked, &envelope);
+        Ok(envelope)
     }
 
     /// Gives an opening the id of its exchange, and a brief its delegate.

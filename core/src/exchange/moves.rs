@@ -147,6 +147,10 @@ impl Step<'_, '_> {
     /// A message has been read.
     pub fn exchange_read(&mut self, envelope: &Envelope) {
         let (Some(id), now) = (envelope.exchange, self.now) else { return };
+        if let (Kind::Steer, Some(exchange)) = (envelope.kind, self.broker.exchange(id)) {
+            // It may have kept a request from lapsing.
+            self.broker.touch(exchange.asker);
+        }
         let newer = |it: &Envelope| it.kind == Kind::Deliver && it.exchange == Some(id);
         let latest = envelope.kind == Kind::Deliver
             && !envelope.to.session().is_some_and(|to| self.broker.unread(to).any(newer));

@@ -3,9 +3,19 @@
 use crate::broker::Step;
 use crate::limits::{ANSWERED_REQUESTS, DAY};
 use crate::time::Alarm;
-use crate::{Activity, Broker, Exchange, Note, SessionId, Stall, State, Status};
+use crate::{
+    Activity, Broker, Cause, Envelope, Exchange, Kind, Note, Refusal, SessionId, Stall, State,
+    Status,
+};
 
 impl Broker<'_> {
+    /// A message in an exchange that is still on its way, or a steer that is unread.
+    fn loose_end(&self, exchange: &Exchange) -> Option<Envelope> {
+        let both = self.mailbox(exchange.asker).chain(self.mailbox(exchange.worker));
+        let loose = |it: &&Envelope| it.standing.is_pending() || it.kind == Kind::Steer;
+        both.filter(|it| it.exchange == Some(exchange.id)).find(loose).copied()
+    }
+
     /// Whether a worker waits for an answer, for the operator, or for a worker of its own.
     fn waits_on_somebody(&self, worker: SessionId) -> bool {
         let waits = |exchange: &Exchange| {
@@ -19,18 +29,27 @@ impl Broker<'_> {
 }
 
 impl Step<'_, '_> {
-    /// Closes an asker's requests whose reply it read long ago, or many requests ago.
+    /// Closes an asker's requests whose reply it read long ago, or many requests ago. Nobody is told
+    /// of that, so a message that it would withdraw is waited for, or else its sender gets a note.
     pub fn lapse_requests(&mut self, asker: SessionId, alarm: &mut Alarm) {
         loop {
-            let answered = self
-                .broker
-                .asked_by(asker)
-                .filter_map(|it| Some((self.broker.answered(it)?, it.id)));
-            let Some((read, oldest)) = answered.clone().min() else { return };
-            if answered.count() <= ANSWERED_REQUESTS && !alarm.rings(read + DAY) {
+            let broker = &*self.broker;
+            let answered = broker.asked_by(asker).filter_map(|it| Some((broker.answered(it)?, it)));
+            let crowded = answered.clone().count() > ANSWERED_REQUESTS;
+            let ripe = answered.filter(|(_, it)| crowded || broker.loose_end(it).is_none());
+            let Some((read, oldest)) = ripe.min_by_key(|&(read, it)| (read, it.id)) else { return };
+            if !crowded && !alarm.rings(read + DAY) {
                 return;
             }
-            self.finish(oldest, Status::Lapsed);
+            let cause = Cause::Refused(Refusal::Withdrawn);
+            match broker.loose_end(oldest) {
+                Some(envelope) if envelope.standing.is_pending() => self.turn_down(envelope, cause),
+                Some(envelope) => {
+                    self.withdraw(envelope);
+                    self.tell_sender(&envelope, Note::NotSent(&envelope, cause));
+                }
+                None => self.finish(oldest.id, Status::Lapsed),
+            }
         }
     }
 

@@ -44,8 +44,10 @@ impl Step<'_, '_> {
             return;
         };
         match outcome {
-            // Its opening has yet to arrive. What was delivered can be judged without that host.
-            Outcome::Unknown if phase.is_unseen() || !phase.owes_delivery() => {}
+            // Its opening has yet to arrive.
+            Outcome::Unknown if phase.is_unseen() => {}
+            // What was delivered can be judged without that host, which may take it for withheld.
+            Outcome::Unknown | Outcome::Failed if !phase.owes_delivery() => {}
             Outcome::Unknown => self.fail(id, Cause::Forgotten(host)),
             Outcome::Failed => self.fail(id, Cause::There(host)),
             Outcome::Cancelled => {

@@ -37,7 +37,12 @@ impl Step<'_, '_> {
             self.progress(&envelope, Progress::Queued);
             return;
         }
-        if envelope.standing == Standing::Ready && !concludes(&envelope) {
+        // It left on an earlier link, and the inquiry will tell whether it has to go again. A repeat
+        // that went unasked could be accepted there while a refusal of the first is on its way here.
+        if envelope.standing == Standing::Crossing {
+            return;
+        }
+        if !concludes(&envelope) {
             if self.broker.is_behind_another(&envelope, to) || !alarm.rings(rest) {
                 return;
             }
@@ -48,9 +53,7 @@ impl Step<'_, '_> {
         let Some(crossing) = self.crossing(&envelope, to) else {
             return self.turn_down(envelope, Cause::Refused(Refusal::UnknownExchange));
         };
-        if envelope.standing == Standing::Ready {
-            self.shift(envelope, Standing::Crossing);
-        }
+        self.shift(envelope, Standing::Crossing);
         self.broker.slip_mut(to, envelope.id).into_iter().for_each(|slip| slip.dispatched = true);
         self.emit(Effect::Cross(host, crossing));
     }
@@ -136,12 +139,13 @@ impl Step<'_, '_> {
         let to = to.filter(|&to| self.broker.host_of(to) == Some(host)).and_then(Party::session);
         let Some(to) = to else { return };
         let slip = self.broker.slips_of(to).find(|slip| slip.envelope.id == id);
-        let Some(envelope) = slip.filter(|slip| is_abroad(slip)).map(|slip| slip.envelope) else {
+        let Some(&Slip { envelope, dispatched, .. }) = slip.filter(|slip| is_abroad(slip)) else {
             return;
         };
         match (fate, envelope.standing) {
-            // It is being sent again, or has come to nothing new.
-            (Fate::Unknown, Standing::Crossing) => {}
+            // It has left again since the inquiry.
+            (Fate::Unknown, Standing::Crossing) if dispatched => {}
+            (Fate::Unknown, Standing::Crossing) => _ = self.shift(envelope, Standing::Ready),
             // Whatever that host made of it, the exchange is over at both ends.
             _ if concludes(&envelope) => _ = self.shift(envelope, Standing::Read),
             (
@@ -231,6 +235,16 @@ impl Step<'_, '_> {
         self.mark_read(reader, &[id]);
         if let Some(watched) = self.broker.envelope(reader, id) {
             self.tell_watcher(watched, ended);
+        }
+    }
+
+    /// Lets go of a message that has left, and whose fate will now never be heard.
+    pub(crate) fn lose_track(&mut self, envelope: Envelope, host: MachineId) {
+        let lost = self.shift(envelope, Standing::Withdrawn);
+        let cause = Cause::Refused(Refusal::Untracked(host));
+        self.record(&lost, Decision::Expired, Some(crate::Reason::Cause(cause)));
+        if !self.refuse_sender(&lost, Refusal::Untracked(host)) {
+            self.tell_sender(&lost, Note::Unread(&lost, cause));
         }
     }
 

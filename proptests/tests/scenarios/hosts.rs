@@ -12,7 +12,7 @@ use recado_proptests::{HOST, LOCAL, Mirror, Scene, tool};
 
 use crate::{NOTHING, RENOTIFY};
 
-fn linked() -> (Mirror, SessionId, SessionId) {
+pub fn linked() -> (Mirror, SessionId, SessionId) {
     let mut mirror = Mirror::default();
     let (ann, bob) = (mirror.near.run("ann"), mirror.far.run("bob"));
     mirror.link();
@@ -20,7 +20,7 @@ fn linked() -> (Mirror, SessionId, SessionId) {
 }
 
 /// Opens a request, which `bob` reads. Gives its id at the near end and at the far one.
-fn engage(mirror: &mut Mirror, ann: SessionId, bob: SessionId) -> (String, String) {
+pub fn engage(mirror: &mut Mirror, ann: SessionId, bob: SessionId) -> (String, String) {
     let request = mirror.near.does(ann, tool::request("bob@build", "build it"));
     mirror.flow();
     mirror.near.happen(Input::Abandon(request.machine, request.caller, request.id));

@@ -15,6 +15,7 @@ mod machines;
 mod mail;
 mod mentions;
 mod notices;
+mod races;
 mod repeats;
 mod room;
 mod sessions;

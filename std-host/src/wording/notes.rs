@@ -48,6 +48,9 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
             yours(it)?,
             cause(store, why)?
         ),
+        Note::Unread(it, why @ Cause::Refused(Refusal::Untracked(_))) => {
+            format!("{} may or may not get read: {}.", yours(it)?, cause(store, why)?)
+        }
         Note::Unread(it, why @ Cause::Forgotten(_)) => {
             format!("{} may never be read: {}.", yours(it)?, cause(store, why)?)
         }

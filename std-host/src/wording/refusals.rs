@@ -56,6 +56,10 @@ pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
             store.machine_name(host)
         ),
         There(host, code) => format!("{} did not take it: {}", store.machine_name(host), there(code)),
+        Untracked(host) => format!(
+            "it had left for {} when that session was archived here, so what became of it is not known",
+            store.machine_name(host)
+        ),
         MachineOff(id) => format!("the machine {} is not connected; the operator has to start it", store.machine_name(id)),
         WrongRole(id) => format!(
             "this tool is for the other end of {id}: its worker has ask, report and deliver, and its \
