@@ -1,86 +1,23 @@
-//! Random moves. A move picks its sessions, exchanges and messages from those that exist when it
-//! is played, so any list of moves is a story, and a failing one shrinks by losing moves.
+//! Inputs to one broker in any order, also those that no honest guest would give. What honest ones
+//! bring about, end to end, is the [simulation](crate::sim)'s to judge.
 
-use proptest::prelude::*;
 use recado_core::limits::{DAY, DEFAULT_TIMEOUT};
 use recado_core::wire::{Caller, Ending, Report, Request};
 use recado_core::{
-    Activity, Brakes, Call, Class, Code, Connection, Delegation, Envelope, Exchange, Files,
-    Inbound, Input, Kind, Limit, MachineId, Obstacle, Opening, Party, Policy, Presence, Reach,
-    Record, Refusal, Reply, Screened, Screening, SessionId, Span, Standing, Status, Verdict,
+    Activity, Brakes, Call, Class, Code, Connection, Delegation, Envelope, Exchange, Input, Kind,
+    Limit, MachineId, Obstacle, Party, Policy, Presence, Reach, Record, Refusal, Reply, Screened,
+    SessionId, Span, Standing, Status, Verdict,
 };
 
-use crate::{LAB, LOCAL, Scene, Ticket, VM, tool};
-
-/// One thing that somebody does: the dice that decide what.
-#[derive(Clone, Copy, Debug)]
-pub struct Move(u128);
-
-/// Up to so many moves.
-pub fn moves(most: usize) -> impl Strategy<Value = Vec<Move>> {
-    prop::collection::vec(any::<u128>().no_shrink().prop_map(Move), 0..most)
-}
+use crate::dice::NICKNAMES;
+use crate::{LAB, Move, Scene, Ticket, VM, tool};
 
 impl Move {
-    fn below(&mut self, sides: usize) -> usize {
-        let roll = self.0 % sides as u128;
-        self.0 /= sides as u128;
-        roll as usize
-    }
-
-    fn one_in(&mut self, sides: usize) -> bool {
-        self.below(sides) == 0
-    }
-
-    fn of<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> T {
-        choices[self.below(N)]
-    }
-
-    /// Sometimes one of these.
-    fn maybe<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> Option<T> {
-        self.one_in(4).then(|| self.of(choices))
-    }
-
-    fn among<T>(&mut self, choices: impl Iterator<Item = T>) -> Option<T> {
-        let mut choices = Vec::from_iter(choices);
-        (!choices.is_empty()).then(|| choices.swap_remove(self.below(choices.len())))
-    }
-
-    fn machine(&mut self) -> MachineId {
-        self.of([LOCAL, LOCAL, VM, LAB])
-    }
-
     fn verdict(&mut self) -> Screened {
         Screened { flagged: self.one_in(10), hidden_path: self.one_in(20) }
     }
-
-    fn files(&mut self) -> Files<'static> {
-        self.one_in(8).then_some("log.txt").into_iter().collect()
-    }
-
-    fn policy(&mut self) -> Policy {
-        Policy {
-            inbound: self.maybe([Inbound::Hold, Inbound::Refuse]),
-            send: self.maybe([true, true, false]),
-            list: self.maybe([false]),
-            isolate_machines: self.maybe([true, false]),
-            screening: self.maybe([Screening::Log, Screening::Hold]),
-            hold_expiry: self.maybe([Span::seconds(5), Span::FOREVER]),
-            renotify_after: self.maybe([Span::seconds(1), Span::minutes(60)]),
-        }
-    }
-
-    fn opening(&mut self) -> Opening<'static> {
-        Opening {
-            machine: self.machine(),
-            folder: self.of(["/src/api", "/src/web", ""]),
-            nickname: self.maybe(NICKNAMES),
-            class: self.maybe([Class::Bypass]).unwrap_or_default(),
-        }
-    }
 }
 
-const NICKNAMES: [&str; 4] = ["ann", "Ann", "bob", "operator"];
 const CONVERSATIONS: [&str; 2] = ["first", "second"];
 
 impl Scene {

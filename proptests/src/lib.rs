@@ -8,17 +8,22 @@
 //! | `promises` | what every effect and every step is checked against, in any test |
 //! | `story` | what agents, guests and the operator do, in a word each |
 //! | [`tool`] | calls, with their usual arguments |
-//! | `chance` | random moves, made of every input |
+//! | `dice`, `chance` | random moves, and any input at all for one broker |
+//! | `pipe` | frames on their way |
+//! | [`sim`] | the whole system, from one seed |
 
 mod chance;
+mod dice;
 mod mirror;
+mod pipe;
 mod promises;
 mod scene;
+pub mod sim;
 mod store;
 mod story;
 pub mod tool;
 
-pub use chance::{Move, moves};
+pub use dice::Move;
 pub use mirror::{HOST, Mirror};
 pub use scene::{LAB, LOCAL, Scene, Size, Ticket, VM};
 pub use store::{Entry, Records, Store};

@@ -1,11 +1,10 @@
 //! Two hosts, and the link between them. Frames are encoded, and go only when a test says so.
 
-use std::collections::VecDeque;
-
-use recado_core::hosts::{Crossing, HostToHost, Tidings};
-use recado_core::{Effect, Input, Machine, MachineId, Reach, Role, SessionId, wire};
+use recado_core::hosts::Tidings;
+use recado_core::{Input, Machine, MachineId, Reach, Role, SessionId};
 
 use crate::Scene;
+use crate::pipe::Pipe;
 
 /// The other host, at either end: `build` to the near one, and `laptop` to the far one.
 pub const HOST: MachineId = MachineId(2);
@@ -23,41 +22,22 @@ pub struct Mirror {
 struct Way {
     /// How many of the sending end's effects have been looked at.
     seen: usize,
-    frames: VecDeque<Vec<u8>>,
+    pipe: Pipe,
 }
 
 impl Way {
-    fn put(&mut self, tidings: Tidings<'_>) {
-        let frame = HostToHost::Tidings(tidings, "");
-        let mut bytes = vec![0; wire::size(&frame).expect("it fits")];
-        wire::encode(&frame, &mut bytes).expect("it fits");
-        self.frames.push_back(bytes);
-    }
-
     fn gather(&mut self, from: &Scene) {
-        for effect in &from.store.effects[std::mem::take(&mut self.seen)..] {
-            match effect {
-                Effect::Tell(_, tidings) => self.put(tidings.clone()),
-                Effect::Cross(_, crossing) => {
-                    let text = from.store.text(crossing.message);
-                    let has_files = from.store.records.envelopes[&crossing.message].files;
-                    let files = has_files.then_some("file").into_iter().collect();
-                    self.put(Tidings::Message(Crossing { text, files, ..crossing.clone() }))
-                }
-                _ => {}
-            }
-        }
-        self.seen = from.store.effects.len();
+        let effects = &from.store.effects;
+        let fresh = &effects[std::mem::replace(&mut self.seen, effects.len())..];
+        fresh.iter().for_each(|effect| self.pipe.pass_on(effect, &from.store));
     }
 
     /// Hands on all that `from` has said. `false` if that is nothing.
     fn carry(&mut self, from: &Scene, to: &mut Scene) -> bool {
         self.gather(from);
-        let any = !self.frames.is_empty();
-        for bytes in self.frames.drain(..) {
-            let frame = wire::decode(&bytes[wire::PREFIX_BYTES..]);
-            let Ok(HostToHost::Tidings(tidings, _)) = frame else { panic!("{frame:?}") };
-            to.happen(Input::Heard(HOST, &tidings, to.verdict));
+        let any = !self.pipe.is_empty();
+        while let Some(frame) = self.pipe.take() {
+            to.happen(Input::Heard(HOST, &frame.tidings(), to.verdict));
         }
         any
     }
@@ -93,7 +73,7 @@ impl Mirror {
     pub fn list(&mut self) {
         self.to_near.gather(&self.far);
         let broker = self.far.broker();
-        broker.sessions().for_each(|it| self.to_near.put(Tidings::Listed(broker.card(it))));
+        broker.sessions().for_each(|it| self.to_near.pipe.tell(Tidings::Listed(broker.card(it))));
     }
 
     /// The link is lost, with all that was on it.
@@ -101,7 +81,7 @@ impl Mirror {
         for (scene, way) in [(&mut self.near, &mut self.to_far), (&mut self.far, &mut self.to_near)]
         {
             scene.happen(Input::Disconnected(HOST));
-            *way = Way { seen: scene.store.effects.len(), frames: VecDeque::new() };
+            *way = Way { seen: scene.store.effects.len(), pipe: Pipe::default() };
         }
     }
 

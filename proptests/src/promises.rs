@@ -6,13 +6,17 @@ use recado_core::{
     Standing, Status,
 };
 
-use crate::Records;
+use crate::{Records, Store};
 
 /// Checks an effect against the records as they are just before it.
 pub fn check_effect(records: &Records, effect: &Effect<'_>) {
     match effect {
         Effect::Store(Record::Exchange(after)) => {
-            check_move(records.exchanges.get(&after.id), after);
+            let remote = records.sessions.get(&after.asker).is_some_and(|it| it.original.is_some());
+            // A verdict from another host can cross a question, or be on a delivery that it let through late.
+            if !(remote && matches!(after.phase, Status::Accepted | Status::Rejected)) {
+                check_move(records.exchanges.get(&after.id), after);
+            }
         }
         Effect::Store(Record::Envelope(after)) => check_envelope(records, after),
         Effect::Reply(_, caller, _, reply) => check_reply(records, *caller, reply),
@@ -94,17 +98,15 @@ fn check_reply(records: &Records, caller: Caller, reply: &Reply) {
 }
 
 /// The broker is sound, and holds just what the store says is live.
-pub fn check_step(broker: &Broker<'_>, records: &Records) {
+pub fn check_step(broker: &Broker<'_>, store: &Store) {
     assert_eq!(broker.check_invariants(), Ok(()));
-    for session in records.sessions.values() {
-        assert_eq!(
-            broker.session(session.id),
-            Some(session).filter(|it| it.life != Life::Archived)
-        );
+    let Records { sessions, exchanges, envelopes, .. } = &store.records;
+    for &id in &store.seated {
+        assert_eq!(broker.session(id), sessions.get(&id));
     }
-    let open = records.exchanges.values().filter(|it| !it.phase.is_final());
-    assert!(broker.exchanges().eq(open), "the open exchanges are the stored ones");
-    let mut held: Vec<_> = broker.envelopes().collect();
-    held.sort_by_key(|it| it.id);
-    assert_eq!(held, Vec::from_iter(records.envelopes.values().filter(|it| it.is_live())));
+    let seated = |id| assert!(store.seated.contains(&id), "{id:?} is stored as history");
+    broker.sessions().chain(broker.stand_ins()).for_each(|it| seated(it.id));
+    let open = broker.exchanges().inspect(|&it| assert_eq!(it, &exchanges[&it.id]));
+    let live = broker.envelopes().inspect(|&it| assert_eq!(it, &envelopes[&it.id]));
+    assert_eq!((open.count(), live.count()), (store.open_exchanges, store.live_messages));
 }

@@ -28,8 +28,8 @@ pub enum Size {
 }
 
 enum Memory {
-    Small(Box<Storage<3, 6, 3, 48, 4, 6>>),
-    Roomy(Box<Storage<3, 48, 64, 1024, 64, 128>>),
+    Small(Box<Storage<4, 6, 3, 48, 4, 6>>),
+    Roomy(Box<Storage<4, 48, 64, 1024, 64, 128>>),
 }
 
 self_cell! {
@@ -76,7 +76,8 @@ pub struct Scene {
     /// The calls whose callers wait for a reply.
     pub waiting: Vec<Ticket>,
     pub(crate) calls: u32,
-    replies: BTreeMap<CallId, Reply>,
+    /// Where each reply is among the effects.
+    replies: BTreeMap<CallId, usize>,
 }
 
 impl Default for Scene {
@@ -130,13 +131,13 @@ impl Scene {
     fn step<T>(&mut self, act: impl FnOnce(&mut Broker<'_>, Time, &mut Store) -> T) -> T {
         let mark = self.store.effects.len();
         let outcome = self.core.with_dependent_mut(|_, it| act(it, self.now, &mut self.store));
-        promises::check_step(self.broker(), &self.store.records);
-        for effect in &self.store.effects[mark..] {
-            if let Effect::Reply(machine, _, id, reply) = effect {
+        promises::check_step(self.broker(), &self.store);
+        for (index, effect) in self.store.effects[mark..].iter().enumerate() {
+            if let Effect::Reply(machine, _, id, _) = effect {
                 let awaited =
                     self.waiting.iter().position(|it| (it.machine, it.id) == (*machine, *id));
                 self.waiting.remove(awaited.expect("a reply is to a call that waits for one"));
-                self.replies.insert(*id, reply.clone());
+                self.replies.insert(*id, mark + index);
             }
         }
         outcome
@@ -152,7 +153,15 @@ impl Scene {
 
     /// The reply to a call, once it has one.
     pub fn reply(&self, ticket: Ticket) -> Option<&Reply> {
-        self.replies.get(&ticket.id)
+        let effect = &self.store.effects[*self.replies.get(&ticket.id)?];
+        if let Effect::Reply(.., reply) = effect { Some(reply) } else { None }
+    }
+
+    /// Forgets the effects, replies and rows so far, so that a long story does not slow down.
+    pub(crate) fn turn_page(&mut self) {
+        self.store.effects.clear();
+        self.store.timeline.clear();
+        self.replies.clear();
     }
 
     /// Puts [`config`](Self::config) and [`machines`](Self::machines) into force.

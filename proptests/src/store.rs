@@ -47,8 +47,16 @@ pub struct Store {
     pub timeline: Vec<Entry>,
     /// Every effect but the rows, in order.
     pub effects: Vec<Effect<'static>>,
-    /// Each message's text, and when it was sent.
-    bodies: BTreeMap<MessageId, (String, Time)>,
+    /// The unarchived sessions. With the next two, it spares each step a look at all history.
+    pub(crate) seated: BTreeSet<SessionId>,
+    pub(crate) open_exchanges: usize,
+    pub(crate) live_messages: usize,
+    /// For a message, the latest note which said that it was not sent or not read.
+    pub(crate) bad_news: BTreeMap<MessageId, MessageId>,
+    bodies: BTreeMap<MessageId, String>,
+    /// What each sender has written to each recipient, and when.
+    written: BTreeMap<(Party, Party), Vec<(Time, MessageId)>>,
+    relayed: BTreeSet<MessageId>,
     receipts: BTreeMap<(Party, CallId), MessageId>,
     calls: BTreeMap<MessageId, CallId>,
 }
@@ -56,12 +64,12 @@ pub struct Store {
 impl Store {
     /// A message as its reader would quote it: `kind: text`.
     pub fn quote(&self, id: MessageId) -> String {
-        format!("{}: {}", self.records.envelopes[&id].kind, self.bodies[&id].0)
+        format!("{}: {}", self.records.envelopes[&id].kind, self.bodies[&id])
     }
 
     /// A message's text.
     pub fn text(&self, id: MessageId) -> &str {
-        &self.bodies[&id].0
+        &self.bodies[&id]
     }
 
     /// Whether a decision on this message is on the timeline.
@@ -69,12 +77,47 @@ impl Store {
         self.timeline.iter().rev().any(|&entry| entry == Entry::Message(id, decision))
     }
 
+    /// The call that made a message.
+    pub(crate) fn call(&self, id: MessageId) -> Option<CallId> {
+        self.calls.get(&id).copied()
+    }
+
+    /// The last message that a call made.
+    pub(crate) fn made_by(&self, from: Party, call: CallId) -> Option<&Envelope> {
+        self.records.envelopes.get(self.receipts.get(&(from, call))?)
+    }
+
+    /// What `from` has written to `to` since then, newest first.
+    pub(crate) fn written(
+        &self,
+        from: Party,
+        to: SessionId,
+        since: Time,
+    ) -> impl Iterator<Item = &Envelope> {
+        let all = self.written.get(&(from, to.into())).into_iter().flatten().rev();
+        all.filter(move |it| it.0 > since).filter_map(|it| self.records.envelopes.get(&it.1))
+    }
+
+    pub(crate) fn was_relayed(&self, id: MessageId) -> bool {
+        self.relayed.contains(&id)
+    }
+
     fn store(&mut self, record: Record) {
-        let records = &mut self.records;
+        let (live, records) = (record.is_live(), &mut self.records);
         match record {
-            Record::Session(it) => _ = records.sessions.insert(it.id, it),
-            Record::Exchange(it) => _ = records.exchanges.insert(it.id, it),
-            Record::Envelope(it) => _ = records.envelopes.insert(it.id, it),
+            Record::Session(it) => {
+                _ = if live { self.seated.insert(it.id) } else { self.seated.remove(&it.id) };
+                records.sessions.insert(it.id, it);
+            }
+            Record::Exchange(it) => {
+                let was =
+                    records.exchanges.insert(it.id, it).is_some_and(|it| !it.phase.is_final());
+                self.open_exchanges = self.open_exchanges + usize::from(live) - usize::from(was);
+            }
+            Record::Envelope(it) => {
+                let was = records.envelopes.insert(it.id, it).is_some_and(|it| it.is_live());
+                self.live_messages = self.live_messages + usize::from(live) - usize::from(was);
+            }
             Record::Contact(it) => _ = records.contacts.insert((it.from, it.to), it),
         }
     }
@@ -117,17 +160,24 @@ impl World for Store {
         promises::check_effect(&self.records, &effect);
         // Only a row borrows, but each variant has to be built anew to show that.
         let effect = match effect {
-            Effect::Row(row) => return self.timeline.push(entry(row)),
+            Effect::Row(row) => {
+                if let Row::Message(envelope, Decision::Relayed, _) = row {
+                    self.relayed.insert(envelope.id);
+                }
+                return self.timeline.push(entry(row));
+            }
             Effect::Store(record) => {
                 self.store(record.clone());
                 Effect::Store(record)
             }
             Effect::ForgetSession(id) => {
                 self.records.sessions.remove(&id);
+                self.seated.remove(&id);
                 Effect::ForgetSession(id)
             }
             Effect::ForgetExchange(id) => {
                 self.records.exchanges.remove(&id);
+                self.open_exchanges -= 1;
                 Effect::ForgetExchange(id)
             }
             Effect::ForgetContact(from, to) => {
@@ -162,6 +212,9 @@ impl World for Store {
             self.calls.insert(envelope.id, call);
             self.receipts.insert((envelope.from, call), earlier.map_or(envelope.id, |it| it.id));
         }
+        if let Body::Note(Note::NotSent(about, _) | Note::Unread(about, _)) = body {
+            self.bad_news.insert(about.id, envelope.id);
+        }
         let text = match body {
             Body::Call(_, call) => call.text().1.to_owned(),
             Body::Bare(..) => String::new(),
@@ -169,17 +222,19 @@ impl World for Store {
             Body::Note(note) => gist(note),
         };
         let size = text.len() as u32;
-        let earlier = self.bodies.insert(envelope.id, (text, envelope.since));
+        let earlier = self.bodies.insert(envelope.id, text);
         assert_eq!(earlier, None, "an id is used once");
+        let written = self.written.entry((envelope.from, envelope.to)).or_default();
+        written.push((envelope.since, envelope.id));
         size
     }
 
     fn receipt(&mut self, from: Party, call: CallId) -> Option<Envelope> {
-        self.message(*self.receipts.get(&(from, call))?)
+        self.made_by(from, call).copied()
     }
 
     fn call_of(&mut self, id: MessageId) -> Option<CallId> {
-        self.calls.get(&id).copied()
+        self.call(id)
     }
 
     fn message(&mut self, id: MessageId) -> Option<Envelope> {
@@ -187,13 +242,9 @@ impl World for Store {
     }
 
     fn wrote(&mut self, from: Party, to: SessionId, since: Time, digest: Option<Digest>) -> bool {
-        self.records.envelopes.values().any(|it| {
-            (it.from, it.to) == (from, to.into())
-                && self.bodies[&it.id].1 > since
-                && match digest {
-                    Some(digest) => it.digest == digest && was_accepted(it),
-                    None => self.has_row(it.id, Decision::Relayed),
-                }
+        self.written(from, to, since).any(|it| match digest {
+            Some(digest) => it.digest == digest && was_accepted(it),
+            None => self.was_relayed(it.id),
         })
     }
 

@@ -1,16 +1,31 @@
 //! What holds for any sequence of inputs, beside the promises that a `Scene` checks at each step.
 
-mod cases;
-
 use std::collections::BTreeSet;
 
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
-use proptest::test_runner::TestRunner;
+use proptest::test_runner::{RngSeed, TestRunner};
 use recado_core::limits::RECONNECT_GRACE;
 use recado_core::wire::Caller;
 use recado_core::{Code, Decision, Effect, Input, Record, Span, Standing, Status};
-use recado_proptests::{LAB, LOCAL, Move, Scene, Size, VM, moves};
+use recado_proptests::{LAB, LOCAL, Move, Scene, Size, VM};
+
+/// Up to so many moves.
+fn moves(most: usize) -> impl Strategy<Value = Vec<Move>> {
+    prop::collection::vec(any::<u128>().no_shrink().prop_map(Move::from), 0..most)
+}
+
+/// The cases are the same on every run. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` give more, or others.
+fn config() -> ProptestConfig {
+    let mut config = ProptestConfig { failure_persistence: None, ..ProptestConfig::default() };
+    if std::env::var_os("PROPTEST_CASES").is_none() {
+        config.cases = 48;
+    }
+    if config.rng_seed == RngSeed::Random {
+        config.rng_seed = RngSeed::Fixed(0);
+    }
+    config
+}
 
 fn size() -> impl Strategy<Value = Size> {
     prop_oneof![Just(Size::Small), Just(Size::Roomy)]
@@ -43,7 +58,12 @@ fn effects(scene: &Scene, mark: usize) -> Vec<String> {
 fn the_stories_reach_every_status_and_standing() {
     let mut runner = TestRunner::deterministic();
     let (mut statuses, mut standings) = (BTreeSet::new(), BTreeSet::new());
-    for _ in 0..64 {
+    // These stories have one host.
+    let local = Vec::from_iter(Standing::ALL.iter().copied().filter(|it| !it.is_abroad()));
+    for _ in 0..512 {
+        if (statuses.len(), standings.len()) == (Status::ALL.len(), local.len()) {
+            break;
+        }
         let story = moves(500).new_tree(&mut runner).expect("a story").current();
         for effect in played(Size::Roomy, &story).store.effects {
             match effect {
@@ -54,12 +74,11 @@ fn the_stories_reach_every_status_and_standing() {
         }
     }
     assert_eq!(Vec::from_iter(statuses), Status::ALL);
-    // These stories have one host.
-    assert!(standings.iter().eq(Standing::ALL.iter().filter(|it| !it.is_abroad())));
+    assert_eq!(Vec::from_iter(standings), local);
 }
 
 proptest! {
-    #![proptest_config(cases::config())]
+    #![proptest_config(config())]
 
     #[test]
     fn every_call_is_answered_and_every_message_recorded(size in size(), story in moves(500)) {

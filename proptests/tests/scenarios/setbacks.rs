@@ -62,7 +62,7 @@ fn the_operator_resumes_a_session_only_where_it_can_run() {
 fn one_machine_too_many_is_refused_and_changes_nothing() {
     let (mut scene, ..) = pair();
     let mut machines = scene.machines.clone();
-    machines.push(Machine { id: MachineId(3), ..machines[1].clone() });
+    machines.extend([3, 4].map(|id| Machine { id: MachineId(id), ..scene.machines[1].clone() }));
     let setup = Setup { config: scene.config, machines: &machines };
     assert_eq!(scene.input(Input::Configure(setup)), Err(Limit::Machines.into()));
     assert!(scene.broker().machines().eq(&scene.machines));

@@ -1,0 +1,81 @@
+//! Random moves. A move picks its sessions, exchanges and messages from those that exist when it
+//! is played, so any list of moves is a story, and a failing one shrinks by losing moves.
+
+use recado_core::{Class, Files, Inbound, MachineId, Opening, Policy, Screening, Span};
+
+use crate::{LAB, LOCAL, VM};
+
+pub(crate) const NICKNAMES: [&str; 4] = ["ann", "Ann", "bob", "operator"];
+
+/// One thing that somebody does: the dice that decide what.
+#[derive(Clone, Copy, Debug)]
+pub struct Move(u128);
+
+impl From<u128> for Move {
+    fn from(state: u128) -> Self {
+        Self(state)
+    }
+}
+
+impl Move {
+    /// One step of PCG's 128-bit generator.
+    fn roll(&mut self) -> u64 {
+        self.0 = self.0.wrapping_mul(0x2360_ed05_1fc6_5da4_4385_df64_9fcc_f645).wrapping_add(1);
+        ((self.0 >> 64) as u64 ^ self.0 as u64).rotate_right((self.0 >> 122) as u32)
+    }
+
+    /// Dice of their own.
+    pub(crate) fn fork(&mut self) -> Self {
+        Self(u128::from(self.roll()) << 64 | u128::from(self.roll()))
+    }
+
+    pub(crate) fn below(&mut self, sides: usize) -> usize {
+        ((u128::from(self.roll()) * sides as u128) >> 64) as usize
+    }
+
+    pub(crate) fn one_in(&mut self, sides: usize) -> bool {
+        self.below(sides) == 0
+    }
+
+    pub(crate) fn of<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> T {
+        choices[self.below(N)]
+    }
+
+    /// Sometimes one of these.
+    pub(crate) fn maybe<T: Copy, const N: usize>(&mut self, choices: [T; N]) -> Option<T> {
+        self.one_in(4).then(|| self.of(choices))
+    }
+
+    pub(crate) fn among<T>(&mut self, choices: impl Iterator<Item = T>) -> Option<T> {
+        choices.zip(1..).filter(|&(_, count)| self.one_in(count)).last().map(|(choice, _)| choice)
+    }
+
+    pub(crate) fn machine(&mut self) -> MachineId {
+        self.of([LOCAL, LOCAL, VM, LAB])
+    }
+
+    pub(crate) fn files(&mut self) -> Files<'static> {
+        self.one_in(8).then_some("log.txt").into_iter().collect()
+    }
+
+    pub(crate) fn policy(&mut self) -> Policy {
+        Policy {
+            inbound: self.maybe([Inbound::Hold, Inbound::Refuse]),
+            send: self.maybe([true, true, false]),
+            list: self.maybe([false]),
+            isolate_machines: self.maybe([true, false]),
+            screening: self.maybe([Screening::Log, Screening::Hold]),
+            hold_expiry: self.maybe([Span::seconds(5), Span::FOREVER]),
+            renotify_after: self.maybe([Span::seconds(1), Span::minutes(60)]),
+        }
+    }
+
+    pub(crate) fn opening(&mut self) -> Opening<'static> {
+        Opening {
+            machine: self.machine(),
+            folder: self.of(["/src/api", "/src/web", ""]),
+            nickname: self.maybe(NICKNAMES),
+            class: self.maybe([Class::Bypass]).unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! The whole system, through faults. `SEEDS=7` plays one story, and `SEEDS=0..1000` many.
+
+use std::ops::Range;
+
+use recado_proptests::sim::{Story, Tally};
+
+/// Enough to meet every case.
+const USUAL: Range<u64> = 0..100;
+
+fn seeds() -> Option<Range<u64>> {
+    let text = std::env::var("SEEDS").ok()?;
+    let number = |text: &str| text.parse().expect("SEEDS is a number, or FIRST..END");
+    Some(match text.split_once("..") {
+        Some((first, end)) => number(first)..number(end),
+        None => number(&text)..number(&text) + 1,
+    })
+}
+
+#[test]
+fn the_promises_hold_through_every_fault() {
+    let (mut tally, mut broken) = (Tally::default(), Vec::new());
+    for seed in seeds().unwrap_or(USUAL) {
+        if let Err(complaint) = Story::new(seed).play(&mut tally) {
+            println!("SEED {seed} {complaint}");
+            broken.push(seed);
+        }
+        if seed % 1000 == 999 {
+            println!("to seed {seed}: {tally}");
+        }
+    }
+    println!("in all: {tally}, {} stories broke a promise", broken.len());
+    if let Some(&seed) = broken.first() {
+        // Shrinking panics again and again.
+        let hook = std::panic::take_hook();
+        std::panic::set_hook(Box::new(|_| {}));
+        let shortest = Story::new(seed).shrink();
+        std::panic::set_hook(hook);
+        shortest.trace();
+        panic!("SEEDS={seed} shows it again");
+    }
+    if seeds().is_none() {
+        assert_eq!(tally.unmet(), [""; 0], "the stories never meet these");
+    }
+}
+
+#[test]
+fn a_seed_always_tells_the_same_story() {
+    let [one, again, other] = [1, 1, 2].map(|seed| {
+        let mut tally = Tally::default();
+        assert_eq!(Story::new(seed).play(&mut tally), Ok(()));
+        tally
+    });
+    assert_eq!(one, again);
+    assert_ne!(one, other);
+}
