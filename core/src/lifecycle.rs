@@ -96,7 +96,7 @@ impl Step<'_, '_> {
             parent,
             depth: parent
                 .and_then(|id| self.broker.session(id))
-                .map_or(0, |parent| parent.depth + 1),
+                .map_or(0, |parent| parent.depth.saturating_add(1)),
             life,
             since: self.now,
             launches: 0,
@@ -182,7 +182,7 @@ impl Step<'_, '_> {
     /// Begins a session's next launch. The order goes out when it is settled.
     pub fn launch(&mut self, id: SessionId) {
         self.set_life(id, Life::Starting);
-        self.edit(id, |session| session.launches += 1);
+        self.edit(id, |session| session.launches = session.launches.wrapping_add(1));
     }
 
     /// Marks a session's process as begun or gone, and forgets what was known of the last one.

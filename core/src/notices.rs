@@ -109,7 +109,10 @@ impl Step<'_, '_> {
         }
         let mut last = None;
         while let Some(envelope) = self.next_reviving(id, last) {
-            self.save(Envelope { resumes: RESUMES.min(envelope.resumes + 1), ..envelope });
+            self.save(Envelope {
+                resumes: RESUMES.min(envelope.resumes.saturating_add(1)),
+                ..envelope
+            });
             last = Some(envelope.id);
         }
         self.launch(id);

@@ -56,14 +56,16 @@ fuzz_target!(|bytes: &[u8]| {
         if look != Look::Idle {
             continue;
         }
-        let has_marker = |row: &String| row.trim_start().starts_with(*markers);
-        let prompt = plain.iter().take(screen.cursor_y + 1).rposition(has_marker);
-        let prompt = prompt.expect("idle, with no prompt at or above the cursor");
+        // A footer can begin with a marker too, so any of these may be the prompt.
         let parked = plain.get(screen.cursor_y).is_none_or(|row| row.trim().is_empty());
-        assert!(prompt == screen.cursor_y || parked, "idle, with the cursor elsewhere");
+        let first = if parked { 0 } else { screen.cursor_y };
+        let has_marker = |&row: &usize| plain[row].trim_start().starts_with(*markers);
+        let prompts =
+            Vec::from_iter((first..plain.len().min(screen.cursor_y + 1)).filter(has_marker));
+        assert!(!prompts.is_empty(), "idle, with no prompt at the cursor");
 
-        let (mut typed, row) = (rows.clone(), format!("{}\x1b[0m draft", rows[prompt]));
-        typed[prompt] = &row;
+        let mut typed = Vec::from_iter(rows.iter().map(|row| row.to_string()));
+        prompts.iter().for_each(|&row| typed[row] += "\x1b[0m draft");
         assert_ne!(look_at(&typed.join("\n")), Look::Idle, "a draft would be typed over");
     }
 });

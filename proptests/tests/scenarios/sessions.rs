@@ -153,3 +153,15 @@ fn a_nickname_cannot_take_the_id_of_a_later_or_an_archived_session() {
     }
     scene.happen(Input::Name(ann, Some("deadbeefcafe")));
 }
+
+#[test]
+fn a_stored_counter_at_its_greatest_stops_nothing() {
+    let (mut scene, ann, bob) = pair();
+    scene.does(ann, send("bob", "one"));
+    let records = &mut scene.store.records;
+    records.sessions.values_mut().for_each(|it| it.launches = u32::MAX);
+    scene.crash();
+    scene.connect(LOCAL);
+    scene.ends(bob, Ending::Exited(""));
+    assert_eq!((scene.session(bob).life, scene.session(bob).launches), (Life::Starting, 0));
+}
