@@ -116,6 +116,8 @@ pub enum Refusal {
     Live(SessionId),
     /// There are too many of something.
     Limit(Limit),
+    /// The store [is full](crate::World::is_full).
+    StoreFull,
 
     /// This session's `inbound` is `refuse`.
     Refused(SessionId),
@@ -187,6 +189,7 @@ impl Refusal {
             MachineOff(_) => Code::Unavailable,
             WrongState(..) | Withdrawn | SteerUnread | QuestionClosed | Live(_) => Code::WrongState,
             Limit(_) => Code::Limit,
+            StoreFull => Code::NoSpace,
             Refused(_) => Code::Refused,
             Duplicate => Code::Duplicate,
             RateLimited(_) => Code::RateLimited,

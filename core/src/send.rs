@@ -48,6 +48,7 @@ impl Step<'_, '_> {
         if let (Target::Within(exchange, _), true) = (&target, kind.ends_exchange()) {
             return self.conclude(asked, envelope, exchange);
         }
+        require(!self.world.is_full(), Refusal::StoreFull)?;
         if envelope.files || kind == Kind::Brief {
             self.broker.check_machine_on(machine)?;
         }

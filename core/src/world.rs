@@ -44,6 +44,11 @@ pub trait World {
 
     /// The class of the agent with this name, or else of the asker's own, if there is such a profile.
     fn agent_class(&mut self, asker: SessionId, agent: Option<&str>) -> Option<Class>;
+
+    /// Whether the store has room only to see through what it holds, and none for new messages.
+    fn is_full(&mut self) -> bool {
+        false
+    }
 }
 
 /// How to find an archived session.

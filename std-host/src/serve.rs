@@ -1,6 +1,7 @@
 //! The running host: the engine, and all that feeds it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use recado_shim::home::Home;
@@ -17,6 +18,9 @@ use crate::screening::Screener;
 use crate::store::Store;
 use crate::verdicts::Verdicts;
 use crate::{daemon, settings};
+
+/// How long a stop waits for the engine to put the store in order.
+const FAREWELL: Duration = Duration::from_secs(3);
 
 /// Serves until the operator says stop. The caller holds the host's lock.
 pub fn run(home: Home) -> Result<()> {
@@ -72,7 +76,7 @@ async fn serve(home: Home) -> Result<()> {
 
     let stop = Arc::new(Notify::new());
     let handler = {
-        let (home, stop) = (home.clone(), stop.clone());
+        let (engine, home, stop) = (engine.clone(), home.clone(), stop.clone());
         move |command| {
             if command == Command::ReloadScanner {
                 scanner.reload();
@@ -88,7 +92,10 @@ async fn serve(home: Home) -> Result<()> {
     };
     tokio::spawn(operator::serve(commands, home, handler));
     tokio::select! {
-        () = stop.notified() => Ok(()),
+        () = stop.notified() => {
+            let _ = tokio::time::timeout(FAREWELL, engine.end()).await;
+            Ok(())
+        }
         error = failed => Err(error?),
     }
 }

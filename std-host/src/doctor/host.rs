@@ -60,6 +60,11 @@ impl Host {
         problems.filter_map(Value::as_str).map(str::to_owned)
     }
 
+    /// Whether its disk is too full for it to take messages.
+    pub fn is_full(&self) -> bool {
+        self.state["full"] == true
+    }
+
     /// How its stage two of screening is doing.
     pub fn scanner(&self) -> Option<State> {
         serde_json::from_value(self.state["scanner"].clone()).ok()

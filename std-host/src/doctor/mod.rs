@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `programs` | tmux, git and the agents on the `PATH` |
 //! | `folder` | the Recado folder |
+//! | `store` | whether the store is sound, and has room |
 //! | `host` | whether the host runs, and its version and its guests' |
 //! | `mirrors` | whether the other hosts are linked |
 //! | `sessions` | whether each running session is hooked up |
@@ -17,6 +18,7 @@ mod host;
 mod mirrors;
 mod programs;
 mod sessions;
+mod store;
 
 use std::collections::BTreeSet;
 
@@ -69,10 +71,10 @@ pub fn examine(home: &Home) -> Vec<Finding> {
     let settings = Settings::load(home);
     let mut findings = vec![programs::tmux(), programs::git(), folder::examine(home)];
     let mut problems = BTreeSet::from_iter(settings.problems.iter().cloned());
-    let mut stage_two = None;
+    let (mut stage_two, mut is_full) = (None, false);
     match host::Host::ask(home) {
         Ok(host) => {
-            stage_two = host.scanner();
+            (stage_two, is_full) = (host.scanner(), host.is_full());
             problems.extend(host.problems());
             findings.extend(host.examine(home));
             findings.extend(host.other_hosts.iter().filter_map(mirrors::examine));
@@ -81,6 +83,7 @@ pub fn examine(home: &Home) -> Vec<Finding> {
         }
         Err(finding) => findings.push(finding),
     }
+    findings.push(store::examine(home, is_full));
     if problems.is_empty() {
         findings.push(Finding::ok("settings", "they have no mistake"));
     }

@@ -107,6 +107,7 @@ impl Engine<'_> {
                 "pid": std::process::id(),
                 "guest": self.broker.connection(MachineId::LOCAL) == Connection::Connected,
                 "problems": self.ledger.settings.problems,
+                "full": self.ledger.store.is_full(),
                 "scanner": self.ledger.scanner.state(),
             }),
             Command::Run(run) => return self.run(run, responder).map(|()| None),

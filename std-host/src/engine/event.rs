@@ -46,6 +46,8 @@ pub enum Event {
     Failed(Envelope, Code, String),
     /// A job on its files has ended.
     Carried(Envelope, Result<Done, Setback>),
+    /// The host is stopping, once this is dropped.
+    End(Responder),
 }
 
 /// The way to the engine, from any thread.
@@ -73,6 +75,13 @@ impl Handle {
             Command::Reach { machine, reach } => self.reach(home.config(), machine, reach).await,
             _ => self.ask(command).await,
         }
+    }
+
+    /// Waits until the engine has made its last commit, and emptied the store's log.
+    pub async fn end(&self) {
+        let (responder, mut ended) = tokio::sync::mpsc::channel(1);
+        self.send(Event::End(responder));
+        ended.recv().await;
     }
 
     /// Has the engine take a command in one step.

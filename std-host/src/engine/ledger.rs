@@ -202,6 +202,10 @@ impl World for Ledger {
         self.attempt(|it| it.store.trusts(from, to))
     }
 
+    fn is_full(&mut self) -> bool {
+        self.store.is_full()
+    }
+
     fn agent_class(&mut self, asker: SessionId, agent: Option<&str>) -> Option<Class> {
         let own = self.attempt(|it| it.store.dossier(asker)).agent;
         launch::profile(&self.settings, agent.unwrap_or(&own)).map(|(_, profile)| profile.class)

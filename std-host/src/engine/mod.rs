@@ -47,6 +47,7 @@ mod sweep;
 mod timeline;
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread;
@@ -71,7 +72,7 @@ use crate::machines::Link;
 use crate::operator::Failure;
 use crate::settings::Settings;
 use crate::store::{self, Result, Store};
-use crate::wording::View;
+use crate::wording::{DISK_FULL, View};
 
 /// The broker's tables at the host's limits.
 type Tables = Storage<
@@ -117,9 +118,9 @@ fn run(
 ) -> anyhow::Result<()> {
     let mut waiting = Waiting::default();
     loop {
-        let unreadable = "cannot read the store; restore it from a backup, or move it away to begin an empty one";
-        let next_id = ledger.store.next_id().context(unreadable)?;
-        let records = ledger.store.live_records().context(unreadable)?;
+        let unreadable = |error| give_up(&services.store, error);
+        let next_id = ledger.store.next_id().map_err(unreadable)?;
+        let records = ledger.store.live_records().map_err(unreadable)?;
         let broker = tables.broker(next_id);
         let (links, hosts, actions, needy) = Default::default();
         let mut engine = Engine {
@@ -132,17 +133,30 @@ fn run(
             needy,
             services,
         };
-        let served = engine
-            .commit(&[], |engine| engine.open(records).and_then(|()| engine.recall_alerts()))
-            .and_then(|()| engine.serve(events));
+        let opened =
+            engine.commit(&[], |engine| engine.open(records).and_then(|()| engine.recall_alerts()));
+        if let Err(error) = &opened {
+            // Or they would wait for as long as the store fails.
+            engine.conclude(&events.try_iter().take(BATCH).collect::<Vec<_>>(), Some(error));
+        }
+        let served = opened.and_then(|()| engine.serve(events));
         let Err(error) = served else { return Ok(()) };
 
         // Guests reconnect when their links are dropped, and their shims repeat what is unanswered.
         drop(engine);
         tracing::error!("nothing was stored: {error}");
+        if store::is_damage(&error) {
+            return Err(give_up(&services.store, error));
+        }
         ledger.roll_back().map_err(|error| anyhow!("the store has failed: {error}"))?;
         thread::sleep(RETRY);
     }
+}
+
+/// Ends the host, rather than write to a store that cannot be read.
+fn give_up(path: &Path, error: store::Error) -> anyhow::Error {
+    store::suspect(path);
+    anyhow!(error).context(store::advice(path))
 }
 
 struct Engine<'a> {
@@ -159,7 +173,7 @@ struct Engine<'a> {
 }
 
 impl Engine<'_> {
-    /// Serves until the store fails, or nobody is left who could send an event.
+    /// Serves until the store fails, or the host ends.
     fn serve(&mut self, events: &Receiver<Event>) -> Result<()> {
         loop {
             let timer = self.broker.deadline().map(|deadline| (deadline - now()).into());
@@ -183,6 +197,10 @@ impl Engine<'_> {
                 }
                 engine.show_needs()
             })?;
+            if batch.iter().any(|event| matches!(event, Event::End(_))) {
+                self.ledger.store.fold_log();
+                return Ok(());
+            }
             self.feed_watchers()?;
         }
     }
@@ -201,12 +219,16 @@ impl Engine<'_> {
             .and_then(|()| work(self))
             .and_then(|()| self.forward())
             .and_then(|()| self.ledger.store.commit());
-        if let Err(error) = &done {
+        self.conclude(batch, done.as_ref().err());
+        done
+    }
+
+    fn conclude(&mut self, batch: &[Event], error: Option<&store::Error>) {
+        if let Some(error) = error {
             self.actions.clear();
             batch.iter().for_each(|event| self.turn_away(event, &failure(error)));
         }
         self.actions.drain(..).for_each(|action| action.perform(self.services));
-        done
     }
 
     fn take(&mut self, event: &Event) -> Result<()> {
@@ -227,6 +249,7 @@ impl Engine<'_> {
             Event::Screened(envelope, verdict) => self.screened(envelope, verdict),
             Event::Carried(envelope, outcome) => self.carried(envelope, outcome),
             Event::Failed(envelope, code, cause) => self.failed(envelope, *code, cause),
+            Event::End(_) => Ok(()),
         }
     }
 
@@ -239,7 +262,7 @@ impl Engine<'_> {
             Event::Connected(link, _) => self.actions.push(Action::Close(link.clone())),
             Event::Frame(received) => self.refuse_send(received, failure),
             Event::Host(news) => self.turn_host_away(news),
-            Event::Strangers(_) => {}
+            Event::Strangers(_) | Event::End(_) => {}
             // The next batch moves the cursor past this one too.
             Event::Forwarded(_) => {}
             // The next broker asks for this work again.
@@ -300,9 +323,10 @@ fn now() -> Time {
 /// What callers are told when the store has failed.
 fn failure(error: &store::Error) -> Failure {
     match error.sqlite_error_code() {
-        Some(ErrorCode::DiskFull) => Failure::new(
-            Code::NoSpace,
-            "the host's disk is full, so nothing was stored; the operator has to make room",
+        Some(ErrorCode::DiskFull) => Failure::new(Code::NoSpace, DISK_FULL),
+        _ if store::is_damage(error) => Failure::new(
+            Code::Unavailable,
+            "the host's store is damaged, so nothing happened; the operator can run `recado doctor`",
         ),
         _ => Failure::new(
             Code::Unavailable,

@@ -38,9 +38,11 @@ impl Engine<'_> {
                 self.send(machine, &HostToGuest::Order(to, Order::Discard(envelope.id)));
             }
         }
-        Ok(
-            json!({ "rows": pruned.rows, "exchanges": pruned.exchanges, "messages": pruned.messages.len() }),
-        )
+        let mut counts = json!({ "rows": pruned.rows, "exchanges": pruned.exchanges, "messages": pruned.messages.len() });
+        if let pages @ 1.. = self.ledger.store.shrink()? {
+            counts["pages"] = pages.into();
+        }
+        Ok(counts)
     }
 }
 

@@ -3,6 +3,9 @@
 //! | module | job |
 //! |---|---|
 //! | `schema` | opening a database, and its numbered migrations |
+//! | `damage` | telling a damaged one, without writing to it |
+//! | `upkeep` | transactions, and the size of the log |
+//! | `reserve` | room that is set aside for a full disk |
 //! | `columns` | how core's types are spelt in columns |
 //! | `sessions`, `exchanges`, `messages`, `contacts`, `machines`, `litter` | one table each |
 //! | `timeline` | the record, and its filters |
@@ -11,75 +14,66 @@
 
 mod columns;
 mod contacts;
+mod damage;
 mod exchanges;
 mod forwarding;
 mod litter;
 mod machines;
 mod messages;
 mod prune;
+mod reserve;
 mod schema;
 mod sessions;
 #[cfg(test)]
 mod tests;
 mod timeline;
+mod upkeep;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use recado_core::{MachineId, Record, SessionId};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
 
+pub use damage::{advice, examine, is_damage, suspect};
 pub use messages::{Content, Details, Message};
 pub use rusqlite::{Error, Result};
 pub use sessions::Dossier;
 pub use timeline::{Entry, Query};
 
+/// What SQLite adds to a database's name for its write-ahead log.
+const LOG: &str = "-wal";
+
 /// A connection: the engine's, which alone writes, or a [`reader`](Self::reader).
 pub struct Store {
     db: Connection,
+    upkeep: Option<RefCell<upkeep::Upkeep>>,
     machines: HashMap<MachineId, machines::Known>,
     /// The name and machine of live sessions, which every timeline row needs.
     labels: RefCell<HashMap<SessionId, (String, MachineId)>>,
 }
 
 impl Store {
-    /// Opens the database, making or migrating it as needed. A newer one is refused untouched.
+    /// Opens the database, making or migrating it as needed. A newer or a damaged one is refused
+    /// untouched.
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        let mut store =
-            Self { db: schema::open(path)?, machines: HashMap::new(), labels: RefCell::default() };
-        store.load_machines()?;
+        let (db, upkeep) = upkeep::Upkeep::open(path)?;
+        let upkeep = Some(upkeep.into());
+        let mut store = Self { db, upkeep, machines: HashMap::new(), labels: RefCell::default() };
+        damage::explained(path, store.load_machines())?;
         Ok(store)
     }
 
     /// A connection for another thread to read the timeline on. It holds up no writer.
     pub fn reader(path: &Path) -> Result<Self> {
         let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        Ok(Self { db, machines: HashMap::new(), labels: RefCell::default() })
-    }
-
-    /// Opens a transaction. One that writes nothing costs next to nothing.
-    pub fn begin(&self) -> Result<()> {
-        self.run("BEGIN", [])
-    }
-
-    /// Makes the transaction durable.
-    pub fn commit(&self) -> Result<()> {
-        self.run("COMMIT", [])
+        Ok(Self { db, upkeep: None, machines: HashMap::new(), labels: RefCell::default() })
     }
 
     /// How many rows this connection has written.
     pub fn changes(&self) -> u64 {
         self.db.total_changes()
-    }
-
-    /// Goes back to the last commit, whether or not SQLite has done so already.
-    pub fn roll_back(&mut self) -> Result<()> {
-        if !self.db.is_autocommit() {
-            self.run("ROLLBACK", [])?;
-        }
-        self.labels.take();
-        self.load_machines()
     }
 
     /// Stores a record in place of its earlier state.
@@ -131,6 +125,13 @@ impl Store {
     ) -> Result<Vec<T>> {
         self.db.prepare_cached(sql)?.query_map(params, read)?.collect()
     }
+}
+
+/// The file whose name is the database's, and then `suffix`.
+fn beside(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
 }
 
 /// A row that another row refers to is there.

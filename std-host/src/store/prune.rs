@@ -7,6 +7,9 @@ use super::{Result, Store};
 /// The most rows that one round takes from a table, so that no message waits long behind it.
 const ROUND: usize = 2000;
 
+/// The same on a full disk, where a round has to fit the reserve.
+const SMALL_ROUND: usize = 100;
+
 /// What one round removed.
 #[derive(Clone, Debug, Default)]
 pub struct Pruned {
@@ -23,6 +26,7 @@ impl Store {
         cutoff: Time,
         must_stay: impl Fn(&Envelope) -> Result<bool>,
     ) -> Result<Pruned> {
+        let round = if self.is_full() { SMALL_ROUND } else { ROUND };
         // The newest ids and rows may go too, and their numbers must not come back.
         self.raise("id_floor", self.next_id()?)?;
         self.raise("seq_floor", self.last_seq()?)?;
@@ -33,8 +37,8 @@ impl Store {
                         WHERE seq < ifnull((SELECT seq FROM timeline WHERE time >= ?1 ORDER BY seq LIMIT 1), 1 << 62)
                           AND NOT EXISTS (SELECT 1 FROM messages WHERE n = message AND (live OR since >= ?1))
                         LIMIT ?2)";
-        let rows = self.db.execute(rows, (cutoff.0, ROUND))?;
-        if rows == ROUND {
+        let rows = self.db.execute(rows, (cutoff.0, round))?;
+        if rows == round {
             // Rows that are left get their text from messages.
             return Ok(Pruned { rows, ..Pruned::default() });
         }
@@ -47,7 +51,7 @@ impl Store {
                              WHERE n < ?3 AND NOT open AND since < ?1
                                AND NOT EXISTS (SELECT 1 FROM messages WHERE exchange = exchanges.id AND live)
                              LIMIT ?2)";
-        let exchanges = self.db.execute(exchanges, (cutoff.0, ROUND, newer))?;
+        let exchanges = self.db.execute(exchanges, (cutoff.0, round, newer))?;
 
         let mut messages = Vec::new();
         let old = "SELECT n FROM messages
@@ -60,7 +64,7 @@ impl Store {
                 Some(envelope) if !must_stay(&envelope)? => messages.push(envelope),
                 _ => {}
             }
-            if messages.len() == ROUND {
+            if messages.len() == round {
                 break;
             }
         }

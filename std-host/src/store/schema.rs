@@ -7,6 +7,10 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, TransactionBehavior};
 
+use super::beside;
+use super::damage::{self, explained};
+use super::upkeep::{LOG_BYTES, PATIENCE};
+
 /// Migration `k` takes a database from version `k - 1` to `k`. A released one never changes.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
 
@@ -16,24 +20,31 @@ pub fn open(path: &Path) -> Result<Connection> {
 
 pub(super) fn open_with(path: &Path, migrations: &[&str]) -> Result<Connection> {
     let file = path.display();
-    let unreadable = || {
-        format!(
-            "cannot open the store {file}; mend the cause, or move the file away to begin an empty one"
-        )
-    };
-    let mut db = Connection::open(path).with_context(unreadable)?;
+    if !damage::exists(path)? {
+        create(path, migrations).with_context(|| format!("cannot make the store {file}"))?;
+    }
+    let mut db = explained(path, Connection::open(path))?;
     // Closing a database that is refused must not fold its log into it.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     let version: usize =
-        db.pragma_query_value(None, "user_version", |row| row.get(0)).with_context(unreadable)?;
+        explained(path, db.pragma_query_value(None, "user_version", |row| row.get(0)))?;
+    ensure!(version > 0, "{}: it is no database of Recado's", damage::advice(path));
     ensure!(
         version <= migrations.len(),
         "the store {file} has version {version}, from a newer Recado than this one, which knows \
          version {}; it was left untouched, so upgrade Recado",
         migrations.len(),
     );
-    db.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
-        .with_context(unreadable)?;
+    damage::check(&db, path)?;
+    // Where SQLite cannot have that mode, it answers with the one that it keeps.
+    let mode = db.query_row("PRAGMA journal_mode = WAL", [], |row| row.get::<_, String>(0));
+    ensure!(
+        explained(path, mode)? == "wal",
+        "the store {file} can have no log on its file system; set RECADO_HOME to a local folder"
+    );
+    db.pragma_update(None, "synchronous", "FULL")?;
+    db.pragma_update(None, "journal_size_limit", LOG_BYTES)?;
+    db.busy_timeout(PATIENCE)?;
     db.set_prepared_statement_cache_capacity(64);
     if version < migrations.len() {
         migrate(&mut db, path, version, migrations).with_context(|| {
@@ -41,6 +52,18 @@ pub(super) fn open_with(path: &Path, migrations: &[&str]) -> Result<Connection> 
         })?;
     }
     Ok(db)
+}
+
+/// A store appears whole or not at all, so that an empty file can only be damage.
+fn create(path: &Path, migrations: &[&str]) -> Result<()> {
+    damage::forget(path);
+    let draft = beside(path, "-new");
+    let _ = fs::remove_file(&draft);
+    let mut db = Connection::open(&draft)?;
+    db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = MEMORY")?;
+    migrate(&mut db, &draft, 0, migrations)?;
+    db.close().map_err(|(_, error)| error)?;
+    Ok(fs::rename(draft, path)?)
 }
 
 fn migrate(db: &mut Connection, path: &Path, version: usize, migrations: &[&str]) -> Result<()> {

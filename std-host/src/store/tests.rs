@@ -233,7 +233,7 @@ fn a_newer_store_and_a_damaged_one_are_refused_untouched() {
     open_with(&newer, &[FIRST, ""]).unwrap();
     fs::write(&damaged, "not a database, and long enough for SQLite to notice that").unwrap();
 
-    for (path, words) in [(newer, "from a newer Recado"), (damaged, "move the file away")] {
+    for (path, words) in [(newer, "from a newer Recado"), (damaged, "is damaged")] {
         let before = fs::read(&path).unwrap();
         let error = open_with(&path, &[FIRST]).unwrap_err();
         assert!(error.to_string().contains(words), "{error}");

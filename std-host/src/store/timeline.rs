@@ -10,6 +10,9 @@ use super::{Result, Store, expected};
 const PAGE_ROWS: usize = 1000;
 const PAGE_BYTES: usize = 4 << 20;
 
+pub(super) const LAST_SEQ: &str = "SELECT max(value, ifnull((SELECT max(seq) FROM timeline), 0))
+                                   FROM counters WHERE name = 'seq_floor'";
+
 /// One row.
 #[derive(Clone, Debug)]
 pub struct Entry {
@@ -100,9 +103,7 @@ impl Store {
 
     /// The `seq` of the newest row that there ever was.
     pub fn last_seq(&self) -> Result<u64> {
-        let sql = "SELECT max(value, ifnull((SELECT max(seq) FROM timeline), 0))
-                   FROM counters WHERE name = 'seq_floor'";
-        expected(self.one(sql, [], |row| row.get(0))?)
+        expected(self.one(LAST_SEQ, [], |row| row.get(0))?)
     }
 
     /// The first page of the rows that fit, oldest first.

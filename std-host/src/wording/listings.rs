@@ -272,7 +272,7 @@ impl View<'_> {
             "hosts": self.hosts_of(caller, is_operator),
             "audit": audit,
             "scanner": self.scanner.state().to_string(),
-            "problems": self.settings.problems.iter().chain(&project).collect::<Vec<_>>(),
+            "problems": self.problems().chain(project).collect::<Vec<_>>(),
         }))
     }
 

@@ -39,6 +39,10 @@ use crate::scanner::Scanner;
 use crate::settings::Settings;
 use crate::store::Store;
 
+/// The cause of a `no_space` that is the store's.
+pub const DISK_FULL: &str =
+    "the host's disk is full, so nothing can be sent; the operator can make room with `recado gc`";
+
 /// All that is known, between two inputs.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
@@ -48,6 +52,14 @@ pub struct View<'a> {
     pub forwarder: Option<&'a Forwarder>,
     pub scanner: &'a Scanner,
     pub mirrors: &'a Mirrors,
+}
+
+impl View<'_> {
+    /// What keeps the host from working as its settings say.
+    fn problems(&self) -> impl Iterator<Item = String> {
+        let full = self.store.is_full().then(|| DISK_FULL.to_owned());
+        full.into_iter().chain(self.settings.problems.iter().cloned())
+    }
 }
 
 /// A time as results give it: RFC 3339, in UTC.

@@ -71,6 +71,7 @@ pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
         QuestionClosed => "that question was answered already, or has lapsed; use steer to add something".into(),
         Live(id) => format!("its conversation is open in {}; end that one first", store.label(id)?),
         Limit(limit) => too_many(limit),
+        StoreFull => super::DISK_FULL.into(),
         Refused(id) => format!("{} takes no messages or requests; only the operator can change that", store.label(id)?),
         Duplicate => "you sent the same to the same session a moment ago; there is no need to repeat it".into(),
         RateLimited(wait) => format!("you are sending there too fast; wait {} s", wait.as_millis().div_ceil(1000)),

@@ -49,7 +49,7 @@ impl View<'_> {
             machines: self.broker.machines().map(|it| self.machine_row(it)).collect(),
             hosts: self.broker.hosts().map(|it| self.host(it)).collect(),
             agents: self.settings.agents.keys().cloned().collect(),
-            problems: self.settings.problems.clone(),
+            problems: self.problems().collect(),
             seq: self.store.last_seq()?,
         })
     }
