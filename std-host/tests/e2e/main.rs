@@ -36,6 +36,7 @@ mod screening;
 mod scripts;
 mod sessions;
 mod starting;
+mod store;
 mod timeline;
 mod tunnel;
 mod worktrees;

@@ -91,7 +91,7 @@ impl Sandbox {
 
     /// Replaces `config.toml` in one step, so that a running host never reads half of it.
     pub fn configure(&self, settings: &str) {
-        let draft = self.path("config.draft");
+        let draft = self.home.path().join("config.draft");
         fs::write(&draft, settings).unwrap();
         fs::rename(draft, self.home.config()).unwrap();
     }

@@ -84,6 +84,11 @@ impl Team {
         eventually("an agent to start", || self.wings.take().unwrap())
     }
 
+    /// Whether every agent that has started has been met.
+    pub fn wings_are_empty(&self) -> bool {
+        self.wings.take().unwrap().is_none()
+    }
+
     /// Has `asker` delegate, and the delegate read its brief. Gives the exchange's id too.
     #[track_caller]
     pub fn delegate(&self, asker: &Agent, title: &str) -> (String, Agent) {

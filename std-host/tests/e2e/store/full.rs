@@ -1,0 +1,127 @@
+//! A real disk that fills: a small file system under the Recado folder.
+
+use std::fs::File;
+use std::io::{self, ErrorKind};
+use std::process::Command;
+use std::{env, panic};
+
+use super::*;
+use crate::kit::{Agent, stdout_of};
+
+/// Runs the test of this name again, in a mount namespace of its own, and there tells its story.
+/// It fails where the kernel allows no namespace.
+fn on_a_small_disk(test: &str, story: fn(&Team)) {
+    const INSIDE: &str = "RECADO_TEST_HAS_OWN_MOUNTS";
+    if env::var_os(INSIDE).is_none() {
+        let mut again = Command::new("unshare");
+        again.args(["--map-root-user", "--mount"]).arg(env::current_exe().unwrap());
+        let output = again.arg(format!("store::full::{test}")).env(INSIDE, "1").output().unwrap();
+        let [out, err] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
+        return assert!(out.contains("ok. 1 passed"), "{out}{err}");
+    }
+    let team = Team::new();
+    let (root, folder) = (team.path(""), team.home.path().to_owned());
+    let mount = ["-t", "tmpfs", "-o", "size=48m,mode=700", "small"];
+    stdout_of(team.command("mount").args(mount).arg(&folder));
+    team.configure(NO_BRAKES);
+    let outcome = panic::catch_unwind(panic::AssertUnwindSafe(move || story(&team)));
+    stdout_of(Command::new("umount").arg("--lazy").arg(folder));
+    fs::remove_dir_all(root).unwrap();
+    outcome.unwrap_or_else(|failure| panic::resume_unwind(failure));
+}
+
+/// Adds to a file until the disk has not a byte left.
+fn fill(path: PathBuf) {
+    let mut file = File::options().append(true).create(true).open(path).unwrap();
+    assert_eq!(io::copy(&mut io::repeat(7), &mut file).unwrap_err().kind(), ErrorKind::StorageFull);
+}
+
+#[track_caller]
+fn assert_full(team: &Team, sender: &Agent) {
+    let refusal = sender.refused("no_space", "send_message", json!({"to": "api", "text": "Room?"}));
+    assert!(refusal.text("message").contains("recado gc"), "{refusal}");
+    assert!(team.recado_fails(&["send", "api", "Room?"]).contains("no_space"));
+    let status = team.recado(&["status"]);
+    assert!(status["live"] == true && status["problems"].to_string().contains("full"), "{status}");
+}
+
+#[test]
+fn a_disk_that_others_fill_refuses_sends_until_gc() {
+    on_a_small_disk("a_disk_that_others_fill_refuses_sends_until_gc", |team| {
+        let repository = team.repository("web");
+        fs::write(repository.join(".git/info/exclude"), "target\n").unwrap();
+        let [web, api] = team.start_all(["web", "api"]);
+        let (job, worker) = team.delegate(&web, "the build");
+        let folder = worker.portrait().folder;
+        let before = ["One.", "Two."].map(|text| web.send("api", text));
+
+        // It takes whatever is let go, as a runaway build would.
+        let hog = || fill(folder.join("target"));
+        hog();
+        assert_full(team, &web);
+        web.refused("no_space", "delegate", json!({"title": "More", "brief": "Do it."}));
+        worker.refused("no_space", "deliver", json!({"summary": "Done."}));
+        hog();
+        assert_has!(api.inbox(), [{"id": before[0]}, {"id": before[1]}]);
+        team.await_unread(&api, 0);
+        let doctor = team.command("recado").arg("doctor").output().unwrap();
+        assert!(String::from_utf8_lossy(&doctor.stdout).contains("its disk is full"), "{doctor:?}");
+
+        hog();
+        team.kill_host();
+        assert_full(team, &web);
+        hog();
+        assert_has!(team.recado(&["stop"]), {"stopped": true});
+        // As SQLite's own shell leaves it.
+        ["-wal", "-shm"].iter().for_each(|suffix| fs::remove_file(file(team, suffix)).unwrap());
+        hog();
+        team.recado(&["restart"]);
+        assert_full(team, &web);
+
+        hog();
+        web.call("cancel", json!({"delegation_id": job}));
+        worker.await_exit();
+        until("gc to remove the worktree", || !team.recado(&["gc"]).list("removed").is_empty());
+        let after = web.send("api", "Three.");
+        assert_has!(api.inbox(), [{"id": after}]);
+        assert_has!(team.recado(&["status"]), {"problems": []});
+        assert!(!team.rows(&["timeline", "--decision", "refused"]).is_empty());
+    });
+}
+
+#[test]
+fn a_disk_that_history_fills_recovers_after_gc() {
+    on_a_small_disk("a_disk_that_history_fills_recovers_after_gc", |team| {
+        let [web, api] = team.start_all(["web", "api"]);
+        team.configure(&format!("keep = 'never'\n{NO_BRAKES}"));
+        // Old rows, since screening so many would take most of a minute.
+        team.recado(&["stop"]);
+        let history = "WITH RECURSIVE old(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM old WHERE n < 115)
+                       INSERT INTO timeline SELECT n, 1, 'message', 'refused', 'operator', 'operator', NULL, '',
+                           'local', NULL, NULL, NULL, NULL, hex(zeroblob(1 << 17)) FROM old";
+        let store = rusqlite::Connection::open(team.home.store()).unwrap();
+        store.execute_batch(&format!("PRAGMA journal_mode = OFF; {history}")).unwrap();
+        drop(store);
+        team.recado(&["restart"]);
+
+        let text = |n| format!("{n}{}", " item".repeat(2000));
+        for n in 0.. {
+            let sent = web.begin("send_message", json!({"to": "api", "text": text(n)})).outcome();
+            if sent.refused {
+                assert!(n > 0 && sent.json["error"] == "no_space", "{n}: {}", sent.text);
+                break;
+            }
+            assert_has!(api.receive(), {"id": sent.json["message_id"], "text": text(n)});
+        }
+        assert_full(team, &web);
+
+        team.configure(NO_BRAKES);
+        until("gc to make room", || {
+            team.recado(&["gc"]);
+            team.recado(&["status"]).list("problems").is_empty()
+        });
+        let after = web.send("api", "Room again.");
+        assert_has!(api.inbox(), [{"id": after}]);
+        assert!(fs::metadata(team.home.store()).unwrap().len() < 8 << 20);
+    });
+}
