@@ -160,6 +160,27 @@ fn every_commit_is_durable() {
 }
 
 #[test]
+fn a_reader_holds_up_no_commit_and_the_log_shrinks_once_it_is_gone() {
+    let (folder, store) = store();
+    let log = || fs::metadata(folder.path().join("recado.db-wal")).unwrap().len();
+    let write = || {
+        let row =
+            store.entry(Time(1), "message", Decision::Refused, Party::Operator, MachineId::LOCAL);
+        store.begin().unwrap();
+        store.add_entry(&Entry { text: Some("x".repeat(1 << 20)), ..row.unwrap() }).unwrap();
+        store.commit().unwrap();
+    };
+    let reader = Store::reader(&folder.path().join("recado.db")).unwrap();
+    reader.begin().and_then(|()| reader.last_seq()).unwrap();
+    (0..12).for_each(|_| write());
+    assert!(log() > 12 << 20 && reader.last_seq() == Ok(0));
+
+    drop(reader);
+    (0..2).for_each(|_| write());
+    assert!(log() <= super::upkeep::LOG_BYTES, "{}", log());
+}
+
+#[test]
 fn ids_begin_above_all_that_are_stored() {
     let (_folder, store) = store();
     let id = MessageId(store.next_id().unwrap() + 5);

@@ -1,4 +1,11 @@
 //! `kill -9` of any Recado process loses nothing and doubles nothing.
+//!
+//! Here the kills come at chosen moments. In `storm` they come at random, and in `lost_reply` between
+//! a commit and its answer.
+
+mod lost_reply;
+mod storm;
+mod tally;
 
 use std::collections::BTreeMap;
 use std::thread;
