@@ -204,7 +204,9 @@ impl Step<'_, '_> {
         };
         let fresh = Contact { from, to, rested: now, turns: Turns::default(), heard: true };
         let mut contact = self.broker.contact(from, to.into()).unwrap_or(fresh);
-        contact.rested = self.broker.rested_after(envelope, now);
+        if self.broker.config.brakes.refill().is_some() {
+            contact.rested = self.broker.rested_after(envelope, now);
+        }
         let counts = self.broker.config.brakes.ping_pong > 0 && from.session().is_some();
         if counts && kind.takes_turn() && contact.heard {
             contact.turns.add(now);

@@ -218,7 +218,8 @@ impl Step<'_, '_> {
             (Fate::Withdrawn, _) if envelope.kind.opens_exchange() => {}
             (Fate::Withdrawn, Standing::Unread) => {
                 self.withdraw(envelope);
-                if !envelope.kind.needs_open_exchange() {
+                // A question is moot, but the exchange of a steer may stay open here.
+                if envelope.kind != Kind::Ask {
                     let cause = match envelope.kind {
                         Kind::Message => Cause::Archived,
                         _ => Cause::Refused(Refusal::Withdrawn),

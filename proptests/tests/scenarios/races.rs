@@ -1,10 +1,10 @@
 //! Rare orders of events, each of which once told a sender something untrue, or nothing.
 
 use recado_core::limits::{BLOCKED_CALLS, DAY, SENDING};
-use recado_core::wire::Ending;
-use recado_core::{Code, Input, Progress, Refusal, Screened, Span, Status};
-use recado_proptests::HOST;
+use recado_core::wire::{Caller, Ending};
+use recado_core::{Code, Input, Progress, Refusal, Reply, Screened, Span, Status};
 use recado_proptests::tool::*;
+use recado_proptests::{HOST, LOCAL};
 
 use crate::hosts::{engage, linked};
 use crate::{NOTHING, apart, pair};
@@ -102,4 +102,36 @@ fn a_delivery_that_was_let_through_late_outlasts_its_worker() {
     mirror.far.ends(bob, Ending::Exited(""));
     mirror.flow();
     assert_eq!(mirror.near.status(&here), Status::Delivered);
+}
+
+#[test]
+fn a_steer_that_the_far_host_withdraws_is_not_lost_in_silence() {
+    let (mut mirror, ann, bob) = linked();
+    let (here, _) = engage(&mut mirror, ann, bob);
+    mirror.near.verdict = Some(Screened { flagged: true, hidden_path: false });
+    mirror.far.does(bob, deliver("built"));
+    mirror.flow();
+    let (message, call) = (mirror.near.last_message(), &deliver("built"));
+    mirror.near.happen(Input::Overrule { message, call, always: false });
+    mirror.near.verdict = Some(Screened::default());
+    mirror.far.does(bob, ask("for arm too?"));
+    mirror.flow();
+    mirror.near.read(ann);
+    mirror.near.does(ann, steer(&here, "and x86"));
+    mirror.flow();
+    mirror.far.ends(bob, Ending::Exited(""));
+    mirror.flow();
+    assert_eq!(mirror.near.read(ann), ["note: unread, Refused(Withdrawn)"]);
+}
+
+#[test]
+fn a_refusal_that_crosses_its_repeat_stays_true() {
+    let (mut scene, _, bob) = pair();
+    scene.verdict = None;
+    let ticket = scene.call_as(LOCAL, Caller::Operator, send("bob", "hello"));
+    scene.connect(LOCAL);
+    scene.happen(Input::Failed(bob, scene.last_message(), Code::NoSpace));
+    scene.repeat(ticket, send("bob", "hello"), Span::ZERO);
+    assert!(matches!(scene.reply(ticket), Some(Reply::Refused(_))));
+    assert_eq!(scene.broker().envelopes().count(), 0);
 }
