@@ -1,17 +1,14 @@
-//! An agent's hooks: how they are attached, what they say, and what they can say back.
+//! An agent's hooks: what they say, and what they can say back.
 
 use std::collections::BTreeMap;
 
 use recado_core::{Activity, Class};
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
+use serde_json::Value;
 
-use super::template::{Slot, Template, shell_word};
+use super::template::{Slot, Template};
 use super::{Pattern, Profile};
 
-/// How long a hook may run, where its rule does not say.
-const TIMEOUT_SECONDS: u32 = 600;
 /// The longest conversation id or mode that is believed.
 const WORD_BYTES: usize = 200;
 
@@ -164,64 +161,6 @@ impl Profile {
     fn is_subagent(&self, payload: &Value) -> bool {
         self.payload.subagent.as_ref().is_some_and(|field| !payload[field].is_null())
     }
-
-    /// `{hooks}`: every event, in the shape that Claude Code, Codex and Gemini CLI share.
-    pub(super) fn hook_settings(&self, binary: &str) -> Value {
-        self.hook_table(&shell_word(binary))
-    }
-
-    /// The same for `program`, which is the start of a shell line.
-    pub(super) fn hook_table(&self, program: &str) -> Value {
-        self.per_event(|hook| {
-            let mut handler = json!({"type": "command", "command": hook.command(program)});
-            if let Some(timeout) = hook.timeout {
-                handler["timeout"] = timeout.into();
-            }
-            (hook.event.clone(), json!([{"hooks": [handler]}]))
-        })
-    }
-
-    /// `{hook_trust}`: the hashes by which Codex trusts exactly those hooks, for one launch.
-    pub(super) fn hook_trust(&self, binary: &str) -> Value {
-        self.trust_table(&shell_word(binary), "/<session-flags>/config.toml", |_| 0)
-    }
-
-    /// The same for hooks in `file`, each at a `place` among those of its event.
-    pub(super) fn trust_table(
-        &self,
-        program: &str,
-        file: &str,
-        place: impl Fn(&str) -> usize,
-    ) -> Value {
-        self.per_event(|hook| {
-            let event = snake_case(&hook.event);
-            // Codex hashes compact JSON with sorted keys.
-            let identity = json!({"event_name": event, "hooks": [{
-                "async": false,
-                "command": hook.command(program),
-                "timeout": hook.timeout.unwrap_or(TIMEOUT_SECONDS),
-                "type": "command",
-            }]});
-            let hash = format!("sha256:{:x}", Sha256::digest(identity.to_string()));
-            (format!("{file}:{event}:{}:0", place(&hook.event)), json!({"trusted_hash": hash}))
-        })
-    }
-
-    /// A table with an entry for the first rule of each event.
-    fn per_event(&self, entry: impl Fn(&Hook) -> (String, Value)) -> Value {
-        let mut table = Map::new();
-        for (key, value) in self.hooks.iter().map(entry) {
-            table.entry(key).or_insert(value);
-        }
-        table.into()
-    }
-}
-
-impl Hook {
-    /// Agents run their hooks through a shell.
-    fn command(&self, program: &str) -> String {
-        format!("{program} hook {}", shell_word(&self.event))
-    }
 }
 
 /// Any process under a session can run a hook, and a conversation id comes back as an argument.
@@ -230,15 +169,4 @@ fn is_word(text: &str) -> bool {
     (1..=WORD_BYTES).contains(&text.len())
         && !text.starts_with('-')
         && !text.contains(char::is_control)
-}
-
-fn snake_case(name: &str) -> String {
-    let mut snake = String::new();
-    for letter in name.chars() {
-        if letter.is_ascii_uppercase() && !snake.is_empty() {
-            snake.push('_');
-        }
-        snake.push(letter.to_ascii_lowercase());
-    }
-    snake
 }

@@ -5,10 +5,10 @@
 //! | question | method | module |
 //! |---|---|---|
 //! | What do I run for this plan? | [`Profile::launch`] | `launch`, `arguments`, `template` |
-//! | What do its own settings get? | [`Profile::settings`] | `install` |
+//! | What do its own settings get? | [`Profile::settings`] | `install`, `attach` |
 //! | What did this hook say? | [`Profile::hear`], [`Profile::awaits_shim`] | `hooks` |
 //! | How does this hook pass a notice on? | [`Profile::continue_turn`] | `hooks` |
-//! | What does this pane show? | [`Profile::look`] | `screen`, `cells` |
+//! | What does this pane show? | [`Profile::look`] | `screen`, `cells`, `pattern` |
 //! | Is this process that agent? | [`Profile::is_program`], [`Profile::is_daemon`] | `process` |
 //! | Which conversation was it resumed in? | [`Profile::resumes`] | `process` |
 //! | May another agent inherit this variable? | [`Profile::owns_variable`] | `process` |
@@ -16,6 +16,7 @@
 //! [`built_in`] gives the `.toml` files in this folder, and [`Profile::define`] reads a user's table.
 
 mod arguments;
+mod attach;
 mod cells;
 mod hooks;
 mod install;

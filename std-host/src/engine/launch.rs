@@ -96,7 +96,7 @@ impl Engine<'_> {
             class: session.map_or(Class::Prompts, |session| session.launch_class(allowed)),
             mode: dossier.mode,
             args: dossier.args,
-            env: self.waiting.environment(id),
+            env: self.environment(id),
         };
         Ok((plan, notice))
     }

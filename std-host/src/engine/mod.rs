@@ -8,9 +8,12 @@
 //! |---|---|
 //! | `event` | what the engine is told, and the handle to tell it with |
 //! | `guests` | frames from guests, as inputs |
+//! | `reports` | what those say of sessions, for the broker and the dossiers |
 //! | `machines` | starting and listing machines, and recording those turned away |
 //! | `hosts` | other hosts: their links and frames, and what is mirrored |
-//! | `commands`, `timeline` | the operator's commands, as inputs and queries |
+//! | `commands` | the operator's commands, each to what carries it out |
+//! | `waiting`, `runs` | those that are answered later, such as `run` and `resume` |
+//! | `lists`, `timeline` | those that only read |
 //! | `decisions` | the operator's word on held and withheld messages |
 //! | `needs` | who needs the operator, for status lines and `notify_command` |
 //! | `feed`, `glances` | what consoles watch: snapshots, and sessions' terminals |
@@ -38,13 +41,17 @@ mod guests;
 mod hosts;
 mod launch;
 mod ledger;
+mod lists;
 mod machines;
 mod needs;
 mod prune;
 mod reach;
+mod reports;
+mod runs;
 mod setup;
 mod sweep;
 mod timeline;
+mod waiting;
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -62,12 +69,12 @@ use tokio::sync::oneshot;
 
 use self::actions::Action;
 pub use self::actions::Services;
-use self::commands::Waiting;
 pub use self::event::{Event, Handle};
 use self::hosts::Hosts;
 pub use self::hosts::Mirrors;
 use self::ledger::Ledger;
 use self::needs::Needy;
+use self::waiting::Waiting;
 use crate::machines::Link;
 use crate::operator::Failure;
 use crate::settings::Settings;

@@ -8,10 +8,12 @@
 //! | `reserve` | room that is set aside for a full disk |
 //! | `columns` | how core's types are spelt in columns |
 //! | `sessions`, `exchanges`, `messages`, `contacts`, `machines`, `litter` | one table each |
+//! | `body` | what is kept of a message besides its envelope |
 //! | `timeline` | the record, and its filters |
 //! | `forwarding` | how far it has been forwarded |
 //! | `prune` | removing what is older than `keep` |
 
+mod body;
 mod columns;
 mod contacts;
 mod damage;
@@ -36,8 +38,8 @@ use std::path::{Path, PathBuf};
 use recado_core::{MachineId, Record, SessionId};
 use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
 
+pub use body::{Details, Message};
 pub use damage::{advice, examine, is_damage, suspect};
-pub use messages::{Content, Details, Message};
 pub use rusqlite::{Error, Result};
 pub use sessions::Dossier;
 pub use timeline::{Entry, Query};

@@ -1,17 +1,15 @@
-//! Lists of sessions, exchanges, held messages and machines, and a caller's own status.
+//! Lists of sessions, exchanges, held messages and machines.
 
 use std::collections::HashMap;
 
 use recado_core::limits::MESSAGE_CHARS;
 use recado_core::{
-    Envelope, Exchange, Kind, Machine, MessageId, Obstacle, Party, Reach, Role, Scope, Session,
-    SessionId, Setting, State,
+    Envelope, Exchange, Kind, Machine, MessageId, Obstacle, Reach, Role, Session, SessionId, State,
 };
 use recado_shim::guest::Place;
 use serde_json::{Value, json};
 
 use super::{View, clip, merge, notes, sparse, timestamp, width};
-use crate::settings::span_to_text;
 use crate::store::{Dossier, Error, Message, Result};
 
 /// Characters in the preview of a text.
@@ -252,68 +250,6 @@ impl View<'_> {
             "attach": settings.map(|it| &it.attach).filter(|command| !command.is_empty()),
             "sessions": self.broker.sessions().filter(|session| session.machine == machine.id).count(),
             "reach": reach,
-        })
-    }
-
-    pub(super) fn status(&self, caller: Party) -> Result<Value> {
-        let (label, machine) = self.store.locate(caller)?;
-        let project = caller.session().map(|id| self.store.dossier(id)).transpose()?;
-        let project = project.and_then(|dossier| dossier.project_problem);
-        // A collector's words are not screened, and its address is no business of a VM's.
-        let is_operator = caller.session().is_none() && machine == recado_core::MachineId::LOCAL;
-        let audit = if is_operator { self.audit()? } else { Value::Null };
-        Ok(json!({
-            "session_id": caller.session().map(|id| id.to_string()),
-            "name": label.trim_start_matches('@'),
-            "machine": self.store.machine_name(machine),
-            "live": true,
-            "version": env!("CARGO_PKG_VERSION"),
-            "settings": self.settings_of(caller),
-            "hosts": self.hosts_of(caller, is_operator),
-            "audit": audit,
-            "scanner": self.scanner.state().to_string(),
-            "problems": self.problems().chain(project).collect::<Vec<_>>(),
-        }))
-    }
-
-    /// How forwarding goes; null if it is not set up.
-    pub fn audit(&self) -> Result<Value> {
-        self.forwarder.map_or(Ok(Value::Null), |forwarder| forwarder.state(self.store))
-    }
-
-    /// Each setting that is in force for a party, and where it came from.
-    pub fn settings_of(&self, party: Party) -> Value {
-        fn show<T, V: Into<Value>>(setting: Setting<T>, value: impl FnOnce(T) -> V) -> Value {
-            json!({ "value": value(setting.value).into(), "source": setting.scope.as_str() })
-        }
-        fn limit<T: PartialEq, V: Into<Value>>(
-            value: T,
-            default: T,
-            spell: impl FnOnce(T) -> V,
-        ) -> Value {
-            show(
-                Setting {
-                    scope: if value == default { Scope::Default } else { Scope::User },
-                    value,
-                },
-                spell,
-            )
-        }
-        let scopes = self.broker.scopes(party);
-        let (brakes, usual) = (self.settings.config.brakes, recado_core::Brakes::default());
-        json!({
-            "inbound": show(scopes.inbound(), |it| it.map_or("by permission class", |it| it.as_str())),
-            "send": show(scopes.send(), Value::Bool),
-            "list": show(scopes.list(), Value::Bool),
-            "isolate_machines": show(scopes.isolate_machines(), Value::Bool),
-            "screening": show(scopes.screening(), |it| it.as_str()),
-            "hold_expiry": show(scopes.hold_expiry(), span_to_text),
-            "renotify_after": show(scopes.renotify_after(), span_to_text),
-            "burst": limit(brakes.burst, usual.burst, Value::from),
-            "rate_per_minute": limit(brakes.rate_per_minute, usual.rate_per_minute, Value::from),
-            "duplicate_window": limit(brakes.duplicate_window, usual.duplicate_window, span_to_text),
-            "ping_pong": limit(brakes.ping_pong, usual.ping_pong, Value::from),
-            "max_delegates": limit(brakes.max_delegates, usual.max_delegates, Value::from),
         })
     }
 }

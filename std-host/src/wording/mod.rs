@@ -4,7 +4,8 @@
 //! |---|---|
 //! | `results` | the result of each tool |
 //! | `messages` | messages, cut to fit a result |
-//! | `listings` | sessions, exchanges, held messages and settings |
+//! | `listings` | sessions, exchanges, held messages and machines |
+//! | `status` | a caller's own status and settings |
 //! | `hosts` | other hosts, and their read-only exchanges |
 //! | `refusals` | the cause of a refusal, and what to do |
 //! | `notes` | what the host tells sessions and the operator |
@@ -20,6 +21,7 @@ mod results;
 mod rows;
 mod screen;
 mod snapshot;
+mod status;
 
 use std::time::{Duration, UNIX_EPOCH};
 

@@ -1,0 +1,59 @@
+//! What the operator has listed: sessions, exchanges and messages.
+
+use recado_core::Party;
+use serde_json::Value;
+
+use super::Engine;
+use super::commands::Met;
+
+/// Finished exchanges, and messages of a session, that the operator sees listed.
+const LISTED: u32 = 1000;
+
+impl Engine<'_> {
+    pub(super) fn sessions(&self, all: bool) -> Met<Value> {
+        let archived = if all { self.ledger.store.archived_sessions()? } else { Vec::new() };
+        let sessions = self.broker.sessions().chain(self.broker.mirrored()).chain(&archived);
+        Ok(sessions.map(|session| self.view().session(session)).collect::<Result<_, _>>()?)
+    }
+
+    pub(super) fn delegations(&mut self, address: Option<&str>) -> Met<Value> {
+        let party = address.map(|address| self.resolve(address)).transpose()?;
+        let mut exchanges = self.ledger.store.lately_finished(party, LISTED)?;
+        let open = self
+            .broker
+            .exchanges()
+            .filter(|it| party.is_none_or(|id| [it.asker, it.worker].contains(&id)));
+        exchanges.extend(open.cloned());
+        exchanges.sort_by_key(|exchange| exchange.id);
+        let (view, party) = (self.view(), party.map(|id| id.to_string()));
+        let mirrored = view.mirrors.exchanges();
+        let mirrored = mirrored
+            .filter(|it| party.is_none() || [&it.asker.id, &it.worker.id].contains(&&party));
+        let rows = exchanges.iter().map(|exchange| view.delegation(exchange));
+        Ok(rows
+            .chain(mirrored.map(|it| Ok(view.mirrored_delegation(it))))
+            .collect::<Result<_, _>>()?)
+    }
+
+    /// The messages of an exchange or a session, or one message.
+    pub(super) fn show(&mut self, id: &str) -> Met<Value> {
+        let message =
+            id.parse().ok().map(|id| self.ledger.store.envelope(id)).transpose()?.flatten();
+        let messages = match (message, self.broker.find_exchange(Party::Operator, id, self.ledger))
+        {
+            (Some(envelope), _) => vec![envelope.id],
+            (None, Ok(exchange)) => self.ledger.store.messages_in(exchange.id)?,
+            (None, Err(_)) => {
+                let session = self.resolve(id)?;
+                self.ledger.store.messages_of(session, LISTED)?
+            }
+        };
+        Ok(messages.into_iter().map(|id| self.view().shown(id)).collect::<Result<_, _>>()?)
+    }
+
+    pub(super) fn held(&self) -> Met<Value> {
+        let mut held: Vec<_> = self.broker.held().collect();
+        held.sort_by_key(|envelope| envelope.id);
+        Ok(held.into_iter().map(|it| self.view().held(it)).collect::<Result<_, _>>()?)
+    }
+}
