@@ -8,7 +8,6 @@ use ratatui::crossterm::event::{Event, KeyCode};
 use recado::console::App;
 use recado::operator::view::{Exchange, Needed, Party, Session, Snapshot};
 use recado_core::{Need, State, Status};
-use recado_shim::home::Home;
 
 const SESSIONS: usize = 1000;
 /// One session in so many is an asker, and the others are its delegates.
@@ -71,7 +70,7 @@ fn snapshot() -> Snapshot {
 fn frame(criterion: &mut Criterion) {
     let Ok(mut screen) = Terminal::new(TestBackend::new(200, 50));
     // An app does no I/O, so its folder is never looked at.
-    let (mut app, snapshot) = (App::new(Home::at("/nonexistent")), snapshot());
+    let (mut app, snapshot) = (App::default(), snapshot());
     app.update(snapshot.clone());
     let mut draw = |app: &mut App| {
         let Ok(_) = screen.draw(|frame| app.draw(frame));

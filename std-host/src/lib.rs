@@ -5,21 +5,22 @@
 //! | [`cli`] | the `recado` command |
 //! | [`console`] | its window on who is doing what |
 //! | [`daemon`] | starting, keeping and stopping the host and the local guest |
-//! | [`serve`] | the running host |
-//! | [`machines`] | its links to guests |
+//! | `serve` | the running host |
+//! | `machines` | its links to guests |
 //! | [`hosts`] | its links to other hosts, over SSH |
-//! | [`files`] | carrying messages' files between them |
-//! | [`engine`] | the thread that runs core's broker, and commits before it answers |
-//! | [`store`] | SQLite |
-//! | [`wording`] | core's decisions as results, notes and timeline rows |
+//! | `files` | carrying messages' files between them |
+//! | `engine` | the thread that runs core's broker, and commits before it answers |
+//! | `store` | SQLite |
+//! | `wording` | core's decisions as results, notes and timeline rows |
 //! | [`audit`] | forwarding the timeline to a collector |
 //! | [`operator`] | the socket that the command line talks to it over |
 //! | [`screening`] | whether a text is an injection |
 //! | [`scanner`] | its second stage: ONNX Runtime, and a model for it |
-//! | [`verdicts`] | screening without holding anyone up |
+//! | `verdicts` | screening without holding anyone up |
 //! | [`settings`] | the settings files, reloaded live |
-//! | [`doctor`] | what is wrong with an installation, and how to mend it |
-//! | [`install`] | Recado in an agent's own settings |
+//! | `doctor` | what is wrong with an installation, and how to mend it |
+//! | `install` | Recado in an agent's own settings |
+//! | `editor` | changing one key in a settings file |
 //! | [`demo`] | a tour with scripted agents |
 
 pub mod audit;
@@ -27,17 +28,18 @@ pub mod cli;
 pub mod console;
 pub mod daemon;
 pub mod demo;
-pub mod doctor;
-pub mod engine;
-pub mod files;
+mod doctor;
+mod editor;
+mod engine;
+mod files;
 pub mod hosts;
-pub mod install;
-pub mod machines;
+mod install;
+mod machines;
 pub mod operator;
 pub mod scanner;
 pub mod screening;
-pub mod serve;
+mod serve;
 pub mod settings;
-pub mod store;
-pub mod verdicts;
-pub mod wording;
+mod store;
+mod verdicts;
+mod wording;

@@ -8,7 +8,6 @@ use ratatui::Frame;
 use ratatui::crossterm::event::{
     Event, KeyCode, KeyEventKind, MouseButton, MouseEvent, MouseEventKind,
 };
-use recado_shim::home::Home;
 
 use super::chrome::{self, Chrome};
 use super::help::Help;
@@ -52,7 +51,6 @@ pub enum Order {
 
 /// The console, less its terminal and its host.
 pub struct App {
-    home: Home,
     /// None until the host has spoken.
     snapshot: Option<Snapshot>,
     outage: Option<Outage>,
@@ -72,10 +70,9 @@ pub struct App {
     orders: Vec<Order>,
 }
 
-impl App {
-    pub fn new(home: Home) -> Self {
+impl Default for App {
+    fn default() -> Self {
         Self {
-            home,
             snapshot: None,
             outage: None,
             sessions: Sessions::default(),
@@ -91,7 +88,9 @@ impl App {
             orders: Vec::new(),
         }
     }
+}
 
+impl App {
     pub fn update(&mut self, snapshot: Snapshot) {
         (self.snapshot, self.outage) = (Some(snapshot), None);
         // The main page has to be ready for a jump from any other.
@@ -279,7 +278,6 @@ impl App {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let mut cx = Context {
             snapshot: self.snapshot.as_ref()?,
-            home: &self.home,
             now: now.as_millis() as u64,
             drafts: &mut self.drafts,
             wishes: Vec::new(),

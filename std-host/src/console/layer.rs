@@ -6,7 +6,6 @@ use ratatui::Frame;
 use ratatui::crossterm::event::Event;
 use ratatui::layout::{Constraint, Rect};
 use ratatui::widgets::{Clear, Padding};
-use recado_shim::home::Home;
 
 use super::keys::Hint;
 use super::screens::Page;
@@ -55,7 +54,6 @@ pub trait Layer {
 /// What a layer sees, and how it asks for things. Those happen when it has returned.
 pub struct Context<'a> {
     pub snapshot: &'a Snapshot,
-    pub home: &'a Home,
     /// Milliseconds since the Unix epoch.
     pub now: u64,
     pub(super) drafts: &'a mut HashMap<String, String>,

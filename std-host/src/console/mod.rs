@@ -22,19 +22,19 @@
 mod app;
 mod attach;
 mod chrome;
-pub mod confirm;
+mod confirm;
 mod forms;
 mod help;
-pub mod keys;
-pub mod layer;
+mod keys;
+mod layer;
 mod link;
 mod pages;
 mod run;
-pub mod screens;
+mod screens;
 mod sessions;
 mod terminal;
 pub mod text;
-pub mod theme;
+mod theme;
 
 pub use app::App;
 pub use run::{Caption, open, tour};

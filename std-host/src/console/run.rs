@@ -69,7 +69,7 @@ fn run(home: &Home, events: Sender<Event>, inbox: &Receiver<Event>) -> Result<()
     thread::spawn(move || read_input(&relay).map_err(|_| relay.send(Event::Quit).ok()));
 
     let _snapshots = Watch::snapshots(home, events.clone());
-    let app = App::new(home.clone());
+    let app = App::default();
     let mut console = Console { home, app, terminal, events, preview: None, loan: None };
     let outcome = console.serve(inbox);
     if let Some(Loan { process: Some(process), .. }) = console.loan {

@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::document::{Document, Operation};
+use crate::editor::{Document, Operation};
 
 /// What lies under this key is Recado's whole: half of an MCP server would break its agent.
 const OWN_KEY: &str = "recado";

@@ -4,16 +4,9 @@
 //! |---|---|
 //! | `receipt` | what was done to a file, and undoing it |
 //! | `edits` | merging settings in, taking them out, and telling the difference |
-//! | `document` | a settings file's text, changed in one place at a time |
-//! | `json`, `toml` | the same for each format |
-//! | `disk` | replacing a file whole |
 
-pub(crate) mod disk;
-pub(crate) mod document;
 mod edits;
-mod json;
 mod receipt;
-mod toml;
 
 use std::env;
 use std::path::{self, Path, PathBuf};
@@ -24,8 +17,8 @@ use recado_shim::profile::{Install, Profile, Target};
 use serde::Serialize;
 use serde_json::Value;
 
-use self::document::Document;
 use self::receipt::{Receipt, Receipts};
+use crate::editor::{Document, disk};
 
 /// What has happened to one file.
 #[derive(Debug, Serialize)]

@@ -8,9 +8,8 @@ use recado_shim::home::Home;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::disk;
-use super::document::Document;
 use super::edits::{self, Edit};
+use crate::editor::{Document, disk};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Receipt {

@@ -135,11 +135,6 @@ impl Screener {
         *self.stage_two() = None;
     }
 
-    /// Whether there is a stage two.
-    pub fn has_judge(&self) -> bool {
-        matches!(*self.stage_two(), Some(Ok(Some(_))))
-    }
-
     /// Screens the whole of `text`. With a judge this can take a second.
     pub fn screen(&self, text: &str) -> Result<Screened, Error> {
         let settled = self.settled.wait_while(self.stage_two(), |it| it.is_none());

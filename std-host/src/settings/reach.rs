@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 
 use super::document::unknown;
 use super::{Settings, source, user};
-use crate::install::disk;
-use crate::install::document::{Document, Operation};
+use crate::editor::{Document, Operation, disk};
 
 /// One edit at a time, so that none undoes another.
 static EDITING: Mutex<()> = Mutex::new(());

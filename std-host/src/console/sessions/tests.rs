@@ -3,7 +3,6 @@
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::crossterm::event::{Event, KeyCode};
-use recado_shim::home::Home;
 use serde_json::json;
 
 use crate::console::app::{App, Order};
@@ -41,7 +40,7 @@ fn snapshot() -> Snapshot {
 }
 
 fn app() -> App {
-    let mut app = App::new(Home::at("/nonexistent"));
+    let mut app = App::default();
     app.update(snapshot());
     app
 }
@@ -90,7 +89,7 @@ fn no_key_changes_what_is_another_hosts() {
     mirrored.sessions.iter_mut().for_each(|it| it.host = Some("build".into()));
     (mirrored.exchanges[0].host, mirrored.exchanges[0].read_only) = (Some("build".into()), true);
     for keys in ["a", "x", "r", "@", "\ta", "\tx", "\t\n"] {
-        let mut app = App::new(Home::at("/nonexistent"));
+        let mut app = App::default();
         app.update(mirrored.clone());
         app.take_orders();
         press(&mut app, keys);
