@@ -7,6 +7,7 @@ use heapless::Vec;
 use serde::{Deserialize, Serialize};
 
 use crate::limits::{BATCH, FILES, SCOPE_PATHS};
+use crate::word::words;
 use crate::{Kind, MessageId, Span};
 
 /// Paths of files or folders on the sender's machine.
@@ -108,6 +109,16 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// How long it asks to be blocked for, if it is one that waits.
+    pub fn timeout(&self) -> Option<Span> {
+        match *self {
+            Self::Request { timeout, .. }
+            | Self::Wait { timeout, .. }
+            | Self::Ask { timeout, .. } => Some(timeout),
+            _ => None,
+        }
+    }
+
     /// Every text of the caller's that another agent will see. All of them are to be screened.
     pub fn texts(&self) -> impl Iterator<Item = &'a str> {
         let (others, scope): ([Option<&str>; 4], &[&str]) = match self {
@@ -160,11 +171,13 @@ pub struct Checkout<'a> {
     pub dirty: bool,
 }
 
-/// What an asker makes of a delivery.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Verdict {
-    /// The work is good.
-    Accepted,
-    /// The work is not wanted.
-    Rejected,
+words! {
+    /// What an asker makes of a delivery.
+    #[derive(Serialize, Deserialize)]
+    pub enum Verdict {
+        /// The work is good.
+        Accepted = "accepted",
+        /// The work is not wanted.
+        Rejected = "rejected",
+    }
 }

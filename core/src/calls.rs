@@ -62,16 +62,13 @@ impl Broker<'_> {
         })
     }
 
-    /// Who is calling. Only the local machine has a person.
+    /// Who is calling, if this machine is believed about that.
     fn identify(&self, machine: MachineId, caller: Caller) -> Option<Party> {
-        match caller {
-            Caller::Session(id) => self.speaks_for(machine, id).then_some(Party::Session(id)),
-            Caller::Operator if machine == MachineId::LOCAL => Some(Party::Operator),
-            Caller::Operator | Caller::Script => self
-                .machine(machine)
-                .filter(|it| it.role == Role::Guest)
-                .map(|_| Party::Script(machine)),
-        }
+        Some(caller.on(machine)).filter(|party| match *party {
+            Party::Session(id) => self.speaks_for(machine, id),
+            Party::Script(_) => self.machine(machine).is_some_and(|it| it.role == Role::Guest),
+            Party::Operator | Party::Recado => true,
+        })
     }
 }
 
@@ -215,12 +212,7 @@ impl Step<'_, '_> {
     /// Has a call wait. Settling its caller answers it, in this step if that is possible.
     pub fn block(&mut self, asked: Asked<'_>, on: Awaited) -> Result<(), Refusal> {
         self.broker.check_call_room(asked.from)?;
-        let timeout = match *asked.call {
-            Call::Request { timeout, .. }
-            | Call::Wait { timeout, .. }
-            | Call::Ask { timeout, .. } => timeout,
-            _ => Span::ZERO,
-        };
+        let timeout = asked.call.timeout().unwrap_or(Span::ZERO);
         let Incoming { request, orphaned, .. } = asked.incoming;
         let (began, timeout) = (self.now - request.waited, timeout.min(MAX_TIMEOUT));
         self.broker.add_blocked(Blocked {
@@ -235,13 +227,8 @@ impl Step<'_, '_> {
     }
 
     pub fn reply(&mut self, to: Party, call: CallId, reply: Reply) {
-        let caller = match to {
-            Party::Session(id) => Caller::Session(id),
-            Party::Script(_) => Caller::Script,
-            Party::Operator | Party::Recado => Caller::Operator,
-        };
         if let Some(machine) = self.broker.machine_of(to).filter(|&it| !self.broker.is_host(it)) {
-            self.emit(Effect::Reply(machine, caller, call, reply));
+            self.emit(Effect::Reply(machine, to.into(), call, reply));
         }
     }
 

@@ -29,6 +29,18 @@
 //! | [`wire`], [`link`] | frames, and calls that outlive a connection |
 //! | [`parcel`] | the frames that files travel in |
 //! | [`limits`] | every fixed number |
+//!
+//! # What it is made of
+//!
+//! | module | its part |
+//! |---|---|
+//! | `broker`, `table` | the broker's tables, and the shape of one step |
+//! | `input`, `call` | what it can be told, and what an agent can ask |
+//! | `world` | what it acts on, and what it asks about the past |
+//! | `message`, `presence` | a message's envelope, and what a guest sees of a session |
+//! | `refusal`, `note` | why something was refused, and what the host says of its own accord |
+//! | `id`, `name`, `time`, `word` | values that are valid once they exist, and their spelling |
+//! | `invariants` | what is true between any two inputs |
 #![no_std]
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
@@ -91,6 +103,7 @@ pub use policy::{Brakes, Config, Inbound, Policy, Scope, Scopes, Screening, Sett
 pub use presence::{Activity, Class, Notice, Obstacle, Presence};
 pub use reach::Reach;
 pub use refusal::{Code, Limit, Refusal};
+pub use send::check_title;
 pub use session::{Life, Session, State};
 pub use time::{Span, Time};
 pub use timeline::{Decision, Reason, Row};

@@ -24,6 +24,12 @@ impl Party {
             _ => None,
         }
     }
+
+    /// Whether it may see the host's own affairs, such as its collector and what SSH has said. Their
+    /// words are not screened, so no agent may, and they are no business of another machine's.
+    pub fn sees_host(self) -> bool {
+        matches!(self, Self::Operator | Self::Script(MachineId::LOCAL))
+    }
 }
 
 impl From<SessionId> for Party {

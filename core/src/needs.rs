@@ -5,7 +5,10 @@ use crate::limits::{QUESTION_PATIENCE, RESUMES};
 use crate::session::Seat;
 use crate::time::Alarm;
 use crate::word::words;
-use crate::{Activity, Broker, Cause, Effect, Life, SessionId, Stall, Standing, Status};
+use crate::{
+    Activity, Broker, Cause, Effect, Envelope, Kind, Life, Party, SessionId, Stall, Standing,
+    State, Status,
+};
 
 words! {
     /// Why a session needs the operator, the most urgent first.
@@ -41,10 +44,24 @@ impl Needs {
     }
 }
 
+impl Envelope {
+    /// Who needs the operator while it is held. A brief's recipient does not exist yet, so there it
+    /// is the sender.
+    pub fn held_up(&self) -> Party {
+        if self.kind == Kind::Brief { self.from } else { self.to }
+    }
+}
+
 impl Broker<'_> {
     /// Why a session needs the operator now, the most urgent reason first.
     pub fn needs(&self, id: SessionId) -> impl Iterator<Item = Need> {
         self.seats.get(id).map(|seat| seat.needs).unwrap_or_default().iter()
+    }
+
+    /// Whether a need stands, or only the session's guest could say and that is away.
+    pub fn may_need(&self, id: SessionId, need: Need) -> bool {
+        let is_guests = !matches!(need, Need::Held | Need::Question | Need::Withheld);
+        self.needs(id).any(|it| it == need) || is_guests && self.state(id) == State::Unreachable
     }
 
     fn has_need(&self, seat: &Seat, need: Need, alarm: &mut Alarm) -> bool {

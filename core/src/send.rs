@@ -222,6 +222,11 @@ fn may_send(from: Party, kind: Kind) -> bool {
     }
 }
 
+/// Checks the title of a delegation, or of a session that the operator starts.
+pub fn check_title(title: &str) -> Result<(), Refusal> {
+    require(title.chars().nth(TITLE_CHARS).is_none(), Refusal::TooLong("title", TITLE_CHARS))
+}
+
 fn check_arguments(call: &Call<'_>) -> Result<(), Refusal> {
     let short =
         |name, text: &str| require(text.len() <= PATH_BYTES, Refusal::TooLong(name, PATH_BYTES));
@@ -244,10 +249,7 @@ fn check_arguments(call: &Call<'_>) -> Result<(), Refusal> {
         }
         Call::Delegate(Delegation { title, contract, scope, folder, nickname, .. }) => {
             filled("title", title)?;
-            require(
-                title.chars().nth(TITLE_CHARS).is_none(),
-                Refusal::TooLong("title", TITLE_CHARS),
-            )?;
+            check_title(title)?;
             long("contract", contract.unwrap_or_default())?;
             scope.iter().try_for_each(|path| short("scope", path))?;
             nickname.map(str::parse::<crate::Name>).transpose().map_err(Refusal::BadName)?;

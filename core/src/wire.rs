@@ -15,7 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::limits::FRAME_BYTES;
 use crate::parcel::Ticket;
-use crate::{Batch, Call, CallId, Class, MessageId, Notice, Presence, SessionId, Span};
+use crate::{
+    Batch, Call, CallId, Class, MachineId, MessageId, Notice, Party, Presence, SessionId, Span,
+};
 
 /// The newest version of the protocol that this build speaks.
 pub const VERSION: u16 = 1;
@@ -144,6 +146,27 @@ pub enum Caller {
     Script,
     /// A person at a terminal. The host believes it only of the local guest.
     Operator,
+}
+
+impl Caller {
+    /// Who that is, on `machine`. Only the local machine has a person.
+    pub fn on(self, machine: MachineId) -> Party {
+        match self {
+            Self::Session(id) => Party::Session(id),
+            Self::Operator if machine == MachineId::LOCAL => Party::Operator,
+            Self::Operator | Self::Script => Party::Script(machine),
+        }
+    }
+}
+
+impl From<Party> for Caller {
+    fn from(party: Party) -> Self {
+        match party {
+            Party::Session(id) => Self::Session(id),
+            Party::Script(_) => Self::Script,
+            Party::Operator | Party::Recado => Self::Operator,
+        }
+    }
 }
 
 /// From a guest to the host. The first frame is `Hello` or `Files`.

@@ -55,15 +55,7 @@ impl Errand {
 
     /// Puts the call on the link, behind all that is there.
     pub fn queue(self, call: Call<'_>) -> Result<Underway, Refusal> {
-        let (timeout, only_reads) = match call {
-            Call::Wait { timeout, .. } => (timeout, true),
-            Call::Request { timeout, .. } | Call::Ask { timeout, .. } => (timeout, false),
-            Call::ListPeers { .. }
-            | Call::ReadInbox { .. }
-            | Call::ListDelegations
-            | Call::Status => (Span::ZERO, true),
-            _ => (Span::ZERO, false),
-        };
+        let (timeout, only_reads) = (call.timeout().unwrap_or(Span::ZERO), call.kind().is_none());
         let queued = Queued::new(&call, self.since);
         if !fits(call) {
             return Err(Refusal::too_large(format_args!("the call is over {FRAME_BYTES} bytes")));

@@ -207,10 +207,7 @@ pub const TOOLS: &[Tool] = &[
         ],
         call: |given| Call::Close {
             exchange: given.text("delegation_id"),
-            verdict: match given.text("verdict") {
-                "accepted" => Verdict::Accepted,
-                _ => Verdict::Rejected,
-            },
+            verdict: given.text("verdict").parse().unwrap_or(Verdict::Rejected),
             note: given.optional("note"),
         },
     },

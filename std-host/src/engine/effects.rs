@@ -1,9 +1,7 @@
 //! From the broker's effects on the world to actions that wait for the commit.
 
 use recado_core::wire::{self, Answer, Caller, Ending, HostToGuest, Order, Overflow, Report};
-use recado_core::{
-    CallId, Code, Envelope, Incoming, Input, MachineId, Notice, Party, Reply, SessionId,
-};
+use recado_core::{CallId, Code, Envelope, Incoming, Input, MachineId, Notice, Reply, SessionId};
 use recado_shim::frames;
 
 use super::Engine;
@@ -55,11 +53,7 @@ impl Engine<'_> {
         current: Option<Incoming<'_>>,
     ) -> Result<()> {
         let asked = Asked {
-            from: match caller {
-                Caller::Session(session) => Party::Session(session),
-                Caller::Operator if machine == MachineId::LOCAL => Party::Operator,
-                Caller::Operator | Caller::Script => Party::Script(machine),
-            },
+            from: caller.on(machine),
             id,
             inbox: self.links.get(&machine).map_or("", |link| link.inbox()),
             call: current.map(|incoming| &incoming.request.call),

@@ -1,7 +1,7 @@
 //! Messages with files: jobs for the carrier, what comes of them, and clearing up.
 
-use recado_core::wire::{Caller, HostToGuest, Order};
-use recado_core::{CallId, Code, Envelope, Input, Kind, MachineId, Party, Role, Route, Screened};
+use recado_core::wire::{HostToGuest, Order};
+use recado_core::{CallId, Code, Envelope, Input, Kind, MachineId, Role, Route, Screened};
 
 use super::Engine;
 use super::actions::Action;
@@ -24,11 +24,6 @@ impl Engine<'_> {
         };
         let store = &self.ledger.store;
         let dossier = envelope.from.session().map(|id| store.dossier(id)).transpose()?;
-        let caller = match envelope.from {
-            Party::Session(id) => Caller::Session(id),
-            Party::Script(_) => Caller::Script,
-            Party::Operator | Party::Recado => Caller::Operator,
-        };
         let call = store.call_of(envelope.id)?;
         let from_afar = self.broker.role(envelope.origin) != Role::Guest;
         let original = call.filter(|_| from_afar).map(CallId::crossing);
@@ -37,7 +32,7 @@ impl Engine<'_> {
             task,
             message: Message { envelope: *envelope, ..store.message(envelope.id)? },
             folder: dossier.and_then(|dossier| dossier.folder),
-            call: call.map(|call| (caller, call)),
+            call: call.map(|call| (envelope.from.into(), call)),
             original,
         })));
         Ok(())

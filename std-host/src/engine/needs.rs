@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use recado_core::wire::HostToGuest;
-use recado_core::{Broker, MachineId, Need, SessionId};
+use recado_core::{MachineId, Need, SessionId};
 
 use super::Engine;
 use super::actions::Action;
@@ -90,7 +90,7 @@ impl Engine<'_> {
     fn end_needs(&mut self) -> Result<()> {
         for (&id, needs) in &mut self.needy.begun {
             let before = needs.len();
-            needs.retain(|&need| may_last(&self.broker, id, need));
+            needs.retain(|&need| self.broker.may_need(id, need));
             if needs.len() < before {
                 let words = needs.iter().map(|need| need.as_str().to_owned()).collect();
                 self.ledger.store.amend_dossier(id, |it| it.alerted = words)?;
@@ -99,11 +99,4 @@ impl Engine<'_> {
         self.needy.begun.retain(|_, needs| !needs.is_empty());
         Ok(())
     }
-}
-
-/// Whether a need stands, or only the session's guest could say and that is away.
-fn may_last(broker: &Broker<'_>, id: SessionId, need: Need) -> bool {
-    let is_away = broker.state(id) == recado_core::State::Unreachable;
-    broker.needs(id).any(|it| it == need)
-        || is_away && !matches!(need, Need::Held | Need::Question | Need::Withheld)
 }

@@ -1,7 +1,6 @@
 //! The operator's `run` and `resume`, which are answered once the agent runs.
 
-use recado_core::limits::TITLE_CHARS;
-use recado_core::{Code, Input, Life, MachineId, Opening, Refusal, SessionId};
+use recado_core::{Code, Input, Life, MachineId, Opening, Refusal, SessionId, check_title};
 use recado_shim::guest::Place;
 use serde_json::{Value, json};
 
@@ -30,9 +29,7 @@ impl Engine<'_> {
             .as_deref()
             .map_or(Ok(MachineId::LOCAL), |name| self.broker.machine_named(name));
         let machine = self.granted(run.machine.as_deref(), machine)?;
-        if run.title.as_ref().is_some_and(|title| title.chars().count() > TITLE_CHARS) {
-            return self.granted(None, Err(Refusal::TooLong("title", TITLE_CHARS)));
-        }
+        self.granted(None, run.title.as_deref().map_or(Ok(()), check_title))?;
         if let Some(cause) = run.prompt.as_ref().and_then(|_| profile.drops_prompt(&run.args)) {
             let message = format!("{agent} would not get --prompt: {cause}");
             return Err(Failure::new(Code::Invalid, message).into());

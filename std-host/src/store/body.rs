@@ -49,8 +49,8 @@ impl Message {
             }
             Kind::Steer => Call::Steer { exchange: "", text, files },
             Kind::Close => {
-                let accepted = content.verdict.as_deref() == Some("accepted");
-                let verdict = if accepted { Verdict::Accepted } else { Verdict::Rejected };
+                let verdict = content.verdict.as_deref().and_then(|word| word.parse().ok());
+                let verdict = verdict.unwrap_or(Verdict::Rejected);
                 Call::Close { exchange: "", verdict, note: Some(text) }
             }
             Kind::Cancel => Call::Cancel { exchange: "", reason: Some(text) },
@@ -143,8 +143,7 @@ impl Details {
                 ..Content::default()
             },
             Call::Close { verdict, .. } => {
-                let word = if *verdict == Verdict::Accepted { "accepted" } else { "rejected" };
-                Content { verdict: Some(word.into()), ..Content::default() }
+                Content { verdict: Some(verdict.to_string()), ..Content::default() }
             }
             _ => Content::default(),
         };

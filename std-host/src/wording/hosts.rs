@@ -46,10 +46,10 @@ impl View<'_> {
         row
     }
 
-    /// The hosts in a caller's `status`. What SSH says of a link is for the operator alone.
-    pub(super) fn hosts_of(&self, caller: Party, is_operator: bool) -> Vec<Value> {
+    /// The hosts in a caller's `status`.
+    pub(super) fn hosts_of(&self, caller: Party) -> Vec<Value> {
         let row = |host: &Machine| {
-            if is_operator {
+            if caller.sees_host() {
                 return Some(json!(self.host(host)));
             }
             let is_listed = host.role == Role::Far && self.broker.reaches(caller, host.id);

@@ -194,9 +194,8 @@ impl View<'_> {
         let work = self.broker.exchanges_of(id).filter(|exchange| exchange.worker == id);
         let standing = |standing| undecided.iter().filter(move |it| it.standing == standing);
         match need {
-            // A brief's recipient does not exist yet, so it is its sender that waits.
             Need::Held => standing(Standing::Held)
-                .filter(|it| if it.kind == Kind::Brief { it.from } else { it.to } == id.into())
+                .filter(|it| it.held_up() == id.into())
                 .map(|it| (Some(it.id), it.exchange.and_then(|id| self.broker.exchange(id))))
                 .collect(),
             Need::Question => work

@@ -12,9 +12,7 @@ impl View<'_> {
         let (label, machine) = self.store.locate(caller)?;
         let project = caller.session().map(|id| self.store.dossier(id)).transpose()?;
         let project = project.and_then(|dossier| dossier.project_problem);
-        // A collector's words are not screened, and its address is no business of a VM's.
-        let is_operator = caller.session().is_none() && machine == recado_core::MachineId::LOCAL;
-        let audit = if is_operator { self.audit()? } else { Value::Null };
+        let audit = if caller.sees_host() { self.audit()? } else { Value::Null };
         Ok(json!({
             "session_id": caller.session().map(|id| id.to_string()),
             "name": label.trim_start_matches('@'),
@@ -22,7 +20,7 @@ impl View<'_> {
             "live": true,
             "version": env!("CARGO_PKG_VERSION"),
             "settings": self.settings_of(caller),
-            "hosts": self.hosts_of(caller, is_operator),
+            "hosts": self.hosts_of(caller),
             "audit": audit,
             "scanner": self.scanner.state().to_string(),
             "problems": self.problems().chain(project).collect::<Vec<_>>(),
