@@ -107,5 +107,5 @@ pub use send::check_title;
 pub use session::{Life, Session, State};
 pub use time::{Span, Time};
 pub use timeline::{Decision, Reason, Row};
-pub use word::UnknownWord;
+pub use word::{UnknownWord, spelt};
 pub use world::{Body, Effect, Lookup, Mail, Progress, Record, Reply, Route, World};

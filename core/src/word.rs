@@ -52,3 +52,40 @@ impl core::fmt::Display for UnknownWord {
 }
 
 impl core::error::Error for UnknownWord {}
+
+/// For `#[serde(with = "...")]`: such an enum as its word. Its own serde form is the wire's.
+pub mod spelt {
+    use core::fmt::{self, Display};
+    use core::marker::PhantomData;
+    use core::str::FromStr;
+
+    use serde::{Deserializer, Serializer, de};
+
+    /// Writes the word.
+    pub fn serialize<S: Serializer>(word: &impl Display, to: S) -> Result<S::Ok, S::Error> {
+        to.collect_str(word)
+    }
+
+    /// Reads it.
+    pub fn deserialize<'de, D, T>(from: D) -> Result<T, D::Error>
+    where
+        D: Deserializer<'de>,
+        T: FromStr<Err: Display>,
+    {
+        from.deserialize_str(Word(PhantomData))
+    }
+
+    struct Word<T>(PhantomData<T>);
+
+    impl<T: FromStr<Err: Display>> de::Visitor<'_> for Word<T> {
+        type Value = T;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a string")
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+            text.parse().map_err(E::custom)
+        }
+    }
+}

@@ -8,16 +8,18 @@
 //! | [`guest`] | the process that serves this machine's shims, tmux, git and files |
 //! | [`files`] | packing and landing the files of a message |
 //! | [`profile`] | how to start each kind of agent, and how to tell its state |
-//! | [`os`] | what only the kernel knows of a process |
+//! | [`os`] | what only the kernel knows: processes, and the time |
 //! | [`saves`] | when a settings file has been saved |
 //! | [`frames`] | core's wire format over a byte stream |
 //! | [`Porch`] | the connections that have yet to say something |
 //! | [`home`] | Recado's folder, and what lies where in it |
 //! | [`lock`] | one host and one guest for each such folder |
 //! | [`printable()`] | other people's text, made safe for a terminal |
+//! | [`excerpt`] | such text, cut short |
 
 mod command;
 mod connection;
+pub mod excerpt;
 pub mod files;
 pub mod frames;
 pub mod guest;
@@ -30,6 +32,6 @@ mod printable;
 pub mod profile;
 pub mod saves;
 
-pub use command::{Command, SendArgs, parse};
+pub use command::{Command, SendArgs, log_to_stderr, parse};
 pub use porch::Porch;
 pub use printable::{printable, printable_line};

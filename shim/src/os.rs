@@ -1,4 +1,6 @@
-//! Everything that is asked of the kernel about processes. A port to another system starts here.
+//! What is asked of the kernel: processes, the time and the name of the machine.
+//!
+//! A port to another system starts here.
 
 use std::ffi::{OsStr, OsString};
 use std::os::fd::AsFd;
@@ -6,9 +8,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 use std::{fs, io, iter};
 
+use recado_core::Time;
 use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, Signal};
 use serde::{Deserialize, Serialize};
 use tokio::net::unix::pipe;
@@ -211,6 +214,16 @@ pub fn has_open(pid: u32, path: &Path) -> bool {
     let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
     let mut open = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
     identity(path).is_some_and(|file| open.any(|entry| identity(&entry.path()) == Some(file)))
+}
+
+/// The time, as core takes it.
+pub fn now() -> Time {
+    Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().into()
+}
+
+/// The name that this machine gives itself.
+pub fn host_name() -> String {
+    fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned()
 }
 
 fn strings(pid: u32, file: &str) -> io::Result<Vec<OsString>> {

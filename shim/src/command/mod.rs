@@ -1,4 +1,5 @@
-//! The commands that exist on every machine. `hook`, `send` and `status` each have a file here.
+//! The commands that exist on every machine. `hook`, `send` and `status` each have a file here,
+//! and `gauge` shows the progress of a `send`.
 
 mod gauge;
 mod hook;
@@ -62,9 +63,7 @@ impl Command {
     pub fn run(self, home: &Home, json: bool) -> Result<()> {
         match self {
             Self::Guest { host } => {
-                let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
-                // On a full disk the log is lost, and the guest goes on.
-                let _ = log.log_internal_errors(false).try_init();
+                log_to_stderr();
                 block_on(guest::run(home.clone(), host))
             }
             Self::Enter { file } => match guest::enter(&file)? {},
@@ -97,6 +96,12 @@ pub fn parse<P: Parser>() -> P {
         }
         error.exit()
     })
+}
+
+/// Has the log go to standard error. On a full disk it is lost, and the process goes on.
+pub fn log_to_stderr() {
+    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
+    let _ = log.log_internal_errors(false).try_init();
 }
 
 fn block_on(command: impl Future<Output = Result<()>>) -> Result<()> {

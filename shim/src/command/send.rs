@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{self, Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use recado_core::limits::{FILES, FRAME_BYTES};
@@ -60,16 +60,10 @@ pub async fn run(home: &Home, args: SendArgs, json: bool) -> Result<()> {
     if json {
         say(&reply.json)?;
     }
-    let unreadable = || format!("cannot read the host's answer: {}", reply.json);
-    if reply.refused {
-        let refusal: Refusal = serde_json::from_str(&reply.json).with_context(unreadable)?;
-        return Err(refusal.into());
-    }
+    let Sent { message_id, held, sending, link } = reply.read()?;
     if json {
         return Ok(());
     }
-    let Sent { message_id, held, sending, link } =
-        serde_json::from_str(&reply.json).with_context(unreadable)?;
     let to = match Address::new(&args.to).as_str() {
         "." => "this session".to_owned(),
         name => format!("@{name}"),

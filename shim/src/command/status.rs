@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use recado_core::Call;
 use serde_json::{Value, json};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::{role, say};
-use crate::connection::{Connection, Errand, LinkId, Refusal, Reply, State};
+use crate::connection::{Connection, Errand, LinkId, Reply, State};
 use crate::home::Home;
 use crate::printable_line;
 
@@ -22,7 +22,7 @@ const ANSWER: Duration = Duration::from_secs(5);
 
 pub async fn run(home: &Home, json: bool) -> Result<()> {
     let status = match ask(home).await {
-        Ok(reply) => read(&reply)?,
+        Ok(reply) => reply.read()?,
         Err(_) if home.stop_marker().exists() => {
             not_live("the host was stopped; `recado restart` starts it")
         }
@@ -48,15 +48,6 @@ async fn ask(home: &Home) -> Result<Reply, String> {
     let answer = timeout(ANSWER, async { errand.queue(Call::Status)?.answer().await }).await;
     let answer = answer.map_err(|_| advised("the host does not answer"))?;
     answer.map(|(reply, _no_messages)| reply).map_err(|refusal| refusal.to_string())
-}
-
-fn read(reply: &Reply) -> Result<Value> {
-    let unreadable = || format!("cannot read the host's answer: {}", reply.json);
-    if reply.refused {
-        let refusal: Refusal = serde_json::from_str(&reply.json).with_context(unreadable)?;
-        return Err(refusal.into());
-    }
-    serde_json::from_str(&reply.json).with_context(unreadable)
 }
 
 fn not_live(problem: &str) -> Value {

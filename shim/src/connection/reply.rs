@@ -3,9 +3,11 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
+use anyhow::{Context, bail};
 use recado_core::limits::TEXT_BYTES;
 use recado_core::wire::Answer;
 use recado_core::{Batch, Call, Code, MessageId};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
@@ -21,6 +23,17 @@ pub struct Reply {
     /// Files that the result names, and the whole texts that belong in them.
     pub overflow: Vec<(PathBuf, String)>,
     pub(super) unread: Vec<MessageId>,
+}
+
+impl Reply {
+    /// The result as a `T`. A refusal is the error.
+    pub fn read<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
+        let unreadable = || format!("cannot read the host's answer: {}", self.json);
+        if self.refused {
+            bail!(serde_json::from_str::<Refusal>(&self.json).with_context(unreadable)?);
+        }
+        serde_json::from_str(&self.json).with_context(unreadable)
+    }
 }
 
 impl From<Answer<'_>> for Reply {

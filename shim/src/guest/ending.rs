@@ -8,15 +8,13 @@ use tokio::time::{sleep, timeout};
 
 use super::roster::{Ending, Record};
 use super::tmux::{self, Pane};
+use crate::excerpt::last_lines;
 use crate::os::Process;
 
 /// How long an agent has to save its conversation after the hang-up.
 const GRACE: Duration = Duration::from_secs(5);
 /// tmux may learn of an exit, or finish its own, a moment after the guest sees the agent go.
 const PAUSES: [u64; 6] = [5, 20, 75, 200, 700, 2000];
-/// How much of a program's last output goes into the cause of a failure.
-const LINES: usize = 10;
-const LINE_CHARS: usize = 200;
 
 /// Hangs up on an agent that Recado started, and kills it if it takes no notice.
 pub async fn bring_about(pane: Option<&Pane>, process: Process) {
@@ -78,13 +76,4 @@ async fn explained(record: &Record, pane: &Pane, how: String) -> String {
         lines if lines.is_empty() => how,
         lines => format!("{how}:\n{lines}"),
     }
-}
-
-/// The end of a program's output, short enough for an error message.
-pub fn last_lines(output: &str) -> String {
-    let lines = output.lines().map(str::trim_end).filter(|line| !line.is_empty());
-    let lines = lines.rev().take(LINES).map(|line| line.chars().take(LINE_CHARS).collect());
-    let mut lines: Vec<String> = lines.collect();
-    lines.reverse();
-    lines.join("\n")
 }

@@ -13,11 +13,11 @@ use serde::{Deserialize, Serialize};
 use tokio::time::{sleep, timeout};
 
 use super::Place;
-use super::ending::last_lines;
 use super::environment::Variables;
 use super::git::Git;
 use super::roster::Roster;
 use super::worktree::Worktree;
+use crate::excerpt::last_lines;
 use crate::home::{HOME_VARIABLE, Home, SESSION_VARIABLE};
 
 /// How long a checkout and its `worktree_setup` may take together.

@@ -6,8 +6,8 @@ use std::process::Stdio;
 use anyhow::{Context, Result, ensure};
 use tokio::process::Command;
 
-use super::ending::last_lines;
 use super::environment::Variables;
+use crate::excerpt::last_lines;
 
 /// git, with the variables that it runs with.
 #[derive(Clone, Copy)]

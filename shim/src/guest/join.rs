@@ -45,7 +45,7 @@ impl Joins {
             Ok(id) => {
                 let agent = join.record.process;
                 launch::take_in(guest, id, join.record);
-                let Some(session) = guest.sessions.borrow().get(&id).cloned() else { return };
+                let Some(session) = guest.session(id) else { return };
                 for hook in self.early.borrow_mut().extract_if(.., |it| Some(it.agent) == agent) {
                     // It is owed no notice yet, so there is no reply to lose.
                     hooks::hear(guest, &session, &hook.event, hook.class, &hook.payload);

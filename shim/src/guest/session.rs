@@ -3,10 +3,9 @@
 use std::cell::{Cell, Ref, RefCell};
 use std::path::Path;
 use std::rc::Rc;
-use std::time::SystemTime;
 
 use recado_core::wire::{GuestToHost, Report};
-use recado_core::{Activity, Class, Notice, Obstacle, Presence, SessionId, Span, Time};
+use recado_core::{Activity, Class, Notice, Obstacle, Presence, SessionId, Span};
 use tokio::sync::Notify;
 use tokio::task::spawn_local;
 use tokio::time::Instant;
@@ -15,6 +14,7 @@ use super::doorbell::Doorbell;
 use super::project::Project;
 use super::roster::{Ending, Record, Roster};
 use super::uplink::Uplink;
+use crate::os::now;
 
 /// A session on this machine, from its launch or joining until the host has it forgotten.
 pub struct Session {
@@ -292,8 +292,4 @@ impl Session {
     pub async fn stirred(&self) {
         self.stirred.notified().await;
     }
-}
-
-fn now() -> Time {
-    Time::default() + SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().into()
 }

@@ -7,13 +7,12 @@ use super::Guest;
 use super::session::Session;
 use super::tmux::Pane;
 use crate::os::{self, Status};
-use crate::profile::{Look, Screen};
+use crate::profile::{Look, SHELLS, Screen};
 
 /// The title is last, because it may hold anything. Keys sent to a synchronised pane would reach
 /// its neighbours too, so that counts as a mode.
 const FORMAT: &str = "#{||:#{pane_in_mode},#{||:#{pane_synchronized},#{pane_input_off}}}|\
     #{cursor_x}|#{cursor_y}|#{cursor_flag}|#{pane_title}";
-const SHELLS: [&str; 10] = ["sh", "ash", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu"];
 
 /// What a pane showed.
 pub struct Sight {

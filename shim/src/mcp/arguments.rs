@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::tools::Tool;
 use crate::connection::Refusal;
+use crate::excerpt::clip;
 
 /// How much of a wrong name or value an error repeats.
 const QUOTE_CHARS: usize = 40;
@@ -120,7 +121,7 @@ impl Arguments {
                 }
             };
             let value = kind.tidy(value).map_err(|value| {
-                let (expected, value) = (kind.expected(), quote(&value.to_string()));
+                let (expected, value) = (kind.expected(), clip(&value.to_string(), QUOTE_CHARS));
                 invalid(format!("`{name}` must be {expected}, not {value}"))
             })?;
             if let (Kind::Paths(most), Value::Array(paths)) = (kind, &value)
@@ -163,7 +164,7 @@ impl Arguments {
 
 /// Says that there is no such tool or argument, which one was probably meant, and which there are.
 pub fn unknown(what: &str, name: &str, known: &[&str]) -> String {
-    let name = quote(name);
+    let name = clip(name, QUOTE_CHARS);
     let lower = name.to_lowercase();
     let mut synonyms = SYNONYMS.iter().filter(|row| row.contains(&&*lower)).copied().flatten();
     let meant = synonyms.find(|synonym| known.contains(synonym)).or_else(|| {
@@ -173,11 +174,4 @@ pub fn unknown(what: &str, name: &str, known: &[&str]) -> String {
     let hint = meant.map(|meant| format!(" Did you mean `{meant}`?")).unwrap_or_default();
     let all = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
     format!("there is no {what} `{name}`.{hint} The {what}s are: {all}")
-}
-
-fn quote(text: &str) -> String {
-    match text.char_indices().nth(QUOTE_CHARS) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
 }

@@ -2,13 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use recado_core::Class;
+use recado_core::{Class, spelt};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Profile;
 use super::arguments::Arguments;
 use super::template::{Slot, Template};
-use super::{Profile, class_word};
 use crate::guest::Plan;
 use crate::home::{HOME_VARIABLE, SESSION_VARIABLE};
 
@@ -19,7 +19,7 @@ pub struct Mode {
     /// What its hooks call it.
     pub name: String,
     /// Whether it skips permission prompts.
-    #[serde(default, with = "class_word")]
+    #[serde(default, with = "spelt")]
     pub class: Class,
     /// What `{mode}` stands for in it.
     pub args: Vec<String>,

@@ -31,7 +31,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use recado_core::Class;
+use recado_core::{Class, spelt};
 use serde::{Deserialize, Serialize};
 
 pub use arguments::Flags;
@@ -39,6 +39,7 @@ pub use hooks::{Heard, Hook, Payload, State};
 pub use install::{Install, Target};
 pub use launch::{Launch, LaunchError, Mode, Site};
 pub use pattern::Pattern;
+pub(crate) use screen::SHELLS;
 pub use screen::{Clue, Look, Screen, ScreenRules};
 pub use template::Template;
 
@@ -67,7 +68,7 @@ pub struct Profile {
     /// Whether it takes prompts before it has the shim. Its notices then wait for the shim.
     pub prompts_early: bool,
     /// The class that it starts in when nothing else says.
-    #[serde(with = "class_word")]
+    #[serde(with = "spelt")]
     pub class: Class,
     /// The mode to start in when the plan names none that fits.
     pub mode: Option<String>,
@@ -171,19 +172,5 @@ fn overlay(base: &mut toml::Table, changes: toml::Table) {
             (Some(toml::Value::Table(base)), toml::Value::Table(changes)) => overlay(base, changes),
             (_, change) => drop(base.insert(key, change)),
         }
-    }
-}
-
-/// A class as people write it. Its own serde form is the wire's.
-mod class_word {
-    use recado_core::Class;
-    use serde::{Deserialize, Deserializer, Serializer, de};
-
-    pub fn serialize<S: Serializer>(class: &Class, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(class.as_str())
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Class, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
     }
 }

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::cells::{self, Row};
 use super::{Pattern, Profile};
 
-const SHELLS: [&str; 9] = ["sh", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu"];
+/// The programs that run what is typed at them.
+pub const SHELLS: [&str; 10] =
+    ["sh", "ash", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu"];
 
 /// A pane, as tmux describes it.
 #[derive(Clone, Copy, Debug, Default)]

@@ -1,10 +1,8 @@
 //! Rows as log records, with or without what agents wrote.
 
-use std::fs;
-use std::time::{SystemTime, UNIX_EPOCH};
-
 use prost::Message;
-use recado_core::{Decision, Party, Span};
+use recado_core::{Decision, Party};
+use recado_shim::os;
 
 use super::otlp::{
     self, ExportLogsServiceRequest, InstrumentationScope, KeyValue, LogRecord, Resource,
@@ -17,12 +15,12 @@ const NANOS_PER_MILLI: u64 = 1_000_000;
 
 /// The body of a request from the store with this `instance` number.
 pub fn request(instance: u64, log_records: Vec<LogRecord>) -> Vec<u8> {
-    let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+    let host = os::host_name();
     let attributes = [
         ("service.name", "recado"),
         ("service.version", env!("CARGO_PKG_VERSION")),
         ("service.instance.id", &format!("{instance:016x}")),
-        ("host.name", host.trim()),
+        ("host.name", &host),
     ];
     let attributes = attributes.map(|(key, text)| KeyValue::new(key, Value::String(text.into())));
     let scope = Some(InstrumentationScope { name: "recado.timeline".into() });
@@ -45,10 +43,9 @@ pub fn record(entry: &Entry, include_text: bool) -> LogRecord {
         Decision::Relayed | Decision::Approved | Decision::Held => otlp::INFO,
         Decision::Withheld | Decision::Denied | Decision::Expired | Decision::Refused => otlp::WARN,
     };
-    let now = Span::from(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
     LogRecord {
         time_unix_nano: entry.time.0.saturating_mul(NANOS_PER_MILLI),
-        observed_time_unix_nano: now.as_millis().saturating_mul(NANOS_PER_MILLI),
+        observed_time_unix_nano: os::now().0.saturating_mul(NANOS_PER_MILLI),
         severity_number,
         severity_text: severity_text.into(),
         body: Some(Value::String(body).into()),

@@ -4,6 +4,7 @@ use std::io;
 use std::time::{Duration, SystemTime};
 
 use comfy_table::{ColumnConstraint, ContentArrangement, Row, Table, Width, presets};
+use recado_shim::excerpt::clip;
 use serde_json::Value;
 
 use super::output::plain;
@@ -60,7 +61,7 @@ pub fn lay_out(
     // No cell has a newline, so a cell is cut where it must be and not at an earlier space.
     table.load_preset(presets::NOTHING).set_truncation_indicator("…").set_delimiter('\n');
     for cells in rows {
-        let mut row = Row::from(cells.into_iter().map(shorten));
+        let mut row = Row::from(cells.iter().map(|cell| clip(cell, CELL_CHARS)));
         row.max_height(1);
         table.add_row(row);
     }
@@ -70,13 +71,6 @@ pub fn lay_out(
     table.set_constraints(constraints);
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
-}
-
-fn shorten(mut cell: String) -> String {
-    if let Some((end, _)) = cell.char_indices().nth(CELL_CHARS) {
-        cell.replace_range(end.., "…");
-    }
-    cell
 }
 
 /// A time as its distance from now: `5m ago`, `in 2h`. Any other value as it is.

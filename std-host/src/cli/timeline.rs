@@ -2,10 +2,11 @@
 
 use std::io;
 use std::os::fd::BorrowedFd;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use comfy_table::{ColumnConstraint, Width};
+use recado_shim::os;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use serde_json::Value;
@@ -127,8 +128,7 @@ fn await_answer(socket: BorrowedFd<'_>, until: Option<u64>) -> Result<bool> {
     let stdout = io::stdout();
     let mut both = [PollFd::new(&socket, PollFlags::IN), PollFd::new(&stdout, PollFlags::empty())];
     let ready = retry_on_intr(|| {
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let left = until.map(|until| Duration::from_millis(until).saturating_sub(now));
+        let left = until.map(|until| Duration::from_millis(until.saturating_sub(os::now().0)));
         poll(&mut both, left.and_then(|left| Timespec::try_from(left).ok()).as_ref())
     })?;
     ensure!(both[1].revents().is_empty(), Closed);

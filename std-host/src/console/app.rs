@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::mem;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, Instant};
 
 use ratatui::Frame;
 use ratatui::crossterm::event::{
     Event, KeyCode, KeyEventKind, MouseButton, MouseEvent, MouseEventKind,
 };
+use recado_shim::os;
 
 use super::chrome::{self, Chrome};
 use super::help::Help;
@@ -275,10 +276,9 @@ impl App {
             Address::Page(page) => self.others.get_mut(page as usize - 1)?.as_mut(),
             Address::Dialog(_) => self.dialogs.iter_mut().find(|it| it.0 == address)?.1.as_mut(),
         };
-        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let mut cx = Context {
             snapshot: self.snapshot.as_ref()?,
-            now: now.as_millis() as u64,
+            now: os::now().0,
             drafts: &mut self.drafts,
             wishes: Vec::new(),
         };

@@ -1,6 +1,5 @@
 //! The threads that talk to the host. None of them starts one, so a `recado stop` stands.
 
-use std::io::{self, BufRead, BufReader, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc::Sender;
@@ -15,7 +14,7 @@ use serde::de::DeserializeOwned;
 use super::app::Address;
 use super::run::Event;
 use crate::operator::view::{Screen, Snapshot};
-use crate::operator::{Command, Failure, Response};
+use crate::operator::{Command, Failure, call_once};
 
 /// The first and the longest pause between tries to reach a host that is away.
 const RETRY: (Duration, Duration) = (Duration::from_millis(25), Duration::from_secs(1));
@@ -37,24 +36,13 @@ pub fn ask(home: &Home, asker: Address, command: Command, events: Sender<Event>)
     let socket = home.operator_socket();
     thread::spawn(move || {
         let response = match UnixStream::connect(socket) {
-            Ok(stream) => call(&stream, &command).unwrap_or_else(|_| {
-                let message = "the host went away before it answered; \
-                    see whether the command took effect before you give it again";
-                Err(Failure::new(Code::OutcomeUnknown, message))
-            }),
+            Ok(stream) => {
+                call_once(&stream, &command).unwrap_or_else(|_| Err(Failure::unanswered()))
+            }
             Err(_) => Err(Failure::new(Code::Unavailable, "the host is away, so nothing was done")),
         };
         events.send(Event::Answered(asker, Box::new(command), response)).ok()
     });
-}
-
-fn call(mut stream: &UnixStream, command: &Command) -> io::Result<Response> {
-    let mut line = serde_json::to_string(command)? + "\n";
-    stream.write_all(line.as_bytes())?;
-    line.clear();
-    // Nothing follows the response, so the buffer takes nothing away with it.
-    BufReader::new(stream).read_line(&mut line)?;
-    Ok(serde_json::from_str(&line)?)
 }
 
 /// A thread that follows something at the host, through its restarts, until this is dropped.
@@ -131,7 +119,7 @@ fn next<T: DeserializeOwned>(
     stream: Option<&UnixStream>,
     command: &Command,
 ) -> Result<T, Outage> {
-    match stream.and_then(|stream| call(stream, command).ok()) {
+    match stream.and_then(|stream| call_once(stream, command).ok()) {
         Some(Ok(result)) => serde_json::from_value(result).map_err(|_| {
             Outage::Refused("the host is of another version; run `recado restart`".to_owned())
         }),

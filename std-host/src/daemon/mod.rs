@@ -20,7 +20,6 @@ mod socket;
 mod start;
 mod stop;
 
-use std::io;
 use std::os::unix::process::parent_id;
 use std::path::PathBuf;
 
@@ -51,9 +50,7 @@ pub fn serve(home: Home, host: impl FnOnce(Home) -> Result<()>) -> Result<()> {
     } else if stop::was_asked(&home) {
         return Ok(());
     }
-    let log = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
-    // On a full disk the log is lost, and the host goes on.
-    log.log_internal_errors(false).init();
+    recado_shim::log_to_stderr();
     log::bound(&home);
     host(home)
 }

@@ -1,7 +1,6 @@
 //! The host: whether it runs, and whether it and its guests are this program.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
@@ -12,7 +11,7 @@ use serde_json::Value;
 
 use super::Finding;
 use crate::daemon::{self, log};
-use crate::operator::{Command, Response};
+use crate::operator::{Command, call_once};
 use crate::scanner::State;
 use crate::settings::LOCAL;
 
@@ -36,11 +35,10 @@ impl Host {
         let Ok(stream) = UnixStream::connect(home.operator_socket()) else {
             return Err(absent(home));
         };
-        let mut stream = BufReader::new(stream);
         let mute =
             |error| Finding::wrong("host", format!("it does not answer: {error:#}"), RESTART);
-        let state = call(&mut stream, &Command::Ping).map_err(mute)?;
-        let mut ask = |command| match call(&mut stream, &command) {
+        let state = call(&stream, &Command::Ping).map_err(mute)?;
+        let ask = |command| match call(&stream, &command) {
             Ok(result) => Ok(result),
             // Another version may not know the command, and is a finding already.
             Err(_) if state["version"] != VERSION => Ok(Value::Null),
@@ -114,12 +112,9 @@ impl Host {
     }
 }
 
-fn call(stream: &mut BufReader<UnixStream>, command: &Command) -> Result<Value> {
-    stream.get_ref().set_read_timeout(Some(PATIENCE))?;
-    writeln!(stream.get_mut(), "{}", serde_json::to_string(command)?)?;
-    let mut answer = String::new();
-    stream.read_line(&mut answer).context("nothing came")?;
-    Ok(serde_json::from_str::<Response>(&answer).context("what came makes no sense")??)
+fn call(stream: &UnixStream, command: &Command) -> Result<Value> {
+    stream.set_read_timeout(Some(PATIENCE))?;
+    Ok(call_once(stream, command).context("nothing came that makes sense")??)
 }
 
 /// Why nobody listens. A host that is merely not needed yet is no fault.

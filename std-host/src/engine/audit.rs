@@ -1,9 +1,10 @@
 //! The engine's part in forwarding: starting it, saying that rows wait, and storing its cursor.
 
 use recado_core::{Decision, MachineId, Party};
+use recado_shim::os::now;
 
 use super::actions::Action;
-use super::{Engine, Event, now};
+use super::{Engine, Event};
 use crate::audit::{Forwarded, Forwarder, KIND, Rejection};
 use crate::store::{Entry, Result};
 

@@ -10,13 +10,12 @@ use serde_json::json;
 
 use super::Engine;
 use super::event::Responder;
+use super::rest::Rest;
 use crate::operator::view::Snapshot;
 use crate::store::Result;
 
 /// The shortest rest between two snapshots.
 const REST: Duration = Duration::from_millis(40);
-/// Snapshots take at most one part in so many of the engine's time.
-const SHARE: u32 = 10;
 
 #[derive(Default)]
 pub struct Feed {
@@ -25,7 +24,7 @@ pub struct Feed {
     /// The last snapshot's version and the store's count of changes, unless the broker has had an
     /// input since.
     current: Option<(u64, u64)>,
-    rested: Option<Instant>,
+    rest: Rest,
 }
 
 impl Feed {
@@ -43,8 +42,7 @@ impl Feed {
         let is_behind = |(seen, responder): &(Option<u64>, Responder)| {
             !responder.is_closed() && seen.is_none_or(|seen| self.current != Some((seen, changes)))
         };
-        let rest = || self.rested?.checked_duration_since(Instant::now());
-        self.watchers.iter().any(is_behind).then(|| rest().unwrap_or_default())
+        self.watchers.iter().any(is_behind).then(|| self.rest.left())
     }
 }
 
@@ -63,7 +61,7 @@ impl Engine<'_> {
 
         let feed = &mut self.waiting.feed;
         feed.current = Some((version, changes));
-        feed.rested = Some(began + REST.max(began.elapsed() * SHARE));
+        feed.rest = Rest::after(began, REST);
         let behind = feed.watchers.extract_if(.., |(seen, _)| *seen != Some(version));
         let behind: Vec<_> = behind.map(|(_, responder)| responder).collect();
         if !behind.is_empty() {
@@ -101,7 +99,7 @@ mod tests {
         assert_eq!(feed.due_in(1), Some(Duration::ZERO));
         feed.stir();
         assert_eq!(feed.due_in(0), Some(Duration::ZERO));
-        feed.rested = Some(Instant::now() + Duration::from_secs(3600));
+        feed.rest = Rest::after(Instant::now(), Duration::from_secs(3600));
         assert!(feed.due_in(0) > Some(Duration::ZERO));
 
         drop(console);

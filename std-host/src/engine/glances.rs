@@ -8,6 +8,7 @@ use std::time::Duration;
 use recado_core::limits::SCREEN_BYTES;
 use recado_core::wire::HostToGuest;
 use recado_core::{Life, State};
+use recado_shim::excerpt::bounded;
 use serde_json::json;
 use tokio::time::{sleep, timeout};
 
@@ -19,7 +20,6 @@ use super::{Engine, Handle};
 use crate::machines::Link;
 use crate::operator::view::Screen;
 use crate::operator::{Command, Response};
-use crate::verdicts::bounded;
 use crate::wording;
 
 /// The pause between glances, at first and at a screen that has long been still.

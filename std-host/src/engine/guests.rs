@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use recado_core::wire::{GuestToHost, HostToGuest};
-use recado_core::{CallId, Incoming, Input, MachineId, Party, Screened};
+use recado_core::{CallId, Incoming, Input, MachineId, Party};
 use serde_json::json;
 
 use super::Engine;
@@ -69,9 +69,7 @@ impl Engine<'_> {
         match frame {
             GuestToHost::Call { caller, link, orphaned, request } => {
                 self.ledger.verdict = received.verdict.clone();
-                let verdict = received.verdict.as_ref().and_then(|verdict| verdict.as_ref().ok());
-                let screened =
-                    verdict.map(|it| Screened { flagged: it.flagged, hidden_path: false });
+                let screened = received.screened();
                 self.tell(Input::Call(Incoming {
                     machine,
                     caller,

@@ -1,10 +1,11 @@
 //! Machines, as the engine sees them: starting one, listing them, and those that were turned away.
 
 use recado_core::{Connection, Decision, Input, Life, MachineId, Party};
+use recado_shim::os::now;
 use serde_json::{Value, json};
 
+use super::Engine;
 use super::actions::Action;
-use super::{Engine, now};
 use crate::machines::{Link, Strangers};
 use crate::store::{Entry, Result};
 

@@ -17,6 +17,7 @@
 //! | `decisions` | the operator's word on held and withheld messages |
 //! | `needs` | who needs the operator, for status lines and `notify_command` |
 //! | `feed`, `glances` | what consoles watch: snapshots, and sessions' terminals |
+//! | `rest` | keeping snapshots and listings to a share of the engine's time |
 //! | `reach` | saving a machine's reach, and waiting for it to apply |
 //! | `setup` | the settings, as core and guests need them |
 //! | `audit` | starting and waking the forwarder, and storing its cursor |
@@ -47,6 +48,7 @@ mod needs;
 mod prune;
 mod reach;
 mod reports;
+mod rest;
 mod runs;
 mod setup;
 mod sweep;
@@ -58,11 +60,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::thread;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use recado_core::limits::{ANSWERED_REQUESTS, MACHINES, OPEN_EXCHANGES, SESSIONS, STAND_INS};
-use recado_core::{Broker, Code, Input, MachineId, Refusal, SessionId, Storage, Time};
+use recado_core::{Broker, Code, Input, MachineId, Refusal, SessionId, Storage};
+use recado_shim::os::now;
 use rusqlite::ErrorCode;
 use static_cell::ConstStaticCell;
 use tokio::sync::oneshot;
@@ -321,10 +324,6 @@ impl Drop for Engine<'_> {
     fn drop(&mut self) {
         self.links.values().for_each(Link::close);
     }
-}
-
-fn now() -> Time {
-    Time::default() + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().into()
 }
 
 /// What callers are told when the store has failed.

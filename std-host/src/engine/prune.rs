@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use recado_core::wire::{HostToGuest, Order};
 use recado_core::{Envelope, Party};
+use recado_shim::os::now;
 use serde_json::{Value, json};
 
-use super::{Engine, Handle, now};
+use super::{Engine, Handle};
 use crate::operator::{Command, Response};
 use crate::store::Result;
 use crate::wording;

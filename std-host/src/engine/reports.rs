@@ -3,12 +3,13 @@
 use recado_core::limits::{NAME_BYTES, PATH_BYTES};
 use recado_core::wire::{Ending, ProjectFile, Report};
 use recado_core::{Class, Input, MachineId, Opening, Policy, Refusal, SessionId};
+use recado_shim::excerpt::bounded;
 use recado_shim::guest::Place;
 
 use super::{Engine, launch};
 use crate::settings::parse_project;
 use crate::store::{Dossier, Result};
-use crate::verdicts::{Hearsay, WITHHELD, bounded};
+use crate::verdicts::{Hearsay, WITHHELD};
 
 /// The most that a guest can put in a session's dossier.
 const DOSSIER_BYTES: usize = 8 * PATH_BYTES;

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use recado_core::wire::HostToGuest;
 use recado_core::{Input, Machine, MachineId, Reach, Record, Role, Setup};
 use recado_shim::guest;
+use recado_shim::os::now;
 
+use super::Engine;
 use super::actions::Action;
-use super::{Engine, now};
 use crate::settings::Settings;
 use crate::store::{Error, Result};
 

@@ -4,6 +4,7 @@ use std::path::{Component, Path};
 
 use recado_core::limits::{FILE_NAME_BYTES, NAME_BYTES};
 use recado_core::parcel::{Piece, is_name};
+use recado_shim::excerpt::bounded;
 
 use crate::screening::{self, Screened, Screener};
 
@@ -22,8 +23,8 @@ pub fn landed(paths: &[String], folder: Option<&str>) -> Vec<String> {
             if !names.iter().any(|taken: &String| taken.eq_ignore_ascii_case(&name)) {
                 break;
             }
-            let tail = format!("-{number}{}", beginning(extensions, FILE_NAME_BYTES / 2));
-            name = format!("{}{tail}", beginning(stem, FILE_NAME_BYTES - tail.len()));
+            let tail = format!("-{number}{}", bounded(extensions, FILE_NAME_BYTES / 2));
+            name = format!("{}{tail}", bounded(stem, FILE_NAME_BYTES - tail.len()));
         }
         names.push(name);
     }
@@ -44,15 +45,11 @@ fn last_name<'a>(path: &'a str, folder: Option<&'a str>) -> &'a str {
         }
     }
     let room = if Path::new(path).file_name().is_some() { FILE_NAME_BYTES } else { NAME_BYTES };
-    match names.pop().map(|name| beginning(name, room)) {
+    match names.pop().map(|name| bounded(name, room)) {
         Some("~") if Path::new(path) == Path::new("~") => "home",
         Some(name) if is_name(name.as_bytes()) => name,
         _ => "files",
     }
-}
-
-fn beginning(text: &str, bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(bytes)]
 }
 
 /// Screens the names and link targets of a parcel, until one is flagged.

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use recado_core::hosts::HostToHost;
 use recado_core::limits::{MACHINES, NAME_BYTES};
 use recado_core::{Name, wire};
+use recado_shim::excerpt::bounded;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::time::{sleep, timeout};
 
@@ -14,7 +15,6 @@ use super::traffic::{Greeting, HANDSHAKE, RELEASE, hear, say};
 use super::{Border, Peer};
 use crate::machines::{ACCEPT_PAUSE, Door};
 use crate::operator;
-use crate::verdicts::bounded;
 
 /// What a near host is called whose own name is none that Recado allows.
 const NAMELESS: &str = "near";

@@ -1,13 +1,14 @@
 //! Dialling each far host, and again when its link ends.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fs, io};
 
 use recado_core::hosts::HostToHost;
 use recado_core::wire;
 use recado_shim::guest::Stream;
+use recado_shim::os;
 use rustix::rand::{GetRandomFlags, getrandom};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -100,8 +101,8 @@ impl Border {
     }
 
     async fn greet(&self, stream: &mut Stream) -> Result<Greeting, Ending> {
-        let name = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
-        let name = name.trim().split('.').next().unwrap_or_default();
+        let name = os::host_name();
+        let name = name.split('.').next().unwrap_or_default();
         let (version, instance) = (wire::VERSION, self.instance);
         // If it has gone already, what it left to read says more than this error would.
         let _ = say(stream, &HostToHost::Hello { version, release: RELEASE, name, instance }).await;

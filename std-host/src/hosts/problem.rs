@@ -4,11 +4,11 @@ use std::io::{self, ErrorKind};
 
 use recado_core::limits::SILENCE;
 use recado_core::wire;
+use recado_shim::excerpt::bounded;
 use recado_shim::printable_line;
 
 use super::ssh::Remains;
 use crate::settings::{Host, span_to_text};
-use crate::verdicts::bounded;
 
 /// Bytes that are quoted of what the other side said.
 const QUOTE_BYTES: usize = 300;

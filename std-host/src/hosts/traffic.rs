@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use recado_core::hosts::{Crossing, HostToHost, Tidings};
-use recado_core::limits::{NAME_BYTES, PATH_BYTES, PING};
+use recado_core::limits::{PATH_BYTES, PING};
 use recado_core::{MessageId, wire};
 use recado_shim::frames::{self, Reader};
 use recado_shim::guest::Stream;
@@ -36,8 +36,7 @@ pub struct Greeting {
 
 impl Greeting {
     pub fn new(peer: Peer, version: u16, release: &str) -> Self {
-        let release = release.chars().filter(char::is_ascii_graphic).take(NAME_BYTES).collect();
-        Self { peer, version, release }
+        Self { peer, version, release: release.to_owned() }
     }
 }
 
@@ -71,7 +70,7 @@ impl Border {
         }
         let near = peer == Peer::Far;
         let (tunnel, opener) = Tunnel::over(stream, near);
-        let link = Link::of_host(door.clone(), version, release, opener.clone());
+        let link = Link::of_host(door.clone(), version, &release, opener.clone());
         self.tell(News::Connected(link.clone(), peer, turn));
 
         let (arrive, first) = oneshot::channel();

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use recado_core::limits::{NAME_BYTES, PATH_BYTES, PING, SILENCE};
+use recado_core::limits::{PATH_BYTES, PING, SILENCE};
 use recado_core::wire::{self, Caller, GuestToHost, HostToGuest};
 use recado_core::{Call, Kind};
 use recado_shim::frames::{self, Frame, Reader};
@@ -47,6 +47,14 @@ pub struct Received {
     pub hearsay: Hearsay,
     /// Its place in its guest's window.
     pub(crate) _permit: OwnedSemaphorePermit,
+}
+
+impl Received {
+    /// The verdict as the broker takes it, if there is one.
+    pub fn screened(&self) -> Option<recado_core::Screened> {
+        let flagged = self.verdict.as_ref()?.as_ref().ok()?.flagged;
+        Some(recado_core::Screened { flagged, hidden_path: false })
+    }
 }
 
 /// Where guests' connections come in.
@@ -165,7 +173,6 @@ impl Gateway {
         if !plain {
             return Err("the path of the guest's inbox is too long, or did not pass screening; set RECADO_HOME to a plain one".to_owned());
         }
-        let release = release.chars().filter(char::is_ascii_graphic).take(NAME_BYTES).collect();
         Ok((Link::new(door.clone(), inbox.to_owned(), version, release), turn))
     }
 

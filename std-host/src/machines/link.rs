@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use recado_core::limits::FRAME_BYTES;
+use recado_core::limits::{FRAME_BYTES, NAME_BYTES};
 use tokio::sync::Notify;
 
 use super::door::Door;
@@ -36,12 +36,12 @@ struct Outbox {
 }
 
 impl Link {
-    pub(super) fn new(door: Arc<Door>, inbox: String, version: u16, release: String) -> Self {
+    pub(super) fn new(door: Arc<Door>, inbox: String, version: u16, release: &str) -> Self {
         Self::open(door, inbox, version, release, None)
     }
 
     /// The link of another host. It has no inbox, since it fetches files itself.
-    pub(crate) fn of_host(door: Arc<Door>, version: u16, release: String, tunnel: Opener) -> Self {
+    pub(crate) fn of_host(door: Arc<Door>, version: u16, release: &str, tunnel: Opener) -> Self {
         Self::open(door, String::new(), version, release, Some(tunnel))
     }
 
@@ -49,14 +49,14 @@ impl Link {
         door: Arc<Door>,
         inbox: String,
         version: u16,
-        release: String,
+        release: &str,
         tunnel: Option<Opener>,
     ) -> Self {
         Self(Arc::new(Shared {
             door,
             inbox,
             version,
-            release,
+            release: release.chars().filter(char::is_ascii_graphic).take(NAME_BYTES).collect(),
             tunnel,
             outbox: Mutex::default(),
             changed: Notify::new(),

@@ -12,6 +12,7 @@ use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use recado_core::limits::{PATH_BYTES, RECONNECT_GRACE};
+use recado_shim::excerpt::bounded;
 use recado_shim::home::Home;
 use recado_shim::os::Process;
 use serde::{Deserialize, Serialize};
@@ -23,7 +24,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use crate::daemon::{self, log};
 use crate::engine::{Event, Handle};
 use crate::settings::{Machine, span_to_text};
-use crate::verdicts::{Verdicts, WITHHELD, bounded};
+use crate::verdicts::{Verdicts, WITHHELD};
 
 /// How long the guest of a machine that is on already may take to find a new listener. A command
 /// may fail for just that reason, so this is waited before the first is run, and after one fails.

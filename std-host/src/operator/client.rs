@@ -1,6 +1,6 @@
 //! The command line's end of the operator's socket.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
@@ -69,9 +69,7 @@ impl Client {
                 return Ok(Some(response?));
             }
             if sent && !is_safe_to_repeat(command) {
-                let message = "the host went away before it answered; \
-                    see whether the command took effect before you give it again";
-                return Err(Failure::new(Code::OutcomeUnknown, message).into());
+                return Err(Failure::unanswered().into());
             }
             losses = if asked.elapsed() < INNOCENT { losses + 1 } else { 0 };
             thread::sleep(PAUSE);
@@ -80,6 +78,16 @@ impl Client {
         let message = "the host keeps going away; see host.log in the Recado folder";
         Err(Failure::new(Code::Unavailable, message).into())
     }
+}
+
+/// Gives a command once, for those who must neither start a host nor repeat anything.
+pub fn call_once(mut stream: &UnixStream, command: &Command) -> io::Result<Response> {
+    let mut line = serde_json::to_string(command)? + "\n";
+    stream.write_all(line.as_bytes())?;
+    line.clear();
+    // Nothing follows the response, so the buffer takes nothing away with it.
+    BufReader::new(stream).read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
 }
 
 /// Whether giving the command twice has the effect, and the result, of giving it once.

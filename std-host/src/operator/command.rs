@@ -139,4 +139,11 @@ impl Failure {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self { error: code.to_string(), message: message.into() }
     }
+
+    /// For a command whose host was lost after it was sent.
+    pub fn unanswered() -> Self {
+        let message = "the host went away before it answered; \
+                       see whether the command took effect before you give it again";
+        Self::new(Code::OutcomeUnknown, message)
+    }
 }

@@ -16,7 +16,7 @@ mod run;
 mod server;
 pub mod view;
 
-pub use client::Client;
+pub use client::{Client, call_once};
 pub use command::*;
 pub use guard::guard;
 pub use server::{admit, serve};

@@ -5,7 +5,7 @@
 //! epoch, so nothing here changes merely because time passes. Texts are as their writers gave them,
 //! and have yet to be made safe for a terminal.
 
-use recado_core::{Connection, Kind, Mentionable, Need, State, Status};
+use recado_core::{Connection, Kind, Mentionable, Need, State, Status, spelt};
 use serde::{Deserialize, Serialize};
 
 use crate::settings::LOCAL;
@@ -55,7 +55,7 @@ pub struct Session {
     pub host: Option<String>,
     pub folder: String,
     pub branch: Option<String>,
-    #[serde(with = "word")]
+    #[serde(with = "spelt")]
     pub state: State,
     /// The id of the session that delegated to it.
     pub parent: Option<String>,
@@ -66,7 +66,7 @@ pub struct Session {
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Needed {
     pub session: Party,
-    #[serde(with = "word")]
+    #[serde(with = "spelt")]
     pub need: Need,
     /// That need, in words.
     pub reason: String,
@@ -91,7 +91,7 @@ pub struct Exchange {
     pub id: String,
     pub title: String,
     pub request: bool,
-    #[serde(with = "word")]
+    #[serde(with = "spelt")]
     pub status: Status,
     pub asker: Party,
     pub worker: Party,
@@ -121,7 +121,7 @@ pub struct Question {
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Approval {
     pub id: String,
-    #[serde(with = "word")]
+    #[serde(with = "spelt")]
     pub kind: Kind,
     pub from: Party,
     pub to: Party,
@@ -139,7 +139,7 @@ pub struct Approval {
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Machine {
     pub name: String,
-    #[serde(with = "word")]
+    #[serde(with = "spelt")]
     pub state: Connection,
     pub listen: Option<String>,
     pub startable: bool,
@@ -155,7 +155,7 @@ pub struct Host {
     pub name: String,
     /// Whether this host mirrors it. Otherwise it mirrors this one.
     pub mirrored: bool,
-    #[serde(with = "word")]
+    #[serde(with = "spelt")]
     pub state: Connection,
     /// Why its link is down, if that is known.
     pub problem: Option<String>,
@@ -263,24 +263,4 @@ pub enum Colour {
     /// One of the terminal's 256.
     Indexed(u8),
     Rgb(u8, u8, u8),
-}
-
-/// Core's enums, by their public spelling.
-mod word {
-    use std::fmt::Display;
-    use std::str::FromStr;
-
-    use serde::{Deserialize, Deserializer, Serializer, de};
-
-    pub fn serialize<S: Serializer>(word: &impl Display, to: S) -> Result<S::Ok, S::Error> {
-        to.collect_str(word)
-    }
-
-    pub fn deserialize<'de, D, T>(from: D) -> Result<T, D::Error>
-    where
-        D: Deserializer<'de>,
-        T: FromStr<Err: Display>,
-    {
-        String::deserialize(from)?.parse().map_err(de::Error::custom)
-    }
 }

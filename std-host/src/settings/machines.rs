@@ -1,16 +1,16 @@
 //! The `[machines]` tables.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::PathBuf;
 use std::str::FromStr;
-use std::{env, fmt};
 
 use recado_core::limits::MACHINES;
 use recado_core::{Address, Name, Span};
 use serde::Deserialize;
 
 use super::document::{Document, Mistake, unknown};
-use super::values::{Length, Program};
+use super::values::{Length, Program, path};
 
 /// The name of the host's own operating system.
 pub const LOCAL: &str = "local";
@@ -54,10 +54,7 @@ impl TryFrom<String> for Listen {
 
     fn try_from(text: String) -> Result<Self, String> {
         let (kind, place) = text.trim().split_once(':').unwrap_or_default();
-        let path = match place.strip_prefix("~/").zip(env::home_dir()) {
-            Some((rest, home)) => home.join(rest),
-            None => place.into(),
-        };
+        let path = path(place);
         match (kind.to_lowercase().as_str(), place.trim().parse()) {
             ("vsock", Ok(cid)) => Ok(Self::Vsock(cid)),
             ("unix", _) if path.is_absolute() => match crate::daemon::check_socket_path(&path) {

@@ -1,9 +1,11 @@
 //! The `[scanner]` table.
 
+use std::fmt;
 use std::path::PathBuf;
-use std::{env, fmt};
 
 use serde::Deserialize;
+
+use super::values::path;
 
 /// What stage two of screening runs, and on what. A relative path starts in the Recado folder.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -71,11 +73,6 @@ impl From<String> for Runtime {
             text => Self::At(path(text)),
         }
     }
-}
-
-fn path(text: &str) -> PathBuf {
-    let at_home = text.strip_prefix("~/").zip(env::home_dir());
-    at_home.map_or_else(|| text.into(), |(rest, home)| home.join(rest))
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
 //! How values are spelt. Each reads the same from a file and from `recado set`.
 
-use std::fmt;
+use std::path::PathBuf;
 use std::str::FromStr;
+use std::{env, fmt};
 
 use recado_core::{Span, UnknownWord};
 use serde::de::{self, Deserializer, Visitor};
@@ -86,6 +87,12 @@ pub fn span_to_text(span: Span) -> String {
             format!("{}{unit}", millis / size)
         }
     }
+}
+
+/// A path, which may begin with `~/`.
+pub fn path(text: &str) -> PathBuf {
+    let at_home = text.strip_prefix("~/").zip(env::home_dir());
+    at_home.map_or_else(|| text.into(), |(rest, home)| home.join(rest))
 }
 
 /// A program and its arguments. Never a line for a shell.

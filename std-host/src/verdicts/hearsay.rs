@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use recado_core::limits::{NAME_BYTES, PATH_BYTES};
 use recado_core::wire::{Ending, GuestToHost, Report};
+use recado_shim::excerpt::bounded;
 use recado_shim::printable_line;
 use serde_json::Value;
 use tokio::task::yield_now;
@@ -104,9 +105,4 @@ impl Memory {
         }
         Hearsay(cleared)
     }
-}
-
-/// A guest's text, no longer than an honest one would be.
-pub fn bounded(text: &str, bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(bytes)]
 }

@@ -20,7 +20,7 @@ use tokio::runtime;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-pub use self::hearsay::{Hearsay, Memory, WITHHELD, bounded};
+pub use self::hearsay::{Hearsay, Memory, WITHHELD};
 pub use self::lanes::Lane;
 use self::lanes::Lanes;
 use crate::screening::Screener;

@@ -3,10 +3,11 @@
 use recado_core::{
     Address, Code, Connection, Machine, Party, Prefix, Refusal, Role, Session, State,
 };
+use recado_shim::excerpt::clip;
 use serde_json::{Value, json};
 
 use super::listings::ASK_CHARS;
-use super::{View, clip, merge, sparse};
+use super::{View, merge, sparse};
 use crate::operator::{Failure, view};
 
 impl View<'_> {

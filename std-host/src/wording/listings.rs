@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use recado_core::limits::MESSAGE_CHARS;
 use recado_core::{
-    Envelope, Exchange, Kind, Machine, MessageId, Obstacle, Reach, Role, Session, SessionId, State,
+    Envelope, Exchange, Kind, Machine, MessageId, Obstacle, Role, Session, SessionId, State,
 };
+use recado_shim::excerpt::clip;
 use recado_shim::guest::Place;
 use serde_json::{Value, json};
 
-use super::{View, clip, merge, notes, sparse, timestamp, width};
+use super::{View, merge, notes, sparse, timestamp, width};
 use crate::store::{Dossier, Error, Message, Result};
 
 /// Characters in the preview of a text.
@@ -235,21 +236,9 @@ impl View<'_> {
         if machine.role != Role::Guest {
             return self.host_row(machine);
         }
-        let reach = match &machine.reach {
-            Reach::All => None,
-            Reach::Only(ids) => {
-                Some(ids.iter().map(|&id| self.store.machine_name(id)).collect::<Vec<_>>())
-            }
-        };
         let settings = self.settings.machines.get(machine.name.as_str());
-        json!({
-            "name": machine.name.as_str(),
-            "state": self.broker.connection(machine.id).as_str(),
-            "listen": settings.and_then(|it| it.listen.as_ref()).map(ToString::to_string),
-            "startable": machine.startable,
-            "attach": settings.map(|it| &it.attach).filter(|command| !command.is_empty()),
-            "sessions": self.broker.sessions().filter(|session| session.machine == machine.id).count(),
-            "reach": reach,
-        })
+        let mut row = json!(self.machine_row(machine));
+        row["attach"] = json!(settings.map(|it| &it.attach).filter(|command| !command.is_empty()));
+        row
     }
 }

@@ -72,14 +72,6 @@ fn timestamp(time: Time) -> String {
         .to_string()
 }
 
-/// The beginning of a text, with a mark if there is more.
-fn clip(text: &str, chars: usize) -> String {
-    match text.char_indices().nth(chars) {
-        Some((end, _)) => format!("{}…", &text[..end]),
-        None => text.to_owned(),
-    }
-}
-
 /// An object without its null fields.
 fn sparse(mut object: Value) -> Value {
     if let Some(fields) = object.as_object_mut() {

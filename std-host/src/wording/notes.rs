@@ -7,9 +7,10 @@ use recado_core::limits::{HELD, NOTICES, RESUMES};
 use recado_core::{
     Broker, Cause, Code, Envelope, Exchange, Hold, Need, Note, Obstacle, Refusal, State, Status,
 };
+use recado_shim::excerpt::clip;
 use recado_shim::printable_line;
 
-use super::{clip, refusals};
+use super::refusals;
 use crate::store::{Result, Store};
 
 /// The text of a note.

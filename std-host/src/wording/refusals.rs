@@ -5,9 +5,10 @@ use recado_core::limits::{
     UNREAD_NOTES,
 };
 use recado_core::{Address, Call, Code, Limit, Party, Refusal, Session, Status};
+use recado_shim::excerpt::clip;
 use serde_json::{Value, json};
 
-use super::{Asked, View, clip, notes, sparse};
+use super::{Asked, View, notes, sparse};
 use crate::operator::Failure;
 use crate::store::{Result, Store};
 

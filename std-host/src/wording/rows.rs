@@ -1,9 +1,10 @@
 //! Timeline rows: from core's, and to the operator's.
 
 use recado_core::{Address, Call, Cause, Decision, Party, Reason, Row, Time};
+use recado_shim::excerpt::clip;
 use serde_json::{Value, json};
 
-use super::{clip, notes, refusals, sparse, timestamp};
+use super::{notes, refusals, sparse, timestamp};
 use crate::scanner::Scanner;
 use crate::store::{Entry, Result, Store};
 

@@ -137,7 +137,7 @@ impl View<'_> {
         })
     }
 
-    fn machine_row(&self, machine: &Machine) -> view::Machine {
+    pub(super) fn machine_row(&self, machine: &Machine) -> view::Machine {
         let name = |&id| self.store.machine_name(id).to_owned();
         let settings = self.settings.machines.get(machine.name.as_str());
         view::Machine {

@@ -12,14 +12,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::engine::Engine;
+use crate::engine::rest::Rest;
 use crate::operator::view;
 use crate::store::Result;
 use crate::wording;
 
 /// The shortest rest between two comparisons.
 const REST: Duration = Duration::from_millis(50);
-/// Comparing takes at most one part in so many of the engine's time.
-const SHARE: u32 = 10;
 /// The exchanges that one host shows another: the newest that are open, and then finished ones.
 pub(super) const EXCHANGES: usize = 256;
 const FINISHED: u32 = 20;
@@ -49,7 +48,7 @@ pub struct Listing {
     /// Each as a [`Change`], in JSON.
     exchanges: BTreeMap<ExchangeId, String>,
     stirred: bool,
-    rested: Option<Instant>,
+    rest: Rest,
 }
 
 impl Listing {
@@ -62,9 +61,8 @@ impl Listing {
 impl Engine<'_> {
     /// How long until the next comparison, if one is wanted.
     pub(in crate::engine) fn listing_due_in(&self) -> Option<Duration> {
-        let Listing { stirred, rested, .. } = self.hosts.listing;
-        let rest = || rested?.checked_duration_since(Instant::now());
-        (stirred && !self.hosts.near.is_empty()).then(|| rest().unwrap_or_default())
+        let Listing { stirred, rest, .. } = self.hosts.listing;
+        (stirred && !self.hosts.near.is_empty()).then(|| rest.left())
     }
 
     /// Tells the hosts that mirror this one what has changed since they were last told.
@@ -88,8 +86,8 @@ impl Engine<'_> {
             near.iter().for_each(|&host| self.send_host(host, &frame));
         }
 
-        let rested = Some(began + REST.max(began.elapsed() * SHARE));
-        self.hosts.listing = Listing { sessions, exchanges, stirred: false, rested };
+        let rest = Rest::after(began, REST);
+        self.hosts.listing = Listing { sessions, exchanges, stirred: false, rest };
         Ok(())
     }
 

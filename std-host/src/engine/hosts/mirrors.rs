@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap};
 
 use recado_core::limits::{NAME_BYTES, PATH_BYTES, QUESTIONS, TITLE_CHARS};
 use recado_core::{ExchangeId, MachineId, MessageId, Name, SessionId};
+use recado_shim::excerpt::bounded;
 
 use super::listing::{Change, EXCHANGES, Particulars};
 use crate::engine::Engine;
 use crate::operator::view;
 use crate::store::Result;
-use crate::verdicts::{Hearsay, bounded};
+use crate::verdicts::Hearsay;
 
 /// Bytes in a title of the most characters.
 const TITLE_BYTES: usize = 4 * TITLE_CHARS;

@@ -13,16 +13,15 @@ mod roster;
 use std::collections::BTreeMap;
 
 use recado_core::hosts::{Crossing, Fate, HostToHost, Tidings};
-use recado_core::{
-    CallId, Code, Decision, Input, MachineId, MessageId, Party, Role, Screened, Standing,
-};
+use recado_core::{CallId, Code, Decision, Input, MachineId, MessageId, Party, Role, Standing};
 use recado_shim::frames;
+use recado_shim::os::now;
 
 use self::listing::Listing;
 pub use self::mirrors::Mirrors;
+use super::Engine;
 use super::actions::Action;
 use super::ledger::RECORD_BYTES;
-use super::{Engine, now};
 use crate::hosts::{News, Peer};
 use crate::machines::{Link, Received};
 use crate::store::{Entry, Result};
@@ -124,9 +123,7 @@ impl Engine<'_> {
                     self.take_snippet(&received.link, message, aside)?;
                 }
                 self.ledger.verdict = received.verdict.clone();
-                let verdict = received.verdict.as_ref().and_then(|verdict| verdict.as_ref().ok());
-                let screened =
-                    verdict.map(|it| Screened { flagged: it.flagged, hidden_path: false });
+                let screened = received.screened();
                 if let Tidings::Listed(card) = &tidings
                     && self.broker.by_original(host, card.id).is_none()
                 {

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 
 use recado_core::limits::{MACHINES, NAME_BYTES};
 use recado_core::{Machine, MachineId, Name, Reach, Role};
+use recado_shim::excerpt::bounded;
 
 use crate::engine::Engine;
 use crate::engine::actions::Action;
 use crate::store::Result;
-use crate::verdicts::bounded;
 
 impl Engine<'_> {
     /// Adds the other hosts to this one's machines. A name in the settings is never a near host's.
