@@ -13,6 +13,7 @@
 //! | `store` | SQLite |
 //! | `wording` | core's decisions as results, notes and timeline rows |
 //! | [`audit`] | forwarding the timeline to a collector |
+//! | `backoff` | how long to wait before trying a collector or another host again |
 //! | [`operator`] | the socket that the command line talks to it over |
 //! | [`screening`] | whether a text is an injection |
 //! | [`scanner`] | its second stage: ONNX Runtime, and a model for it |
@@ -24,6 +25,7 @@
 //! | [`demo`] | a tour with scripted agents |
 
 pub mod audit;
+mod backoff;
 pub mod cli;
 pub mod console;
 pub mod daemon;

@@ -3,13 +3,13 @@
 //! The cursor passes a row only when the collector has answered for it with a success. OTLP would
 //! have a client drop what gets any status but four; here it waits, for a wrong key can be mended.
 
-use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use super::collector::{Answer, Collector};
 use super::{Forwarded, KIND, Trouble, records};
+use crate::backoff::Backoff;
 use crate::settings::Audit;
 use crate::store::{self, Entry, Query, Store};
 
@@ -18,9 +18,9 @@ const BATCH_ROWS: usize = 512;
 const BATCH_BYTES: usize = 512 << 10;
 /// How long a row waits for others. Each batch costs the engine a commit.
 const LINGER: Duration = Duration::from_millis(200);
-/// The first pause after a failure, which doubles up to the longest.
-const FIRST_PAUSE: Duration = Duration::from_millis(500);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// The pause after a failure.
+const RETRY: Backoff =
+    Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(30) };
 /// The longest `Retry-After` that is obeyed.
 const LONGEST_ASKED: Duration = Duration::from_secs(60 * 60);
 
@@ -145,11 +145,9 @@ fn rest(bell: &Receiver<()>, pause: Duration) -> bool {
     }
 }
 
-/// The pause after so many failures in a row. Its jitter keeps hosts from coming back together.
+/// The pause after so many failures in a row, or the longer one that the collector has asked for.
 fn back_off(failures: u32, asked: Option<Duration>) -> Duration {
-    let full = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(failures - 1)).min(LONGEST_PAUSE);
-    let percent = 50 + RandomState::new().hash_one(failures) % 51;
-    (full * percent as u32 / 100).max(asked.unwrap_or_default().min(LONGEST_ASKED))
+    RETRY.pause(failures - 1).max(asked.unwrap_or_default().min(LONGEST_ASKED))
 }
 
 #[cfg(test)]
@@ -164,6 +162,6 @@ mod tests {
         let minute = Duration::from_secs(60);
         assert_eq!(back_off(1, Some(minute)), minute);
         assert_eq!(back_off(1, Some(Duration::MAX)), LONGEST_ASKED);
-        assert!(back_off(7, Some(Duration::ZERO)) >= LONGEST_PAUSE / 2);
+        assert!(back_off(7, Some(Duration::ZERO)) >= RETRY.longest / 2);
     }
 }

@@ -16,10 +16,11 @@ pub mod otlp;
 mod records;
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::settings::Audit;
@@ -67,12 +68,12 @@ struct Trouble(Arc<Mutex<Option<String>>>);
 
 impl Trouble {
     fn get(&self) -> Option<String> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.0.lock().clone()
     }
 
     /// An outage is two lines in the log, however long it lasts.
     fn set(&self, now: Option<String>) {
-        let mut last = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last = self.0.lock();
         match &now {
             _ if *last == now => {}
             Some(cause) => tracing::warn!("audit: rows wait, because {cause}"),

@@ -2,11 +2,12 @@
 
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use recado_core::Code;
 use recado_shim::home::Home;
 use serde::de::DeserializeOwned;
@@ -89,7 +90,7 @@ impl Watch {
             loop {
                 let stream = UnixStream::connect(home.operator_socket()).ok().map(Arc::new);
                 match line.lock() {
-                    Ok(mut line) if !line.dropped => line.stream.clone_from(&stream),
+                    mut line if !line.dropped => line.stream.clone_from(&stream),
                     _ => return,
                 }
                 let mut seen = None;
@@ -131,10 +132,9 @@ fn next<T: DeserializeOwned>(
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        if let Ok(mut line) = self.0.lock() {
-            line.dropped = true;
-            // That wakes the thread, and tells the host to stop looking.
-            line.stream.take().map(|stream| stream.shutdown(Shutdown::Both));
-        }
+        let mut line = self.0.lock();
+        line.dropped = true;
+        // That wakes the thread, and tells the host to stop looking.
+        line.stream.take().map(|stream| stream.shutdown(Shutdown::Both));
     }
 }

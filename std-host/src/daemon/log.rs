@@ -9,10 +9,11 @@ use std::mem::MaybeUninit;
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::thread;
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use recado_shim::home::Home;
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
@@ -73,7 +74,7 @@ pub fn bound(home: &Home) {
         let mut buffer = [MaybeUninit::uninit(); 1024];
         let mut writes = inotify::Reader::new(&bounded.inotify, &mut buffer);
         while rustix::io::retry_on_intr(|| writes.next().map(drop)).is_ok() {
-            let logs = bounded.logs.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            let logs = bounded.logs.lock().clone();
             logs.iter().for_each(|log| drop(rotate(log)));
         }
     });
@@ -83,7 +84,7 @@ pub fn bound(home: &Home) {
 pub fn bound_too(log: PathBuf) {
     let Some(Bounded { inotify, logs }) = BOUNDED.get() else { return };
     match open(&log).and_then(|_| Ok(inotify::add_watch(inotify, &log, WatchFlags::MODIFY)?)) {
-        Ok(_) => _ = logs.lock().unwrap_or_else(PoisonError::into_inner).insert(log),
+        Ok(_) => _ = logs.lock().insert(log),
         Err(error) => tracing::warn!("{} may grow without bound: {error:#}", log.display()),
     }
 }

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use recado_core::{Code, MessageId};
 use recado_shim::files::Line;
 use recado_shim::guest::Stream;
@@ -61,7 +62,7 @@ impl Carrier {
     /// Queues a job, in place of any other for its message.
     pub fn start(self: &Arc<Self>, job: Job) {
         let running = Arc::new(Running { job, stop: CancellationToken::new() });
-        let mut jobs = self.jobs();
+        let mut jobs = self.jobs.lock();
         let turn = jobs.turns.queue(&running.job);
         if let Some(earlier) = jobs.running.insert(running.id(), running.clone()) {
             earlier.stop.cancel();
@@ -99,13 +100,13 @@ impl Carrier {
     /// Ends the jobs that need this link, which has closed.
     pub fn lost(&self, link: &Link) {
         let needs = |it: &&Arc<Running>| it.job.task.ends().contains(&Some(link));
-        let stranded: Vec<_> = self.jobs().running.values().filter(needs).cloned().collect();
+        let stranded: Vec<_> = self.jobs.lock().running.values().filter(needs).cloned().collect();
         stranded.iter().for_each(|running| self.finish(running, Err(Setback::lost(link))));
     }
 
     /// Stops a message's job without a word, and removes what the host has of its files.
     pub fn discard(&self, message: MessageId) {
-        if let Some(running) = self.jobs().running.remove(&message) {
+        if let Some(running) = self.jobs.lock().running.remove(&message) {
             running.stop.cancel();
         }
         let spool = self.means.spool.clone();
@@ -115,7 +116,7 @@ impl Carrier {
     /// Begins afresh, for a broker that has just been opened and will ask for its jobs again. Of the
     /// spool, only these messages' parcels stay.
     pub fn sweep(&self, pending: &[MessageId]) {
-        self.jobs().running.drain().for_each(|(_, running)| running.stop.cancel());
+        self.jobs.lock().running.drain().for_each(|(_, running)| running.stop.cancel());
         let strays = self.means.spool.strays(pending);
         let remove = move || strays.iter().for_each(|path| _ = recado_shim::files::remove(path));
         self.means.runtime.spawn_blocking(remove);
@@ -123,7 +124,7 @@ impl Carrier {
 
     /// Ends a job and tells the engine, unless it has been ended already.
     fn finish(&self, running: &Running, outcome: Result<Done, Setback>) {
-        let mut jobs = self.jobs();
+        let mut jobs = self.jobs.lock();
         if !running.stop.is_cancelled() {
             running.stop.cancel();
             jobs.running.remove(&running.id());
@@ -135,10 +136,6 @@ impl Carrier {
                 }
             }
         }
-    }
-
-    fn jobs(&self) -> MutexGuard<'_, Jobs> {
-        self.jobs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use recado_core::parcel::Ticket;
 use recado_core::wire::HostToGuest;
 use recado_shim::frames;
@@ -28,7 +28,7 @@ impl Tickets {
         getrandom(&mut ticket.0, GetRandomFlags::empty())?;
         let (sender, connection) = oneshot::channel();
         {
-            let mut issued = self.issued();
+            let mut issued = self.0.lock();
             issued.retain(|_, (_, job)| !job.is_closed());
             issued.insert(ticket, (link.machine().to_owned(), sender));
         }
@@ -38,13 +38,9 @@ impl Tickets {
 
     /// Hands a connection to the job that waits for it, if that gave this ticket to this machine.
     pub fn redeem(&self, machine: &str, ticket: Ticket, stream: Stream) -> io::Result<()> {
-        let mut issued = self.issued();
+        let mut issued = self.0.lock();
         let taken = issued.get(&ticket).is_some_and(|(holder, _)| holder == machine)
             && issued.remove(&ticket).is_some_and(|(_, job)| job.send(stream).is_ok());
         taken.then_some(()).ok_or_else(|| io::Error::other("its ticket for files is not valid"))
-    }
-
-    fn issued(&self) -> MutexGuard<'_, Issued> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use recado_core::hosts::HostToHost;
 use recado_core::limits::{MACHINES, NAME_BYTES};
 use recado_core::{Name, wire};
@@ -25,7 +26,7 @@ struct Doors(Mutex<HashMap<String, Arc<Door>>>);
 
 impl Doors {
     fn of(&self, key: &str, name: &str) -> Option<Arc<Door>> {
-        let mut doors = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut doors = self.0.lock();
         if doors.len() >= MACHINES {
             doors.retain(|_, door| Arc::strong_count(door) > 1);
         }

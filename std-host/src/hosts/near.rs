@@ -9,20 +9,20 @@ use recado_core::hosts::HostToHost;
 use recado_core::wire;
 use recado_shim::guest::Stream;
 use recado_shim::os;
-use rustix::rand::{GetRandomFlags, getrandom};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::problem::{Ending, Problem, diagnose};
 use super::ssh::Ssh;
 use super::traffic::{Greeting, HANDSHAKE, RELEASE, hear, say};
 use super::{Border, News, Peer};
+use crate::backoff::Backoff;
 use crate::machines::Door;
 use crate::settings::{Host, Settings};
 use crate::verdicts::WITHHELD;
 
-/// The pause before dialling again. It doubles with each failure in a row, up to the longest.
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+/// The pause before dialling again.
+const REDIAL: Backoff =
+    Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(30) };
 /// A link that lasted this long was no failure.
 const STEADY: Duration = Duration::from_secs(1);
 
@@ -68,7 +68,7 @@ impl Border {
                 told = Some(problem);
             }
             failures = if lasted >= Some(STEADY) { 0 } else { failures + 1 };
-            if door.shut.run_until_cancelled(sleep(pause(failures))).await.is_none() {
+            if door.shut.run_until_cancelled(sleep(REDIAL.pause(failures))).await.is_none() {
                 return;
             }
         }
@@ -123,26 +123,6 @@ impl Border {
             Some(quote) if self.verdicts.passes(name, &quote).await => format!("{cause} [{quote}]"),
             Some(_) => format!("{cause} {WITHHELD}"),
             None => cause,
-        }
-    }
-}
-
-/// Up to half is taken off at random, so that hosts that lost a server together do not return so.
-fn pause(failures: u32) -> Duration {
-    let full = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(failures)).min(LONGEST_PAUSE);
-    let mut chance = [0];
-    let _ = getrandom(&mut chance, GetRandomFlags::empty());
-    full - full * u32::from(chance[0]) / 512
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_pause_doubles_up_to_a_limit() {
-        for (failures, millis) in [(0, 100), (1, 200), (8, 25_600), (9, 30_000), (9999, 30_000)] {
-            assert!((millis / 2..=millis).contains(&pause(failures).as_millis()), "{failures}");
         }
     }
 }

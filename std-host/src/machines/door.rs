@@ -1,9 +1,10 @@
 //! What all of one machine's connections share, so that opening more of them gains nothing.
 
 use std::fmt::Display;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use recado_core::limits::FRAME_BYTES;
 use recado_shim::Porch;
 use tokio::sync::{Notify, OwnedSemaphorePermit, Semaphore};
@@ -86,7 +87,7 @@ impl Door {
     /// Ends the machine's link, with all that is queued on it. Gives what will end the next one.
     pub fn replace_link(&self) -> CancellationToken {
         let next = self.shut.child_token();
-        self.link().replace(next.clone()).inspect(CancellationToken::cancel);
+        self.link.lock().replace(next.clone()).inspect(CancellationToken::cancel);
         next
     }
 
@@ -94,14 +95,12 @@ impl Door {
     /// and each roll call would count the other's sessions as lost. The local guest is never
     /// pinged, and its lock does this job.
     pub async fn is_served(&self) -> bool {
-        let Some(ended) = self.link().clone().filter(|_| self.pace.is_some()) else { return false };
+        let Some(ended) = self.link.lock().clone().filter(|_| self.pace.is_some()) else {
+            return false;
+        };
         let answered = ended.run_until_cancelled(self.answered.notified());
         self.challenged.notify_one();
         timeout(CHALLENGE, answered).await == Ok(Some(()))
-    }
-
-    fn link(&self) -> MutexGuard<'_, Option<CancellationToken>> {
-        self.link.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Logs a fault of the machine's, unless there have been many lately.

@@ -1,8 +1,9 @@
 //! The way to one guest or other host, as the engine holds it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use recado_core::limits::{FRAME_BYTES, NAME_BYTES};
 use tokio::sync::Notify;
 
@@ -106,7 +107,7 @@ impl Link {
     /// Queues a frame. It never waits: a guest that has fallen too far behind loses its link, and
     /// what it missed is repeated on its next.
     pub fn send(&self, frame: Vec<u8>) {
-        let mut outbox = self.outbox();
+        let mut outbox = self.0.outbox.lock();
         if outbox.bytes.len() > if self.tunnel().is_some() { HOST_BACKLOG } else { BACKLOG } {
             *outbox = Outbox { bytes: Vec::new(), closed: true };
         } else if !outbox.closed {
@@ -117,20 +118,20 @@ impl Link {
 
     /// Closes the link, after what is queued.
     pub fn close(&self) {
-        self.outbox().closed = true;
+        self.0.outbox.lock().closed = true;
         self.0.changed.notify_one();
     }
 
     /// Closes the link, and drops what is queued.
     pub(crate) fn abandon(&self) {
-        *self.outbox() = Outbox { bytes: Vec::new(), closed: true };
+        *self.0.outbox.lock() = Outbox { bytes: Vec::new(), closed: true };
     }
 
     /// All that is queued, or `None` once the link is closed. Cancelling the wait loses nothing.
     pub(crate) async fn outgoing(&self) -> Option<Vec<u8>> {
         loop {
             {
-                let mut outbox = self.outbox();
+                let mut outbox = self.0.outbox.lock();
                 if !outbox.bytes.is_empty() || outbox.closed {
                     return Some(std::mem::take(&mut outbox.bytes))
                         .filter(|bytes| !bytes.is_empty());
@@ -138,10 +139,6 @@ impl Link {
             }
             self.0.changed.notified().await;
         }
-    }
-
-    fn outbox(&self) -> MutexGuard<'_, Outbox> {
-        self.0.outbox.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

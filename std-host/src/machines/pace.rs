@@ -4,9 +4,9 @@
 //! send. So each machine also pays for what its frames cost, and is not read while it is in debt.
 //! Nothing is dropped: the guest only waits.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
 /// A machine may keep the host busy for one part in so many of the time.
@@ -54,7 +54,7 @@ impl Default for Seldom {
 impl Seldom {
     /// Whether it may happen now. If so, it is counted.
     pub fn allows(&self) -> bool {
-        let mut bucket = lock(&self.0);
+        let mut bucket = self.0.lock();
         bucket.debt().is_zero().then(|| bucket.add(ALERT_EVERY)).is_some()
     }
 }
@@ -80,24 +80,20 @@ impl Default for Pace {
 impl Pace {
     /// Counts work that took this long, and added so many bytes to the store.
     pub fn charge(&self, work: Duration, stored: usize) {
-        lock(&self.time).add(work * TIME_SHARE);
-        lock(&self.disk).add(Duration::from_secs(stored as u64) / DISK_RATE);
+        self.time.lock().add(work * TIME_SHARE);
+        self.disk.lock().add(Duration::from_secs(stored as u64) / DISK_RATE);
     }
 
     /// Waits until the machine is within its share.
     pub async fn wait(&self) {
         loop {
-            let debt = lock(&self.time).debt().max(lock(&self.disk).debt());
+            let debt = self.time.lock().debt().max(self.disk.lock().debt());
             if debt.is_zero() {
                 return;
             }
             sleep_until(Instant::now() + debt).await;
         }
     }
-}
-
-fn lock(bucket: &Mutex<Bucket>) -> MutexGuard<'_, Bucket> {
-    bucket.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

@@ -7,11 +7,11 @@ use ort::environment::Environment;
 use ort::logging::LogLevel;
 use ort::session::Session;
 use ort::value::{DynValue, Outlet, Tensor, TensorElementType};
+use parking_lot::FairMutex;
 use tokenizers::{Encoding, PostProcessor, Tokenizer, TruncationDirection};
 
 use super::labels::Labels;
 use super::model::{Description, Files, GRAPH, Graph};
-use super::turns::Turns;
 use crate::screening::{self, Finding, Judge};
 
 /// A window shares half of its tokens with the next, up to this many. So a phrase of that length
@@ -99,7 +99,8 @@ struct Network {
     fixed: Option<(usize, u32)>,
     inputs: Vec<Input>,
     output: String,
-    session: Turns<Session>,
+    /// Fair, or a text of many windows would take it again and again while a short one waits.
+    session: FairMutex<Session>,
 }
 
 impl Network {
@@ -118,7 +119,7 @@ impl Network {
         let output = outputs.clone().find(|&name| name == "logits").or(outputs.next());
         let output = output.with_context(|| format!("{GRAPH} has no output"))?.to_owned();
         let fixed = length.map(|length| (length, padding));
-        Ok(Self { tokenizer, room, fixed, inputs, output, session: Turns::new(session) })
+        Ok(Self { tokenizer, room, fixed, inputs, output, session: FairMutex::new(session) })
     }
 
     /// All of the passage's tokens, in windows that overlap. None if it has no token.
@@ -135,13 +136,12 @@ impl Network {
             input.tensor(&window, self.fixed).map(|tensor| (input.name.as_str(), tensor))
         });
         let inputs = inputs.collect::<ort::Result<Vec<_>>>()?;
-        self.session.take(|session| {
-            let outputs = session.run(inputs).with_context(|| format!("{GRAPH} does not run"))?;
-            let output = outputs.get(&self.output).context("its output is missing")?;
-            let (shape, logits) = output.try_extract_tensor::<f32>()?;
-            ensure!(shape.len() <= 2, "it is no text classifier: its output has the shape {shape}");
-            Ok(logits.to_vec())
-        })
+        let mut session = self.session.lock();
+        let outputs = session.run(inputs).with_context(|| format!("{GRAPH} does not run"))?;
+        let output = outputs.get(&self.output).context("its output is missing")?;
+        let (shape, logits) = output.try_extract_tensor::<f32>()?;
+        ensure!(shape.len() <= 2, "it is no text classifier: its output has the shape {shape}");
+        Ok(logits.to_vec())
     }
 }
 

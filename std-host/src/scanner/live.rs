@@ -1,10 +1,11 @@
 //! Keeps a host's screener supplied with what the settings ask for. Nothing here makes its caller
 //! wait: models load on threads of their own, and only the newest load counts.
 
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use recado_shim::home::Home;
 
 use super::{Opened, Progress, State, failure};
@@ -61,7 +62,7 @@ impl Scanner {
     }
 
     fn current(&self) -> MutexGuard<'_, Current> {
-        self.0.current.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0.current.lock()
     }
 
     fn begin(&self, current: &mut Current) {
@@ -136,9 +137,8 @@ impl Scanner {
 
     /// Waits for so long. None, and sooner, if a newer round begins.
     fn outlasts(&self, round: u64, time: Duration) -> Option<MutexGuard<'_, Current>> {
-        let waited =
-            self.0.changed.wait_timeout_while(self.current(), time, |it| it.round == round);
-        let (current, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        let mut current = self.current();
+        self.0.changed.wait_while_for(&mut current, |it| it.round == round, time);
         (current.round == round).then_some(current)
     }
 

@@ -12,7 +12,6 @@
 //! | `model` | a model's files, built in or in a folder |
 //! | `labels` | which of its outputs mean an injection |
 //! | `classifier` | a passage's score, window by window |
-//! | `turns` | sharing the classifier fairly |
 //! | `live` | keeping a host's screener supplied, in the background |
 
 mod classifier;
@@ -22,7 +21,6 @@ mod labels;
 mod live;
 mod model;
 mod runtime;
-mod turns;
 mod wheel;
 
 use std::path::{Path, PathBuf};

@@ -3,12 +3,12 @@
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, PoisonError};
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow};
 use ort::environment::Environment;
 use ort::logging::LogLevel;
+use parking_lot::Mutex;
 use recado_shim::home::Home;
 
 use crate::settings::Runtime;
@@ -116,7 +116,7 @@ fn library_at(place: &Path) -> Option<PathBuf> {
 
 /// The runtime that this process has, or else the first of these that loads.
 pub fn load_first(libraries: &[Library]) -> Result<Loaded> {
-    let mut loaded = LOADED.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut loaded = LOADED.lock();
     if let Some(loaded) = &*loaded {
         return Ok(loaded.clone());
     }
@@ -151,7 +151,7 @@ fn load(path: &Path) -> Result<Environment> {
 
 /// Notes that the library which was loaded now lies at `path`.
 pub fn moved(path: &Path) {
-    if let Some(loaded) = &mut *LOADED.lock().unwrap_or_else(PoisonError::into_inner) {
+    if let Some(loaded) = &mut *LOADED.lock() {
         path.clone_into(&mut loaded.path);
     }
 }

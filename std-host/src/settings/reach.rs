@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::document::unknown;
@@ -20,7 +20,7 @@ pub fn save_reach(
     machine: &str,
     reach: Option<&[String]>,
 ) -> Result<(String, Option<Vec<String>>)> {
-    let _turn = EDITING.lock().unwrap_or_else(PoisonError::into_inner);
+    let _turn = EDITING.lock();
     let path = file.display();
     let bytes = source::read(file).with_context(|| format!("{path} cannot be read"))?;
     let bytes = bytes.unwrap_or_default();

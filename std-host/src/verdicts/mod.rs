@@ -13,9 +13,10 @@ mod lanes;
 #[cfg(test)]
 mod tests;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::runtime;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
@@ -45,13 +46,13 @@ impl Verdicts {
 
     /// Has a job done after the earlier ones of its lane. This does not wait.
     pub fn queue(self: &Arc<Self>, lane: Lane, job: impl FnOnce(&Screener) + Send + 'static) {
-        let mut next = self.lanes().add(lane, Box::new(job));
+        let mut next = self.lanes.lock().add(lane, Box::new(job));
         if next.is_some() {
             let verdicts = self.clone();
             self.runtime.spawn_blocking(move || {
                 while let Some((lane, job)) = next {
                     job(&verdicts.screener);
-                    next = verdicts.lanes().finish(lane);
+                    next = verdicts.lanes.lock().finish(lane);
                 }
             });
         }
@@ -76,9 +77,5 @@ impl Verdicts {
             Some(Ok(verdict)) => !verdict.flagged,
             Some(Err(_)) | None => Screener::default().passes(text),
         }
-    }
-
-    fn lanes(&self) -> MutexGuard<'_, Lanes<Job>> {
-        self.lanes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -5,10 +5,10 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::process::{self, Command, Stdio};
-use std::sync::Mutex;
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::cue::{Cue, Finished, Portrait, READY, Reply};
@@ -60,7 +60,7 @@ impl Agent {
         for line in io::stdin().lines() {
             let line = line?;
             begin_turn()?;
-            self.typed.lock().unwrap().push(line);
+            self.typed.lock().push(line);
         }
         Ok(())
     }
@@ -74,7 +74,7 @@ impl Agent {
     }
 
     fn follow(&self, cue: Cue) -> Result<Value> {
-        let shim = || self.shim.lock().unwrap();
+        let shim = || self.shim.lock();
         match cue {
             Cue::Send(line) => {
                 trace::sent(&line);
@@ -97,7 +97,7 @@ impl Agent {
                     shim_pid: shim.pid,
                     arguments: self.arguments.clone(),
                     folder: env::current_dir()?,
-                    typed: self.typed.lock().unwrap().clone(),
+                    typed: self.typed.lock().clone(),
                     greeting: shim.greeting.clone(),
                 }));
             }

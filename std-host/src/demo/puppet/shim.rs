@@ -2,10 +2,11 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
-use std::sync::{Arc, Condvar, Mutex};
+use std::sync::Arc;
 use std::{env, thread};
 
 use anyhow::{Context, Result};
+use parking_lot::{Condvar, Mutex};
 use serde_json::{Value, json};
 
 /// A running `recado mcp`.
@@ -72,7 +73,8 @@ impl Responses {
     pub fn take(&self, id: &Value) -> Result<Value> {
         let find = |written: &Written| written.responses.iter().position(|one| one["id"] == *id);
         let waiting = |written: &mut Written| find(written).is_none() && !written.ended;
-        let mut written = self.changed.wait_while(self.written.lock().unwrap(), waiting).unwrap();
+        let mut written = self.written.lock();
+        self.changed.wait_while(&mut written, waiting);
         let index = find(&written).context("the shim stopped without a response")?;
         Ok(written.responses.remove(index))
     }
@@ -82,11 +84,11 @@ impl Responses {
         let lines = BufReader::new(output).lines();
         for message in lines.map_while(|line| serde_json::from_str::<Value>(&line.ok()?).ok()) {
             if message.get("method").is_none() {
-                self.written.lock().unwrap().responses.push(message);
+                self.written.lock().responses.push(message);
                 self.changed.notify_all();
             }
         }
-        self.written.lock().unwrap().ended = true;
+        self.written.lock().ended = true;
         self.changed.notify_all();
         let _ = child.wait();
     }
