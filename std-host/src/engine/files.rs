@@ -6,7 +6,7 @@ use recado_core::{CallId, Code, Envelope, Input, Kind, MachineId, Role, Route, S
 use super::Engine;
 use super::actions::Action;
 use crate::files::{Done, Job, Setback, Task};
-use crate::store::{Message, Result};
+use crate::store::{Dossier, Message, Result};
 
 impl Engine<'_> {
     /// Has a message's files copied by a route, or without one surveyed.
@@ -31,7 +31,7 @@ impl Engine<'_> {
         self.actions.push(Action::Carry(Box::new(Job {
             task,
             message: Message { envelope: *envelope, ..store.message(envelope.id)? },
-            folder: dossier.and_then(|dossier| dossier.folder),
+            folder: dossier.as_ref().and_then(Dossier::real_folder).map(str::to_owned),
             call: call.map(|call| (envelope.from.into(), call)),
             original,
         })));

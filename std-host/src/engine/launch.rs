@@ -10,7 +10,6 @@ use super::Engine;
 use super::ledger::Ledger;
 use crate::settings::Settings;
 use crate::store::{Dossier, Result};
-use crate::verdicts::WITHHELD;
 
 /// The profile with this name, in any letter case, and its name as the settings spell it.
 pub fn profile<'a>(settings: &'a Settings, name: &str) -> Option<(&'a String, &'a Profile)> {
@@ -27,13 +26,9 @@ pub fn plan_delegate(ledger: &Ledger, brief: &Envelope, delegation: &Delegation<
     let agent = profile(&ledger.settings, delegation.agent.unwrap_or(&asker.agent));
     let agent = agent.map(|(name, _)| name.clone()).unwrap_or_default();
     let beside = ledger.store.locate(brief.to)?.1 == brief.origin;
-    let folder = match &asker.place {
-        Place::Folder(real) if asker.folder.as_deref() == Some(WITHHELD) => real.to_str(),
-        _ => asker.folder.as_deref(),
-    };
     let dossier = Dossier {
         title: Some(delegation.title.to_owned()),
-        place: place(delegation, folder.filter(|_| beside), delegate),
+        place: place(delegation, asker.real_folder().filter(|_| beside), delegate),
         // A mode is a word of one agent's. The guest uses it only if it is within the delegate's class.
         mode: asker.mode.filter(|_| agent == asker.agent),
         agent,
@@ -73,6 +68,7 @@ impl Engine<'_> {
         notice: Option<Notice>,
     ) -> Result<(Plan, Option<Notice>)> {
         let dossier = self.ledger.store.dossier(id)?;
+        let folder = dossier.real_folder().filter(|_| dossier.ran).map(PathBuf::from);
         let session = self.broker.session(id);
         let delegate = session.is_some_and(|session| session.parent.is_some());
         let (prompt, notice) = match dossier.prompt.filter(|_| !dossier.ran) {
@@ -87,10 +83,7 @@ impl Engine<'_> {
         let plan = Plan {
             name: session.map(|session| session.label().to_string()).unwrap_or_default(),
             agent: dossier.agent,
-            place: dossier
-                .folder
-                .filter(|folder| dossier.ran && folder != WITHHELD)
-                .map_or(dossier.place, |folder| Place::Folder(folder.into())),
+            place: folder.map_or(dossier.place, Place::Folder),
             prompt,
             resume: dossier.ran.then_some(Resume { conversation: dossier.conversation }),
             class: session.map_or(Class::Prompts, |session| session.launch_class(allowed)),

@@ -4,11 +4,10 @@ use recado_core::limits::{NAME_BYTES, PATH_BYTES};
 use recado_core::wire::{Ending, ProjectFile, Report};
 use recado_core::{Class, Input, MachineId, Opening, Policy, Refusal, SessionId};
 use recado_shim::excerpt::bounded;
-use recado_shim::guest::Place;
 
 use super::{Engine, launch};
 use crate::settings::parse_project;
-use crate::store::{Dossier, Result};
+use crate::store::Result;
 use crate::verdicts::{Hearsay, WITHHELD};
 
 /// The most that a guest can put in a session's dossier.
@@ -39,7 +38,7 @@ impl Engine<'_> {
                 Report::Placed { folder, branch, left_behind } => {
                     let branch = branch.map(|branch| hearsay.listable(branch).to_owned());
                     store.amend_dossier(id, |it| {
-                        place(it, folder, hearsay.listable(folder));
+                        it.set_folder(folder, hearsay.listable(folder));
                         // A resume finds its worktree as a plain folder.
                         it.branch = branch.or(it.branch.take());
                         it.left_behind |= left_behind;
@@ -103,19 +102,11 @@ impl Engine<'_> {
             self.ledger.added += DOSSIER_BYTES;
             self.ledger.store.set_token(id, token)?;
             self.ledger.store.amend_dossier(id, |dossier| {
-                place(dossier, folder, shown);
+                dossier.set_folder(folder, shown);
                 (dossier.agent, dossier.ran) = (agent.to_owned(), true);
                 dossier.conversation = conversation.map(|it| bounded(it, PATH_BYTES).to_owned());
             })?;
         }
         Ok(joined.and_then(|id| id.ok_or(Refusal::NoIdentity)))
-    }
-}
-
-/// Notes a session's folder as it is `shown`. One that is withheld is kept where only a launch looks.
-fn place(dossier: &mut Dossier, folder: &str, shown: &str) {
-    dossier.folder = Some(shown.to_owned());
-    if shown == WITHHELD {
-        dossier.place = Place::Folder(bounded(folder, PATH_BYTES).into());
     }
 }

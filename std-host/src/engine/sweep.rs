@@ -63,12 +63,13 @@ impl Engine<'_> {
         let mut folders = Vec::new();
         for session in self.broker.sessions().filter(|it| it.machine == machine) {
             let dossier = self.ledger.store.dossier(session.id)?;
+            let folder = dossier.real_folder().map(PathBuf::from);
             let planned = match dossier.place {
                 Place::Folder(folder) | Place::Worktree { source: folder, .. } => Some(folder),
                 Place::Fresh => None,
             };
-            let folder = dossier.folder.map(PathBuf::from).or(planned);
-            folders.extend(folder.map(|folder| (format!("@{}", session.label()), folder)));
+            folders
+                .extend(folder.or(planned).map(|folder| (format!("@{}", session.label()), folder)));
         }
         Ok(folders)
     }

@@ -1,6 +1,8 @@
 //! Sessions.
 
+use recado_core::limits::PATH_BYTES;
 use recado_core::{Life, Lookup, MachineId, Party, Policy, Prefix, Session, SessionId};
+use recado_shim::excerpt::bounded;
 use recado_shim::guest::Place;
 use rusqlite::types::Type;
 use rusqlite::{Row, params};
@@ -9,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::columns::{Columns, Json, Text, bits};
 use super::{Error, Result, Store, expected};
 use crate::settings::{policy_from_text, policy_to_text};
+use crate::verdicts::WITHHELD;
 
 /// What is known of a session that no rule depends on: what it is, and how to launch it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -21,7 +24,7 @@ pub struct Dossier {
     pub machine: Option<String>,
     /// Where it is to be launched first.
     pub place: Place,
-    /// Where its guest has put it.
+    /// Where its guest has put it, as that may be shown.
     pub folder: Option<String>,
     /// The branch of the worktree that was made for it.
     pub branch: Option<String>,
@@ -41,6 +44,24 @@ pub struct Dossier {
     pub project_problem: Option<String>,
     /// The needs that `notify_command` was run for, and that are not known to be over.
     pub alerted: Vec<String>,
+}
+
+impl Dossier {
+    /// Notes its folder, and how that may be `shown`. One that is withheld is kept in `place`.
+    pub fn set_folder(&mut self, folder: &str, shown: &str) {
+        self.folder = Some(shown.to_owned());
+        if shown == WITHHELD {
+            self.place = Place::Folder(bounded(folder, PATH_BYTES).into());
+        }
+    }
+
+    /// Its folder, even if that is withheld. This is for its guest, and no agent is to see it.
+    pub fn real_folder(&self) -> Option<&str> {
+        match (self.folder.as_deref()?, &self.place) {
+            (WITHHELD, Place::Folder(real)) => real.to_str(),
+            (folder, _) => Some(folder),
+        }
+    }
 }
 
 impl Store {
