@@ -267,6 +267,7 @@ impl Engine<'_> {
         match event {
             Event::Configured(settings) => _ = self.ledger.configure(settings.clone()),
             Event::Command(_, responder) | Event::Follow(_, responder) => {
+                self.waiting.forget(responder);
                 self.actions.push(Action::Respond(responder.clone(), Err(failure.clone())))
             }
             Event::Connected(link, _) => self.actions.push(Action::Close(link.clone())),

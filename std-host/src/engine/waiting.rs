@@ -36,6 +36,12 @@ impl Waiting {
     pub fn take_call(&mut self, from: Party, id: CallId) -> Option<Responder> {
         (from == Party::Operator).then(|| self.calls.remove(&id)).flatten()
     }
+
+    /// Forgets a command whose transaction was undone, and with it any session that it made.
+    pub fn forget(&mut self, responder: &Responder) {
+        self.calls.retain(|_, it| !it.same_channel(responder));
+        self.launches.retain(|it| !it.responder.same_channel(responder));
+    }
 }
 
 impl Engine<'_> {

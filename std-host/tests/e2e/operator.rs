@@ -150,3 +150,21 @@ fn settings_apply_without_a_restart_and_a_bad_file_keeps_the_last_good() {
     });
     web.refused("disabled", "list_peers", json!({}));
 }
+
+#[test]
+fn a_run_that_is_not_stored_fails_nothing_after_it() {
+    let team = Team::new();
+    assert!(team.rows(&["sessions"]).is_empty());
+    // A constraint that is checked last makes the commit itself fail, as a failing disk would.
+    let store = rusqlite::Connection::open(team.home.store()).unwrap();
+    let trap = "CREATE TABLE bait (n INTEGER PRIMARY KEY);
+        CREATE TABLE trap (n REFERENCES bait DEFERRABLE INITIALLY DEFERRED);
+        CREATE TRIGGER spring AFTER INSERT ON sessions BEGIN INSERT INTO trap VALUES (1); END";
+    store.execute_batch(trap).unwrap();
+
+    let said = team.recado_fails(&["run", "puppet", "--detach"]);
+    assert!(said.contains("nothing happened"), "{said}");
+    assert!(team.rows(&["sessions"]).is_empty());
+    let log = std::fs::read_to_string(team.home.path().join("host.log")).unwrap();
+    assert_eq!(log.matches("nothing was stored").count(), 1, "{log}");
+}
