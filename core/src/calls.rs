@@ -152,14 +152,6 @@ impl Step<'_, '_> {
             {
                 Err(Refusal::Failed(id, Code::Unavailable))
             }
-            // The operator's call outlasts its link, so the refusal of the first copy is on its way.
-            Some(Envelope {
-                id,
-                standing: Standing::Refused,
-                from: Party::Operator,
-                since,
-                ..
-            }) if since >= self.now - waited => Err(Refusal::Failed(id, Code::Unavailable)),
             Some(Envelope { kind, exchange: Some(exchange), .. }) if kind.ends_exchange() => {
                 self.reply(asked.from, asked.id, Reply::Concluded { exchange, set_aside: None });
                 Ok(())

@@ -102,6 +102,12 @@ pub struct CallId {
     pub number: u32,
 }
 
+impl CallId {
+    /// The link of the operator's calls that the host makes itself. No guest carries them, so they
+    /// outlast the local guest's link, and are never repeated.
+    pub const DIRECT: u64 = 0;
+}
+
 /// An id's text, or enough of its beginning to stand for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Prefix {

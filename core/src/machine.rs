@@ -10,7 +10,8 @@ use crate::time::Alarm;
 use crate::wire::{Ending, Order};
 use crate::word::words;
 use crate::{
-    Broker, Cause, Effect, Life, Limit, MachineId, Name, Party, Reach, Refusal, SessionId, Time,
+    Broker, CallId, Cause, Effect, Life, Limit, MachineId, Name, Party, Reach, Refusal, SessionId,
+    Time,
 };
 
 /// A place where agents run, as the settings describe it.
@@ -194,6 +195,9 @@ impl Step<'_, '_> {
     pub fn disconnected(&mut self, id: MachineId) {
         self.set_connection(id, Connection::Off);
         self.drop_calls(Party::Script(id), |_| true);
+        if id == MachineId::LOCAL {
+            self.drop_calls(Party::Operator, |call| call.link != CallId::DIRECT);
+        }
         if self.broker.is_host(id) {
             self.strand(id);
         }

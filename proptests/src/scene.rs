@@ -204,8 +204,8 @@ impl Scene {
     }
 }
 
-/// Whether this input means that nobody waits for a call any more. The operator's calls need not
-/// have come through the guest, so they outlast its link.
+/// Whether this input means that nobody waits for a call any more. The operator's direct calls
+/// outlast the guest's link.
 fn gives_up(ticket: Ticket, input: Input<'_>) -> bool {
     match input {
         Input::Call(it) => ticket.id == CallId { link: it.link, number: it.request.number },
@@ -214,7 +214,9 @@ fn gives_up(ticket: Ticket, input: Input<'_>) -> bool {
             (ticket.machine, ticket.caller, ticket.id.link) == (machine, caller, link)
         }
         Input::Connected(machine) | Input::Disconnected(machine) => {
-            ticket.machine == machine && (machine, ticket.caller) != (LOCAL, Caller::Operator)
+            ticket.machine == machine
+                && (machine, ticket.caller, ticket.id.link)
+                    != (LOCAL, Caller::Operator, CallId::DIRECT)
         }
         Input::Configure(setup) => setup.machines.iter().all(|it| it.id != ticket.machine),
         _ => false,

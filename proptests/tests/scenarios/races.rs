@@ -1,10 +1,10 @@
 //! Rare orders of events, each of which once told a sender something untrue, or nothing.
 
 use recado_core::limits::{BLOCKED_CALLS, DAY, SENDING};
-use recado_core::wire::{Caller, Ending};
-use recado_core::{Code, Input, Progress, Refusal, Reply, Screened, Span, Status};
+use recado_core::wire::{Caller, Ending, Request};
+use recado_core::{CallId, Code, Input, Progress, Refusal, Screened, Span, Status};
 use recado_proptests::tool::*;
-use recado_proptests::{HOST, LOCAL};
+use recado_proptests::{HOST, LOCAL, Ticket};
 
 use crate::hosts::{engage, linked};
 use crate::{NOTHING, apart, pair};
@@ -125,13 +125,16 @@ fn a_steer_that_the_far_host_withdraws_is_not_lost_in_silence() {
 }
 
 #[test]
-fn a_refusal_that_crosses_its_repeat_stays_true() {
-    let (mut scene, _, bob) = pair();
-    scene.verdict = None;
-    let ticket = scene.call_as(LOCAL, Caller::Operator, send("bob", "hello"));
-    scene.connect(LOCAL);
-    scene.happen(Input::Failed(bob, scene.last_message(), Code::NoSpace));
-    scene.repeat(ticket, send("bob", "hello"), Span::ZERO);
-    assert!(matches!(scene.reply(ticket), Some(Reply::Refused(_))));
-    assert_eq!(scene.broker().envelopes().count(), 0);
+fn a_call_that_will_be_repeated_is_not_answered_on_the_next_link() {
+    for (link, answered) in [(1, false), (CallId::DIRECT, true)] {
+        let (mut scene, _, bob) = pair();
+        scene.verdict = None;
+        let id = CallId { link, number: 1 };
+        let (ticket, call) =
+            (Ticket { machine: LOCAL, caller: Caller::Operator, id }, send("bob", "hi"));
+        scene.carry(ticket, &Request { number: 1, again: false, waited: Span::ZERO, call }, false);
+        scene.connect(LOCAL);
+        scene.happen(Input::Failed(bob, scene.last_message(), Code::NoSpace));
+        assert_eq!(scene.reply(ticket).is_some(), answered);
+    }
 }

@@ -54,10 +54,10 @@ impl Engine<'_> {
         self.feed_followers()
     }
 
-    /// Makes a call as the operator. Its link is this process's own.
+    /// Makes a call as the operator, with no guest between.
     pub(super) fn call(&mut self, call: Call<'_>, responder: &Responder) -> Met<()> {
         self.waiting.calls_made = self.waiting.calls_made.wrapping_add(1);
-        let id = CallId { link: std::process::id().into(), number: self.waiting.calls_made };
+        let id = CallId { link: CallId::DIRECT, number: self.waiting.calls_made };
         self.waiting.calls.insert(id, responder.clone());
         self.ledger.verdict = None;
         Ok(self.tell(Input::Call(Incoming {
