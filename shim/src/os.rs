@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
-use std::{fs, io, iter};
+use std::{env, fs, io, iter};
 
 use recado_core::Time;
 use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, Signal};
@@ -176,6 +176,14 @@ pub fn folder(pid: u32) -> io::Result<PathBuf> {
 /// A process whose working folder is this one, or lies in it.
 pub fn working_in(tree: &Path) -> Option<Status> {
     pids().filter(|&pid| folder(pid).is_ok_and(|it| it.starts_with(tree))).find_map(Status::of)
+}
+
+/// The path that this program was started from. After an upgrade, the new program lies there.
+pub fn own_program() -> io::Result<PathBuf> {
+    let running = env::current_exe()?;
+    let path = running.as_os_str().as_bytes();
+    // The kernel marks the path of a file that has been replaced.
+    Ok(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into())
 }
 
 /// The ids of this user's processes.

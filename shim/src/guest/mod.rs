@@ -45,10 +45,10 @@ mod worktree;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::LazyLock;
-use std::{env, fs};
 
 use anyhow::{Context, Result};
 use recado_core::SessionId;
@@ -149,7 +149,7 @@ impl Guest {
             home,
             lock,
             endpoint,
-            binary: env::current_exe().context("cannot find this program's own file")?,
+            binary: crate::os::own_program().context("cannot find this program's own file")?,
             roster,
             settings: RefCell::new(Rc::new(settings.unwrap_or_default())),
             sessions: RefCell::default(),

@@ -4,15 +4,13 @@
 //! exits: that leaves it no place under the agent, and none of its terminal, files or variables.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, parent_id};
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
 use recado_shim::home::{HOME_VARIABLE, Home, SESSION_VARIABLE};
-use recado_shim::os::Process;
+use recado_shim::os::{self, Process};
 use rustix::process::Signal;
 
 use crate::settings::Settings;
@@ -31,11 +29,7 @@ pub enum Role {
 
 /// A command line that runs `recado`, as it is on disk now, for this folder.
 pub fn recado(home: &Home) -> io::Result<Command> {
-    // After an upgrade the kernel marks the path, at which the new program lies.
-    let running = env::current_exe()?;
-    let path = running.as_os_str().as_bytes();
-    let path = std::ffi::OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path));
-    let mut command = Command::new(PathBuf::from(path));
+    let mut command = Command::new(os::own_program()?);
     command.env(HOME_VARIABLE, home.path()).stdin(Stdio::null()).stdout(Stdio::null());
     Ok(command)
 }

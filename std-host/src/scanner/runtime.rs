@@ -50,7 +50,7 @@ pub fn forbid_telemetry() -> Result<()> {
     if env::var_os(TELEMETRY_VARIABLE).is_some_and(|value| value == "1") {
         return Ok(());
     }
-    let again = env::current_exe().and_then(|program| {
+    let again = recado_shim::os::own_program().and_then(|program| {
         let mut arguments = env::args_os();
         let mut command = Command::new(program);
         command.arg0(arguments.next().unwrap_or_default()).args(arguments);

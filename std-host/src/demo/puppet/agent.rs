@@ -9,6 +9,7 @@ use std::{env, fs, thread};
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
+use recado_shim::os;
 use serde_json::{Value, json};
 
 use super::cue::{Cue, Finished, Portrait, READY, Reply};
@@ -114,7 +115,7 @@ impl Agent {
 }
 
 fn begin_turn() -> Result<()> {
-    run(env::current_exe()?, &["hook", "busy"], "").map(drop)
+    run(os::own_program()?, &["hook", "busy"], "").map(drop)
 }
 
 fn run(

@@ -3,10 +3,11 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::sync::Arc;
-use std::{env, thread};
+use std::thread;
 
 use anyhow::{Context, Result};
 use parking_lot::{Condvar, Mutex};
+use recado_shim::os;
 use serde_json::{Value, json};
 
 /// A running `recado mcp`.
@@ -21,7 +22,7 @@ pub struct Shim {
 impl Shim {
     /// Starts one, and shakes hands with it.
     pub fn start() -> Result<Self> {
-        let mut command = Command::new(env::current_exe()?);
+        let mut command = Command::new(os::own_program()?);
         let mut child = command.arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let output = child.stdout.take().context("the shim has no output")?;
         let responses = Arc::<Responses>::default();
