@@ -65,6 +65,13 @@ pub enum Action {
         #[arg(long = "as", value_name = "NAME")]
         pinned: Option<Name>,
     },
+    /// Print a shell's completions for this command
+    Completions {
+        /// The shell that will read them
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, in roff; `recado manual | man -l -` shows it
+    Manual,
     /// Run the host, and start it again if it dies
     #[command(hide = true)]
     Keeper,

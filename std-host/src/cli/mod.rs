@@ -14,6 +14,7 @@
 //! | `scan` | screening without a host |
 //! | `scanner` | installing stage two of screening |
 //! | `pieces` | cutting texts as screening does, for training |
+//! | `reference` | the manual page, and the shells' completions |
 //! | `output`, `table` | printing what others wrote, safely |
 
 mod arguments;
@@ -25,6 +26,7 @@ mod install;
 mod moment;
 mod output;
 mod pieces;
+mod reference;
 mod scan;
 mod scanner;
 mod sessions;
@@ -79,6 +81,8 @@ fn act(action: Action, out: Output) -> Result<()> {
         Action::Stop { all } => host::stop(&home()?, all, out),
         Action::Restart => host::restart(&home()?, out),
         Action::Link { pinned } => hosts::splice(&home()?, pinned.as_ref()),
+        Action::Completions { shell } => reference::completions(shell, out),
+        Action::Manual => reference::manual(out),
         Action::Keeper => daemon::keep_host(&home()?),
         Action::Detach { role } => out.line(&daemon::detach(&home()?, role)?.to_string()),
         Action::Apart { tether, program, arguments } => {

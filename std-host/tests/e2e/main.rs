@@ -35,6 +35,7 @@ mod scanner;
 mod screening;
 mod scripts;
 mod sessions;
+mod shipping;
 mod starting;
 mod store;
 mod timeline;
