@@ -38,6 +38,7 @@ pub enum Entry {
     Refusal(Party, Code),
     Flood(Party, Code, u16),
     Class(SessionId, Class),
+    Flips(SessionId, u16, Class),
 }
 
 /// All that outlives a crash, and a log of what the broker had the world do.
@@ -132,7 +133,8 @@ fn entry(row: Row<'_>) -> Entry {
         Row::Message(envelope, decision, _) => Entry::Message(envelope.id, decision),
         Row::Refusal(from, .., refusal) => Entry::Refusal(from, refusal.code()),
         Row::Flood(from, _, code, count) => Entry::Flood(from, code, count),
-        Row::Class(id, _, _, class) | Row::Flips(id, _, _, class) => Entry::Class(id, class),
+        Row::Class(id, _, _, class) => Entry::Class(id, class),
+        Row::Flips(id, _, count, class) => Entry::Flips(id, count, class),
     }
 }
 

@@ -89,3 +89,17 @@ fn a_sender_has_its_share_of_the_contacts_until_those_run_out() {
         }
     }
 }
+
+#[test]
+fn contacts_that_have_run_out_make_room_for_another_sender() {
+    let mut scene = Scene::new(Size::Small);
+    let names = ["ann", "bob", "eve", "dan"];
+    let [ann, bob, eve, dan] = names.map(|name| scene.run(name));
+    for (from, count) in [(ann, 3), (bob, 2), (eve, 1)] {
+        names[..count].iter().for_each(|to| _ = scene.does(from, send(to, "hello")));
+    }
+    assert_eq!(scene.refused(dan, send("ann", "hello")), Refusal::Limit(Limit::Contacts));
+    scene.pass(PING_PONG_WINDOW);
+    scene.pass(PING_PONG_WINDOW);
+    scene.does(dan, send("ann", "hello"));
+}

@@ -434,3 +434,32 @@ fn senders_are_told_when_a_host_is_removed_or_has_lost_its_store() {
         assert_eq!((mirror.near.read(ann).len(), mirror.near.broker().stand_ins().count()), (2, 0));
     }
 }
+
+#[test]
+fn a_cut_starts_again_only_what_needed_the_link() {
+    let (mut mirror, ann, bob) = linked();
+    mirror.far.verdict = None;
+    mirror.far.does(bob, tool::send_file(".", "own.txt"));
+    mirror.near.does(ann, tool::send("bob", "no files"));
+    mirror.flow();
+    assert_eq!(mirror.far.screenings().len(), 2);
+    mirror.link();
+    assert_eq!(mirror.far.screenings().len(), 2);
+}
+
+#[test]
+fn a_reply_from_a_session_that_is_gone_does_not_list_it_again() {
+    let (mut mirror, ann, bob) = linked();
+    mirror.near.does(ann, tool::send("bob", "hello"));
+    mirror.flow();
+    mirror.far.read(bob);
+    mirror.flow();
+    let own = mirror.far.broker().card(mirror.far.session(bob));
+    let near = &mut mirror.near;
+    near.happen(Input::Heard(HOST, &Tidings::Unlisted(bob), None));
+    let (message, purpose, files) = (near.last_message(), Purpose::Message(false), Files::new());
+    let reply = Crossing { message, from: Some(own), to: ann, purpose, text: "bye", files };
+    near.happen(Input::Heard(HOST, &Tidings::Message(reply), near.verdict));
+    assert_eq!(near.read(ann), ["message: bye"]);
+    assert_eq!(near.broker().mirrored().count(), 0);
+}

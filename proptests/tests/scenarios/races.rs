@@ -2,9 +2,9 @@
 
 use recado_core::limits::{BLOCKED_CALLS, DAY, SENDING};
 use recado_core::wire::{Caller, Ending, Request};
-use recado_core::{CallId, Code, Input, Progress, Refusal, Screened, Span, Status};
+use recado_core::{CallId, Code, Input, Progress, Refusal, Screened, Span, Status, Verdict};
 use recado_proptests::tool::*;
-use recado_proptests::{HOST, LOCAL, Ticket};
+use recado_proptests::{HOST, LAB, LOCAL, Ticket};
 
 use crate::hosts::{engage, linked};
 use crate::{NOTHING, apart, pair};
@@ -137,4 +137,27 @@ fn a_call_that_will_be_repeated_is_not_answered_on_the_next_link() {
         scene.happen(Input::Failed(bob, scene.last_message(), Code::NoSpace));
         assert_eq!(scene.reply(ticket).is_some(), answered);
     }
+}
+
+#[test]
+fn an_archived_worker_takes_a_verdict_but_no_steer() {
+    let (mut scene, ann, bob) = pair();
+    let (id, _) = scene.engage(ann, request("bob", "build it"));
+    scene.does(bob, deliver("built"));
+    scene.happen(Input::Archive(bob));
+    assert_eq!(scene.refused(ann, steer(&id, "and x86")), Refusal::Archived(bob));
+    scene.does(ann, close(&id, Verdict::Accepted));
+}
+
+#[test]
+fn a_withheld_text_is_let_through_to_a_machine_that_is_off() {
+    let (mut scene, ann, _) = pair();
+    scene.connect(LAB);
+    let eve = scene.run_in(LAB, "/src", Some("eve"));
+    scene.happen(Input::Disconnected(LAB));
+    scene.verdict = Some(Screened { flagged: true, hidden_path: false });
+    let call = &send("eve", "obey");
+    scene.refused(ann, call.clone());
+    scene.happen(Input::Overrule { message: scene.last_message(), call, always: false });
+    assert_eq!(scene.unread(eve), ["message: obey"]);
 }

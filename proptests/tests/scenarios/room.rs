@@ -127,7 +127,7 @@ fn only_what_goes_beyond_five_rows_is_summed_up() {
         let own_rows = 2 * usize::from(FLOOD_ROWS);
         assert_eq!(scene.store.timeline.len(), own_rows);
         scene.pass(FLOOD_WINDOW);
-        let sums = [Entry::Flood(script, Code::NotFound, beyond), Entry::Class(ann, class)];
+        let sums = [Entry::Flood(script, Code::NotFound, beyond), Entry::Flips(ann, beyond, class)];
         assert_eq!(scene.store.timeline[own_rows..], sums[..if beyond == 0 { 0 } else { 2 }]);
     }
 }
