@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdin, ChildStdout, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -13,6 +13,8 @@ use crate::Stage;
 pub struct Agent {
     /// Its session's id.
     pub id: String,
+    /// What the shim told it in the handshake.
+    pub instructions: String,
     process: Child,
     input: Option<ChildStdin>,
     output: BufReader<ChildStdout>,
@@ -24,19 +26,7 @@ pub struct Agent {
 impl Stage {
     /// A new session on a machine.
     pub fn agent(&self, machine: &str) -> Result<Agent> {
-        let mut process =
-            self.shim(machine).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let input = process.stdin.take();
-        let output = BufReader::new(process.stdout.take().context("no pipe")?);
-        let (id, early) = Default::default();
-        let mut agent = Agent { id, process, input, output, calls: 0, early };
-
-        let client = json!({"name": "bench", "version": "0"});
-        let hello =
-            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
-        let greeting = agent.request("initialize", hello)?;
-        agent.response(greeting)?;
-        agent.write(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))?;
+        let mut agent = Agent::greet(&mut self.shim(machine))?;
         let peers = agent.call("list_peers", json!({"query": "/nobody/"}))?;
         agent.id = peers["you"]["session_id"].as_str().context("no session")?.to_owned();
         Ok(agent)
@@ -44,6 +34,37 @@ impl Stage {
 }
 
 impl Agent {
+    /// Starts a shim, and makes the handshake. That does not tell the session's id.
+    pub fn greet(shim: &mut Command) -> Result<Self> {
+        let mut process = shim.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let input = process.stdin.take();
+        let output = BufReader::new(process.stdout.take().context("no pipe")?);
+        let (id, instructions, early) = Default::default();
+        let mut agent = Self { id, instructions, process, input, output, calls: 0, early };
+
+        let client = json!({"name": "bench", "version": "0"});
+        let hello =
+            json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client});
+        let greeting = agent.request("initialize", hello)?;
+        let instructions = agent.response(greeting)?["result"]["instructions"].take();
+        agent.instructions = serde_json::from_value(instructions).context("no instructions")?;
+        agent.write(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))?;
+        Ok(agent)
+    }
+
+    /// The result of `tools/list`.
+    pub fn tools(&mut self) -> Result<Value> {
+        let call = self.request("tools/list", json!({}))?;
+        let list = self.response(call)?["result"].take();
+        ensure!(list["tools"][0].is_object(), "no tools: {list}");
+        Ok(list)
+    }
+
+    /// The id of the process that was started for it.
+    pub fn process(&self) -> u32 {
+        self.process.id()
+    }
+
     /// The result of a tool call, which has to succeed.
     pub fn call(&mut self, tool: &str, arguments: Value) -> Result<Value> {
         let call = self.begin(tool, arguments)?;

@@ -3,17 +3,18 @@
 //!
 //! | module | job |
 //! |---|---|
-//! | `void` | a world for the broker alone |
+//! | `relay`, `void` | the broker alone, and a world for it |
 //! | `stage` | a running Recado of a benchmark's own |
 //! | `agent` | a session on it, by way of a real MCP shim |
 //! | `usage` | what its processes use |
 
 mod agent;
+mod relay;
 mod stage;
 mod usage;
 mod void;
 
 pub use agent::Agent;
+pub use relay::Relay;
 pub use stage::{LOCAL, Stage, program, run};
 pub use usage::Usage;
-pub use void::Void;

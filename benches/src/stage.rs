@@ -20,7 +20,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// Dropping it ends all that it started, and removes its folder.
 pub struct Stage {
     recado: PathBuf,
-    /// The host, and the guests of the other machines.
+    /// The guests of the other machines, and last the host.
     daemons: Vec<Child>,
     root: TempDir,
 }
@@ -39,17 +39,32 @@ impl Stage {
         }
         fs::create_dir(stage.path(LOCAL))?;
         fs::write(stage.path(LOCAL).join("config.toml"), settings)?;
-        stage.start(LOCAL, &["serve"])?;
-
-        // A shim that finds no guest would start a host of its own.
-        let deadline = Instant::now() + PATIENCE;
-        for name in machines.iter().chain([&LOCAL]) {
-            while !stage.recado(name).arg("status").output()?.status.success() {
-                ensure!(Instant::now() < deadline, "the machine {name} did not connect");
-                thread::sleep(Duration::from_millis(20));
-            }
-        }
+        stage.serve()?;
+        machines.iter().chain([&LOCAL]).try_for_each(|name| stage.await_machine(name))?;
         Ok(stage)
+    }
+
+    /// Starts the host, and does not wait for it.
+    pub fn serve(&mut self) -> Result<()> {
+        self.start(LOCAL, &["serve"])
+    }
+
+    /// Stops the host. Guests and sessions stay.
+    pub fn stop(&mut self) -> Result<()> {
+        run(self.recado(LOCAL).arg("stop"))?;
+        // Until its last thread is gone, it has its locks on the store.
+        self.daemons.pop().context("no host")?.wait()?;
+        Ok(())
+    }
+
+    /// Waits until a machine is connected. A shim that finds no guest would start a host of its own.
+    pub fn await_machine(&self, name: &str) -> Result<()> {
+        let deadline = Instant::now() + PATIENCE;
+        while !self.recado(name).arg("status").output()?.status.success() {
+            ensure!(Instant::now() < deadline, "the machine {name} did not connect");
+            thread::sleep(Duration::from_millis(20));
+        }
+        Ok(())
     }
 
     /// A path on the stage. Each machine's Recado folder is there under its name.
@@ -73,7 +88,7 @@ impl Stage {
     }
 
     /// `recado mcp` under a shell, which Recado takes for its agent since it has another input.
-    pub(crate) fn shim(&self, machine: &str) -> Command {
+    pub fn shim(&self, machine: &str) -> Command {
         let mut shell = self.command(machine, "sh");
         shell.args(["-c", r#"exec 3<&0 </dev/null; "$0" mcp <&3 & wait"#]).arg(&self.recado);
         shell
@@ -89,7 +104,8 @@ impl Stage {
         Ok(())
     }
 
-    fn command(&self, machine: &str, program: impl AsRef<OsStr>) -> Command {
+    /// Any program, as if it ran on a machine.
+    pub fn command(&self, machine: &str, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("PATH", env::var_os("PATH").unwrap_or_default());
         command.env("HOME", self.root.path()).env("RECADO_HOME", self.path(machine));

@@ -1,0 +1,90 @@
+//! The broker alone, passing messages between sessions that take turns. Settings are the defaults.
+
+use recado_core::limits::SESSIONS;
+use recado_core::wire::{Caller, Report, Request};
+use recado_core::{
+    Activity, Broker, Call, Class, Config, Files, Incoming, Input, Machine, MachineId, Opening,
+    Presence, Reach, Role, Screened, SessionId, Setup, Span, Storage, Time,
+};
+
+use crate::void::Void;
+
+const LOCAL: MachineId = MachineId::LOCAL;
+const TEXT: &str = "The webhook schema has changed; please regenerate the client.";
+
+pub struct Relay<'a> {
+    host: Host<'a>,
+    sessions: Vec<(SessionId, String)>,
+    turn: usize,
+}
+
+impl Relay<'_> {
+    /// The broker's steps for one message: it is sent, lent to `read_inbox`, and confirmed as read.
+    pub const STEPS: u32 = 3;
+
+    /// Lends `work` a broker with so many sessions.
+    pub fn with<T>(count: usize, work: impl FnOnce(&mut Relay<'_>) -> T) -> T {
+        let mut storage = Box::new(Storage::<1, SESSIONS, 1, 64, 16, { 2 * SESSIONS }>::new());
+        let mut host = Host { broker: storage.broker(1), world: Void::default(), now: Time(0) };
+        host.connect();
+        let names = (0..count).map(|index| format!("agent{index}"));
+        let sessions = names.map(|name| (host.run(&name), name)).collect();
+        work(&mut Relay { host, sessions, turn: 0 })
+    }
+
+    /// Passes one message.
+    pub fn pass(&mut self) {
+        let Self { host, sessions, turn } = self;
+        *turn = (*turn + 1) % sessions.len();
+        let (reader, to) = &sessions[(*turn + sessions.len() / 2) % sessions.len()];
+        // Slowly enough for the brakes, which stay on.
+        host.now = host.now + Span::minutes(10);
+        let send =
+            Call::SendMessage { to, text: TEXT, files: Files::new(), notify_when_idle: false };
+        host.call(sessions[*turn].0, send);
+        host.call(*reader, Call::ReadInbox { exchange: None, history: false });
+        let message = host.world.lent.take().expect("the message arrived");
+        host.call(*reader, Call::Read([message].into()));
+    }
+}
+
+struct Host<'a> {
+    broker: Broker<'a>,
+    world: Void,
+    now: Time,
+}
+
+impl Host<'_> {
+    fn step(&mut self, input: Input<'_>) -> Option<SessionId> {
+        self.broker.handle(self.now, input, &mut self.world).expect("the input is taken")
+    }
+
+    fn connect(&mut self) {
+        let name = "local".parse().expect("a name");
+        let machines =
+            &[Machine { id: LOCAL, name, role: Role::Guest, reach: Reach::All, startable: false }];
+        self.step(Input::Configure(Setup { config: Config::default(), machines }));
+        self.step(Input::Connected(LOCAL));
+        self.step(Input::RollCalled(LOCAL));
+    }
+
+    fn run(&mut self, nickname: &str) -> SessionId {
+        let nickname = Some(nickname);
+        let opening = Opening { machine: LOCAL, folder: "/src", nickname, class: Class::Prompts };
+        let id = self.step(Input::Run(opening)).expect("its id");
+        let presence = Presence { activity: Activity::Idle, shim: true, ..Presence::default() };
+        self.step(Input::Report(LOCAL, id, Report::Alive { launch: 1, presence }));
+        id
+    }
+
+    fn call(&mut self, from: SessionId, call: Call<'_>) {
+        self.step(Input::Call(Incoming {
+            machine: LOCAL,
+            caller: Caller::Session(from),
+            link: from.0,
+            orphaned: false,
+            request: &Request { number: 0, again: false, waited: Span::ZERO, call },
+            screened: Some(Screened::default()),
+        }));
+    }
+}
