@@ -54,9 +54,10 @@ const LINES: &[&str] = &[
     "install {}",
     "uninstall {}",
     "link --as {}",
+    "completions {}",
 ];
 const WITHOUT_ARGUMENTS: &str =
-    "sessions held gc machines mcp status ui demo doctor serve stop restart";
+    "sessions held gc machines mcp status ui demo doctor serve stop restart manual";
 
 /// Asserts that a command ended by itself, and if it failed said why, steering no terminal.
 #[track_caller]
