@@ -219,7 +219,9 @@ impl Step<'_, '_> {
         if worker.is_none_or(|worker| worker.life != Life::Starting) {
             self.answer(blocked, Mail::default());
         } else if blocked.orphaned || alarm.rings(blocked.began + SENDING) {
-            exchange.into_iter().for_each(|id| self.edit_exchange(id, |it| it.announce = true));
+            if let Some(id) = exchange {
+                self.edit_exchange(id, |it| it.announce = true);
+            }
             let on = Awaited::Sent { message, kind, exchange, progress: Progress::Sending };
             self.answer(&Blocked { on, ..*blocked }, Mail::default());
         }

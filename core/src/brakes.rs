@@ -5,7 +5,7 @@ use crate::limits::{PING_PONG_PERIODS, PING_PONG_WINDOW};
 use crate::refusal::require;
 use crate::table::{Chain, Keyed};
 use crate::{
-    Brakes, Broker, Effect, Envelope, Kind, Party, Record, Refusal, SessionId, Span, Time,
+    Brakes, Broker, Effect, Envelope, Kind, Limit, Party, Record, Refusal, SessionId, Span, Time,
 };
 
 /// The brakes between one sender and one recipient. It is forgotten once it has run out.
@@ -112,7 +112,9 @@ impl Broker<'_> {
         let Some(mut chain) = self.desk(from).map(|desk| desk.contacts) else { return true };
         self.contacts.remove(&mut chain, to);
         let fits = new.is_none_or(|contact| self.contacts.insert(&mut chain, contact));
-        self.desk_mut(from).into_iter().for_each(|desk| desk.contacts = chain);
+        if let Some(desk) = self.desk_mut(from) {
+            desk.contacts = chain;
+        }
         fits
     }
 
@@ -190,7 +192,7 @@ impl Step<'_, '_> {
                 |step, id| step.forget_contacts(id.into(), |it| it.has_run_out(now)),
             );
         }
-        require(fits(self.broker), crate::Limit::Contacts)
+        require(fits(self.broker), Limit::Contacts)
     }
 
     /// Counts an accepted message against its sender's rate and turns.

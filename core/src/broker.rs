@@ -256,7 +256,7 @@ impl Step<'_, '_> {
         self.archive_strays();
         self.enforce_reach();
         self.review_holds();
-        self.each_seat(|_| true, |step, id| step.broker.touch(id));
+        self.touch_all();
         Ok(())
     }
 
@@ -307,6 +307,10 @@ impl Step<'_, '_> {
             visit(self, id);
             next = SessionId(id.0 + 1);
         }
+    }
+
+    pub fn touch_all(&mut self) {
+        self.each_seat(|_| true, |step, id| step.broker.touch(id));
     }
 
     pub fn emit(&mut self, effect: Effect<'_>) {

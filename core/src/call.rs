@@ -119,6 +119,12 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// The same delivery less its checkout, if it is a delivery.
+    pub(crate) fn without_checkout(&self) -> Option<Self> {
+        let Self::Deliver { summary, ref files, exchange, .. } = *self else { return None };
+        Some(Self::Deliver { summary, files: files.clone(), exchange, checkout: None })
+    }
+
     /// Every text of the caller's that another agent will see. All of them are to be screened.
     pub fn texts(&self) -> impl Iterator<Item = &'a str> {
         let (others, scope): ([Option<&str>; 4], &[&str]) = match self {

@@ -6,8 +6,8 @@ use crate::refusal::require;
 use crate::time::Alarm;
 use crate::word::words;
 use crate::{
-    Broker, Cause, Class, Decision, Effect, Envelope, Inbound, Kind, Lookup, MachineId, MessageId,
-    Note, Party, Progress, Reason, Refusal, Screening, Session, SessionId, Standing, Time, World,
+    Broker, Cause, Class, Decision, Effect, Envelope, Inbound, Kind, MachineId, MessageId, Note,
+    Party, Progress, Reason, Refusal, Screening, Session, SessionId, Standing, Time, World,
 };
 
 words! {
@@ -62,12 +62,9 @@ impl Broker<'_> {
     /// A reason to hold that comes from who writes to whom, which the operator can waive for good.
     fn distrust(&self, envelope: &Envelope, world: &mut dyn World) -> Option<Hold> {
         // A message can outlast its sender, and is judged by what that was.
-        let from = envelope.from.session();
-        let live = from.and_then(|id| self.session(id));
-        let archived =
-            from.filter(|_| live.is_none()).and_then(|id| world.archived(Lookup::Id(id)));
-        let (sender, recipient) =
-            (live.or(archived.as_ref()), envelope.to.session().and_then(|id| self.session(id)));
+        let sender = envelope.from.session().and_then(|id| self.live_or_archived(id, world));
+        let sender = sender.as_deref();
+        let recipient = envelope.to.session().and_then(|id| self.session(id));
         let class = |session: Option<&Session>| session.map_or(Class::Prompts, |it| it.class);
         let classes = (class(sender), class(recipient));
         let leaves = !self.came_from_afar(envelope)

@@ -255,10 +255,17 @@ impl Step<'_, '_> {
             session.name = self.broker.free_name(session.name.stem(), id);
         }
         (session.life, session.since, session.depth) = (Life::Ended, self.now, 0);
+        self.reseat(session)?;
+        self.broker.touch(id);
+        Ok(())
+    }
+
+    /// Stores and seats a session that may have been here before, and have exchanges still open.
+    pub fn reseat(&mut self, session: Session) -> Result<(), Refusal> {
+        let id = session.id;
         self.emit(Effect::Store(Record::Session(session.clone())));
         require(self.broker.seat(session, self.now), Limit::Sessions)?;
         self.broker.relink_worker(id);
-        self.broker.touch(id);
         Ok(())
     }
 

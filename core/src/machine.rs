@@ -188,7 +188,7 @@ impl Step<'_, '_> {
             |step, session| step.ended(session, Ending::Lost),
         );
         // Mail anywhere may have waited for files from there.
-        self.each_seat(|_| true, |step, session| step.broker.touch(session));
+        self.touch_all();
     }
 
     /// A lost link is not an ending: the machine's sessions are unreachable, and nothing more.

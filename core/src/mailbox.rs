@@ -8,7 +8,7 @@ use crate::table::{Chain, Keyed};
 use crate::time::Alarm;
 use crate::{
     Body, Broker, CallId, Cause, Decision, Effect, Envelope, ExchangeId, Kind, Life, MachineId,
-    Mail, MessageId, Note, Party, Reason, Record, SessionId, Standing, Time,
+    Mail, MessageId, Note, Party, Reason, Record, Refusal, SessionId, Standing, Time,
 };
 
 /// A live message, with what is known of it only while the broker runs.
@@ -17,7 +17,8 @@ pub(crate) struct Slip {
     pub envelope: Envelope,
     /// The call whose result has it, and until when that is believed.
     pub lent: Option<(CallId, Time)>,
-    /// Whether the world has been asked to screen or copy it, in its current standing.
+    /// Whether the work of its current standing is under way: the world has been asked to screen
+    /// or copy it, or it has left on the link that its recipient's host has now.
     pub dispatched: bool,
 }
 
@@ -62,6 +63,12 @@ impl Broker<'_> {
 
     pub(crate) fn slip_mut(&mut self, to: SessionId, id: MessageId) -> Option<&mut Slip> {
         self.slips.get_mut(self.seats.get(to)?.mailbox, id)
+    }
+
+    pub(crate) fn mark_dispatched(&mut self, to: SessionId, id: MessageId) {
+        if let Some(slip) = self.slip_mut(to, id) {
+            slip.dispatched = true;
+        }
     }
 
     pub(crate) fn envelope(&self, to: SessionId, id: MessageId) -> Option<Envelope> {
@@ -308,7 +315,7 @@ impl Step<'_, '_> {
                     step.withdraw(envelope);
                     step.tell_sender(&envelope, Note::Unread(&envelope, Cause::Archived));
                 }
-                _ => step.turn_down(envelope, Cause::Refused(crate::Refusal::Archived(id))),
+                _ => step.turn_down(envelope, Cause::Refused(Refusal::Archived(id))),
             },
         );
     }
@@ -318,7 +325,7 @@ impl Step<'_, '_> {
         self.shift(envelope, Standing::Withdrawn);
         if envelope.standing.is_pending() {
             self.record(&envelope, Decision::Expired, Some(Reason::Withdrawn));
-            self.refuse_sender(&envelope, crate::Refusal::Withdrawn);
+            self.refuse_sender(&envelope, Refusal::Withdrawn);
         }
     }
 }

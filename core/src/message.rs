@@ -77,6 +77,11 @@ impl Kind {
         matches!(self, Self::Close | Self::Cancel)
     }
 
+    /// Whether it is sent outside any open exchange, and so needs reach and the `send` setting.
+    pub(crate) fn opens_contact(self) -> bool {
+        self == Self::Message || self.opens_exchange()
+    }
+
     /// Whether the recipient's `inbound` setting applies.
     pub(crate) fn is_inbound(self) -> bool {
         matches!(self, Self::Message | Self::Request)

@@ -6,8 +6,8 @@ use crate::session::Seat;
 use crate::time::Alarm;
 use crate::word::words;
 use crate::{
-    Activity, Broker, Cause, Effect, Envelope, Kind, Life, Party, SessionId, Stall, Standing,
-    State, Status,
+    Activity, Broker, Cause, Effect, Envelope, Kind, Life, MachineId, Party, SessionId, Stall,
+    Standing, State, Status,
 };
 
 words! {
@@ -49,6 +49,14 @@ impl Envelope {
     /// is the sender.
     pub fn held_up(&self) -> Party {
         if self.kind == Kind::Brief { self.from } else { self.to }
+    }
+}
+
+impl MachineId {
+    /// Whether this machine's guest is told who needs the operator on `other`. Only the operator's
+    /// own machine hears of the others.
+    pub fn hears_needs_on(self, other: Self) -> bool {
+        self == Self::LOCAL || self == other
     }
 }
 
@@ -108,7 +116,9 @@ impl Step<'_, '_> {
         };
         let present = Need::ALL.iter().filter(|&&need| self.broker.has_need(seat, need, alarm));
         let (before, now) = (seat.needs, Needs(present.map(|&need| 1 << need as u8).sum()));
-        self.broker.seats.get_mut(id).into_iter().for_each(|seat| seat.needs = now);
+        if let Some(seat) = self.broker.seats.get_mut(id) {
+            seat.needs = now;
+        }
         for need in now.iter().filter(|&need| !before.has(need)) {
             self.emit(Effect::Needs(id, need));
         }

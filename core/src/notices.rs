@@ -5,6 +5,7 @@ use crate::broker::Step;
 use crate::hosts::Fate;
 use crate::limits::{NOTICE_PATIENCE, NOTICES, RESUMES};
 use crate::mailbox::Slip;
+use crate::session::Seat;
 use crate::table::Chain;
 use crate::time::Alarm;
 use crate::wire::Order;
@@ -156,9 +157,7 @@ impl Step<'_, '_> {
     }
 
     fn order_launch(&mut self, id: SessionId) {
-        let due = |seat: &&mut crate::session::Seat| {
-            seat.session.life == Life::Starting && !seat.launch_ordered
-        };
+        let due = |seat: &&mut Seat| seat.session.life == Life::Starting && !seat.launch_ordered;
         let Some(seat) = self.broker.seats.get_mut(id).filter(due) else { return };
         seat.launch_ordered = true;
         let Some(session) = self.broker.session(id) else { return };
@@ -181,7 +180,9 @@ impl Step<'_, '_> {
         let (machine, notice) =
             (session.machine, self.broker.next_notice(session).filter(|_| owed));
         if notice != seat.notice {
-            self.broker.seats.get_mut(id).into_iter().for_each(|seat| seat.notice = notice);
+            if let Some(seat) = self.broker.seats.get_mut(id) {
+                seat.notice = notice;
+            }
             self.order(machine, id, Order::Notice(notice));
         }
     }

@@ -6,8 +6,8 @@ use crate::broker::Step;
 use crate::limits::{DAY, MACHINES};
 use crate::refusal::require;
 use crate::{
-    Broker, Cause, Envelope, Exchange, ExchangeId, Kind, Lookup, Machine, MachineId, Party,
-    Refusal, Role, Session, SessionId, Standing,
+    Broker, Cause, Envelope, Exchange, ExchangeId, Kind, Machine, MachineId, Party, Refusal, Role,
+    Session, SessionId, Standing,
 };
 
 /// The machines that a machine may open contact with. It always reaches itself.
@@ -71,8 +71,7 @@ impl Step<'_, '_> {
         (from, origin): (Party, MachineId),
         (to, machine): (SessionId, MachineId),
     ) -> Result<(), Refusal> {
-        let opens_contact = kind == Kind::Message || kind.opens_exchange();
-        if !opens_contact
+        if !kind.opens_contact()
             || self.broker.operator_reaches(from, machine)
             || self.broker.machine_reaches(origin, machine)
         {
@@ -100,9 +99,8 @@ impl Step<'_, '_> {
     fn first_out_of_reach(&mut self) -> Option<ExchangeId> {
         let Self { broker, world, .. } = self;
         let cut = |exchange: &&Exchange| {
-            let archived = || Some(world.archived(Lookup::Id(exchange.worker))?.machine);
-            let machine = broker.machine_of(exchange.worker.into()).or_else(archived);
-            machine.is_some_and(|machine| !broker.reaches(exchange.asker.into(), machine))
+            let worker = broker.live_or_archived(exchange.worker, *world);
+            worker.is_some_and(|worker| !broker.reaches(exchange.asker.into(), worker.machine))
         };
         broker.exchanges().find(cut).map(|exchange| exchange.id)
     }

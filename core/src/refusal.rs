@@ -176,27 +176,27 @@ impl Refusal {
         use Refusal::*;
         match self {
             NoIdentity => Code::NoIdentity,
-            Empty(_) | BadName(_) | NameTaken(_) | SelfRequest | WrongRole(_) => Code::Invalid,
-            KeyUsed(_) => Code::Invalid,
-            TurnedDown(_) => Code::Refused,
-            TooLong(..) => Code::TooLarge,
-            UnknownSession | UnknownExchange | NoExchange | UnknownQuestion => Code::NotFound,
-            UnknownMachine | UnknownAgent | NotHeld => Code::NotFound,
+            UnknownSession | UnknownExchange | NoExchange | UnknownQuestion | UnknownMachine
+            | UnknownAgent | NotHeld => Code::NotFound,
             AmbiguousSession | AmbiguousExchange => Code::Ambiguous,
-            Disabled(_) => Code::Disabled,
+            Empty(_) | BadName(_) | NameTaken(_) | SelfRequest | KeyUsed(_) | WrongRole(_) => {
+                Code::Invalid
+            }
             OutOfReach => Code::OutOfReach,
             CallerArchived | Archived(_) => Code::Archived,
-            MachineOff(_) => Code::Unavailable,
-            WrongState(..) | Withdrawn | SteerUnread | QuestionClosed | Live(_) => Code::WrongState,
+            WrongState(..) | Withdrawn | SteerUnread | QuestionClosed | Live(_) | GivenUp(_) => {
+                Code::WrongState
+            }
             Limit(_) => Code::Limit,
-            StoreFull => Code::NoSpace,
-            Refused(_) => Code::Refused,
+            TooLong(..) => Code::TooLarge,
+            Withheld(_) => Code::Withheld,
+            Refused(_) | TurnedDown(_) | Remote(_) => Code::Refused,
+            Disabled(_) => Code::Disabled,
             Duplicate => Code::Duplicate,
             RateLimited(_) => Code::RateLimited,
             InboxFull(_) => Code::InboxFull,
-            Withheld(_) => Code::Withheld,
-            Remote(_) => Code::Refused,
-            GivenUp(_) => Code::WrongState,
+            StoreFull => Code::NoSpace,
+            MachineOff(_) => Code::Unavailable,
             Untracked(_) => Code::OutcomeUnknown,
             Failed(_, code) | There(_, code) => code,
         }

@@ -3,9 +3,10 @@
 use crate::broker::Step;
 use crate::directory::folder_name;
 use crate::limits::{RECONNECT_GRACE, SHIM_PATIENCE};
-use crate::table::Chain;
 use crate::wire::{Ending, Order, Report};
-use crate::{Activity, Cause, Digest, Life, Lookup, MachineId, Presence, Refusal, SessionId, Time};
+use crate::{
+    Activity, Cause, Digest, Life, Lookup, MachineId, Presence, Refusal, Session, SessionId, Time,
+};
 
 impl Step<'_, '_> {
     /// Takes a guest's word, but only for a session of its own machine.
@@ -16,7 +17,7 @@ impl Step<'_, '_> {
         report: Report<'_>,
     ) -> Result<(), Refusal> {
         let own = self.broker.session(id).filter(|_| self.broker.speaks_for(machine, id));
-        let Some(&crate::Session { life, launches, .. }) = own else {
+        let Some(&Session { life, launches, .. }) = own else {
             self.dismiss(machine, id, report);
             return Err(Refusal::NoIdentity);
         };
@@ -93,8 +94,7 @@ impl Step<'_, '_> {
     fn conversation(&mut self, id: SessionId, conversation: Digest) {
         let Some(seat) = self.broker.seats.get(id) else { return };
         let (machine, presence) = (seat.session.machine, seat.presence);
-        let blank = seat.session.conversation.is_none()
-            && [seat.mailbox, seat.asking, seat.working].iter().all(|&chain| chain == Chain::EMPTY);
+        let blank = seat.session.conversation.is_none() && seat.is_bare();
         let Some(old) = blank.then(|| self.reclaim(machine, conversation)).flatten() else {
             return self.edit(id, |session| session.conversation = Some(conversation));
         };

@@ -5,8 +5,8 @@ use crate::calls::Asked;
 use crate::limits::{PATH_BYTES, TEXT_BYTES, TITLE_CHARS};
 use crate::refusal::require;
 use crate::{
-    Address, Body, Call, Delegation, Digest, Envelope, Exchange, Kind, Life, Limit, Lookup,
-    MachineId, MessageId, Opening, Party, Refusal, SessionId, State, Status,
+    Address, Body, Call, Delegation, Digest, Envelope, Exchange, ExchangeId, Kind, Life, Limit,
+    MachineId, MessageId, Name, Opening, Party, Refusal, SessionId, State, Status,
 };
 
 /// Where a message is going.
@@ -26,7 +26,7 @@ impl Step<'_, '_> {
         let (from, call) = (asked.from, asked.call);
         let kind = call.kind().filter(|&kind| may_send(from, kind)).ok_or(Refusal::NoIdentity)?;
         check_arguments(call)?;
-        if kind == Kind::Message || kind.opens_exchange() {
+        if kind.opens_contact() {
             require(
                 from == Party::Operator
                     || self.broker.host_of(from).is_some()
@@ -42,8 +42,8 @@ impl Step<'_, '_> {
                 && from.session().is_some(),
             ..Envelope::new(MessageId(0), kind, from, Party::Recado, self.now)
         };
-        let mut folder = None;
-        let target = self.target(asked, &mut folder)?;
+        let mut stem = None;
+        let target = self.target(asked, &mut stem)?;
         let machine = self.check_target(&mut envelope, &target)?;
         if let (Target::Within(exchange, _), true) = (&target, kind.ends_exchange()) {
             return self.conclude(asked, envelope, exchange);
@@ -79,7 +79,7 @@ impl Step<'_, '_> {
     fn target<'a>(
         &mut self,
         asked: Asked<'a>,
-        stem: &'a mut Option<crate::Name>,
+        stem: &'a mut Option<Name>,
     ) -> Result<Target<'a>, Refusal> {
         let (broker, from) = (&*self.broker, asked.from);
         Ok(match *asked.call {
@@ -117,7 +117,7 @@ impl Step<'_, '_> {
         &mut self,
         asker: SessionId,
         delegation: &Delegation<'a>,
-        stem: &'a mut Option<crate::Name>,
+        stem: &'a mut Option<Name>,
     ) -> Result<Target<'a>, Refusal> {
         let broker = &*self.broker;
         let asker = broker.session(asker).ok_or(Refusal::NoIdentity)?;
@@ -140,9 +140,8 @@ impl Step<'_, '_> {
         match *target {
             Target::Peer(to) => {
                 envelope.to = to.into();
-                let live = self.broker.machine_of(to.into());
-                let machine = live.or_else(|| Some(self.world.archived(Lookup::Id(to))?.machine));
-                let machine = machine.ok_or(Refusal::UnknownSession)?;
+                let recipient = self.broker.live_or_archived(to, self.world);
+                let machine = recipient.ok_or(Refusal::UnknownSession)?.machine;
                 self.check_reach(kind, (from, envelope.origin), (to, machine))?;
                 require(self.broker.state(to) != State::Archived, Refusal::Archived(to))?;
                 if let (Kind::Request, Party::Session(asker)) = (kind, from) {
@@ -183,9 +182,12 @@ impl Step<'_, '_> {
         mut envelope: Envelope,
         target: Target<'_>,
     ) -> Result<Envelope, Refusal> {
+        let private = matches!(&target, Target::Within(exchange, _) if !exchange.shows_checkout());
+        let stripped = if private { asked.call.without_checkout() } else { None };
+        let call = stripped.as_ref().unwrap_or(asked.call);
         self.address(&mut envelope, target);
         envelope.id = MessageId(self.broker.new_id());
-        envelope.size = self.world.keep(&envelope, Body::Call(asked.id, asked.call));
+        envelope.size = self.world.keep(&envelope, Body::Call(asked.id, call));
         self.open_exchange_for(&envelope);
         require(self.broker.file(envelope), Limit::Room)?;
         self.await_outcome(asked, &envelope);
@@ -198,7 +200,7 @@ impl Step<'_, '_> {
             envelope.to = self.create(opening, Life::Planned, envelope.from.session()).into();
         }
         if envelope.kind.opens_exchange() {
-            envelope.exchange = Some(crate::ExchangeId(self.broker.new_id()));
+            envelope.exchange = Some(ExchangeId(self.broker.new_id()));
         }
     }
 
@@ -252,7 +254,7 @@ fn check_arguments(call: &Call<'_>) -> Result<(), Refusal> {
             check_title(title)?;
             long("contract", contract.unwrap_or_default())?;
             scope.iter().try_for_each(|path| short("scope", path))?;
-            nickname.map(str::parse::<crate::Name>).transpose().map_err(Refusal::BadName)?;
+            nickname.map(str::parse::<Name>).transpose().map_err(Refusal::BadName)?;
             short("folder", folder.unwrap_or_default())
         }
         _ => Ok(()),

@@ -1,5 +1,7 @@
 //! A session: what is stored of it, and what the broker knows only while it runs.
 
+use core::ops::Deref;
+
 use serde::{Deserialize, Serialize};
 
 use crate::calls::Desk;
@@ -8,8 +10,8 @@ use crate::needs::Needs;
 use crate::table::{Chain, Keyed};
 use crate::word::words;
 use crate::{
-    Activity, Broker, Class, Connection, Digest, MachineId, Name, Notice, Party, Policy, Presence,
-    Scopes, SessionId, Time,
+    Activity, Broker, Class, Connection, Digest, Lookup, MachineId, Name, Notice, Party, Policy,
+    Presence, Scopes, SessionId, Time, World,
 };
 
 words! {
@@ -171,6 +173,11 @@ impl Seat {
         }
     }
 
+    /// Whether it has no mail and no open exchange.
+    pub fn is_bare(&self) -> bool {
+        [self.mailbox, self.asking, self.working] == [Chain::EMPTY; 3]
+    }
+
     pub fn is(&self, activity: Activity) -> bool {
         self.presence.is_some_and(|presence| presence.activity == activity)
     }
@@ -184,10 +191,37 @@ impl Keyed for Seat {
     }
 }
 
+/// A session that is borrowed from its seat, or was read from the archive.
+#[expect(clippy::large_enum_variant, reason = "core has no heap to box into")]
+pub(crate) enum Found<'b> {
+    Live(&'b Session),
+    Archived(Session),
+}
+
+impl Deref for Found<'_> {
+    type Target = Session;
+
+    fn deref(&self) -> &Session {
+        match self {
+            Self::Live(session) => session,
+            Self::Archived(session) => session,
+        }
+    }
+}
+
 impl Broker<'_> {
     /// An unarchived session.
     pub fn session(&self, id: SessionId) -> Option<&Session> {
         self.seats.get(id).map(|seat| &seat.session)
+    }
+
+    pub(crate) fn live_or_archived(
+        &self,
+        id: SessionId,
+        world: &mut dyn World,
+    ) -> Option<Found<'_>> {
+        let archived = || world.archived(Lookup::Id(id)).map(Found::Archived);
+        self.session(id).map(Found::Live).or_else(archived)
     }
 
     /// Every unarchived session of this host's that has begun, oldest first.

@@ -130,10 +130,7 @@ impl Step<'_, '_> {
             Some(machine) if Some(machine) == destination => self.summon(machine, alarm),
             Some(_) => {}
             None => {
-                self.broker
-                    .slip_mut(to, envelope.id)
-                    .into_iter()
-                    .for_each(|slip| slip.dispatched = true);
+                self.broker.mark_dispatched(to, envelope.id);
                 self.emit(effect);
             }
         }

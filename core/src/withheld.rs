@@ -7,7 +7,8 @@ use crate::broker::Step;
 use crate::refusal::require;
 use crate::send::Target;
 use crate::{
-    Body, Call, Cause, Decision, Envelope, Hold, Kind, Limit, MessageId, Reason, Refusal, Standing,
+    Body, Call, Cause, Decision, Envelope, Hold, Kind, Limit, MessageId, Name, Reason, Refusal,
+    Standing,
 };
 
 impl Step<'_, '_> {
@@ -75,7 +76,7 @@ impl Step<'_, '_> {
         &mut self,
         envelope: &Envelope,
         call: &Call<'a>,
-        stem: &'a mut Option<crate::Name>,
+        stem: &'a mut Option<Name>,
     ) -> Result<Target<'a>, Refusal> {
         let from = envelope.from.session();
         if let Some(asker) = from.filter(|_| envelope.kind.opens_exchange()) {
@@ -91,9 +92,8 @@ impl Step<'_, '_> {
                 envelope.to.session().map(Target::Peer).ok_or(Refusal::UnknownSession)
             }
             (.., Some(id)) => {
-                let finished = || self.world.finished(id.into(), None);
-                let exchange = self.broker.exchange(id).cloned().or_else(finished);
-                Ok(Target::Within(exchange.ok_or(Refusal::UnknownExchange)?, envelope.ask))
+                let exchange = self.open_or_finished(id).ok_or(Refusal::UnknownExchange)?;
+                Ok(Target::Within(exchange, envelope.ask))
             }
         }
     }

@@ -3,7 +3,7 @@
 use crate::hosts::{Crossing, Tidings};
 use crate::wire::{Caller, Order};
 use crate::{
-    Address, Batch, Call, CallId, Class, Contact, Digest, Envelope, Exchange, ExchangeId,
+    Address, Batch, Call, CallId, Class, Contact, Digest, Envelope, Exchange, ExchangeId, Life,
     MachineId, MessageId, Need, Note, Notice, Party, Prefix, Refusal, Row, Session, SessionId,
     Time,
 };
@@ -67,7 +67,7 @@ pub enum Lookup<'a> {
 /// What a message says.
 #[derive(Clone, Copy, Debug)]
 pub enum Body<'a> {
-    /// The arguments of the call that made it.
+    /// The arguments of the call that made it, less any that its recipient is not to see.
     Call(CallId, &'a Call<'a>),
     /// The same for a `close` or `cancel`, less its text.
     Bare(CallId, &'a Call<'a>),
@@ -95,7 +95,7 @@ impl Record {
     /// Whether the broker still holds it.
     pub fn is_live(&self) -> bool {
         match self {
-            Self::Session(session) => session.life != crate::Life::Archived,
+            Self::Session(session) => session.life != Life::Archived,
             Self::Exchange(exchange) => !exchange.phase.is_final(),
             Self::Envelope(envelope) => envelope.is_live(),
             Self::Contact(_) => true,

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use recado_core::{
-    Body, CallId, Class, Code, Contact, Decision, Digest, Effect, Envelope, Exchange, ExchangeId,
-    Life, Lookup, MessageId, Note, Party, Prefix, Record, Row, Session, SessionId, Standing, Time,
-    World,
+    Body, Call, CallId, Class, Code, Contact, Decision, Digest, Effect, Envelope, Exchange,
+    ExchangeId, Life, Lookup, MessageId, Note, Party, Prefix, Record, Row, Session, SessionId,
+    Standing, Time, World,
 };
 
 use crate::promises;
@@ -54,6 +54,8 @@ pub struct Store {
     pub(crate) live_messages: usize,
     /// For a message, the latest note which said that it was not sent or not read.
     pub(crate) bad_news: BTreeMap<MessageId, MessageId>,
+    /// The deliveries that were kept with the state of their worker's repository.
+    pub checkouts: BTreeSet<MessageId>,
     bodies: BTreeMap<MessageId, String>,
     /// What each sender has written to each recipient, and when.
     written: BTreeMap<(Party, Party), Vec<(Time, MessageId)>>,
@@ -216,6 +218,9 @@ impl World for Store {
         }
         if let Body::Note(Note::NotSent(about, _) | Note::Unread(about, _)) = body {
             self.bad_news.insert(about.id, envelope.id);
+        }
+        if let Body::Call(_, Call::Deliver { checkout: Some(_), .. }) = body {
+            self.checkouts.insert(envelope.id);
         }
         let text = match body {
             Body::Call(_, call) => call.text().1.to_owned(),

@@ -154,6 +154,12 @@ impl Exchange {
         session == self.asker || (session == self.worker && !self.phase.is_unseen())
     }
 
+    /// Whether its asker is told the branch and state of its worker's repository. A delegate works
+    /// for its asker there, but a peer's repository is its own business.
+    pub fn shows_checkout(&self) -> bool {
+        !self.request
+    }
+
     pub(crate) fn has_question(&self, id: MessageId) -> bool {
         self.questions.iter().any(|question| question.id == id)
     }
@@ -216,8 +222,8 @@ impl Broker<'_> {
 
     /// `false` if the table is full. The lists of each end have a place for every exchange.
     pub(crate) fn add_exchange(&mut self, exchange: Exchange) -> bool {
-        let (Exchange { id, asker, worker, .. }, questions) = (&exchange, exchange.questions.len());
-        let (id, asker, worker) = (*id, *asker, *worker);
+        let Exchange { id, asker, worker, .. } = exchange;
+        let questions = exchange.questions.len();
         if !self.exchanges.insert(exchange) {
             return false;
         }
@@ -245,6 +251,10 @@ impl Broker<'_> {
 }
 
 impl Step<'_, '_> {
+    pub fn open_or_finished(&mut self, id: ExchangeId) -> Option<Exchange> {
+        self.broker.exchange(id).cloned().or_else(|| self.world.finished(id.into(), None))
+    }
+
     pub fn open_exchange(&mut self, exchange: Exchange) {
         self.broker.add_exchange(exchange.clone());
         self.store_exchange(exchange);

@@ -6,12 +6,12 @@ use crate::mailbox::Slip;
 use crate::refusal::require;
 use crate::{
     Broker, Envelope, Exchange, ExchangeId, Kind, Limit, MachineId, Note, Party, Question, Refusal,
-    SessionId, Stall, Standing, Status,
+    SessionId, Stall, Standing, Status, Time,
 };
 
 impl Exchange {
     /// Begins a new phase, in which nothing of the last one counts.
-    fn enter(&mut self, phase: Status, now: crate::Time) {
+    fn enter(&mut self, phase: Status, now: Time) {
         (self.phase, self.since) = (phase, now);
         (self.reply_read, self.stall, self.withheld) = (None, Stall::None, false);
     }

@@ -54,7 +54,7 @@ impl Fate {
 
 impl Broker<'_> {
     /// Whether a message was written on another host.
-    pub(crate) fn came_from_afar(&self, envelope: &Envelope) -> bool {
+    pub fn came_from_afar(&self, envelope: &Envelope) -> bool {
         envelope.from != Party::Recado && self.is_host(envelope.origin)
     }
 }
@@ -160,12 +160,16 @@ impl Step<'_, '_> {
             None | Some(Envelope { standing: Standing::Refused, .. }) => Some(Fate::Unknown),
             Some(envelope) => Fate::of(&envelope),
         };
-        fate.into_iter().for_each(|fate| self.tell_host(host, Tidings::Fate(mark.message, fate)));
+        if let Some(fate) = fate {
+            self.tell_host(host, Tidings::Fate(mark.message, fate));
+        }
     }
 
     /// Tells the host of a message that came from afar where it now stands.
     pub(crate) fn tell_standing(&mut self, envelope: &Envelope) {
-        Fate::of(envelope).into_iter().for_each(|fate| self.tell_fate(envelope, fate));
+        if let Some(fate) = Fate::of(envelope) {
+            self.tell_fate(envelope, fate);
+        }
     }
 
     pub(crate) fn tell_fate(&mut self, envelope: &Envelope, fate: Fate) {

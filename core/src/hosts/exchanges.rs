@@ -92,9 +92,7 @@ impl Step<'_, '_> {
 
     pub(super) fn recount_exchange(&mut self, host: MachineId, opening: Mark) {
         let id = self.arrived(host, opening).and_then(|envelope| envelope.exchange);
-        let exchange = id.and_then(|id| {
-            self.broker.exchange(id).cloned().or_else(|| self.world.finished(id.into(), None))
-        });
+        let exchange = id.and_then(|id| self.open_or_finished(id));
         if let Some(outcome) = exchange.map_or(Some(Outcome::Unknown), |it| Outcome::of(&it)) {
             self.tell_host(host, Tidings::Outcome(opening.message, outcome));
         }

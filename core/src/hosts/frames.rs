@@ -6,7 +6,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CallId, Class, Code, Files, Kind, MessageId, Name, Obstacle, SessionId, Span, State};
+use crate::{
+    CallId, Class, Code, Files, Kind, MessageId, Name, Obstacle, SessionId, Span, State, Verdict,
+};
 
 /// From one host to the other. The near one opens with `Hello`, and gets `Welcome` or `Rejected`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -125,7 +127,7 @@ pub enum Purpose {
     /// A correction in this exchange.
     Steer(MessageId),
     /// The verdict on this exchange.
-    Close(MessageId, crate::Verdict),
+    Close(MessageId, Verdict),
     /// This exchange is called off.
     Cancel(MessageId),
 }

@@ -13,8 +13,9 @@ use crate::limits::{CROSSING_PAUSE, CROSSING_RETRIES, LONGEST_CROSSING_PAUSE, NO
 use crate::mailbox::Slip;
 use crate::time::Alarm;
 use crate::{
-    Cause, Code, Connection, Decision, Effect, Envelope, Exchange, Files, Kind, Lookup, MachineId,
-    MessageId, Note, Party, Progress, Refusal, SessionId, Span, Standing, State, Status, Verdict,
+    Broker, CallId, Cause, Code, Connection, Decision, Effect, Envelope, Exchange, Files, Kind,
+    MachineId, MessageId, Note, Progress, Reason, Refusal, SessionId, Span, Standing, State,
+    Status, Verdict,
 };
 
 /// Whether the other host may have a message, and has not said its last about it.
@@ -26,6 +27,19 @@ fn is_abroad(slip: &Slip) -> bool {
 /// exchange has ended, so that crosses as a plain message.
 fn concludes(envelope: &Envelope) -> bool {
     envelope.kind.ends_exchange() && envelope.hold.is_none() && !envelope.approved
+}
+
+/// The session that a message is from, as the other host sees it. What the operator or the host
+/// does in an asker's place is the asker's there.
+fn speaker(envelope: &Envelope, exchange: Option<&Exchange>) -> Option<SessionId> {
+    envelope.from.session().or(exchange.map(|exchange| exchange.asker))
+}
+
+impl Broker<'_> {
+    /// Whether a message is on its way to this host, which may then fetch its files.
+    pub fn is_crossing(&self, envelope: &Envelope, host: MachineId) -> bool {
+        envelope.standing == Standing::Crossing && self.host_of(envelope.to) == Some(host)
+    }
 }
 
 impl Step<'_, '_> {
@@ -54,34 +68,16 @@ impl Step<'_, '_> {
             return self.turn_down(envelope, Cause::Refused(Refusal::UnknownExchange));
         };
         self.shift(envelope, Standing::Crossing);
-        self.broker.slip_mut(to, envelope.id).into_iter().for_each(|slip| slip.dispatched = true);
+        self.broker.mark_dispatched(to, envelope.id);
         self.emit(Effect::Cross(host, crossing));
     }
 
     /// A message in the other host's terms, less its text and files.
     fn crossing(&mut self, envelope: &Envelope, to: SessionId) -> Option<Crossing<'static>> {
-        let purpose = match envelope.kind {
-            Kind::Request => Purpose::Request,
-            Kind::Answer => Purpose::Answer(self.world.call_of(envelope.ask?)?.crossing()),
-            Kind::Steer => Purpose::Steer(self.exchange_of(envelope)?.opening),
-            Kind::Ask => Purpose::Ask(self.opening_there(envelope)?),
-            Kind::Report => Purpose::Report(self.opening_there(envelope)?),
-            Kind::Deliver => Purpose::Deliver(self.opening_there(envelope)?),
-            _ if concludes(envelope) => match self.exchange_of(envelope)? {
-                Exchange { opening, phase: Status::Accepted, .. } => {
-                    Purpose::Close(opening, Verdict::Accepted)
-                }
-                Exchange { opening, phase: Status::Rejected, .. } => {
-                    Purpose::Close(opening, Verdict::Rejected)
-                }
-                Exchange { opening, .. } => Purpose::Cancel(opening),
-            },
-            _ => Purpose::Message(envelope.watched),
-        };
-        let from = self.speaker(envelope).and_then(|id| {
-            let live = self.broker.session(id).cloned();
-            live.or_else(|| self.world.archived(Lookup::Id(id)))
-        });
+        let exchange = envelope.exchange.and_then(|id| self.open_or_finished(id));
+        let purpose = self.purpose(envelope, exchange.as_ref())?;
+        let from = speaker(envelope, exchange.as_ref());
+        let from = from.and_then(|id| self.broker.live_or_archived(id, self.world));
         Some(Crossing {
             message: envelope.id,
             from: from.map(|session| self.broker.card(&session)),
@@ -92,26 +88,30 @@ impl Step<'_, '_> {
         })
     }
 
-    /// The session that a message is from, as the other host sees it. What the operator or the host
-    /// does in an asker's place is the asker's there.
-    fn speaker(&mut self, envelope: &Envelope) -> Option<SessionId> {
-        envelope.from.session().or_else(|| Some(self.exchange_of(envelope)?.asker))
-    }
-
-    fn exchange_of(&mut self, envelope: &Envelope) -> Option<Exchange> {
-        let id = envelope.exchange?;
-        self.broker.exchange(id).cloned().or_else(|| self.world.finished(id.into(), None))
-    }
-
-    /// The id that the opening of a worker's exchange has at the asker's end.
-    fn opening_there(&mut self, envelope: &Envelope) -> Option<MessageId> {
-        let opening = self.exchange_of(envelope)?.opening;
-        Some(self.world.call_of(opening)?.crossing())
+    fn purpose(&mut self, envelope: &Envelope, exchange: Option<&Exchange>) -> Option<Purpose> {
+        // The id that a message has on the host where it was written.
+        let mut there = |id| self.world.call_of(id).map(CallId::crossing);
+        let opening = exchange.map(|exchange| exchange.opening);
+        Some(match envelope.kind {
+            Kind::Request => Purpose::Request,
+            Kind::Answer => Purpose::Answer(there(envelope.ask?)?),
+            Kind::Steer => Purpose::Steer(opening?),
+            Kind::Ask => Purpose::Ask(there(opening?)?),
+            Kind::Report => Purpose::Report(there(opening?)?),
+            Kind::Deliver => Purpose::Deliver(there(opening?)?),
+            _ if concludes(envelope) => match exchange?.phase {
+                Status::Accepted => Purpose::Close(opening?, Verdict::Accepted),
+                Status::Rejected => Purpose::Close(opening?, Verdict::Rejected),
+                _ => Purpose::Cancel(opening?),
+            },
+            _ => Purpose::Message(envelope.watched),
+        })
     }
 
     pub(super) fn inquire_after_messages(&mut self, host: MachineId, to: SessionId) {
         self.each_slip(to, is_abroad, |step, envelope| {
-            let mark = Mark { from: step.speaker(&envelope), message: envelope.id };
+            let exchange = envelope.exchange.and_then(|id| step.open_or_finished(id));
+            let mark = Mark { from: speaker(&envelope, exchange.as_ref()), message: envelope.id };
             step.tell_host(host, Tidings::AfterMessage(mark));
         });
     }
@@ -135,11 +135,7 @@ impl Step<'_, '_> {
 
     /// Has a message follow its copy on the other host. Fates can be missed, so any may come next.
     pub(super) fn meet_fate(&mut self, host: MachineId, id: MessageId, fate: Fate) {
-        let to = self.world.message(id).map(|envelope| envelope.to);
-        let to = to.filter(|&to| self.broker.host_of(to) == Some(host)).and_then(Party::session);
-        let Some(to) = to else { return };
-        let slip = self.broker.slips_of(to).find(|slip| slip.envelope.id == id);
-        let Some(&Slip { envelope, dispatched, .. }) = slip.filter(|slip| is_abroad(slip)) else {
+        let Some((to, Slip { envelope, dispatched, .. })) = self.slip_abroad(host, id) else {
             return;
         };
         match (fate, envelope.standing) {
@@ -153,6 +149,7 @@ impl Step<'_, '_> {
                 _,
             ) => self.follow(envelope, to, host, fate),
             (Fate::Unknown, Standing::Unread | Standing::Read) => self.forgotten(envelope, host),
+            // The other fates stop a message, and it is too late for that once it has been relayed.
             (_, Standing::Unread | Standing::Read) => {}
             (Fate::Held, Standing::Crossing) => self.held_there(envelope, host),
             (Fate::Held, _) => {}
@@ -176,6 +173,15 @@ impl Step<'_, '_> {
         }
     }
 
+    /// A live message that has left for this host, and its recipient.
+    fn slip_abroad(&mut self, host: MachineId, id: MessageId) -> Option<(SessionId, Slip)> {
+        // A fate does not name the recipient. Asking the world spares a search of every mailbox.
+        let to = self.world.message(id)?.to;
+        let to = to.session().filter(|_| self.broker.host_of(to) == Some(host))?;
+        let slip = self.broker.slips_of(to).find(|slip| slip.envelope.id == id);
+        Some((to, *slip.filter(|slip| is_abroad(slip))?))
+    }
+
     fn try_again(&mut self, envelope: Envelope, to: SessionId, wait: Span) {
         if envelope.standing == Standing::Crossing {
             let rest = self.now + wait.clamp(CROSSING_PAUSE, LONGEST_CROSSING_PAUSE);
@@ -186,7 +192,7 @@ impl Step<'_, '_> {
 
     fn held_there(&mut self, envelope: Envelope, host: MachineId) {
         let envelope = self.shift(envelope, Standing::HeldThere);
-        self.record(&envelope, Decision::Held, Some(crate::Reason::There(host)));
+        self.record(&envelope, Decision::Held, Some(Reason::There(host)));
         self.exchange_held(&envelope);
         // One that was held here too has used up the room for such a note.
         if !self.progress(&envelope, Progress::Held) && envelope.hold.is_none() {
@@ -243,7 +249,7 @@ impl Step<'_, '_> {
     pub(crate) fn lose_track(&mut self, envelope: Envelope, host: MachineId) {
         let lost = self.shift(envelope, Standing::Withdrawn);
         let cause = Cause::Refused(Refusal::Untracked(host));
-        self.record(&lost, Decision::Expired, Some(crate::Reason::Cause(cause)));
+        self.record(&lost, Decision::Expired, Some(Reason::Cause(cause)));
         if !self.refuse_sender(&lost, Refusal::Untracked(host)) {
             self.tell_sender(&lost, Note::Unread(&lost, cause));
         }

@@ -76,22 +76,27 @@ impl Step<'_, '_> {
         if self.broker.connection(host) == Connection::Connecting {
             self.set_connection(host, Connection::Connected);
             self.unlist_the_unheard(host);
-            self.each_seat(|_| true, |step, id| step.broker.touch(id));
+            self.touch_all();
         }
     }
 
-    /// The link is lost. What was crossing, and fetching the files of what had come, begins again
-    /// on the next.
+    /// The link is lost, and so is all that was under way on it. The next one lists the host's
+    /// sessions again, asks after what was crossing, and fetches the files of what had come.
     pub(crate) fn strand(&mut self, host: MachineId) {
         let broker = &mut *self.broker;
         for seat in broker.seats.rows_mut() {
             let there = seat.session.machine == host;
-            seat.afar.heard &= !there;
+            if there {
+                seat.afar.heard = false;
+            }
             broker.slips.for_each_mut(seat.mailbox, |slip| {
                 let Envelope { standing, origin, files, hold, .. } = slip.envelope;
+                let crossing = there && standing == Standing::Crossing;
                 let spooled = standing == Standing::Landing && hold.is_some();
                 let fetching = origin == host && files && !spooled;
-                slip.dispatched &= !(fetching || (there && standing == Standing::Crossing));
+                if crossing || fetching {
+                    slip.dispatched = false;
+                }
             });
         }
     }

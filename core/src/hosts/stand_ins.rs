@@ -4,12 +4,10 @@ use super::Card;
 use crate::broker::Step;
 use crate::limits::DAY;
 use crate::refusal::require;
-use crate::session::Seat;
-use crate::table::Chain;
 use crate::time::Alarm;
 use crate::{
-    Broker, Digest, Effect, Life, Limit, Lookup, MachineId, Party, Policy, Record, Refusal, Role,
-    Session, SessionId, State, Time,
+    Broker, Digest, Exchange, Life, Lookup, MachineId, Party, Policy, Refusal, Role, Session,
+    SessionId, State, Time, World,
 };
 
 /// What is known of a stand-in only while the broker runs.
@@ -42,6 +40,21 @@ impl Broker<'_> {
     pub fn card(&self, session: &Session) -> Card {
         let Session { id, ref name, ref nickname, class, .. } = *session;
         Card { id, name: name.clone(), nickname: nickname.clone(), class, state: self.state(id) }
+    }
+
+    /// Whether the hosts that mirror this one may see an exchange, whose opening was `relayed` or
+    /// was not. What is held or withheld here, or has to do with another host, is not their business.
+    pub fn may_mirror(&self, exchange: &Exchange, relayed: bool, world: &mut dyn World) -> bool {
+        let is_own = |id| self.live_or_archived(id, world).is_some_and(|it| it.original.is_none());
+        relayed && [exchange.asker, exchange.worker].into_iter().all(is_own)
+    }
+
+    /// Whether a stand-in's name may lead to another. Only a host that lists its sessions keeps
+    /// their names apart.
+    pub fn has_namesake(&self, stand_in: &Session) -> bool {
+        let Session { id, machine, .. } = *stand_in;
+        let mut others = self.stand_ins().filter(|it| it.machine == machine && it.id != id);
+        !self.is_mirrored(stand_in) && others.any(|it| it.is_called(stand_in.label().as_str()))
     }
 
     pub(crate) fn is_mirrored(&self, session: &Session) -> bool {
@@ -117,10 +130,7 @@ impl Step<'_, '_> {
             policy: Policy::UNSET,
             project: Policy::UNSET,
         };
-        self.emit(Effect::Store(Record::Session(session.clone())));
-        require(self.broker.seat(session, self.now), Limit::Sessions)?;
-        self.broker.relink_worker(id);
-        Ok(id)
+        self.reseat(session).map(|()| id)
     }
 
     pub(super) fn change_afar(&mut self, id: SessionId, change: impl FnOnce(&mut Afar)) {
@@ -159,16 +169,11 @@ impl Step<'_, '_> {
     /// A stand-in stays for as long as anything hangs on it: only its host can say how that ends.
     /// One that is here only as a sender stays for as long as it can be replied to.
     pub(crate) fn archive_if_spent(&mut self, id: SessionId, alarm: &mut Alarm) {
-        let Some(Seat { session, mailbox, asking, working, afar, .. }) = self.broker.seats.get(id)
-        else {
-            return;
+        let Some(seat) = self.broker.seats.get(id).filter(|seat| seat.is_bare()) else { return };
+        let spent = match self.broker.role(seat.session.machine) {
+            Role::Near => alarm.rings(seat.session.since + DAY),
+            _ => seat.afar.state == State::Archived,
         };
-        let unused = [mailbox, asking, working].iter().all(|&&chain| chain == Chain::EMPTY);
-        let spent = unused
-            && match self.broker.role(session.machine) {
-                Role::Near => alarm.rings(session.since + DAY),
-                _ => afar.state == State::Archived,
-            };
         if spent {
             self.retire(id);
         }

@@ -3,7 +3,8 @@
 use recado_core::limits::{DAY, QUESTION_PATIENCE, RESUMES};
 use recado_core::wire::{Caller, Ending, Order};
 use recado_core::{
-    Activity, Call, Delegation, Effect, Inbound, Input, Life, Need, Refusal, Span, Status, Verdict,
+    Activity, Call, Checkout, Delegation, Effect, Inbound, Input, Life, Need, Refusal, Span,
+    Status, Verdict,
 };
 use recado_proptests::tool::*;
 use recado_proptests::{LOCAL, Scene};
@@ -310,4 +311,18 @@ fn a_worker_names_its_exchange_only_when_it_has_to() {
     scene.does(bob, deliver("two"));
     assert_eq!(scene.status(second), Status::Delivered);
     assert_eq!(scene.refused(bob, report("x")), Refusal::AmbiguousExchange);
+}
+
+#[test]
+fn only_a_delegate_s_delivery_tells_of_its_repository() {
+    let checkout = Some(Checkout { branch: Some("main"), head: "c0ffee", dirty: true });
+    let delivery = Call::Deliver { summary: "done", files: [].into(), exchange: None, checkout };
+    for (opening, told) in [(delegate("port it"), true), (request("bob", "schema?"), false)] {
+        let (mut scene, ann, _) = pair();
+        let (_, worker) = scene.engage(ann, opening);
+        let ticket = scene.does(worker, delivery.clone());
+        assert_eq!(scene.store.checkouts.contains(&scene.last_message()), told);
+        scene.repeat(ticket, delivery.clone(), Span::ZERO);
+        assert_eq!(scene.read(ann), ["deliver: done"]);
+    }
 }
