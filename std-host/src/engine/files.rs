@@ -1,7 +1,7 @@
 //! Messages with files: jobs for the carrier, what comes of them, and clearing up.
 
 use recado_core::wire::{HostToGuest, Order};
-use recado_core::{CallId, Code, Envelope, Input, Kind, MachineId, Role, Route, Screened};
+use recado_core::{CallId, Code, Envelope, Input, Kind, MachineId, Route, Screened};
 
 use super::Engine;
 use super::actions::Action;
@@ -25,7 +25,7 @@ impl Engine<'_> {
         let store = &self.ledger.store;
         let dossier = envelope.from.session().map(|id| store.dossier(id)).transpose()?;
         let call = store.call_of(envelope.id)?;
-        let from_afar = self.broker.role(envelope.origin) != Role::Guest;
+        let from_afar = self.broker.came_from_afar(envelope);
         let original = call.filter(|_| from_afar).map(CallId::crossing);
         let call = call.filter(|_| envelope.kind == Kind::Message && !from_afar);
         self.actions.push(Action::Carry(Box::new(Job {

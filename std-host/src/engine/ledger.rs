@@ -77,7 +77,13 @@ impl Ledger {
 
     /// The effects of the step that has just ended, unless the store failed in it.
     pub fn take_deferred(&mut self) -> Result<Vec<Deferred>> {
-        self.fault.take().map_or(Ok(std::mem::take(&mut self.deferred)), Err)
+        let deferred = std::mem::take(&mut self.deferred);
+        self.check().map(|()| deferred)
+    }
+
+    /// Fails if the store has, so that a lookup which failed does not pass for one that found nothing.
+    pub fn check(&mut self) -> Result<()> {
+        self.fault.take().map_or(Ok(()), Err)
     }
 
     pub fn roll_back(&mut self) -> Result<()> {
@@ -95,8 +101,13 @@ impl Ledger {
     }
 
     fn add_message(&self, envelope: &Envelope, body: Body<'_>) -> Result<u32> {
+        if let Body::Call(_, Call::Delegate(delegation)) | Body::Again(Call::Delegate(delegation)) =
+            body
+        {
+            launch::plan_delegate(self, envelope, delegation)?;
+        }
         let note;
-        let (call, text, mut details) = match body {
+        let (call, text, details) = match body {
             Body::Call(id, call) => {
                 let (snippet, failure) = match &self.verdict {
                     Some(Ok(verdict)) => (verdict.snippet.clone(), None),
@@ -106,27 +117,12 @@ impl Ledger {
                 (Some(id), call.text().1, Details { snippet, failure, ..Details::of(call) })
             }
             Body::Bare(id, call) => (Some(id), "", Details::of(call)),
-            Body::Again(call) => {
-                if let Call::Delegate(delegation) = call {
-                    launch::plan_delegate(self, envelope, delegation)?;
-                }
-                return self.store.readdress(envelope).map(|()| envelope.size);
-            }
+            Body::Again(_) => return self.store.readdress(envelope).map(|()| envelope.size),
             Body::Note(substance) => {
                 note = wording::note(&self.store, substance)?;
                 (None, note.as_str(), Details::default())
             }
         };
-        match (body, envelope.exchange) {
-            (Body::Call(_, Call::Delegate(delegation)), _) => {
-                launch::plan_delegate(self, envelope, delegation)?
-            }
-            // A peer's repository is its own business.
-            (Body::Call(_, Call::Deliver { .. }), Some(id)) if self.store.exchange(id)?.request => {
-                details.content = Default::default();
-            }
-            _ => {}
-        }
         self.store.add_message(envelope, call, text, &details)?;
         Ok(wording::size(text, &details))
     }

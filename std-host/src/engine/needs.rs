@@ -66,7 +66,7 @@ impl Engine<'_> {
         Ok(())
     }
 
-    /// Tells each guest whose line has changed. Only the local one hears of other machines.
+    /// Tells each guest whose line has changed.
     pub(super) fn show_needs(&mut self) -> Result<()> {
         self.end_needs()?;
         let needy = self.needy.begun.keys().filter(|&&id| self.broker.needs(id).next().is_some());
@@ -74,7 +74,7 @@ impl Engine<'_> {
         let named = needy.iter().map(|it| Ok((it.machine, self.ledger.store.label(it.id)?)));
         let named: Vec<_> = named.collect::<Result<_>>()?;
         let lines = self.links.keys().map(|&machine| {
-            let own = named.iter().filter(|(on, _)| machine == MachineId::LOCAL || *on == machine);
+            let own = named.iter().filter(|(on, _)| machine.hears_needs_on(*on));
             let names = own.map(|(_, label)| label.trim_start_matches('@'));
             (machine, names.collect::<Vec<_>>().join(" "))
         });

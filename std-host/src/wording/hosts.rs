@@ -1,8 +1,6 @@
 //! Other hosts, and the exchanges of theirs that are only seen from here.
 
-use recado_core::{
-    Address, Code, Connection, Machine, Party, Prefix, Refusal, Role, Session, State,
-};
+use recado_core::{Address, Code, Connection, Machine, Party, Prefix, Refusal, Role, Session};
 use recado_shim::excerpt::clip;
 use serde_json::{Value, json};
 
@@ -17,16 +15,6 @@ impl View<'_> {
             Some(host) => format!("{}@{host}", session.label()),
             None => session.label().to_string(),
         }
-    }
-
-    /// Whether a stand-in's name may lead to another. Only a host that lists its sessions keeps
-    /// their names apart.
-    pub(super) fn has_namesake(&self, stand_in: &Session) -> bool {
-        let Session { id, machine, .. } = *stand_in;
-        let is_listed =
-            self.broker.role(machine) == Role::Far && self.broker.state(id) != State::Archived;
-        let mut others = self.broker.stand_ins().filter(|it| it.machine == machine && it.id != id);
-        !is_listed && others.any(|it| it.is_called(stand_in.label().as_str()))
     }
 
     pub(super) fn host(&self, host: &Machine) -> view::Host {
@@ -53,7 +41,7 @@ impl View<'_> {
             if caller.sees_host() {
                 return Some(json!(self.host(host)));
             }
-            let is_listed = host.role == Role::Far && self.broker.reaches(caller, host.id);
+            let is_listed = self.broker.reaches(caller, host.id);
             let (name, state) = (host.name.as_str(), self.broker.connection(host.id).as_str());
             is_listed.then(|| json!({ "name": name, "mirrored": true, "state": state }))
         };

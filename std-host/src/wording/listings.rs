@@ -196,7 +196,11 @@ impl View<'_> {
     }
 
     pub(super) fn branch(&self, exchange: &Exchange) -> Result<Option<String>> {
-        Ok(if exchange.request { None } else { self.store.dossier(exchange.worker)?.branch })
+        Ok(if exchange.shows_checkout() {
+            self.store.dossier(exchange.worker)?.branch
+        } else {
+            None
+        })
     }
 
     pub(super) fn preview(&self, id: MessageId, chars: usize) -> Result<String> {

@@ -74,7 +74,7 @@ impl View<'_> {
         if let Some(stand_in) = session.filter(|it| it.original.is_some()) {
             let by_id =
                 || format!("@{}@{}", stand_in.id, self.store.machine_name(stand_in.machine));
-            return Ok(if self.has_namesake(stand_in) { by_id() } else { label });
+            return Ok(if self.broker.has_namesake(stand_in) { by_id() } else { label });
         }
         let namesake = self.broker.exactly(Address::new(&label)).map(|session| session.id);
         Ok(match party {

@@ -30,9 +30,7 @@ impl View<'_> {
         let sessions = sessions.map(|it| self.session_row(it, &mut proposed));
 
         let finished = self.store.lately_finished(None, FINISHED)?;
-        let mut exchanges: Vec<_> = self.broker.exchanges().collect();
-        exchanges.sort_by_key(|exchange| exchange.id);
-        let exchanges = exchanges.into_iter().chain(&finished).map(|it| self.exchange_row(it));
+        let exchanges = self.broker.exchanges().chain(&finished).map(|it| self.exchange_row(it));
         let exchanges = exchanges.chain(self.mirrors.exchanges().cloned().map(Ok));
 
         let mut undecided: Vec<_> = self.broker.held().copied().collect();

@@ -116,26 +116,22 @@ impl Engine<'_> {
         rows.collect()
     }
 
-    /// What a third host has to do with this one is no business of a mirror's.
-    fn own_exchanges(&self) -> Result<BTreeMap<ExchangeId, String>> {
-        let store = &self.ledger.store;
-        let finished = store.lately_finished(None, FINISHED)?;
+    fn own_exchanges(&mut self) -> Result<BTreeMap<ExchangeId, String>> {
+        let finished = self.ledger.store.lately_finished(None, FINISHED)?;
         let mut open: Vec<&Exchange> = self.broker.exchanges().collect();
-        open.sort_by_key(|exchange| std::cmp::Reverse(exchange.id));
-
+        open.reverse();
         let mut rows = BTreeMap::new();
         for exchange in open.into_iter().chain(&finished) {
-            let ends =
-                [store.locate(exchange.asker.into())?, store.locate(exchange.worker.into())?];
-            // Nor is an opening that is held here, or was withheld.
-            if rows.len() < EXCHANGES
-                && ends.iter().all(|(_, machine)| store.host_name(*machine).is_none())
-                && store.was_relayed(exchange.opening)?
-            {
+            if rows.len() == EXCHANGES {
+                break;
+            }
+            let relayed = self.ledger.store.was_relayed(exchange.opening)?;
+            if self.broker.may_mirror(exchange, relayed, self.ledger) {
                 let (id, row) = (exchange.id, self.view().exchange_row(exchange)?);
                 rows.insert(id, json!(Change { id, exchange: Some(row) }).to_string());
             }
         }
+        self.ledger.check()?;
         Ok(rows)
     }
 }

@@ -13,7 +13,7 @@ mod roster;
 use std::collections::BTreeMap;
 
 use recado_core::hosts::{Crossing, Fate, HostToHost, Tidings};
-use recado_core::{CallId, Code, Decision, Input, MachineId, MessageId, Party, Role, Standing};
+use recado_core::{CallId, Code, Decision, Input, MachineId, MessageId, Party, Role};
 use recado_shim::frames;
 use recado_shim::os::now;
 
@@ -160,10 +160,7 @@ impl Engine<'_> {
     /// Whether a message is on its way to the host at the other end of this link.
     fn is_crossing(&self, link: &Link, id: MessageId) -> Result<bool> {
         let Some(host) = self.linked_machine(link) else { return Ok(false) };
-        Ok(self.ledger.store.envelope(id)?.is_some_and(|envelope| {
-            envelope.standing == Standing::Crossing
-                && self.broker.machine_of(envelope.to) == Some(host)
-        }))
+        Ok(self.ledger.store.envelope(id)?.is_some_and(|it| self.broker.is_crossing(&it, host)))
     }
 
     /// Sends a host a message, with its text and the names of its files.
