@@ -8,6 +8,7 @@
 //! | [`guest`] | the process that serves this machine's shims, tmux, git and files |
 //! | [`files`] | packing and landing the files of a message |
 //! | [`profile`] | how to start each kind of agent, and how to tell its state |
+//! | [`guard()`] | keeping the operator's commands from agents |
 //! | [`os`] | what only the kernel knows: processes, and the time |
 //! | [`saves`] | when a settings file has been saved |
 //! | [`frames`] | core's wire format over a byte stream |
@@ -22,6 +23,7 @@ mod connection;
 pub mod excerpt;
 pub mod files;
 pub mod frames;
+mod guard;
 pub mod guest;
 pub mod home;
 pub mod lock;
@@ -33,5 +35,6 @@ pub mod profile;
 pub mod saves;
 
 pub use command::{Command, SendArgs, log_to_stderr, parse};
+pub use guard::{NotOperator, guard};
 pub use porch::Porch;
 pub use printable::{printable, printable_line};

@@ -11,15 +11,15 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::{env, process};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use recado_core::Class;
 use recado_core::wire::Role;
 
 pub use self::send::SendArgs;
 use crate::guest::{self, Endpoint};
-use crate::home::{Home, SESSION_VARIABLE};
-use crate::mcp;
+use crate::home::Home;
+use crate::{guard, mcp};
 
 /// A command that needs only the guest. `recado` flattens these into its own command line.
 #[derive(Clone, Debug, Subcommand)]
@@ -78,9 +78,7 @@ impl Command {
 
 /// Becomes the tmux client that shows a session.
 fn pane(home: &Home, session: &str) -> Result<()> {
-    let is_agent =
-        guest::session_of(home, process::id()).is_some() || env::var_os(SESSION_VARIABLE).is_some();
-    ensure!(!is_agent, "this command is the operator's, and was refused because an agent ran it");
+    guard(home, process::id())?;
     let id = session.parse().ok().with_context(|| format!("`{session}` is not a session's id"))?;
     Err(guest::attach_command(home, id)?.exec()).context("cannot run tmux")
 }

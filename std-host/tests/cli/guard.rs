@@ -8,14 +8,20 @@ const COMMANDS: [&str; 7] =
 /// Ways in which an agent's shell might run a command.
 const ROUTES: [&str; 3] = ["", "nohup", "env -u RECADO_SESSION"];
 
+/// Runs a command with a session's marker, sees that it is refused for that, and gives its output.
+fn refused(sandbox: &Sandbox, route: &str, command: &str) -> Vec<u8> {
+    let line = format!("{route} recado {command}; exit $?");
+    let mut shell = sandbox.command("sh");
+    let output = shell.args(["-c", &line]).env("RECADO_SESSION", "x").output().unwrap();
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(!output.status.success() && said.contains("RECADO_SESSION"), "{line}: {said}");
+    output.stdout
+}
+
 fn assert_all_refused(sandbox: &Sandbox) {
     for (route, command) in ROUTES.iter().flat_map(|route| COMMANDS.map(|it| (route, it))) {
-        let line = format!("{route} recado {command} --json; exit $?");
-        let mut shell = sandbox.command("sh");
-        let output = shell.args(["-c", &line]).env("RECADO_SESSION", "x").output().unwrap();
-        let said = String::from_utf8_lossy(&output.stderr);
-        assert!(!output.status.success() && said.contains("RECADO_SESSION"), "{line}: {said}");
-        assert!(output.stdout.starts_with(br#"{"error":"refused""#), "{line}");
+        let output = refused(sandbox, route, &format!("{command} --json"));
+        assert!(output.starts_with(br#"{"error":"refused""#), "{route} {command}");
     }
 }
 
@@ -32,6 +38,14 @@ fn a_running_host_refuses_a_marked_process() {
     let host = sandbox.recado(&["restart"])["pid"].take();
     assert_all_refused(&sandbox);
     assert_eq!(host, sandbox.host_pid());
+}
+
+#[test]
+fn a_marked_process_is_shown_no_pane() {
+    let sandbox = Sandbox::new();
+    for route in ROUTES {
+        assert!(refused(&sandbox, route, "pane 0123456789ab").is_empty());
+    }
 }
 
 #[test]

@@ -5,14 +5,21 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use recado_core::Code;
-use recado_shim::home::{HOME_VARIABLE, Home, SESSION_VARIABLE};
-use recado_shim::{guest, os};
+use crate::home::{HOME_VARIABLE, Home, SESSION_VARIABLE};
+use crate::{guest, os};
 
-use super::Failure;
+/// Why a process is not the operator's.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "this command is the operator's, and was refused because {cause}; \
+     ask the operator to run it in a terminal of their own"
+)]
+pub struct NotOperator {
+    cause: String,
+}
 
 /// Refuses a process that is under a session, or that inherited a session's marker.
-pub fn guard(home: &Home, pid: u32) -> Result<(), Failure> {
+pub fn guard(home: &Home, pid: u32) -> Result<(), NotOperator> {
     let ancestors: Vec<_> = os::ancestors(pid).map(|status| status.process).collect();
     let cause = if let Some(session) = guest::session_of(home, pid) {
         format!("it runs under session {session}")
@@ -26,11 +33,7 @@ pub fn guard(home: &Home, pid: u32) -> Result<(), Failure> {
     } else {
         return Ok(());
     };
-    let message = format!(
-        "this command is the operator's, and was refused because {cause}; \
-         ask the operator to run it in a terminal of their own"
-    );
-    Err(Failure::new(Code::Refused, message))
+    Err(NotOperator { cause })
 }
 
 /// Whether a process has the marker of one of this host's sessions. An agent of another host may
