@@ -2,16 +2,17 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::pin::{Pin, pin};
+use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use recado_core::limits::SILENCE;
 use recado_shim::guest::Stream;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::{Notify, mpsc, oneshot};
 use tokio::time::{sleep, timeout};
+use tokio_util::compat::{Compat, FuturesAsyncReadCompatExt, TokioAsyncReadCompatExt};
+use tokio_util::io::InspectReader;
 use yamux::{Config, Connection, DEFAULT_CREDIT, Mode};
 
 /// Both ends' streams together. An honest pair stays well below it.
@@ -23,7 +24,7 @@ type Order = oneshot::Sender<Stream>;
 
 /// A connection to another host, after the handshake. Nothing moves unless it is [run](Self::run).
 pub struct Tunnel {
-    connection: Connection<Wire>,
+    connection: Connection<Compat<Stream>>,
     orders: mpsc::Receiver<Order>,
     /// The one that is being carried out.
     order: Option<Order>,
@@ -51,7 +52,9 @@ impl Tunnel {
         config.set_max_num_streams(STREAMS).set_max_connection_receive_window(Some(windows));
         let (heard, (opener, orders)) = (Arc::new(Notify::new()), mpsc::channel(1));
         let mode = if near { Mode::Client } else { Mode::Server };
-        let connection = Connection::new(Wire { stream, heard: heard.clone() }, config, mode);
+        let hear = heard.clone();
+        let stream = InspectReader::new(stream, move |_| hear.notify_one());
+        let connection = Connection::new((Box::new(stream) as Stream).compat(), config, mode);
         (Self { connection, orders, order: None, heard }, Opener(opener))
     }
 
@@ -89,74 +92,18 @@ impl Tunnel {
                 && let Poll::Ready(opened) = self.connection.poll_new_outbound(context)
             {
                 match (opened, self.order.take()) {
-                    (Ok(stream), Some(order)) => drop(order.send(Box::new(Channel(stream)))),
+                    (Ok(stream), Some(order)) => drop(order.send(Box::new(stream.compat()))),
                     (Ok(_), None) => {}
                     (Err(error), _) => return Poll::Ready(io::Error::other(error)),
                 }
                 continue;
             }
             match ready!(self.connection.poll_next_inbound(context)) {
-                Some(Ok(stream)) => arrive(Box::new(Channel(stream))),
+                Some(Ok(stream)) => arrive(Box::new(stream.compat())),
                 Some(Err(error)) => return Poll::Ready(io::Error::other(error)),
                 None => return Poll::Ready(io::ErrorKind::UnexpectedEof.into()),
             }
         }
-    }
-}
-
-type Polled<T> = Poll<io::Result<T>>;
-
-/// The outer stream, as yamux wants it. It tells when bytes arrive.
-struct Wire {
-    stream: Stream,
-    heard: Arc<Notify>,
-}
-
-impl futures_io::AsyncRead for Wire {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, to: &mut [u8]) -> Polled<usize> {
-        let mut to = ReadBuf::new(to);
-        ready!(Pin::new(&mut self.stream).poll_read(cx, &mut to))?;
-        self.heard.notify_one();
-        Poll::Ready(Ok(to.filled().len()))
-    }
-}
-
-impl futures_io::AsyncWrite for Wire {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Polled<usize> {
-        Pin::new(&mut self.stream).poll_write(cx, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Polled<()> {
-        Pin::new(&mut self.stream).poll_flush(cx)
-    }
-
-    fn poll_close(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Polled<()> {
-        Pin::new(&mut self.stream).poll_shutdown(cx)
-    }
-}
-
-/// An inner stream, as tokio wants it.
-struct Channel(yamux::Stream);
-
-impl AsyncRead for Channel {
-    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, to: &mut ReadBuf) -> Polled<()> {
-        let read =
-            futures_io::AsyncRead::poll_read(Pin::new(&mut self.0), cx, to.initialize_unfilled());
-        read.map_ok(|bytes| to.advance(bytes))
-    }
-}
-
-impl AsyncWrite for Channel {
-    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Polled<usize> {
-        futures_io::AsyncWrite::poll_write(Pin::new(&mut self.0), cx, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Polled<()> {
-        futures_io::AsyncWrite::poll_flush(Pin::new(&mut self.0), cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Polled<()> {
-        futures_io::AsyncWrite::poll_close(Pin::new(&mut self.0), cx)
     }
 }
 
