@@ -19,6 +19,7 @@ use tokio::net::UnixStream;
 use tokio::time::{sleep, timeout};
 
 use super::say;
+use crate::excerpt::bounded;
 use crate::frames::{self, Reader};
 use crate::home::Home;
 
@@ -181,7 +182,7 @@ impl<'de> Visitor<'de> for Shallow {
     }
 
     fn visit_str<E>(self, text: &str) -> Result<Value, E> {
-        Ok(text[..text.floor_char_boundary(FIELD_BYTES)].into())
+        Ok(bounded(text, FIELD_BYTES).into())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Value, A::Error> {

@@ -9,6 +9,7 @@ use recado_core::wire::GuestToHost;
 use tokio::task::spawn_local;
 
 use super::Guest;
+use crate::excerpt::bounded;
 
 pub fn answer(guest: &Rc<Guest>, token: u64, id: SessionId) {
     let guest = guest.clone();
@@ -27,7 +28,5 @@ async fn capture(guest: &Guest, id: SessionId) -> Result<String> {
     let session = guest.session(id).filter(|it| it.is_running()).context("it is not running")?;
     let pane = session.record().pane.clone();
     let pane = pane.context("it runs outside tmux, so only its own terminal shows it")?;
-    let mut text = pane.capture().await?;
-    text.truncate(text.floor_char_boundary(SCREEN_BYTES));
-    Ok(text)
+    Ok(bounded(&pane.capture().await?, SCREEN_BYTES).to_owned())
 }

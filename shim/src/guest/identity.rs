@@ -138,7 +138,9 @@ impl Lineage {
             guest.joins.settle(&chain).await;
             found = nearest(guest, &chain);
         }
-        found.as_ref().inspect(|(depth, _)| chain.truncate(depth + 1));
+        if let Some((depth, _)) = found {
+            chain.truncate(depth + 1);
+        }
         (!chain.is_empty()).then(|| Self { chain, session: found.map(|(_, session)| session) })
     }
 

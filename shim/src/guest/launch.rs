@@ -40,7 +40,9 @@ pub fn order(guest: &Rc<Guest>, id: SessionId, number: u32, notice: Option<Notic
             guest.enrol(id, Record { launch: number, tag, ..Record::default() })
         }
     };
-    notice.inspect(|&notice| session.owe(Some(notice)));
+    if notice.is_some() {
+        session.owe(notice);
+    }
     if session.is_running() || session.launching.replace(true) {
         return;
     }
@@ -157,7 +159,9 @@ fn started(guest: &Rc<Guest>, session: &Rc<Session>, pane: Pane) {
     });
     session.introduce();
     let prompted = session.record().noticed;
-    prompted.inspect(|&notice| session.noticed(notice));
+    if let Some(notice) = prompted {
+        session.noticed(notice);
+    }
     session.refresh();
     keep(guest, session);
 }

@@ -186,7 +186,9 @@ impl Link<'_> {
             host.send(&closed)?;
         }
         let shim = session.filter(|_| self.role == Role::Shim);
-        shim.inspect(|session| session.shim_connected(self.pid, self.guest.reads_screen(session)));
+        if let Some(session) = shim {
+            session.shim_connected(self.pid, self.guest.reads_screen(session));
+        }
 
         let outcome = tokio::select! {
             biased;
@@ -198,7 +200,9 @@ impl Link<'_> {
             links.borrow_mut().remove(&key);
             self.guest.uplink.send(&closed);
         }
-        shim.inspect(|session| session.shim_left());
+        if let Some(session) = shim {
+            session.shim_left();
+        }
         outcome
     }
 

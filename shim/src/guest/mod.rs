@@ -149,7 +149,7 @@ impl Guest {
             home,
             lock,
             endpoint,
-            binary: crate::os::own_program().context("cannot find this program's own file")?,
+            binary: os::own_program().context("cannot find this program's own file")?,
             roster,
             settings: RefCell::new(Rc::new(settings.unwrap_or_default())),
             sessions: RefCell::default(),

@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use recado_core::{Activity, Class, Notice, Obstacle, Presence};
+use recado_core::{Activity, Notice, Obstacle, Presence};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::Guest;
@@ -50,9 +50,7 @@ pub async fn attend(guest: &Guest, session: &Session, pane: &Pane, sight: &Sight
 
 /// Rings the doorbell, and says whether there was one to ring. Time has then passed.
 pub async fn ring(session: &Session) -> bool {
-    // An agent that skips prompts holds such messages for its operator to approve.
-    let doorbell = session.doorbell().filter(|_| session.record().class != Some(Class::Bypass));
-    let Some(doorbell) = doorbell else {
+    let Some(doorbell) = session.answering_doorbell() else {
         session.drop_doorbell();
         return false;
     };

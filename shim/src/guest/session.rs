@@ -135,8 +135,12 @@ impl Session {
         }
         self.told.set(None);
         self.publish();
-        record.conversation.as_deref().inspect(|id| self.report(Report::Conversation(id)));
-        record.mode.as_deref().inspect(|mode| self.report(Report::Mode(mode)));
+        if let Some(id) = &record.conversation {
+            self.report(Report::Conversation(id));
+        }
+        if let Some(mode) = &record.mode {
+            self.report(Report::Mode(mode));
+        }
         if let Some(ending) = &record.ending {
             self.report(Report::Ended { launch: record.launch, ending: ending.on_wire() });
         }
@@ -163,9 +167,7 @@ impl Session {
 
     pub fn presence(&self) -> Presence {
         let record = self.record();
-        // An agent that skips prompts does not answer its doorbell.
-        let can_ring = self.doorbell().is_some() && record.class != Some(Class::Bypass);
-        let obstacle = if record.pane.is_none() && !can_ring {
+        let obstacle = if record.pane.is_none() && self.answering_doorbell().is_none() {
             Some(Obstacle::NoRoute)
         } else {
             self.obstacle.get()
@@ -232,6 +234,11 @@ impl Session {
         self.doorbell.borrow().clone()
     }
 
+    /// Its doorbell, unless it skips prompts: it then holds what comes that way for its operator.
+    pub fn answering_doorbell(&self) -> Option<Doorbell> {
+        self.doorbell().filter(|_| self.record().class != Some(Class::Bypass))
+    }
+
     /// Gives up on a doorbell that nobody answered.
     pub fn drop_doorbell(&self) {
         self.doorbell.take();
@@ -245,7 +252,9 @@ impl Session {
     /// Sets the notice that it is owed. One that it has had is reported again instead.
     pub fn owe(&self, notice: Option<Notice>) {
         let given = notice.and_then(|notice| self.given(notice));
-        given.inspect(|&given| self.report(Report::Noticed(given)));
+        if let Some(given) = given {
+            self.report(Report::Noticed(given));
+        }
         let owed = notice.filter(|_| given.is_none());
         match (self.owed.replace(owed), owed) {
             (_, None) => {

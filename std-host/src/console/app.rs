@@ -117,8 +117,10 @@ impl App {
 
     pub(super) fn answer(&mut self, asker: Address, command: &Command, response: Response) {
         let failure = response.as_ref().err().map(|failure| failure.message.clone());
-        if self.with(asker, |layer, cx| layer.answered(command, response, cx)).is_none() {
-            failure.into_iter().for_each(|failure| self.fail(failure));
+        if self.with(asker, |layer, cx| layer.answered(command, response, cx)).is_none()
+            && let Some(failure) = failure
+        {
+            self.fail(failure);
         }
     }
 
@@ -203,7 +205,9 @@ impl App {
                 if mouse.row == 0 && self.dialogs.is_empty() =>
             {
                 let page = self.snapshot.as_ref().and_then(|it| chrome::tab_at(it, mouse.column));
-                page.into_iter().for_each(|page| self.turn_to(page));
+                if let Some(page) = page {
+                    self.turn_to(page);
+                }
                 true
             }
             MouseEventKind::Down(_) | MouseEventKind::ScrollUp | MouseEventKind::ScrollDown => {

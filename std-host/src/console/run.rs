@@ -156,7 +156,9 @@ impl Console<'_> {
             Event::Back(complaint) => {
                 self.terminal.take()?;
                 self.loan = None;
-                complaint.into_iter().for_each(|complaint| self.app.fail(complaint));
+                if let Some(complaint) = complaint {
+                    self.app.fail(complaint);
+                }
             }
             Event::Failed(why) => self.app.fail(why),
             Event::Caption(Caption { text, select }) => self.app.caption(text, select),

@@ -148,7 +148,9 @@ impl Step {
             write().inspect_err(|_| drop(receipts.put(&file, earlier)))?;
         } else {
             write()?;
-            receipts.put(&file, None)?.inspect(|it| disk::remove_if_empty(&it.folders));
+            if let Some(receipt) = receipts.put(&file, None)? {
+                disk::remove_if_empty(&receipt.folders);
+            }
         }
         Ok(Change { file, changes })
     }

@@ -2,6 +2,7 @@
 //!
 //! - `format`: reading, merging and checking tables
 //! - `launch`: command lines
+//! - `install`: agents that are opened by hand
 //! - `hooks`: what events mean, and which process is which agent
 //! - `screen`: the captures in `screens/`
 
