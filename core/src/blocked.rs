@@ -3,7 +3,7 @@
 use heapless::Vec;
 
 use crate::broker::Step;
-use crate::calls::Asked;
+use crate::dispatch::Asked;
 use crate::hosts::Fate;
 use crate::limits::{BLOCKED_CALLS, SENDING};
 use crate::table::{Chain, Keyed};

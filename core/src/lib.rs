@@ -7,7 +7,7 @@
 //!
 //! | module | its part |
 //! |---|---|
-//! | `calls` | who is calling, and whether this call was applied before |
+//! | `dispatch` | who is calling, and whether this call was applied before |
 //! | `send` | the checks, in their order, with `directory`, `reach`, `brakes` and `room` |
 //! | `transit` | screening and files, and each sender's order |
 //! | `holds`, `withheld` | what waits for the operator, and what only the operator can revive |
@@ -49,8 +49,8 @@ mod blocked;
 mod brakes;
 mod broker;
 mod call;
-mod calls;
 mod directory;
+mod dispatch;
 mod exchange;
 mod holds;
 pub mod hosts;

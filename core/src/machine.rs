@@ -1,7 +1,7 @@
 //! Machines: their guests' links, and starting them when there is work.
 
 use crate::broker::Step;
-use crate::calls::Desk;
+use crate::dispatch::Desk;
 use crate::limits::RECONNECT_GRACE;
 use crate::refusal::require;
 use crate::session::Seat;

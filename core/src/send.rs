@@ -1,7 +1,7 @@
 //! The checks on a message, in their order, and its acceptance. Nothing changes until all pass.
 
 use crate::broker::Step;
-use crate::calls::Asked;
+use crate::dispatch::Asked;
 use crate::limits::{PATH_BYTES, TEXT_BYTES, TITLE_CHARS};
 use crate::refusal::require;
 use crate::{

@@ -4,7 +4,7 @@ use core::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
-use crate::calls::Desk;
+use crate::dispatch::Desk;
 use crate::hosts::Afar;
 use crate::needs::Needs;
 use crate::table::{Chain, Keyed};

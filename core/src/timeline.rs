@@ -1,7 +1,7 @@
 //! The record: a row for each message and each decision on it.
 
 use crate::broker::Step;
-use crate::calls::Asked;
+use crate::dispatch::Asked;
 use crate::limits::{FLOOD_ROWS, FLOOD_WINDOW};
 use crate::time::Alarm;
 use crate::word::words;

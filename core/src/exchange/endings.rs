@@ -1,7 +1,7 @@
 //! Final states, and all that follows from one.
 
 use crate::broker::Step;
-use crate::calls::Asked;
+use crate::dispatch::Asked;
 use crate::mailbox::Slip;
 use crate::{
     Body, Broker, Call, Cause, Code, Decision, Effect, Envelope, Exchange, ExchangeId, Kind,

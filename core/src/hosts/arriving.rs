@@ -7,7 +7,7 @@ use heapless::String;
 
 use super::{Card, Crossing, Fate, Mark, Neglect, Purpose, Tidings};
 use crate::broker::Step;
-use crate::calls::Asked;
+use crate::dispatch::Asked;
 use crate::refusal::require;
 use crate::wire::{Caller, Request};
 use crate::{

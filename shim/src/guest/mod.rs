@@ -5,7 +5,7 @@
 //!
 //! | job | modules |
 //! |---|---|
-//! | Carry calls between shims and the host | `links`, `uplink`, `endpoint`, `outbox` |
+//! | Carry calls between shims and the host | `door`, `links`, `uplink`, `endpoint`, `outbox` |
 //! | Say who is calling | `identity`, `join` |
 //! | Remember sessions, through a `kill -9` | `session`, `roster` |
 //! | Start and end agents | `orders`, `plan`, `launch`, `folder`, `environment`, `ending` |
@@ -15,6 +15,7 @@
 //! | Remove archived delegates' folders | `sweep`, `worktree` |
 //! | Reach the machine | `tmux`, `git`, `inbox`, `project` |
 
+mod door;
 mod doorbell;
 mod ending;
 mod endpoint;
@@ -85,7 +86,7 @@ pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
     {
         tracing::warn!("cannot note where the host is: {error}");
     }
-    os::allow_open_files(2 * links::CONNECTIONS as u64);
+    os::allow_open_files(2 * door::CONNECTIONS as u64);
     let guest = Rc::new(Guest::new(home, lock, endpoint.clone())?);
 
     let socket = guest.home.guest_socket();
@@ -102,7 +103,7 @@ pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
         launch::recover(&guest).await;
         tokio::select! {
             left = uplink::keep(&guest, &endpoint) => left,
-            never = links::listen(&guest, listener) => match never {},
+            never = door::listen(&guest, listener) => match never {},
             never = project::watch(&guest) => match never {},
         }
     };
