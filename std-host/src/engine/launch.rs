@@ -4,18 +4,10 @@ use std::path::{Path, PathBuf};
 
 use recado_core::{Class, Delegation, Envelope, Notice, SessionId};
 use recado_shim::guest::{BRANCH_PREFIX, Place, Plan, Resume};
-use recado_shim::profile::Profile;
 
 use super::Engine;
 use super::ledger::Ledger;
-use crate::settings::Settings;
 use crate::store::{Dossier, Result};
-
-/// The profile with this name, in any letter case, and its name as the settings spell it.
-pub fn profile<'a>(settings: &'a Settings, name: &str) -> Option<(&'a String, &'a Profile)> {
-    let like = || settings.agents.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim()));
-    settings.agents.get_key_value(name).or_else(like)
-}
 
 /// Writes the dossier of the delegate that a brief goes to.
 pub fn plan_delegate(ledger: &Ledger, brief: &Envelope, delegation: &Delegation<'_>) -> Result<()> {
@@ -23,7 +15,7 @@ pub fn plan_delegate(ledger: &Ledger, brief: &Envelope, delegation: &Delegation<
         return Ok(());
     };
     let asker = ledger.store.dossier(asker)?;
-    let agent = profile(&ledger.settings, delegation.agent.unwrap_or(&asker.agent));
+    let agent = ledger.settings.agent(delegation.agent.unwrap_or(&asker.agent));
     let agent = agent.map(|(name, _)| name.clone()).unwrap_or_default();
     let beside = ledger.store.locate(brief.to)?.1 == brief.origin;
     let dossier = Dossier {
@@ -78,8 +70,7 @@ impl Engine<'_> {
             }
             None => (notice.map(|_| Notice::TEXT.to_owned()), notice),
         };
-        let allowed = profile(&self.ledger.settings, &dossier.agent)
-            .map_or(Class::Prompts, |(_, it)| it.class);
+        let allowed = self.ledger.settings.agent_class(&dossier.agent).unwrap_or(Class::Prompts);
         let plan = Plan {
             name: session.map(|session| session.label().to_string()).unwrap_or_default(),
             agent: dossier.agent,

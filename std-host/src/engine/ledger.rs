@@ -204,6 +204,6 @@ impl World for Ledger {
 
     fn agent_class(&mut self, asker: SessionId, agent: Option<&str>) -> Option<Class> {
         let own = self.attempt(|it| it.store.dossier(asker)).agent;
-        launch::profile(&self.settings, agent.unwrap_or(&own)).map(|(_, profile)| profile.class)
+        self.settings.agent_class(agent.unwrap_or(&own))
     }
 }

@@ -5,7 +5,7 @@ use recado_core::wire::{Ending, ProjectFile, Report};
 use recado_core::{Class, Input, MachineId, Opening, Policy, Refusal, SessionId};
 use recado_shim::excerpt::bounded;
 
-use super::{Engine, launch};
+use super::Engine;
 use crate::settings::parse_project;
 use crate::store::Result;
 use crate::verdicts::{Hearsay, WITHHELD};
@@ -90,8 +90,7 @@ impl Engine<'_> {
         if let Some(session) = self.ledger.store.joined(machine, token)? {
             return Ok(Ok(session));
         }
-        let class = launch::profile(&self.ledger.settings, agent)
-            .map_or(Class::Prompts, |(_, profile)| profile.class);
+        let class = self.ledger.settings.agent_class(agent).unwrap_or(Class::Prompts);
         let (agent, shown) =
             (hearsay.listable(bounded(agent, NAME_BYTES)), hearsay.listable(folder));
         // The folder gives the session its name.

@@ -4,10 +4,10 @@ use recado_core::{Code, Input, Life, MachineId, Opening, Refusal, SessionId, che
 use recado_shim::guest::Place;
 use serde_json::{Value, json};
 
+use super::Engine;
 use super::actions::Action;
 use super::commands::Met;
 use super::event::Responder;
-use super::{Engine, launch};
 use crate::operator::{Failure, Run};
 use crate::store::{self, Dossier};
 
@@ -22,7 +22,7 @@ pub struct Launching {
 impl Engine<'_> {
     pub(super) fn run(&mut self, run: &Run, responder: &Responder) -> Met<()> {
         let settings = self.ledger.settings.clone();
-        let profile = launch::profile(&settings, &run.agent).ok_or(Refusal::UnknownAgent);
+        let profile = settings.agent(&run.agent).ok_or(Refusal::UnknownAgent);
         let (agent, profile) = self.granted(Some(&run.agent), profile)?;
         let machine = run
             .machine
