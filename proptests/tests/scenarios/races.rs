@@ -2,9 +2,11 @@
 
 use recado_core::limits::{BLOCKED_CALLS, DAY, SENDING};
 use recado_core::wire::{Caller, Ending, Request};
-use recado_core::{CallId, Code, Input, Progress, Refusal, Screened, Span, Status, Verdict};
+use recado_core::{
+    CallId, Code, Input, Progress, Refusal, Screened, SessionId, Span, Status, Verdict,
+};
 use recado_proptests::tool::*;
-use recado_proptests::{HOST, LAB, LOCAL, Ticket};
+use recado_proptests::{HOST, LAB, LOCAL, Mirror, Ticket};
 
 use crate::hosts::{engage, linked};
 use crate::{NOTHING, apart, pair};
@@ -90,15 +92,21 @@ fn a_request_does_not_lapse_under_an_unread_steer() {
     assert_eq!(scene.read(bob), ["steer: and x86", "answer: yes"]);
 }
 
+/// The near host withholds a delivery, tells the far one so, and then has its operator let it through.
+fn deliver_late(mirror: &mut Mirror, worker: SessionId) {
+    mirror.near.verdict = Some(Screened { flagged: true, hidden_path: false });
+    mirror.far.does(worker, deliver("built"));
+    mirror.flow();
+    let (message, call) = (mirror.near.last_message(), &deliver("built"));
+    mirror.near.happen(Input::Overrule { message, call, always: false });
+    mirror.near.verdict = Some(Screened::default());
+}
+
 #[test]
 fn a_delivery_that_was_let_through_late_outlasts_its_worker() {
     let (mut mirror, ann, bob) = linked();
     let (here, _) = engage(&mut mirror, ann, bob);
-    mirror.near.verdict = Some(Screened { flagged: true, hidden_path: false });
-    mirror.far.does(bob, deliver("built"));
-    mirror.flow();
-    let (message, call) = (mirror.near.last_message(), &deliver("built"));
-    mirror.near.happen(Input::Overrule { message, call, always: false });
+    deliver_late(&mut mirror, bob);
     mirror.far.ends(bob, Ending::Exited(""));
     mirror.flow();
     assert_eq!(mirror.near.status(&here), Status::Delivered);
@@ -108,12 +116,7 @@ fn a_delivery_that_was_let_through_late_outlasts_its_worker() {
 fn a_steer_that_the_far_host_withdraws_is_not_lost_in_silence() {
     let (mut mirror, ann, bob) = linked();
     let (here, _) = engage(&mut mirror, ann, bob);
-    mirror.near.verdict = Some(Screened { flagged: true, hidden_path: false });
-    mirror.far.does(bob, deliver("built"));
-    mirror.flow();
-    let (message, call) = (mirror.near.last_message(), &deliver("built"));
-    mirror.near.happen(Input::Overrule { message, call, always: false });
-    mirror.near.verdict = Some(Screened::default());
+    deliver_late(&mut mirror, bob);
     mirror.far.does(bob, ask("for arm too?"));
     mirror.flow();
     mirror.near.read(ann);

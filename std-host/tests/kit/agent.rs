@@ -79,6 +79,27 @@ impl Agent {
         message.clone()
     }
 
+    /// Waits for the texts `0` to `count - 1`, each once and in that order, and gives their ids.
+    /// After each result, `meanwhile` is told how many have come.
+    pub fn receive_numbers(&self, count: usize, mut meanwhile: impl FnMut(usize)) -> Vec<String> {
+        let mut ids = Vec::new();
+        while ids.len() < count {
+            let result = self.call("wait", json!({"timeout_seconds": 40}));
+            assert!(!result.list("messages").is_empty(), "only {} arrived", ids.len());
+            for message in result.list("messages") {
+                let number: usize = message.text("text").parse().unwrap();
+                assert!(number <= ids.len(), "{number} overtook {}", ids.len());
+                // In doubt a message is shown twice, but under one id.
+                match ids.get(number) {
+                    Some(id) => assert_eq!(id, message.text("id"), "{number} was doubled"),
+                    None => ids.push(message.text("id").to_owned()),
+                }
+            }
+            meanwhile(ids.len());
+        }
+        ids
+    }
+
     /// Runs a command as the agent's child.
     #[track_caller]
     pub fn try_run(&self, command: &[&str]) -> Finished {

@@ -4,6 +4,7 @@
 //! - [`sandbox`]: a Recado of a test's own, which leaves nothing behind
 //! - [`team`]: a sandbox whose agents are puppets
 //! - [`agent`]: one of those, in the words of a test
+//! - [`arguments`]: what it passes to a tool
 //! - [`machine`]: a second machine, behind a socket
 //! - [`played`]: a guest that the test plays
 //! - [`wire`]: what joins two hosts
@@ -15,6 +16,7 @@
 #![allow(dead_code, unused_imports, unused_macros, reason = "each suite uses a part of the kit")]
 
 mod agent;
+mod arguments;
 mod json;
 mod machine;
 mod patience;
@@ -25,6 +27,7 @@ mod team;
 mod wire;
 
 pub use agent::{Agent, Blocked};
+pub use arguments::{message, request};
 pub(crate) use json::assert_has;
 pub use json::{Fields, has};
 pub use machine::Machine;

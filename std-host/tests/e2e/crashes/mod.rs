@@ -7,7 +7,6 @@ mod lost_reply;
 mod storm;
 mod tally;
 
-use std::collections::BTreeMap;
 use std::thread;
 
 use rustix::process::Signal;
@@ -81,29 +80,19 @@ fn a_stream_of_messages_arrives_whole_and_in_order(victim: Victim) {
     let team = Team::with(NO_BRAKES);
     let [web, api] = team.start_all(["web", "api"]);
 
-    let mut received = BTreeMap::new();
-    let sent: Vec<_> = thread::scope(|scope| {
-        let sender = scope.spawn(|| (0..COUNT).map(|n| web.send("api", &n.to_string())).collect());
+    thread::scope(|scope| {
+        let send = || (0..COUNT).map(|n| web.send("api", &n.to_string())).collect::<Vec<_>>();
+        let sender = scope.spawn(send);
         let mut kills = 0;
-        while received.len() < COUNT {
-            let result = api.call("wait", json!({"timeout_seconds": 40}));
-            assert!(!result.list("messages").is_empty(), "only {} arrived", received.len());
-            for message in result.list("messages") {
-                let number: usize = message.text("text").parse().unwrap();
-                assert!(number <= received.len(), "{number} overtook {}", received.len());
-                // In doubt a message is shown twice, but under one id.
-                let id = received.entry(number).or_insert_with(|| message.text("id").to_owned());
-                assert_eq!(id, message.text("id"), "{number} was doubled");
-            }
-            if kills < 3 && received.len() > 12 * kills {
+        let received = api.receive_numbers(COUNT, |so_far| {
+            if kills < 3 && so_far > 12 * kills {
                 kill(victim(&team));
                 kills += 1;
             }
-        }
-        sender.join().unwrap()
+        });
+        assert_eq!(received, sender.join().unwrap());
     });
 
-    assert_eq!(received.into_values().collect::<Vec<_>>(), sent);
     assert_eq!(team.rows(&["timeline", "--kind", "message"]).len(), COUNT);
     let verdict: String =
         team.store().query_row("PRAGMA integrity_check", [], |row| row.get(0)).unwrap();

@@ -1,6 +1,5 @@
 //! A link or a host that dies halfway loses nothing and doubles nothing.
 
-use std::collections::BTreeMap;
 use std::thread;
 
 use super::*;
@@ -97,24 +96,14 @@ fn a_stream_arrives_whole_and_in_order(mishap: Mishap) {
     let pair = Pair::with(NO_BRAKES, NO_BRAKES);
     let Pair { web, builder, near, far, .. } = &pair;
 
-    let mut received = BTreeMap::new();
     thread::scope(|scope| {
         scope.spawn(|| (0..COUNT).map(|n| web.send(BUILDER, &n.to_string())).collect::<Vec<_>>());
         let mut is_due = true;
-        while received.len() < COUNT {
-            let result = builder.call("wait", json!({"timeout_seconds": 40}));
-            assert!(!result.list("messages").is_empty(), "only {} arrived", received.len());
-            for message in result.list("messages") {
-                let number: usize = message.text("text").parse().unwrap();
-                assert!(number <= received.len(), "{number} overtook {}", received.len());
-                // In doubt a message is shown twice, but under one id.
-                let id = received.entry(number).or_insert_with(|| message.text("id").to_owned());
-                assert_eq!(id, message.text("id"), "{number} was doubled");
-            }
+        builder.receive_numbers(COUNT, |_| {
             if std::mem::take(&mut is_due) {
                 pair.suffer(mishap);
             }
-        }
+        });
     });
     for team in [near, far] {
         let relayed = || team.rows(&["timeline", "--kind", "message", "--decision", "relayed"]);

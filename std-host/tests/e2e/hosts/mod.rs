@@ -63,15 +63,6 @@ fn cast(near: &Team, far: &Team) -> [Agent; 2] {
     [web, builder]
 }
 
-fn message(to: &str, text: &str) -> Value {
-    json!({"to": to, "text": text})
-}
-
-/// The arguments of a request that does not wait for its reply.
-fn request(to: &str, text: &str) -> Value {
-    json!({"to": to, "text": text, "timeout_seconds": 0})
-}
-
 /// Waits for exactly so many messages from peers. A sender that was told of a lost link is also
 /// told when its message has crossed, and that is the only note allowed.
 #[track_caller]

@@ -20,15 +20,6 @@ use crate::kit::*;
 
 const HOLD: &str = "[messages]\ninbound = 'hold'\n";
 
-fn message(to: &str, text: &str) -> Value {
-    json!({"to": to, "text": text})
-}
-
-/// The arguments of a request that does not wait for its reply.
-fn request(to: &str, text: &str) -> Value {
-    json!({"to": to, "text": text, "timeout_seconds": 0})
-}
-
 /// Starts an agent that skips permission prompts.
 #[track_caller]
 fn reckless(team: &Team, name: &str) -> Agent {
