@@ -20,7 +20,7 @@ pub fn line(text: &str) -> String {
     printable_line(&text.replace("\r\n", " ").replace(['\n', '\t'], " ")).into_owned()
 }
 
-/// As [`line`], and cut to `room` columns, with `…` for what is left out.
+/// As [`line()`], and cut to `room` columns, with `…` for what is left out.
 pub fn fit(text: &str, room: usize) -> String {
     let mut text = line(text);
     let (mut used, mut cut) = (0, 0);
