@@ -18,6 +18,8 @@ COLUMNS, ROWS = 122, 26
 # The moment: the asker has read its delegate's question.
 MOMENT = "ask: How many attempts"
 PATIENCE_SECONDS = 120
+# A path in the agents' home, which is a temporary folder; and the rule that may follow it.
+AT_HOME = re.compile(r"(/tmp/recado-demo-\w+)([\w/-]*)( ─)?")
 
 CELL_WIDTH, CELL_HEIGHT, FONT_SIZE, BASELINE, MARGIN = 9, 19, 15, 14, 14
 FONTS = "'DejaVu Sans Mono', Menlo, Consolas, monospace"
@@ -121,6 +123,16 @@ def shapes(stretch: list[Cell]) -> Iterator[str]:
         yield f'<text x="{places}" y="{top + BASELINE}" {style}>{text}</text>'
 
 
+def abbreviate(capture: str) -> str:
+    """Writes the agents' home as `~`, and fills the row up again so that nothing else moves."""
+
+    def shorter(found: re.Match[str]) -> str:
+        home, rest, rule = found.groups("")
+        return f"~{rest}{rule}" + ("─" if rule else " ") * (len(home) - 1)
+
+    return AT_HOME.sub(shorter, capture)
+
+
 def draw(capture: str) -> str:
     width, height = COLUMNS * CELL_WIDTH + 2 * MARGIN, ROWS * CELL_HEIGHT + 2 * MARGIN
     stretches = groupby(cells(capture), lambda cell: (cell.row, cell.ink))
@@ -184,7 +196,7 @@ def main() -> None:
     # A socket's path has to be short.
     with tempfile.TemporaryDirectory(prefix="recado-picture-", dir="/tmp") as home:
         capture = photograph(arguments.recado.resolve(strict=True), home)
-    arguments.picture.write_text(draw(capture), encoding="utf-8")
+    arguments.picture.write_text(draw(abbreviate(capture)), encoding="utf-8")
 
 
 if __name__ == "__main__":
