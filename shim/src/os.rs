@@ -91,6 +91,17 @@ impl Process {
         self.status().is_some()
     }
 
+    /// Whether nothing is left of it. It stops running with its first thread, but the others can
+    /// take a moment longer, and until then its files are open and locked.
+    pub fn is_gone(self) -> bool {
+        match Self::of(self.pid) {
+            Some(running) => running != self,
+            None => {
+                fs::read_dir(format!("/proc/{}/task", self.pid)).map_or(0, Iterator::count) <= 1
+            }
+        }
+    }
+
     /// Whether it was started since the machine last booted.
     pub fn of_this_boot(self) -> bool {
         self.boot == *BOOT
@@ -259,11 +270,11 @@ mod tests {
         let mut child = Command::new("cat").stdin(Stdio::piped()).spawn().unwrap();
         let chain: Vec<_> = ancestors(child.id()).map(|status| status.process).collect();
         assert_eq!((chain[0].pid, chain[1].pid), (child.id(), std::process::id()));
-        assert!(chain[0].runs());
+        assert!(chain[0].runs() && !chain[0].is_gone());
         assert!(!Process { start: chain[0].start + 1, ..chain[0] }.runs());
 
         tokio::join!(chain[0].exited(), async { drop(child.stdin.take()) });
-        assert!(!chain[0].runs());
+        assert!(!chain[0].runs() && chain[0].is_gone());
         child.wait().unwrap();
     }
 }

@@ -66,8 +66,8 @@ fn end(process: Process) -> Result<()> {
 
 fn exits(process: Process) -> bool {
     let deadline = Instant::now() + PATIENCE;
-    while process.runs() && Instant::now() < deadline {
+    while !process.is_gone() && Instant::now() < deadline {
         thread::sleep(STEP);
     }
-    !process.runs()
+    process.is_gone()
 }

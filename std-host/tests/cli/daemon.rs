@@ -43,6 +43,23 @@ fn a_second_host_exits_and_names_the_first() {
 }
 
 #[test]
+fn stop_returns_only_when_the_last_thread_of_the_host_has_let_go_of_the_store() {
+    let sandbox = Sandbox::new();
+    for _ in 0..20 {
+        let mut serve = sandbox.command("recado");
+        let mut host = serve.arg("serve").stderr(Stdio::null()).spawn().unwrap();
+        assert_eq!(sandbox.host_pid(), host.id());
+        sandbox.recado(&["held"]);
+        // In this process, since the exit of `recado stop` would give the host more time.
+        assert!(recado::daemon::stop_host(&sandbox.home).unwrap());
+        // A process can be waited for only once all its threads have ended.
+        let exited = host.try_wait().unwrap().is_some();
+        host.wait().unwrap();
+        assert!(exited, "the host is still there");
+    }
+}
+
+#[test]
 fn a_killed_host_or_guest_comes_back_by_itself() {
     let sandbox = Sandbox::new();
     sandbox.recado(&["restart"]);
