@@ -154,9 +154,9 @@ pub enum Operation {
         /// Only those of this session
         session: Option<String>,
     },
-    /// Print the messages of an exchange or a session
+    /// Print the messages of an exchange or a session, or one message
     Show {
-        /// An exchange's id, or a session's name or id
+        /// An exchange's id, a session's name or id, or a message's whole id
         id: String,
     },
     /// Call an exchange off

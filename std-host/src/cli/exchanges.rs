@@ -6,9 +6,9 @@ use anyhow::{Context, Result, ensure};
 use recado_core::limits::TEXT_BYTES;
 use serde_json::Value;
 
-use super::output::{Output, plain};
+use super::output::{Output, plain, rows, warn};
 use super::table::{Column, relative, table};
-use crate::operator::{Client, Command};
+use crate::operator::{Client, Command, LISTED};
 
 pub fn list(host: &mut Client, session: Option<String>, out: Output) -> Result<()> {
     const COLUMNS: &[Column] = &[
@@ -24,7 +24,8 @@ pub fn list(host: &mut Client, session: Option<String>, out: Output) -> Result<(
         Column::prose("BRANCH", |row| plain(&row["branch"])),
     ];
     let none = "No delegations or requests. Tell an agent to delegate something, or to ask @NAME.";
-    out.list(&host.call(&Command::Delegations { session })?, none, |rows| {
+    let exchanges = host.call(&Command::Delegations { session })?;
+    out.list(&exchanges, none, |rows| {
         let questions = rows.iter().filter(|row| !row["pending_ask"].is_null()).map(|row| {
             let (ask, worker) = (&row["pending_ask"], plain(&row["worker"]));
             let (question, id) = (plain(&ask["question"]), plain(&ask["ask_id"]));
@@ -35,14 +36,26 @@ pub fn list(host: &mut Client, session: Option<String>, out: Output) -> Result<(
             format!("{worker} asks: {question}\n{advice}")
         });
         [table(COLUMNS, rows)].into_iter().chain(questions).collect::<Vec<_>>().join("\n\n")
-    })
+    })?;
+    mention_limit(&exchanges, "finished exchanges", "recado timeline");
+    Ok(())
 }
 
 pub fn show(host: &mut Client, id: String, out: Output) -> Result<()> {
     let none = "No messages. `recado send NAME TEXT` sends one.";
-    out.list(&host.call(&Command::Show { id })?, none, |messages| {
+    let messages = host.call(&Command::Show { id })?;
+    out.list(&messages, none, |messages| {
         messages.iter().map(message).collect::<Vec<_>>().join("\n\n")
-    })
+    })?;
+    mention_limit(&messages, "messages of a session", "recado timeline --session S");
+    Ok(())
+}
+
+/// Says so if a list is long enough to have been cut.
+fn mention_limit(list: &Value, what: &str, command: &str) {
+    if rows(list).len() >= LISTED as usize {
+        warn(&format!("this lists only the latest {LISTED} {what}; `{command}` has the rest"));
+    }
 }
 
 /// A heading, and the rest indented, so that no text passes for another message.

@@ -4,13 +4,10 @@ use anyhow::{Result, anyhow};
 use recado_core::Connection;
 use serde_json::{Value, json};
 
-use super::host::await_guest;
 use super::output::{Output, address, plain, rows};
 use crate::operator::{Client, Command};
 
 pub fn run(host: &mut Client, out: Output) -> Result<()> {
-    // The host may have been started for this command.
-    await_guest(host)?;
     let (mut folders, mut skipped) = (Vec::new(), Vec::new());
     let machines = host.call(&Command::Machines)?;
     for machine in rows(&machines).iter().filter(|row| row["host"] != true) {

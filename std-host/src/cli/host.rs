@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 use std::{process, thread};
 
 use anyhow::{Result, ensure};
+use recado_core::Span;
 use recado_core::limits::RECONNECT;
 use recado_shim::guest;
 use recado_shim::home::Home;
@@ -74,15 +75,15 @@ pub fn restart(home: &Home, out: Output) -> Result<()> {
     guard(home, process::id())?;
     daemon::stop_host(home)?;
     daemon::stop_guest(home)?;
-    let state = await_guest(&mut connect(home)?)?;
+    let state = await_guest(&mut connect(home)?, RECONNECT)?;
     let folder = home.path().display();
     ensure!(state["guest"] != false, "the guest did not start; see guest.log in {folder}");
     out.result(&state, |it| format!("The host runs as process {}.", it["pid"]))
 }
 
-/// Gives the local guest its time to connect, and then the host's state.
-pub fn await_guest(host: &mut Client) -> Result<Value> {
-    let deadline = Instant::now() + Duration::from(RECONNECT);
+/// Gives the local guest this long to connect, and then the host's state.
+pub fn await_guest(host: &mut Client, patience: Span) -> Result<Value> {
+    let deadline = Instant::now() + Duration::from(patience);
     loop {
         let state = host.call(&Command::Ping)?;
         if state["guest"] != false || Instant::now() >= deadline {

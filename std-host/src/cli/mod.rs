@@ -36,6 +36,7 @@ mod timeline;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use recado_core::limits::{RECONNECT, RECONNECT_GRACE};
 use recado_shim::home::Home;
 
 use self::arguments::{Action, CommandLine, Operation};
@@ -111,7 +112,17 @@ fn share(command: recado_shim::Command, home: &Home, out: Output) -> Result<()> 
 }
 
 fn operate(operation: Operation, home: &Home, out: Output) -> Result<()> {
+    let starts_host = daemon::holder(&home.host_lock()).is_none();
     let host = &mut host::connect(home)?;
+    // A new host knows which sessions live only once its guest has called the roll.
+    let patience = match operation {
+        Operation::Attach { .. } | Operation::Resume { .. } | Operation::Gc => Some(RECONNECT),
+        Operation::Sessions { .. } | Operation::Machines if starts_host => Some(RECONNECT_GRACE),
+        _ => None,
+    };
+    if let Some(patience) = patience {
+        host::await_guest(host, patience)?;
+    }
     match operation {
         Operation::Run(arguments) => sessions::run(host, home, arguments, out),
         Operation::Attach { session, .. } => sessions::attach(host, home, session, out),

@@ -1,5 +1,6 @@
 //! Starting, showing, listing and changing sessions.
 
+use std::collections::HashMap;
 use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -125,8 +126,21 @@ pub fn list(host: &mut Client, all: bool, out: Output) -> Result<()> {
     let none = "No sessions. Start one with `recado run claude` or `recado run codex`.";
     out.list(&host.call(&Command::Sessions { all })?, none, |rows| {
         let remarks: Vec<_> = rows.iter().filter_map(remark).collect();
-        [table(COLUMNS, rows), remarks.join("\n")].join("\n\n").trim_end().to_owned()
+        let table = table(COLUMNS, &with_parents_named(rows));
+        [table, remarks.join("\n")].join("\n\n").trim_end().to_owned()
     })
+}
+
+/// The rows, with each `parent` that is among them given by its name in place of its id.
+fn with_parents_named(sessions: &[Value]) -> Vec<Value> {
+    let names: HashMap<_, _> = sessions.iter().map(|it| (&it["session_id"], address(it))).collect();
+    let mut sessions = sessions.to_vec();
+    for session in &mut sessions {
+        if let Some(name) = names.get(&session["parent"]) {
+            session["parent"] = name.as_str().into();
+        }
+    }
+    sessions
 }
 
 /// What is too important for a cell that may be cut.
@@ -165,8 +179,12 @@ pub fn name(
 
 pub fn resume(host: &mut Client, session: Option<String>, out: Output) -> Result<()> {
     let none = "No session was lost. `recado resume NAME` resumes one that has ended.";
+    let before = session.clone().map(|session| host.call(&Command::Session { session }));
+    // Only a session that runs is said to have a shim, or to lack one.
+    let ran = before.transpose()?.is_some_and(|row| !row["shim"].is_null());
     out.list(&host.call(&Command::Resume { session })?, none, |rows| {
-        format!("Resumed {}.", rows.iter().map(address).collect::<Vec<_>>().join(", "))
+        let names = rows.iter().map(address).collect::<Vec<_>>().join(", ");
+        if ran { format!("{names} is running already.") } else { format!("Resumed {names}.") }
     })
 }
 

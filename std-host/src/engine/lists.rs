@@ -1,13 +1,11 @@
 //! What the operator has listed: sessions, exchanges and messages.
 
-use recado_core::Party;
+use recado_core::{Code, Party, Prefix};
 use serde_json::Value;
 
 use super::Engine;
-use super::commands::Met;
-
-/// Finished exchanges, and messages of a session, that the operator sees listed.
-const LISTED: u32 = 1000;
+use super::commands::{Met, Unmet};
+use crate::operator::{Failure, LISTED};
 
 impl Engine<'_> {
     pub(super) fn sessions(&self, all: bool) -> Met<Value> {
@@ -44,7 +42,7 @@ impl Engine<'_> {
             (Some(envelope), _) => vec![envelope.id],
             (None, Ok(exchange)) => self.ledger.store.messages_in(exchange.id)?,
             (None, Err(_)) => {
-                let session = self.resolve(id)?;
+                let session = self.resolve(id).map_err(|unmet| nothing_to_show(id, unmet))?;
                 self.ledger.store.messages_of(session, LISTED)?
             }
         };
@@ -55,5 +53,19 @@ impl Engine<'_> {
         let mut held: Vec<_> = self.broker.held().collect();
         held.sort_by_key(|envelope| envelope.id);
         Ok(held.into_iter().map(|it| self.view().held(it)).collect::<Result<_, _>>()?)
+    }
+}
+
+/// What looks like an id and is no session's may as well have been meant for something else.
+fn nothing_to_show(id: &str, unmet: Unmet) -> Unmet {
+    match (Prefix::parse(id), unmet) {
+        (Some(id), Unmet::Failure(failure)) if failure.error == Code::NotFound.as_str() => {
+            let message = format!(
+                "'{id}' is no session, no one exchange, and not the whole id of a message; \
+                 `recado sessions --all` and `recado delegations` list them"
+            );
+            Failure::new(Code::NotFound, message).into()
+        }
+        (_, unmet) => unmet,
     }
 }

@@ -8,6 +8,9 @@ use recado_core::{Code, SessionId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// The most finished exchanges that `Delegations` gives, and messages of a session that `Show` does.
+pub const LISTED: u32 = 1000;
+
 /// One command. Each result is the value that `--json` prints. A `session` is any address.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "command", rename_all = "snake_case")]

@@ -69,6 +69,9 @@ pub struct Settings {
     pub problems: Vec<String>,
 }
 
+/// How long history is kept, unless `keep` is set.
+pub const KEEP: Span = Span::minutes(90 * 24 * 60);
+
 impl Default for Settings {
     fn default() -> Self {
         Self {
@@ -76,7 +79,7 @@ impl Default for Settings {
             agents: profile::built_in(),
             notify_command: Vec::new(),
             worktree_setup: Vec::new(),
-            keep: Span::minutes(90 * 24 * 60),
+            keep: KEEP,
             audit: None,
             machines: BTreeMap::from([(LOCAL.to_owned(), Machine::default())]),
             hosts: BTreeMap::new(),

@@ -4,7 +4,7 @@ use recado_core::limits::{
     BLOCKED_CALLS, DEPTH, IN_TRANSIT, MACHINES, OPEN_EXCHANGES, QUESTIONS, SESSIONS, UNREAD,
     UNREAD_NOTES,
 };
-use recado_core::{Address, Call, Code, Limit, Party, Refusal, Session, Status};
+use recado_core::{Address, Call, Code, InvalidName, Limit, Name, Party, Refusal, Session, Status};
 use recado_shim::excerpt::clip;
 use serde_json::{Value, json};
 
@@ -198,6 +198,15 @@ impl View<'_> {
         }
         let lister = if caller.session().is_some() { "list_peers" } else { "`recado sessions`" };
         let message = match refusal {
+            Refusal::UnknownSession
+                if caller.session().is_some()
+                    && name.parse::<Name>() == Err(InvalidName::Reserved) =>
+            {
+                format!(
+                    "'{name}' is no session and has no inbox, so it takes no reply; \
+                     the operator sees what you say in your own conversation"
+                )
+            }
             Refusal::UnknownSession => match self.close_names(caller, address) {
                 close if close.is_empty() => {
                     format!("no session is called '{name}'; {lister} shows who is there")

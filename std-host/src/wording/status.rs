@@ -4,7 +4,7 @@ use recado_core::{Party, Scope, Setting};
 use serde_json::{Value, json};
 
 use super::View;
-use crate::settings::span_to_text;
+use crate::settings::{KEEP, span_to_text};
 use crate::store::Result;
 
 impl View<'_> {
@@ -13,13 +13,17 @@ impl View<'_> {
         let project = caller.session().map(|id| self.store.dossier(id)).transpose()?;
         let project = project.and_then(|dossier| dossier.project_problem);
         let audit = if caller.sees_host() { self.audit()? } else { Value::Null };
+        let mut settings = self.settings_of(caller);
+        if caller.sees_host() {
+            self.add_host_settings(&mut settings);
+        }
         Ok(json!({
             "session_id": caller.session().map(|id| id.to_string()),
             "name": label.trim_start_matches('@'),
             "machine": self.store.machine_name(machine),
             "live": true,
             "version": env!("CARGO_PKG_VERSION"),
-            "settings": self.settings_of(caller),
+            "settings": settings,
             "hosts": self.hosts_of(caller),
             "audit": audit,
             "scanner": self.scanner.state().to_string(),
@@ -34,22 +38,6 @@ impl View<'_> {
 
     /// Each setting that is in force for a party, and where it came from.
     pub fn settings_of(&self, party: Party) -> Value {
-        fn show<T, V: Into<Value>>(setting: Setting<T>, value: impl FnOnce(T) -> V) -> Value {
-            json!({ "value": value(setting.value).into(), "source": setting.scope.as_str() })
-        }
-        fn limit<T: PartialEq, V: Into<Value>>(
-            value: T,
-            default: T,
-            spell: impl FnOnce(T) -> V,
-        ) -> Value {
-            show(
-                Setting {
-                    scope: if value == default { Scope::Default } else { Scope::User },
-                    value,
-                },
-                spell,
-            )
-        }
         let scopes = self.broker.scopes(party);
         let (brakes, usual) = (self.settings.config.brakes, recado_core::Brakes::default());
         json!({
@@ -60,11 +48,35 @@ impl View<'_> {
             "screening": show(scopes.screening(), |it| it.as_str()),
             "hold_expiry": show(scopes.hold_expiry(), span_to_text),
             "renotify_after": show(scopes.renotify_after(), span_to_text),
-            "burst": limit(brakes.burst, usual.burst, Value::from),
-            "rate_per_minute": limit(brakes.rate_per_minute, usual.rate_per_minute, Value::from),
-            "duplicate_window": limit(brakes.duplicate_window, usual.duplicate_window, span_to_text),
-            "ping_pong": limit(brakes.ping_pong, usual.ping_pong, Value::from),
-            "max_delegates": limit(brakes.max_delegates, usual.max_delegates, Value::from),
+            "burst": unscoped(brakes.burst, usual.burst, Value::from),
+            "rate_per_minute": unscoped(brakes.rate_per_minute, usual.rate_per_minute, Value::from),
+            "duplicate_window": unscoped(brakes.duplicate_window, usual.duplicate_window, span_to_text),
+            "ping_pong": unscoped(brakes.ping_pong, usual.ping_pong, Value::from),
+            "max_delegates": unscoped(brakes.max_delegates, usual.max_delegates, Value::from),
         })
     }
+
+    /// Adds the settings that are the host's own affair.
+    fn add_host_settings(&self, shown: &mut Value) {
+        let command = |words: &[String]| {
+            unscoped(words, &[], |words| (!words.is_empty()).then(|| words.to_vec()))
+        };
+        shown["keep"] = unscoped(self.settings.keep, KEEP, span_to_text);
+        shown["notify_command"] = command(&self.settings.notify_command);
+        shown["worktree_setup"] = command(&self.settings.worktree_setup);
+    }
+}
+
+fn show<T, V: Into<Value>>(setting: Setting<T>, spell: impl FnOnce(T) -> V) -> Value {
+    json!({ "value": spell(setting.value).into(), "source": setting.scope.as_str() })
+}
+
+/// A setting that only the operator's own file can give.
+fn unscoped<T: PartialEq, V: Into<Value>>(
+    value: T,
+    default: T,
+    spell: impl FnOnce(T) -> V,
+) -> Value {
+    let scope = if value == default { Scope::Default } else { Scope::User };
+    show(Setting { scope, value }, spell)
 }

@@ -44,6 +44,17 @@ fn attach_resumes_an_ended_session() {
 }
 
 #[test]
+fn attach_resumes_a_lost_session_though_it_has_to_start_the_host() {
+    let team = Team::new();
+    let web = team.start("web");
+    team.recado(&["stop", "--all"]);
+
+    enter(&team, "recado attach web");
+    assert_eq!(team.newcomer().id, web.id);
+    await_shown(&team, "web");
+}
+
+#[test]
 fn attach_next_goes_to_who_needs_you() {
     let team = Team::new();
     let [_, api, _] = team.start_all(["web", "api", "docs"]);

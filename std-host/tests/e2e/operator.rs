@@ -3,9 +3,9 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::kit::{Fields, Sandbox, Team, assert_has, is_alive, stdout_of, until};
+use crate::kit::{Fields, NO_BRAKES, Sandbox, Team, assert_has, is_alive, stdout_of, until};
 
 #[test]
 fn the_first_command_needs_no_set_up() {
@@ -16,6 +16,53 @@ fn the_first_command_needs_no_set_up() {
     assert_has!(sandbox.rows(&["sessions"]), []);
     assert_eq!(fs::metadata(folder).unwrap().permissions().mode() & 0o777, 0o700);
     assert_has!(sandbox.rows(&["machines"]), [{"name": "local"}]);
+}
+
+#[test]
+fn a_list_that_starts_the_host_shows_its_own_machine_as_connected() {
+    let sandbox = Sandbox::new();
+    assert_has!(sandbox.rows(&["machines"]), [{"name": "local", "state": "connected"}]);
+}
+
+#[test]
+fn the_table_of_sessions_names_a_delegates_asker() {
+    let team = Team::new();
+    team.delegate(&team.start("lead"), "the job");
+
+    let table = stdout_of(team.command("recado").arg("sessions"));
+    assert!(table.lines().any(|row| row.contains("@lead") && row.contains("the job")), "{table}");
+}
+
+#[test]
+fn show_says_when_it_leaves_earlier_messages_out() {
+    let team = Team::with(NO_BRAKES);
+    let web = team.start("web");
+    let show = || team.command("recado").args(["show", "web", "--json"]).output().unwrap();
+    assert_eq!(String::from_utf8_lossy(&show().stderr), "");
+
+    for number in 0..=1000 {
+        web.send("web", &number.to_string());
+        if number % 40 == 0 {
+            web.inbox();
+        }
+    }
+    let shown = show();
+    let messages: Vec<Value> = serde_json::from_slice(&shown.stdout).unwrap();
+    assert_eq!((messages.len(), messages[0].text("text")), (1000, "1"));
+    assert!(String::from_utf8_lossy(&shown.stderr).contains("only the latest 1000 messages"));
+}
+
+#[test]
+fn status_has_the_hosts_own_settings_but_not_for_an_agent() {
+    let team = Team::with("keep = '7d'\nworktree_setup = ['make', 'setup']");
+    let web = team.start("web");
+
+    assert_has!(team.recado(&["status"])["settings"], {
+        "keep": {"value": "7d", "source": "user"},
+        "worktree_setup": {"value": ["make", "setup"], "source": "user"},
+        "notify_command": {"value": null, "source": "default"},
+    });
+    assert_eq!(web.recado(&["status"])["settings"].get("worktree_setup"), None);
 }
 
 #[test]
@@ -55,6 +102,7 @@ fn a_mistake_fails_with_its_cause() {
 
     for (command, cause) in [
         (&["run", "pupet", "--detach"][..], "puppet"),
+        (&["show", "abcdef"], "no one exchange"),
         (&["run", "broken", "--detach"], "no-such-program"),
         (&["run", "puppet", "--detach", "--dir", "/no/such/folder"], "/no/such/folder"),
         (&["run", "broken", "--detach", "--prompt", "Hello."], "has no {prompt}"),

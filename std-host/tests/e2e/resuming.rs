@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::kit::{Team, assert_has, until};
+use crate::kit::{Team, assert_has, stdout_of, until};
 
 #[test]
 fn a_message_resumes_an_ended_agent_in_its_conversation_and_folder() {
@@ -34,12 +34,28 @@ fn the_operator_resumes_an_ended_session_but_never_a_live_one() {
     let back = team.newcomer();
     assert_eq!(back.portrait().arguments, ["--resume", &api.id]);
 
-    team.command("recado").args(["resume", "api"]).output().unwrap();
+    let said = stdout_of(team.command("recado").args(["resume", "api"]));
+    assert_eq!(said.trim(), "@api is running already.");
     // A second launch would have been ordered before this one.
     team.start("witness");
     let panes = team.tmux(&["list-panes", "-a", "-F", "#{pane_dead} #{window_name}"]);
     assert_eq!(panes.lines().filter(|&pane| pane == "0 api").count(), 1, "{panes}");
     assert_has!(back.recado(&["status"]), {"session_id": api.id});
+}
+
+#[test]
+fn the_first_command_after_stop_all_knows_who_was_lost() {
+    let team = Team::new();
+    let api = team.start("api");
+
+    team.recado(&["stop", "--all"]);
+    assert_has!(team.rows(&["resume", "--all"]), [{"name": "api"}]);
+    assert_eq!(team.newcomer().id, api.id);
+
+    team.recado(&["stop", "--all"]);
+    let said = stdout_of(team.command("recado").args(["resume", "api"]));
+    assert_eq!(said.trim(), "Resumed @api.");
+    assert_eq!(team.newcomer().id, api.id);
 }
 
 #[test]

@@ -71,6 +71,17 @@ fn a_misspelt_address_suggests_the_close_name() {
 }
 
 #[test]
+fn a_reply_to_a_sender_that_is_no_session_is_told_why_it_cannot_go() {
+    let team = Team::new();
+    let web = team.start("web");
+
+    for to in ["operator", "@Script", "recado"] {
+        let refusal = web.refused("not_found", "send_message", json!({"to": to, "text": "Done."}));
+        assert!(refusal.text("message").contains("has no inbox"), "{refusal}");
+    }
+}
+
+#[test]
 fn a_nickname_is_unique_well_formed_and_can_be_cleared() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
