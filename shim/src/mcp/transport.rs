@@ -3,8 +3,8 @@
 use std::io;
 
 use rmcp::model::{
-    ClientJsonRpcMessage, ClientNotification, ErrorData, JsonRpcMessage, RequestId,
-    ServerJsonRpcMessage, ServerResult,
+    CallToolRequest, ClientJsonRpcMessage, ClientNotification, ErrorData, JsonRpcMessage,
+    JsonRpcRequest, RequestId, ServerJsonRpcMessage, ServerResult,
 };
 use rmcp::{RoleServer, transport};
 use serde::Deserialize;
@@ -134,7 +134,7 @@ impl Input<'_> {
             params.retain(|_, value| !value.is_null());
         }
         let complaint = turn_down(&message, ErrorData::invalid_request(MISSHAPEN, None));
-        let Ok(message) = serde_json::from_value::<ClientJsonRpcMessage>(message) else {
+        let Ok(message) = decode(message) else {
             return complaint;
         };
         match &message {
@@ -193,6 +193,18 @@ fn parse(line: &[u8]) -> Result<Vec<Value>, ErrorData> {
         Ok(message) => Ok(vec![message]),
         Err(error) => Err(not_json(&format_args!("malformed JSON: {error}"))),
     }
+}
+
+/// rmcp tries each kind of request in turn, and a tool call comes fourteenth. So that is tried first.
+fn decode(message: Value) -> serde_json::Result<ClientJsonRpcMessage> {
+    let has = |key| message.get(key).is_some();
+    if message["method"] == "tools/call"
+        && !(has("result") || has("error"))
+        && let Ok(call) = JsonRpcRequest::<CallToolRequest>::deserialize(&message)
+    {
+        return Ok(JsonRpcMessage::request(call.request.into(), call.id));
+    }
+    serde_json::from_value(message)
 }
 
 fn too_long(outline: &Value) -> Option<ServerJsonRpcMessage> {

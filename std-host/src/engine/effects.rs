@@ -105,7 +105,11 @@ impl Engine<'_> {
             link.filter(|_| self.ledger.store.host_name(machine).is_none()),
             frames::encode(frame),
         ) {
-            (Some(link), Ok(bytes)) => self.actions.push(Action::Send(link.clone(), bytes)),
+            (Some(link), Ok(bytes)) => match self.actions.last_mut() {
+                // So that a commit's frames leave in one write.
+                Some(Action::Send(same, earlier)) if same == link => earlier.extend(bytes),
+                _ => self.actions.push(Action::Send(link.clone(), bytes)),
+            },
             (Some(_), Err(error)) => tracing::error!("a frame for a guest was dropped: {error}"),
             (None, _) => {}
         }

@@ -10,7 +10,7 @@ use recado_core::{Call, Kind};
 use recado_shim::frames::{self, Frame, Reader};
 use recado_shim::guest::Stream;
 use recado_shim::printable_line;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWriteExt, WriteHalf};
 use tokio::net::UnixListener;
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::yield_now;
@@ -256,8 +256,9 @@ async fn ping(door: &Door, link: &Link) -> io::Result<()> {
     }
 }
 
-async fn write(link: &Link, mut writer: impl AsyncWrite + Unpin) -> io::Result<()> {
-    while let Some(bytes) = link.outgoing().await {
+async fn write(link: &Link, mut writer: WriteHalf<Stream>) -> io::Result<()> {
+    while let Some((bytes, returned)) = link.lend_until_outgoing(writer).await {
+        writer = returned;
         timeout(PATIENCE, writer.write_all(&bytes)).await??;
     }
     Ok(())

@@ -1,10 +1,14 @@
 //! The way to one guest or other host, as the engine holds it.
 
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use recado_core::limits::{FRAME_BYTES, NAME_BYTES};
+use recado_shim::guest::Stream;
+use tokio::io::{AsyncWrite, WriteHalf};
 use tokio::sync::Notify;
 
 use super::door::Door;
@@ -14,6 +18,8 @@ use crate::hosts::Opener;
 const BACKLOG: usize = 32 * FRAME_BYTES;
 /// A host is sent all that was queued for it at once, and its line may be slow.
 const HOST_BACKLOG: usize = 8 * BACKLOG;
+/// More than this is not written on the sender's thread, which is mostly the engine's.
+const THROUGH_BYTES: usize = 64 << 10;
 
 /// One connection of one guest. Clones are equal, and no two connections are.
 #[derive(Clone)]
@@ -34,6 +40,25 @@ struct Shared {
 struct Outbox {
     bytes: Vec<u8>,
     closed: bool,
+    /// The socket, while its task has nothing to write.
+    idle: Option<WriteHalf<Stream>>,
+}
+
+impl Outbox {
+    fn abandoned() -> Self {
+        Self { closed: true, ..Self::default() }
+    }
+
+    /// Writes what an idle socket takes at once, which spares the frame a change of threads. The
+    /// rest, and any error, is left for the socket's task.
+    fn write_through(&mut self) {
+        let context = &mut Context::from_waker(Waker::noop());
+        if let Some(socket) = &mut self.idle
+            && let Poll::Ready(Ok(written)) = Pin::new(socket).poll_write(context, &self.bytes)
+        {
+            self.bytes = self.bytes.split_off(written);
+        }
+    }
 }
 
 impl Link {
@@ -104,16 +129,21 @@ impl Link {
         self.0.version
     }
 
-    /// Queues a frame. It never waits: a guest that has fallen too far behind loses its link, and
+    /// Queues whole frames. It never waits: a guest that has fallen too far behind loses its link, and
     /// what it missed is repeated on its next.
-    pub fn send(&self, frame: Vec<u8>) {
+    pub fn send(&self, frames: Vec<u8>) {
         let mut outbox = self.0.outbox.lock();
         if outbox.bytes.len() > if self.tunnel().is_some() { HOST_BACKLOG } else { BACKLOG } {
-            *outbox = Outbox { bytes: Vec::new(), closed: true };
+            *outbox = Outbox::abandoned();
         } else if !outbox.closed {
-            outbox.bytes.extend(frame);
+            outbox.bytes.extend(frames);
+            if outbox.bytes.len() <= THROUGH_BYTES {
+                outbox.write_through();
+            }
         }
-        self.0.changed.notify_one();
+        if outbox.closed || !outbox.bytes.is_empty() {
+            self.0.changed.notify_one();
+        }
     }
 
     /// Closes the link, after what is queued.
@@ -124,17 +154,32 @@ impl Link {
 
     /// Closes the link, and drops what is queued.
     pub(crate) fn abandon(&self) {
-        *self.0.outbox.lock() = Outbox { bytes: Vec::new(), closed: true };
+        *self.0.outbox.lock() = Outbox::abandoned();
     }
 
     /// All that is queued, or `None` once the link is closed. Cancelling the wait loses nothing.
     pub(crate) async fn outgoing(&self) -> Option<Vec<u8>> {
+        self.take_outbox().await.map(|taken| taken.bytes)
+    }
+
+    /// The same, and until then [`send`](Self::send) may write to `socket` by itself.
+    pub(super) async fn lend_until_outgoing(
+        &self,
+        socket: WriteHalf<Stream>,
+    ) -> Option<(Vec<u8>, WriteHalf<Stream>)> {
+        self.0.outbox.lock().idle = Some(socket);
+        self.take_outbox().await.and_then(|taken| Some((taken.bytes, taken.idle?)))
+    }
+
+    /// Takes the bytes and the socket under one lock, or a later frame could overtake them.
+    async fn take_outbox(&self) -> Option<Outbox> {
         loop {
             {
                 let mut outbox = self.0.outbox.lock();
                 if !outbox.bytes.is_empty() || outbox.closed {
-                    return Some(std::mem::take(&mut outbox.bytes))
-                        .filter(|bytes| !bytes.is_empty());
+                    let empty = Outbox { closed: outbox.closed, ..Outbox::default() };
+                    let taken = std::mem::replace(&mut *outbox, empty);
+                    return Some(taken).filter(|taken| !taken.bytes.is_empty());
                 }
             }
             self.0.changed.notified().await;

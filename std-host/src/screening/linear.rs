@@ -63,7 +63,8 @@ impl Linear {
         let read = |run: &Range<usize>| {
             let worst = run.clone().max_by(|&a, &b| alone[a].total_cmp(&alone[b]));
             let (place, worst) = (passages.place(run), worst.unwrap_or(run.start));
-            let score = score(place.clone()).max(alone[worst]);
+            let score =
+                if run.len() > 1 { score(place.clone()).max(alone[worst]) } else { alone[worst] };
             Reading { place, score, worst: passages.sentences[worst].clone() }
         };
         passages.runs.iter().map(read).collect()

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use recado_core::{Digest, MachineId, Party, Time};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
-use rusqlite::{Result, Row, ToSql};
+use rusqlite::{Result, Row, RowIndex, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -81,45 +81,45 @@ pub fn bits(digest: Digest) -> i64 {
 
 /// Reads columns as core's types.
 pub trait Columns {
-    fn text<T>(&self, column: &str) -> Result<T>
+    fn text<T>(&self, column: impl RowIndex) -> Result<T>
     where
         Text<T>: FromSql;
 
-    fn maybe<T>(&self, column: &str) -> Result<Option<T>>
+    fn maybe<T>(&self, column: impl RowIndex) -> Result<Option<T>>
     where
         Text<T>: FromSql;
 
-    fn party(&self, column: &str) -> Result<Party>;
+    fn party(&self, column: impl RowIndex) -> Result<Party>;
 
-    fn time(&self, column: &str) -> Result<Time>;
+    fn time(&self, column: impl RowIndex) -> Result<Time>;
 
-    fn digest(&self, column: &str) -> Result<Option<Digest>>;
+    fn digest(&self, column: impl RowIndex) -> Result<Option<Digest>>;
 }
 
 impl Columns for Row<'_> {
-    fn text<T>(&self, column: &str) -> Result<T>
+    fn text<T>(&self, column: impl RowIndex) -> Result<T>
     where
         Text<T>: FromSql,
     {
         self.get(column).map(|Text(value)| value)
     }
 
-    fn maybe<T>(&self, column: &str) -> Result<Option<T>>
+    fn maybe<T>(&self, column: impl RowIndex) -> Result<Option<T>>
     where
         Text<T>: FromSql,
     {
         Ok(self.get::<_, Option<_>>(column)?.map(|Text(value)| value))
     }
 
-    fn party(&self, column: &str) -> Result<Party> {
+    fn party(&self, column: impl RowIndex) -> Result<Party> {
         self.get(column).map(|Who(party)| party)
     }
 
-    fn time(&self, column: &str) -> Result<Time> {
+    fn time(&self, column: impl RowIndex) -> Result<Time> {
         self.get(column).map(Time)
     }
 
-    fn digest(&self, column: &str) -> Result<Option<Digest>> {
+    fn digest(&self, column: impl RowIndex) -> Result<Option<Digest>> {
         Ok(self.get::<_, Option<i64>>(column)?.map(|bits| Digest(bits.cast_unsigned())))
     }
 }

@@ -207,26 +207,33 @@ fn id(row: &Row) -> Result<MessageId> {
 }
 
 fn read(row: &Row) -> Result<Envelope> {
+    // The table's columns in their order. By name, each would be a search of them all.
+    #[rustfmt::skip]
+    let [
+        _n, _id, _time, kind, sender, recipient, origin, exchange, ask, _call, digest, size, files,
+        reserved, watched, standing, _live, _relayed, since, flagged, hold, approved, notices,
+        resumes, told,
+    ] = std::array::from_fn(|index| index);
     Ok(Envelope {
         id: id(row)?,
-        kind: row.text("kind")?,
-        from: row.party("sender")?,
-        to: row.party("recipient")?,
-        origin: MachineId(row.get("origin")?),
-        exchange: row.maybe("exchange")?,
-        ask: row.maybe("ask")?,
-        digest: row.digest("digest")?.unwrap_or_default(),
-        size: row.get("size")?,
-        files: row.get("files")?,
-        reserved: row.get("reserved")?,
-        watched: row.get("watched")?,
-        standing: row.text("standing")?,
-        since: row.time("since")?,
-        flagged: row.get("flagged")?,
-        hold: row.maybe("hold")?,
-        approved: row.get("approved")?,
-        notices: row.get("notices")?,
-        resumes: row.get("resumes")?,
-        told: row.get("told")?,
+        kind: row.text(kind)?,
+        from: row.party(sender)?,
+        to: row.party(recipient)?,
+        origin: MachineId(row.get(origin)?),
+        exchange: row.maybe(exchange)?,
+        ask: row.maybe(ask)?,
+        digest: row.digest(digest)?.unwrap_or_default(),
+        size: row.get(size)?,
+        files: row.get(files)?,
+        reserved: row.get(reserved)?,
+        watched: row.get(watched)?,
+        standing: row.text(standing)?,
+        since: row.time(since)?,
+        flagged: row.get(flagged)?,
+        hold: row.maybe(hold)?,
+        approved: row.get(approved)?,
+        notices: row.get(notices)?,
+        resumes: row.get(resumes)?,
+        told: row.get(told)?,
     })
 }
