@@ -13,6 +13,8 @@ use super::upkeep::{LOG_BYTES, PATIENCE};
 
 /// Migration `k` takes a database from version `k - 1` to `k`. A released one never changes.
 const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+/// For a new store. A message changes a little of six pages or more, and each is logged whole.
+const PAGE_BYTES: u32 = 2048;
 
 pub fn open(path: &Path) -> Result<Connection> {
     open_with(path, MIGRATIONS)
@@ -44,6 +46,8 @@ pub(super) fn open_with(path: &Path, migrations: &[&str]) -> Result<Connection> 
     );
     db.pragma_update(None, "synchronous", "FULL")?;
     db.pragma_update(None, "journal_size_limit", LOG_BYTES)?;
+    let page: u64 = db.pragma_query_value(None, "page_size", |row| row.get(0))?;
+    db.pragma_update(None, "wal_autocheckpoint", LOG_BYTES / 2 / page)?;
     db.busy_timeout(PATIENCE)?;
     db.set_prepared_statement_cache_capacity(64);
     if version < migrations.len() {
@@ -60,6 +64,7 @@ fn create(path: &Path, migrations: &[&str]) -> Result<()> {
     let draft = beside(path, "-new");
     let _ = fs::remove_file(&draft);
     let mut db = Connection::open(&draft)?;
+    db.pragma_update(None, "page_size", PAGE_BYTES)?;
     db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = MEMORY")?;
     migrate(&mut db, &draft, 0, migrations)?;
     db.close().map_err(|(_, error)| error)?;

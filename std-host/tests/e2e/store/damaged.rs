@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use super::*;
 use crate::kit::is_alive;
 
-const PAGE: usize = 4096;
+const PAGE: usize = 2048;
 
 /// The database, its log and its mark.
 type Files = [Option<Vec<u8>>; 3];
