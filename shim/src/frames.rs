@@ -9,8 +9,10 @@ use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::timeout;
 
-/// How much a [`Reader`] asks the stream for at once, and the most that it keeps while idle.
-const CHUNK: usize = 16 * 1024;
+/// The least that a [`Reader`] asks the stream for at once.
+const CHUNK: usize = 2 * 1024;
+/// The most room that it keeps while idle.
+const SPARE: usize = 16 * 1024;
 
 /// The bytes of `frame`, with its length prefix.
 pub fn encode(frame: &impl Serialize) -> Result<Vec<u8>, wire::Error> {
@@ -92,9 +94,9 @@ impl<R: AsyncRead + Unpin> Reader<R> {
     async fn fill(&mut self) -> io::Result<bool> {
         self.buffer.drain(..std::mem::take(&mut self.taken));
         if self.buffer.is_empty() {
-            self.buffer.shrink_to(CHUNK);
+            self.buffer.shrink_to(SPARE);
         }
-        self.buffer.reserve(CHUNK / 2);
+        self.buffer.reserve(CHUNK);
         Ok(self.stream.read_buf(&mut self.buffer).await? > 0)
     }
 }

@@ -12,6 +12,7 @@
 //! | [`os`] | what only the kernel knows: processes, and the time |
 //! | [`saves`] | when a settings file has been saved |
 //! | [`frames`] | core's wire format over a byte stream |
+//! | [`Socket`] | the Unix socket that frames go over |
 //! | [`Porch`] | the connections that have yet to say something |
 //! | [`home`] | Recado's folder, and what lies where in it |
 //! | [`lock`] | one host and one guest for each such folder |
@@ -33,8 +34,10 @@ mod porch;
 mod printable;
 pub mod profile;
 pub mod saves;
+mod socket;
 
 pub use command::{Command, SendArgs, log_to_stderr, parse};
 pub use guard::{NotOperator, guard};
 pub use porch::Porch;
 pub use printable::{printable, printable_line};
+pub use socket::Socket;

@@ -8,12 +8,11 @@ use std::time::Duration;
 use recado_core::limits::RECONNECT;
 use recado_core::link::Outgoing;
 use recado_core::wire::{self, GuestToShim, Request, ShimToGuest};
-use tokio::io::AsyncWriteExt;
-use tokio::net::UnixStream;
-use tokio::net::unix::{ReadHalf, WriteHalf};
+use tokio::io::{AsyncWriteExt, ReadHalf, WriteHalf, split};
 use tokio::time::{Instant, timeout};
 
 use super::{Connection, LinkId, Queued, Refusal, Reply, State};
+use crate::Socket;
 use crate::frames::{self, Reader};
 
 /// The pause between attempts doubles from this.
@@ -56,8 +55,7 @@ impl Connection {
 
     /// Serves one socket, until the guest rejects it or it fails.
     async fn converse(&self) -> io::Result<Refusal> {
-        let mut stream = UnixStream::connect(&self.socket).await?;
-        let (reader, mut writer) = stream.split();
+        let (reader, mut writer) = split(Socket::connect(&self.socket).await?);
         let mut reader = Reader::new(reader);
 
         let (LinkId::Fresh(link) | LinkId::Reused(link)) = self.id;
@@ -82,7 +80,7 @@ impl Connection {
         }
     }
 
-    async fn take_answers(&self, mut reader: Reader<ReadHalf<'_>>) -> io::Result<Refusal> {
+    async fn take_answers(&self, mut reader: Reader<ReadHalf<Socket>>) -> io::Result<Refusal> {
         loop {
             let frame = reader.next().await?.ok_or(io::ErrorKind::UnexpectedEof)?;
             match frame.decode()? {
@@ -98,7 +96,7 @@ impl Connection {
         }
     }
 
-    async fn write_calls(&self, mut writer: WriteHalf<'_>) -> io::Result<Infallible> {
+    async fn write_calls(&self, mut writer: WriteHalf<Socket>) -> io::Result<Infallible> {
         loop {
             let outgoing = self.link.outgoing().await;
             let frame = match &outgoing {
@@ -130,7 +128,7 @@ impl Connection {
     }
 }
 
-async fn write(writer: &mut WriteHalf<'_>, frame: &ShimToGuest<'_>) -> io::Result<()> {
+async fn write(writer: &mut WriteHalf<Socket>, frame: &ShimToGuest<'_>) -> io::Result<()> {
     let bytes = frames::encode(frame).map_err(io::Error::other)?;
     writer.write_all(&bytes).await
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use recado_core::Code;
 use recado_core::limits::{PATH_BYTES, SESSIONS, TEXT_BYTES};
 use recado_core::wire::{self, GuestToShim, Role, ShimToGuest};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncWriteExt, split};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Semaphore;
 use tokio::task::{spawn_local, yield_now};
@@ -20,7 +20,7 @@ use super::identity::{self, Identity, Rejection};
 use super::links::Link;
 use super::{Guest, hooks};
 use crate::frames::{self, Reader};
-use crate::{Porch, os};
+use crate::{Porch, Socket, os};
 
 /// Connections at once: a shim, a hook and two commands for every session.
 pub const CONNECTIONS: usize = 4 * SESSIONS;
@@ -77,9 +77,9 @@ pub async fn listen(guest: &Rc<Guest>, listener: UnixListener) -> Infallible {
     }
 }
 
-async fn serve(guest: &Rc<Guest>, visitors: &Visitors, mut stream: UnixStream) -> Result<()> {
+async fn serve(guest: &Rc<Guest>, visitors: &Visitors, stream: UnixStream) -> Result<()> {
     let pid = os::peer_pid(&stream)?;
-    let (reader, mut writer) = stream.split();
+    let (reader, mut writer) = split(Socket::new(stream)?);
     let mut reader = Reader::new(reader);
     let first = visitors.porch.hear(HANDSHAKE, reader.next_within(OPENING_BYTES)).await?;
     let (first, _counted) = (first.context("it said nothing")?, visitors.count(pid)?);

@@ -6,9 +6,10 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::UnixStream;
 use tokio::time::timeout;
 use tokio_vsock::{VsockAddr, VsockStream};
+
+use crate::Socket;
 
 /// How long a dial may take. With nobody listening, some vsock devices never answer.
 const DIAL: Duration = Duration::from_secs(5);
@@ -43,7 +44,7 @@ impl Endpoint {
                 Self::Vsock { cid, port } => {
                     Box::new(VsockStream::connect(VsockAddr::new(cid, port)).await?) as Stream
                 }
-                Self::Unix(ref path) => Box::new(UnixStream::connect(path).await?),
+                Self::Unix(ref path) => Box::new(Socket::connect(path).await?),
             })
         };
         timeout(DIAL, dial).await?

@@ -10,11 +10,12 @@ use anyhow::{Context, Result, bail};
 use recado_core::CallId;
 use recado_core::limits::{BLOCKED_CALLS, FRAME_BYTES, SILENCE};
 use recado_core::wire::{Answer, Caller, GuestToHost, GuestToShim, Role, ShimToGuest};
-use tokio::net::unix::{ReadHalf, WriteHalf};
+use tokio::io::{ReadHalf, WriteHalf};
 
 use super::Guest;
 use super::identity::Identity;
 use super::outbox::Outbox;
+use crate::Socket;
 use crate::frames::Reader;
 
 /// Bytes that may wait for one shim.
@@ -62,8 +63,8 @@ impl Link<'_> {
     pub async fn carry(
         &self,
         version: u16,
-        reader: Reader<ReadHalf<'_>>,
-        writer: WriteHalf<'_>,
+        reader: Reader<ReadHalf<Socket>>,
+        writer: WriteHalf<Socket>,
     ) -> Result<()> {
         let host = self.guest.uplink.current().context("the host was lost")?;
         let (caller, session) = (self.identity.caller(), self.identity.session());
@@ -103,7 +104,7 @@ impl Link<'_> {
 
     async fn forward(
         &self,
-        mut reader: Reader<ReadHalf<'_>>,
+        mut reader: Reader<ReadHalf<Socket>>,
         outbox: &Outbox,
         host: &Outbox,
     ) -> Result<()> {

@@ -56,7 +56,7 @@ use recado_core::SessionId;
 use recado_core::wire::Caller;
 use tokio::net::UnixListener;
 use tokio::sync::{Mutex, Notify};
-use tokio::task::LocalSet;
+use tokio::task::{LocalSet, spawn_local};
 
 pub use endpoint::{Duplex, Endpoint, InvalidEndpoint, Stream};
 pub use environment::enter;
@@ -101,8 +101,11 @@ pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
     let serve = async {
         inbox::sweep(&guest.home.inbox());
         launch::recover(&guest).await;
+        // As a task, it takes its turns with the links' tasks without asking the kernel for news.
+        let keeper = guest.clone();
+        let uplink = spawn_local(async move { uplink::keep(&keeper, &endpoint).await });
         tokio::select! {
-            left = uplink::keep(&guest, &endpoint) => left,
+            left = uplink => left?,
             never = door::listen(&guest, listener) => match never {},
             never = project::watch(&guest) => match never {},
         }

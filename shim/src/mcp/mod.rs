@@ -30,6 +30,7 @@ use anyhow::{Context, Result};
 use recado_core::limits::{RECONNECT_GRACE, SENDING};
 use recado_core::wire::Role;
 use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -55,23 +56,21 @@ pub async fn serve(home: &Home) -> Result<()> {
     // Served directly, it takes either handshake, and calls from a script that makes none.
     let service = rmcp::service::serve_directly(server, transport, None);
 
-    let last_answer = async {
+    let mut streams = JoinSet::new();
+    streams.spawn(output.write());
+    streams.spawn(async move {
         input.listen().await;
         closing.cancel();
         let longest_send = Duration::from(SENDING) + Duration::from(RECONNECT_GRACE);
-        let _ = timeout(longest_send, async {
-            ledger.settled().await;
-            input.flushed().await;
-        })
-        .await;
-    };
+        let _ = timeout(longest_send, input.answered()).await;
+    });
     tokio::select! {
-        () = last_answer => {}
-        () = output.write() => {}
+        _ = streams.join_next() => {}
         _ = interrupt.recv() => {}
         _ = terminate.recv() => {}
     }
 
+    streams.shutdown().await;
     drop(service);
     ledger.clear();
     let _ = timeout(DRAIN, connection.drained()).await;

@@ -1,6 +1,7 @@
 //! Carries messages between the standard streams and rmcp, and keeps the ledger as they pass.
 
 use std::io;
+use std::sync::Arc;
 
 use rmcp::model::{
     CallToolRequest, ClientJsonRpcMessage, ClientNotification, ErrorData, JsonRpcMessage,
@@ -29,15 +30,15 @@ pub struct Transport {
 }
 
 /// Standard input's end.
-pub struct Input<'a> {
-    ledger: &'a Ledger,
+pub struct Input {
+    ledger: Arc<Ledger>,
     incoming: mpsc::Sender<ClientJsonRpcMessage>,
     outgoing: mpsc::Sender<Outgoing>,
 }
 
 /// Standard output's end.
-pub struct Output<'a> {
-    ledger: &'a Ledger,
+pub struct Output {
+    ledger: Arc<Ledger>,
     outgoing: mpsc::Receiver<Outgoing>,
 }
 
@@ -56,13 +57,13 @@ impl Outgoing {
     }
 }
 
-pub fn open(ledger: &Ledger) -> (Transport, Input<'_>, Output<'_>) {
+pub fn open(ledger: &Arc<Ledger>) -> (Transport, Input, Output) {
     let (to_rmcp, incoming) = mpsc::channel(QUEUE);
     let (outgoing, to_write) = mpsc::channel(QUEUE);
     (
         Transport { incoming, outgoing: outgoing.clone() },
-        Input { ledger, incoming: to_rmcp, outgoing },
-        Output { ledger, outgoing: to_write },
+        Input { ledger: ledger.clone(), incoming: to_rmcp, outgoing },
+        Output { ledger: ledger.clone(), outgoing: to_write },
     )
 }
 
@@ -91,7 +92,7 @@ impl transport::Transport<RoleServer> for Transport {
     }
 }
 
-impl Input<'_> {
+impl Input {
     /// Reads until the input ends.
     pub async fn listen(&self) {
         let mut lines = Lines::new();
@@ -114,8 +115,9 @@ impl Input<'_> {
         }
     }
 
-    /// Waits until all that is queued for the output is written.
-    pub async fn flushed(&self) {
+    /// Waits until every request has its answer, and all of those are written.
+    pub async fn answered(&self) {
+        self.ledger.settled().await;
         let (mark, reached) = oneshot::channel();
         let _ = self.outgoing.send(Outgoing::Mark(mark)).await;
         let _ = reached.await;
@@ -133,9 +135,8 @@ impl Input<'_> {
         if let Some(Value::Object(params)) = message.get_mut("params") {
             params.retain(|_, value| !value.is_null());
         }
-        let complaint = turn_down(&message, ErrorData::invalid_request(MISSHAPEN, None));
-        let Ok(message) = decode(message) else {
-            return complaint;
+        let Ok(message) = decode(&message) else {
+            return turn_down(&message, ErrorData::invalid_request(MISSHAPEN, None));
         };
         match &message {
             JsonRpcMessage::Request(request) if !self.ledger.open(&request.id).await => {
@@ -157,7 +158,7 @@ impl Input<'_> {
     }
 }
 
-impl Output<'_> {
+impl Output {
     /// Writes until the output fails.
     pub async fn write(mut self) {
         let stdout = Stream::new(io::stdout(), Interest::WRITABLE);
@@ -196,15 +197,15 @@ fn parse(line: &[u8]) -> Result<Vec<Value>, ErrorData> {
 }
 
 /// rmcp tries each kind of request in turn, and a tool call comes fourteenth. So that is tried first.
-fn decode(message: Value) -> serde_json::Result<ClientJsonRpcMessage> {
+fn decode(message: &Value) -> serde_json::Result<ClientJsonRpcMessage> {
     let has = |key| message.get(key).is_some();
     if message["method"] == "tools/call"
         && !(has("result") || has("error"))
-        && let Ok(call) = JsonRpcRequest::<CallToolRequest>::deserialize(&message)
+        && let Ok(call) = JsonRpcRequest::<CallToolRequest>::deserialize(message)
     {
         return Ok(JsonRpcMessage::request(call.request.into(), call.id));
     }
-    serde_json::from_value(message)
+    ClientJsonRpcMessage::deserialize(message)
 }
 
 fn too_long(outline: &Value) -> Option<ServerJsonRpcMessage> {

@@ -9,7 +9,7 @@ use recado_core::wire::{self, Caller, GuestToHost, HostToGuest};
 use recado_core::{Call, Kind};
 use recado_shim::frames::{self, Frame, Reader};
 use recado_shim::guest::Stream;
-use recado_shim::printable_line;
+use recado_shim::{Socket, printable_line};
 use tokio::io::{AsyncRead, AsyncWriteExt, WriteHalf};
 use tokio::net::UnixListener;
 use tokio::sync::OwnedSemaphorePermit;
@@ -74,8 +74,8 @@ impl Gateway {
     /// Serves every connection to a socket as one machine's, until its door is shut.
     pub(super) async fn listen(self, listener: UnixListener, door: Arc<Door>) {
         while let Some(accepted) = door.shut.run_until_cancelled(listener.accept()).await {
-            match accepted {
-                Ok((stream, _)) => self.admit(&door, Box::new(stream)),
+            match accepted.and_then(|(stream, _)| Socket::new(stream)) {
+                Ok(socket) => self.admit(&door, Box::new(socket)),
                 Err(error) => {
                     door.complain(format_args!("cannot accept a connection: {error}"));
                     sleep(ACCEPT_PAUSE).await;

@@ -192,3 +192,46 @@ impl PartialEq for Link {
         Arc::ptr_eq(&self.0, &other.0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use recado_shim::Socket;
+    use tokio::io::{AsyncReadExt, AsyncWriteExt, split};
+    use tokio::net::UnixStream;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn frames_keep_their_order_whichever_thread_writes_them() {
+        let (near, mut far) = UnixStream::pair().unwrap();
+        let (_reader, mut writer) = split(Box::new(Socket::new(near).unwrap()) as Stream);
+        let link = Link::new(Door::new("lab"), String::new(), 1, "");
+        // Of every size: some go through at once, some in part, and some are too long to try.
+        let mut random = fastrand::Rng::with_seed(1);
+        let frame = |number| vec![number as u8; 1 << random.usize(..18)];
+        let frames: Vec<_> = (0..300).map(frame).collect();
+        let expected = frames.concat();
+        assert!(expected.len() < BACKLOG);
+
+        let sender = link.clone();
+        let send = tokio::task::spawn_blocking(move || {
+            for frame in frames {
+                sender.send(frame);
+                std::thread::yield_now();
+            }
+        });
+        let write = async {
+            while let Some((bytes, returned)) = link.lend_until_outgoing(writer).await {
+                writer = returned;
+                writer.write_all(&bytes).await.unwrap();
+            }
+        };
+        let mut came = vec![0; expected.len()];
+        tokio::select! {
+            () = write => panic!("the link closed"),
+            read = far.read_exact(&mut came) => assert_eq!(read.unwrap(), expected.len()),
+        }
+        send.await.unwrap();
+        assert!(came == expected);
+    }
+}

@@ -21,8 +21,8 @@ pub fn close_gaps(letters: &mut Vec<Letter>) {
         }
         // Once one word is spread out, the short ones after it are too.
         let continues = spread_until.is_some_and(|until| at <= until);
-        let count = letters[at..=last].iter().filter(|it| it.c.is_alphabetic()).count();
-        if last > at && (continues || count >= SPREAD) {
+        let count = || letters[at..=last].iter().filter(|it| it.c.is_alphabetic()).count();
+        if last > at && (continues || count() >= SPREAD) {
             gaps.extend((at + 1..last).step_by(2));
             spread_until = Some(last + 2 * SPREAD);
         }
