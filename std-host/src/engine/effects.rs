@@ -1,13 +1,13 @@
 //! From the broker's effects on the world to actions that wait for the commit.
 
 use recado_core::wire::{self, Answer, Caller, Ending, HostToGuest, Order, Overflow, Report};
-use recado_core::{CallId, Code, Envelope, Incoming, Input, MachineId, Notice, Reply, SessionId};
+use recado_core::{CallId, Incoming, MachineId, Notice, Reply, SessionId};
 use recado_shim::frames;
+use serde::Serialize;
 
 use super::Engine;
 use super::actions::Action;
 use super::ledger::Deferred;
-use crate::screening::Screened;
 use crate::store::Result;
 use crate::verdicts::Hearsay;
 use crate::wording::{Asked, Outcome};
@@ -100,37 +100,19 @@ impl Engine<'_> {
 
     /// Queues a frame for a machine's guest, if it has one. Another host has none.
     pub(super) fn send(&mut self, machine: MachineId, frame: &HostToGuest<'_>) {
-        let link = self.links.get(&machine);
-        match (
-            link.filter(|_| self.ledger.store.host_name(machine).is_none()),
-            frames::encode(frame),
-        ) {
-            (Some(link), Ok(bytes)) => match self.actions.last_mut() {
-                // So that a commit's frames leave in one write.
-                Some(Action::Send(same, earlier)) if same == link => earlier.extend(bytes),
-                _ => self.actions.push(Action::Send(link.clone(), bytes)),
-            },
-            (Some(_), Err(error)) => tracing::error!("a frame for a guest was dropped: {error}"),
-            (None, _) => {}
+        if self.ledger.store.host_name(machine).is_none() {
+            self.queue_frame(machine, frame);
         }
     }
 
-    pub(super) fn screened(&mut self, envelope: &Envelope, verdict: &Screened) -> Result<()> {
-        let Some(to) = envelope.to.session() else { return Ok(()) };
-        if verdict.flagged {
-            self.ledger
-                .store
-                .amend_details(envelope.id, |details| details.snippet = verdict.snippet.clone())?;
+    /// Queues a frame on a machine's link, or another host's, if there is one.
+    pub(super) fn queue_frame(&mut self, machine: MachineId, frame: &impl Serialize) {
+        let Some(link) = self.links.get(&machine) else { return };
+        match (frames::encode(frame), self.actions.last_mut()) {
+            // So that a commit's frames leave in one write.
+            (Ok(bytes), Some(Action::Send(same, earlier))) if same == link => earlier.extend(bytes),
+            (Ok(bytes), _) => self.actions.push(Action::Send(link.clone(), bytes)),
+            (Err(error), _) => tracing::error!("a frame was dropped: {error}"),
         }
-        let verdict = recado_core::Screened { flagged: verdict.flagged, hidden_path: false };
-        self.tell(Input::Screened(to, envelope.id, verdict))
-    }
-
-    pub(super) fn failed(&mut self, envelope: &Envelope, code: Code, cause: &str) -> Result<()> {
-        let Some(to) = envelope.to.session() else { return Ok(()) };
-        self.ledger
-            .store
-            .amend_details(envelope.id, |details| details.failure = Some(cause.to_owned()))?;
-        self.tell(Input::Failed(to, envelope.id, code))
     }
 }

@@ -25,6 +25,7 @@
 //! | `sweep` | having guests remove archived delegates' folders |
 //! | `ledger` | core's `World`: effects into the store, and facts out of it |
 //! | `effects` | the other effects, as actions |
+//! | `outcomes` | a message that other threads have screened, or failed at |
 //! | `files` | jobs for messages with files, and clearing up after them |
 //! | `launch` | the plan for starting a session |
 //! | `actions` | what happens after the commit |
@@ -45,6 +46,7 @@ mod ledger;
 mod lists;
 mod machines;
 mod needs;
+mod outcomes;
 mod prune;
 mod reach;
 mod reports;

@@ -14,7 +14,6 @@ use std::collections::BTreeMap;
 
 use recado_core::hosts::{Crossing, Fate, HostToHost, Tidings};
 use recado_core::{CallId, Code, Decision, Input, MachineId, MessageId, Party, Role};
-use recado_shim::frames;
 use recado_shim::os::now;
 
 use self::listing::Listing;
@@ -186,10 +185,6 @@ impl Engine<'_> {
 
     /// Queues a frame for a host, if it has a link.
     fn send_host(&mut self, host: MachineId, frame: &HostToHost<'_>) {
-        match (self.links.get(&host), frames::encode(frame)) {
-            (Some(link), Ok(bytes)) => self.actions.push(Action::Send(link.clone(), bytes)),
-            (Some(_), Err(error)) => tracing::error!("a frame for a host was dropped: {error}"),
-            (None, _) => {}
-        }
+        self.queue_frame(host, frame);
     }
 }
