@@ -10,10 +10,12 @@ use super::NOTCH;
 use crate::console::keys::{self, Hint, hint};
 use crate::console::layer::{Context, Layer, dialog};
 use crate::console::{text, theme};
-use crate::operator::{Command, Response};
+use crate::operator::{Command, LISTED, Response};
 
 /// Wider lines are hard to read.
 const DIALOG_WIDTH: u16 = 110;
+/// Stands above a transcript that is long enough to have been cut.
+const EARLIER: &str = "Any earlier messages are in the timeline.";
 
 /// A row of [`Command::Show`].
 #[derive(Default, PartialEq, Deserialize)]
@@ -87,7 +89,7 @@ impl Transcript {
     pub fn draw(&mut self, frame: &mut Frame, area: Rect) {
         self.wrapped.take_if(|(width, _)| *width != area.width);
         let (_, lines) = self.wrapped.get_or_insert_with(|| {
-            let note = |words| {
+            let note = |words| -> Vec<_> {
                 let lines = text::wrap(words, area.width.into()).into_iter();
                 lines.map(|line| Line::styled(line, theme::DIM)).collect()
             };
@@ -96,7 +98,11 @@ impl Transcript {
                 Some(Err(why)) => note(why),
                 Some(Ok(messages)) if messages.is_empty() => note("No messages."),
                 Some(Ok(all)) => {
-                    all.iter().flat_map(|it| lines(it, area.width.into())).skip(1).collect()
+                    let lines = all.iter().flat_map(|it| lines(it, area.width.into()));
+                    match all.len() < LISTED as usize {
+                        true => lines.skip(1).collect(),
+                        false => [note(EARLIER), lines.collect()].concat(),
+                    }
                 }
             };
             (area.width, lines)
@@ -184,5 +190,28 @@ impl Layer for Conversation {
     fn answered(&mut self, _: &Command, response: Response, cx: &mut Context) {
         self.transcript.fill(&self.id, response);
         self.transcript.follow(&self.id, cx);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use ratatui::Terminal;
+    use ratatui::backend::TestBackend;
+    use serde_json::json;
+
+    use super::*;
+
+    fn first_page(messages: u32) -> String {
+        let mut transcript = Transcript { top: Some(0), ..Transcript::default() };
+        transcript.fill("", Ok(json!(vec![json!({"text": "Hello."}); messages as usize])));
+        let mut terminal = Terminal::new(TestBackend::new(60, 5)).unwrap();
+        terminal.draw(|frame| transcript.draw(frame, frame.area())).unwrap();
+        terminal.backend().to_string()
+    }
+
+    #[test]
+    fn a_transcript_that_may_have_been_cut_says_so() {
+        assert!(first_page(LISTED).contains(EARLIER));
+        assert!(!first_page(LISTED - 1).contains(EARLIER));
     }
 }
