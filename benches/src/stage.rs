@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
+use serde_json::Value;
 use tempfile::TempDir;
 
 /// The host's own machine.
@@ -52,7 +53,6 @@ impl Stage {
     /// Stops the host. Guests and sessions stay.
     pub fn stop(&mut self) -> Result<()> {
         run(self.recado(LOCAL).arg("stop"))?;
-        // Until its last thread is gone, it has its locks on the store.
         self.daemons.pop().context("no host")?.wait()?;
         Ok(())
     }
@@ -60,7 +60,7 @@ impl Stage {
     /// Waits until a machine is connected. A shim that finds no guest would start a host of its own.
     pub fn await_machine(&self, name: &str) -> Result<()> {
         let deadline = Instant::now() + PATIENCE;
-        while !self.recado(name).arg("status").output()?.status.success() {
+        while !self.is_live(name)? {
             ensure!(Instant::now() < deadline, "the machine {name} did not connect");
             thread::sleep(Duration::from_millis(20));
         }
@@ -92,6 +92,12 @@ impl Stage {
         let mut shell = self.command(machine, "sh");
         shell.args(["-c", r#"exec 3<&0 </dev/null; "$0" mcp <&3 & wait"#]).arg(&self.recado);
         shell
+    }
+
+    fn is_live(&self, machine: &str) -> Result<bool> {
+        let status =
+            self.recado(machine).args(["status", "--json"]).stdout(Stdio::piped()).output()?;
+        Ok(serde_json::from_slice(&status.stdout).is_ok_and(|status: Value| status["live"] == true))
     }
 
     fn holder(&self, machine: &str, lock: &str) -> Result<u32> {
