@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::floor::Floor;
 use crate::hcom::Hcom;
-use crate::table::{Samples, milliseconds, ratio};
+use crate::table::{Samples, milliseconds, ratio, row};
 use crate::traffic::{self, pass};
 use crate::{Programs, history};
 
@@ -84,7 +84,10 @@ pub fn beside_others(programs: &Programs) -> Result<()> {
     let median = "send to received, 300 bytes, p50";
     ratio(median, recado.median(), ("hcom's", peer.median()), 0.1);
     ratio("the same", recado.median(), ("the floor's", least.median()), 3.0);
-    ratio("the same, p99", recado.percentile(99), ("hcom's", peer.percentile(99)), 0.1);
+    let [recado, least, peer] = [recado, least, peer].map(|it| it.percentile(99));
+    ratio("the same, p99", recado, ("hcom's", peer), 0.1);
+    let beside = format!("{:.2} × the floor's {least:.2} ms", recado / least);
+    row("the same", format!("{recado:.2} ms"), beside, "", true);
     Ok(())
 }
 
@@ -92,6 +95,8 @@ pub fn growth(programs: &Programs) -> Result<()> {
     let (mut usual, mut aged) = (Scene::new(programs, 10)?, Scene::new(programs, 10)?);
     aged.stage.stop()?;
     history::lengthen(&aged.stage.path(LOCAL).join("recado.db"), 1_000_000)?;
+    aged.stage.serve()?;
+    aged.stage.await_machine(LOCAL)?;
     let [mut short, mut long] = <[Samples; 2]>::default();
     for _ in 0..STARTS {
         short.add(usual.restart()?);
