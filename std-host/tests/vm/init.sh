@@ -18,8 +18,11 @@ exec 3<>/dev/ttyS1
 stty raw -echo <&3
 echo 'the VM is up'
 [ ! -e /etc/rc ] || sh /etc/rc 3>&- &
+# Busybox's `read` drops what it has of a line when a child ends, and every orphan is a child of the
+# first process. So another process reads, and this one only reaps.
 while read -r command <&3; do
     status=0
     sh -c "$command" </dev/null >&3 2>&1 3>&- || status=$?
     printf '\n@@ %s\n' $status >&3
-done
+done &
+wait $!

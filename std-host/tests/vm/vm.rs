@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{env, fs, thread};
 
 use crate::image::{self, Image};
-use crate::kit::{Sandbox, stdout_of, within};
+use crate::kit::{Sandbox, stdout_of, until, within};
 
 /// On the kernel's command line in a VM of ours, and nowhere else.
 pub const MARKER: &str = "recado.test-vm";
@@ -58,18 +58,13 @@ impl<'a> Vm<'a> {
     /// What a line of shell prints in the VM, trimmed. It has to succeed.
     #[track_caller]
     pub fn run(&self, line: &str) -> String {
-        let mut shell = UnixStream::connect(self.folder.join("shell.sock")).expect("a running VM");
+        finish(self.shell(), line)
+    }
+
+    fn shell(&self) -> UnixStream {
+        let shell = UnixStream::connect(self.folder.join("shell.sock")).expect("a running VM");
         shell.set_read_timeout(Some(PATIENCE)).unwrap();
-        writeln!(shell, "{line}").unwrap();
-        let mut output = String::new();
-        for printed in BufReader::new(shell).lines().map_while(Result::ok) {
-            match printed.strip_prefix("@@ ") {
-                Some("0") => return output.trim().to_owned(),
-                Some(status) => panic!("`{line}` failed ({status}) in the VM:\n{output}"),
-                None => output.extend([&printed, "\n"]),
-            }
-        }
-        panic!("`{line}` never ended in the VM:\n{output}");
+        shell
     }
 
     fn boot(&self) {
@@ -92,6 +87,21 @@ impl Drop for Vm<'_> {
     }
 }
 
+/// Ends the shell's command with `line`, and gives what it prints.
+#[track_caller]
+fn finish(mut shell: UnixStream, line: &str) -> String {
+    writeln!(shell, "{line}").unwrap();
+    let mut output = String::new();
+    for printed in BufReader::new(shell).lines().map_while(Result::ok) {
+        match printed.strip_prefix("@@ ") {
+            Some("0") => return output.trim().to_owned(),
+            Some(status) => panic!("`{line}` failed ({status}) in the VM:\n{output}"),
+            None => output.extend([&printed, "\n"]),
+        }
+    }
+    panic!("`{line}` never ended in the VM:\n{output}");
+}
+
 /// Proof that this process runs in a VM of ours, and so may open vsock.
 pub struct Inside(());
 
@@ -109,4 +119,20 @@ pub fn inside(story: impl FnOnce(Inside)) {
     let test = thread::current().name().expect("a test's thread").to_owned();
     let printed = vm.run(&format!("suite {test} --exact --ignored --nocapture --color=never"));
     assert!(printed.contains(" 1 passed"), "{printed}");
+}
+
+#[test]
+#[ignore = "needs scripts/build-shim and scripts/install-vm"]
+fn a_command_stays_whole_when_orphans_end_in_the_middle_of_it() {
+    let sandbox = Sandbox::new();
+    let orphans = "while sleep 0.1; do (sleep 0.05 &); echo orphaned; done";
+    let vm = Vm::new(&sandbox, |image| image.script("/etc/rc", orphans));
+    vm.boot();
+
+    let mut shell = vm.shell();
+    write!(shell, "echo before ").unwrap();
+    let orphaned = || vm.log("console.log").matches("orphaned").count();
+    let so_far = orphaned();
+    until("some orphans to end", || orphaned() > so_far + 3);
+    assert_eq!(finish(shell, "after"), "before after");
 }
