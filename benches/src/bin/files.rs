@@ -24,6 +24,7 @@ fn main() -> Result<()> {
     let (mut sender, mut recipient) = (stage.agent("a")?, stage.agent("b")?);
     let (file, copy) = (stage.path("a/big"), stage.path("b/copy"));
     fill(&file)?;
+    settle(&file)?;
 
     let quiet = (0..200).map(|_| ping(&mut recipient, &mut sender)).collect::<Result<_>>()?;
     let daemons = [
@@ -79,7 +80,7 @@ fn fill(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Gives each copy the same start: nothing left to write, and the file in the page cache.
+/// Gives each measure the same start: nothing left to write, and the file in the page cache.
 fn settle(file: &Path) -> Result<Instant> {
     run(Command::new("sync").arg("--file-system").arg(file))?;
     run(Command::new("cat").arg(file))?;
