@@ -129,7 +129,7 @@ impl Step<'_, '_> {
                 return self.block(asked, Awaited::Mail(only));
             }
             Call::Read(ref messages) => {
-                self.mark_read(asked.session()?, messages);
+                self.confirm_read(asked.session()?, messages);
                 Reply::Done
             }
             Call::Unread(ref messages) => {

@@ -20,9 +20,16 @@ pub(crate) struct Slip {
     /// Whether the work of its current standing is under way: the world has been asked to screen
     /// or copy it, or it has left on the link that its recipient's host has now.
     pub dispatched: bool,
+    /// Set if its reader has gone idle (`false`) or ended (`true`) since it was last lent. That news
+    /// comes from the guest, and can overtake the shim's confirmation.
+    pub overtaken: Option<bool>,
 }
 
 impl Slip {
+    fn new(envelope: Envelope) -> Self {
+        Self { envelope, lent: None, dispatched: false, overtaken: None }
+    }
+
     /// Whether the next call that fits would get it.
     pub fn is_available(&self) -> bool {
         self.envelope.standing == Standing::Unread && self.lent.is_none()
@@ -80,8 +87,7 @@ impl Broker<'_> {
         let Some(seat) = envelope.to.session().and_then(|to| self.seats.get_mut(to)) else {
             return false;
         };
-        let filed =
-            self.slips.insert(&mut seat.mailbox, Slip { envelope, lent: None, dispatched: false });
+        let filed = self.slips.insert(&mut seat.mailbox, Slip::new(envelope));
         if filed {
             self.reweigh(envelope.origin, 0, weight(&envelope));
         }
@@ -120,7 +126,7 @@ impl Broker<'_> {
             size += slip.envelope.size as usize;
             let fits = size <= MESSAGE_CHARS || mail.messages.is_empty();
             if fits && mail.messages.push(slip.envelope.id).is_ok() {
-                slip.lent = Some((call, now + LOAN));
+                (slip.lent, slip.overtaken) = (Some((call, now + LOAN)), None);
             } else {
                 mail.more = true;
             }
@@ -231,6 +237,15 @@ impl Step<'_, '_> {
         }
     }
 
+    /// Takes a shim's word that a result was shown, in a turn that may be over by now.
+    pub fn confirm_read(&mut self, id: SessionId, messages: &[MessageId]) {
+        let overtaken = messages.iter().find_map(|&it| self.broker.slip_mut(id, it)?.overtaken);
+        self.mark_read(id, messages);
+        if let Some(ended) = overtaken {
+            self.tell_watchers(id, ended);
+        }
+    }
+
     /// A result with these messages reached the agent.
     pub fn mark_read(&mut self, id: SessionId, messages: &[MessageId]) {
         for &message in messages {
@@ -282,8 +297,15 @@ impl Step<'_, '_> {
         self.broker.end_loans(id, |_, until| alarm.rings(until));
     }
 
+    /// A session has gone idle, or `ended`.
+    pub fn turn_over(&mut self, id: SessionId, ended: bool) {
+        let mailbox = self.broker.seats.get(id).map_or(Chain::EMPTY, |seat| seat.mailbox);
+        self.broker.slips.for_each_mut(mailbox, |slip| slip.overtaken = Some(ended));
+        self.tell_watchers(id, ended);
+    }
+
     /// Sends the notes that `notify_when_idle` asked for.
-    pub fn tell_watchers(&mut self, id: SessionId, ended: bool) {
+    fn tell_watchers(&mut self, id: SessionId, ended: bool) {
         self.each_slip(
             id,
             |slip| slip.envelope.standing == Standing::Read,

@@ -29,7 +29,7 @@ impl Step<'_, '_> {
             Report::Conversation(conversation) => self.conversation(id, Digest::of([conversation])),
             Report::TurnEnded => {
                 self.release_blocked(id);
-                self.tell_watchers(id, false);
+                self.turn_over(id, false);
             }
             Report::Noticed(notice) => self.noticed(id, notice),
             Report::Ended { launch, ending } => {
@@ -86,7 +86,7 @@ impl Step<'_, '_> {
             self.announce_delegate(id);
         }
         if changed && presence.activity == Activity::Idle {
-            self.tell_watchers(id, false);
+            self.turn_over(id, false);
         }
     }
 
@@ -109,7 +109,7 @@ impl Step<'_, '_> {
 
     pub fn ended(&mut self, id: SessionId, ending: Ending<'_>) {
         self.set_life(id, if ending == Ending::Lost { Life::Lost } else { Life::Ended });
-        self.tell_watchers(id, true);
+        self.turn_over(id, true);
         match ending {
             Ending::Lost => {}
             Ending::Exited(how) => self.fail_owed(id, Cause::Exited(how)),

@@ -2,7 +2,7 @@
 
 use recado_core::limits::{DAY, NOTICE_PATIENCE, RECONNECT_GRACE, SHIM_PATIENCE};
 use recado_core::wire::{Ending, Report};
-use recado_core::{Activity, Effect, Input, Life, Need, Obstacle, Presence, Verdict};
+use recado_core::{Activity, Call, Effect, Input, Life, Need, Obstacle, Presence, Verdict};
 use recado_proptests::LOCAL;
 use recado_proptests::tool::*;
 
@@ -162,6 +162,32 @@ fn a_watcher_hears_once_when_the_reader_next_goes_idle_or_ends() {
     scene.read(bob);
     scene.ends(bob, Ending::Exited(""));
     assert_eq!(scene.read(ann), ["note: ended"]);
+}
+
+#[test]
+fn a_watcher_hears_though_the_turn_s_end_overtakes_the_confirmation() {
+    for case in ["idle", "turn ended", "host restarted", "exited"] {
+        let (mut scene, ann, bob) = pair();
+        scene.becomes(bob, Activity::Busy);
+        scene.does(ann, send_watched("bob", "one"));
+        scene.does(ann, send_watched("bob", "two"));
+        let ticket = scene.does(bob, read_inbox());
+        let shown = scene.mail(ticket).messages.clone();
+        match case {
+            "idle" => scene.becomes(bob, Activity::Idle),
+            "turn ended" => scene.tell(bob, Report::TurnEnded),
+            "exited" => scene.ends(bob, Ending::Exited("")),
+            _ => {
+                scene.crash();
+                scene.connect(LOCAL);
+                scene.becomes(bob, Activity::Idle);
+            }
+        }
+        assert_eq!(scene.unread(ann), NOTHING, "{case}");
+        scene.does(bob, Call::Read(shown));
+        let note = if case == "exited" { "note: ended" } else { "note: idle" };
+        assert_eq!(scene.unread(ann), [note], "{case}");
+    }
 }
 
 #[test]
