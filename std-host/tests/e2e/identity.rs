@@ -140,6 +140,7 @@ fn an_agent_opened_by_hand_in_any_tmux_joins_and_is_woken() {
     notes.await_notices(1);
     assert_has!(notes.inbox(), [{"from": "@web", "text": "Welcome."}]);
 
+    team.await_unread(&notes, 0);
     notes.exit(0);
     team.await_state(&notes.id, "ended");
 }

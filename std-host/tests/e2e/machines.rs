@@ -185,6 +185,7 @@ fn a_second_guest_gets_the_machine_only_when_the_first_is_gone() {
     });
     team.start("web").send("api", "Still there?");
     assert_eq!(api.inbox_texts(), ["Still there?"]);
+    team.await_unread(&api, 0);
 
     // As in a VM that is paused: its link stays open, and nothing comes of it.
     signal(lab.guest_pid(), Signal::STOP);

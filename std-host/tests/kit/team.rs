@@ -126,7 +126,8 @@ impl Team {
         until(&format!("{id} to be {status}"), || self.exchange(id)["status"] == status);
     }
 
-    /// Waits until the agent has this many unread messages.
+    /// Waits until the agent has this many unread messages. A read counts a moment after its result,
+    /// and an agent that ends before then is resumed for the message.
     #[track_caller]
     pub fn await_unread(&self, agent: &Agent, count: usize) {
         let what = format!("{} to have {count} unread", agent.name);
