@@ -65,7 +65,7 @@ impl Broker<'_> {
     }
 
     pub(crate) fn slips_of(&self, id: SessionId) -> impl Iterator<Item = &Slip> + Clone {
-        self.slips.iter(self.seats.get(id).map_or(Chain::EMPTY, |seat| seat.mailbox))
+        self.slips.iter(self.chain_of(id))
     }
 
     pub(crate) fn slip_mut(&mut self, to: SessionId, id: MessageId) -> Option<&mut Slip> {
@@ -108,6 +108,11 @@ impl Broker<'_> {
         }
     }
 
+    /// Where a session's slips are linked. Empty if it has no seat.
+    fn chain_of(&self, id: SessionId) -> Chain {
+        self.seats.get(id).map_or(Chain::EMPTY, |seat| seat.mailbox)
+    }
+
     /// Lends a call the oldest available messages that it wants, as many as fit in a result.
     pub(crate) fn lend(
         &mut self,
@@ -118,7 +123,7 @@ impl Broker<'_> {
     ) -> Mail {
         let mut mail = Mail::default();
         let mut size = 0;
-        let mailbox = self.seats.get(id).map_or(Chain::EMPTY, |seat| seat.mailbox);
+        let mailbox = self.chain_of(id);
         self.slips.for_each_mut(mailbox, |slip| {
             if mail.more || !slip.is_available() || !wants(&slip.envelope) {
                 return;
@@ -137,7 +142,7 @@ impl Broker<'_> {
 
     /// Makes a session's messages available again if `over` says that their loan is.
     pub(crate) fn end_loans(&mut self, id: SessionId, mut over: impl FnMut(CallId, Time) -> bool) {
-        let mailbox = self.seats.get(id).map_or(Chain::EMPTY, |seat| seat.mailbox);
+        let mailbox = self.chain_of(id);
         self.slips.for_each_mut(mailbox, |slip| {
             slip.lent.take_if(|&mut (call, until)| over(call, until));
         });
@@ -299,7 +304,7 @@ impl Step<'_, '_> {
 
     /// A session has gone idle, or `ended`.
     pub fn turn_over(&mut self, id: SessionId, ended: bool) {
-        let mailbox = self.broker.seats.get(id).map_or(Chain::EMPTY, |seat| seat.mailbox);
+        let mailbox = self.broker.chain_of(id);
         self.broker.slips.for_each_mut(mailbox, |slip| slip.overtaken = Some(ended));
         self.tell_watchers(id, ended);
     }
