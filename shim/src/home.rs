@@ -1,11 +1,18 @@
 //! Recado's folder on a machine, and what lies where in it.
 
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::{env, path};
+use std::{env, path, process};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use recado_core::SessionId;
+
+/// The bits of a mode that let in the group and other users.
+const OPEN: u32 = 0o077;
+/// The bit that marks a folder which many users share, as `/tmp` is.
+const STICKY: u32 = 0o1000;
 
 /// Names the folder. Every session inherits it.
 pub const HOME_VARIABLE: &str = "RECADO_HOME";
@@ -31,14 +38,36 @@ impl Home {
         Self(path.into())
     }
 
-    /// Makes the folder, for this user alone, unless it is there.
+    /// Makes the folder unless it is there, and closes it and its entries to other users.
     pub fn create(&self) -> Result<()> {
+        let path = self.0.display();
         DirBuilder::new().recursive(true).mode(0o700).create(&self.0).with_context(|| {
-            format!(
-                "cannot make {}; set RECADO_HOME to a folder that you can write",
-                self.0.display()
-            )
-        })
+            format!("cannot make {path}; set RECADO_HOME to a folder that you can write")
+        })?;
+        self.check_closable()?;
+        tighten(&self.0).with_context(|| {
+            format!("cannot close {path} to other users; set RECADO_HOME to a folder on a file system that keeps modes")
+        })?;
+        // Not deeper: received files and worktrees' files keep their modes. A link leads to a file
+        // that is not Recado's. The folder's own mode already covers an entry that fails.
+        let entries = fs::read_dir(&self.0).with_context(|| format!("cannot read {path}"))?;
+        for entry in entries.flatten().filter(|it| it.file_type().is_ok_and(|it| !it.is_symlink()))
+        {
+            let _ = tighten(&entry.path());
+        }
+        Ok(())
+    }
+
+    /// Fails if the folder is not one that Recado can keep to this user.
+    pub fn check_closable(&self) -> Result<()> {
+        let path = self.0.display();
+        let folder = fs::metadata(&self.0).with_context(|| format!("cannot read {path}"))?;
+        let advice = "set RECADO_HOME to a folder of your own";
+        let is_own = folder.uid() == rustix::process::geteuid().as_raw();
+        ensure!(is_own, "{path} is another user's, who could read your messages; {advice}");
+        let is_shared = folder.mode() & STICKY != 0 && folder.mode() & OPEN != 0;
+        ensure!(!is_shared, "{path} is shared between users; {advice}");
+        Ok(())
     }
 
     /// The folder itself.
@@ -70,6 +99,16 @@ impl Home {
     /// What the guest remembers of its sessions.
     pub fn roster(&self) -> PathBuf {
         self.0.join("roster")
+    }
+
+    /// Where the worktree that was made for a session is written down, until that is removed.
+    pub fn worktree_record(&self, session: SessionId) -> PathBuf {
+        self.roster().join(format!("{session}.worktree"))
+    }
+
+    /// What is kept about each repository that git was run in, or that the operator works in.
+    pub fn repositories(&self) -> PathBuf {
+        self.0.join("repositories")
     }
 
     /// The socket of Recado's own tmux server.
@@ -131,4 +170,36 @@ impl Home {
     pub fn config(&self) -> PathBuf {
         self.0.join("config.toml")
     }
+}
+
+/// Takes from a file or folder every permission but its owner's.
+pub fn tighten(path: &Path) -> io::Result<()> {
+    let mode = fs::metadata(path)?.mode();
+    if mode & OPEN == 0 {
+        return Ok(());
+    }
+    fs::set_permissions(path, Permissions::from_mode(mode & !OPEN))?;
+    // Some file systems accept a new mode and keep the old one.
+    match fs::metadata(path)?.mode() & OPEN {
+        0 => Ok(()),
+        _ => Err(io::Error::other("its mode does not change")),
+    }
+}
+
+/// Makes a folder and those above it, for this user alone, unless it is there.
+pub fn make_folder(path: &Path) -> Result<()> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(path);
+    made.with_context(|| format!("cannot make {}", path.display()))
+}
+
+/// As [`File::create`], but a new file is this user's alone.
+pub fn create_file(path: &Path) -> io::Result<File> {
+    File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
+}
+
+/// Replaces a private file in one step, whichever other process does so at the same time.
+pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let draft = path.with_added_extension(format!("{}.new", process::id()));
+    let written = create_file(&draft)?.write_all(bytes).and_then(|()| fs::rename(&draft, path));
+    written.inspect_err(|_| drop(fs::remove_file(&draft)))
 }

@@ -7,6 +7,7 @@
 //! | `connection` | the link on which the shim and the commands call the host, through the guest |
 //! | [`guest`] | the process that serves this machine's shims, tmux, git and files |
 //! | [`files`] | packing and landing the files of a message |
+//! | [`git`] | running git so that it runs nothing of an agent's |
 //! | [`profile`] | how to start each kind of agent, and how to tell its state |
 //! | [`guard()`] | keeping the operator's commands from agents |
 //! | [`os`] | what only the kernel knows: processes, and the time |
@@ -24,6 +25,7 @@ mod connection;
 pub mod excerpt;
 pub mod files;
 pub mod frames;
+pub mod git;
 mod guard;
 pub mod guest;
 pub mod home;

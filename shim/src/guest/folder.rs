@@ -5,20 +5,20 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::process::Stdio;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use recado_core::SessionId;
 use serde::{Deserialize, Serialize};
+use tokio::process::Command;
 use tokio::time::{sleep, timeout};
 
-use super::Place;
-use super::environment::Variables;
-use super::git::Git;
 use super::roster::Roster;
-use super::worktree::Worktree;
+use super::{BRANCH_PREFIX, Place, Plan};
 use crate::excerpt::last_lines;
-use crate::home::{HOME_VARIABLE, Home, SESSION_VARIABLE};
+use crate::git::{self, Git, GitMissing, Repository, Variables, Worktree};
+use crate::home::{self, HOME_VARIABLE, Home, SESSION_VARIABLE};
 
 /// How long a checkout and its `worktree_setup` may take together.
 const PATIENCE: Duration = Duration::from_secs(15 * 60);
@@ -34,6 +34,8 @@ pub struct Folder {
     pub branch: Option<String>,
     /// Whether the worktree's source had uncommitted changes.
     pub left_behind: bool,
+    /// Whether `worktree_setup` was not run, because an agent could have written what it runs.
+    pub setup_skipped: bool,
 }
 
 impl Folder {
@@ -63,9 +65,21 @@ pub struct Maker<'a> {
 
 impl Maker<'_> {
     /// Makes the folder. Repeating this finds what was made, and finishes it.
-    pub async fn make(&self, place: &Place) -> Result<Folder> {
+    pub async fn make(&self, plan: &Plan) -> Result<Folder> {
+        let folder = self.prepare(&plan.place).await?;
+        let path = Path::new(&folder.path);
+        if !plan.by_operator {
+            git::note_delegate(self.home, path, self.variables).await?;
+        } else if plan.resume.is_none() {
+            // Not on a resume: by then the agent may have made a repository of its folder.
+            note_operator(self.home, path, SystemTime::now());
+        }
+        Ok(folder)
+    }
+
+    async fn prepare(&self, place: &Place) -> Result<Folder> {
         match place {
-            Place::Fresh => Folder::made(&self.home.work().join(self.session.to_string())),
+            Place::Fresh => Folder::made(&self.work()?.join(self.session.to_string())),
             Place::Folder(path) if self.was_removed(path) => bail!(
                 "its folder {} has been removed, by `recado gc` or by hand; \
                  make that folder again, or delegate anew",
@@ -85,62 +99,75 @@ impl Maker<'_> {
         self.home.work().canonicalize().is_ok_and(|work| path.starts_with(work)) && !path.exists()
     }
 
+    /// The folder in which new ones are made.
+    fn work(&self) -> Result<PathBuf> {
+        home::make_folder(&self.home.work())?;
+        Ok(Folder::at(&self.home.work())?.path.into())
+    }
+
     async fn worktree(&self, source: Folder, branch: &str) -> Result<Folder> {
         let from = Path::new(&source.path);
-        let top = match self.git(from, &["rev-parse", "--show-toplevel"]).await {
-            Ok(top) => PathBuf::from(top),
-            Err(error) if is_no_repository(&error) => return Ok(source),
-            Err(error) => return Err(error),
+        let Some(repository) = Repository::find(self.home, from) else { return Ok(source) };
+        let git = match Git::open(self.home, &repository, self.variables).await {
+            Err(error) if error.is::<GitMissing>() => return Ok(source),
+            opened => opened?,
         };
-        let Ok(head) = self.git(from, &["rev-parse", "--verify", "HEAD"]).await else {
-            return Ok(source);
-        };
-        let left_behind = !self.git(from, &["status", "--porcelain"]).await?.is_empty();
+        let Some(head) = git.head().await else { return Ok(source) };
+        let left_behind = git.is_dirty(self.home, self.variables).await?;
 
-        let work = Folder::made(&self.home.work())?.path;
-        let root = format!("{work}/{}-{}", repository_name(&top), self.session);
+        let top = &repository.top;
+        let worktree = match Worktree::of(self.home, self.session) {
+            Some(worktree) if worktree.root.exists() => worktree,
+            _ => self.check_out(&git, top, branch, &head).await?,
+        };
+        let setup_skipped = !self.set_up(&git, &worktree).await?;
+        // The asker's subfolder may be one that git does not track.
+        let inside = worktree.root.join(from.strip_prefix(top).unwrap_or(Path::new("")));
+        let existing = inside.ancestors().find_map(|it| it.canonicalize().ok());
+        ensure!(
+            existing.is_some_and(|it| it.starts_with(&worktree.root)),
+            "in the commit, {} is a link that leads out of the worktree; delegate from the repository's top",
+            inside.display()
+        );
+        Ok(Folder {
+            branch: Some(branch.into()),
+            left_behind,
+            setup_skipped,
+            ..Folder::made(&inside)?
+        })
+    }
+
+    async fn check_out(&self, git: &Git, top: &Path, branch: &str, head: &str) -> Result<Worktree> {
+        let root = format!("{}/{}-{}", self.work()?.display(), repository_name(top), self.session);
         let mut tries = 1;
-        while let Err(error) = self.check_out(&top, &root, branch, &head).await {
-            if tries == TRIES {
-                return Err(error.context("cannot make a worktree"));
+        loop {
+            match git.add_worktree(&root, branch, head).await {
+                Ok(worktree) => return worktree.save(self.home, self.session).map(|()| worktree),
+                Err(error) if tries == TRIES => return Err(error.context("cannot make a worktree")),
+                Err(_) => sleep(Duration::from_millis(100) * tries).await,
             }
-            sleep(Duration::from_millis(100) * tries).await;
             tries += 1;
         }
-        let root = Path::new(&root);
-        let file = Roster::of(self.home).worktree_file(self.session);
-        Worktree::remember(Git(self.variables), root, branch, &file).await?;
-        self.set_up(root).await?;
-        // The asker's subfolder may be one that git does not track.
-        let folder = Folder::made(&root.join(from.strip_prefix(&top).unwrap_or(Path::new(""))))?;
-        Ok(Folder { branch: Some(branch.into()), left_behind, ..folder })
     }
 
-    async fn check_out(&self, top: &Path, root: &str, branch: &str, head: &str) -> Result<()> {
-        if Path::new(root).join(".git").exists() {
-            // git holds this lock until the checkout is whole, so no agent has worked there yet.
-            let lock = self.git(root.as_ref(), &["rev-parse", "--git-path", "locked"]).await?;
-            if !fs::read_to_string(lock).is_ok_and(|reason| reason.trim() == "initializing") {
-                return Ok(());
-            }
-            self.git(top, &["worktree", "remove", "--force", "--force", root]).await?;
+    /// Runs `worktree_setup`. It is false if that was skipped.
+    async fn set_up(&self, git: &Git, worktree: &Worktree) -> Result<bool> {
+        let Some((program, arguments)) = self.setup.split_first() else { return Ok(true) };
+        if !git.is_operators(self.home, &worktree.base, BRANCH_PREFIX).await? {
+            return Ok(false);
         }
-        if self.git(top, &["show-ref", "--verify", &format!("refs/heads/{branch}")]).await.is_err()
-        {
-            self.git(top, &["branch", "--no-track", "--", branch, head]).await?;
-        }
-        self.git(top, &["worktree", "add", "--quiet", "--", root, branch]).await.map(drop)
-    }
-
-    async fn set_up(&self, root: &Path) -> Result<()> {
-        let Some((program, arguments)) = self.setup.split_first() else { return Ok(()) };
+        let root = &worktree.root;
         // A file, not a pipe: a server that the script leaves running would hold a pipe open.
         let path = Roster::of(self.home).setup_log(self.session);
         let log =
-            File::create(&path).with_context(|| format!("cannot write {}", path.display()))?;
+            home::create_file(&path).with_context(|| format!("cannot write {}", path.display()))?;
         let found = if program.contains('/') { root.join(program) } else { program.into() };
-        let mut command = Git(self.variables).command(&found, root);
-        command.args(arguments).stdout(log.try_clone()?).stderr(log);
+        let mut command = Command::new(found);
+        command.args(arguments).current_dir(root).kill_on_drop(true);
+        command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        command.env_clear().envs(self.variables.iter().cloned()).env_remove("PATH");
+        // git's PATH has no folder of the asker's checkout, such as its `node_modules/.bin`.
+        command.envs(git.variables().iter().filter(|(name, _)| name == "PATH").cloned());
         command
             .env(HOME_VARIABLE, self.home.path())
             .env(SESSION_VARIABLE, self.session.to_string());
@@ -150,11 +177,14 @@ impl Maker<'_> {
             let output = last_lines(&String::from_utf8_lossy(&tail(&path).unwrap_or_default()));
             bail!("worktree_setup failed ({status}):\n{output}");
         }
-        Ok(())
+        Ok(true)
     }
+}
 
-    async fn git(&self, folder: &Path, arguments: &[&str]) -> Result<String> {
-        Git(self.variables).run(folder, arguments).await
+/// Writes down that the operator works in the repository at `folder`. A failure only denies trust.
+pub fn note_operator(home: &Home, folder: &Path, started: SystemTime) {
+    if let Err(error) = git::note_operator(home, folder, started) {
+        tracing::warn!("the repository at {} is not trusted: {error:#}", folder.display());
     }
 }
 
@@ -178,10 +208,4 @@ fn repository_name(top: &Path) -> &str {
         Some((name, id)) if id.parse::<SessionId>().is_ok() => name,
         _ => name,
     }
-}
-
-fn is_no_repository(error: &anyhow::Error) -> bool {
-    let is_missing = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
-    error.downcast_ref().is_some_and(is_missing)
-        || error.to_string().contains("not a git repository")
 }

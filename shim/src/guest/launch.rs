@@ -90,7 +90,7 @@ async fn start(
             let setup = &settings.worktree_setup;
             let maker = Maker { home, session: session.id, setup, variables: &variables };
             tokio::select! {
-                folder = maker.make(&plan.place) => folder?,
+                folder = maker.make(&plan) => folder?,
                 () = session.called_off.notified() => anyhow::bail!("it was archived first"),
             }
         }

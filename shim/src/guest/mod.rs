@@ -13,7 +13,7 @@
 //! | Get a message read | `notice`, `doorbell` |
 //! | Show the operator who needs them, and a pane | `status_line`, `glance` |
 //! | Remove archived delegates' folders | `sweep`, `worktree` |
-//! | Reach the machine | `tmux`, `git`, `inbox`, `project` |
+//! | Reach the machine | `tmux`, `inbox`, `project` |
 
 mod door;
 mod doorbell;
@@ -21,7 +21,6 @@ mod ending;
 mod endpoint;
 mod environment;
 mod folder;
-mod git;
 mod glance;
 mod hooks;
 mod identity;

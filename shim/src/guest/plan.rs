@@ -31,6 +31,8 @@ pub struct Plan {
     pub agent: String,
     /// Where it works.
     pub place: Place,
+    /// Whether the session is the operator's own, and not a delegate.
+    pub by_operator: bool,
     /// Its first prompt: a notice, or the operator's own words.
     pub prompt: Option<String>,
     /// Set when the session has run before.

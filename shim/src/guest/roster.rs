@@ -123,11 +123,6 @@ impl Roster {
         self.file(id, "log")
     }
 
-    /// Where the worktree that was made for a session is written down, until that is removed.
-    pub fn worktree_file(&self, id: SessionId) -> PathBuf {
-        self.file(id, "worktree")
-    }
-
     /// The host's last settings, by which hooks are read while it is away.
     pub fn settings(&self) -> PathBuf {
         self.0.join("settings.json")

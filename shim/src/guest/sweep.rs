@@ -11,9 +11,8 @@ use serde::{Deserialize, Serialize};
 use tokio::task::spawn_local;
 
 use super::folder::from_home;
-use super::git::Git;
-use super::worktree::Worktree;
 use super::{Guest, environment};
+use crate::git::Worktree;
 use crate::os;
 
 /// The JSON of [`HostToGuest::Sweep`](recado_core::wire::HostToGuest::Sweep).
@@ -64,14 +63,13 @@ pub fn order(guest: &Rc<Guest>, token: u64, json: &str) {
 impl Sweep {
     /// `None` if nothing was made for this session, or nothing of it is left.
     async fn one(&self, guest: &Guest, session: SessionId) -> Option<Swept> {
-        let file = guest.roster.worktree_file(session);
-        let (folder, branch, outcome) = match Worktree::recall(&file) {
+        let (folder, branch, outcome) = match Worktree::of(&guest.home, session) {
             Some(worktree) => {
                 let variables = environment::inherited(&[], &guest.settings().agents);
                 let unused = || self.check_unused(&worktree.root);
-                let outcome = worktree.remove(Git(&variables), unused).await;
+                let outcome = worktree.remove(&guest.home, &variables, unused).await;
                 if outcome.is_ok() {
-                    let _ = fs::remove_file(file);
+                    let _ = fs::remove_file(guest.home.worktree_record(session));
                 }
                 (worktree.root, Some(worktree.branch), outcome)
             }

@@ -1,17 +1,16 @@
-//! A worktree that this guest made, and removing it when that loses no work.
+//! Removing a worktree that this guest made, when that loses no work.
 //!
-//! Every failure, git's too, is a reason to keep it. Nothing here is forced.
+//! Every failure, git's too, is a reason to keep it.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde::{Deserialize, Serialize};
 use tokio::task::spawn_blocking;
 
-use super::git::Git;
 use super::plan::BRANCH_PREFIX;
-use super::roster;
+use crate::git::{Git, Listed, Variables, Worktree};
+use crate::home::Home;
 
 /// What git keeps for one worktree that would go with it, and what each means.
 const UNFINISHED: &[(&str, &str)] = &[
@@ -27,99 +26,67 @@ const UNFINISHED: &[(&str, &str)] = &[
     ("modules", "it has submodules, whose commits would go with it"),
 ];
 
-/// What it takes to judge a worktree, even after its folder or its asker's is gone.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Worktree {
-    pub root: PathBuf,
-    pub branch: String,
-    /// git's own folder for it: `worktrees/NAME` in the repository.
-    git_dir: PathBuf,
-    /// The commit that it began at.
-    base: String,
-}
-
-/// An entry of `git worktree list`.
-struct Listed<'a> {
-    root: &'a Path,
-    head: Option<&'a str>,
-    branch: Option<&'a str>,
-}
-
 impl Worktree {
-    /// Writes down a worktree that was just checked out, unless that was done.
-    pub async fn remember(git: Git<'_>, root: &Path, branch: &str, file: &Path) -> Result<()> {
-        if file.exists() {
-            return Ok(());
-        }
-        let git_dir = git.run(root, &["rev-parse", "--absolute-git-dir"]).await?.into();
-        let base = git.run(root, &["rev-parse", "HEAD"]).await?;
-        let worktree = Self { root: root.into(), branch: branch.into(), git_dir, base };
-        roster::replace(file, &serde_json::to_vec(&worktree)?)
-            .with_context(|| format!("cannot write {}", file.display()))
-    }
-
-    pub fn recall(file: &Path) -> Option<Self> {
-        serde_json::from_slice(&fs::read(file).ok()?).ok()
-    }
-
     /// Removes what is left of it and of its branch, or says why not.
-    pub async fn remove(&self, git: Git<'_>, check_unused: impl Fn() -> Result<()>) -> Result<()> {
+    pub(super) async fn remove(
+        &self,
+        home: &Home,
+        variables: &Variables,
+        check_unused: impl Fn() -> Result<()>,
+    ) -> Result<()> {
         check_unused()?;
         let (repository, exists) = (self.repository(), self.root.try_exists()?);
-        if !repository.try_exists()? {
-            ensure!(!exists, "its repository is no longer at {}", repository.display());
+        if !repository.common_dir.try_exists()? {
+            ensure!(!exists, "its repository is no longer at {}", repository.common_dir.display());
             return Ok(());
         }
         for (name, meaning) in UNFINISHED {
             ensure!(!self.git_dir.join(name).try_exists()?, *meaning);
         }
+        let mut inside = None;
         if exists {
-            self.check_clean(git).await?;
+            ensure!(repository.is_linked(), "it is no longer the worktree that was made");
+            self.check_clean(inside.insert(Git::open(home, &repository, variables).await?)).await?;
         }
 
-        let listing = git.run(repository, &["worktree", "list", "--porcelain"]).await?;
-        let (own, others): (Vec<_>, Vec<_>) = listed(&listing).partition(|it| it.root == self.root);
+        let git = Git::open_common(home, &repository.common_dir, variables).await?;
+        let listed = git.worktrees().await?;
+        let (own, others): (Vec<_>, Vec<_>) =
+            listed.into_iter().partition(|it| it.root == self.root);
         ensure!(!exists || !own.is_empty(), "git does not list it as a worktree");
-        if let Some(other) = others.iter().find(|it| it.branch == Some(&self.branch)) {
+        if let Some(other) = others.iter().find(|it| it.branch.as_ref() == Some(&self.branch)) {
             bail!("its branch is checked out in {}", other.root.display());
         }
         let name = format!("refs/heads/{}", self.branch);
-        let tip = git.run(repository, &["for-each-ref", "--format=%(objectname)", &name]).await?;
+        let tip = git.run(&["for-each-ref", "--format=%(objectname)", &name]).await?;
         let tip = Some(tip.as_str()).filter(|tip| !tip.is_empty());
-        let tips: Vec<_> = own.iter().filter_map(|it| it.head).chain(tip).collect();
+        let tips: Vec<_> = own.iter().filter_map(|it| it.head.as_deref()).chain(tip).collect();
         if !tips.is_empty() {
-            self.check_merged(git, &tips, own.first(), &others).await?;
+            self.check_merged(&git, &tips, own.first(), &others).await?;
         }
 
+        // The checks above took time.
         check_unused()?;
+        if let Some(inside) = &inside {
+            check_unchanged(inside).await?;
+        }
         if !own.is_empty() {
-            git.run(repository, &["worktree", "remove", &self.root.to_string_lossy()]).await?;
+            git.remove_worktree(&self.root).await?;
         }
         if let Some(tip) = tip {
             // Only if it is still where it was judged.
-            let deleted = git.run(repository, &["update-ref", "-d", &name, tip]).await;
+            let deleted = git.run(&["update-ref", "--no-deref", "-d", &name, tip]).await;
             deleted.context("its folder is removed, but its branch is not")?;
         }
         Ok(())
     }
 
-    fn repository(&self) -> &Path {
-        self.git_dir.ancestors().nth(2).unwrap_or(&self.git_dir)
-    }
-
-    async fn check_clean(&self, git: Git<'_>) -> Result<()> {
+    async fn check_clean(&self, git: &Git) -> Result<()> {
         let root = &self.root;
-        let git_dir = git.run(root, &["rev-parse", "--absolute-git-dir"]).await?;
-        ensure!(self.git_dir == Path::new(&git_dir), "it is no longer the worktree that was made");
-
-        // The flags overrule settings that would hide a change.
-        let status = ["status", "--porcelain", "--untracked-files=all", "--ignore-submodules=none"];
-        let status = git.run(root, &status).await?;
-        ensure!(status.lines().all(|line| line.starts_with("??")), "it has uncommitted changes");
-        ensure!(status.is_empty(), "it has untracked files");
+        check_unchanged(git).await?;
 
         // `H` is an ordinary file. A sparse checkout marks those that it leaves out.
-        let files = git.run(root, &["ls-files", "-v", "-z"]).await?;
+        let files = git.run(&["ls-files", "-v", "-z"]).await?;
         let mut marked = files.split('\0').filter_map(|file| file.split_once(' '));
         if let Some((_, path)) =
             marked.find(|(mark, path)| *mark != "H" && root.join(path).exists())
@@ -138,20 +105,21 @@ impl Worktree {
     /// none, anything else that holds them will do.
     async fn check_merged(
         &self,
-        git: Git<'_>,
+        git: &Git,
         tips: &[&str],
-        own: Option<&Listed<'_>>,
-        others: &[Listed<'_>],
+        own: Option<&Listed>,
+        others: &[Listed],
     ) -> Result<()> {
         let count_beyond = async |holders: Vec<String>| {
             let mut arguments = [&["rev-list", "--count"], tips, &["--not"]].concat();
             arguments.extend(holders.iter().map(String::as_str).chain(["--"]));
-            anyhow::Ok(git.run(self.repository(), &arguments).await?.parse::<u64>()?)
+            anyhow::Ok(git.run(&arguments).await?.parse::<u64>()?)
         };
         // A delegate may have switched to a branch of its own making, and may have pushed either.
         let beside = others.iter().filter(|it| it.root.parent() == self.root.parent());
         let any = format!("{BRANCH_PREFIX}*");
-        let delegates = beside.chain(own).filter_map(|it| it.branch).chain([&*self.branch, &*any]);
+        let delegates =
+            beside.chain(own).filter_map(|it| it.branch.as_deref()).chain([&*self.branch, &*any]);
         let unmerged = count_beyond(branches_but(&delegates.collect::<Vec<_>>())).await?;
         if unmerged == 0 {
             return Ok(());
@@ -161,7 +129,7 @@ impl Worktree {
         ensure!(has_none, "it has {commits} not merged");
 
         let mut holders = branches_but(&[&self.branch]);
-        holders.extend(others.iter().filter_map(|it| it.head).map(String::from));
+        holders.extend(others.iter().filter_map(|it| it.head.clone()));
         let is_held = count_beyond(holders).await? == 0;
         ensure!(is_held, "nothing else holds the commit that it began at, {:.12}", self.base);
         Ok(())
@@ -175,16 +143,11 @@ fn branches_but(patterns: &[&str]) -> Vec<String> {
     but("").chain(["--branches".into()]).chain(but("*/")).chain(["--remotes".into()]).collect()
 }
 
-fn listed(listing: &str) -> impl Iterator<Item = Listed<'_>> {
-    listing.split("\n\n").filter_map(|entry| {
-        let field = |name| entry.lines().find_map(|line| line.strip_prefix(name));
-        Some(Listed {
-            root: field("worktree ")?.as_ref(),
-            // All zeros stand for a branch with no commit yet.
-            head: field("HEAD ").filter(|head| head.bytes().any(|digit| digit != b'0')),
-            branch: field("branch refs/heads/"),
-        })
-    })
+async fn check_unchanged(git: &Git) -> Result<()> {
+    let status = git.run(&["status", "--porcelain", "--untracked-files=all"]).await?;
+    ensure!(status.lines().all(|line| line.starts_with("??")), "it has uncommitted changes");
+    ensure!(status.is_empty(), "it has untracked files");
+    Ok(())
 }
 
 /// A submodule, clone or worktree below `root`. Among ignored files git would not mention it.

@@ -7,15 +7,14 @@
 //!
 //! - `stdio` reads and writes without a second thread; `lines` bounds what is read.
 //! - `transport` passes messages to rmcp and back, and answers those that it cannot read.
-//! - `server` carries out a tool call: `tools` is the catalogue, `arguments` makes sense of what a
-//!   model wrote, and `checkout` asks git about a delivery.
+//! - `server` carries out a tool call: `tools` is the catalogue, and `arguments` makes sense of
+//!   what a model wrote.
 //! - `ledger` knows which results reached the agent, and so which messages are read.
 //!
 //! All of it runs on one thread, whose tasks take turns in the order in which they became ready.
 //! That is what keeps calls and confirmations in order.
 
 mod arguments;
-mod checkout;
 mod ledger;
 mod lines;
 mod server;
@@ -51,7 +50,7 @@ pub async fn serve(home: &Home) -> Result<()> {
     let connection = Connection::open(home, Role::Shim, LinkId::random());
     let ledger = Arc::new(Ledger::new(connection));
     let closing = CancellationToken::new();
-    let server = Server::new(connection, ledger.clone(), closing.clone());
+    let server = Server::new(home.clone(), connection, ledger.clone(), closing.clone());
     let (transport, input, output) = transport::open(&ledger);
     // Served directly, it takes either handshake, and calls from a script that makes none.
     let service = rmcp::service::serve_directly(server, transport, None);

@@ -20,12 +20,14 @@ use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::{Arguments, unknown};
-use super::checkout;
 use super::ledger::Ledger;
 use super::tools::{INSTRUCTIONS, TOOLS, Tool};
 use crate::connection::{Connection, Errand, Receipt, Refusal, Reply};
+use crate::git;
+use crate::home::Home;
 
 pub struct Server {
+    home: Home,
     connection: &'static Connection,
     ledger: Arc<Ledger>,
     /// Cancelled when the input has closed.
@@ -36,11 +38,12 @@ pub struct Server {
 
 impl Server {
     pub fn new(
+        home: Home,
         connection: &'static Connection,
         ledger: Arc<Ledger>,
         closing: CancellationToken,
     ) -> Self {
-        Self { connection, ledger, closing, turn: Mutex::new(()) }
+        Self { home, connection, ledger, closing, turn: Mutex::new(()) }
     }
 
     async fn carry_out(&self, tool: &Tool, given: JsonObject) -> Result<(Reply, Receipt), Refusal> {
@@ -53,8 +56,9 @@ impl Server {
         if let Call::Deliver { checkout, .. } = &mut call
             && let Some(folder) = errand.folder().await?
         {
-            git_status = checkout::git_status(&folder).await.unwrap_or_default();
-            *checkout = checkout::parse(&git_status);
+            git_status =
+                git::status(&self.home, &folder, &std::env::vars_os().collect::<Vec<_>>()).await;
+            *checkout = git_status.as_ref().map(git::Status::as_checkout);
         }
         let underway = errand.queue(call)?;
         drop((turn, arguments));

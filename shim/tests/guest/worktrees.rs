@@ -1,7 +1,10 @@
 //! Delegates' folders, with real git.
 
+use std::time::SystemTime;
+
 use recado_core::SessionId;
 use recado_core::wire::{Order, Report};
+use recado_shim::git;
 use recado_shim::guest::{Place, Plan};
 
 use crate::rig::{ONE, Rig, TWO, until, written};
@@ -12,6 +15,8 @@ fn repository(rig: &Rig) {
         &format!("git init -q api; cd api; mkdir src; echo 1 >src/a; git add .; {commit}"),
         &[],
     );
+    // As when the operator has started a session there.
+    git::note_operator(&rig.home, &rig.path("api"), SystemTime::now()).unwrap();
 }
 
 fn delegate(rig: &mut Rig, id: SessionId, source: &str) {

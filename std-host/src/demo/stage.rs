@@ -1,6 +1,6 @@
 //! The temporary Recado that the demo plays in. It shares nothing with the operator's own.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
+use recado_shim::git::{self, Git, Repository};
 use recado_shim::home::{HOME_VARIABLE, Home};
 use serde_json::Value;
 use tempfile::TempDir;
@@ -18,6 +19,7 @@ use super::puppet::{Puppet, Wings};
 pub const AGENT: &str = "scripted";
 /// A longer temporary folder would leave no room for a socket's name in 104 bytes.
 const LONGEST_BASE: usize = 50;
+const AUTHOR: (&str, &str) = ("Recado demo", "demo@example.org");
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// A temporary folder with a Recado folder and a git repository in it. Dropping it ends the host
@@ -41,15 +43,13 @@ impl Stage {
         let home = stage.home();
         home.create()?;
         fs::write(home.config(), stage.wings.profile(AGENT, &stage.recado, "prompts"))?;
-        let identity = "[user]\nname = Recado demo\nemail = demo@example.org\n";
+        let identity = format!("[user]\nname = {}\nemail = {}\n", AUTHOR.0, AUTHOR.1);
         fs::write(stage.root.path().join(".gitconfig"), identity)?;
 
         output_of(stage.command("tmux").arg("-V"))?;
         fs::create_dir(stage.project())?;
         fs::write(stage.project().join("README"), "A shop that takes payments by webhook.\n")?;
-        stage.git(&["init", "--quiet"])?;
-        stage.git(&["add", "README"])?;
-        stage.git(&["commit", "--quiet", "--message=Open the shop"])?;
+        git::create(&stage.project(), AUTHOR, "Open the shop")?;
         Ok(stage)
     }
 
@@ -82,7 +82,12 @@ impl Stage {
 
     /// What git prints in the project's folder.
     pub(super) fn git(&self, arguments: &[&str]) -> Result<String> {
-        output_of(self.command("git").args(arguments).current_dir(self.project()))
+        let home = self.home();
+        let repository =
+            Repository::find(&home, &self.project()).context("the demo's repository is gone")?;
+        let variables = self.variables();
+        let run = async { Git::open(&home, &repository, &variables).await?.run(arguments).await };
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(run)
     }
 
     /// The scripted agent that Recado has just started.
@@ -96,13 +101,18 @@ impl Stage {
 
     /// In a process group of its own, so that Ctrl-C leaves nothing half started or half stopped.
     fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(self.variables()).stdin(Stdio::null()).process_group(0);
+        command
+    }
+
+    fn variables(&self) -> Vec<(OsString, OsString)> {
         let kept = env::vars_os().filter(|(name, _)| {
             ["PATH", "LANG", "LC_ALL", "TERM"].iter().any(|wanted| name == wanted)
         });
-        let mut command = Command::new(program);
-        command.env_clear().envs(kept).stdin(Stdio::null()).process_group(0);
-        command.env("HOME", self.root.path()).env(HOME_VARIABLE, self.home().path());
-        command
+        let own =
+            [("HOME", self.root.path().to_owned()), (HOME_VARIABLE, self.home().path().to_owned())];
+        kept.chain(own.map(|(name, path)| (name.into(), path.into()))).collect()
     }
 }
 

@@ -25,11 +25,11 @@ pub fn tmux() -> Finding {
 }
 
 pub fn git() -> Finding {
-    match version("git", "--version") {
+    match recado_shim::git::version() {
         Ok(said) => Finding::ok("git", said),
         Err(cause) => Finding::wrong(
             "git",
-            format!("{cause}, so delegates get no worktrees"),
+            format!("{cause:#}, so delegates get no worktrees"),
             "install git, and then run `recado restart`",
         ),
     }

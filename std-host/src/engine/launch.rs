@@ -75,6 +75,7 @@ impl Engine<'_> {
             name: session.map(|session| session.label().to_string()).unwrap_or_default(),
             agent: dossier.agent,
             place: folder.map_or(dossier.place, Place::Folder),
+            by_operator: !delegate,
             prompt,
             resume: dossier.ran.then_some(Resume { conversation: dossier.conversation }),
             class: session.map_or(Class::Prompts, |session| session.launch_class(allowed)),

@@ -139,7 +139,7 @@ fn uncommitted_and_unfinished_work_stays() {
         ("GIT_SEQUENCE_EDITOR='echo break >' git rebase -qi HEAD", "rebase"),
         ("git worktree lock .", "locked"),
         ("git init -q vendor/clone", "another repository, vendor/clone"),
-        ("rm .git", "not a git repository"),
+        ("rm .git", "no longer the worktree that was made"),
         (&submodule, "submodules"),
     ];
     let jobs = cases.map(|(line, reason)| (Job::done(&team, &lead, line), reason));

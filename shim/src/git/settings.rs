@@ -1,0 +1,176 @@
+//! Which of git's settings are passed on to it. Whatever is not named here is dropped.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use super::writable::{Writable, value};
+use super::{Repository, Variables};
+
+/// Settings that say how files are stored and compared. Any repository may give them.
+const OF_FILES: &[&str] = &[
+    "core.attributesfile",
+    "core.autocrlf",
+    "core.checkroundtripencoding",
+    "core.checkstat",
+    "core.eol",
+    "core.excludesfile",
+    "core.filemode",
+    "core.ignorecase",
+    "core.precomposeunicode",
+    "core.sparsecheckout",
+    "core.sparsecheckoutcone",
+    "core.symlinks",
+    "core.trustctime",
+    "index.sparse",
+];
+
+/// Settings that count only if they are the operator's, as filters do.
+const OF_THE_OPERATOR: &[&str] = &[
+    "checkout.workers",
+    "core.logallrefupdates",
+    "core.sharedrepository",
+    "lfs.fetchexclude",
+    "lfs.fetchinclude",
+    "lfs.storage",
+    "user.email",
+    "user.name",
+];
+
+/// Settings that are always given.
+const FIXED: &[(&str, &str)] = &[
+    ("core.hookspath", "/dev/null"),
+    ("gc.auto", "0"),
+    ("maintenance.auto", "false"),
+    // A `.lfsconfig` in the tree may name any server. Git LFS keeps to the objects that it has.
+    ("lfs.url", "file:///dev/null"),
+    ("lfs.skipdownloaderrors", "true"),
+];
+
+/// One entry of git's settings.
+struct Entry<'a> {
+    /// `system`, `global`, `local` or `worktree`. An included file has that of its includer.
+    scope: &'a str,
+    file: &'a Path,
+    key: &'a str,
+    value: &'a str,
+}
+
+/// All the settings that plain git would have in one checkout.
+pub struct Settings<'a>(Vec<Entry<'a>>);
+
+/// What decides whether a setting is the operator's.
+pub struct Sources<'a> {
+    pub repository: &'a Repository,
+    /// Whether the operator works in the repository.
+    pub is_trusted: bool,
+    pub writable: &'a Writable,
+    pub variables: &'a Variables,
+}
+
+impl Sources<'_> {
+    fn are_operators(&self, entry: &Entry) -> bool {
+        match entry.scope {
+            "local" if entry.file == self.repository.common_dir.join("config") => self.is_trusted,
+            "local" => self.is_trusted && !self.writable.holds(entry.file),
+            "system" | "global" => !self.writable.holds(entry.file),
+            _ => false,
+        }
+    }
+}
+
+impl<'a> Settings<'a> {
+    /// The arguments that have git list its settings. That runs no program.
+    pub const LIST: [&'static str; 5] = ["config", "--list", "-z", "--show-scope", "--show-origin"];
+
+    /// Reads what [`LIST`](Self::LIST) printed.
+    pub fn parse(listing: &'a str) -> Self {
+        let fields: Vec<_> = listing.split('\0').collect();
+        let entries = fields.as_chunks().0.iter().filter_map(|&[scope, origin, pair]| {
+            let (key, value) = pair.split_once('\n').unwrap_or((pair, "true"));
+            Some(Entry { scope, file: origin.strip_prefix("file:")?.as_ref(), key, value })
+        });
+        Self(entries.collect())
+    }
+
+    /// A `config` file that says how the repository stores objects and refs, and nothing else.
+    /// `None` if git did not read the repository's own.
+    pub fn format(&self, common_dir: &Path) -> Option<String> {
+        let file = common_dir.join("config");
+        let own: Vec<_> = self.0.iter().filter(|it| it.file == file).collect();
+        let extension = |name: &str| {
+            let entry = own.iter().rfind(|it| it.key.strip_prefix("extensions.") == Some(name))?;
+            let is_word = entry.value.bytes().all(|it| it.is_ascii_alphanumeric());
+            is_word.then(|| format!("\t{name} = {}\n", entry.value))
+        };
+        let extensions: String =
+            ["objectformat", "refstorage"].into_iter().filter_map(extension).collect();
+        (!own.is_empty())
+            .then(|| format!("[core]\n\trepositoryformatversion = 1\n[extensions]\n{extensions}"))
+    }
+
+    /// git's own rule for another user's repository, which it skips when it is told its folders.
+    pub fn allow_owner(&self, repository: &Repository, variables: &Variables) -> bool {
+        let user = rustix::process::geteuid().as_raw();
+        let sudoer = value(variables, "SUDO_UID").filter(|_| user == 0);
+        let sudoer = sudoer.and_then(|it| it.to_str()?.parse().ok());
+        let is_foreign = |path: &&Path| {
+            path.metadata().is_ok_and(|it| it.uid() != user && Some(it.uid()) != sudoer)
+        };
+        let Repository { top, git_dir, common_dir } = repository;
+        if ![top.as_path(), git_dir, common_dir].iter().any(is_foreign) {
+            return true;
+        }
+        let places: Vec<_> = [top.clone(), common_dir.clone()]
+            .into_iter()
+            .chain(repository.main_checkout())
+            .collect();
+        let home = Path::new(value(variables, "HOME").unwrap_or_default());
+        let expand =
+            |path: &str| path.strip_prefix("~/").map_or(path.into(), |rest| home.join(rest));
+        let safe = self
+            .0
+            .iter()
+            .filter(|it| it.key == "safe.directory" && matches!(it.scope, "system" | "global"));
+        // An empty value clears the list.
+        safe.rev().take_while(|it| !it.value.is_empty()).any(|entry| {
+            match entry.value.strip_suffix('*') {
+                Some(prefix) => places.iter().any(|it| it.starts_with(expand(prefix))),
+                None => places.contains(&expand(entry.value)),
+            }
+        })
+    }
+
+    /// The settings of files that are this checkout's alone, such as those of a sparse checkout.
+    pub fn of_checkout(&self) -> Vec<(String, String)> {
+        let own = self.0.iter().filter(|it| it.scope == "worktree" && OF_FILES.contains(&it.key));
+        own.map(|it| (it.key.into(), it.value.into())).collect()
+    }
+
+    /// The settings that git gets, in order.
+    pub fn passed_on(&self, sources: &Sources) -> Vec<(String, String)> {
+        let pass = |entry: &Entry| {
+            let filter = entry.key.strip_prefix("filter.").and_then(|it| it.rsplit_once('.'));
+            match filter.map(|(_, part)| part) {
+                _ if OF_FILES.contains(&entry.key) => Some(entry.value.into()),
+                None if !OF_THE_OPERATOR.contains(&entry.key) => None,
+                _ if !sources.are_operators(entry) => None,
+                None | Some("required") => Some(entry.value.into()),
+                Some("clean" | "smudge" | "process") => Some(confine(entry.value, sources)),
+                Some(_) => None,
+            }
+        };
+        let passed = self.0.iter().filter_map(|entry| Some((entry.key.into(), pass(entry)?)));
+        passed.chain(FIXED.iter().map(|&(key, value)| (key.into(), value.into()))).collect()
+    }
+}
+
+/// A filter's command, in a form that runs no file of the checkout. An empty one is no command.
+///
+/// git starts a filter in the checkout, where `./filter.sh` and `python -m filter` would both find
+/// an agent's file. So the command first leaves for the overlay.
+fn confine(command: &str, sources: &Sources) -> String {
+    if command.is_empty() || sources.writable.is_named_in(command, sources.variables) {
+        return String::new();
+    }
+    format!("cd \"$GIT_COMMON_DIR\" || exit; {command}")
+}
