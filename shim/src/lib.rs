@@ -8,6 +8,7 @@
 //! | [`guest`] | the process that serves this machine's shims, tmux, git and files |
 //! | [`files`] | packing and landing the files of a message |
 //! | [`git`] | running git so that it runs nothing of an agent's |
+//! | [`secrets`] | finding and masking tokens, keys and credential files |
 //! | [`profile`] | how to start each kind of agent, and how to tell its state |
 //! | [`guard()`] | keeping the operator's commands from agents |
 //! | [`os`] | what only the kernel knows: processes, and the time |
@@ -36,6 +37,7 @@ mod porch;
 mod printable;
 pub mod profile;
 pub mod saves;
+pub mod secrets;
 mod socket;
 
 pub use command::{Command, SendArgs, log_to_stderr, parse};
