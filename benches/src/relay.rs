@@ -3,7 +3,7 @@
 use recado_core::limits::SESSIONS;
 use recado_core::wire::{Caller, Report, Request};
 use recado_core::{
-    Activity, Broker, Call, Class, Config, Files, Incoming, Input, Machine, MachineId, Opening,
+    Access, Activity, Broker, Call, Config, Files, Incoming, Input, Machine, MachineId, Opening,
     Presence, Reach, Role, Screened, SessionId, Setup, Span, Storage, Time,
 };
 
@@ -70,7 +70,7 @@ impl Host<'_> {
 
     fn run(&mut self, nickname: &str) -> SessionId {
         let nickname = Some(nickname);
-        let opening = Opening { machine: LOCAL, folder: "/src", nickname, class: Class::Prompts };
+        let opening = Opening { machine: LOCAL, folder: "/src", nickname, access: Access::Prompts };
         let id = self.step(Input::Run(opening)).expect("its id");
         let presence = Presence { activity: Activity::Idle, shim: true, ..Presence::default() };
         self.step(Input::Report(LOCAL, id, Report::Alive { launch: 1, presence }));

@@ -3,8 +3,8 @@
 use std::hint::black_box;
 
 use recado_core::{
-    Body, CallId, Class, Digest, Effect, Envelope, Exchange, Lookup, MessageId, Party, Prefix,
-    Reply, Session, SessionId, Time, World,
+    Body, CallId, Digest, Effect, Envelope, Exchange, Lookup, MessageId, Party, Prefix, Reply,
+    Session, SessionId, Time, World,
 };
 
 /// A world that stores nothing and has no past, so that all the time measured is the broker's.
@@ -53,9 +53,5 @@ impl World for Void {
 
     fn trusts(&mut self, _: Party, _: SessionId) -> bool {
         false
-    }
-
-    fn agent_class(&mut self, _: SessionId, _: Option<&str>) -> Option<Class> {
-        None
     }
 }

@@ -243,6 +243,7 @@ impl Step<'_, '_> {
             Input::Archive(id) => self.archive_by_hand(id)?,
             Input::Restore(id) => self.restore(id)?,
             Input::Set(id, policy) => self.set_policy(id, policy)?,
+            Input::SetAccess(id, access) => self.set_access(id, access)?,
             Input::Approve { message, always } => self.approve(message, always)?,
             Input::Overrule { message, call, always } => self.overrule(message, call, always)?,
             Input::Deny(message) => self.deny(message)?,

@@ -4,11 +4,13 @@
 //! the broker.
 
 use heapless::Vec;
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
+use serde::Deserialize;
 
 use crate::limits::{BATCH, FILES, SCOPE_PATHS};
+use crate::list;
 use crate::word::words;
-use crate::{Kind, MessageId, Span};
+use crate::{Access, Kind, MessageId, Span};
 
 /// Paths of files or folders on the sender's machine.
 pub type Files<'a> = Vec<&'a str, FILES>;
@@ -16,49 +18,147 @@ pub type Files<'a> = Vec<&'a str, FILES>;
 /// The messages of one result.
 pub type Batch = Vec<MessageId, BATCH>;
 
-/// One call. It is part of the [wire format](crate::wire): variants are only ever appended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// One call. It is part of the [wire format](crate::wire).
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize, Encode, Decode)]
 #[expect(clippy::large_enum_variant, reason = "core has no heap to box into")]
 #[expect(missing_docs, reason = "fields are the tools' arguments, under the same names")]
+#[cbor(flat)]
 pub enum Call<'a> {
     /// Who can I reach?
-    ListPeers { query: Option<&'a str> },
+    #[n(0)]
+    ListPeers {
+        #[n(0)]
+        query: Option<&'a str>,
+    },
     /// Tells a session something.
-    SendMessage { to: &'a str, text: &'a str, files: Files<'a>, notify_when_idle: bool },
+    #[n(1)]
+    SendMessage {
+        #[n(0)]
+        to: &'a str,
+        #[n(1)]
+        text: &'a str,
+        #[cbor(b(2), with = "list")]
+        #[serde(borrow)]
+        files: Files<'a>,
+        #[n(3)]
+        notify_when_idle: bool,
+    },
     /// Asks an existing session for something, and waits for its reply.
-    Request { to: &'a str, text: &'a str, files: Files<'a>, timeout: Span },
+    #[n(2)]
+    Request {
+        #[n(0)]
+        to: &'a str,
+        #[n(1)]
+        text: &'a str,
+        #[cbor(b(2), with = "list")]
+        #[serde(borrow)]
+        files: Files<'a>,
+        #[n(3)]
+        timeout: Span,
+    },
     /// Has a new session do some work.
-    Delegate(#[serde(borrow)] Delegation<'a>),
+    #[n(3)]
+    Delegate(
+        #[b(0)]
+        #[serde(borrow)]
+        Delegation<'a>,
+    ),
     /// Takes what is unread, or with `history` the latest messages again.
-    ReadInbox { exchange: Option<&'a str>, history: bool },
+    #[n(4)]
+    ReadInbox {
+        #[n(0)]
+        exchange: Option<&'a str>,
+        #[n(1)]
+        history: bool,
+    },
     /// Blocks until something is unread.
-    Wait { exchange: Option<&'a str>, timeout: Span },
+    #[n(5)]
+    Wait {
+        #[n(0)]
+        exchange: Option<&'a str>,
+        #[n(1)]
+        timeout: Span,
+    },
     /// Which exchanges am I part of?
+    #[n(6)]
     ListDelegations,
     /// A worker puts a question to its asker, and waits for the answer.
-    Ask { question: &'a str, exchange: Option<&'a str>, timeout: Span },
-    /// A worker tells of its progress, and wakes nobody.
-    Report { text: &'a str, exchange: Option<&'a str> },
-    /// A worker hands in its result. The shim adds `checkout` when its folder is a repository.
-    Deliver {
-        summary: &'a str,
-        files: Files<'a>,
+    #[n(7)]
+    Ask {
+        #[n(0)]
+        question: &'a str,
+        #[n(1)]
         exchange: Option<&'a str>,
+        #[n(2)]
+        timeout: Span,
+    },
+    /// A worker tells of its progress, and wakes nobody.
+    #[n(8)]
+    Report {
+        #[n(0)]
+        text: &'a str,
+        #[n(1)]
+        exchange: Option<&'a str>,
+    },
+    /// A worker hands in its result. The guest adds `checkout` when its folder is a repository.
+    #[n(9)]
+    Deliver {
+        #[n(0)]
+        summary: &'a str,
+        #[cbor(b(1), with = "list")]
+        #[serde(borrow)]
+        files: Files<'a>,
+        #[n(2)]
+        exchange: Option<&'a str>,
+        #[b(3)]
+        #[serde(borrow)]
         checkout: Option<Checkout<'a>>,
     },
     /// An asker answers a question.
-    Answer { ask: &'a str, text: &'a str },
+    #[n(10)]
+    Answer {
+        #[n(0)]
+        ask: &'a str,
+        #[n(1)]
+        text: &'a str,
+    },
     /// An asker corrects the course, or asks for more.
-    Steer { exchange: &'a str, text: &'a str, files: Files<'a> },
+    #[n(11)]
+    Steer {
+        #[n(0)]
+        exchange: &'a str,
+        #[n(1)]
+        text: &'a str,
+        #[cbor(b(2), with = "list")]
+        #[serde(borrow)]
+        files: Files<'a>,
+    },
     /// An asker judges a delivery, which ends the exchange.
-    Close { exchange: &'a str, verdict: Verdict, note: Option<&'a str> },
+    #[n(12)]
+    Close {
+        #[n(0)]
+        exchange: &'a str,
+        #[n(1)]
+        verdict: Verdict,
+        #[n(2)]
+        note: Option<&'a str>,
+    },
     /// An asker calls the exchange off.
-    Cancel { exchange: &'a str, reason: Option<&'a str> },
+    #[n(13)]
+    Cancel {
+        #[n(0)]
+        exchange: &'a str,
+        #[n(1)]
+        reason: Option<&'a str>,
+    },
     /// Not a tool: a result with these messages was written to the agent.
-    Read(Batch),
+    #[n(14)]
+    Read(#[cbor(n(0), with = "list")] Batch),
     /// Not a tool: the agent cancelled that call after all, so it has not seen them.
-    Unread(Batch),
+    #[n(15)]
+    Unread(#[cbor(n(0), with = "list")] Batch),
     /// Not a tool: who am I, and which settings apply to me?
+    #[n(16)]
     Status,
 }
 
@@ -142,48 +242,104 @@ impl<'a> Call<'a> {
 }
 
 /// The arguments of `delegate`.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize, Encode, Decode)]
 pub struct Delegation<'a> {
     /// Names the work, and the new session.
+    #[n(0)]
     pub title: &'a str,
     /// What to do.
+    #[n(1)]
     pub brief: &'a str,
     /// What counts as done.
+    #[n(2)]
     pub contract: Option<&'a str>,
     /// The paths to keep to.
+    #[cbor(b(3), with = "list")]
+    #[serde(borrow)]
     pub scope: Vec<&'a str, SCOPE_PATHS>,
     /// The agent to start; unset, the same as the caller.
+    #[n(4)]
     pub agent: Option<&'a str>,
     /// `Some(false)` shares the caller's folder instead of making a worktree.
+    #[n(5)]
     pub worktree: Option<bool>,
     /// The machine to start it on; unset, the caller's.
+    #[n(6)]
     pub machine: Option<&'a str>,
     /// The folder to work in, on that machine.
+    #[n(7)]
     pub folder: Option<&'a str>,
     /// Files that go with the brief.
+    #[cbor(b(8), with = "list")]
+    #[serde(borrow)]
     pub files: Files<'a>,
     /// The new session's nickname.
+    #[n(9)]
     pub nickname: Option<&'a str>,
+    /// The most access that the delegate is to have.
+    #[n(10)]
+    pub access: Option<Access>,
+    /// Not an argument: the asker's guest fills it in, in place of whatever the shim sent.
+    #[b(11)]
+    #[serde(borrow)]
+    pub context: Context<'a>,
+}
+
+/// What the asker's guest knows about a delegation, and the host cannot see.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Encode, Decode)]
+pub struct Context<'a> {
+    /// The access that the asker has right now, as in a mode for planning. It can only lower the
+    /// delegate's.
+    #[n(0)]
+    pub access: Option<Access>,
+    /// Whether the asker has restrictions that no level of access expresses, such as a denied tool.
+    #[n(1)]
+    pub restricted: bool,
+    /// Where the delegation's `folder` leads, if that is on the asker's machine.
+    #[b(2)]
+    #[serde(borrow)]
+    pub folder: Option<ResolvedFolder<'a>>,
+}
+
+/// A folder, with every link on the way to it followed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Encode, Decode)]
+pub struct ResolvedFolder<'a> {
+    /// Its absolute path.
+    #[n(0)]
+    pub path: &'a str,
+    /// The top folder of the repository that it is in.
+    #[n(1)]
+    pub repository: Option<&'a str>,
+    /// Whether it is in the asker's own repository or folder. A repository that is nested there is
+    /// not, and nor is anything that came in a message.
+    #[n(2)]
+    pub own: bool,
 }
 
 /// The state of a worker's repository when it delivers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Encode, Decode)]
 pub struct Checkout<'a> {
     /// The current branch, unless the head is detached.
+    #[n(0)]
     pub branch: Option<&'a str>,
     /// The current commit.
+    #[n(1)]
     pub head: &'a str,
     /// Whether anything is uncommitted.
+    #[n(2)]
     pub dirty: bool,
 }
 
 words! {
     /// What an asker makes of a delivery.
-    #[derive(Serialize, Deserialize)]
+    #[derive(Deserialize, Encode, Decode)]
+    #[cbor(flat)]
     pub enum Verdict {
         /// The work is good.
+        #[n(0)]
         Accepted = "accepted",
         /// The work is not wanted.
+        #[n(1)]
         Rejected = "rejected",
     }
 }

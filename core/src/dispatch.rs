@@ -161,7 +161,7 @@ impl Step<'_, '_> {
                 if digest == Digest::of(asked.call.texts())
                     // Under a key that is used again, the same paths may have other names in them.
                     && (!earlier.files || earlier.since >= self.now - waited)
-                    && self.broker.withholds(&earlier, Screened { flagged, hidden_path: false }) =>
+                    && self.broker.withholds(&earlier, Screened { flagged, ..Screened::default() }) =>
             {
                 self.reply(asked.from, asked.id, Reply::Refused(Refusal::Withheld(earlier.id)));
                 Ok(())

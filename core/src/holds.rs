@@ -1,32 +1,65 @@
 //! Messages that wait for the operator.
 
+use crate::access::share_a_class;
 use crate::broker::Step;
 use crate::limits::HELD;
 use crate::refusal::require;
 use crate::time::Alarm;
 use crate::word::words;
 use crate::{
-    Broker, Cause, Class, Decision, Effect, Envelope, Inbound, Kind, MachineId, MessageId, Note,
-    Party, Progress, Reason, Refusal, Screening, Session, SessionId, Standing, Time, World,
+    Broker, Cause, Decision, Effect, Envelope, Inbound, Kind, MessageId, Note, Party, Progress,
+    Reason, Refusal, Screened, Screening, Session, SessionId, Standing, Time, World,
 };
 
 words! {
     /// Why a message waits for the operator.
     pub enum Hold {
+        /// It holds a secret, or has one attached by name.
+        Secret = "secret",
         /// Screening flagged it, and the recipient's `screening` is `hold`.
         Flagged = "flagged",
         /// One of its paths leaves the sender's folder and goes through a hidden name.
         HiddenPath = "hidden_path",
         /// The two sessions have taken too many turns.
         PingPong = "ping_pong",
-        /// It would start a delegate with wider permissions than its asker is known to have.
+        /// It would start a delegate with more access, or fewer restrictions, than its asker has.
         Wider = "wider_permissions",
+        /// It would start a delegate on the host's own machine, for a session of another.
+        OntoLocal = "onto_local",
+        /// It would start a delegate outside its asker's own repository or folder.
+        OtherFolder = "other_folder",
         /// It leaves its machine, and `isolate_machines` is on.
         Isolated = "isolate_machines",
         /// The recipient's `inbound` is `hold`.
         Inbound = "inbound",
         /// The two have different permission classes, and `inbound` is unset.
         Class = "permission_class",
+    }
+}
+
+/// A set of reasons to hold a message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Holds(u16);
+
+impl Holds {
+    /// The empty set.
+    pub const NONE: Self = Self(0);
+
+    /// Its reasons, in the order in which [`Hold`] declares them.
+    pub fn iter(self) -> impl Iterator<Item = Hold> {
+        Hold::ALL.iter().copied().filter(move |&hold| self.0 & 1 << hold as u8 != 0)
+    }
+
+    /// The same set, with `hold` too if that was `found`.
+    #[must_use]
+    pub fn with(self, hold: Hold, found: bool) -> Self {
+        Self(self.0 | u16::from(found) << hold as u8)
+    }
+}
+
+impl FromIterator<Hold> for Holds {
+    fn from_iter<I: IntoIterator<Item = Hold>>(holds: I) -> Self {
+        holds.into_iter().fold(Self::NONE, |set, hold| set.with(hold, true))
     }
 }
 
@@ -59,25 +92,43 @@ impl Broker<'_> {
         if exempt { Some(Inbound::Accept) } else { self.scopes(envelope.to).inbound().value }
     }
 
-    /// A reason to hold that comes from who writes to whom, which the operator can waive for good.
+    /// Notes on an envelope what screening has found. Another host's operator has already judged
+    /// the secrets that leave that host.
+    pub(crate) fn take_verdict(&self, envelope: &mut Envelope, verdict: Screened) {
+        let secret = verdict.secret && !self.came_from_afar(envelope);
+        envelope.flagged = verdict.flagged;
+        envelope.findings = envelope
+            .findings
+            .with(Hold::Secret, secret)
+            .with(Hold::HiddenPath, verdict.hidden_path);
+    }
+
+    /// Whether these two are the ends of an open delegation.
+    fn delegate_together(&self, one: &Session, other: &Session) -> bool {
+        let mut delegations = self.exchanges_of(one.id).filter(|exchange| !exchange.request);
+        delegations
+            .any(|it| [(it.asker, it.worker), (it.worker, it.asker)].contains(&(one.id, other.id)))
+    }
+
+    /// A reason to hold that comes from who writes to whom.
     fn distrust(&self, envelope: &Envelope, world: &mut dyn World) -> Option<Hold> {
         // A message can outlast its sender, and is judged by what that was.
         let sender = envelope.from.session().and_then(|id| self.live_or_archived(id, world));
         let sender = sender.as_deref();
         let recipient = envelope.to.session().and_then(|id| self.session(id));
-        let class = |session: Option<&Session>| session.map_or(Class::Prompts, |it| it.class);
-        let classes = (class(sender), class(recipient));
+        let both = sender.zip(recipient);
         let leaves = !self.came_from_afar(envelope)
             && self.machine_of(envelope.to).is_some_and(|machine| machine != envelope.origin);
-        // A session's class is its guest's word, which counts on that machine only. The host's
-        // own guest is believed everywhere.
-        let proven =
-            if leaves && envelope.origin != MachineId::LOCAL { Class::Prompts } else { classes.0 };
+        let is_wider = |(asker, delegate): (&Session, &Session)| {
+            envelope.kind == Kind::Brief && delegate.access > asker.can_give(delegate.machine)
+        };
         match self.inbound(envelope) {
-            _ if envelope.kind == Kind::Brief && classes.1 > proven => Some(Hold::Wider),
+            _ if both.is_some_and(is_wider) => Some(Hold::Wider),
             _ if leaves && self.scopes_of(sender).isolate_machines().value => Some(Hold::Isolated),
             Some(Inbound::Hold) => Some(Hold::Inbound),
-            None if classes.0 != classes.1 => Some(Hold::Class),
+            None if share_a_class(sender, recipient) => None,
+            None if both.is_some_and(|(one, other)| self.delegate_together(one, other)) => None,
+            None => Some(Hold::Class),
             _ => None,
         }
     }
@@ -86,9 +137,8 @@ impl Broker<'_> {
 impl Step<'_, '_> {
     pub fn reason_to_hold(&mut self, envelope: &Envelope) -> Option<Hold> {
         let to = envelope.to.session().filter(|_| envelope.from != Party::Operator)?;
-        // This comes first because, unlike the others, it cannot be found out again.
-        if envelope.hold == Some(Hold::HiddenPath) {
-            envelope.hold
+        if let found @ Some(_) = envelope.findings.iter().next() {
+            found
         } else if envelope.flagged && self.broker.scopes(to).screening().value != Screening::Log {
             Some(Hold::Flagged)
         } else if self.broker.is_looping(envelope, self.now) {
@@ -99,9 +149,11 @@ impl Step<'_, '_> {
     }
 
     /// A reason to hold that comes from who writes to whom, unless the operator has waived it.
+    /// Wider access is never waived.
     pub fn distrust(&mut self, envelope: &Envelope) -> Option<Hold> {
         let to = envelope.to.session()?;
-        self.broker.distrust(envelope, self.world).filter(|_| !self.world.trusts(envelope.from, to))
+        let hold = self.broker.distrust(envelope, self.world);
+        hold.filter(|&hold| hold == Hold::Wider || !self.world.trusts(envelope.from, to))
     }
 
     /// Holds a message for the reason on its envelope, and tells its sender.
@@ -148,8 +200,11 @@ impl Step<'_, '_> {
         Ok(())
     }
 
-    /// From now on, lets this message's sender write to its recipient.
+    /// From now on, lets this message's sender write to its recipient, and delegate to its place.
     pub fn trust(&mut self, envelope: &Envelope) {
+        if envelope.kind == Kind::Brief {
+            envelope.findings.iter().for_each(|hold| self.emit(Effect::Allow(envelope.id, hold)));
+        }
         if let Some(to) = envelope.to.session() {
             self.emit(Effect::Trust(envelope.from, to));
             self.review_pair(envelope);

@@ -7,6 +7,7 @@
 use core::fmt;
 use core::str::FromStr;
 
+use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 use crate::limits::ID_PREFIX;
@@ -45,7 +46,8 @@ pub struct InvalidId;
 macro_rules! id {
     ($(#[$doc:meta])* $name:ident) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Encode, Decode)]
+        #[cbor(transparent)]
         pub struct $name(pub u64);
 
         impl $name {
@@ -85,7 +87,8 @@ id! {
 }
 
 /// Names a machine. The host gives each machine name a number, once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Encode, Decode)]
+#[cbor(transparent)]
 pub struct MachineId(pub u16);
 
 impl MachineId {
@@ -94,11 +97,13 @@ impl MachineId {
 }
 
 /// Names one call for ever, so that a repeat of it is applied only once.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
 pub struct CallId {
     /// Drawn at random by the calling process, or derived from a script's `--key`.
+    #[n(0)]
     pub link: u64,
     /// Counts that process's calls.
+    #[n(1)]
     pub number: u32,
 }
 

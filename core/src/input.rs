@@ -2,7 +2,7 @@
 
 use crate::hosts::Tidings;
 use crate::wire::{Caller, Report, Request};
-use crate::{Call, CallId, Class, Code, Config, Machine, MachineId, MessageId, Policy, SessionId};
+use crate::{Access, Call, CallId, Code, Config, Machine, MachineId, MessageId, Policy, SessionId};
 
 /// One thing that happened, or that the operator wants.
 #[derive(Clone, Copy, Debug)]
@@ -54,11 +54,14 @@ pub enum Input<'a> {
     Restore(SessionId),
     /// The operator replaces a session's own settings.
     Set(SessionId, Policy),
+    /// The operator says what access a session has.
+    SetAccess(SessionId, Access),
     /// The operator lets a held message through.
     Approve {
         /// The message.
         message: MessageId,
-        /// Whether that also goes for all that its sender sends its recipient from now on.
+        /// Whether that also goes for all that its sender sends its recipient from now on; for a
+        /// delegation, for all of that asker to that place.
         always: bool,
     },
     /// The operator lets a withheld message through.
@@ -108,6 +111,8 @@ pub struct Screened {
     pub flagged: bool,
     /// One of its paths leaves the sender's folder and goes through a hidden name.
     pub hidden_path: bool,
+    /// One of its texts, or a file that it names, is or holds a secret.
+    pub secret: bool,
 }
 
 /// A session to be.
@@ -119,6 +124,6 @@ pub struct Opening<'a> {
     pub folder: &'a str,
     /// The nickname that it is to have.
     pub nickname: Option<&'a str>,
-    /// Its profile's class, until its hooks tell.
-    pub class: Class,
+    /// The access that it is started with; for one that was opened by hand, by its guest's word.
+    pub access: Access,
 }

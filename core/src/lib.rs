@@ -11,6 +11,7 @@
 //! | `send` | the checks, in their order, with `directory`, `reach`, `brakes` and `room` |
 //! | `transit` | screening and files, and each sender's order |
 //! | `holds`, `withheld` | what waits for the operator, and what only the operator can revive |
+//! | `access`, `places` | how much a delegate may do, and where it may work |
 //! | `exchange` | what the message means for its delegation or request |
 //! | `mailbox` | unread, lent to a call, read |
 //! | `blocked` | calls that wait for it |
@@ -39,12 +40,13 @@
 //! | `world` | what it acts on, and what it asks about the past |
 //! | `message`, `presence` | a message's envelope, and what a guest sees of a session |
 //! | `refusal`, `note` | why something was refused, and what the host says of its own accord |
-//! | `id`, `name`, `time`, `word` | values that are valid once they exist, and their spelling |
+//! | `id`, `name`, `time`, `word`, `list` | values that are valid once they exist, and their spelling |
 //! | `invariants` | what is true between any two inputs |
 #![no_std]
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
+mod access;
 mod blocked;
 mod brakes;
 mod broker;
@@ -60,6 +62,7 @@ mod invariants;
 mod lifecycle;
 pub mod limits;
 pub mod link;
+mod list;
 mod machine;
 mod mailbox;
 mod mention;
@@ -69,6 +72,7 @@ mod needs;
 mod note;
 mod notices;
 pub mod parcel;
+mod places;
 mod policy;
 mod presence;
 mod reach;
@@ -86,11 +90,12 @@ mod withheld;
 mod word;
 mod world;
 
+pub use access::{Access, AgentRange, Class};
 pub use brakes::{Contact, Turns};
 pub use broker::{Broker, Storage};
-pub use call::{Batch, Call, Checkout, Delegation, Files, Verdict};
+pub use call::{Batch, Call, Checkout, Context, Delegation, Files, ResolvedFolder, Verdict};
 pub use exchange::{Exchange, Question, Stall, Status};
-pub use holds::Hold;
+pub use holds::{Hold, Holds};
 pub use id::{CallId, ExchangeId, InvalidId, MachineId, MessageId, Prefix, SessionId};
 pub use input::{Incoming, Input, Opening, Screened, Setup};
 pub use machine::{Connection, Machine, Role};
@@ -100,7 +105,7 @@ pub use name::{Address, Digest, InvalidName, Name};
 pub use needs::Need;
 pub use note::{Cause, Note};
 pub use policy::{Brakes, Config, Inbound, Policy, Scope, Scopes, Screening, Setting};
-pub use presence::{Activity, Class, Notice, Obstacle, Presence};
+pub use presence::{Activity, Notice, Obstacle, Presence};
 pub use reach::Reach;
 pub use refusal::{Code, Limit, Refusal};
 pub use send::check_title;

@@ -63,12 +63,19 @@ impl Step<'_, '_> {
         conversation: Option<&str>,
     ) -> Result<SessionId, Refusal> {
         let conversation = conversation.map(|text| Digest::of([text]));
-        if let Some(id) = conversation.and_then(|digest| self.reclaim(opening.machine, digest)) {
-            return Ok(id);
-        }
-        self.broker.check_opening(opening)?;
-        let id = self.create(opening, Life::Running, None);
-        self.edit(id, |session| session.conversation = conversation);
+        let class = opening.access.class();
+        let opening = Opening { access: opening.access.believed_from(opening.machine), ..opening };
+        let id = match conversation.and_then(|digest| self.reclaim(opening.machine, digest)) {
+            Some(id) => id,
+            None => {
+                self.broker.check_opening(opening)?;
+                self.create(opening, Life::Running, None)
+            }
+        };
+        self.edit(id, |session| {
+            (session.conversation, session.class) = (conversation, class);
+            session.access = session.access_with(opening.access);
+        });
         Ok(id)
     }
 
@@ -80,6 +87,7 @@ impl Step<'_, '_> {
         parent: Option<SessionId>,
     ) -> SessionId {
         let id = SessionId(self.broker.new_id());
+        let asker = parent.and_then(|id| self.broker.session(id));
         let session = Session {
             id,
             machine: opening.machine,
@@ -94,16 +102,16 @@ impl Step<'_, '_> {
             }),
             conversation: None,
             parent,
-            depth: parent
-                .and_then(|id| self.broker.session(id))
-                .map_or(0, |parent| parent.depth.saturating_add(1)),
+            depth: asker.map_or(0, |asker| asker.depth.saturating_add(1)),
             life,
             since: self.now,
             launches: 0,
             notices: 0,
-            class: opening.class,
-            policy: Policy::UNSET,
+            access: opening.access,
+            class: opening.access.class(),
+            policy: asker.map_or(Policy::UNSET, |asker| asker.policy),
             project: Policy::UNSET,
+            inherited: asker.map_or(Policy::UNSET, Session::project_settings),
         };
         self.emit(Effect::Store(Record::Session(session.clone())));
         self.broker.seat(session, self.now);

@@ -29,6 +29,8 @@ pub const FILE_NAME_BYTES: usize = 255;
 pub const CHUNK_BYTES: usize = 256 * 1024;
 /// Paths in a delegation's scope.
 pub const SCOPE_PATHS: usize = if SMALL { 4 } else { 64 };
+/// Project settings files that cover one folder: those above it, and those of its main checkout.
+pub const PROJECT_FILES: usize = 4;
 /// The shortest prefix that stands for an id. Shorter ones would match by accident.
 pub const ID_PREFIX: usize = 6;
 
@@ -117,7 +119,7 @@ pub const FLOOD_WINDOW: Span = Span::seconds(10);
 pub const FLOOD_ROWS: u16 = 5;
 
 // A brief with its contract and every path still fits in a frame.
-const _: () = assert!(2 * TEXT_BYTES + (FILES + SCOPE_PATHS + 8) * PATH_BYTES < FRAME_BYTES);
+const _: () = assert!(2 * TEXT_BYTES + (FILES + SCOPE_PATHS + 10) * PATH_BYTES < FRAME_BYTES);
 // So does a result in four-byte characters, with the whole of a cut brief beside it.
 const _: () = assert!(4 * RESULT_CHARS + 2 * TEXT_BYTES + SCOPE_PATHS * PATH_BYTES < FRAME_BYTES);
 // One read can empty a full inbox of short messages.

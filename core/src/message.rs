@@ -1,7 +1,7 @@
 //! A message, as far as rules care: everything but its text.
 
 use crate::word::words;
-use crate::{Digest, ExchangeId, Hold, MachineId, MessageId, SessionId, Time};
+use crate::{Digest, ExchangeId, Hold, Holds, MachineId, MessageId, SessionId, Time};
 
 /// A sender or a recipient.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -193,7 +193,9 @@ pub struct Envelope {
     pub since: Time,
     /// Whether screening flagged it.
     pub flagged: bool,
-    /// Why it is or was held.
+    /// The reasons to hold it that were found when it was sent, and cannot be found again.
+    pub findings: Holds,
+    /// The first reason why it is or was held.
     pub hold: Option<Hold>,
     /// Whether the operator let it through.
     pub approved: bool,
@@ -224,6 +226,7 @@ impl Envelope {
             standing: Standing::Screening,
             since: now,
             flagged: false,
+            findings: Holds::NONE,
             hold: None,
             approved: false,
             notices: 0,

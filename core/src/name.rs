@@ -4,7 +4,8 @@ use core::fmt::{self, Write};
 use core::str::FromStr;
 
 use heapless::String;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use minicbor::{Decode, Decoder, Encode, Encoder, decode, encode};
+use serde::{Deserialize, Deserializer, de};
 
 use crate::SessionId;
 use crate::limits::{NAME_BYTES, SMALL};
@@ -93,9 +94,19 @@ impl fmt::Display for Name {
     }
 }
 
-impl Serialize for Name {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(&self.0)
+impl<C> Encode<C> for Name {
+    fn encode<W: encode::Write>(
+        &self,
+        encoder: &mut Encoder<W>,
+        _: &mut C,
+    ) -> Result<(), encode::Error<W::Error>> {
+        encoder.str(&self.0)?.ok()
+    }
+}
+
+impl<'b, C> Decode<'b, C> for Name {
+    fn decode(decoder: &mut Decoder<'b>, _: &mut C) -> Result<Self, decode::Error> {
+        decoder.str()?.parse().map_err(|_| decode::Error::message("it is not a name"))
     }
 }
 

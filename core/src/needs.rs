@@ -15,6 +15,10 @@ words! {
     pub enum Need {
         /// It has a dialog up.
         Dialog = "dialog",
+        /// It was not started, for want of credentials that it had.
+        Credentials = "credentials",
+        /// Its shim is too old for its guest, so it has no tools.
+        Outdated = "outdated",
         /// A message to it is held, or a delegation of its own.
         Held = "held",
         /// Its question has been open for a while.
@@ -32,7 +36,7 @@ words! {
 
 /// A set of needs.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Needs(u8);
+pub(crate) struct Needs(u16);
 
 impl Needs {
     fn has(self, need: Need) -> bool {
@@ -68,7 +72,8 @@ impl Broker<'_> {
 
     /// Whether a need stands, or only the session's guest could say and that is away.
     pub fn may_need(&self, id: SessionId, need: Need) -> bool {
-        let is_guests = !matches!(need, Need::Held | Need::Question | Need::Withheld);
+        let is_guests =
+            !matches!(need, Need::Credentials | Need::Held | Need::Question | Need::Withheld);
         self.needs(id).any(|it| it == need) || is_guests && self.state(id) == State::Unreachable
     }
 
@@ -76,6 +81,8 @@ impl Broker<'_> {
         let (session, id) = (&seat.session, seat.session.id);
         match need {
             Need::Dialog => seat.is(Activity::Dialog),
+            Need::Credentials => session.life == Life::NoCredentials,
+            Need::Outdated => seat.presence.is_some_and(|presence| presence.outdated),
             Need::Held => {
                 self.mailbox(id).any(|envelope| envelope.standing == Standing::Held)
                     || self.asked_by(id).any(|it| it.phase == Status::Held && !it.request)

@@ -62,6 +62,8 @@ pub enum Cause<'a> {
     Exited(&'a str),
     /// The agent or its machine could not be started, for this cause.
     NotStarted(&'a str),
+    /// The agent waits for the operator to resume it with credentials that it had.
+    NoCredentials,
     /// The agent was resumed again and again, and did not read.
     ResumedInVain,
     /// The agent's conversation is open in this other session.

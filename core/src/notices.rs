@@ -74,6 +74,12 @@ fn revives(slip: &Slip, has_exchange: bool) -> bool {
 impl Step<'_, '_> {
     pub fn wake(&mut self, id: SessionId, alarm: &mut Alarm) {
         let Some(&Session { life, machine, .. }) = self.broker.session(id) else { return };
+        if life == Life::NoCredentials {
+            while let Some(&envelope) = { self.reviving(id).find(|envelope| !envelope.told) } {
+                self.give_up(envelope, Cause::NoCredentials);
+            }
+            return;
+        }
         if life.is_over() {
             return self.resume_for_mail(id);
         }

@@ -1,7 +1,9 @@
 //! The frames of a file connection, which carries one message's files and nothing else.
 //!
 //! The host hands out a [`Ticket`] on a machine's link. The guest dials, shows the ticket, and is
-//! given one [`Chore`]. All that follows is [`Piece`]s, framed as in [`wire`](crate::wire).
+//! given one [`Chore`]. All that follows is [`Piece`]s. Each has a length prefix as in
+//! [`wire`](crate::wire), but is encoded with postcard. The host stores pieces in that form, so
+//! their variants are only ever appended, and their fields never change.
 //!
 //! ```text
 //! parcel = (Hidden | entry)* End
@@ -12,54 +14,67 @@
 //! leads elsewhere. There is no way to describe a device or a hard link.
 
 use heapless::Vec;
+use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 use crate::MessageId;
 use crate::limits::{FILE_NAME_BYTES, FILES};
+use crate::list;
 
 /// Drawn at random. It admits one connection, from the machine that it was given to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Ticket(pub [u8; 16]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
+#[cbor(transparent)]
+pub struct Ticket(#[cbor(n(0), with = "minicbor::bytes")] pub [u8; 16]);
 
 /// What the host wants of a file connection.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
 pub enum Chore<'a> {
     /// Send a parcel whose files have no contents.
-    List(#[serde(borrow)] Sources<'a>),
+    #[n(0)]
+    List(#[b(0)] Sources<'a>),
     /// Send a parcel whose files' contents are `Bytes* Checksum`.
-    Send(#[serde(borrow)] Sources<'a>),
+    #[n(1)]
+    Send(#[b(0)] Sources<'a>),
     /// Say `Ready`, take such a parcel, and say `Landed`.
-    Land(Landing),
+    #[n(2)]
+    Land(#[n(0)] Landing),
     /// Copy within the machine, and send a parcel whose files' contents are `Copied*`. Then wait
     /// for the host's `End`, and say `Landed`.
-    Copy(#[serde(borrow)] Sources<'a>, Landing),
+    #[n(3)]
+    Copy(#[b(0)] Sources<'a>, #[n(1)] Landing),
 }
 
 /// What a message's files are taken from.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Sources<'a> {
     /// The sender's folder, if it is a session.
+    #[n(0)]
     pub folder: Option<&'a str>,
     /// Each path as the sender wrote it, and the name that it is to have in the parcel.
-    #[serde(borrow)]
+    #[cbor(b(1), with = "list")]
     pub paths: Vec<(&'a str, &'a str), FILES>,
 }
 
 /// What is to land in the inbox.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Landing {
     /// The message, which names the folder.
+    #[n(0)]
     pub message: MessageId,
     /// The room that it needs.
+    #[n(1)]
     pub size: Size,
 }
 
 /// How much a parcel holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Encode, Decode)]
 pub struct Size {
     /// Files, folders and links.
+    #[n(0)]
     pub entries: u32,
     /// Bytes in the files.
+    #[n(1)]
     pub bytes: u64,
 }
 

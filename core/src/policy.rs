@@ -83,6 +83,19 @@ impl Policy {
         ..Self::UNSET
     };
 
+    /// Of each setting that can be stricter or looser, the stricter of these two.
+    pub fn tightened_by(self, other: Self) -> Self {
+        let forbids = |one: Option<bool>, other| [one, other].into_iter().flatten().min();
+        Self {
+            inbound: self.inbound.max(other.inbound),
+            send: forbids(self.send, other.send),
+            list: forbids(self.list, other.list),
+            isolate_machines: self.isolate_machines.max(other.isolate_machines),
+            screening: self.screening.max(other.screening),
+            ..self
+        }
+    }
+
     /// What applies when the file that last said this has become unreadable: nothing looser.
     pub fn or_unreadable(self) -> Self {
         Self {
@@ -146,7 +159,7 @@ pub struct Setting<T> {
 pub struct Scopes<'a> {
     pub(crate) config: &'a Config,
     pub(crate) session: &'a Policy,
-    pub(crate) project: &'a Policy,
+    pub(crate) project: Policy,
 }
 
 impl Scopes<'_> {
@@ -204,7 +217,7 @@ impl Scopes<'_> {
             .or_else(|| from(self.session, Scope::Session))
             .or_else(|| from(&self.config.user, Scope::User))
             .unwrap_or(Setting { value: default, scope: Scope::Default });
-        from(self.project, Scope::Project)
+        from(&self.project, Scope::Project)
             .filter(|project| strictness(project.value) > strictness(chosen.value))
             .unwrap_or(chosen)
     }

@@ -1,49 +1,69 @@
 //! Why an input was refused.
 
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
+use serde::Deserialize;
 
 use crate::word::words;
 use crate::{ExchangeId, InvalidName, MachineId, MessageId, SessionId, Span, Status};
 
 words! {
     /// The error code of a refusal, as callers see it.
-    #[derive(Serialize, Deserialize)]
+    #[derive(Deserialize, Encode, Decode)]
+    #[cbor(flat)]
     pub enum Code {
         /// The caller cannot be told apart from another session.
+        #[n(0)]
         NoIdentity = "no_identity",
         /// No such session, exchange or question, as far as the caller may know.
+        #[n(1)]
         NotFound = "not_found",
         /// More than one would fit.
+        #[n(2)]
         Ambiguous = "ambiguous",
         /// An argument makes no sense.
+        #[n(3)]
         Invalid = "invalid",
         /// The caller's machine may not reach there.
+        #[n(4)]
         OutOfReach = "out_of_reach",
         /// The session is archived.
+        #[n(5)]
         Archived = "archived",
         /// The exchange or session is not in a state for this.
+        #[n(6)]
         WrongState = "wrong_state",
         /// There are too many of something.
+        #[n(7)]
         Limit = "limit",
         /// Something is too long.
+        #[n(8)]
         TooLarge = "too_large",
         /// Screening flagged the text.
+        #[n(9)]
         Withheld = "withheld",
         /// The recipient, or the host, takes no such thing from the caller.
+        #[n(10)]
         Refused = "refused",
         /// A setting turns this off.
+        #[n(11)]
         Disabled = "disabled",
         /// The same was sent a moment ago.
+        #[n(12)]
         Duplicate = "duplicate",
         /// The caller sends too fast.
+        #[n(13)]
         RateLimited = "rate_limited",
         /// The recipient has too much unread.
+        #[n(14)]
         InboxFull = "inbox_full",
         /// A disk is full.
+        #[n(15)]
         NoSpace = "no_space",
         /// Nothing happened, and a retry may work.
+        #[n(16)]
         Unavailable = "unavailable",
         /// The call left, but no answer came.
+        #[n(17)]
         OutcomeUnknown = "outcome_unknown",
     }
 }

@@ -5,7 +5,8 @@ use crate::directory::folder_name;
 use crate::limits::{RECONNECT_GRACE, SHIM_PATIENCE};
 use crate::wire::{Ending, Order, Report};
 use crate::{
-    Activity, Cause, Digest, Life, Lookup, MachineId, Presence, Refusal, Session, SessionId, Time,
+    Activity, Cause, Digest, Life, Lookup, MachineId, Policy, Presence, Refusal, Session,
+    SessionId, Time,
 };
 
 impl Step<'_, '_> {
@@ -73,9 +74,13 @@ impl Step<'_, '_> {
             Some(before) if before.activity == Activity::Dialog => now + SHIM_PATIENCE,
             Some(_) => seat.shim_due,
         };
-        let (life, class) = (seat.session.life, seat.session.class);
+        let life = seat.session.life;
 
         self.broker.touch(id);
+        if let Some(found) = presence.access.filter(|_| life == Life::Starting) {
+            self.started_with(id, found);
+        }
+        let class = self.broker.session(id).map(|session| session.class).unwrap_or_default();
         self.edit(id, |session| {
             (session.life, session.class) = (Life::Running, presence.class.unwrap_or(class));
         });
@@ -94,12 +99,20 @@ impl Step<'_, '_> {
     fn conversation(&mut self, id: SessionId, conversation: Digest) {
         let Some(seat) = self.broker.seats.get(id) else { return };
         let (machine, presence) = (seat.session.machine, seat.presence);
-        let blank = seat.session.conversation.is_none() && seat.is_bare();
+        // A delegate would otherwise shed what it inherited, by naming another's conversation.
+        let is_new = seat.session.conversation.is_none() && seat.session.parent.is_none();
+        let blank = is_new && seat.is_bare();
         let Some(old) = blank.then(|| self.reclaim(machine, conversation)).flatten() else {
             return self.edit(id, |session| session.conversation = Some(conversation));
         };
-        if let Some(nickname) = self.retire(id).and_then(|new| new.nickname) {
-            self.edit(old, |session| session.nickname = Some(nickname));
+        if let Some(new) = self.retire(id) {
+            self.edit(old, |session| {
+                session.nickname = new.nickname.or(session.nickname.take());
+                (session.access, session.class) = (session.access_with(new.access), new.class);
+                if new.policy != Policy::UNSET {
+                    session.policy = new.policy;
+                }
+            });
         }
         self.order(machine, id, Order::Become(old));
         if let Some(presence) = presence {
@@ -108,10 +121,15 @@ impl Step<'_, '_> {
     }
 
     pub fn ended(&mut self, id: SessionId, ending: Ending<'_>) {
-        self.set_life(id, if ending == Ending::Lost { Life::Lost } else { Life::Ended });
+        let life = match ending {
+            Ending::Lost => Life::Lost,
+            Ending::NoCredentials(_) => Life::NoCredentials,
+            Ending::Exited(_) | Ending::NotStarted(_) => Life::Ended,
+        };
+        self.set_life(id, life);
         self.turn_over(id, true);
         match ending {
-            Ending::Lost => {}
+            Ending::Lost | Ending::NoCredentials(_) => {}
             Ending::Exited(how) => self.fail_owed(id, Cause::Exited(how)),
             Ending::NotStarted(cause) => {
                 self.fail_owed(id, Cause::NotStarted(cause));

@@ -5,16 +5,16 @@ use crate::dispatch::Asked;
 use crate::limits::{PATH_BYTES, TEXT_BYTES, TITLE_CHARS};
 use crate::refusal::require;
 use crate::{
-    Address, Body, Call, Delegation, Digest, Envelope, Exchange, ExchangeId, Kind, Life, Limit,
-    MachineId, MessageId, Name, Opening, Party, Refusal, SessionId, State, Status,
+    Address, Body, Call, Delegation, Digest, Envelope, Exchange, ExchangeId, Hold, Holds, Kind,
+    Life, Limit, MachineId, MessageId, Name, Opening, Party, Refusal, SessionId, State, Status,
 };
 
 /// Where a message is going.
 pub(crate) enum Target<'a> {
     /// To a session, outside any exchange or to open one.
     Peer(SessionId),
-    /// To a session that it will bring about.
-    Delegate(Opening<'a>),
+    /// To a session that it will bring about, with the reasons to ask the operator first.
+    Delegate(Opening<'a>, Holds),
     /// To the other end of an exchange; for an answer, about this question.
     Within(Exchange, Option<MessageId>),
 }
@@ -119,15 +119,19 @@ impl Step<'_, '_> {
         delegation: &Delegation<'a>,
         stem: &'a mut Option<Name>,
     ) -> Result<Target<'a>, Refusal> {
-        let broker = &*self.broker;
-        let asker = broker.session(asker).ok_or(Refusal::NoIdentity)?;
+        let asker = self.broker.session(asker).ok_or(Refusal::NoIdentity)?.clone();
         let Delegation { agent, machine, folder, nickname, .. } = *delegation;
-        Ok(Target::Delegate(Opening {
-            machine: machine.map_or(Ok(asker.machine), |name| broker.machine_named(name))?,
-            folder: folder.unwrap_or(stem.insert(asker.name.clone()).stem()),
-            nickname,
-            class: self.world.agent_class(asker.id, agent).ok_or(Refusal::UnknownAgent)?,
-        }))
+        let machine = machine.map_or(Ok(asker.machine), |name| self.broker.machine_named(name))?;
+        let agent = self.world.agent(asker.id, agent, machine).ok_or(Refusal::UnknownAgent)?;
+        let ceiling = asker.ceiling_for(delegation, machine);
+        let access = agent.within(ceiling);
+        // Access beyond the asker's own is checked again whenever holds are reviewed. A lower limit
+        // that only this call sets has to be noted now.
+        let unwanted = access > ceiling && ceiling < asker.can_give(machine);
+        let findings = self.delegation_holds(&asker, delegation, machine, agent.same_program);
+        let folder = folder.unwrap_or(stem.insert(asker.name).stem());
+        let opening = Opening { machine, folder, nickname, access };
+        Ok(Target::Delegate(opening, findings.with(Hold::Wider, unwanted)))
     }
 
     /// Addresses the envelope, and checks reach, state and limits. Gives the machine that it goes to.
@@ -150,7 +154,8 @@ impl Step<'_, '_> {
                 }
                 Ok(machine)
             }
-            Target::Delegate(opening) => {
+            Target::Delegate(opening, findings) => {
+                envelope.findings = envelope.findings.iter().chain(findings.iter()).collect();
                 let asker = from.session().ok_or(Refusal::NoIdentity)?;
                 require(self.broker.reaches(from, opening.machine), Refusal::OutOfReach)?;
                 self.broker.check_new_delegate(asker)?;
@@ -183,7 +188,13 @@ impl Step<'_, '_> {
         target: Target<'_>,
     ) -> Result<Envelope, Refusal> {
         let private = matches!(&target, Target::Within(exchange, _) if !exchange.shows_checkout());
-        let stripped = if private { asked.call.without_checkout() } else { None };
+        let stripped = match (asked.call, &target) {
+            (Call::Delegate(delegation), Target::Delegate(opening, _)) => {
+                Some(Call::Delegate(delegation.seen_from(opening.machine == envelope.origin)))
+            }
+            _ if private => asked.call.without_checkout(),
+            _ => None,
+        };
         let call = stripped.as_ref().unwrap_or(asked.call);
         self.address(&mut envelope, target);
         envelope.id = MessageId(self.broker.new_id());
@@ -196,7 +207,7 @@ impl Step<'_, '_> {
 
     /// Gives an opening the id of its exchange, and a brief its delegate.
     pub fn address(&mut self, envelope: &mut Envelope, target: Target<'_>) {
-        if let Target::Delegate(opening) = target {
+        if let Target::Delegate(opening, _) = target {
             envelope.to = self.create(opening, Life::Planned, envelope.from.session()).into();
         }
         if envelope.kind.opens_exchange() {
@@ -249,13 +260,16 @@ fn check_arguments(call: &Call<'_>) -> Result<(), Refusal> {
         Call::Deliver { checkout: Some(checkout), .. } => {
             short("head", checkout.head).and(short("branch", checkout.branch.unwrap_or_default()))
         }
-        Call::Delegate(Delegation { title, contract, scope, folder, nickname, .. }) => {
+        Call::Delegate(Delegation {
+            title, contract, scope, folder, nickname, context, ..
+        }) => {
             filled("title", title)?;
             check_title(title)?;
             long("contract", contract.unwrap_or_default())?;
             scope.iter().try_for_each(|path| short("scope", path))?;
             nickname.map(str::parse::<Name>).transpose().map_err(Refusal::BadName)?;
-            short("folder", folder.unwrap_or_default())
+            let resolved = context.folder.into_iter().flat_map(|it| [Some(it.path), it.repository]);
+            resolved.chain([*folder]).flatten().try_for_each(|path| short("folder", path))
         }
         _ => Ok(()),
     }

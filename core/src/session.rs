@@ -2,7 +2,8 @@
 
 use core::ops::Deref;
 
-use serde::{Deserialize, Serialize};
+use minicbor::{Decode, Encode};
+use serde::Deserialize;
 
 use crate::dispatch::Desk;
 use crate::hosts::Afar;
@@ -10,8 +11,8 @@ use crate::needs::Needs;
 use crate::table::{Chain, Keyed};
 use crate::word::words;
 use crate::{
-    Activity, Broker, Class, Connection, Digest, Lookup, MachineId, Name, Notice, Party, Policy,
-    Presence, Scopes, SessionId, Time, World,
+    Access, Activity, Broker, Class, Connection, Digest, Lookup, MachineId, Name, Notice, Party,
+    Policy, Presence, Scopes, SessionId, Time, World,
 };
 
 words! {
@@ -28,6 +29,8 @@ words! {
         Ended = "ended",
         /// Its process vanished with its machine or tmux server.
         Lost = "lost",
+        /// It was not started, for want of credentials that it had. Only the operator resumes it.
+        NoCredentials = "no_credentials",
         /// It is history.
         Archived = "archived",
     }
@@ -41,29 +44,38 @@ impl Life {
 
     /// Whether it has none, and can be resumed.
     pub fn is_over(self) -> bool {
-        matches!(self, Self::Ended | Self::Lost)
+        matches!(self, Self::Ended | Self::Lost | Self::NoCredentials)
     }
 }
 
 words! {
     /// A session's state, as agents and the operator see it.
-    #[derive(Serialize, Deserialize)]
+    #[derive(Deserialize, Encode, Decode)]
+    #[cbor(flat)]
     pub enum State {
         /// It has not reached its prompt yet.
+        #[n(0)]
         Starting = "starting",
         /// It waits at its prompt.
+        #[n(1)]
         Idle = "idle",
         /// It is in a turn.
+        #[n(2)]
         Busy = "busy",
         /// A prompt for the operator is on its screen.
+        #[n(3)]
         Dialog = "dialog",
         /// It is blocked in one of Recado's tools.
+        #[n(4)]
         Waiting = "waiting",
         /// Its guest is not connected.
+        #[n(5)]
         Unreachable = "unreachable",
         /// Its process is gone. A message resumes it.
+        #[n(6)]
         Ended = "ended",
         /// It takes no messages.
+        #[n(7)]
         Archived = "archived",
     }
 }
@@ -97,19 +109,22 @@ pub struct Session {
     pub launches: u32,
     /// Counts the notices that it was given.
     pub notices: u32,
-    /// Its permission class.
+    /// The access that it is known to have been given. It is resumed with no more.
+    pub access: Access,
+    /// Its permission class, by the latest word of its hooks or its guest.
     pub class: Class,
     /// Its own settings, from `recado set`.
     pub policy: Policy,
     /// The settings in its folder.
     pub project: Policy,
+    /// For a delegate, the project settings that its asker had.
+    pub inherited: Policy,
 }
 
 impl Session {
-    /// The class to launch it in. A hook can say anything, so it can narrow the class that the
-    /// operator gave its profile, and never widen it.
-    pub fn launch_class(&self, profile: Class) -> Class {
-        self.class.min(profile)
+    /// The stricter of its own project settings and those that it inherited.
+    pub fn project_settings(&self) -> Policy {
+        self.project.tightened_by(self.inherited)
     }
 
     /// Whether this is its nickname or its automatic name, in any letter case.
@@ -240,7 +255,7 @@ impl Broker<'_> {
         }
         match (seat.session.life, seat.presence.map(|presence| presence.activity)) {
             (Life::Archived, _) => State::Archived,
-            (Life::Ended | Life::Lost, _) => State::Ended,
+            (Life::Ended | Life::Lost | Life::NoCredentials, _) => State::Ended,
             (Life::Planned | Life::Starting, _) => State::Starting,
             (Life::Running, None) => State::Unreachable,
             (Life::Running, Some(Activity::Dialog)) => State::Dialog,
@@ -265,7 +280,7 @@ impl Broker<'_> {
         Scopes {
             config: &self.config,
             session: session.map_or(&Policy::UNSET, |session| &session.policy),
-            project: session.map_or(&Policy::UNSET, |session| &session.project),
+            project: session.map_or(Policy::UNSET, Session::project_settings),
         }
     }
 }

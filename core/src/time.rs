@@ -3,6 +3,7 @@
 use core::ops::{Add, Sub};
 use core::time::Duration;
 
+use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 /// Milliseconds since the Unix epoch.
@@ -34,7 +35,10 @@ impl Alarm {
 }
 
 /// A length of time, in milliseconds. All arithmetic saturates, so a clock may jump either way.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Encode, Decode,
+)]
+#[cbor(transparent)]
 pub struct Span(u64);
 
 impl Span {

@@ -14,8 +14,8 @@ use crate::limits::NOTICE_PATIENCE;
 use crate::mailbox::Slip;
 use crate::time::Alarm;
 use crate::{
-    Broker, Cause, Code, Connection, Decision, Effect, Envelope, Hold, MachineId, MessageId, Note,
-    Party, Progress, Reason, Refusal, Route, Screened, Screening, SessionId, Standing,
+    Broker, Cause, Code, Connection, Decision, Effect, Envelope, MachineId, MessageId, Note, Party,
+    Progress, Reason, Refusal, Route, Screened, Screening, SessionId, Standing,
 };
 
 impl Broker<'_> {
@@ -62,8 +62,7 @@ impl Step<'_, '_> {
 
     /// Withholds a message, holds it, or sends it on.
     pub fn screened(&mut self, mut envelope: Envelope, verdict: Screened) {
-        envelope.flagged = verdict.flagged;
-        envelope.hold = verdict.hidden_path.then_some(Hold::HiddenPath);
+        self.broker.take_verdict(&mut envelope, verdict);
         if self.broker.withholds(&envelope, verdict) {
             self.count_withheld(&envelope);
             return self.turn_down(envelope, Cause::Refused(Refusal::Withheld(envelope.id)));

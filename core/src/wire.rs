@@ -1,150 +1,200 @@
 //! The frames between a shim, its guest and the host.
 //!
 //! A frame is a four-byte little-endian length, at most [`FRAME_BYTES`], and that many bytes of
-//! [postcard]. Text is borrowed from the frame. Postcard does not describe itself, so variants are
-//! only ever appended and fields never change. Each side opens with its newest [`VERSION`], and
-//! both then keep to the lower of the two.
+//! CBOR, written by [minicbor]. Text is borrowed from the frame.
+//!
+//! Variants and fields are numbered, as in Protocol Buffers, and a number is never used again. Any
+//! struct or variant can gain a field that is an `Option` or has `#[cbor(default)]`: an older reader
+//! skips it. A new variant needs a new [`VERSION`], and so does a field that must not be skipped.
+//! Each side opens with its newest version, and both then keep to the lower of the two.
 //!
 //! What only a guest on an operating system needs (profiles, launch plans) travels as JSON inside a
 //! frame, where it can gain fields. So do tool results: the host words them, and an old shim in a
 //! machine image passes on a new host's fields.
+//!
+//! The types that reach the broker also derive `Deserialize`, by which the fuzzers make values of them.
 #![expect(clippy::large_enum_variant, reason = "core has no heap to box into")]
 
-use heapless::Vec;
-use serde::{Deserialize, Serialize};
+use core::convert::Infallible;
 
-use crate::limits::FRAME_BYTES;
+use heapless::Vec;
+use minicbor::encode::Write;
+use minicbor::encode::write::Cursor;
+use minicbor::{Decode, Decoder, Encode};
+use serde::Deserialize;
+
+use crate::limits::{FRAME_BYTES, PROJECT_FILES};
+use crate::list;
 use crate::parcel::Ticket;
 use crate::{
-    Batch, Call, CallId, Class, MachineId, MessageId, Notice, Party, Presence, SessionId, Span,
+    Access, Batch, Call, CallId, Class, MachineId, MessageId, Notice, Party, Presence, SessionId,
+    Span,
 };
 
 /// The newest version of the protocol that this build speaks.
-pub const VERSION: u16 = 1;
+pub const VERSION: u16 = 2;
 /// The oldest version that it still speaks.
-pub const OLDEST_VERSION: u16 = 1;
+pub const OLDEST_VERSION: u16 = 2;
 /// Bytes in a frame's length prefix.
 pub const PREFIX_BYTES: usize = 4;
 
 /// From a shim, a hook or a command to its guest. The first frame is `Hello` or `Hook`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
 pub enum ShimToGuest<'a> {
     /// Opens a link. It claims no identity: the guest asks the kernel who is calling.
+    #[n(0)]
     Hello {
         /// The caller's [`VERSION`].
+        #[n(0)]
         version: u16,
         /// What kind of program it is.
+        #[n(1)]
         role: Role,
         /// The [`CallId::link`] of its calls, the same after every reconnect.
+        #[n(2)]
         link: u64,
     },
     /// A call, which gets one [`GuestToShim::Answer`].
-    Call(Request<'a>),
+    #[n(1)]
+    Call(#[b(0)] Request<'a>),
     /// Nobody waits for the answer to the call with this number any more.
-    Abandon(u32),
+    #[n(2)]
+    Abandon(#[n(0)] u32),
     /// An agent's hook ran. It gets one [`GuestToShim::HookDone`].
+    #[n(3)]
     Hook {
         /// The caller's [`VERSION`].
+        #[n(0)]
         version: u16,
         /// `idle`, `busy`, `dialog`, or an event that the agent's profile names.
+        #[n(1)]
         event: &'a str,
         /// The class that the hook's command line gave.
+        #[n(2)]
         class: Option<Class>,
         /// What the agent told the hook, as JSON; may be empty.
+        #[n(3)]
         payload: &'a str,
     },
 }
 
 /// What kind of program opens a link.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
 pub enum Role {
     /// An agent's MCP server. Under no known session, it registers a new one.
+    #[n(0)]
     Shim,
     /// `send` or `status`. Under no known session it is a script, or at a terminal the operator.
+    #[n(1)]
     Command {
         /// Whether it has a terminal. The guest believes this only where the kernel agrees.
+        #[n(0)]
         terminal: bool,
     },
 }
 
 /// A call, with what the host needs to apply it once.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Request<'a> {
     /// Its [`CallId::number`].
+    #[n(0)]
     pub number: u32,
     /// Whether it may have been sent before.
+    #[n(1)]
     pub again: bool,
     /// How long the caller has waited so far, which counts against the call's timeout.
+    #[n(2)]
     pub waited: Span,
     /// The call itself.
-    #[serde(borrow)]
+    #[b(3)]
     pub call: Call<'a>,
 }
 
 /// From a guest to a shim, a hook or a command.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
 pub enum GuestToShim<'a> {
     /// The link is open, and the host is there. The guest closes it when the host is lost.
+    #[n(0)]
     Welcome {
         /// The version that both keep to.
+        #[n(0)]
         version: u16,
-        /// The folder of the caller's session, if it has one.
-        folder: Option<&'a str>,
     },
     /// The link is refused, and trying again at once would not help.
+    #[n(1)]
     Rejected {
         /// The word of a [`Code`](crate::Code).
+        #[n(0)]
         code: &'a str,
         /// The cause, and what to do.
+        #[n(1)]
         message: &'a str,
     },
     /// The answer to the call with this number.
-    Answer(u32, Answer<'a>),
+    #[n(2)]
+    Answer(#[n(0)] u32, #[b(1)] Answer<'a>),
     /// The hook is dealt with, and is to print this for its agent; mostly nothing.
-    HookDone(&'a str),
+    #[n(3)]
+    HookDone(#[n(0)] &'a str),
     /// The files of the call with this number are getting on.
-    Headway(u32, Headway),
+    #[n(4)]
+    Headway(#[n(0)] u32, #[n(1)] Headway),
 }
 
 /// How far a copy has come, in bytes. Both are zero while its files are still being counted.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct Headway {
     /// What has been copied.
+    #[n(0)]
     pub done: u64,
     /// What there is to copy.
+    #[n(1)]
     pub total: u64,
 }
 
 /// The result of a call.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct Answer<'a> {
     /// One compact JSON object, ready for the agent.
+    #[n(0)]
     pub json: &'a str,
     /// Whether it is a refusal.
+    #[n(1)]
     pub refused: bool,
     /// Its unread messages. They stay unread until the shim sends [`Call::Read`] with them.
+    #[cbor(n(2), with = "list")]
     pub unread: Batch,
     /// Texts that were cut to fit. The shim writes these before it hands `json` on.
+    #[cbor(b(3), with = "list")]
     pub overflow: Vec<Overflow<'a>, 2>,
 }
 
 /// The whole of a text that a result holds only the beginning of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Overflow<'a> {
     /// The file that the result names, in the machine's inbox folder.
+    #[n(0)]
     pub path: &'a str,
     /// What belongs in it.
+    #[n(1)]
     pub text: &'a str,
 }
 
 /// Who is calling, as a guest has established it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Encode, Decode)]
+#[cbor(flat)]
 pub enum Caller {
     /// A process under this session. The host believes it only of the guest's own machine.
-    Session(SessionId),
+    #[n(0)]
+    Session(#[n(0)] SessionId),
     /// A process under no session.
+    #[n(1)]
     Script,
     /// A person at a terminal. The host believes it only of the local guest.
+    #[n(2)]
     Operator,
 }
 
@@ -170,178 +220,267 @@ impl From<Party> for Caller {
 }
 
 /// From a guest to the host. The first frame is `Hello` or `Files`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
 pub enum GuestToHost<'a> {
     /// Opens the machine's link. It claims no identity: the listener says which machine this is.
+    #[n(0)]
     Hello {
         /// The guest's [`VERSION`].
+        #[n(0)]
         version: u16,
         /// The version of the guest's program.
+        #[n(1)]
         release: &'a str,
         /// The machine's inbox folder, as an absolute path.
+        #[n(2)]
         inbox: &'a str,
     },
     /// Every session that the guest knows has been reported since `Hello`. The others are lost.
+    #[n(1)]
     RollCalled,
     /// News of one session.
-    Report(SessionId, Report<'a>),
+    #[n(2)]
+    Report(#[n(0)] SessionId, #[b(1)] Report<'a>),
     /// An agent that the operator opened by hand wants a session. It gets [`HostToGuest::Joined`].
+    #[n(3)]
     Join {
         /// Drawn at random for that agent's process, and the same when the request is repeated.
+        #[n(0)]
         token: u64,
         /// The name of its profile, or of its program.
+        #[n(1)]
         agent: &'a str,
         /// Its working folder.
+        #[n(2)]
         folder: &'a str,
         /// Its conversation, if a hook has told already.
+        #[n(3)]
         conversation: Option<&'a str>,
+        /// The access that its command line and settings give it, if the guest can read those.
+        #[n(4)]
+        access: Option<Access>,
     },
     /// A call, which gets one [`HostToGuest::Answer`].
+    #[n(4)]
     Call {
         /// Who makes it.
+        #[n(0)]
         caller: Caller,
         /// Its [`CallId::link`].
+        #[n(1)]
         link: u64,
         /// Whether the turn that made it has ended since. It then takes no messages.
+        #[n(2)]
         orphaned: bool,
         /// The call.
+        #[b(3)]
         request: Request<'a>,
     },
     /// Nobody waits for the answer to this call any more.
-    Abandon(Caller, CallId),
+    #[n(5)]
+    Abandon(#[n(0)] Caller, #[n(1)] CallId),
     /// This link has closed: nobody waits for its calls, and what it did not confirm is unread.
-    Closed(Caller, u64),
+    #[n(6)]
+    Closed(#[n(0)] Caller, #[n(1)] u64),
     /// Answers a [`HostToGuest::Ping`].
+    #[n(7)]
     Pong,
     /// Opens a [file connection](crate::parcel), not a link.
-    Files(Ticket),
+    #[n(8)]
+    Files(#[n(0)] Ticket),
     /// An [`Order::Discard`] is carried out.
-    Discarded(MessageId),
+    #[n(9)]
+    Discarded(#[n(0)] MessageId),
     /// What became of each folder in the [`HostToGuest::Sweep`] with this token, as JSON.
-    Swept(u64, &'a str),
+    #[n(10)]
+    Swept(#[n(0)] u64, #[n(1)] &'a str),
     /// For the [`HostToGuest::Glance`] with this token: the pane's text with its styles, as tmux
     /// prints it, or why there is none.
-    Glanced(u64, Result<&'a str, &'a str>),
+    #[n(11)]
+    Glanced(#[n(0)] u64, #[b(1)] Result<&'a str, &'a str>),
 }
 
 /// News of a session, from its guest. Each is safe to repeat.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Encode, Decode)]
+#[cbor(flat)]
 pub enum Report<'a> {
     /// Its folder is ready. Sent before the first `Alive` of a launch, and again in a roll call.
+    #[n(0)]
     Placed {
         /// The folder, as an absolute path.
+        #[n(0)]
         folder: &'a str,
         /// The branch of the worktree that was made for it.
+        #[n(1)]
         branch: Option<&'a str>,
         /// Whether the folder that the worktree came from had uncommitted changes.
+        #[n(2)]
         left_behind: bool,
+        /// Whether `worktree_setup` was not run there, since an agent could have written it.
+        #[n(3)]
+        setup_skipped: bool,
     },
     /// Its process runs. Sent at its start, on every change, and in a roll call.
+    #[n(1)]
     Alive {
         /// The number of the [`Order::Launch`] that started it; zero if the operator did.
+        #[n(0)]
         launch: u32,
         /// Its state.
+        #[n(1)]
         presence: Presence,
     },
     /// Its hooks named the conversation to resume it in.
-    Conversation(&'a str),
+    #[n(2)]
+    Conversation(#[n(0)] &'a str),
     /// Its hooks named its permission mode, in the agent's own words.
-    Mode(&'a str),
+    #[n(3)]
+    Mode(#[n(0)] &'a str),
     /// Its turn ended, so nobody waits for the calls that it has blocked.
+    #[n(4)]
     TurnEnded,
     /// It was given this notice.
-    Noticed(Notice),
+    #[n(5)]
+    Noticed(#[n(0)] Notice),
     /// Its process is gone. The guest repeats this in roll calls until [`Order::Forget`].
+    #[n(6)]
     Ended {
         /// As in `Alive`.
+        #[n(0)]
         launch: u32,
         /// How it went.
+        #[b(1)]
+        #[serde(borrow)]
         ending: Ending<'a>,
     },
-    /// The project settings file in its folder, when it starts and whenever that changes.
-    Project(ProjectFile<'a>),
+    /// The project settings files that cover its folder, when it starts and whenever one changes.
+    #[n(7)]
+    Project(
+        #[b(0)]
+        #[serde(borrow)]
+        [ProjectFile<'a>; PROJECT_FILES],
+    ),
 }
 
 /// How a session's process went away.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Encode, Decode)]
+#[cbor(flat)]
 pub enum Ending<'a> {
     /// It was seen to exit. The text says how, and may be empty.
-    Exited(&'a str),
+    #[n(0)]
+    Exited(#[n(0)] &'a str),
     /// It vanished with its tmux server or its machine.
+    #[n(1)]
     Lost,
     /// It could not be started, for this cause.
-    NotStarted(&'a str),
+    #[n(2)]
+    NotStarted(#[n(0)] &'a str),
+    /// It was not started, because the guest lacks credentials that it had. The text says which.
+    #[n(3)]
+    NoCredentials(#[n(0)] &'a str),
 }
 
 /// A project settings file, as a guest found it. The host reads it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Encode, Decode)]
+#[cbor(flat)]
 pub enum ProjectFile<'a> {
     /// There is none.
+    #[n(0)]
     Absent,
     /// Its bytes.
-    Present(&'a [u8]),
+    #[n(1)]
+    Present(#[cbor(b(0), with = "minicbor::bytes")] &'a [u8]),
     /// It is there, and cannot be read, for this cause.
-    Unreadable(&'a str),
+    #[n(2)]
+    Unreadable(#[n(0)] &'a str),
 }
 
 /// From the host to a guest. The first frame is `Welcome` or `Rejected`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
 pub enum HostToGuest<'a> {
     /// The link is open. `Settings` follows, and the guest then begins its roll call.
+    #[n(0)]
     Welcome {
         /// The version that both keep to.
+        #[n(0)]
         version: u16,
     },
     /// The link is refused, for this cause.
-    Rejected(&'a str),
+    #[n(1)]
+    Rejected(#[n(0)] &'a str),
     /// The agent profiles and other settings that a guest needs, as JSON; again on every change.
-    Settings(&'a str),
+    #[n(2)]
+    Settings(#[n(0)] &'a str),
     /// Something to do about one session.
-    Order(SessionId, Order<'a>),
+    #[n(3)]
+    Order(#[n(0)] SessionId, #[b(1)] Order<'a>),
     /// The session for the [`GuestToHost::Join`] with this token, or why there is none.
-    Joined(u64, Result<SessionId, &'a str>),
+    #[n(4)]
+    Joined(#[n(0)] u64, #[b(1)] Result<SessionId, &'a str>),
     /// The answer to a call.
-    Answer(Caller, CallId, Answer<'a>),
+    #[n(5)]
+    Answer(#[n(0)] Caller, #[n(1)] CallId, #[b(2)] Answer<'a>),
     /// Asks for a [`GuestToHost::Pong`].
+    #[n(6)]
     Ping,
     /// Asks for a [file connection](crate::parcel) that shows this ticket.
-    Files(Ticket),
+    #[n(7)]
+    Files(#[n(0)] Ticket),
     /// The files of a call are getting on.
-    Headway(Caller, CallId, Headway),
+    #[n(8)]
+    Headway(#[n(0)] Caller, #[n(1)] CallId, #[n(2)] Headway),
     /// Remove the folders of the archived delegates that this JSON names, where that loses no work.
     /// It gets one [`GuestToHost::Swept`] with this token.
-    Sweep(u64, &'a str),
+    #[n(9)]
+    Sweep(#[n(0)] u64, #[n(1)] &'a str),
     /// The names of the sessions that need the operator, between spaces, for the status line. Sent
     /// on every link, and on every change.
-    Needs(&'a str),
+    #[n(10)]
+    Needs(#[n(0)] &'a str),
     /// Asks what a session's pane shows. It gets one [`GuestToHost::Glanced`] with this token.
-    Glance(u64, SessionId),
+    #[n(11)]
+    Glance(#[n(0)] u64, #[n(1)] SessionId),
 }
 
 /// What the host wants done about a session. Each is safe to repeat, and is repeated after a
 /// reconnect if it still stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[cbor(flat)]
 pub enum Order<'a> {
     /// Start or resume its agent, unless that is running or this launch was tried already.
+    #[n(0)]
     Launch {
         /// Counts the session's launches, from one.
+        #[n(0)]
         number: u32,
         /// The notice that the plan's prompt gives. If the profile has no place for a prompt, it
         /// stays owed.
+        #[n(1)]
         notice: Option<Notice>,
         /// What to start, and where, as JSON.
+        #[n(2)]
         plan: &'a str,
     },
     /// The notice that it is owed from now on, to be given as soon as that is safe; or none.
-    Notice(Option<Notice>),
+    #[n(1)]
+    Notice(#[n(0)] Option<Notice>),
     /// It is archived: end its agent, unless the operator opened that by hand.
+    #[n(2)]
     End,
     /// The host has recorded its ending, or does not know it.
+    #[n(3)]
     Forget,
     /// Its process has resumed the conversation of this other session, and now is that session.
-    Become(SessionId),
+    #[n(4)]
+    Become(#[n(0)] SessionId),
     /// Remove what is in the inbox folder for this message of its.
-    Discard(MessageId),
+    #[n(5)]
+    Discard(#[n(0)] MessageId),
+    /// The operator wants it resumed in a new process: end this one, and report it as lost.
+    #[n(6)]
+    Suspend,
 }
 
 /// Why bytes are not a frame, or a frame does not fit.
@@ -360,18 +499,42 @@ pub fn agree(theirs: u16) -> Option<u16> {
     Some(theirs.min(VERSION)).filter(|&version| version >= OLDEST_VERSION)
 }
 
+/// A value that can be written as a frame.
+pub trait Encodable: Encode<()> {}
+
+impl<T: Encode<()>> Encodable for T {}
+
+/// A value that can be read from a frame, and may borrow from it.
+pub trait Decodable<'a>: Decode<'a, ()> {}
+
+impl<'a, T: Decode<'a, ()>> Decodable<'a> for T {}
+
+/// Counts the bytes that are written to it.
+struct Counter(usize);
+
+impl Write for Counter {
+    type Error = Infallible;
+
+    fn write_all(&mut self, bytes: &[u8]) -> Result<(), Infallible> {
+        self.0 += bytes.len();
+        Ok(())
+    }
+}
+
 /// The size of buffer that [`encode`] needs for `frame`.
-pub fn size(frame: &impl Serialize) -> Result<usize, Error> {
-    let counter = postcard::ser_flavors::Size::default();
-    let length = postcard::serialize_with_flavor(frame, counter).map_err(|_| Error::Malformed)?;
-    if length > FRAME_BYTES { Err(Error::TooLarge) } else { Ok(PREFIX_BYTES + length) }
+pub fn size(frame: &impl Encodable) -> Result<usize, Error> {
+    let mut counter = Counter(0);
+    minicbor::encode(frame, &mut counter).map_err(|_| Error::Malformed)?;
+    if counter.0 > FRAME_BYTES { Err(Error::TooLarge) } else { Ok(PREFIX_BYTES + counter.0) }
 }
 
 /// Writes `frame`, with its length prefix, to the start of `buffer`, and returns that part.
-pub fn encode<'b>(frame: &impl Serialize, buffer: &'b mut [u8]) -> Result<&'b [u8], Error> {
+pub fn encode<'b>(frame: &impl Encodable, buffer: &'b mut [u8]) -> Result<&'b [u8], Error> {
     let (prefix, body) = buffer.split_first_chunk_mut().ok_or(Error::TooLarge)?;
     let room = body.len().min(FRAME_BYTES);
-    let length = postcard::to_slice(frame, &mut body[..room]).map_err(|_| Error::TooLarge)?.len();
+    let mut cursor = Cursor::new(&mut body[..room]);
+    minicbor::encode(frame, &mut cursor).map_err(|_| Error::TooLarge)?;
+    let length = cursor.position();
     *prefix = (length as u32).to_le_bytes();
     Ok(&buffer[..PREFIX_BYTES + length])
 }
@@ -383,9 +546,7 @@ pub fn body_length(prefix: [u8; PREFIX_BYTES]) -> Result<usize, Error> {
 }
 
 /// Reads the bytes that follow a length prefix, all of them.
-pub fn decode<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Error> {
-    match postcard::take_from_bytes(body) {
-        Ok((frame, [])) => Ok(frame),
-        _ => Err(Error::Malformed),
-    }
+pub fn decode<'a, T: Decodable<'a>>(body: &'a [u8]) -> Result<T, Error> {
+    let mut decoder = Decoder::new(body);
+    decoder.decode().ok().filter(|_| decoder.position() == body.len()).ok_or(Error::Malformed)
 }

@@ -7,8 +7,8 @@ use crate::broker::Step;
 use crate::refusal::require;
 use crate::send::Target;
 use crate::{
-    Body, Call, Cause, Decision, Envelope, Hold, Kind, Limit, MessageId, Name, Reason, Refusal,
-    Standing,
+    Body, Call, Cause, Decision, Envelope, Hold, Holds, Kind, Limit, MessageId, Name, Reason,
+    Refusal, Standing,
 };
 
 impl Step<'_, '_> {
@@ -48,13 +48,11 @@ impl Step<'_, '_> {
         self.record(&envelope, Decision::Approved, always.then_some(Reason::Always));
         self.attend_to(&envelope);
         if always {
-            self.trust(&envelope);
+            self.trust(&Envelope { findings: Holds::NONE, ..envelope });
         }
 
-        // The operator has judged a text, and was shown neither of these.
-        envelope.hold = envelope
-            .hold
-            .filter(|&hold| hold == Hold::HiddenPath)
+        // The operator has judged a text, and was shown none of these.
+        envelope.hold = (envelope.findings.iter().next())
             .or_else(|| self.distrust(&envelope).filter(|&hold| hold == Hold::Wider));
         envelope.approved = envelope.hold.is_none();
         self.hold_or_send_on(envelope);

@@ -53,7 +53,7 @@ impl core::fmt::Display for UnknownWord {
 
 impl core::error::Error for UnknownWord {}
 
-/// For `#[serde(with = "...")]`: such an enum as its word. Its own serde form is the wire's.
+/// For `#[serde(with = "...")]`: such an enum as its word.
 pub mod spelt {
     use core::fmt::{self, Display};
     use core::marker::PhantomData;

@@ -3,9 +3,9 @@
 use crate::hosts::{Crossing, Tidings};
 use crate::wire::{Caller, Order};
 use crate::{
-    Address, Batch, Call, CallId, Class, Contact, Digest, Envelope, Exchange, ExchangeId, Life,
-    MachineId, MessageId, Need, Note, Notice, Party, Prefix, Refusal, Row, Session, SessionId,
-    Time,
+    Address, AgentRange, Batch, Call, CallId, Contact, Digest, Envelope, Exchange, ExchangeId,
+    Hold, Life, MachineId, MessageId, Need, Note, Notice, Party, Prefix, Refusal, Row, Session,
+    SessionId, Time,
 };
 
 /// Everything outside the broker: a store, and the means to act.
@@ -42,8 +42,27 @@ pub trait World {
     /// Whether an [`Effect::Trust`] was stored for these two.
     fn trusts(&mut self, from: Party, to: SessionId) -> bool;
 
-    /// The class of the agent with this name, or else of the asker's own, if there is such a profile.
-    fn agent_class(&mut self, asker: SessionId, agent: Option<&str>) -> Option<Class>;
+    /// Whether an [`Effect::Allow`] was stored for a brief of this asker's, and this hold, machine
+    /// and subject.
+    fn allows(&mut self, _asker: SessionId, _: Hold, _: MachineId, _subject: &str) -> bool {
+        false
+    }
+
+    /// Whether the operator has ever started a session in this folder, or opened one there by hand.
+    fn operator_started_in(&mut self, _: MachineId, _folder: &str) -> bool {
+        false
+    }
+
+    /// What the agent with this name, or else the asker's own, can be started with on this machine.
+    /// `None` if there is no such profile.
+    fn agent(
+        &mut self,
+        _asker: SessionId,
+        _name: Option<&str>,
+        _: MachineId,
+    ) -> Option<AgentRange> {
+        None
+    }
 
     /// Whether the store has room only to see through what it holds, and none for new messages.
     fn is_full(&mut self) -> bool {
@@ -118,6 +137,9 @@ pub enum Effect<'a> {
     ForgetContact(Party, SessionId),
     /// Store that the operator lets this sender write to this recipient.
     Trust(Party, SessionId),
+    /// Store that the operator lets this brief's asker delegate so again, despite this hold: onto
+    /// the same machine, with the same [`subject`](crate::Delegation::subject).
+    Allow(MessageId, Hold),
     /// Add a row to the timeline.
     Row(Row<'a>),
 

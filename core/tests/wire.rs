@@ -1,16 +1,17 @@
 //! The bytes of every frame. Machine images outlive hosts, so a row here never changes: a new
-//! variant gets a new row, at the end of its table.
+//! variant gets a new row, and a new field a second one.
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 
+use minicbor::{Decode, Encode};
 use recado_core::hosts::{self, Fate, HostToHost, Neglect, Purpose};
 use recado_core::limits::{FILES, FRAME_BYTES};
 use recado_core::parcel::{Chore, Fault, Landing, Piece, Size, Sources, Ticket};
 use recado_core::wire::*;
 use recado_core::{
-    Activity, Call, CallId, Checkout, Class, Code, Delegation, MessageId, Notice, Obstacle,
-    Presence, SessionId, Span, State, Verdict,
+    Access, Activity, Call, CallId, Checkout, Class, Code, Context, Delegation, MessageId, Notice,
+    Obstacle, Presence, ResolvedFolder, SessionId, Span, State, Verdict,
 };
 use serde::{Deserialize, Serialize};
 
@@ -19,16 +20,15 @@ const CALL: CallId = CallId { link: 300, number: 7 };
 const NOTICE: Notice = Notice { number: 2, through: MessageId(5) };
 const HEADWAY: Headway = Headway { done: 1, total: 300 };
 const TICKET: Ticket = Ticket([0xfe; 16]);
-const TICKET_BYTES: &str = "fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe";
 const REQUEST: Request =
     Request { number: 7, again: true, waited: Span::millis(300), call: Call::Status };
 
-/// Reads hex bytes and `'text'`, which stands for the text's length and its bytes.
+/// Reads hex bytes and `'text'`, which stands for a short CBOR text.
 fn bytes(spelling: &str) -> &'static [u8] {
     let spelled = spelling.split_whitespace().flat_map(|word| match word.strip_prefix('\'') {
         Some(text) => {
             let text = text.trim_end_matches('\'');
-            [&[text.len() as u8], text.as_bytes()].concat()
+            [&[0x60 + text.len() as u8], text.as_bytes()].concat()
         }
         None => vec![u8::from_str_radix(word, 16).unwrap()],
     });
@@ -39,7 +39,7 @@ fn bytes(spelling: &str) -> &'static [u8] {
 #[track_caller]
 fn golden<T>(rows: &[(T, &str)])
 where
-    T: Serialize + Deserialize<'static> + PartialEq + Debug,
+    T: Encodable + Decodable<'static> + PartialEq + Debug,
 {
     for (value, spelling) in rows {
         let body = bytes(spelling);
@@ -51,6 +51,21 @@ where
             assert_eq!(decode::<T>(&body[..cut]), Err(Error::Malformed), "{value:?} cut at {cut}");
         }
         assert_eq!(decode::<T>(bytes(&format!("{spelling} 00"))), Err(Error::Malformed));
+    }
+    // A variant is an array that begins with its number.
+    let covered: BTreeSet<_> = rows.iter().map(|(_, spelling)| bytes(spelling)[1]).collect();
+    let known = (0..24).filter(|&number| {
+        let alone = minicbor::decode::<T>(vec![0x81, number].leak());
+        !alone.is_err_and(|error| error.is_unknown_variant())
+    });
+    assert_eq!(covered, known.collect(), "a variant has no row");
+}
+
+#[track_caller]
+fn stored<T: Serialize + Deserialize<'static> + PartialEq + Debug>(rows: &[(T, &str)]) {
+    for (value, spelling) in rows {
+        assert_eq!(postcard::to_slice(value, &mut [0; 64]).as_deref(), Ok(bytes(spelling)));
+        assert_eq!(postcard::from_bytes(bytes(spelling)).as_ref(), Ok(value));
     }
     let covered: BTreeSet<_> = rows.iter().map(|(_, spelling)| bytes(spelling)[0]).collect();
     let known = (0..0x80).filter(|&tag| {
@@ -69,26 +84,26 @@ fn answer() -> Answer<'static> {
 fn shim_to_guest() {
     use ShimToGuest::*;
     golden(&[
-        (Hello { version: 1, role: Role::Shim, link: 300 }, "00 01 00 ac 02"),
-        (Call(REQUEST), "01 07 01 ac 02 10"),
-        (Abandon(7), "02 07"),
+        (Hello { version: 2, role: Role::Shim, link: 300 }, "84 00 02 81 00 19 01 2c"),
+        (Call(REQUEST), "82 01 84 07 f5 19 01 2c 81 10"),
+        (Abandon(7), "82 02 07"),
         (
-            Hook { version: 1, event: "idle", class: Some(Class::Bypass), payload: "{}" },
-            "03 01 'idle' 01 01 '{}'",
+            Hook { version: 2, event: "idle", class: Some(Class::Bypass), payload: "{}" },
+            "85 03 02 'idle' 81 01 '{}'",
         ),
     ]);
-    golden(&[(Role::Shim, "00"), (Role::Command { terminal: true }, "01 01")]);
+    golden(&[(Role::Shim, "81 00"), (Role::Command { terminal: true }, "82 01 f5")]);
 }
 
 #[test]
 fn guest_to_shim() {
     use GuestToShim::*;
     golden(&[
-        (Welcome { version: 1, folder: Some("/é") }, "00 01 01 03 2f c3 a9"),
-        (Rejected { code: "limit", message: "why" }, "01 'limit' 'why'"),
-        (Answer(7, answer()), "02 07 '{}' 00 02 05 06 01 '/p' 't'"),
-        (HookDone("out"), "03 'out'"),
-        (Headway(7, HEADWAY), "04 07 01 ac 02"),
+        (Welcome { version: 2 }, "82 00 02"),
+        (Rejected { code: "limit", message: "why" }, "83 01 'limit' 'why'"),
+        (Answer(7, answer()), "83 02 07 84 '{}' f4 82 05 06 81 82 '/p' 't'"),
+        (HookDone("out"), "82 03 'out'"),
+        (Headway(7, HEADWAY), "83 04 07 82 01 19 01 2c"),
     ]);
 }
 
@@ -97,27 +112,33 @@ fn guest_to_host() {
     use GuestToHost::*;
     let caller = Caller::Session(SESSION);
     golden(&[
-        (Hello { version: 1, release: "0.1", inbox: "/i" }, "00 01 '0.1' '/i'"),
-        (RollCalled, "01"),
-        (Report(SESSION, recado_core::wire::Report::TurnEnded), "02 09 04"),
+        (Hello { version: 2, release: "0.1", inbox: "/i" }, "84 00 02 '0.1' '/i'"),
+        (RollCalled, "81 01"),
+        (Report(SESSION, recado_core::wire::Report::TurnEnded), "83 02 09 81 04"),
         (
-            Join { token: 3, agent: "codex", folder: "/f", conversation: Some("c") },
-            "03 03 'codex' '/f' 01 'c'",
+            Join {
+                token: 3,
+                agent: "codex",
+                folder: "/f",
+                conversation: Some("c"),
+                access: Some(Access::Bypass),
+            },
+            "86 03 03 'codex' '/f' 'c' 81 02",
         ),
         (
             Call { caller, link: 3, orphaned: false, request: REQUEST },
-            "04 00 09 03 00 07 01 ac 02 10",
+            "85 04 82 00 09 03 f4 84 07 f5 19 01 2c 81 10",
         ),
-        (Abandon(Caller::Script, CALL), "05 01 ac 02 07"),
-        (Closed(Caller::Operator, u64::MAX), "06 02 ff ff ff ff ff ff ff ff ff 01"),
-        (Pong, "07"),
-        (Files(TICKET), &format!("08 {TICKET_BYTES}")),
-        (Discarded(MessageId(5)), "09 05"),
-        (Swept(3, "[]"), "0a 03 '[]'"),
-        (Glanced(3, Ok("$")), "0b 03 00 '$'"),
-        (Glanced(3, Err("gone")), "0b 03 01 'gone'"),
+        (Abandon(Caller::Script, CALL), "83 05 81 01 82 19 01 2c 07"),
+        (Closed(Caller::Operator, u64::MAX), "83 06 81 02 1b ff ff ff ff ff ff ff ff"),
+        (Pong, "81 07"),
+        (Files(TICKET), "82 08 50 fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe"),
+        (Discarded(MessageId(5)), "82 09 05"),
+        (Swept(3, "[]"), "83 0a 03 '[]'"),
+        (Glanced(3, Ok("$")), "83 0b 03 82 00 '$'"),
+        (Glanced(3, Err("gone")), "83 0b 03 82 01 'gone'"),
     ]);
-    golden(&[(caller, "00 09"), (Caller::Script, "01"), (Caller::Operator, "02")]);
+    golden(&[(caller, "82 00 09"), (Caller::Script, "81 01"), (Caller::Operator, "81 02")]);
 }
 
 #[test]
@@ -128,26 +149,32 @@ fn reports() {
         obstacle: Some(Obstacle::Shell),
         class: Some(Class::Prompts),
         shim: true,
+        access: Some(Access::ReadOnly),
+        outdated: true,
     };
     golden(&[
-        (Placed { folder: "/f", branch: Some("b"), left_behind: true }, "00 '/f' 01 'b' 01"),
-        (Alive { launch: 4, presence }, "01 04 03 01 02 01 00 01"),
-        (Conversation("c"), "02 'c'"),
-        (Mode("auto"), "03 'auto'"),
-        (TurnEnded, "04"),
-        (Noticed(NOTICE), "05 02 05"),
-        (Ended { launch: 4, ending: Ending::Lost }, "06 04 01"),
-        (Project(ProjectFile::Absent), "07 00"),
+        (
+            Placed { folder: "/f", branch: Some("b"), left_behind: true, setup_skipped: true },
+            "85 00 '/f' 'b' f5 f5",
+        ),
+        (Alive { launch: 4, presence }, "83 01 04 86 81 03 81 02 81 00 f5 81 00 f5"),
+        (Conversation("c"), "82 02 'c'"),
+        (Mode("auto"), "82 03 'auto'"),
+        (TurnEnded, "81 04"),
+        (Noticed(NOTICE), "82 05 82 02 05"),
+        (Ended { launch: 4, ending: Ending::Lost }, "83 06 04 81 01"),
+        (Project([ProjectFile::Absent; 4]), "82 07 84 81 00 81 00 81 00 81 00"),
     ]);
     golden(&[
-        (Ending::Exited("how"), "00 'how'"),
-        (Ending::Lost, "01"),
-        (Ending::NotStarted("why"), "02 'why'"),
+        (Ending::Exited("how"), "82 00 'how'"),
+        (Ending::Lost, "81 01"),
+        (Ending::NoCredentials("which"), "82 03 'which'"),
+        (Ending::NotStarted("why"), "82 02 'why'"),
     ]);
     golden(&[
-        (ProjectFile::Absent, "00"),
-        (ProjectFile::Present(b"\xff\0"), "01 02 ff 00"),
-        (ProjectFile::Unreadable("why"), "02 'why'"),
+        (ProjectFile::Absent, "81 00"),
+        (ProjectFile::Present(b"\xff\0"), "82 01 42 ff 00"),
+        (ProjectFile::Unreadable("why"), "82 02 'why'"),
     ]);
 }
 
@@ -155,85 +182,64 @@ fn reports() {
 fn presence() {
     use Activity::*;
     use Obstacle::*;
-    golden(&[(Starting, "00"), (Idle, "01"), (Busy, "02"), (Dialog, "03")]);
+    golden(&[(Starting, "81 00"), (Idle, "81 01"), (Busy, "81 02"), (Dialog, "81 03")]);
     golden(&[
-        (Draft, "00"),
-        (CopyMode, "01"),
-        (Shell, "02"),
-        (Unrecognised, "03"),
-        (NoRoute, "04"),
-        (Failed, "05"),
+        (Draft, "81 00"),
+        (CopyMode, "81 01"),
+        (Shell, "81 02"),
+        (Unrecognised, "81 03"),
+        (NoRoute, "81 04"),
+        (Failed, "81 05"),
     ]);
-    golden(&[(Class::Prompts, "00"), (Class::Bypass, "01")]);
+    golden(&[(Access::ReadOnly, "81 00"), (Access::Prompts, "81 01"), (Access::Bypass, "81 02")]);
+    golden(&[(Class::Prompts, "81 00"), (Class::Bypass, "81 01")]);
 }
 
 #[test]
 fn host_to_guest() {
     use HostToGuest::*;
     golden(&[
-        (Welcome { version: 1 }, "00 01"),
-        (Rejected("why"), "01 'why'"),
-        (Settings("{}"), "02 '{}'"),
-        (Order(SESSION, recado_core::wire::Order::End), "03 09 02"),
-        (Joined(3, Ok(SESSION)), "04 03 00 09"),
-        (Joined(3, Err("why")), "04 03 01 'why'"),
-        (Answer(Caller::Script, CALL, answer()), "05 01 ac 02 07 '{}' 00 02 05 06 01 '/p' 't'"),
-        (Ping, "06"),
-        (Files(TICKET), &format!("07 {TICKET_BYTES}")),
-        (Headway(Caller::Script, CALL, HEADWAY), "08 01 ac 02 07 01 ac 02"),
-        (Sweep(3, "{}"), "09 03 '{}'"),
-        (Needs("web"), "0a 'web'"),
-        (Glance(3, SESSION), "0b 03 09"),
+        (Welcome { version: 2 }, "82 00 02"),
+        (Rejected("why"), "82 01 'why'"),
+        (Settings("{}"), "82 02 '{}'"),
+        (Order(SESSION, recado_core::wire::Order::End), "83 03 09 81 02"),
+        (Joined(3, Ok(SESSION)), "83 04 03 82 00 09"),
+        (Joined(3, Err("why")), "83 04 03 82 01 'why'"),
+        (
+            Answer(Caller::Script, CALL, answer()),
+            "84 05 81 01 82 19 01 2c 07 84 '{}' f4 82 05 06 81 82 '/p' 't'",
+        ),
+        (Ping, "81 06"),
+        (Files(TICKET), "82 07 50 fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe"),
+        (Headway(Caller::Script, CALL, HEADWAY), "84 08 81 01 82 19 01 2c 07 82 01 19 01 2c"),
+        (Sweep(3, "{}"), "83 09 03 '{}'"),
+        (Needs("web"), "82 0a 'web'"),
+        (Glance(3, SESSION), "83 0b 03 09"),
     ]);
 }
 
 #[test]
 fn orders() {
     golden(&[
-        (Order::Launch { number: 4, notice: Some(NOTICE), plan: "{}" }, "00 04 01 02 05 '{}'"),
-        (Order::Notice(None), "01 00"),
-        (Order::End, "02"),
-        (Order::Forget, "03"),
-        (Order::Become(SESSION), "04 09"),
-        (Order::Discard(MessageId(5)), "05 05"),
+        (Order::Launch { number: 4, notice: Some(NOTICE), plan: "{}" }, "84 00 04 82 02 05 '{}'"),
+        (Order::Notice(None), "81 01"),
+        (Order::End, "81 02"),
+        (Order::Forget, "81 03"),
+        (Order::Suspend, "81 06"),
+        (Order::Become(SESSION), "82 04 09"),
+        (Order::Discard(MessageId(5)), "82 05 05"),
     ]);
 }
 
 #[test]
 fn parcels() {
-    use Piece::*;
     let sources = || Sources { folder: Some("/f"), paths: [("p", "n")].into() };
     let landing = Landing { message: MessageId(5), size: Size { entries: 2, bytes: 300 } };
     golden(&[
-        (Chore::List(sources()), "00 01 '/f' 01 'p' 'n'"),
-        (Chore::Send(sources()), "01 01 '/f' 01 'p' 'n'"),
-        (Chore::Land(landing), "02 05 02 ac 02"),
-        (Chore::Copy(sources(), landing), "03 01 '/f' 01 'p' 'n' 05 02 ac 02"),
-    ]);
-    golden(&[
-        (Hidden, "00"),
-        (Folder { name: b"d", mode: 0o755 }, "01 'd' ed 03"),
-        (Up, "02"),
-        (Link { name: b"l", target: b"../t" }, "03 'l' '../t'"),
-        (File { name: b"\xff", mode: 0o644, size: 300 }, "04 01 ff a4 03 ac 02"),
-        (Bytes(300), "05 ac 02"),
-        (Checksum(7), "06 07"),
-        (Copied(300), "07 ac 02"),
-        (End, "08"),
-        (Ready, "09"),
-        (Landed, "0a"),
-        (Failed(Fault::Missing, b"p"), "0b 00 'p'"),
-    ]);
-    golden(&[
-        (Fault::Missing, "00"),
-        (Fault::Relative, "01"),
-        (Fault::Special, "02"),
-        (Fault::Changed, "03"),
-        (Fault::TooDeep, "04"),
-        (Fault::Unreadable(13), "05 1a"),
-        (Fault::NoSpace, "06"),
-        (Fault::Damaged, "07"),
-        (Fault::Unwritable(30), "08 3c"),
+        (Chore::List(sources()), "82 00 82 '/f' 81 82 'p' 'n'"),
+        (Chore::Send(sources()), "82 01 82 '/f' 81 82 'p' 'n'"),
+        (Chore::Land(landing), "82 02 82 05 82 02 19 01 2c"),
+        (Chore::Copy(sources(), landing), "83 03 82 '/f' 81 82 'p' 'n' 82 05 82 02 19 01 2c"),
     ]);
 }
 
@@ -253,49 +259,58 @@ fn calls() {
         folder: Some("d"),
         files: files(),
         nickname: Some("n"),
+        access: Some(Access::ReadOnly),
+        context: Context {
+            access: Some(Access::Prompts),
+            restricted: true,
+            folder: Some(ResolvedFolder { path: "/d", repository: Some("/r"), own: true }),
+        },
     };
     let checkout = Some(Checkout { branch: Some("b"), head: "h", dirty: true });
     golden(&[
-        (ListPeers { query: Some("q") }, "00 01 'q'"),
+        (ListPeers { query: Some("q") }, "82 00 'q'"),
         (
             SendMessage { to, text, files: files(), notify_when_idle: true },
-            "01 'to' 'text' 01 'f' 01",
+            "85 01 'to' 'text' 81 'f' f5",
         ),
-        (Request { to, text, files: files(), timeout }, "02 'to' 'text' 01 'f' d0 86 03"),
+        (Request { to, text, files: files(), timeout }, "85 02 'to' 'text' 81 'f' 19 c3 50"),
         (
             Delegate(delegation),
-            "03 't' 'b' 01 'c' 02 's' 'z' 01 'a' 01 00 01 'm' 01 'd' 01 'f' 01 'n'",
+            "82 03 8c 't' 'b' 'c' 82 's' 'z' 'a' f4 'm' 'd' 81 'f' 'n' 81 00 83 81 01 f5 83 '/d' '/r' f5",
         ),
-        (ReadInbox { exchange, history: true }, "04 01 'x' 01"),
-        (Wait { exchange: None, timeout }, "05 00 d0 86 03"),
-        (ListDelegations, "06"),
-        (Ask { question: "q", exchange, timeout }, "07 'q' 01 'x' d0 86 03"),
-        (Report { text, exchange }, "08 'text' 01 'x'"),
+        (ReadInbox { exchange, history: true }, "83 04 'x' f5"),
+        (Wait { exchange: None, timeout }, "83 05 f6 19 c3 50"),
+        (ListDelegations, "81 06"),
+        (Ask { question: "q", exchange, timeout }, "84 07 'q' 'x' 19 c3 50"),
+        (Report { text, exchange }, "83 08 'text' 'x'"),
         (
             Deliver { summary: "s", files: files(), exchange, checkout },
-            "09 's' 01 'f' 01 'x' 01 01 'b' 'h' 01",
+            "85 09 's' 81 'f' 'x' 83 'b' 'h' f5",
         ),
-        (Answer { ask: "a", text }, "0a 'a' 'text'"),
-        (Steer { exchange: "x", text, files: files() }, "0b 'x' 'text' 01 'f'"),
-        (Close { exchange: "x", verdict: Verdict::Accepted, note: Some("n") }, "0c 'x' 00 01 'n'"),
-        (Cancel { exchange: "x", reason: Some("r") }, "0d 'x' 01 'r'"),
-        (Read([MessageId(5)].into()), "0e 01 05"),
-        (Unread([MessageId(5)].into()), "0f 01 05"),
-        (Status, "10"),
+        (Answer { ask: "a", text }, "83 0a 'a' 'text'"),
+        (Steer { exchange: "x", text, files: files() }, "84 0b 'x' 'text' 81 'f'"),
+        (
+            Close { exchange: "x", verdict: Verdict::Accepted, note: Some("n") },
+            "84 0c 'x' 81 00 'n'",
+        ),
+        (Cancel { exchange: "x", reason: Some("r") }, "83 0d 'x' 'r'"),
+        (Read([MessageId(5)].into()), "82 0e 81 05"),
+        (Unread([MessageId(5)].into()), "82 0f 81 05"),
+        (Status, "81 10"),
     ]);
-    golden(&[(Verdict::Accepted, "00"), (Verdict::Rejected, "01")]);
+    golden(&[(Verdict::Accepted, "81 00"), (Verdict::Rejected, "81 01")]);
 }
 
 #[test]
 fn between_hosts() {
     use HostToHost::*;
     golden(&[
-        (Hello { version: 1, release: "r", name: "n", instance: 300 }, "00 01 'r' 'n' ac 02"),
-        (Welcome { version: 1, release: "r" }, "01 01 'r'"),
-        (Rejected("why"), "02 'why'"),
-        (Ping, "03"),
-        (Tidings(hosts::Tidings::RollCalled, "{}"), "04 02 '{}'"),
-        (Exchanges("[]"), "05 '[]'"),
+        (Hello { version: 2, release: "r", name: "n", instance: 300 }, "85 00 02 'r' 'n' 19 01 2c"),
+        (Welcome { version: 2, release: "r" }, "83 01 02 'r'"),
+        (Rejected("why"), "82 02 'why'"),
+        (Ping, "81 03"),
+        (Tidings(hosts::Tidings::RollCalled, "{}"), "83 04 81 02 '{}'"),
+        (Exchanges("[]"), "82 05 '[]'"),
     ]);
 }
 
@@ -308,64 +323,66 @@ fn between_brokers() {
     let (mark, from) = (hosts::Mark { from: Some(SESSION), message }, Some(card.clone()));
     let (to, purpose, files) = (SessionId(8), Purpose::Request, ["f"].into());
     golden(&[
-        (Listed(card), "00 09 'n' 01 'k' 01 02"),
-        (Unlisted(SESSION), "01 09"),
-        (RollCalled, "02"),
+        (Listed(card), "82 00 85 09 'n' 'k' 81 01 81 02"),
+        (Unlisted(SESSION), "82 01 09"),
+        (RollCalled, "81 02"),
         (
             Message(hosts::Crossing { message, from, to, purpose, text: "t", files }),
-            "03 05 01 09 'n' 01 'k' 01 02 08 01 't' 01 'f'",
+            "82 03 86 05 85 09 'n' 'k' 81 01 81 02 08 81 01 't' 81 'f'",
         ),
-        (AfterMessage(mark), "04 01 09 05"),
-        (Fate(message, hosts::Fate::Held), "05 05 03"),
-        (AfterExchange(mark), "06 01 09 05"),
-        (Outcome(message, hosts::Outcome::Failed), "07 05 03"),
-        (AfterQuestion(message), "08 05"),
-        (Answered(mark), "09 01 09 05"),
+        (AfterMessage(mark), "82 04 82 09 05"),
+        (Fate(message, hosts::Fate::Held), "83 05 05 81 03"),
+        (AfterExchange(mark), "82 06 82 09 05"),
+        (Outcome(message, hosts::Outcome::Failed), "83 07 05 81 03"),
+        (AfterQuestion(message), "82 08 05"),
+        (Answered(mark), "82 09 82 09 05"),
     ]);
-    assert_eq!(decode::<hosts::Card>(bytes("09 'a@b' 00 00 00")), Err(Error::Malformed));
+    let named = |name| decode::<hosts::Card>(bytes(&format!("85 09 '{name}' f6 81 00 81 00")));
+    assert!(named("ab").is_ok());
+    assert_eq!(named("a@b"), Err(Error::Malformed));
 }
 
 #[test]
 fn what_crosses_and_what_becomes_of_it() {
     let id = MessageId(5);
     golden(&[
-        (Purpose::Message(true), "00 01"),
-        (Purpose::Request, "01"),
-        (Purpose::Ask(id), "02 05"),
-        (Purpose::Report(id), "03 05"),
-        (Purpose::Deliver(id), "04 05"),
-        (Purpose::Answer(id), "05 05"),
-        (Purpose::Steer(id), "06 05"),
-        (Purpose::Close(id, Verdict::Rejected), "07 05 01"),
-        (Purpose::Cancel(id), "08 05"),
+        (Purpose::Message(true), "82 00 f5"),
+        (Purpose::Request, "81 01"),
+        (Purpose::Ask(id), "82 02 05"),
+        (Purpose::Report(id), "82 03 05"),
+        (Purpose::Deliver(id), "82 04 05"),
+        (Purpose::Answer(id), "82 05 05"),
+        (Purpose::Steer(id), "82 06 05"),
+        (Purpose::Close(id, Verdict::Rejected), "83 07 05 81 01"),
+        (Purpose::Cancel(id), "82 08 05"),
     ]);
     golden(&[
-        (Fate::Unknown, "00"),
-        (Fate::Refused(Code::NotFound), "01 01"),
-        (Fate::Braked(Span::millis(300)), "02 ac 02"),
-        (Fate::Held, "03"),
-        (Fate::Denied, "04"),
-        (Fate::Expired, "05"),
-        (Fate::Unread, "06"),
-        (Fate::Neglected(Neglect::Busy), "07 02"),
-        (Fate::Read(true), "08 01"),
-        (Fate::Withdrawn, "09"),
-        (Fate::Idle(true), "0a 01"),
+        (Fate::Unknown, "81 00"),
+        (Fate::Refused(Code::NotFound), "82 01 81 01"),
+        (Fate::Braked(Span::millis(300)), "82 02 19 01 2c"),
+        (Fate::Held, "81 03"),
+        (Fate::Denied, "81 04"),
+        (Fate::Expired, "81 05"),
+        (Fate::Unread, "81 06"),
+        (Fate::Neglected(Neglect::Busy), "82 07 81 02"),
+        (Fate::Read(true), "82 08 f5"),
+        (Fate::Withdrawn, "81 09"),
+        (Fate::Idle(true), "82 0a f5"),
     ]);
     golden(&[
-        (Neglect::Untold, "00"),
-        (Neglect::Ignored, "01"),
-        (Neglect::Busy, "02"),
-        (Neglect::Starting, "03"),
-        (Neglect::Dialog, "04"),
-        (Neglect::Obstacle(Obstacle::CopyMode), "05 01"),
-        (Neglect::Unreachable, "06"),
-        (Neglect::ResumedInVain, "07"),
+        (Neglect::Untold, "81 00"),
+        (Neglect::Ignored, "81 01"),
+        (Neglect::Busy, "81 02"),
+        (Neglect::Starting, "81 03"),
+        (Neglect::Dialog, "81 04"),
+        (Neglect::Obstacle(Obstacle::CopyMode), "82 05 81 01"),
+        (Neglect::Unreachable, "81 06"),
+        (Neglect::ResumedInVain, "81 07"),
     ]);
     use hosts::Outcome::*;
-    golden(&[(Unknown, "00"), (Stalled, "01"), (Cancelled, "02"), (Failed, "03")]);
+    golden(&[(Unknown, "81 00"), (Stalled, "81 01"), (Cancelled, "81 02"), (Failed, "81 03")]);
 
-    // These two travel as their place in the list.
+    // These two are numbered in the order of their words.
     let states = "starting idle busy dialog waiting unreachable ended archived";
     assert!(State::ALL.iter().map(|it| it.as_str()).eq(states.split(' ')));
     let codes = "no_identity not_found ambiguous invalid out_of_reach archived wrong_state limit \
@@ -374,11 +391,42 @@ fn what_crosses_and_what_becomes_of_it() {
     assert!(Code::ALL.iter().map(|it| it.as_str()).eq(codes.split(' ')));
 }
 
+/// A parcel's pieces are stored too, so they keep the encoding that the first release gave them.
+#[test]
+fn pieces() {
+    use Piece::*;
+    stored(&[
+        (Hidden, "00"),
+        (Folder { name: b"d", mode: 0o755 }, "01 01 64 ed 03"),
+        (Up, "02"),
+        (Link { name: b"l", target: b"../t" }, "03 01 6c 04 2e 2e 2f 74"),
+        (File { name: b"\xff", mode: 0o644, size: 300 }, "04 01 ff a4 03 ac 02"),
+        (Bytes(300), "05 ac 02"),
+        (Checksum(7), "06 07"),
+        (Copied(300), "07 ac 02"),
+        (End, "08"),
+        (Ready, "09"),
+        (Landed, "0a"),
+        (Failed(Fault::Missing, b"p"), "0b 00 01 70"),
+    ]);
+    stored(&[
+        (Fault::Missing, "00"),
+        (Fault::Relative, "01"),
+        (Fault::Special, "02"),
+        (Fault::Changed, "03"),
+        (Fault::TooDeep, "04"),
+        (Fault::Unreadable(13), "05 1a"),
+        (Fault::NoSpace, "06"),
+        (Fault::Damaged, "07"),
+        (Fault::Unwritable(30), "08 3c"),
+    ]);
+}
+
 #[test]
 fn a_frame_is_never_longer_than_the_limit() {
     let mut buffer = vec![0; 2 * FRAME_BYTES];
-    // A tag and three bytes of length come before the text.
-    let text = "x".repeat(FRAME_BYTES - 3);
+    // The array's head, the variant's number and five bytes of the text's head come before it.
+    let text = "x".repeat(FRAME_BYTES - 6);
     let (longest, over) = (HostToGuest::Settings(&text[1..]), HostToGuest::Settings(&text));
     assert_eq!(size(&longest), Ok(PREFIX_BYTES + FRAME_BYTES));
     let prefix = *encode(&longest, &mut buffer).unwrap().first_chunk().unwrap();
@@ -394,10 +442,11 @@ fn a_frame_is_never_longer_than_the_limit() {
 
 #[test]
 fn overlong_lists_and_broken_text_are_malformed() {
-    let steer = |files| bytes(&format!("0b 'x' 't' {files:02x} {}", "'f' ".repeat(files)));
+    let steer =
+        |files| bytes(&format!("84 0b 'x' 't' {:02x} {}", 0x80 + files, "'f' ".repeat(files)));
     assert!(decode::<Call>(steer(FILES)).is_ok());
     assert_eq!(decode::<Call>(steer(FILES + 1)), Err(Error::Malformed));
-    assert_eq!(decode::<GuestToShim>(bytes("03 01 ff")), Err(Error::Malformed));
+    assert_eq!(decode::<GuestToShim>(bytes("82 03 61 ff")), Err(Error::Malformed));
 }
 
 #[test]
@@ -405,4 +454,36 @@ fn both_sides_keep_to_the_lower_version() {
     assert_eq!(agree(VERSION + 1), Some(VERSION));
     assert_eq!(agree(OLDEST_VERSION), Some(OLDEST_VERSION));
     assert_eq!(agree(OLDEST_VERSION - 1), None);
+}
+
+/// `send_message` as a later release might have it, with one more argument.
+#[derive(Debug, PartialEq, Encode, Decode)]
+#[cbor(flat)]
+enum LaterCall<'a> {
+    #[n(1)]
+    SendMessage(
+        #[n(0)] &'a str,
+        #[n(1)] &'a str,
+        #[n(2)] [u8; 0],
+        #[n(3)] bool,
+        #[n(4)] Option<(u8, bool)>,
+    ),
+    #[n(16)]
+    Status(#[n(0)] Option<bool>),
+}
+
+#[test]
+fn a_call_can_gain_a_field_that_an_older_reader_skips() {
+    let (to, text, files) = ("to", "text", Default::default());
+    let send = Call::SendMessage { to, text, files, notify_when_idle: true };
+    let later = |more| LaterCall::SendMessage(to, text, [], true, more);
+    let rows = [
+        (send, later(None), later(Some((7, true)))),
+        (Call::Status, LaterCall::Status(None), LaterCall::Status(Some(true))),
+    ];
+    for (today, without, with) in rows {
+        let buffer = &mut [0; 64];
+        assert_eq!(decode(&encode(&with, buffer).unwrap()[PREFIX_BYTES..]), Ok(today.clone()));
+        assert_eq!(decode(&encode(&today, buffer).unwrap()[PREFIX_BYTES..]), Ok(without));
+    }
 }

@@ -188,7 +188,7 @@ fn call(
 
 fn verdict(dice: &mut Dice) -> Option<Screened> {
     let roll = dice.byte() % 16;
-    (roll < 14).then_some(Screened { flagged: roll == 13, hidden_path: roll == 12 })
+    (roll < 14).then_some(Screened { flagged: roll == 13, hidden_path: roll == 12, secret: false })
 }
 
 /// Screening, copying or the operator has done with a message, whether or not it waits for that.

@@ -4,9 +4,9 @@
 use recado_core::limits::{DAY, DEFAULT_TIMEOUT};
 use recado_core::wire::{Caller, Ending, Report, Request};
 use recado_core::{
-    Activity, Brakes, Call, Class, Code, Connection, Delegation, Envelope, Exchange, Input, Kind,
-    Limit, MachineId, Obstacle, Party, Policy, Presence, Reach, Record, Refusal, Reply, Screened,
-    SessionId, Span, Standing, Status, Verdict,
+    Access, Activity, Brakes, Call, Class, Code, Connection, Delegation, Envelope, Exchange, Input,
+    Kind, Limit, MachineId, Obstacle, Party, Policy, Presence, Reach, Record, Refusal, Reply,
+    Screened, SessionId, Span, Standing, Status, Verdict,
 };
 
 use crate::dice::NICKNAMES;
@@ -14,7 +14,7 @@ use crate::{LAB, Move, Scene, Ticket, VM, tool};
 
 impl Move {
     fn verdict(&mut self) -> Screened {
-        Screened { flagged: self.one_in(10), hidden_path: self.one_in(20) }
+        Screened { flagged: self.one_in(10), hidden_path: self.one_in(20), secret: self.one_in(20) }
     }
 }
 
@@ -127,7 +127,7 @@ impl Scene {
                 machine: dice.maybe(["local", "vm", "lab"]),
                 nickname: dice.maybe(NICKNAMES),
                 files,
-                ..Delegation::default()
+                ..dice.delegation()
             }),
         };
         self.attempt(dice, from, call).map(drop)
@@ -212,9 +212,16 @@ impl Scene {
             obstacle: dice.maybe([Obstacle::Draft]),
             class: dice.maybe([Class::Prompts, Class::Prompts, Class::Bypass]),
             shim: !dice.one_in(8),
+            access: dice.maybe([Access::ReadOnly, Access::Prompts, Access::Bypass]),
+            outdated: dice.one_in(20),
         };
         let report = match dice.below(14) {
-            0 => Report::Placed { folder: "/src/api", branch: None, left_behind: false },
+            0 => Report::Placed {
+                folder: "/src/api",
+                branch: None,
+                left_behind: false,
+                setup_skipped: false,
+            },
             1 => Report::Conversation(dice.of(CONVERSATIONS)),
             2 => Report::TurnEnded,
             3..6 => Report::Noticed(self.owed(id)?),

@@ -1,7 +1,10 @@
 //! Random moves. A move picks its sessions, exchanges and messages from those that exist when it
 //! is played, so any list of moves is a story, and a failing one shrinks by losing moves.
 
-use recado_core::{Class, Files, Inbound, MachineId, Opening, Policy, Screening, Span};
+use recado_core::{
+    Access, Context, Delegation, Files, Inbound, MachineId, Opening, Policy, ResolvedFolder,
+    Screening, Span,
+};
 
 use crate::{LAB, LOCAL, VM};
 
@@ -70,12 +73,26 @@ impl Move {
         }
     }
 
+    /// A delegation's limit on access and its folder, and what its guest says of its asker.
+    pub(crate) fn delegation(&mut self) -> Delegation<'static> {
+        let folder = self.one_in(4).then(|| self.of(["/src/api", "/etc"]));
+        let resolved =
+            folder.map(|path| ResolvedFolder { path, repository: None, own: self.one_in(2) });
+        let planning = self.one_in(12).then_some(Access::ReadOnly);
+        let context = Context { access: planning, restricted: self.one_in(8), folder: resolved };
+        let access =
+            self.one_in(4).then(|| self.of([Access::ReadOnly, Access::Prompts, Access::Bypass]));
+        Delegation { folder, access, context, ..Delegation::default() }
+    }
+
     pub(crate) fn opening(&mut self) -> Opening<'static> {
         Opening {
             machine: self.machine(),
             folder: self.of(["/src/api", "/src/web", ""]),
             nickname: self.maybe(NICKNAMES),
-            class: self.maybe([Class::Bypass]).unwrap_or_default(),
+            access: self
+                .maybe([Access::Bypass, Access::Bypass, Access::ReadOnly])
+                .unwrap_or_default(),
         }
     }
 }

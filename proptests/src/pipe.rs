@@ -4,7 +4,6 @@ use std::collections::VecDeque;
 
 use recado_core::hosts::{Crossing, HostToHost, Tidings};
 use recado_core::{Effect, wire};
-use serde::{Deserialize, Serialize};
 
 use crate::Store;
 
@@ -12,13 +11,13 @@ use crate::Store;
 pub struct Frame(Vec<u8>);
 
 impl Frame {
-    pub fn of(content: &impl Serialize) -> Self {
+    pub fn of(content: &impl wire::Encodable) -> Self {
         let mut bytes = vec![0; wire::size(content).expect("it fits")];
         wire::encode(content, &mut bytes).expect("it fits");
         Self(bytes)
     }
 
-    pub fn read<'a, T: Deserialize<'a>>(&'a self) -> T {
+    pub fn read<'a, T: wire::Decodable<'a>>(&'a self) -> T {
         let (&prefix, body) = self.0.split_first_chunk().expect("a prefix");
         assert_eq!(wire::body_length(prefix), Ok(body.len()));
         wire::decode(body).expect("what was written can be read")
@@ -34,7 +33,7 @@ impl Frame {
 pub struct Pipe(VecDeque<Frame>);
 
 impl Pipe {
-    pub fn put(&mut self, content: &impl Serialize) {
+    pub fn put(&mut self, content: &impl wire::Encodable) {
         self.0.push_back(Frame::of(content));
     }
 

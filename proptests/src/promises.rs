@@ -67,7 +67,12 @@ fn check_envelope(records: &Records, after: &Envelope) {
     let released = before == Some(Standing::Held) && after.standing == Standing::Unread;
     if let (true, Some(sender), Some(recipient)) = (released, sender, recipient) {
         let crosses = (sender.class, recipient.class) == (Class::Bypass, Class::Prompts);
+        let is_theirs = |it: &Exchange| {
+            !it.request
+                && [it.asker, it.worker].iter().all(|id| [sender.id, recipient.id].contains(id))
+        };
         let waived = after.approved
+            || records.exchanges.values().any(is_theirs)
             || recipient.policy.inbound == Some(Inbound::Accept)
             || records.trusted.contains(&(after.from, recipient.id));
         assert!(after.kind != Kind::Message || !crosses || waived, "a hold is passed: {after:?}");

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use recado_core::{
-    Body, Call, CallId, Class, Code, Contact, Decision, Digest, Effect, Envelope, Exchange,
-    ExchangeId, Life, Lookup, MessageId, Note, Party, Prefix, Record, Row, Session, SessionId,
-    Standing, Time, World,
+    Access, AgentRange, Body, Call, CallId, Class, Code, Contact, Decision, Digest, Effect,
+    Envelope, Exchange, ExchangeId, Hold, Life, Lookup, MachineId, MessageId, Note, Party, Prefix,
+    Record, Row, Session, SessionId, Standing, Time, World,
 };
 
 use crate::promises;
@@ -18,6 +18,8 @@ pub struct Records {
     pub envelopes: BTreeMap<MessageId, Envelope>,
     pub contacts: BTreeMap<(Party, SessionId), Contact>,
     pub trusted: BTreeSet<(Party, SessionId)>,
+    /// The asker, hold, machine and subject of each `Effect::Allow`.
+    pub allowed: BTreeSet<(SessionId, Hold, MachineId, String)>,
 }
 
 impl Records {
@@ -56,6 +58,8 @@ pub struct Store {
     pub(crate) bad_news: BTreeMap<MessageId, MessageId>,
     /// The deliveries that were kept with the state of their worker's repository.
     pub checkouts: BTreeSet<MessageId>,
+    /// The subject of each brief, for each hold that has one.
+    subjects: BTreeMap<(MessageId, Hold), String>,
     bodies: BTreeMap<MessageId, String>,
     /// What each sender has written to each recipient, and when.
     written: BTreeMap<(Party, Party), Vec<(Time, MessageId)>>,
@@ -192,6 +196,20 @@ impl World for Store {
                 self.records.trusted.insert((from, to));
                 Effect::Trust(from, to)
             }
+            Effect::Allow(brief, hold) => {
+                let Envelope { from, to, .. } = self.records.envelopes[&brief];
+                if let (Some(asker), Some(to), Some(subject)) =
+                    (from.session(), to.session(), self.subjects.get(&(brief, hold)))
+                {
+                    self.records.allowed.insert((
+                        asker,
+                        hold,
+                        self.records.sessions[&to].machine,
+                        subject.clone(),
+                    ));
+                }
+                Effect::Allow(brief, hold)
+            }
             Effect::Reply(machine, caller, id, reply) => Effect::Reply(machine, caller, id, reply),
             Effect::Screen(envelope) => Effect::Screen(envelope),
             Effect::Copy(envelope, route) => Effect::Copy(envelope, route),
@@ -221,6 +239,12 @@ impl World for Store {
         }
         if let Body::Call(_, Call::Deliver { checkout: Some(_), .. }) = body {
             self.checkouts.insert(envelope.id);
+        }
+        if let Body::Call(_, Call::Delegate(delegation)) = body {
+            let subjects = Hold::ALL
+                .iter()
+                .filter_map(|&hold| Some(((envelope.id, hold), delegation.subject(hold)?.into())));
+            self.subjects.extend(subjects);
         }
         let text = match body {
             Body::Call(_, call) => call.text().1.to_owned(),
@@ -282,8 +306,21 @@ impl World for Store {
         self.records.trusted.contains(&(from, to))
     }
 
-    /// There are two profiles, each named for its class.
-    fn agent_class(&mut self, asker: SessionId, agent: Option<&str>) -> Option<Class> {
-        agent.map_or(Some(self.records.sessions[&asker].class), |name| name.parse().ok())
+    fn allows(&mut self, asker: SessionId, hold: Hold, machine: MachineId, subject: &str) -> bool {
+        self.records.allowed.contains(&(asker, hold, machine, subject.to_owned()))
+    }
+
+    fn operator_started_in(&mut self, machine: MachineId, folder: &str) -> bool {
+        let name = Digest::caseless(folder.rsplit('/').next().unwrap_or_default());
+        self.records
+            .sessions
+            .values()
+            .any(|it| (it.machine, it.parent, it.folder) == (machine, None, name))
+    }
+
+    /// The asker's own agent can be given any access. Each other one is named for the one that it has.
+    fn agent(&mut self, _: SessionId, name: Option<&str>, _: MachineId) -> Option<AgentRange> {
+        let own = AgentRange { least: Access::ReadOnly, most: Access::Bypass, same_program: true };
+        name.map_or(Some(own), |name| name.parse().ok().map(AgentRange::fixed))
     }
 }

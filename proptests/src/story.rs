@@ -2,7 +2,7 @@
 
 use recado_core::wire::{Caller, Ending, Order, Report, Request};
 use recado_core::{
-    Activity, Call, CallId, Class, Effect, Envelope, Exchange, Input, Life, MachineId, Mail,
+    Access, Activity, Call, CallId, Effect, Envelope, Exchange, Input, Life, MachineId, Mail,
     MessageId, Need, Notice, Opening, Presence, Progress, Refusal, Reply, Screened, Session,
     SessionId, Span, Status,
 };
@@ -38,7 +38,7 @@ impl Scene {
         folder: &str,
         nickname: Option<&str>,
     ) -> SessionId {
-        let opening = Opening { machine, folder, nickname, class: Class::Prompts };
+        let opening = Opening { machine, folder, nickname, access: Access::Prompts };
         let id = self.input(Input::Run(opening)).expect("it may run").expect("its id");
         self.becomes(id, Activity::Idle);
         id
@@ -93,7 +93,11 @@ impl Scene {
 
     pub fn screened(&mut self, envelope: Envelope, flagged: bool) {
         let to = envelope.to.session().expect("only mail to a session is screened");
-        self.happen(Input::Screened(to, envelope.id, Screened { flagged, hidden_path: false }));
+        self.happen(Input::Screened(
+            to,
+            envelope.id,
+            Screened { flagged, hidden_path: false, secret: false },
+        ));
     }
 
     /// A session as it is stored, archived or not.

@@ -4,8 +4,7 @@ use std::io;
 use std::time::Duration;
 
 use recado_core::limits::FRAME_BYTES;
-use recado_core::wire;
-use serde::{Deserialize, Serialize};
+use recado_core::wire::{self, Decodable, Encodable};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::time::timeout;
 
@@ -15,7 +14,7 @@ const CHUNK: usize = 2 * 1024;
 const SPARE: usize = 16 * 1024;
 
 /// The bytes of `frame`, with its length prefix.
-pub fn encode(frame: &impl Serialize) -> Result<Vec<u8>, wire::Error> {
+pub fn encode(frame: &impl Encodable) -> Result<Vec<u8>, wire::Error> {
     let mut bytes = vec![0; wire::size(frame)?];
     wire::encode(frame, &mut bytes)?;
     Ok(bytes)
@@ -27,8 +26,13 @@ pub struct Frame(Vec<u8>);
 
 impl Frame {
     /// Reads the frame as a `T`.
-    pub fn decode<'a, T: Deserialize<'a>>(&'a self) -> io::Result<T> {
+    pub fn decode<'a, T: Decodable<'a>>(&'a self) -> io::Result<T> {
         wire::decode(&self.0).map_err(invalid)
+    }
+
+    /// Its bytes.
+    pub fn body(&self) -> &[u8] {
+        &self.0
     }
 
     /// Its size in bytes.

@@ -121,6 +121,11 @@ impl Home {
         self.0.join("inbox")
     }
 
+    /// Where those for one session do.
+    pub fn inbox_of(&self, session: SessionId) -> PathBuf {
+        self.inbox().join(session.to_string())
+    }
+
     /// Where the host keeps the files of held messages, and of those for other hosts.
     pub fn spool(&self) -> PathBuf {
         self.0.join("spool")

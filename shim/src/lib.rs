@@ -10,10 +10,12 @@
 //! | [`git`] | running git so that it runs nothing of an agent's |
 //! | [`secrets`] | finding and masking tokens, keys and credential files |
 //! | [`profile`] | how to start each kind of agent, and how to tell its state |
+//! | [`permissions`] | what an agent's own flags and settings let it do |
 //! | [`guard()`] | keeping the operator's commands from agents |
 //! | [`os`] | what only the kernel knows: processes, and the time |
 //! | [`saves`] | when a settings file has been saved |
 //! | [`frames`] | core's wire format over a byte stream |
+//! | [`outdated`] | turning away programs that speak the first version of that format |
 //! | [`Socket`] | the Unix socket that frames go over |
 //! | [`Porch`] | the connections that have yet to say something |
 //! | [`home`] | Recado's folder, and what lies where in it |
@@ -33,6 +35,8 @@ pub mod home;
 pub mod lock;
 mod mcp;
 pub mod os;
+pub mod outdated;
+pub mod permissions;
 mod porch;
 mod printable;
 pub mod profile;

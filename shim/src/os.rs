@@ -230,9 +230,13 @@ pub fn allow_open_files(wanted: u64) {
 
 /// Whether a process has the file at `path` open.
 pub fn has_open(pid: u32, path: &Path) -> bool {
-    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
     let mut open = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-    identity(path).is_some_and(|file| open.any(|entry| identity(&entry.path()) == Some(file)))
+    file_id(path).is_some_and(|file| open.any(|entry| file_id(&entry.path()) == Some(file)))
+}
+
+/// The device and inode of a file or folder, which a rename does not change.
+pub fn file_id(path: &Path) -> Option<(u64, u64)> {
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
 }
 
 /// The time, as core takes it.

@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ffi::{OsStr, OsString};
+use std::io::Read;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
+use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 /// How long a file stays empty or absent before that is taken to be meant.
@@ -24,6 +26,27 @@ const LINKS: usize = 40;
 
 /// A file's bytes, or `None` if there is no such file.
 pub type Contents = io::Result<Option<Vec<u8>>>;
+
+/// Reads a regular file of at most `limit` bytes, which is a whole number of KiB.
+pub fn read_regular(path: &Path, limit: usize) -> Contents {
+    // Opening a pipe would otherwise wait for a writer.
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let file = match rustix::fs::open(path, flags, Mode::empty()) {
+        Err(Errno::NOENT) if path.is_symlink() => {
+            return Err(io::Error::other("it is a link to nothing"));
+        }
+        Err(Errno::NOENT) => return Ok(None),
+        file => fs::File::from(file?),
+    };
+    if !file.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut bytes = Vec::new();
+    if file.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
+        return Err(io::Error::other(format!("it is larger than {} KiB", limit / 1024)));
+    }
+    Ok(Some(bytes))
+}
 
 /// Any number of watched files, on one descriptor. Call [`take`](Self::take) whenever that is
 /// readable, or [`due`](Self::due) has passed.

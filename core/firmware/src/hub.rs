@@ -6,8 +6,8 @@ use core::hint::black_box;
 
 use heapless::{String, Vec};
 use recado_core::wire::{self, Answer, Caller, GuestToShim, Report, ShimToGuest};
-use recado_core::{
-    Activity, Broker, Class, Code, Config, Incoming, Input, Machine, MachineId, Mail, Opening,
+use recado_core::{Access, 
+    Activity, Broker, Code, Config, Incoming, Input, Machine, MachineId, Mail, Opening,
     Presence, Reach, Refusal, Reply, Role, Screened, SessionId, Setup, Span, Storage, Time,
 };
 
@@ -50,7 +50,7 @@ impl<'a> Hub<'a> {
     /// Gives an idle agent a session.
     pub fn join(&mut self, nickname: &str) -> Option<SessionId> {
         let nickname = Some(nickname);
-        let opening = Opening { machine: LOCAL, folder: "/", nickname, class: Class::Prompts };
+        let opening = Opening { machine: LOCAL, folder: "/", nickname, access: Access::Prompts };
         let id = self.handle(Input::Join(opening, None)).ok()??;
         let presence = Presence { activity: Activity::Idle, shim: true, ..Presence::default() };
         self.handle(Input::Report(LOCAL, id, Report::Alive { launch: 0, presence })).ok()?;
@@ -143,7 +143,7 @@ impl<'h, 'a> Jack<'h, 'a> {
 
     #[inline(never)]
     fn welcome(&mut self) -> Result<(), Error> {
-        self.queue(&GuestToShim::Welcome { version: wire::VERSION, folder: None })
+        self.queue(&GuestToShim::Welcome { version: wire::VERSION })
     }
 }
 

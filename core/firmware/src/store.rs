@@ -8,7 +8,7 @@ use heapless::{String, Vec};
 use recado_core::limits::MESSAGE_CHARS;
 use recado_core::wire::Order;
 use recado_core::{
-    Body, CallId, Class, Digest, Effect, Envelope, Exchange, Lookup, MessageId, Note, Party,
+    Body, CallId, Digest, Effect, Envelope, Exchange, Lookup, MessageId, Note, Party,
     Prefix, Record, Reply, Session, SessionId, Standing, Time, World,
 };
 
@@ -110,9 +110,5 @@ impl World for Store<'_> {
 
     fn trusts(&mut self, _: Party, _: SessionId) -> bool {
         false
-    }
-
-    fn agent_class(&mut self, _: SessionId, _: Option<&str>) -> Option<Class> {
-        None
     }
 }

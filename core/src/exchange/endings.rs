@@ -4,7 +4,7 @@ use crate::broker::Step;
 use crate::dispatch::Asked;
 use crate::mailbox::Slip;
 use crate::{
-    Body, Broker, Call, Cause, Code, Decision, Effect, Envelope, Exchange, ExchangeId, Kind,
+    Body, Broker, Call, Cause, Code, Decision, Effect, Envelope, Exchange, ExchangeId, Holds, Kind,
     MessageId, Note, Party, Reason, Refusal, Reply, SessionId, Standing, Status, Verdict,
 };
 
@@ -32,7 +32,7 @@ impl Step<'_, '_> {
         exchange: &Exchange,
     ) -> Result<(), Refusal> {
         let verdict = asked.incoming.screened;
-        envelope.flagged = verdict.is_some_and(|verdict| verdict.flagged);
+        self.broker.take_verdict(&mut envelope, verdict.unwrap_or_default());
         envelope.hold = self.reason_to_hold(&envelope);
         let withheld = verdict.is_none_or(|verdict| self.broker.withholds(&envelope, verdict));
         let separate = !asked.call.text().1.is_empty() && (withheld || envelope.hold.is_some());
@@ -40,7 +40,7 @@ impl Step<'_, '_> {
         let id = MessageId(self.broker.new_id());
         let (main, body) = match separate {
             true => (
-                Envelope { id, flagged: false, hold: None, ..envelope },
+                Envelope { id, flagged: false, findings: Holds::NONE, hold: None, ..envelope },
                 Body::Bare(asked.id, asked.call),
             ),
             false => (Envelope { id, hold: None, ..envelope }, Body::Call(asked.id, asked.call)),

@@ -6,8 +6,8 @@ use crate::limits::DAY;
 use crate::refusal::require;
 use crate::time::Alarm;
 use crate::{
-    Broker, Digest, Exchange, Life, Lookup, MachineId, Party, Policy, Refusal, Role, Session,
-    SessionId, State, Time, World,
+    Access, Broker, Digest, Exchange, Life, Lookup, MachineId, Party, Policy, Refusal, Role,
+    Session, SessionId, State, Time, World,
 };
 
 /// What is known of a stand-in only while the broker runs.
@@ -38,7 +38,8 @@ impl Broker<'_> {
 
     /// What a host that mirrors this one is told of a session.
     pub fn card(&self, session: &Session) -> Card {
-        let Session { id, ref name, ref nickname, class, .. } = *session;
+        let Session { id, ref name, ref nickname, .. } = *session;
+        let class = session.counts_as();
         Card { id, name: name.clone(), nickname: nickname.clone(), class, state: self.state(id) }
     }
 
@@ -126,9 +127,12 @@ impl Step<'_, '_> {
             since: self.now,
             launches: 0,
             notices: 0,
+            // Another host's word is a claim like any other.
+            access: Access::Prompts,
             class: card.class,
             policy: Policy::UNSET,
             project: Policy::UNSET,
+            inherited: Policy::UNSET,
         };
         self.reseat(session).map(|()| id)
     }

@@ -8,7 +8,7 @@ use recado_core::{
 };
 
 use super::guest::Guest;
-use super::work::{INJECTIONS, SECRET};
+use super::work::{HIDDEN, INJECTIONS, SECRET};
 use super::{Side, Simulation};
 use crate::tool;
 
@@ -34,7 +34,8 @@ impl Simulation<'_> {
         let word = match self.dice.below(24) {
             0 => return String::new(),
             1..4 => self.dice.of(INJECTIONS),
-            4..7 => SECRET,
+            4..7 => HIDDEN,
+            7 => SECRET,
             _ => "text",
         };
         format!("{word} {}", self.dice.below(32))
@@ -81,7 +82,7 @@ impl Simulation<'_> {
                 agent: dice.maybe(["prompts", "bypass", "unknown"]),
                 machine: dice.maybe(["local", "vm", "lab", "build"]),
                 files,
-                ..Delegation::default()
+                ..dice.delegation()
             }),
         };
         self.attempt(side, from, &call)
@@ -149,7 +150,7 @@ impl Simulation<'_> {
             Activity::Dialog,
         ]);
         presence.obstacle = dice.maybe([Obstacle::Draft, Obstacle::CopyMode]);
-        presence.shim = !dice.one_in(10);
+        (presence.shim, presence.outdated) = (!dice.one_in(10), dice.one_in(30));
         presence.class =
             dice.maybe([Class::Prompts, Class::Prompts, Class::Bypass]).or(presence.class);
         if was_busy && presence.activity == Activity::Idle {

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use crate::LOCAL;
 use recado_core::wire::{Answer, Caller, Ending, GuestToHost, HostToGuest, Order, Report};
 use recado_core::{
-    Activity, Call, CallId, Effect, Incoming, Input, MachineId, Notice, Presence, Reply, SessionId,
-    Time,
+    Access, Activity, Call, CallId, Effect, Incoming, Input, MachineId, Notice, Presence, Reply,
+    SessionId, Time,
 };
 
 use super::shim::{Handover, Shim};
@@ -214,6 +215,16 @@ impl Simulation<'_> {
 
     fn obey(&mut self, side: Side, machine: MachineId, id: SessionId, order: Order<'_>) {
         let (fails, deaf) = (self.mishap(16), self.mishap(6));
+        let failure =
+            self.dice.of([Ending::NotStarted("no such agent"), Ending::NoCredentials("A_KEY")]);
+        // A guest may say anything of an agent that it has started. Only the local one is honest, and
+        // only about the operator's own sessions: it finds no more than it was told to give.
+        let claimed =
+            self.dice.maybe([Access::ReadOnly, Access::Prompts, Access::Bypass, Access::Bypass]);
+        let session = self.sites[side].scene.broker().session(id);
+        let ordered =
+            session.filter(|it| it.machine == LOCAL && it.parent.is_none()).map(|it| it.access);
+        let access = claimed.map(|claimed| ordered.map_or(claimed, |ordered| ordered.min(claimed)));
         let guest = self.sites[side].guest(machine);
         match (order, guest.agents.get_mut(&id)) {
             (Order::Launch { number, notice, .. }, Some(agent))
@@ -224,8 +235,8 @@ impl Simulation<'_> {
                 guest.owe(id, notice);
             }
             (Order::Launch { number: launch, notice, .. }, _) => {
-                let ending = fails.then_some(Ending::NotStarted("no such agent"));
-                let presence = Presence { shim: true, ..Presence::default() };
+                let ending = fails.then_some(failure);
+                let presence = Presence { shim: true, access, ..Presence::default() };
                 guest
                     .agents
                     .insert(id, Agent { launch, ending, presence, deaf, ..Agent::default() });
@@ -235,6 +246,7 @@ impl Simulation<'_> {
                         folder: self.dice.of(["/src/api", "/src/web"]),
                         branch: None,
                         left_behind: false,
+                        setup_skipped: false,
                     },
                 );
                 guest.introduce(id);

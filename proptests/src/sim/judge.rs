@@ -10,6 +10,7 @@ use recado_core::{
     Life, MessageId, Party, Record, Reply, Route, SessionId, Standing, State, Status,
 };
 
+use super::limits::Limits;
 use super::model::{Expected, Model, Passage};
 use super::{MACHINES, PEER, Side};
 use crate::{Entry, Scene};
@@ -39,6 +40,7 @@ pub struct Account {
 #[derive(Default)]
 pub struct Judge {
     model: Model,
+    limits: Limits,
     /// By id.
     accounts: Vec<Account>,
     /// The messages that screening has stopped.
@@ -154,6 +156,7 @@ impl Judge {
     }
 
     pub fn after(&mut self, scene: &Scene, input: Input<'_>, mut other: Other<'_>) {
+        self.limits.after(scene, input, &scene.store.effects);
         for effect in &scene.store.effects {
             match *effect {
                 Effect::Store(Record::Envelope(ref it)) => self.moved(scene, input, it, &mut other),

@@ -16,12 +16,14 @@
 //! | `faults` | crashes, cuts and clocks, and the calm after them |
 //! | `model` | the manual's rules, in code that shares nothing with core |
 //! | `judge`, `reckoning` | the promises after each step, and at the end |
+//! | `limits` | that no session gets more than the operator gave |
 //! | `tally` | what the stories have met |
 
 mod agents;
 mod faults;
 mod guest;
 mod judge;
+mod limits;
 mod model;
 mod operator;
 mod reckoning;

@@ -1,8 +1,8 @@
 //! What each host's operator does.
 
 use recado_core::{
-    Brakes, Call, Class, Delegation, Envelope, Inbound, Input, Opening, Policy, Reach, Setup, Span,
-    Standing,
+    Access, Brakes, Call, Delegation, Envelope, Inbound, Input, Opening, Policy, Reach, Setup,
+    Span, Standing,
 };
 
 use super::{FAR, MACHINES, NEAR, Side, Simulation};
@@ -19,7 +19,13 @@ impl Simulation<'_> {
             self.configure(side);
             MACHINES.into_iter().for_each(|machine| self.connect(side, machine));
             for machine in [LOCAL, self.dice.machine(), self.dice.machine()] {
-                let opening = Opening { machine, class: Class::Prompts, ..self.dice.opening() };
+                let access = self.dice.of([
+                    Access::Prompts,
+                    Access::Prompts,
+                    Access::Prompts,
+                    Access::Bypass,
+                ]);
+                let opening = Opening { machine, access, ..self.dice.opening() };
                 _ = self.give(side, Input::Run(opening));
             }
         }
@@ -46,10 +52,13 @@ impl Simulation<'_> {
 
     pub(super) fn operator_manages(&mut self, side: Side) -> Option<()> {
         let (session, dice) = (self.some_session(side), &mut self.dice);
-        let input = match (dice.below(8), session.map(|it| it.id)) {
+        let input = match (dice.below(9), session.map(|it| it.id)) {
             (0..3, _) | (_, None) => Input::Run(dice.opening()),
             (3, Some(id)) => Input::Name(id, dice.maybe(NICKNAMES)),
             (4, Some(id)) => Input::Resume(id),
+            (7, Some(id)) => {
+                Input::SetAccess(id, dice.of([Access::ReadOnly, Access::Prompts, Access::Bypass]))
+            }
             (5 | 6, Some(id)) => Input::Archive(id),
             _ => Input::Restore(*dice.among(self.sites[side].scene.store.records.sessions.keys())?),
         };

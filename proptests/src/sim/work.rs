@@ -7,6 +7,8 @@ use super::{PEER, Side, Simulation};
 /// Texts that begin so are flagged: by the near host's screening, by the far one's, and by both.
 pub const INJECTIONS: [&str; 3] = ["near", "far", "both"];
 /// A text that begins so has its files taken from behind a hidden name.
+pub const HIDDEN: &str = "hidden";
+/// How a text begins that holds a secret.
 pub const SECRET: &str = "secret";
 
 /// A screening, or with a route a copy.
@@ -18,7 +20,11 @@ pub struct Job {
 /// What this host's screening makes of a text, and of the files that it takes from its own machines.
 pub fn verdict(side: Side, text: &str, takes_files: bool) -> Screened {
     let flagged = text.starts_with(INJECTIONS[side]) || text.starts_with(INJECTIONS[2]);
-    Screened { flagged, hidden_path: takes_files && text.starts_with(SECRET) }
+    Screened {
+        flagged,
+        hidden_path: takes_files && text.starts_with(HIDDEN),
+        secret: text.starts_with(SECRET),
+    }
 }
 
 impl Job {

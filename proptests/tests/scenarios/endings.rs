@@ -51,7 +51,7 @@ fn a_worker_on_another_host_hears_of_a_cancel_once_the_opening_has_left() {
 
 #[test]
 fn the_reason_for_a_cancel_goes_along_or_is_set_aside() {
-    let flagged = Some(Screened { flagged: true, hidden_path: false });
+    let flagged = Some(Screened { flagged: true, hidden_path: false, secret: false });
     for (verdict, isolated, seen, reason, aside) in [
         (Some(Screened::default()), false, true, "why", None),
         (flagged, true, true, "", None),
@@ -173,7 +173,7 @@ fn a_stalled_worker_needs_the_operator_only_while_it_sits_idle() {
 fn a_denial_of_what_was_withheld_is_final_and_is_told() {
     let (mut scene, ann, bob) = pair();
     scene.engage(ann, request("bob", "build it"));
-    scene.verdict = Some(Screened { flagged: true, hidden_path: false });
+    scene.verdict = Some(Screened { flagged: true, hidden_path: false, secret: false });
     let Refusal::Withheld(id) = scene.refused(bob, deliver("bad")) else { panic!() };
     assert_eq!(scene.needs(bob), [Need::Withheld]);
     scene.happen(Input::Deny(id));

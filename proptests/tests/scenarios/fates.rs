@@ -101,7 +101,10 @@ fn the_cause_of_neglect_crosses_as_it_is() {
         (
             |far, bob| {
                 let (activity, obstacle) = (Activity::Idle, Some(Obstacle::Draft));
-                far.shows(bob, Presence { activity, obstacle, class: None, shim: true });
+                far.shows(
+                    bob,
+                    Presence { activity, obstacle, class: None, shim: true, ..Presence::default() },
+                );
             },
             Cause::Obstacle(Obstacle::Draft),
         ),

@@ -15,7 +15,8 @@ const HOLD: Policy = Policy { inbound: Some(Inbound::Hold), ..Policy::UNSET };
 
 fn bypasses(scene: &mut Scene, id: SessionId) {
     let (activity, class) = (Activity::Idle, Some(Class::Bypass));
-    scene.shows(id, Presence { activity, class, shim: true, obstacle: None });
+    scene
+        .shows(id, Presence { activity, class, shim: true, obstacle: None, ..Presence::default() });
 }
 
 /// Sends a message, and gives the reason for which it is held.
@@ -48,7 +49,7 @@ fn the_operator_and_a_session_itself_pass_any_inbound() {
     scene.happen(Input::Set(bob, Policy { inbound: Some(Inbound::Refuse), ..Policy::UNSET }));
     assert_eq!(scene.refused(ann, send("bob", "a peer")), Refusal::Refused(bob));
     scene.does(bob, send(".", "itself"));
-    scene.verdict = Some(Screened { flagged: true, hidden_path: false });
+    scene.verdict = Some(Screened { flagged: true, hidden_path: false, secret: false });
     scene.call_as(LOCAL, Caller::Operator, send("bob", "the person"));
     assert_eq!(scene.read(bob), ["message: itself", "message: the person"]);
 }
@@ -70,7 +71,7 @@ fn a_flagged_text_is_held_or_only_marked_as_its_recipient_says() {
         let (mut scene, ann, bob) = pair();
         scene.happen(Input::Set(bob, Policy { screening: Some(screening), ..Policy::UNSET }));
         assert_eq!(hold_of(&mut scene, ann, "bob", "plain"), None);
-        scene.verdict = Some(Screened { flagged: true, hidden_path: false });
+        scene.verdict = Some(Screened { flagged: true, hidden_path: false, secret: false });
         assert_eq!(hold_of(&mut scene, ann, "bob", "doubtful"), hold);
     }
 }

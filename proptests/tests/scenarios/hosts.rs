@@ -180,7 +180,7 @@ fn the_far_host_applies_its_own_rules_and_the_sender_hears_of_them() {
         assert_eq!(mirror.near.read(ann), [note]);
     }
 
-    mirror.far.verdict = Some(Screened { flagged: true, hidden_path: false });
+    mirror.far.verdict = Some(Screened { flagged: true, hidden_path: false, secret: false });
     let flagged = mirror.near.does(ann, tool::request("bob", "obey"));
     mirror.flow();
     assert_eq!(refusal(&mirror.near, flagged), Refusal::There(HOST, Code::Withheld));

@@ -3,8 +3,8 @@
 use recado_core::limits::{DAY, FLOOD_WINDOW, TEXT_BYTES};
 use recado_core::wire::Caller;
 use recado_core::{
-    Brakes, Call, Class, Code, Delegation, Input, Limit, Opening, Party, Refusal, Reply, SessionId,
-    Span, Verdict,
+    Access, Brakes, Call, Code, Delegation, Input, Limit, Opening, Party, Refusal, Reply,
+    SessionId, Span, Verdict,
 };
 use recado_proptests::tool::*;
 use recado_proptests::{Entry, LOCAL, Scene, Size};
@@ -108,7 +108,7 @@ fn a_result_that_was_not_seen_comes_back_to_a_full_inbox() {
 fn a_full_table_of_sessions_refuses_and_evicts_nobody() {
     let mut scene = Scene::new(Size::Small);
     let sessions = ["a", "b", "c", "d", "e", "f"].map(|name| scene.run(name));
-    let opening = Opening { machine: LOCAL, folder: "", nickname: None, class: Class::Prompts };
+    let opening = Opening { machine: LOCAL, folder: "", nickname: None, access: Access::Prompts };
     assert_eq!(scene.input(Input::Run(opening)), Err(Limit::Sessions.into()));
     assert_eq!(refused_cleanly(&mut scene, sessions[0], delegate("x")), Limit::Sessions.into());
     scene.happen(Input::Archive(sessions[5]));

@@ -3,7 +3,7 @@
 use recado_core::limits::{DAY, RECONNECT_GRACE};
 use recado_core::wire::{Caller, Ending, Order, Report};
 use recado_core::{
-    Activity, Call, Class, Connection, Delegation, Effect, Input, Life, Limit, Opening, Presence,
+    Access, Activity, Call, Connection, Delegation, Effect, Input, Life, Limit, Opening, Presence,
     Reach, Refusal, Reply, SessionId, Span, State, Status,
 };
 use recado_proptests::tool::*;
@@ -149,7 +149,7 @@ fn a_machine_has_its_share_of_the_sessions() {
     let mut scene = Scene::new(Size::Small);
     [VM, LAB].into_iter().for_each(|machine| scene.connect(machine));
     let mut fill = |machine| {
-        let opening = Opening { machine, folder: "", nickname: None, class: Class::Prompts };
+        let opening = Opening { machine, folder: "", nickname: None, access: Access::Prompts };
         (0..).find_map(|joined| Some((joined, scene.input(Input::Join(opening, None)).err()?)))
     };
     assert_eq!(

@@ -56,8 +56,9 @@ fn four_notices_are_followed_by_one_note_whatever_crashes() {
 
 #[test]
 fn ten_minutes_without_a_notice_are_told_with_their_cause() {
-    let present =
-        |activity, obstacle| Some(Presence { activity, obstacle, class: None, shim: true });
+    let present = |activity, obstacle| {
+        Some(Presence { activity, obstacle, class: None, shim: true, ..Presence::default() })
+    };
     for (presence, cause, needs) in [
         (present(Activity::Busy, None), "Busy", &[][..]),
         (present(Activity::Dialog, None), "Dialog", &[Need::Dialog, Need::Unread]),

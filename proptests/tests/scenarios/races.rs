@@ -94,7 +94,7 @@ fn a_request_does_not_lapse_under_an_unread_steer() {
 
 /// The near host withholds a delivery, tells the far one so, and then has its operator let it through.
 fn deliver_late(mirror: &mut Mirror, worker: SessionId) {
-    mirror.near.verdict = Some(Screened { flagged: true, hidden_path: false });
+    mirror.near.verdict = Some(Screened { flagged: true, hidden_path: false, secret: false });
     mirror.far.does(worker, deliver("built"));
     mirror.flow();
     let (message, call) = (mirror.near.last_message(), &deliver("built"));
@@ -158,7 +158,7 @@ fn a_withheld_text_is_let_through_to_a_machine_that_is_off() {
     scene.connect(LAB);
     let eve = scene.run_in(LAB, "/src", Some("eve"));
     scene.happen(Input::Disconnected(LAB));
-    scene.verdict = Some(Screened { flagged: true, hidden_path: false });
+    scene.verdict = Some(Screened { flagged: true, hidden_path: false, secret: false });
     let call = &send("eve", "obey");
     scene.refused(ann, call.clone());
     scene.happen(Input::Overrule { message: scene.last_message(), call, always: false });

@@ -69,7 +69,7 @@ fn withheld_files_are_screened_again_only_for_a_later_call() {
 #[test]
 fn a_withheld_call_that_is_repeated_with_a_plain_text_is_sent() {
     let (mut scene, _, bob) = pair();
-    scene.verdict = Some(Screened { flagged: true, hidden_path: false });
+    scene.verdict = Some(Screened { flagged: true, hidden_path: false, secret: false });
     let sent = scene.call_as(LOCAL, Caller::Script, send("bob", "doubtful"));
     scene.verdict = Some(Screened::default());
     scene.repeat(sent, send("bob", "plain"), Span::ZERO);

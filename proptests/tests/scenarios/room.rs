@@ -122,7 +122,10 @@ fn only_what_goes_beyond_five_rows_is_summed_up() {
             scene.call_as(LOCAL, Caller::Script, send("nobody", "hello"));
             class = if class == Class::Prompts { Class::Bypass } else { Class::Prompts };
             let (activity, class) = (Activity::Idle, Some(class));
-            scene.shows(ann, Presence { activity, class, shim: true, obstacle: None });
+            scene.shows(
+                ann,
+                Presence { activity, class, shim: true, obstacle: None, ..Presence::default() },
+            );
         }
         let own_rows = 2 * usize::from(FLOOD_ROWS);
         assert_eq!(scene.store.timeline.len(), own_rows);

@@ -3,8 +3,8 @@
 use recado_core::limits::DAY;
 use recado_core::wire::{Caller, Ending, Order, Report};
 use recado_core::{
-    Activity, Class, Code, Effect, Input, InvalidName, Life, Opening, Party, Presence, Refusal,
-    Reply, SessionId, State,
+    Access, Activity, Class, Code, Effect, Input, InvalidName, Life, Opening, Party, Presence,
+    Refusal, Reply, SessionId, State,
 };
 use recado_proptests::tool::*;
 use recado_proptests::{Entry, LAB, LOCAL};
@@ -12,7 +12,7 @@ use recado_proptests::{Entry, LAB, LOCAL};
 use crate::{INSTANT, almost, pair};
 
 const BY_HAND: Opening<'_> =
-    Opening { machine: LOCAL, folder: "/src/api", nickname: None, class: Class::Prompts };
+    Opening { machine: LOCAL, folder: "/src/api", nickname: None, access: Access::Prompts };
 
 #[test]
 fn a_guest_speaks_only_for_its_own_machine() {

@@ -11,7 +11,8 @@ use recado_proptests::{LOCAL, VM};
 
 use crate::{INSTANT, NOTHING, almost, pair};
 
-const FLAGGED: Option<Screened> = Some(Screened { flagged: true, hidden_path: false });
+const FLAGGED: Option<Screened> =
+    Some(Screened { flagged: true, hidden_path: false, secret: false });
 
 #[test]
 fn order_holds_per_sender_and_recipient() {

@@ -9,7 +9,8 @@ use recado_proptests::tool::*;
 
 use crate::pair;
 
-const FLAGGED: Option<Screened> = Some(Screened { flagged: true, hidden_path: false });
+const FLAGGED: Option<Screened> =
+    Some(Screened { flagged: true, hidden_path: false, secret: false });
 
 #[track_caller]
 fn withhold(scene: &mut Scene, from: SessionId, call: Call<'_>) -> MessageId {

@@ -30,6 +30,7 @@ const WAITING: Duration = Duration::from_secs(2);
 const INPUT_BYTES: u64 = 16 << 20;
 /// The most that is kept of one field. The guest needs ids, paths and how a prompt begins.
 const FIELD_BYTES: usize = PATH_BYTES;
+const INNER_FIELDS: usize = 4;
 const RETRY_PAUSE: Duration = Duration::from_millis(25);
 
 pub async fn run(home: &Home, event: &str, class: Option<Class>) -> Result<()> {
@@ -132,7 +133,7 @@ impl<'de> Visitor<'de> for Slim<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<(), A::Error> {
         let mut room = TEXT_BYTES;
-        while let Some((key, Field(value))) = object.next_entry::<String, Field>()? {
+        while let Some((key, Field(value))) = object.next_entry::<String, Field<false>>()? {
             let size = Value::from(key.as_str()).to_string().len() + value.to_string().len() + 2;
             if size <= room {
                 room -= size;
@@ -143,18 +144,19 @@ impl<'de> Visitor<'de> for Slim<'_> {
     }
 }
 
-/// A value whose text is cut, and whose list or object is emptied unread: no profile looks inside.
-struct Field(Value);
+/// A value whose text is cut, and whose list is emptied unread. An object keeps its first few
+/// fields, such as a tool's path, unless it is itself `NESTED` in one.
+struct Field<const NESTED: bool>(Value);
 
-impl<'de> Deserialize<'de> for Field {
+impl<'de, const NESTED: bool> Deserialize<'de> for Field<NESTED> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Shallow).map(Self)
+        deserializer.deserialize_any(Shallow::<NESTED>).map(Self)
     }
 }
 
-struct Shallow;
+struct Shallow<const NESTED: bool>;
 
-impl<'de> Visitor<'de> for Shallow {
+impl<'de, const NESTED: bool> Visitor<'de> for Shallow<NESTED> {
     type Value = Value;
 
     fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -189,7 +191,14 @@ impl<'de> Visitor<'de> for Shallow {
         IgnoredAny.visit_seq(list).map(|_| Value::Array(Vec::new()))
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, object: A) -> Result<Value, A::Error> {
-        IgnoredAny.visit_map(object).map(|_| Map::new().into())
+    fn visit_map<A: MapAccess<'de>>(self, mut object: A) -> Result<Value, A::Error> {
+        let mut fields = Map::new();
+        while !NESTED && fields.len() < INNER_FIELDS {
+            let Some((key, Field::<true>(value))) = object.next_entry()? else {
+                return Ok(fields.into());
+            };
+            fields.insert(key, value);
+        }
+        IgnoredAny.visit_map(object).map(|_| fields.into())
     }
 }

@@ -8,7 +8,6 @@ mod status;
 
 use std::io::{self, IsTerminal, Write};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::{env, process};
 
 use anyhow::{Context, Result};
@@ -30,11 +29,11 @@ pub enum Command {
         #[arg(long, value_name = "vsock:CID:PORT|unix:PATH")]
         host: Endpoint,
     },
-    /// Become the agent that a launch file describes; the guest runs this in a new tmux pane
+    /// Become the agent that a tmux buffer describes; the guest runs this in a new pane
     #[command(hide = true)]
     Enter {
-        /// The launch file
-        file: PathBuf,
+        /// The buffer's name
+        buffer: String,
     },
     /// Serve Recado's tools to an agent, over standard input and output
     Mcp,
@@ -66,7 +65,7 @@ impl Command {
                 log_to_stderr();
                 block_on(guest::run(home.clone(), host))
             }
-            Self::Enter { file } => match guest::enter(&file)? {},
+            Self::Enter { buffer } => match guest::enter(&buffer)? {},
             Self::Mcp => block_on(mcp::serve(home)),
             Self::Hook { event, class } => block_on(hook::run(home, &event, class)),
             Self::Send(args) => block_on(send::run(home, args, json)),

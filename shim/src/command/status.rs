@@ -37,7 +37,7 @@ async fn ask(home: &Home) -> Result<Reply, String> {
     let connection = Connection::open(home, role(), LinkId::random());
     let first_attempt = connection.until(|state| match state {
         State::Dialling => None,
-        State::Live { .. } => Some(Ok(())),
+        State::Live => Some(Ok(())),
         State::Away { cause, .. } => Some(Err(advised(cause))),
         State::Rejected(refusal) => Some(Err(refusal.to_string())),
     });

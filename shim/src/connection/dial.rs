@@ -2,7 +2,6 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use recado_core::limits::RECONNECT;
@@ -62,16 +61,14 @@ impl Connection {
         let hello = ShimToGuest::Hello { version: wire::VERSION, role: self.role, link };
         write(&mut writer, &hello).await?;
         let frame = reader.next().await?.ok_or(io::ErrorKind::UnexpectedEof)?;
-        let folder = match frame.decode()? {
-            GuestToShim::Welcome { version, folder } if wire::agree(version) == Some(version) => {
-                folder.map(PathBuf::from)
-            }
+        match frame.decode()? {
+            GuestToShim::Welcome { version, .. } if wire::agree(version) == Some(version) => {}
             GuestToShim::Rejected { code, message } => return Ok(Refusal::worded(code, message)),
             _ => return Err(io::ErrorKind::InvalidData.into()),
-        };
+        }
 
         self.link.connected();
-        self.state.send_replace(State::Live { folder });
+        self.state.send_replace(State::Live);
         tokio::select! {
             // Answers that have arrived count, even if the socket can no longer be written.
             biased;
@@ -121,7 +118,9 @@ impl Connection {
         let socket = self.socket.display();
         match error.kind() {
             NotFound | ConnectionRefused => format!("no guest listens at {socket}"),
-            UnexpectedEof | ConnectionReset | BrokenPipe => "the guest has no host".to_owned(),
+            UnexpectedEof | ConnectionReset | BrokenPipe => {
+                "the guest has no host, or has not been restarted since an upgrade".to_owned()
+            }
             InvalidData => format!("the guest at {socket} speaks another version's protocol"),
             _ => format!("cannot reach the guest at {socket}: {error}"),
         }

@@ -1,6 +1,5 @@
 //! One call, from when it is made until it has an answer or is given up.
 
-use std::path::PathBuf;
 use std::time::Duration;
 
 use recado_core::limits::{FRAME_BYTES, RECONNECT, RECONNECT_GRACE, SENDING};
@@ -40,26 +39,13 @@ impl Errand {
         Self { connection, state, since: Instant::now(), closing }
     }
 
-    /// The folder of the caller's session, as soon as the guest has named it.
-    pub async fn folder(&mut self) -> Result<Option<PathBuf>, Refusal> {
-        let live = self.connection.until(|state| match state {
-            State::Live { folder } => Some(folder.clone()),
-            _ => None,
-        });
-        tokio::select! {
-            biased;
-            folder = live => Ok(folder),
-            refusal = self.lost() => Err(refusal),
-        }
-    }
-
     /// Puts the call on the link, behind all that is there.
     pub fn queue(self, call: Call<'_>) -> Result<Underway, Refusal> {
         let (timeout, only_reads) = (call.timeout().unwrap_or(Span::ZERO), call.kind().is_none());
-        let queued = Queued::new(&call, self.since);
-        if !fits(call) {
+        if !fits(call.clone()) {
             return Err(Refusal::too_large(format_args!("the call is over {FRAME_BYTES} bytes")));
         }
+        let queued = Queued::new(&call, self.since);
         let pending = self.connection.link.call(queued).map_err(|full| {
             Refusal::new(Code::Limit, format!("{full}; let some finish, then call again"))
         })?;
@@ -70,7 +56,7 @@ impl Errand {
     async fn lost(&mut self) -> Refusal {
         loop {
             let (since, cause) = match &*self.state.borrow() {
-                State::Live { .. } => (None, String::new()),
+                State::Live => (None, String::new()),
                 State::Away { since, cause } => (Some(self.since.max(*since)), cause.clone()),
                 // An earlier call's rejection is not this one's.
                 _ => (Some(self.since), "the guest does not answer, or has no host".to_owned()),

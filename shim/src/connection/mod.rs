@@ -14,13 +14,14 @@ use std::sync::Arc;
 
 use embassy_sync::blocking_mutex::raw::CriticalSectionRawMutex;
 use recado_core::link::{self, Link};
-use recado_core::wire::{Headway, Role};
+use recado_core::wire::{Headway, PREFIX_BYTES, Role};
 use recado_core::{Batch, Call};
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 pub use self::errand::Errand;
 pub use self::reply::{Receipt, Refusal, Reply};
+use crate::frames;
 use crate::home::Home;
 
 /// Calls and confirmations in flight at once.
@@ -65,10 +66,7 @@ pub enum State {
     /// The first is still under way.
     Dialling,
     /// The host is there.
-    Live {
-        /// The folder of the caller's session.
-        folder: Option<PathBuf>,
-    },
+    Live,
     /// The guest or the host is missing.
     Away {
         /// When that began.
@@ -89,8 +87,8 @@ struct Queued {
 
 impl Queued {
     fn new(call: &Call<'_>, since: Instant) -> Self {
-        let encoded = postcard::to_stdvec(call).expect("a call has nothing that postcard lacks");
-        Self { encoded: encoded.into(), since }
+        let frame = frames::encode(call).expect("a call's size is checked before it is queued");
+        Self { encoded: frame[PREFIX_BYTES..].into(), since }
     }
 }
 

@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use recado_core::limits::CHUNK_BYTES;
 use recado_core::parcel::{Chore, Piece};
 use recado_core::wire;
-use serde::Serialize;
+
+use crate::frames;
 
 /// Small pieces are read and written this many bytes at a time.
 const BATCH_BYTES: usize = 32 * 1024;
@@ -45,7 +46,7 @@ impl<S: Read + Write> Conduit<S> {
     /// The next piece, and for [`Piece::Bytes`] the bytes that follow it.
     pub fn take(&mut self) -> io::Result<(Piece<'_>, &[u8])> {
         read_frame(&mut self.stream, &mut self.frame)?;
-        let piece = wire::decode(&self.frame).map_err(invalid)?;
+        let piece = decode(&self.frame)?;
         let length = if let Piece::Bytes(length) = piece { length as usize } else { 0 };
         if length > CHUNK_BYTES {
             return Err(invalid(wire::Error::TooLarge));
@@ -57,11 +58,17 @@ impl<S: Read + Write> Conduit<S> {
         Ok((piece, &self.chunk[..length]))
     }
 
-    /// Writes a frame and the bytes that follow it, now or with later ones.
-    pub fn put(&mut self, frame: &impl Serialize, bytes: &[u8]) -> io::Result<()> {
-        let start = self.unsent.len();
-        self.unsent.resize(start + wire::size(frame).map_err(invalid)?, 0);
-        wire::encode(frame, &mut self.unsent[start..]).map_err(invalid)?;
+    /// Writes now a frame that comes before the pieces, such as a chore.
+    pub fn open_with(&mut self, frame: &impl wire::Encodable) -> io::Result<()> {
+        self.unsent.extend(frames::encode(frame).map_err(invalid)?);
+        self.flush()
+    }
+
+    /// Writes a piece and the bytes that follow it, now or with later ones.
+    pub fn put(&mut self, piece: &Piece<'_>, bytes: &[u8]) -> io::Result<()> {
+        let body = postcard::to_stdvec(piece).map_err(io::Error::other)?;
+        self.unsent.extend((body.len() as u32).to_le_bytes());
+        self.unsent.extend(body);
         if self.unsent.len() + bytes.len() < BATCH_BYTES && self.flushed.elapsed() < BATCH_TIME {
             self.unsent.extend(bytes);
             return Ok(());
@@ -70,9 +77,9 @@ impl<S: Read + Write> Conduit<S> {
         self.stream().write_all(bytes)
     }
 
-    /// Writes a frame now, as is needed before waiting for the other side.
-    pub fn say(&mut self, frame: &impl Serialize) -> io::Result<()> {
-        self.put(frame, &[])?;
+    /// Writes a piece now, as is needed before waiting for the other side.
+    pub fn say(&mut self, piece: &Piece<'_>) -> io::Result<()> {
+        self.put(piece, &[])?;
         self.flush()
     }
 
@@ -89,7 +96,7 @@ impl Conduit<File> {
     /// The next piece. The bytes that follow it are skipped, not read.
     pub fn skim(&mut self) -> io::Result<Piece<'_>> {
         read_frame(&mut self.stream, &mut self.frame)?;
-        let piece = wire::decode(&self.frame).map_err(invalid)?;
+        let piece = decode(&self.frame)?;
         if let Piece::Bytes(length) = piece {
             self.stream.seek_relative(length.into())?;
         }
@@ -102,6 +109,13 @@ fn read_frame(stream: &mut impl Read, frame: &mut Vec<u8>) -> io::Result<()> {
     stream.read_exact(&mut prefix)?;
     frame.resize(wire::body_length(prefix).map_err(invalid)?, 0);
     stream.read_exact(frame)
+}
+
+fn decode(frame: &[u8]) -> io::Result<Piece<'_>> {
+    match postcard::take_from_bytes(frame) {
+        Ok((piece, [])) => Ok(piece),
+        _ => Err(invalid(wire::Error::Malformed)),
+    }
 }
 
 fn invalid(error: wire::Error) -> io::Error {

@@ -20,7 +20,7 @@ use super::identity::{self, Identity, Rejection};
 use super::links::Link;
 use super::{Guest, hooks};
 use crate::frames::{self, Reader};
-use crate::{Porch, Socket, os};
+use crate::{Porch, Socket, os, outdated};
 
 /// Connections at once: a shim, a hook and two commands for every session.
 pub const CONNECTIONS: usize = 4 * SESSIONS;
@@ -30,6 +30,9 @@ const PER_PROCESS: usize = 16;
 const OPENING_BYTES: usize = TEXT_BYTES + 4 * PATH_BYTES;
 /// How long a connection may take to say what it is, and then to be welcomed.
 const HANDSHAKE: Duration = Duration::from_secs(5);
+
+const OUTDATED: &str = "Recado was upgraded, and this agent still runs the older shim; the operator \
+    can bring it back in its conversation with `recado resume --outdated`";
 
 /// The connections that are open.
 #[derive(Default)]
@@ -83,6 +86,10 @@ async fn serve(guest: &Rc<Guest>, visitors: &Visitors, stream: UnixStream) -> Re
     let mut reader = Reader::new(reader);
     let first = visitors.porch.hear(HANDSHAKE, reader.next_within(OPENING_BYTES)).await?;
     let (first, _counted) = (first.context("it said nothing")?, visitors.count(pid)?);
+    if outdated::is_hello(first.body()) {
+        let refusal = outdated::refuse_shim(Code::Unavailable.as_str(), OUTDATED);
+        return Ok(timeout(HANDSHAKE, writer.write_all(&refusal)).await??);
+    }
     let last = match first.decode()? {
         ShimToGuest::Hello { version, role, link } => {
             match timeout(HANDSHAKE, admit(guest, pid, version, role)).await? {
@@ -113,8 +120,7 @@ async fn admit(
     role: Role,
 ) -> Result<(u16, Identity), Rejection> {
     let Some(version) = wire::agree(version) else {
-        let message = "this Recado is older than its guest; restart the agent with the newer one";
-        return Err(Rejection::Refused(Code::Unavailable, message.into()));
+        return Err(Rejection::Refused(Code::Unavailable, OUTDATED.into()));
     };
     guest.uplink.open().await;
     Ok((version, identity::establish(guest, pid, role).await?))

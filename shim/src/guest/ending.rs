@@ -16,20 +16,23 @@ const GRACE: Duration = Duration::from_secs(5);
 /// tmux may learn of an exit, or finish its own, a moment after the guest sees the agent go.
 const PAUSES: [u64; 6] = [5, 20, 75, 200, 700, 2000];
 
-/// Hangs up on an agent that Recado started, and kills it if it takes no notice.
+/// Hangs up on an agent by closing its `pane`, or else asks it to end, and kills it if it takes no
+/// notice.
 pub async fn bring_about(pane: Option<&Pane>, process: Process) {
-    if let Some(pane) = pane {
-        pane.close().await;
+    match pane {
+        Some(pane) => pane.close().await,
+        None => process.signal(Signal::TERM),
     }
     if timeout(GRACE, process.exited()).await.is_err() {
         process.kill_group();
+        process.signal(Signal::KILL);
         process.exited().await;
     }
 }
 
 /// How a session went, now that its process is gone.
 pub async fn find(record: &Record) -> Ending {
-    if record.process.is_some_and(|process| !process.of_this_boot()) {
+    if record.suspended || record.process.is_some_and(|process| !process.of_this_boot()) {
         return Ending::Lost;
     }
     // The operator's own server exits with its last program, so its absence shows nothing then.

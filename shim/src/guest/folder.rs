@@ -68,7 +68,7 @@ impl Maker<'_> {
     pub async fn make(&self, plan: &Plan) -> Result<Folder> {
         let folder = self.prepare(&plan.place).await?;
         let path = Path::new(&folder.path);
-        if !plan.by_operator {
+        if plan.delegate {
             git::note_delegate(self.home, path, self.variables).await?;
         } else if plan.resume.is_none() {
             // Not on a resume: by then the agent may have made a repository of its folder.

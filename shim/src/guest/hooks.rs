@@ -1,15 +1,17 @@
 //! Hooks, the first source of what an agent is doing. They count while the host is away, too.
 
+use std::fs;
 use std::rc::Rc;
 use std::time::Duration;
 
 use recado_core::limits::RECONNECT_GRACE;
 use recado_core::wire::Report;
-use recado_core::{Activity, Class, Notice};
+use recado_core::{Access, Activity, Class, Notice};
 use tokio::time::{Instant, sleep};
 
 use super::Guest;
 use super::identity::{self, Hooked};
+use super::roster::Record;
 use super::session::Session;
 use crate::os::Process;
 
@@ -64,7 +66,15 @@ pub fn hear(
     class: Option<Class>,
     payload: &str,
 ) -> String {
+    guest.follow_folder(session);
+    if let Some(allow) = allow_own_mail(guest, session, event, payload) {
+        return allow;
+    }
     let heard = guest.with_profile(session, |profile| profile.hear(event, payload));
+    // The mode that it started in says nothing new. Codex's is `bypassPermissions` in a sandbox too.
+    let Record { access, first_mode, .. } = session.record().clone();
+    let at_start = access.filter(|_| heard.mode.is_some() && heard.mode == first_mode);
+    let class = class.or(at_start.map(Access::class)).or(heard.class);
 
     if let Some(id) =
         heard.conversation.filter(|id| session.record().conversation.as_ref() != Some(id))
@@ -84,7 +94,7 @@ pub fn hear(
     let emptied =
         is_receipt || heard.activity == Some(Activity::Busy) && !guest.reads_screen(session);
     session.amend(|record| {
-        record.class = class.or(heard.class).or(record.class);
+        record.class = class.or(record.class);
         record.pasted &= !emptied;
         record.heard = true;
     });
@@ -104,6 +114,14 @@ pub fn hear(
         session.noticed(notice);
     }
     reply.unwrap_or_default()
+}
+
+/// What a hook prints that asks to read a file in the session's own inbox folder.
+fn allow_own_mail(guest: &Guest, session: &Session, event: &str, payload: &str) -> Option<String> {
+    let (path, allow) =
+        guest.with_profile(session, |profile| profile.asks_to_read(event, payload))?;
+    let inbox = guest.home.inbox_of(session.id).canonicalize().ok()?;
+    fs::canonicalize(path).ok()?.starts_with(inbox).then_some(allow)
 }
 
 async fn await_shim(is_there: impl Fn() -> bool) {

@@ -4,8 +4,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use recado_core::wire::GuestToHost;
-use recado_core::{Code, SessionId};
+use recado_core::wire::{self, GuestToHost};
+use recado_core::{Access, Code, SessionId};
 use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 
@@ -15,8 +15,9 @@ use super::identity::{self, Rejection};
 use super::roster::Record;
 use super::session::Session;
 use super::tmux::{self, Pane};
-use super::{Guest, launch, sight};
+use super::{Guest, launch, limits, sight};
 use crate::os::{self, Process, Status};
+use crate::permissions::Permissions;
 use crate::profile::Profile;
 
 /// How many hooks are kept for agents that have not joined, and may never.
@@ -33,6 +34,7 @@ pub struct Joins {
 
 struct Join {
     record: Record,
+    permissions: Permissions,
     /// Takes the host's cause if it refuses. It is dropped when the request is over.
     refusal: watch::Sender<Option<String>>,
 }
@@ -44,6 +46,9 @@ impl Joins {
         match answer {
             Ok(id) => {
                 let agent = join.record.process;
+                if let Some(process) = agent {
+                    limits::take_snapshot(guest, id, process, join.permissions);
+                }
                 launch::take_in(guest, id, join.record);
                 let Some(session) = guest.session(id) else { return };
                 for hook in self.early.borrow_mut().extract_if(.., |it| Some(it.agent) == agent) {
@@ -111,17 +116,34 @@ pub async fn register(guest: &Rc<Guest>, chain: &[Status]) -> Result<Rc<Session>
     let host = guest.uplink.current().ok_or(Rejection::Later)?;
     guest.joins.open.borrow_mut().entry(token).or_insert_with(|| {
         let conversation = conversation.as_deref();
-        let _ = host.send(&GuestToHost::Join { token, agent: name, folder, conversation });
+        let profile = profile.map(|(_, profile)| profile);
+        let permissions = limits::of_process(&guest.home, profile, agent.process);
+        // Settings can be written by an agent, so they only make it count as `bypass`.
+        let is_shown = permissions.program.is_none_or(|program| program.bypasses(&line));
+        let access =
+            permissions.access.min(if is_shown { Access::Bypass } else { Access::Prompts });
+        let _ = host.send(&GuestToHost::Join {
+            token,
+            agent: name,
+            folder,
+            conversation,
+            access: Some(access),
+        });
         let record = Record {
             agent: name.clone(),
             by_hand: true,
             folder: Some(Folder { path: folder.into(), ..Folder::default() }),
+            folder_id: os::file_id(folder.as_ref()),
             process: Some(agent.process),
+            protocol: wire::VERSION,
+            access: Some(permissions.access),
+            first_mode: permissions.mode.clone(),
+            class: Some(permissions.access.class()),
             pane,
             conversation: conversation.map(Into::into),
             ..Record::default()
         };
-        Join { record, refusal: watch::Sender::default() }
+        Join { record, permissions, refusal: watch::Sender::default() }
     });
 
     if let Some(cause) = guest.joins.settle(&chain[..1]).await {

@@ -3,24 +3,25 @@
 //! The record is saved before each step that changes the world, and the pane is tagged with the
 //! launch. So a guest that is killed at any point finds what the last one did, and goes on.
 
-use std::fs;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-use recado_core::wire::Caller;
+use anyhow::{Context, Result, ensure};
+use recado_core::wire::{self, Caller};
 use recado_core::{Notice, SessionId};
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
-use super::environment::{self, Entry};
+use super::entry::Entry;
 use super::folder::Maker;
-use super::roster::{self, Ending, Record};
+use super::limits::{self, Project};
+use super::roster::{Ending, Record};
 use super::session::Session;
+use super::snapshot::NoCredentials;
 use super::tmux::{self, Pane};
-use super::{Guest, Plan, ending, watch};
-use crate::os;
+use super::{Guest, Inherit, Place, Plan, ending, environment, watch};
 use crate::profile::Site;
+use crate::{home, os};
 
 /// Times that tmux is asked for a pane. A server that is on its way out fails the first.
 const TRIES: u32 = 3;
@@ -37,7 +38,10 @@ pub fn order(guest: &Rc<Guest>, id: SessionId, number: u32, notice: Option<Notic
         Some(session) if session.record().launch >= number => return session.introduce(),
         _ => {
             let tag = format!("{id}-{number}");
-            guest.enrol(id, Record { launch: number, tag, ..Record::default() })
+            guest.enrol(
+                id,
+                Record { launch: number, tag, protocol: wire::VERSION, ..Record::default() },
+            )
         }
     };
     if notice.is_some() {
@@ -54,8 +58,10 @@ pub fn order(guest: &Rc<Guest>, id: SessionId, number: u32, notice: Option<Notic
         if let Err(cause) = outcome
             && launched.record().is_pending()
         {
-            let _ = fs::remove_file(guest.roster.launch_file(id));
-            launched.end(Ending::NotStarted(format!("{cause:#}")));
+            launched.end(match cause.downcast() {
+                Ok(NoCredentials(cause)) => Ending::NoCredentials(cause),
+                Err(cause) => Ending::NotStarted(format!("{cause:#}")),
+            });
         }
     });
 }
@@ -68,27 +74,38 @@ async fn start(
 ) -> Result<()> {
     let (home, settings) = (&guest.home, guest.settings());
     let profile = settings.agents.get(&plan.agent).with_context(|| {
-        format!("there is no agent {:?}; describe it under [agents] in config.toml", plan.agent)
+        format!("there is no agent {:?}; describe it under [agents] in config.toml, or if it is there, upgrade this machine's guest", plan.agent)
     })?;
     if profile.prompts_early && notice.is_some() {
         // The notice stays owed, and is typed.
         plan.prompt = None;
     }
-    let site = Site { binary: &guest.binary, home: home.path(), session: &session.id.to_string() };
-    let mut launch = profile.launch(&plan, &site)?;
-    let mut variables = environment::inherited(&plan.env, &settings.agents);
+    let (id, inbox) = (session.id, home.inbox_of(session.id));
+    let site =
+        Site { binary: &guest.binary, home: home.path(), inbox: &inbox, session: &id.to_string() };
+    let bare = profile.launch(&plan, &site, &[])?;
 
     // A guest that was killed may have got this far, and its pane may have appeared since.
     adopt(guest).await;
     if !session.record().is_pending() {
         return Ok(());
     }
+    let shell = plan
+        .shell
+        .take()
+        .map(|shell| environment::inheritable(shell.into_iter().collect(), &settings.agents));
+    let machine = environment::own(&settings.agents);
+    let mut snapshot = guest.snapshots.for_launch(id, &plan, shell.as_ref())?;
+    let mut variables =
+        guest.snapshots.variables(id, &mut snapshot, &plan, shell.as_ref(), machine.clone())?;
+
     let ready = session.record().folder.clone();
     let folder = match ready {
         Some(folder) => folder,
         None => {
-            let setup = &settings.worktree_setup;
-            let maker = Maker { home, session: session.id, setup, variables: &variables };
+            check_not_redirected(&plan)?;
+            let (setup, variables) = (&settings.worktree_setup, &environment::as_os(&variables));
+            let maker = Maker { home, session: id, setup, variables };
             tokio::select! {
                 folder = maker.make(&plan) => folder?,
                 () = session.called_off.notified() => anyhow::bail!("it was archived first"),
@@ -96,25 +113,31 @@ async fn start(
         }
     };
 
-    variables.extend(launch.env.into_iter().map(|(name, value)| (name.into(), value.into())));
+    variables.extend(bare.env.clone());
+    let project = Project::at(home, folder.path.as_ref());
+    let mut launch =
+        limits::launch(profile, &plan, &site, &bare, (&project, &variables), &mut snapshot)?;
+    guest.snapshots.save(id, &snapshot)?;
+    // An agent is given a folder only if that is there when it starts.
+    home::make_folder(&inbox)?;
+
     let program = launch.argv.remove(0);
     let entry = Entry { program, arguments: launch.argv, folder: folder.path.clone(), variables };
     entry.check()?;
-    entry.check_installed(&plan.agent, profile)?;
-    let file = guest.roster.launch_file(session.id);
-    roster::replace(&file, &serde_json::to_vec(&entry)?)
-        .with_context(|| format!("cannot write {}", file.display()))?;
+    entry.check_installed(&plan.agent, profile, home)?;
+    let entry = serde_json::to_vec(&entry)?;
     session.amend(|record| {
         record.agent = plan.agent;
+        record.folder_id = os::file_id(folder.path.as_ref());
         record.folder = Some(folder);
+        record.access = Some(snapshot.permissions.access);
+        record.first_mode = snapshot.permissions.mode;
         record.noticed = notice.filter(|_| launch.prompted);
     });
 
-    let program = [guest.binary.as_os_str(), "enter".as_ref(), file.as_os_str()];
     let (tag, mut tries) = (session.record().tag.clone(), 1);
     while session.record().is_pending() {
-        let variables = environment::inherited(&[], &settings.agents);
-        match tmux::open(home, &tag, &plan.name, program, variables).await {
+        match tmux::open(home, &tag, &plan.name, &guest.binary, &entry, machine.clone()).await {
             Ok(listed) => started(guest, session, listed.pane),
             Err(error) if tries == TRIES => return Err(error),
             Err(_) => {
@@ -125,6 +148,21 @@ async fn start(
         }
     }
     guest.status_line.restore();
+    Ok(())
+}
+
+/// The host has judged a delegate's folder by a path that had no link in it. One that has a link by
+/// now would lead the delegate to a place that nobody has judged.
+fn check_not_redirected(plan: &Plan) -> Result<()> {
+    let (Place::Folder(path) | Place::Worktree { source: path, .. }) = &plan.place else {
+        return Ok(());
+    };
+    let is_judged = matches!(plan.inherit, Inherit::Asker(_)) && plan.resume.is_none();
+    ensure!(
+        !is_judged || path.canonicalize().map_or(true, |real| real == *path),
+        "{} has become a link since it was named; delegate again",
+        path.display()
+    );
     Ok(())
 }
 
@@ -178,7 +216,8 @@ pub fn take_in(guest: &Rc<Guest>, id: SessionId, record: Record) {
 pub async fn recover(guest: &Rc<Guest>) {
     for (id, record) in guest.roster.records().collect::<Vec<_>>() {
         let session = guest.enrol(id, record.clone());
-        if record.process.is_some_and(os::Process::runs) {
+        if let Some(process) = record.process.filter(|process| process.runs()) {
+            limits::recover(guest, &session, process);
             keep(guest, &session);
         } else if !record.is_pending() {
             conclude(guest, &session).await;
@@ -192,12 +231,12 @@ fn keep(guest: &Rc<Guest>, session: &Rc<Session>) {
     guest.turnover.notify_one();
     let (guest, kept) = (guest.clone(), session.clone());
     session.spawn(async move {
-        let Record { process, pane, .. } = kept.record().clone();
+        let Record { process, pane, by_hand, .. } = kept.record().clone();
         if let Some(process) = process {
             tokio::select! {
                 biased;
                 () = process.exited() => {}
-                () = kept.called_off.notified() => ending::bring_about(pane.as_ref(), process).await,
+                () = kept.called_off.notified() => ending::bring_about(pane.as_ref().filter(|_| !by_hand), process).await,
                 never = watch::over(&guest, &kept) => match never {},
             }
         }
@@ -213,7 +252,6 @@ async fn conclude(guest: &Guest, session: &Session) {
     guest.turnover.notify_one();
     // A shim that has outlived its agent must take no more of its mail.
     guest.links.close(Caller::Session(session.id));
-    let _ = fs::remove_file(guest.roster.launch_file(session.id));
     if let Some(pane) = record.pane.filter(|_| !record.by_hand) {
         spawn_local(async move { pane.close().await });
     }

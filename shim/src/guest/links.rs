@@ -9,10 +9,11 @@ use std::rc::Rc;
 use anyhow::{Context, Result, bail};
 use recado_core::CallId;
 use recado_core::limits::{BLOCKED_CALLS, FRAME_BYTES, SILENCE};
-use recado_core::wire::{Answer, Caller, GuestToHost, GuestToShim, Role, ShimToGuest};
+use recado_core::wire::{Answer, Caller, GuestToHost, GuestToShim, Request, Role, ShimToGuest};
 use tokio::io::{ReadHalf, WriteHalf};
 
 use super::Guest;
+use super::facts::Facts;
 use super::identity::Identity;
 use super::outbox::Outbox;
 use crate::Socket;
@@ -69,9 +70,7 @@ impl Link<'_> {
         let host = self.guest.uplink.current().context("the host was lost")?;
         let (caller, session) = (self.identity.caller(), self.identity.session());
         let outbox = Rc::new(Outbox::new(BACKLOG));
-        let folder = session.and_then(|session| session.record().folder.clone());
-        let folder = folder.as_ref().map(|folder| folder.path.as_str());
-        outbox.send(&GuestToShim::Welcome { version, folder })?;
+        outbox.send(&GuestToShim::Welcome { version })?;
 
         let (links, key) = (&self.guest.links.0, (caller, self.link));
         let closed = GuestToHost::Closed(caller, self.link);
@@ -117,6 +116,11 @@ impl Link<'_> {
             match frame.decode()? {
                 ShimToGuest::Call(request) => {
                     let (number, session) = (request.number, self.identity.session());
+                    let facts = Facts::about(self.guest, session, &request.call).await;
+                    if outbox.is_closed() {
+                        break;
+                    }
+                    let request = Request { call: facts.add_to(request.call), ..request };
                     let orphaned = session.is_some_and(|it| it.turn_ended_within(request.waited));
                     if host.send(&GuestToHost::Call { caller, link, orphaned, request }).is_err() {
                         let answer = Answer { json: TOO_LARGE, refused: true, ..Answer::default() };

@@ -5,10 +5,11 @@
 //!
 //! | job | modules |
 //! |---|---|
-//! | Carry calls between shims and the host | `door`, `links`, `uplink`, `endpoint`, `outbox` |
+//! | Carry calls between shims and the host | `door`, `links`, `facts`, `uplink`, `endpoint`, `outbox` |
 //! | Say who is calling | `identity`, `join` |
 //! | Remember sessions, through a `kill -9` | `session`, `roster` |
-//! | Start and end agents | `orders`, `plan`, `launch`, `folder`, `environment`, `ending` |
+//! | Start and end agents | `orders`, `plan`, `launch`, `folder`, `entry`, `ending` |
+//! | Give them their own variables, and no more access | `snapshot`, `environment`, `limits` |
 //! | Know what they are doing | `hooks`, `watch`, `sight` |
 //! | Get a message read | `notice`, `doorbell` |
 //! | Show the operator who needs them, and a pane | `status_line`, `glance` |
@@ -19,7 +20,9 @@ mod door;
 mod doorbell;
 mod ending;
 mod endpoint;
+mod entry;
 mod environment;
+mod facts;
 mod folder;
 mod glance;
 mod hooks;
@@ -27,6 +30,7 @@ mod identity;
 mod inbox;
 mod join;
 mod launch;
+mod limits;
 mod links;
 mod notice;
 mod orders;
@@ -36,6 +40,7 @@ mod project;
 mod roster;
 mod session;
 mod sight;
+mod snapshot;
 mod status_line;
 mod sweep;
 mod tmux;
@@ -58,9 +63,10 @@ use tokio::sync::{Mutex, Notify};
 use tokio::task::{LocalSet, spawn_local};
 
 pub use endpoint::{Duplex, Endpoint, InvalidEndpoint, Stream};
-pub use environment::enter;
+pub use entry::enter;
+pub use environment::Variables;
 pub use identity::session_of;
-pub use plan::{BRANCH_PREFIX, Place, Plan, Resume, Settings};
+pub use plan::{BRANCH_PREFIX, Inherit, Place, Plan, Resume, Settings};
 pub use roster::is_unheard;
 pub use sweep::{Sweep, Swept};
 pub use tmux::{attach_command, kill_server};
@@ -69,6 +75,7 @@ use self::join::Joins;
 use self::links::Links;
 use self::roster::{Record, Roster};
 use self::session::Session;
+use self::snapshot::Snapshots;
 use self::status_line::StatusLine;
 use self::uplink::Uplink;
 use crate::home::Home;
@@ -130,6 +137,7 @@ struct Guest {
     /// This program, as it was found at the start. An upgrade replaces the file under that name.
     binary: PathBuf,
     roster: Roster,
+    snapshots: Snapshots,
     settings: RefCell<Rc<Settings>>,
     sessions: RefCell<BTreeMap<SessionId, Rc<Session>>>,
     /// Notified when a session begins or ceases to run.
@@ -149,6 +157,7 @@ impl Guest {
         let settings = serde_json::from_slice(&fs::read(roster.settings()).unwrap_or_default());
         Ok(Self {
             status_line: StatusLine::new(home.tmux_socket()),
+            snapshots: Snapshots::of(&home),
             home,
             lock,
             endpoint,
@@ -191,6 +200,13 @@ impl Guest {
         ask(profile.unwrap_or(&PLAIN))
     }
 
+    /// Finds a session's folder again if that was renamed, and then watches its project files there.
+    fn follow_folder(&self, session: &Session) {
+        if session.follow_folder() {
+            self.turnover.notify_one();
+        }
+    }
+
     fn reads_screen(&self, session: &Session) -> bool {
         self.with_profile(session, |profile| profile.screen.is_some())
     }
@@ -206,7 +222,7 @@ impl Guest {
     /// Enters a session, in place of any that has this id.
     fn enrol(&self, id: SessionId, record: Record) -> Rc<Session> {
         self.dismiss(id);
-        let session = Rc::new(Session::new(id, record, self.roster.clone(), self.uplink.clone()));
+        let session = Rc::new(Session::new(id, record, self.home.clone(), self.uplink.clone()));
         self.sessions.borrow_mut().insert(id, session.clone());
         session
     }

@@ -23,14 +23,19 @@ pub fn obey(guest: &Rc<Guest>, id: SessionId, order: Order) {
             session.end(Ending::Exited(String::new()));
         }
         (Order::End, Some(session)) => session.called_off.notify_one(),
+        (Order::Suspend, Some(session)) if session.is_running() => {
+            session.amend(|record| record.suspended = true);
+            session.called_off.notify_one();
+        }
         // The host has heard nothing of a launch under way, so it means the one before.
         (Order::Forget, Some(session)) if session.launching.get() => {}
         (Order::Forget, Some(_)) => guest.dismiss(id),
         (Order::Become(other), Some(session)) if other != id && session.is_running() => {
             let record = Record { launch: 0, noticed: None, ..session.record().clone() };
+            guest.snapshots.transfer(id, other);
             guest.dismiss(id);
             launch::take_in(guest, other, record);
         }
-        (Order::Become(_), Some(_)) => {}
+        (Order::Become(_) | Order::Suspend, Some(_)) => {}
     }
 }

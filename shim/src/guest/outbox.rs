@@ -3,8 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use recado_core::wire;
-use serde::Serialize;
+use recado_core::wire::{self, Encodable};
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
 use tokio::time::timeout;
@@ -38,7 +37,7 @@ impl Outbox {
     }
 
     /// Queues a frame, unless the outbox is closed.
-    pub fn send(&self, frame: &impl Serialize) -> Result<(), wire::Error> {
+    pub fn send(&self, frame: &impl Encodable) -> Result<(), wire::Error> {
         let size = wire::size(frame)?;
         let mut queued = self.queued.borrow_mut();
         let start = queued.len();

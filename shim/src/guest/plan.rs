@@ -1,11 +1,12 @@
 //! What the host tells a guest to launch, and how. It travels as JSON, so it can gain fields.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use recado_core::Class;
-use serde::{Deserialize, Serialize};
+use recado_core::{Access, SessionId};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::profile::Profiles;
+use crate::profile::{Profiles, Template};
 
 /// What the name of every delegate's branch begins with.
 pub const BRANCH_PREFIX: &str = "recado/";
@@ -16,9 +17,21 @@ pub const BRANCH_PREFIX: &str = "recado/";
 #[serde(default)]
 pub struct Settings {
     /// Every agent's profile, the built-in ones too.
+    #[serde(deserialize_with = "readable_profiles")]
     pub agents: Profiles,
     /// The command that runs first in a new worktree.
     pub worktree_setup: Vec<String>,
+}
+
+/// Leaves out a profile that needs a newer guest, so that the others still work.
+fn readable_profiles<'de, D: Deserializer<'de>>(from: D) -> Result<Profiles, D::Error> {
+    let tables = BTreeMap::<String, serde_json::Value>::deserialize(from)?;
+    let profiles = tables.into_iter().filter_map(|(name, table)| {
+        let unreadable = |error: &_| tracing::warn!("[agents.{name}] needs a newer guest: {error}");
+        let profile = serde_json::from_value(table).inspect_err(unreadable).ok()?;
+        Some((name, profile))
+    });
+    Ok(profiles.collect())
 }
 
 /// What to start for one [`Order::Launch`](recado_core::wire::Order::Launch), and where.
@@ -31,22 +44,42 @@ pub struct Plan {
     pub agent: String,
     /// Where it works.
     pub place: Place,
-    /// Whether the session is the operator's own, and not a delegate.
-    pub by_operator: bool,
     /// Its first prompt: a notice, or the operator's own words.
     pub prompt: Option<String>,
     /// Set when the session has run before.
     pub resume: Option<Resume>,
-    /// The class to start it in. A profile's mode is never wider than this.
-    pub class: Class,
+    /// Whether it works for another session, and was not started by the operator.
+    pub delegate: bool,
+    /// The most access that it may have. Unset for the operator's first launch, to which the agent's
+    /// own settings alone apply.
+    #[serde(with = "crate::profile::optional_word")]
+    pub access: Option<Access>,
     /// The agent's own word for the permission mode to start in: on a resume the session's last,
-    /// for a delegate its asker's. Unset or unknown, the profile's mode for `class`.
+    /// for a delegate its asker's. It never gives more than `access`.
     pub mode: Option<String>,
     /// What the operator put after `--` in `recado run`.
     pub args: Vec<String>,
-    /// The environment of `recado run`, for a first launch on the local machine. It is never
-    /// stored; empty, the agent gets the guest's.
-    pub env: Vec<(String, String)>,
+    /// Whose environment it gets, until it has one of its own.
+    pub inherit: Inherit,
+    /// The environment of the `recado run` or `recado resume` that waits for it, on the local machine.
+    pub shell: Option<Vec<(String, String)>>,
+    /// Whether the credentials of that shell, or else of the machine, replace those that it had.
+    pub new_credentials: bool,
+    /// The `env` of its profile, as far as that may go to this machine.
+    pub profile_env: BTreeMap<String, Template>,
+}
+
+/// Whose environment a new session gets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Inherit {
+    /// The guest's own.
+    #[default]
+    Machine,
+    /// That of the operator's shell.
+    Shell,
+    /// That of this session, which is on the same machine.
+    Asker(SessionId),
 }
 
 /// Where a session works.

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use recado_core::{Activity, Class, Notice, SessionId, Time, wire};
+use recado_core::{Access, Activity, Class, Notice, SessionId, Time, wire};
 use serde::{Deserialize, Serialize};
 
 use super::folder::Folder;
@@ -27,6 +27,8 @@ pub struct Record {
     pub by_hand: bool,
     /// Where it works, once that is ready.
     pub folder: Option<Folder>,
+    /// That folder's device and inode, by which it is known after a rename.
+    pub folder_id: Option<(u64, u64)>,
     /// The process that everything of the session runs under.
     pub process: Option<Process>,
     /// Where it shows.
@@ -35,6 +37,12 @@ pub struct Record {
     pub activity: Activity,
     /// Whether any of its hooks has run.
     pub heard: bool,
+    /// The version of the protocol that its shim is known to speak. Version 1 kept no such record.
+    pub protocol: u16,
+    /// The access that it was started with, and the mode, as its hooks name that.
+    #[serde(with = "crate::profile::optional_word")]
+    pub access: Option<Access>,
+    pub first_mode: Option<String>,
     /// Its class, if its hooks have said.
     pub class: Option<Class>,
     /// Its conversation, if its hooks have said.
@@ -47,6 +55,8 @@ pub struct Record {
     pub noticed: Option<Notice>,
     /// Whether a notice was pasted at its prompt, and not seen to leave it.
     pub pasted: bool,
+    /// Whether its process is being ended so that it can be resumed.
+    pub suspended: bool,
     /// How it ended.
     pub ending: Option<Ending>,
 }
@@ -65,6 +75,7 @@ pub enum Ending {
     Exited(String),
     Lost,
     NotStarted(String),
+    NoCredentials(String),
 }
 
 impl Ending {
@@ -73,6 +84,7 @@ impl Ending {
             Self::Exited(how) => wire::Ending::Exited(how),
             Self::Lost => wire::Ending::Lost,
             Self::NotStarted(cause) => wire::Ending::NotStarted(cause),
+            Self::NoCredentials(cause) => wire::Ending::NoCredentials(cause),
         }
     }
 }
@@ -108,14 +120,9 @@ impl Roster {
     }
 
     pub fn remove(&self, id: SessionId) {
-        for path in [self.file(id, "json"), self.launch_file(id), self.setup_log(id)] {
+        for path in [self.file(id, "json"), self.setup_log(id)] {
             let _ = fs::remove_file(path);
         }
-    }
-
-    /// Where a session's command line and variables wait for its pane to pick them up.
-    pub fn launch_file(&self, id: SessionId) -> PathBuf {
-        self.file(id, "launch")
     }
 
     /// Where `worktree_setup` writes its output.

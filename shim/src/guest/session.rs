@@ -1,20 +1,22 @@
 //! One session: its record, what is only in memory, and the reports that follow from them.
 
 use std::cell::{Cell, Ref, RefCell};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use recado_core::wire::{GuestToHost, Report};
+use recado_core::wire::{self, GuestToHost, Report};
 use recado_core::{Activity, Class, Notice, Obstacle, Presence, SessionId, Span};
 use tokio::sync::Notify;
 use tokio::task::spawn_local;
 use tokio::time::Instant;
 
 use super::doorbell::Doorbell;
-use super::project::Project;
+use super::folder::Folder;
+use super::project::{Project, ProjectFiles};
 use super::roster::{Ending, Record, Roster};
 use super::uplink::Uplink;
-use crate::os::now;
+use crate::home::Home;
+use crate::os::{self, now};
 
 /// A session on this machine, from its launch or joining until the host has it forgotten.
 pub struct Session {
@@ -26,7 +28,8 @@ pub struct Session {
     /// Whether its present conversation is known to have had a prompt.
     pub prompted: Cell<bool>,
     record: RefCell<Record>,
-    project: RefCell<Option<Project>>,
+    /// The settings files that cover its folder, once they have been read.
+    project: RefCell<Option<ProjectFiles>>,
     owed: Cell<Option<Notice>>,
     obstacle: Cell<Option<Obstacle>>,
     shims: Cell<usize>,
@@ -38,12 +41,12 @@ pub struct Session {
     stirred: Notify,
     dismissed: Cell<bool>,
     dismissal: Notify,
-    roster: Roster,
+    home: Home,
     uplink: Rc<Uplink>,
 }
 
 impl Session {
-    pub fn new(id: SessionId, record: Record, roster: Roster, uplink: Rc<Uplink>) -> Self {
+    pub fn new(id: SessionId, record: Record, home: Home, uplink: Rc<Uplink>) -> Self {
         Self {
             id,
             launching: Cell::new(false),
@@ -60,7 +63,7 @@ impl Session {
             stirred: Notify::new(),
             dismissed: Cell::new(false),
             dismissal: Notify::new(),
-            roster,
+            home,
             uplink,
         }
     }
@@ -86,7 +89,7 @@ impl Session {
     /// On a full disk the session goes on, and only a restart of the guest would lose the change.
     pub fn save(&self) {
         if !self.dismissed.get()
-            && let Err(error) = self.roster.save(self.id, &self.record())
+            && let Err(error) = Roster::of(&self.home).save(self.id, &self.record())
         {
             tracing::warn!("cannot save session {}: {error}", self.id);
         }
@@ -111,7 +114,7 @@ impl Session {
     pub fn dismiss(&self) {
         self.dismissed.set(true);
         self.dismissal.notify_waiters();
-        self.roster.remove(self.id);
+        Roster::of(&self.home).remove(self.id);
     }
 
     pub fn report(&self, report: Report) {
@@ -126,13 +129,7 @@ impl Session {
         if record.is_pending() {
             return;
         }
-        if let Some(folder) = &record.folder {
-            let (branch, left_behind) = (folder.branch.as_deref(), folder.left_behind);
-            self.report(Report::Placed { folder: &folder.path, branch, left_behind });
-            if record.ending.is_none() {
-                self.report_project(folder.path.as_ref());
-            }
-        }
+        self.report_folder();
         self.told.set(None);
         self.publish();
         if let Some(id) = &record.conversation {
@@ -146,17 +143,62 @@ impl Session {
         }
     }
 
-    /// After the first time the file is not read here, where it might be half written.
-    fn report_project(&self, folder: &Path) {
-        let mut project = self.project.borrow_mut();
-        self.report(Report::Project(project.get_or_insert_with(|| Project::of(folder)).on_wire()));
+    fn report_folder(&self) {
+        let record = self.record();
+        let Some(folder) = &record.folder else { return };
+        let Folder { left_behind, setup_skipped, .. } = *folder;
+        self.report(Report::Placed {
+            folder: &folder.path,
+            branch: folder.branch.as_deref(),
+            left_behind,
+            setup_skipped,
+        });
+        if record.ending.is_none() {
+            self.with_project(|files| self.report(Report::Project(files.on_wire())));
+        }
     }
 
-    /// Takes its project file as that was saved, and reports a change.
-    pub fn set_project(&self, project: &Project) {
-        if self.project.replace(Some(project.clone())).as_ref() != Some(project) {
-            self.report(Report::Project(project.on_wire()));
+    /// If its folder has been renamed, finds it under its new name, and reports that. Its agent's
+    /// working folder has moved along, so that is where to look. `true` if it has moved.
+    pub fn follow_folder(&self) -> bool {
+        let (folder, id, process) = {
+            let record = self.record();
+            (record.folder.clone(), record.folder_id, record.process)
+        };
+        let (Some(folder), Some(process)) = (folder, process) else { return false };
+        if id.is_none() || id == os::file_id(folder.path.as_ref()) {
+            return false;
         }
+        let working = os::folder(process.pid).unwrap_or_default();
+        let moved = working.ancestors().find(|it| os::file_id(it) == id).and_then(Path::to_str);
+        if let Some(path) = moved {
+            self.amend(|record| record.folder = Some(Folder { path: path.into(), ..folder }));
+            self.project.take();
+            self.report_folder();
+        }
+        moved.is_some()
+    }
+
+    /// After the first time the files are not read here, where one might be half written.
+    fn with_project<R>(&self, then: impl FnOnce(&mut ProjectFiles) -> R) -> Option<R> {
+        let folder = self.record().folder.as_ref()?.path.clone();
+        let find = || ProjectFiles::of(&self.home, folder.as_ref());
+        Some(then(self.project.borrow_mut().get_or_insert_with(find)))
+    }
+
+    /// Where its project files are, or would be.
+    pub fn project_paths(&self) -> Vec<PathBuf> {
+        let paths = self.is_running().then(|| self.with_project(|files| files.paths()));
+        paths.flatten().unwrap_or_default()
+    }
+
+    /// Takes a project file as that was saved, if it is one of its own, and reports a change.
+    pub fn set_project(&self, path: &Path, project: &Project) {
+        self.with_project(|files| {
+            if files.replace(path, project) {
+                self.report(Report::Project(files.on_wire()));
+            }
+        });
     }
 
     pub fn end(&self, ending: Ending) {
@@ -172,8 +214,9 @@ impl Session {
         } else {
             self.obstacle.get()
         };
-        let (activity, class) = (record.activity, record.class);
-        Presence { activity, obstacle, class, shim: self.shims.get() > 0 }
+        let Record { activity, class, access, protocol, .. } = *record;
+        let (shim, outdated) = (self.shims.get() > 0, protocol < wire::OLDEST_VERSION);
+        Presence { activity, obstacle, class, shim, access, outdated }
     }
 
     /// Reports its presence, if that has changed.
@@ -214,6 +257,7 @@ impl Session {
     /// Counts a shim in. Where nothing else will tell, an agent that has one is at work.
     pub fn shim_connected(&self, pid: u32, reads_screen: bool) {
         self.shims.update(|shims| shims + 1);
+        self.amend(|record| record.protocol = wire::VERSION);
         let process = self.record().process;
         if let Some(doorbell) = process.and_then(|agent| Doorbell::of(pid, agent)) {
             self.doorbell.replace(Some(doorbell));
@@ -236,7 +280,11 @@ impl Session {
 
     /// Its doorbell, unless it skips prompts: it then holds what comes that way for its operator.
     pub fn answering_doorbell(&self) -> Option<Doorbell> {
-        self.doorbell().filter(|_| self.record().class != Some(Class::Bypass))
+        self.doorbell().filter(|_| self.class() != Some(Class::Bypass))
+    }
+
+    fn class(&self) -> Option<Class> {
+        self.record().class.or(self.record().access.map(|access| access.class()))
     }
 
     /// Gives up on a doorbell that nobody answered.

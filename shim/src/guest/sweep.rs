@@ -65,7 +65,7 @@ impl Sweep {
     async fn one(&self, guest: &Guest, session: SessionId) -> Option<Swept> {
         let (folder, branch, outcome) = match Worktree::of(&guest.home, session) {
             Some(worktree) => {
-                let variables = environment::inherited(&[], &guest.settings().agents);
+                let variables = environment::as_os(&environment::own(&guest.settings().agents));
                 let unused = || self.check_unused(&worktree.root);
                 let outcome = worktree.remove(&guest.home, &variables, unused).await;
                 if outcome.is_ok() {

@@ -14,6 +14,7 @@ use std::{env, io};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use recado_core::SessionId;
 use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
 
 use super::environment::Variables;
@@ -77,15 +78,16 @@ pub async fn panes(socket: &Path) -> Result<Vec<Listed>> {
     Ok(lines.lines().filter_map(|line| Listed::parse(socket, line)).collect())
 }
 
-/// Runs `program` in a new pane of Recado's server, starting that if need be. tmux refuses a `tag`
-/// that is in use, so a launch cannot happen twice.
+/// Has `binary` start the agent that `entry` describes, in a new pane of Recado's server, which is
+/// started if need be. tmux refuses a `tag` that is in use, so a launch cannot happen twice.
 ///
 /// Each agent has a tmux session to itself: it takes nobody's focus, and two terminals can show two.
 pub async fn open(
     home: &Home,
     tag: &str,
     name: &str,
-    program: [&OsStr; 3],
+    binary: &Path,
+    entry: &[u8],
     variables: Variables,
 ) -> Result<Listed> {
     let (socket, config) = (home.tmux_socket(), home.path().join("tmux.conf"));
@@ -98,14 +100,23 @@ pub async fn open(
     // The server keeps these variables, and outlives whoever signals the guest's process group.
     tmux.env_clear().envs(variables).current_dir("/").process_group(0);
     tmux.arg("-f").arg(config);
+    tmux.args(["start-server", ";", "load-buffer", "-b", tag, "-", ";"]).stdin(Stdio::piped());
     tmux.args(["new-session", "-d", "-P", "-F", LISTING, "-s", tag, "-n", &name, "--"]);
-    tmux.args(program.map(literal)).arg(";");
+    tmux.arg(literal(binary.as_os_str())).args(["enter", tag, ";"]);
     let options: [&[&str]; 2] = [
         &["set-option", "-p", "-t", &target, "remain-on-exit", "on"],
         &["set-option", "-p", "-t", &target, "@recado", tag],
     ];
-    let line = run(tmux, &options).await?;
+    let line = run_with(tmux, &options, entry).await?;
     Listed::parse(&socket, line.trim_end()).with_context(|| format!("tmux answered {line:?}"))
+}
+
+/// Takes a buffer out of the server whose pane this process runs in.
+pub fn take_buffer(name: &str) -> Result<String> {
+    let socket =
+        env::var_os("TMUX").and_then(|value| socket_in(&value)).context("this is no tmux pane")?;
+    let commands = ["save-buffer", "-b", name, "-", ";", "delete-buffer", "-b", name];
+    printed(&client(&socket).args(commands).output().map_err(cannot_run)?)
 }
 
 /// Sets the option that the status line of Recado's server shows.
@@ -215,11 +226,23 @@ fn client(socket: &Path) -> Command {
 }
 
 /// Runs commands in one go, with nothing else between them, and gives what they print.
-async fn run(mut tmux: Command, commands: &[&[&str]]) -> Result<String> {
-    tmux.args(commands.join(&";"));
-    let output = tokio::process::Command::from(tmux).kill_on_drop(true).output();
-    let output = timeout(PATIENCE, output).await.context("tmux does not answer")?;
-    printed(&output.map_err(cannot_run)?)
+async fn run(tmux: Command, commands: &[&[&str]]) -> Result<String> {
+    run_with(tmux, commands, &[]).await
+}
+
+/// The same, with `input` for a client whose standard input is a pipe.
+async fn run_with(mut tmux: Command, commands: &[&[&str]], input: &[u8]) -> Result<String> {
+    tmux.args(commands.join(&";")).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut client =
+        tokio::process::Command::from(tmux).kill_on_drop(true).spawn().map_err(cannot_run)?;
+    let output = async {
+        if let Some(mut pipe) = client.stdin.take() {
+            // A client that has failed says why itself.
+            let _ = pipe.write_all(input).await;
+        }
+        client.wait_with_output().await
+    };
+    printed(&timeout(PATIENCE, output).await.context("tmux does not answer")??)
 }
 
 fn printed(output: &Output) -> Result<String> {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use recado_core::limits::{FRAME_BYTES, SESSIONS, SILENCE};
+use recado_core::limits::{FRAME_BYTES, PROJECT_FILES, SESSIONS, SILENCE};
 use recado_core::wire::{self, GuestToHost, GuestToShim, HostToGuest};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::Notify;
@@ -17,7 +17,7 @@ use super::{Endpoint, Guest, glance, inbox, orders, project, sweep};
 use crate::frames::{self, Frame, Reader};
 
 /// Bytes that may wait for the host: a full roll call, and some calls behind it.
-const BACKLOG: usize = SESSIONS * 2 * project::BYTES + 8 * FRAME_BYTES;
+const BACKLOG: usize = SESSIONS * (PROJECT_FILES + 1) * project::BYTES + 8 * FRAME_BYTES;
 /// How long the host may take over each frame of the handshake.
 const HANDSHAKE: Duration = Duration::from_secs(10);
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
@@ -96,7 +96,9 @@ async fn serve(
     };
     writer.write_all(&frames::encode(&hello)?).await?;
     loop {
-        let frame = timeout(HANDSHAKE, next(&mut reader)).await.context("it does not answer")??;
+        let frame = timeout(HANDSHAKE, next(&mut reader)).await.context("it does not answer")?;
+        let frame =
+            frame.context("it did not say welcome; if it is an older Recado, upgrade it")?;
         match frame.decode()? {
             HostToGuest::Welcome { version } if wire::agree(version) != Some(version) => {
                 bail!("it speaks protocol version {version}; install the same Recado on both");

@@ -50,7 +50,7 @@ pub async fn serve(home: &Home) -> Result<()> {
     let connection = Connection::open(home, Role::Shim, LinkId::random());
     let ledger = Arc::new(Ledger::new(connection));
     let closing = CancellationToken::new();
-    let server = Server::new(home.clone(), connection, ledger.clone(), closing.clone());
+    let server = Server::new(connection, ledger.clone(), closing.clone());
     let (transport, input, output) = transport::open(&ledger);
     // Served directly, it takes either handshake, and calls from a script that makes none.
     let service = rmcp::service::serve_directly(server, transport, None);

@@ -6,7 +6,7 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::Path;
 use std::sync::Arc;
 
-use recado_core::{Call, Code};
+use recado_core::{Access, Call, Code};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest,
     CustomResult, ErrorCode, ErrorData, Implementation, InitializeRequestParams, InitializeResult,
@@ -16,52 +16,43 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{RoleServer, ServerHandler};
 use serde_json::json;
-use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::{Arguments, unknown};
 use super::ledger::Ledger;
 use super::tools::{INSTRUCTIONS, TOOLS, Tool};
 use crate::connection::{Connection, Errand, Receipt, Refusal, Reply};
-use crate::git;
-use crate::home::Home;
+use crate::permissions::codex_sandbox;
 
 pub struct Server {
-    home: Home,
     connection: &'static Connection,
     ledger: Arc<Ledger>,
     /// Cancelled when the input has closed.
     closing: CancellationToken,
-    /// Held until a call is on the link, so that none overtakes a delivery that waits for git.
-    turn: Mutex<()>,
 }
 
 impl Server {
     pub fn new(
-        home: Home,
         connection: &'static Connection,
         ledger: Arc<Ledger>,
         closing: CancellationToken,
     ) -> Self {
-        Self { home, connection, ledger, closing, turn: Mutex::new(()) }
+        Self { connection, ledger, closing }
     }
 
-    async fn carry_out(&self, tool: &Tool, given: JsonObject) -> Result<(Reply, Receipt), Refusal> {
+    async fn carry_out(
+        &self,
+        tool: &Tool,
+        given: JsonObject,
+        access: Option<Access>,
+    ) -> Result<(Reply, Receipt), Refusal> {
         let arguments = Arguments::check(tool, given)?;
-        let mut errand = Errand::new(self.connection, self.closing.clone());
-
-        let turn = self.turn.lock().await;
-        let git_status;
         let mut call = (tool.call)(&arguments);
-        if let Call::Deliver { checkout, .. } = &mut call
-            && let Some(folder) = errand.folder().await?
-        {
-            git_status =
-                git::status(&self.home, &folder, &std::env::vars_os().collect::<Vec<_>>()).await;
-            *checkout = git_status.as_ref().map(git::Status::as_checkout);
+        if let Call::Delegate(delegation) = &mut call {
+            delegation.context.access = access;
         }
-        let underway = errand.queue(call)?;
-        drop((turn, arguments));
+        let underway = Errand::new(self.connection, self.closing.clone()).queue(call)?;
+        drop(arguments);
 
         let (reply, receipt) = underway.answer().await?;
         for (path, text) in &reply.overflow {
@@ -115,7 +106,7 @@ impl ServerHandler for Server {
         let outcome = tokio::select! {
             // An answer that is here already is taken, so that its receipt goes back unsigned.
             biased;
-            outcome = self.carry_out(tool, request.arguments.unwrap_or_default()) => outcome,
+            outcome = self.carry_out(tool, request.arguments.unwrap_or_default(), sandbox_of(&context)) => outcome,
             () = context.ct.cancelled() => return Err(ErrorData::internal_error("cancelled", None)),
         };
         let mut result = match outcome {
@@ -145,6 +136,11 @@ impl ServerHandler for Server {
             ErrorData::new(ErrorCode::METHOD_NOT_FOUND, method, None)
         })
     }
+}
+
+/// The access that Codex says it has in this turn. The operator can change that while it runs.
+fn sandbox_of(context: &RequestContext<RoleServer>) -> Option<Access> {
+    codex_sandbox(context.meta.get("x-codex-turn-metadata")?["sandbox_mode"].as_str()?)
 }
 
 fn identity() -> Implementation {

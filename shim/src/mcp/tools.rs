@@ -3,7 +3,7 @@
 //! Every agent carries all of this in every request to its model, so each word has to earn its place.
 
 use recado_core::limits::{FILES, SCOPE_PATHS};
-use recado_core::{Call, Delegation, Verdict};
+use recado_core::{Call, Context, Delegation, Verdict};
 use rmcp::model::{self, JsonObject, MetaObject, ToolAnnotations};
 use serde_json::{Value, json};
 
@@ -105,6 +105,7 @@ pub const TOOLS: &[Tool] = &[
             optional("folder", Text, "Folder on that machine"),
             ATTACHED,
             optional("nickname", Text, "Name for the new session"),
+            optional("access", Word(&["read-only", "prompts", "bypass"]), "Never more than yours"),
         ],
         call: |given| {
             Call::Delegate(Delegation {
@@ -118,6 +119,8 @@ pub const TOOLS: &[Tool] = &[
                 folder: given.optional("folder"),
                 files: given.paths("files"),
                 nickname: given.optional("nickname"),
+                access: given.optional("access").and_then(|word| word.parse().ok()),
+                context: Context::default(),
             })
         },
     },

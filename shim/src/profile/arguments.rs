@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// Enough of an agent's command line to tell a flag's value from a prompt. A flag that is not
 /// listed takes the next word as its value, unless that is a flag too.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Flags {
     /// Flags that take no value.
     pub switches: Vec<String>,
@@ -20,7 +20,7 @@ pub struct Flags {
 }
 
 /// The operator's arguments, sorted.
-pub(super) struct Arguments<'a> {
+pub(crate) struct Arguments<'a> {
     /// Each flag, with its values.
     options: Vec<&'a [String]>,
     /// Whether there is anything else: a prompt, or a subcommand.
@@ -57,6 +57,32 @@ impl<'a> Arguments<'a> {
     pub fn find<'n>(&self, names: &'n [String]) -> Option<&'n String> {
         let words = || self.options.iter().copied().flatten();
         names.iter().find(|name| words().any(|word| spells(word, name)))
+    }
+
+    /// Whether any of these flags is given.
+    pub fn has(&self, names: &[&str]) -> bool {
+        self.named(names).next().is_some()
+    }
+
+    /// Each of these flags that is given, with its values, as it was written.
+    pub fn options(&self, names: &[&str]) -> Vec<String> {
+        self.named(names).flat_map(|(_, option)| option).cloned().collect()
+    }
+
+    /// The values of these flags, in their order.
+    pub fn values(&self, names: &[&str]) -> impl Iterator<Item = &'a str> + use<'a> {
+        let values = self.named(names).flat_map(|(name, option)| {
+            let attached = Some(&option[0][name.len()..]).filter(|rest| !rest.is_empty());
+            let attached = attached.map(|rest| rest.strip_prefix('=').unwrap_or(rest));
+            attached.into_iter().chain(option[1..].iter().map(String::as_str))
+        });
+        values.collect::<Vec<_>>().into_iter()
+    }
+
+    fn named<'n>(&self, names: &[&'n str]) -> impl Iterator<Item = (&'n str, &'a [String])> {
+        self.options.iter().filter_map(|&option| {
+            Some((*names.iter().find(|name| spells(&option[0], name))?, option))
+        })
     }
 
     /// The flags and their values, less those in `once`.

@@ -14,7 +14,6 @@ const WORD_BYTES: usize = 200;
 
 /// What one of an agent's events means.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Hook {
     /// The agent's name for it.
     pub event: String,
@@ -34,8 +33,19 @@ pub struct Hook {
     pub awaits_shim: bool,
     /// What the hook prints to make the agent go on, with the notice as `{prompt}`.
     pub reply: Option<Template>,
+    /// For an event that asks to read a file: how to allow one that was sent to the session.
+    pub read: Option<ReadRule>,
     /// The hook's time limit, in the agent's own unit.
     pub timeout: Option<u32>,
+}
+
+/// How a hook lets an agent read a file in its own inbox.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReadRule {
+    /// Where the payload has the file's path, as a JSON pointer.
+    pub path: String,
+    /// What the hook prints to allow it.
+    pub allow: String,
 }
 
 /// What an agent is doing, in the words of `recado hook`.
@@ -62,7 +72,7 @@ impl From<State> for Activity {
 
 /// The names of the fields in a hook's JSON.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Payload {
     /// Holds the conversation's id.
     pub conversation: String,
@@ -124,7 +134,7 @@ impl Profile {
         }
         let field = |name: &str| payload[name].as_str().map(str::to_owned);
         let mode = field(&self.payload.mode).filter(|mode| is_word(mode));
-        let class = |name| self.mode_named(name).map_or(Class::Prompts, |mode| mode.class);
+        let class = |name| self.mode_named(name).map_or(Class::Prompts, |mode| mode.class.class());
         Heard {
             activity,
             turn_ended,
@@ -143,6 +153,13 @@ impl Profile {
         Some(
             rule.reply.as_ref()?.fill(|slot| if slot == Slot::Prompt { notice } else { "" }.into()),
         )
+    }
+
+    /// The file that this hook asks to read, and what it prints to allow that.
+    pub fn asks_to_read(&self, event: &str, payload: &str) -> Option<(String, String)> {
+        let payload = serde_json::from_str(payload).unwrap_or_default();
+        let ReadRule { path, allow } = self.rule(event, &payload)?.read.as_ref()?;
+        Some((payload.pointer(path)?.as_str()?.to_owned(), allow.clone()))
     }
 
     /// Whether the agent would go on from this hook to a turn without Recado's tools.

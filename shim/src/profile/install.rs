@@ -5,11 +5,10 @@ use serde_json::Value;
 
 use super::template::{Slot, shell_word};
 use super::{Profile, Template};
-use crate::home::{HOME_VARIABLE, SESSION_VARIABLE};
+use crate::home::{HOME_VARIABLE, Home, SESSION_VARIABLE};
 
 /// One of an agent's settings files, and what it gets.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 pub struct Install {
     /// The file's name. One that ends in `.toml` is TOML, and any other is JSON.
     pub file: String,
@@ -61,6 +60,7 @@ impl Profile {
         };
         serde_json::from_str(&install.settings.fill(|slot| match slot {
             Slot::Home => target.home.into(),
+            Slot::Inbox => Home::at(target.home).inbox().to_string_lossy().into(),
             Slot::Recado => target.binary.into(),
             Slot::Hooks => hooks.clone(),
             Slot::HookTrust => self.trust_table(&program, target.file, place),

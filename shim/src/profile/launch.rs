@@ -1,9 +1,8 @@
 //! From a plan to a command line.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use recado_core::{Class, spelt};
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Profile;
@@ -12,19 +11,6 @@ use super::template::{Slot, Template};
 use crate::guest::Plan;
 use crate::home::{HOME_VARIABLE, SESSION_VARIABLE};
 
-/// One of an agent's permission modes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Mode {
-    /// What its hooks call it.
-    pub name: String,
-    /// Whether it skips permission prompts.
-    #[serde(default, with = "spelt")]
-    pub class: Class,
-    /// What `{mode}` stands for in it.
-    pub args: Vec<String>,
-}
-
 /// What only the guest knows about a launch.
 #[derive(Clone, Copy, Debug)]
 pub struct Site<'a> {
@@ -32,6 +18,8 @@ pub struct Site<'a> {
     pub binary: &'a Path,
     /// The machine's Recado folder.
     pub home: &'a Path,
+    /// The folder that the session's files land in.
+    pub inbox: &'a Path,
     /// The session's id.
     pub session: &'a str,
 }
@@ -59,25 +47,23 @@ pub enum LaunchError {
     /// The operator gave a flag that the profile refuses.
     #[error("{0} would cut the session off from Recado; start it without that flag")]
     Refused(String),
-    /// Every mode is wider than the plan's class.
-    #[error("[agents.{0}] has no mode that asks for permission; add one to its `modes`")]
-    NoMode(String),
     /// A path cannot be written into an agent's settings.
     #[error("{} is not UTF-8; move it to a path that is", .0.display())]
     Path(PathBuf),
 }
 
 impl Profile {
-    /// What to run for `plan`. The operator's arguments go where `{args}` is, or else last.
-    pub fn launch(&self, plan: &Plan, site: &Site) -> Result<Launch, LaunchError> {
+    /// What to run for `plan`. `mode` goes where `{mode}` is, unless the operator's arguments choose
+    /// one. Those go where `{args}` is, or else last.
+    pub fn launch(&self, plan: &Plan, site: &Site, mode: &[String]) -> Result<Launch, LaunchError> {
         let (line, conversation) = self.line(plan)?;
-        let (binary, home) = (text(site.binary)?, text(site.home)?);
+        let (binary, home, inbox) = (text(site.binary)?, text(site.home)?, text(site.inbox)?);
 
         let given = Arguments::sort(&plan.args, &self.flags);
         if let Some(flag) = given.find(&self.flags.refused) {
             return Err(LaunchError::Refused(flag.clone()));
         }
-        let mode = if given.find(&self.flags.mode).is_some() { &[] } else { self.mode_args(plan)? };
+        let mode = if given.find(&self.flags.mode).is_some() { &[] } else { mode };
         let (args, prompt) = match plan.resume {
             Some(_) => (given.replay(&self.flags.once), plan.prompt.as_deref()),
             // An agent takes one prompt, and the operator's comes first.
@@ -90,6 +76,7 @@ impl Profile {
             Slot::Session => site.session.into(),
             Slot::Name => plan.name.as_str().into(),
             Slot::Home => home.into(),
+            Slot::Inbox => inbox.into(),
             Slot::Recado => binary.into(),
             Slot::Hooks => self.hook_settings(binary),
             Slot::HookTrust => self.hook_trust(binary),
@@ -124,16 +111,23 @@ impl Profile {
             argv.extend(args);
         }
 
-        let mut env: Vec<_> =
-            self.env.iter().map(|(name, template)| (name.clone(), template.fill(value))).collect();
+        let mut env: Vec<_> = plan
+            .profile_env
+            .iter()
+            .map(|(name, template)| (name.clone(), template.fill(value)))
+            .collect();
         env.push((HOME_VARIABLE.into(), home.into()));
         env.push((SESSION_VARIABLE.into(), site.session.into()));
-        Ok(Launch { argv, env, prompted: self.places_prompt(line) && prompt.is_some() })
+        Ok(Launch {
+            argv,
+            env,
+            prompted: places_prompt(line, &plan.profile_env) && prompt.is_some(),
+        })
     }
 
     /// Why a new session with these arguments would not get a prompt, and what to do, if so.
     pub fn drops_prompt(&self, args: &[String]) -> Option<&'static str> {
-        if !self.places_prompt(&self.command) {
+        if !places_prompt(&self.command, &self.env) {
             return Some(
                 "its `command` has no {prompt}; add one there, or type the prompt yourself",
             );
@@ -141,10 +135,6 @@ impl Profile {
         let cause = "an argument after `--` reads as a prompt too, and it takes only one; \
                      leave one of them out";
         Arguments::sort(args, &self.flags).has_positional.then_some(cause)
-    }
-
-    fn places_prompt(&self, line: &[Template]) -> bool {
-        line.iter().chain(self.env.values()).any(|it| it.has(Slot::Prompt))
     }
 
     /// `command` or `resume`, and the conversation to resume.
@@ -156,19 +146,10 @@ impl Profile {
             conversation => Ok((&self.resume, conversation)),
         }
     }
+}
 
-    /// The plan's mode, the profile's, or the first of the class; never a wider one.
-    fn mode_args(&self, plan: &Plan) -> Result<&[String], LaunchError> {
-        if self.modes.is_empty() {
-            return Ok(&[]);
-        }
-        let named = [&plan.mode, &self.mode].into_iter().flatten();
-        let of_class = self.modes.iter().filter(|mode| mode.class == plan.class);
-        (named.filter_map(|name| self.mode_named(name)).chain(of_class).chain(&self.modes))
-            .find(|mode| mode.class <= plan.class)
-            .map(|mode| &mode.args[..])
-            .ok_or_else(|| LaunchError::NoMode(plan.agent.clone()))
-    }
+fn places_prompt(line: &[Template], env: &BTreeMap<String, Template>) -> bool {
+    line.iter().chain(env.values()).any(|it| it.has(Slot::Prompt))
 }
 
 fn text(path: &Path) -> Result<&str, LaunchError> {

@@ -5,6 +5,7 @@
 //! | question | method | module |
 //! |---|---|---|
 //! | What do I run for this plan? | [`Profile::launch`] | `launch`, `arguments`, `template` |
+//! | What access can it be given? | [`Profile::range`], [`Profile::mode_within`] | `access` |
 //! | What do its own settings get? | [`Profile::settings`] | `install`, `attach` |
 //! | What did this hook say? | [`Profile::hear`], [`Profile::awaits_shim`] | `hooks` |
 //! | How does this hook pass a notice on? | [`Profile::continue_turn`] | `hooks` |
@@ -15,6 +16,7 @@
 //!
 //! [`built_in`] gives the `.toml` files in this folder, and [`Profile::define`] reads a user's table.
 
+mod access;
 mod arguments;
 mod attach;
 mod cells;
@@ -31,17 +33,21 @@ mod tests;
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use recado_core::{Class, spelt};
+use recado_core::Access;
 use serde::{Deserialize, Serialize};
 
+pub use access::Mode;
+pub(crate) use arguments::Arguments;
 pub use arguments::Flags;
-pub use hooks::{Heard, Hook, Payload, State};
+pub use hooks::{Heard, Hook, Payload, ReadRule, State};
 pub use install::{Install, Target};
-pub use launch::{Launch, LaunchError, Mode, Site};
+pub use launch::{Launch, LaunchError, Site};
 pub use pattern::Pattern;
 pub(crate) use screen::SHELLS;
 pub use screen::{Clue, Look, Screen, ScreenRules};
-pub use template::Template;
+pub use template::{Template, shell_word};
+
+use crate::permissions::Program;
 
 /// Profiles by name.
 pub type Profiles = BTreeMap<String, Profile>;
@@ -49,9 +55,10 @@ pub type Profiles = BTreeMap<String, Profile>;
 /// One `[agents.NAME]` table.
 ///
 /// Deserialising checks each key by itself, and lets any be missing, because a table under a
-/// built-in's name gives only what it changes. [`Profile::define`] makes a whole one.
+/// built-in's name gives only what it changes. It skips unknown keys, which a newer host may send
+/// to a guest. [`Profile::define`] makes a whole one, and refuses those.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Profile {
     /// The program and its arguments, for a new conversation.
     pub command: Vec<Template>,
@@ -61,18 +68,21 @@ pub struct Profile {
     pub attach: Vec<Template>,
     /// Variables to set for it.
     pub env: BTreeMap<String, Template>,
+    /// The machines that `env` may be sent to. Unset, only the local one.
+    pub machines: Option<Vec<String>>,
     /// What `recado install` adds to its own settings.
     pub install: Vec<Install>,
     /// Whether only an id from its hooks can be resumed. Without one it then starts afresh.
     pub names_conversations: bool,
     /// Whether it takes prompts before it has the shim. Its notices then wait for the shim.
     pub prompts_early: bool,
-    /// The class that it starts in when nothing else says.
-    #[serde(with = "spelt")]
-    pub class: Class,
-    /// The mode to start in when the plan names none that fits.
+    /// The access that the operator gives it. Unset, its own settings decide where Recado can read
+    /// them, and otherwise it counts as `prompts`.
+    #[serde(with = "optional_word")]
+    pub class: Option<Access>,
+    /// The mode that the operator has chosen for it.
     pub mode: Option<String>,
-    /// Its permission modes. The first of each class is that class's default.
+    /// Its permission modes. The first with each access is the default for that.
     pub modes: Vec<Mode>,
     /// How to read the arguments that the operator gives it.
     pub flags: Flags,
@@ -93,9 +103,12 @@ pub struct Profile {
 /// Why a table is not a profile.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ProfileError {
-    /// A key is unknown, or its value is wrong.
+    /// A key's value is wrong.
     #[error("{0}")]
     Key(String),
+    /// The key at the end of this path is none of these.
+    #[error("unknown field `{}`, expected one of `{}`", .0.last().map_or("", String::as_str), .1.join("`, `"))]
+    Unknown(Vec<String>, Vec<String>),
     /// There is nothing to run.
     #[error("`command` is missing; write one like [\"my-agent\", \"{{prompt}}\"]")]
     NoCommand,
@@ -115,6 +128,11 @@ pub fn built_in() -> Profiles {
     BUILT_IN.clone()
 }
 
+/// The built-in profile of a program.
+pub(crate) fn of_program(program: Program) -> &'static Profile {
+    &BUILT_IN[program.name()]
+}
+
 static BUILT_IN: LazyLock<Profiles> = LazyLock::new(|| {
     [
         ("claude", include_str!("claude.toml")),
@@ -132,10 +150,11 @@ impl Profile {
         let mut whole = BUILT_IN.get(name).map_or_else(toml::Table::new, |profile| {
             toml::Table::try_from(profile).expect("a profile is a table")
         });
-        overlay(&mut whole, table);
+        overlay(&mut whole, table.clone());
         let profile: Self = whole.try_into().map_err(|error: toml::de::Error| {
             ProfileError::Key(error.to_string().trim_end().replace('\n', " "))
         })?;
+        find_unknown(&table.into(), &serde_json::json!(profile), &mut Vec::new())?;
         profile.check()?;
         Ok(profile)
     }
@@ -152,7 +171,9 @@ impl Profile {
         }
         let Some(name) = &self.mode else { return Ok(()) };
         match self.mode_named(name) {
-            Some(mode) if mode.class > self.class => Err(ProfileError::WideMode(name.clone())),
+            Some(mode) if mode.class > self.class.unwrap_or_default() => {
+                Err(ProfileError::WideMode(name.clone()))
+            }
             Some(_) => Ok(()),
             None => {
                 let known: Vec<_> = self.modes.iter().map(|mode| mode.name.as_str()).collect();
@@ -161,16 +182,51 @@ impl Profile {
         }
     }
 
-    fn mode_named(&self, name: &str) -> Option<&Mode> {
+    pub(crate) fn mode_named(&self, name: &str) -> Option<&Mode> {
         self.modes.iter().find(|mode| mode.name == name)
     }
 }
 
-fn overlay(base: &mut toml::Table, changes: toml::Table) {
+/// Finds a key that was `written`, and has left no trace in what was `read` from it.
+fn find_unknown(
+    written: &toml::Value,
+    read: &serde_json::Value,
+    path: &mut Vec<String>,
+) -> Result<(), ProfileError> {
+    for (key, value) in written.as_table().into_iter().flatten() {
+        path.push(key.clone());
+        let Some(read) = read.get(key) else {
+            let known = read.as_object().into_iter().flat_map(|table| table.keys().cloned());
+            return Err(ProfileError::Unknown(path.clone(), known.collect()));
+        };
+        find_unknown(value, read, path)?;
+        path.pop();
+    }
+    let mut items = written.as_array().into_iter().flatten().enumerate();
+    items.try_for_each(|(index, item)| find_unknown(item, &read[index], path))
+}
+
+/// Merges `changes` into `base`: tables merge, and any other value replaces.
+pub(crate) fn overlay(base: &mut toml::Table, changes: toml::Table) {
     for (key, change) in changes {
         match (base.get_mut(&key), change) {
             (Some(toml::Value::Table(base)), toml::Value::Table(changes)) => overlay(base, changes),
             (_, change) => drop(base.insert(key, change)),
         }
+    }
+}
+
+/// For `#[serde(with = "...")]`: an optional [`Access`] as its word.
+pub(crate) mod optional_word {
+    use recado_core::Access;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+    pub fn serialize<S: Serializer>(access: &Option<Access>, to: S) -> Result<S::Ok, S::Error> {
+        access.map(Access::as_str).serialize(to)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Access>, D::Error> {
+        let word = Option::<String>::deserialize(from)?;
+        word.map(|word| word.parse().map_err(de::Error::custom)).transpose()
     }
 }

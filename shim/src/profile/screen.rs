@@ -56,7 +56,7 @@ impl Look {
 
 /// How to read an agent's pane.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct ScreenRules {
     /// Matches the marker that begins the prompt, up to where typing starts.
     pub prompt: Option<Pattern>,
@@ -78,7 +78,7 @@ pub struct ScreenRules {
 
 /// Something to see on a pane. All that is given has to hold.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default)]
 pub struct Clue {
     /// Matches the pane's title.
     pub title: Option<Pattern>,

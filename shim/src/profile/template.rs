@@ -32,6 +32,7 @@ pub(super) enum Slot {
     Session,
     Name,
     Home,
+    Inbox,
     Recado,
     Hooks,
     HookTrust,
@@ -40,12 +41,13 @@ pub(super) enum Slot {
     Args,
 }
 
-const SLOTS: [(&str, Slot); 11] = [
+const SLOTS: [(&str, Slot); 12] = [
     ("prompt", Slot::Prompt),
     ("conversation", Slot::Conversation),
     ("session", Slot::Session),
     ("name", Slot::Name),
     ("home", Slot::Home),
+    ("inbox", Slot::Inbox),
     ("recado", Slot::Recado),
     ("hooks", Slot::Hooks),
     ("hook_trust", Slot::HookTrust),
@@ -104,7 +106,7 @@ impl Quoting {
 }
 
 /// `text` as one word of a shell line.
-pub(super) fn shell_word(text: &str) -> String {
+pub fn shell_word(text: &str) -> String {
     let plain = |c: char| c.is_ascii_alphanumeric() || "/._-".contains(c);
     if !text.is_empty() && text.chars().all(plain) {
         return text.into();

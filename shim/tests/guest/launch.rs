@@ -2,9 +2,10 @@
 
 use std::fs;
 
+use recado_core::wire::ProjectFile::Absent;
 use recado_core::wire::{Order, ProjectFile, Report};
 use recado_core::{MessageId, SessionId};
-use recado_shim::guest::{self, Place, Plan};
+use recado_shim::guest::{self, Inherit, Place, Plan};
 use recado_shim::os::Process;
 
 use crate::rig::{ONE, Rig, TWO, has, pane, until, written};
@@ -37,7 +38,8 @@ fn arguments_and_variables_arrive_as_they_are() {
         ("TMUX_PANE", "%99"),
         ("RECADO_SESSION", "other"),
     ];
-    plan.env = given.map(|(name, value)| (name.into(), value.into())).into();
+    plan.shell = Some(given.map(|(name, value)| (name.into(), value.into())).into());
+    plan.inherit = Inherit::Shell;
     rig.launch(ONE, &plan);
 
     let variables = written(rig.desk(ONE).join("variables"), "KEY=s3cret\n");
@@ -177,7 +179,7 @@ fn the_project_file_comes_before_the_first_sign_of_life() {
         rig.launch(id, &plan);
         rig.report(id, |report| {
             (!matches!(report, Report::Placed { .. }))
-                .then(|| assert_eq!(report, Report::Project(expected)))
+                .then(|| assert_eq!(report, Report::Project([expected, Absent, Absent, Absent])))
         });
     }
 }

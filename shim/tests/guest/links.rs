@@ -19,7 +19,7 @@ fn script(rig: &Rig, link: u64) -> Wire {
     let role = Role::Command { terminal: false };
     script.send(&ShimToGuest::Hello { version: wire::VERSION, role, link });
     let welcome = script.next().unwrap();
-    assert!(matches!(wire::decode(&welcome).unwrap(), GuestToShim::Welcome { folder: None, .. }));
+    assert!(matches!(wire::decode(&welcome).unwrap(), GuestToShim::Welcome { .. }));
     script
 }
 

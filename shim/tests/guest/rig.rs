@@ -14,7 +14,6 @@ use recado_shim::frames;
 use recado_shim::guest::{self, Place, Plan, Settings};
 use recado_shim::home::Home;
 use recado_shim::profile::{self, Profile};
-use serde::Serialize;
 use tempfile::TempDir;
 
 pub const ONE: SessionId = SessionId(1);
@@ -58,7 +57,7 @@ impl Wire {
         Self(stream)
     }
 
-    pub fn send(&mut self, frame: &impl Serialize) {
+    pub fn send(&mut self, frame: &impl wire::Encodable) {
         self.0.write_all(&frames::encode(frame).unwrap()).unwrap();
     }
 

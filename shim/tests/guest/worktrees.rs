@@ -26,7 +26,7 @@ fn delegate(rig: &mut Rig, id: SessionId, source: &str) {
 
 fn placed(rig: &mut Rig, id: SessionId) -> (String, Option<String>, bool) {
     rig.report(id, |report| match report {
-        Report::Placed { folder, branch, left_behind } => {
+        Report::Placed { folder, branch, left_behind, .. } => {
             Some((folder.into(), branch.map(String::from), left_behind))
         }
         _ => panic!("{report:?} came first"),

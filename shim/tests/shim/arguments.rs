@@ -1,12 +1,10 @@
 //! From a tool's arguments to the call on the wire.
 
-use std::fs;
-
 use recado_core::limits::{FRAME_BYTES, TEXT_BYTES};
-use recado_core::{Call, Checkout, Delegation, Files, Span, Verdict};
+use recado_core::{Access, Call, Delegation, Files, Span, Verdict};
 use serde_json::{Value, json};
 
-use crate::stage::{Stage, call_line};
+use crate::stage::Stage;
 
 fn files(paths: &[&'static str]) -> Files<'static> {
     paths.iter().copied().collect()
@@ -43,7 +41,7 @@ fn every_argument_of_every_tool_reaches_its_field() {
             "delegate",
             json!({
                 "title": "t", "brief": "b", "contract": "c", "scope": ["s", "z"], "tool": "codex",
-                "worktree": false, "workspace": "lab", "folder": "/w", "files": ["f"],
+                "worktree": false, "workspace": "lab", "folder": "/w", "access": "Read-Only", "files": ["f"],
                 "nickname": "n",
             }),
             Call::Delegate(Delegation {
@@ -55,6 +53,8 @@ fn every_argument_of_every_tool_reaches_its_field() {
                 worktree: Some(false),
                 machine: Some("lab"),
                 folder: Some("/w"),
+                access: Some(Access::ReadOnly),
+                context: Default::default(),
                 files: f(),
                 nickname: Some("n"),
             }),
@@ -188,40 +188,4 @@ fn wrong_arguments_are_refused_by_name_and_nothing_is_sent() {
 fn a_text_over_the_limit_goes_to_the_host_to_be_refused_on_the_record() {
     let text = &"\u{1}".repeat(TEXT_BYTES + 1);
     assert_calls([("report", json!({"text": text}), Call::Report { text, exchange: None })]);
-}
-
-#[test]
-fn a_delivery_carries_the_checkout_and_is_not_overtaken() {
-    let stage = Stage::new();
-    let folder = stage.path("repository");
-    fs::create_dir(&folder).unwrap();
-    let git = |args: &str| {
-        let mut git = stage.program("git");
-        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.org"]);
-        let output = git.args(args.split(' ')).current_dir(&folder).output().unwrap();
-        assert!(output.status.success(), "{output:?}");
-        String::from_utf8(output.stdout).unwrap()
-    };
-    let guest = stage.guest();
-    let mut agent = stage.agent();
-    let link = guest.welcome(Some(&folder));
-    let mut deliver = || {
-        let delivery = call_line(1, "deliver", json!({"summary": "done"}));
-        agent.write(delivery + &call_line(2, "list_delegations", json!({})));
-        let Call::Deliver { checkout, .. } = link.serve("{}") else { panic!("it was overtaken") };
-        assert_eq!(link.serve("{}"), Call::ListDelegations);
-        assert_eq!([agent.result(), agent.result()], ["{}", "{}"]);
-        checkout
-    };
-
-    assert_eq!(deliver(), None, "no repository");
-    git("init -b topic");
-    assert_eq!(deliver(), None, "no commit");
-    git("commit --allow-empty -m first");
-    let head = git("rev-parse HEAD");
-    let clean = Checkout { branch: Some("topic"), head: head.trim(), dirty: false };
-    assert_eq!(deliver(), Some(clean));
-    fs::write(folder.join("new"), "").unwrap();
-    git("checkout --detach");
-    assert_eq!(deliver(), Some(Checkout { branch: None, dirty: true, ..clean }));
 }

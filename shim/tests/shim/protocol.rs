@@ -270,7 +270,7 @@ fn piped_sends_are_carried_out_in_order_and_answered_before_the_exit() {
 
     for start in [&through_files as &dyn Fn() -> Process, &through_pipes] {
         let mut shim = start();
-        let link = guest.welcome(None);
+        let link = guest.welcome();
         for n in 0..300 {
             let call = link.serve("{}");
             assert!(matches!(call, Call::SendMessage { text, .. } if text == n.to_string()));
@@ -300,7 +300,7 @@ fn a_piped_request_is_sent_before_it_is_abandoned() {
     let stage = Stage::new();
     let guest = stage.guest();
     let shim = stage.feed(&["mcp"], call_line(1, "request", json!({"to": "api", "text": "hi"})));
-    let link = guest.welcome(None);
+    let link = guest.welcome();
     let (files, timeout) = (Default::default(), Span::seconds(50));
     assert_eq!(link.request().call, Call::Request { to: "api", text: "hi", files, timeout });
     assert!(shim.finish().stdout.contains("outcome_unknown"));

@@ -12,7 +12,7 @@ fn a_call_waits_for_a_guest_that_starts_later() {
     let mut agent = stage.agent();
     agent.call("report", json!({"text": "hi"}));
     agent.ask("ping", json!({}));
-    let link = stage.guest().welcome(None);
+    let link = stage.guest().welcome();
     let request = link.request();
     assert!(!request.again);
     assert_eq!(request.call, Call::Report { text: "hi", exchange: None });
@@ -23,7 +23,7 @@ fn unanswered_calls_and_confirmations_are_repeated_in_order_under_their_ids() {
     let stage = Stage::new();
     let guest = stage.guest();
     let mut agent = stage.agent();
-    let old = guest.welcome(None);
+    let old = guest.welcome();
     agent.call("read_inbox", json!({}));
     old.serve_with(Answer { json: "{}", unread: batch(&[1]), ..Answer::default() });
     agent.result();
@@ -33,7 +33,7 @@ fn unanswered_calls_and_confirmations_are_repeated_in_order_under_their_ids() {
 
     // This guest has no host either.
     drop(guest.accept());
-    let new = guest.welcome(None);
+    let new = guest.welcome();
     assert_eq!(new.hello(), hello);
     for first in sent {
         let second = new.request();
@@ -63,7 +63,7 @@ fn a_rejection_refuses_the_call_and_the_next_one_tries_again() {
         assert_eq!(agent.refusal(), ("no_identity".into(), message.into()));
     }
     agent.call("list_delegations", json!({}));
-    assert_eq!(guest.welcome(None).serve("{}"), Call::ListDelegations);
+    assert_eq!(guest.welcome().serve("{}"), Call::ListDelegations);
     assert_eq!(agent.result(), "{}");
 }
 
@@ -94,6 +94,6 @@ fn a_call_that_is_given_up_says_whether_it_may_have_happened_and_is_not_repeated
     for (stage, mut agent) in [(stage, sender), (deserted, early)] {
         let guest = stage.guest();
         agent.call("list_delegations", json!({}));
-        assert_eq!(guest.welcome(None).serve("{}"), Call::ListDelegations);
+        assert_eq!(guest.welcome().serve("{}"), Call::ListDelegations);
     }
 }

@@ -22,7 +22,7 @@ fn it_sends_text_that_begins_with_a_dash_and_files_by_absolute_path() {
             "--file=~/c",
             "--notify-when-idle",
         ]);
-        let link = guest.welcome(None);
+        let link = guest.welcome();
         assert_eq!(link.hello().0, Role::Command { terminal: false });
         let files = [file.to_str().unwrap(), "~/c"].into();
         let call = Call::SendMessage { to: "@api", text, files, notify_when_idle: true };
@@ -37,7 +37,7 @@ fn a_dash_reads_standard_input_byte_for_byte() {
     let stage = Stage::new();
     let guest = stage.guest();
     let send = stage.feed(&["send", "api", "-", "--json"], " two\r\nlines\n");
-    let call = guest.welcome(None).serve(QUEUED);
+    let call = guest.welcome().serve(QUEUED);
     assert!(matches!(call, Call::SendMessage { text: " two\r\nlines\n", .. }), "{call:?}");
     assert_eq!(send.finish().stdout.trim_end(), QUEUED);
 }
@@ -61,7 +61,7 @@ fn a_key_gives_every_try_the_same_call_id() {
     let guest = stage.guest();
     let call_id = |key: &[&str]| {
         let _send = stage.spawn(&[&["send", "api", "hi"], key].concat());
-        let link = guest.welcome(None);
+        let link = guest.welcome();
         let request = link.request();
         (link.hello().1, request.number, request.again)
     };
@@ -76,7 +76,7 @@ fn a_held_message_is_not_called_sent() {
     let stage = Stage::new();
     let guest = stage.guest();
     let send = stage.spawn(&["send", "api", "hi"]);
-    guest.welcome(None).serve(r#"{"message_id":"abc","status":"held","held":true}"#);
+    guest.welcome().serve(r#"{"message_id":"abc","status":"held","held":true}"#);
     assert!(send.finish().stdout.contains("held until the operator approves"));
 }
 
@@ -86,7 +86,7 @@ fn a_refusal_fails_with_its_cause_made_safe_for_the_terminal() {
     let guest = stage.guest();
     let send = stage.spawn(&["send", "api", "hi"]);
     let json = r#"{"error":"not_found","message":"no \u001b[2J here"}"#;
-    guest.welcome(None).serve_with(Answer { json, refused: true, ..Answer::default() });
+    guest.welcome().serve_with(Answer { json, refused: true, ..Answer::default() });
     let finished = send.finish();
     assert_eq!((finished.code, &*finished.stdout), (1, ""));
     assert_eq!(finished.stderr, "recado-shim: not_found: no \\u{1b}[2J here\n");

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -94,7 +94,7 @@ impl Stage {
     /// A shim with its link open.
     pub fn connected(&self) -> (Agent, Link) {
         let guest = self.guest();
-        (self.agent(), guest.welcome(None))
+        (self.agent(), guest.welcome())
     }
 }
 
@@ -153,10 +153,9 @@ impl Guest {
         Link { stream, first }
     }
 
-    pub fn welcome(&self, folder: Option<&Path>) -> Link {
+    pub fn welcome(&self) -> Link {
         let link = self.accept();
-        let folder = folder.map(|folder| folder.to_str().unwrap());
-        link.send(&GuestToShim::Welcome { version: wire::VERSION, folder });
+        link.send(&GuestToShim::Welcome { version: wire::VERSION });
         link
     }
 }

@@ -24,7 +24,7 @@ fn it_shows_the_hosts_answer_to_programs_and_to_people() {
     });
     let run = |args| {
         let command = stage.spawn(args);
-        assert_eq!(guest.welcome(None).serve(&status.to_string()), Call::Status);
+        assert_eq!(guest.welcome().serve(&status.to_string()), Call::Status);
         command.finish()
     };
     assert_eq!(run(&["status", "--json"]).json(), status);

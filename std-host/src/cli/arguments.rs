@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgGroup, Args, Parser, Subcommand};
 use recado_core::Name;
 
 use super::moment::moment;
@@ -122,14 +122,7 @@ pub enum Operation {
         nickname: Option<String>,
     },
     /// Start an ended session again, in its own conversation
-    Resume {
-        /// A name or an id
-        #[arg(required_unless_present = "all", conflicts_with = "all")]
-        session: Option<String>,
-        /// Every session that was lost with its machine or its tmux server
-        #[arg(long)]
-        all: bool,
-    },
+    Resume(Resume),
     /// End a session and put it away; it stays readable
     Archive {
         /// A name or an id
@@ -140,11 +133,11 @@ pub enum Operation {
         /// A name or an id
         session: String,
     },
-    /// Change one message setting for one session
+    /// Change one message setting for one session, or say what access it has
     Set {
         /// A name or an id
         session: String,
-        /// inbound, send, list, isolate_machines, screening, hold_expiry or renotify_after
+        /// inbound, send, list, isolate_machines, screening, hold_expiry, renotify_after or class
         key: String,
         /// The value; `unset` clears it
         value: String,
@@ -308,4 +301,23 @@ mod tests {
         assert!(json("recado run claude --json -- -p") && json("recado answer 1a2b3c -x --json"));
         assert!(!json("recado run claude -- --json"));
     }
+}
+
+#[derive(Debug, Args)]
+#[command(group(ArgGroup::new("which").required(true).args(["session", "all", "outdated"])))]
+pub struct Resume {
+    /// A name or an id
+    pub session: Option<String>,
+    /// Every session that was lost with its machine or its tmux server
+    #[arg(long)]
+    pub all: bool,
+    /// Every session that still runs an older Recado's shim; its agent is ended first
+    #[arg(long)]
+    pub outdated: bool,
+    /// The folder to work in from now on, if it has moved
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["all", "outdated"])]
+    pub dir: Option<PathBuf>,
+    /// Use this shell's API keys and tokens, even where the session had others
+    #[arg(long)]
+    pub new_credentials: bool,
 }

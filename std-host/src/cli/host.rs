@@ -11,7 +11,7 @@ use recado_shim::home::Home;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::output::{Output, plain, rows, warn};
+use super::output::{Output, address, plain, rows, warn};
 use super::table::{Column, table};
 use crate::operator::{Client, Command, guard};
 use crate::{console, daemon, scanner};
@@ -75,10 +75,22 @@ pub fn restart(home: &Home, out: Output) -> Result<()> {
     guard(home, process::id())?;
     daemon::stop_host(home)?;
     daemon::stop_guest(home)?;
-    let state = await_guest(&mut connect(home)?, RECONNECT)?;
+    let mut host = connect(home)?;
+    let mut state = await_guest(&mut host, RECONNECT)?;
     let folder = home.path().display();
     ensure!(state["guest"] != false, "the guest did not start; see guest.log in {folder}");
-    out.result(&state, |it| format!("The host runs as process {}.", it["pid"]))
+    let sessions = host.call(&Command::Sessions { all: false })?;
+    let outdated = rows(&sessions).iter().filter(|row| row["outdated"] == true);
+    state["outdated"] = outdated.map(address).collect();
+    out.result(&state, |it| match plain(&it["outdated"]) {
+        names if names.is_empty() => format!("The host runs as process {}.", it["pid"]),
+        names => format!(
+            "The host runs as process {}.\nThese agents still run the older shim, and have no Recado \
+             tools until they are restarted: {names}.\n`recado resume --outdated` ends them, and \
+             brings each back in its conversation.",
+            it["pid"]
+        ),
+    })
 }
 
 /// Gives the local guest this long to connect, and then the host's state.

@@ -116,7 +116,7 @@ fn operate(operation: Operation, home: &Home, out: Output) -> Result<()> {
     let host = &mut host::connect(home)?;
     // A new host knows which sessions live only once its guest has called the roll.
     let patience = match operation {
-        Operation::Attach { .. } | Operation::Resume { .. } | Operation::Gc => Some(RECONNECT),
+        Operation::Attach { .. } | Operation::Resume(_) | Operation::Gc => Some(RECONNECT),
         Operation::Sessions { .. } | Operation::Machines if starts_host => Some(RECONNECT_GRACE),
         _ => None,
     };
@@ -128,7 +128,7 @@ fn operate(operation: Operation, home: &Home, out: Output) -> Result<()> {
         Operation::Attach { session, .. } => sessions::attach(host, home, session, out),
         Operation::Sessions { all } => sessions::list(host, all, out),
         Operation::Name { session, nickname } => sessions::name(host, session, nickname, out),
-        Operation::Resume { session, .. } => sessions::resume(host, session, out),
+        Operation::Resume(typed) => sessions::resume(host, typed, out),
         Operation::Archive { session } => sessions::archive(host, session, out),
         Operation::Restore { session } => sessions::restore(host, session, out),
         Operation::Set { session, key, value } => sessions::set(host, session, key, value, out),

@@ -17,7 +17,7 @@ use super::arguments;
 use super::host::STEP;
 use super::output::{Output, address, plain, rows};
 use super::table::{Column, table};
-use crate::operator::{Client, Command, Run};
+use crate::operator::{self, Client, Command, Resume, Run, Shell};
 use crate::settings::LOCAL;
 
 pub fn run(host: &mut Client, home: &Home, typed: arguments::Run, out: Output) -> Result<()> {
@@ -65,7 +65,13 @@ pub fn attach(host: &mut Client, home: &Home, session: Option<String>, out: Outp
         window_on(host, &session)?;
     }
     if session["state"] == "ended" || session["state"] == "archived" {
-        host.call(&Command::Resume { session: Some(plain(&session["session_id"])) })?;
+        let (session, shell) = (Some(plain(&session["session_id"])), Shell::own());
+        host.call(&Command::Resume(Resume {
+            session,
+            attaching: true,
+            shell,
+            ..Resume::default()
+        }))?;
     }
     show(host, home, session)
 }
@@ -177,12 +183,24 @@ pub fn name(
     out.result(&session, |it| format!("Session {} is {}.", plain(&it["session_id"]), address(it)))
 }
 
-pub fn resume(host: &mut Client, session: Option<String>, out: Output) -> Result<()> {
-    let none = "No session was lost. `recado resume NAME` resumes one that has ended.";
+pub fn resume(host: &mut Client, typed: arguments::Resume, out: Output) -> Result<()> {
+    let arguments::Resume { session, outdated, dir, new_credentials, .. } = typed;
+    let none = match outdated {
+        true => "No session runs an older Recado's shim.",
+        false => "No session was lost. `recado resume NAME` resumes one that has ended.",
+    };
     let before = session.clone().map(|session| host.call(&Command::Session { session }));
+    let before = before.transpose()?.unwrap_or_default();
     // Only a session that runs is said to have a shim, or to lack one.
-    let ran = before.transpose()?.is_some_and(|row| !row["shim"].is_null());
-    out.list(&host.call(&Command::Resume { session })?, none, |rows| {
+    let ran = !before["shim"].is_null();
+    ensure!(!ran || dir.is_none(), "{} is running; exit its agent first", address(&before));
+    let folder = match dir {
+        Some(typed) if before["machine"] == LOCAL => Some(operator::folder(&typed)?),
+        elsewhere => elsewhere,
+    };
+    let shell = Shell { new_credentials, ..Shell::own() };
+    let resume = Resume { session, outdated, folder, attaching: ran, shell };
+    out.list(&host.call(&Command::Resume(resume))?, none, |rows| {
         let names = rows.iter().map(address).collect::<Vec<_>>().join(", ");
         if ran { format!("{names} is running already.") } else { format!("Resumed {names}.") }
     })

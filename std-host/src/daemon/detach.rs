@@ -18,6 +18,23 @@ use crate::settings::Settings;
 /// Variables that describe where the starter happened to be.
 const PLACE_VARIABLES: [&str; 5] = [SESSION_VARIABLE, "TMUX", "TMUX_PANE", "PWD", "OLDPWD"];
 
+/// The variables that the local guest keeps, with those that begin with one of the prefixes.
+const COMMON_VARIABLES: [&str; 12] = [
+    "HOME",
+    "LANG",
+    "LANGUAGE",
+    "LD_LIBRARY_PATH",
+    "LOGNAME",
+    "NODE_EXTRA_CA_CERTS",
+    "PATH",
+    "SHELL",
+    "TERM",
+    "TMPDIR",
+    "TZ",
+    "USER",
+];
+const COMMON_PREFIXES: [&str; 5] = ["LC_", "RECADO_", "SSL_CERT_", "TERMINFO", "XDG_"];
+
 /// What is started detached.
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Role {
@@ -66,7 +83,23 @@ pub fn detach(home: &Home, role: Role) -> Result<u32> {
             command.env_remove(name);
         }
     }
+    if matches!(role, Role::Guest) {
+        // It and its tmux server serve every session, so they keep nothing of one shell's accounts.
+        let names = env::vars_os().map(|(name, _)| name);
+        names
+            .filter(|name| !is_for_all_sessions(&name.to_string_lossy()))
+            .for_each(|name| _ = command.env_remove(name));
+    }
     Ok(command.current_dir("/").spawn()?.id())
+}
+
+/// Whether a variable describes the user and the machine, and not one shell.
+fn is_for_all_sessions(name: &str) -> bool {
+    let is_proxy = name.to_lowercase().ends_with("_proxy");
+    let has_password = || env::var(name).is_ok_and(|value| value.contains('@'));
+    COMMON_VARIABLES.contains(&name)
+        || COMMON_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || is_proxy && !has_password()
 }
 
 /// A command line that runs one of the operator's, in the Recado folder, with no terminal. It stays

@@ -72,10 +72,7 @@ impl Engine<'_> {
             }
             Command::Archive { session } => self.manage(session, Input::Archive)?,
             Command::Restore { session } => self.manage(session, Input::Restore)?,
-            Command::Resume { session: Some(session) } => {
-                return self.resume(session, responder).map(|()| None);
-            }
-            Command::Resume { session: None } => self.resume_lost()?,
+            Command::Resume(resume) => return self.resume(resume, responder).map(|()| None),
             Command::Set { session, key, value } => self.set(session, key, value)?,
             Command::Delegations { session } => self.delegations(session.as_deref())?,
             Command::Show { id } => self.show(id)?,
@@ -136,9 +133,16 @@ impl Engine<'_> {
 
     fn set(&mut self, address: &str, key: &str, value: &str) -> Met<Value> {
         let id = self.resolve(address)?;
+        let invalid = |cause: String| Failure::new(Code::Invalid, cause);
+        if key.trim().eq_ignore_ascii_case("class") {
+            let access = value.parse().map_err(|error| invalid(format!("class: {error}")))?;
+            self.demand(Input::SetAccess(id, access))?;
+            return Ok(
+                json!({ "settings": { "class": { "value": access.as_str(), "source": "session" } } }),
+            );
+        }
         let mut policy = self.broker.session(id).map(|session| session.policy).unwrap_or_default();
-        settings::set(&mut policy, key, value)
-            .map_err(|mistake| Failure::new(Code::Invalid, mistake.to_string()))?;
+        settings::set(&mut policy, key, value).map_err(|mistake| invalid(mistake.to_string()))?;
         self.demand(Input::Set(id, policy))?;
         Ok(json!({ "settings": self.view().settings_of(id.into()) }))
     }

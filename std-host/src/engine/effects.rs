@@ -3,7 +3,6 @@
 use recado_core::wire::{self, Answer, Caller, Ending, HostToGuest, Order, Overflow, Report};
 use recado_core::{CallId, Incoming, MachineId, Notice, Reply, SessionId};
 use recado_shim::frames;
-use serde::Serialize;
 
 use super::Engine;
 use super::actions::Action;
@@ -106,7 +105,7 @@ impl Engine<'_> {
     }
 
     /// Queues a frame on a machine's link, or another host's, if there is one.
-    pub(super) fn queue_frame(&mut self, machine: MachineId, frame: &impl Serialize) {
+    pub(super) fn queue_frame(&mut self, machine: MachineId, frame: &impl wire::Encodable) {
         let Some(link) = self.links.get(&machine) else { return };
         match (frames::encode(frame), self.actions.last_mut()) {
             // So that a commit's frames leave in one write.

@@ -55,7 +55,11 @@ impl Engine<'_> {
                     (details.snippet, details.survey) =
                         (verdict.snippet.clone(), Some(survey.clone()));
                 })?;
-                let verdict = Screened { flagged: verdict.flagged, hidden_path: survey.hidden };
+                let verdict = Screened {
+                    flagged: verdict.flagged,
+                    hidden_path: survey.hidden,
+                    secret: false,
+                };
                 self.tell(Input::Screened(to, id, verdict))
             }
             Ok(Done::Spooled) => self.tell(Input::Copied(to, id)),

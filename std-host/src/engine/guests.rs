@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::Engine;
 use super::actions::Action;
+use super::reports::Joining;
 use crate::machines::{Link, Received};
 use crate::operator::Failure;
 use crate::store::Result;
@@ -88,14 +89,14 @@ impl Engine<'_> {
             }
             GuestToHost::RollCalled => self.tell(Input::RollCalled(machine)),
             GuestToHost::Report(session, report) => self.report(machine, session, report, hearsay),
-            GuestToHost::Join { token, agent, folder, conversation } => {
-                let joined =
-                    match self.join(machine, token, agent, folder, conversation, hearsay)? {
-                        Ok(session) => Ok(session),
-                        Err(refusal) => {
-                            Err(self.view().failure(Party::Script(machine), None, refusal)?.message)
-                        }
-                    };
+            GuestToHost::Join { token, agent, folder, conversation, access } => {
+                let joining = Joining { token, agent, folder, conversation, access };
+                let joined = match self.join(machine, joining, hearsay)? {
+                    Ok(session) => Ok(session),
+                    Err(refusal) => {
+                        Err(self.view().failure(Party::Script(machine), None, refusal)?.message)
+                    }
+                };
                 self.send(
                     machine,
                     &HostToGuest::Joined(token, joined.as_ref().copied().map_err(String::as_str)),

@@ -1,12 +1,13 @@
 //! The plan for starting a session: which agent, where, and with what prompt.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use recado_core::{Class, Delegation, Envelope, Notice, SessionId};
-use recado_shim::guest::{BRANCH_PREFIX, Place, Plan, Resume};
+use recado_core::{Delegation, Envelope, MachineId, Notice, SessionId};
+use recado_shim::guest::{BRANCH_PREFIX, Inherit, Place, Plan, Resume};
 
 use super::Engine;
 use super::ledger::Ledger;
+use crate::operator::Shell;
 use crate::store::{Dossier, Result};
 
 /// Writes the dossier of the delegate that a brief goes to.
@@ -21,7 +22,7 @@ pub fn plan_delegate(ledger: &Ledger, brief: &Envelope, delegation: &Delegation<
     let dossier = Dossier {
         title: Some(delegation.title.to_owned()),
         place: place(delegation, asker.real_folder().filter(|_| beside), delegate),
-        // A mode is a word of one agent's. The guest uses it only if it is within the delegate's class.
+        // A mode is a word of one agent's. The guest uses it only if it is within the delegate's access.
         mode: asker.mode.filter(|_| agent == asker.agent),
         agent,
         ..Dossier::default()
@@ -31,10 +32,7 @@ pub fn plan_delegate(ledger: &Ledger, brief: &Envelope, delegation: &Delegation<
 
 /// Where a delegate works. `beside` is its asker's folder, if that is on the same machine.
 fn place(delegation: &Delegation<'_>, beside: Option<&str>, delegate: SessionId) -> Place {
-    let named = delegation.folder.map(|folder| match beside {
-        Some(base) if !folder.starts_with('~') => Path::new(base).join(folder),
-        _ => PathBuf::from(folder),
-    });
+    let named = delegation.named_folder().map(PathBuf::from);
     let worktree = delegation.worktree.unwrap_or(named.is_none());
     match named.or(beside.map(PathBuf::from)) {
         Some(source) if worktree => {
@@ -70,19 +68,41 @@ impl Engine<'_> {
             }
             None => (notice.map(|_| Notice::TEXT.to_owned()), notice),
         };
-        let allowed = self.ledger.settings.agent_class(&dossier.agent).unwrap_or(Class::Prompts);
+        let machine = session.map_or(MachineId::LOCAL, |session| session.machine);
+        let asker = session.and_then(|session| session.parent);
+        let inherit = match asker {
+            Some(asker) if self.ledger.store.locate(asker.into())?.1 == machine => {
+                Inherit::Asker(asker)
+            }
+            None if machine == MachineId::LOCAL => Inherit::Shell,
+            _ => Inherit::Machine,
+        };
+        let shell = self.shell_of(id);
+        let profile = self.ledger.settings.agent(&dossier.agent).map(|(_, profile)| profile);
+        let machine_name = self.ledger.store.machine_name(machine);
         let plan = Plan {
             name: session.map(|session| session.label().to_string()).unwrap_or_default(),
             agent: dossier.agent,
             place: folder.map_or(dossier.place, Place::Folder),
-            by_operator: !delegate,
             prompt,
             resume: dossier.ran.then_some(Resume { conversation: dossier.conversation }),
-            class: session.map_or(Class::Prompts, |session| session.launch_class(allowed)),
+            delegate,
+            access: session.map(|session| session.access).filter(|_| delegate || dossier.ran),
             mode: dossier.mode,
             args: dossier.args,
-            env: self.environment(id),
+            inherit,
+            // The operator's variables stay on the operator's machine.
+            shell: shell.filter(|_| machine == MachineId::LOCAL).map(|shell| shell.env.clone()),
+            new_credentials: shell.is_some_and(|shell| shell.new_credentials),
+            profile_env: profile.map(|profile| profile.env_on(machine_name)).unwrap_or_default(),
         };
         Ok((plan, notice))
+    }
+
+    /// The shell of the `run` or `resume` that waits for a session.
+    fn shell_of(&self, id: SessionId) -> Option<&Shell> {
+        let run = self.waiting.runs.iter().find(|it| it.session == id).map(|it| &it.shell);
+        let mut resumes = self.waiting.resumes.iter();
+        run.or_else(|| resumes.rfind(|it| it.sessions.contains(&id)).map(|it| &it.shell))
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use recado_core::hosts::{Crossing, Tidings};
 use recado_core::wire::{Caller, Order};
 use recado_core::{
-    Body, Call, CallId, Class, Digest, Effect, Envelope, Exchange, Lookup, MachineId, MessageId,
-    Need, Notice, Party, Prefix, Reply, Route, Session, SessionId, Time, World,
+    AgentRange, Body, Call, CallId, Digest, Effect, Envelope, Exchange, Hold, Lookup, MachineId,
+    MessageId, Need, Notice, Party, Prefix, Reply, Route, Session, SessionId, Time, World,
 };
 
 use super::{Mirrors, launch};
@@ -138,6 +138,7 @@ impl World for Ledger {
                 return self.attempt(|it| it.store.forget_contact(from, to));
             }
             Effect::Trust(from, to) => return self.attempt(|it| it.store.trust(from, to)),
+            Effect::Allow(brief, hold) => return self.attempt(|it| it.store.allow(brief, hold)),
             Effect::Row(row) => {
                 let text = self.attempt(|it| {
                     let entry = wording::entry(&it.store, &it.scanner, it.now, row)?;
@@ -202,8 +203,22 @@ impl World for Ledger {
         self.store.is_full()
     }
 
-    fn agent_class(&mut self, asker: SessionId, agent: Option<&str>) -> Option<Class> {
+    fn allows(&mut self, asker: SessionId, hold: Hold, machine: MachineId, subject: &str) -> bool {
+        self.attempt(|it| it.store.allows(asker, hold, machine, subject))
+    }
+
+    fn operator_started_in(&mut self, machine: MachineId, folder: &str) -> bool {
+        self.attempt(|it| it.store.operator_started_in(machine, folder))
+    }
+
+    fn agent(
+        &mut self,
+        asker: SessionId,
+        name: Option<&str>,
+        machine: MachineId,
+    ) -> Option<AgentRange> {
         let own = self.attempt(|it| it.store.dossier(asker)).agent;
-        self.settings.agent_class(agent.unwrap_or(&own))
+        let profile = |name| self.settings.agent(name).map(|(_, profile)| profile);
+        Some(profile(name.unwrap_or(&own))?.range(profile(&own), machine))
     }
 }

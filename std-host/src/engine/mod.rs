@@ -12,7 +12,7 @@
 //! | `machines` | starting and listing machines, and recording those turned away |
 //! | `hosts` | other hosts: their links and frames, and what is mirrored |
 //! | `commands` | the operator's commands, each to what carries it out |
-//! | `waiting`, `runs` | those that are answered later, such as `run` and `resume` |
+//! | `waiting`, `runs`, `resumes` | those that are answered later, such as `run` and `resume` |
 //! | `lists`, `timeline` | those that only read |
 //! | `decisions` | the operator's word on held and withheld messages |
 //! | `needs` | who needs the operator, for status lines and `notify_command` |
@@ -51,6 +51,7 @@ mod prune;
 mod reach;
 mod reports;
 mod rest;
+mod resumes;
 mod runs;
 mod setup;
 mod sweep;
@@ -190,7 +191,8 @@ impl Engine<'_> {
         loop {
             let timer = self.broker.deadline().map(|deadline| (deadline - now()).into());
             let snapshot = self.waiting.feed.due_in(self.ledger.store.changes());
-            let first = match timer.into_iter().chain(snapshot).chain(self.listing_due_in()).min() {
+            let due = [timer, snapshot, self.listing_due_in(), self.resume_due_in()];
+            let first = match due.into_iter().flatten().min() {
                 Some(patience) => events.recv_timeout(patience),
                 None => events.recv().map_err(RecvTimeoutError::from),
             };

@@ -14,7 +14,7 @@ impl Engine<'_> {
                 .store
                 .amend_details(envelope.id, |details| details.snippet = verdict.snippet.clone())?;
         }
-        let verdict = recado_core::Screened { flagged: verdict.flagged, hidden_path: false };
+        let verdict = recado_core::Screened { flagged: verdict.flagged, ..Default::default() };
         self.tell(Input::Screened(to, envelope.id, verdict))
     }
 

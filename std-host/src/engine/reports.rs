@@ -2,8 +2,9 @@
 
 use recado_core::limits::{NAME_BYTES, PATH_BYTES};
 use recado_core::wire::{Ending, ProjectFile, Report};
-use recado_core::{Class, Input, MachineId, Opening, Policy, Refusal, SessionId};
+use recado_core::{Access, Input, Kind, MachineId, Opening, Policy, Refusal, SessionId};
 use recado_shim::excerpt::bounded;
+use recado_shim::profile::shell_word;
 
 use super::Engine;
 use crate::settings::parse_project;
@@ -12,6 +13,15 @@ use crate::verdicts::{Hearsay, WITHHELD};
 
 /// The most that a guest can put in a session's dossier.
 const DOSSIER_BYTES: usize = 8 * PATH_BYTES;
+
+/// What a [`GuestToHost::Join`](recado_core::wire::GuestToHost::Join) says.
+pub struct Joining<'a> {
+    pub token: u64,
+    pub agent: &'a str,
+    pub folder: &'a str,
+    pub conversation: Option<&'a str>,
+    pub access: Option<Access>,
+}
 
 impl Engine<'_> {
     /// Keeps what no rule depends on in the session's dossier, and gives the broker the rest.
@@ -29,13 +39,19 @@ impl Engine<'_> {
             Report::Ended { launch, ending: Ending::NotStarted(cause) } => {
                 Report::Ended { launch, ending: Ending::NotStarted(hearsay.quotable(cause)) }
             }
+            Report::Ended { launch, ending: Ending::NoCredentials(cause) } => {
+                Report::Ended { launch, ending: Ending::NoCredentials(hearsay.quotable(cause)) }
+            }
             other => other,
         };
         if self.broker.speaks_for(machine, id) {
             let store = &self.ledger.store;
             let kept = |text| Some(bounded(text, PATH_BYTES).to_owned());
             match report {
-                Report::Placed { folder, branch, left_behind } => {
+                Report::Placed { folder, branch, left_behind, setup_skipped } => {
+                    if setup_skipped {
+                        self.leave_setup_to(id)?;
+                    }
                     let branch = branch.map(|branch| hearsay.listable(branch).to_owned());
                     store.amend_dossier(id, |it| {
                         it.set_folder(folder, hearsay.listable(folder));
@@ -51,51 +67,79 @@ impl Engine<'_> {
                     store.amend_dossier(id, |it| it.conversation = kept(text))?
                 }
                 Report::Mode(mode) => store.amend_dossier(id, |it| it.mode = kept(mode))?,
-                Report::Ended { ending: Ending::NotStarted(cause), .. } => {
+                Report::Ended {
+                    ending: Ending::NotStarted(cause) | Ending::NoCredentials(cause),
+                    ..
+                } => {
                     store.amend_dossier(id, |it| it.not_started = kept(cause))?;
                 }
-                Report::Project(file) => return self.project(machine, id, file),
+                Report::Ended { ending: Ending::Exited(how), .. } => {
+                    self.exited_while_resuming(id, how)
+                }
+                Report::Project(files) => return self.project(machine, id, &files),
                 _ => {}
             }
         }
         self.tell(Input::Report(machine, id, report))
     }
 
-    fn project(&mut self, machine: MachineId, id: SessionId, file: ProjectFile<'_>) -> Result<()> {
-        let policy = match file {
+    /// Has a delegate's brief tell it to run `worktree_setup` itself.
+    fn leave_setup_to(&self, id: SessionId) -> Result<()> {
+        let Some(brief) = self.broker.unread(id).find(|it| it.kind == Kind::Brief) else {
+            return Ok(());
+        };
+        let words: Vec<_> =
+            self.ledger.settings.worktree_setup.iter().map(|it| shell_word(it)).collect();
+        let advice = format!(
+            "Your worktree is not set up: Recado runs nothing from a commit that an agent made. \
+             Run this in its top folder first: {}",
+            words.join(" ")
+        );
+        self.ledger.store.amend_details(brief.id, |details| details.content.setup = Some(advice))
+    }
+
+    fn project(
+        &mut self,
+        machine: MachineId,
+        id: SessionId,
+        files: &[ProjectFile<'_>],
+    ) -> Result<()> {
+        let read = |file: &ProjectFile<'_>| match *file {
             ProjectFile::Absent => Ok(Policy::UNSET),
             ProjectFile::Present(bytes) => {
                 parse_project(bytes).map_err(|mistake| mistake.to_string())
             }
             ProjectFile::Unreadable(cause) => Err(cause.to_owned()),
         };
-        let problem = policy
-            .as_ref()
-            .err()
-            .map(|cause| format!(".recado.toml: {}", bounded(cause, PATH_BYTES)));
-        self.ledger.store.amend_dossier(id, |dossier| dossier.project_problem = problem)?;
+        let strictest =
+            files.iter().flat_map(read).reduce(Policy::tightened_by).unwrap_or_default();
+        let mistake = files.iter().find_map(|file| read(file).err());
         let last = self.broker.session(id).map_or(Policy::UNSET, |session| session.project);
-        self.tell(Input::Project(machine, id, policy.unwrap_or(last.or_unreadable())))
+        let policy = match mistake {
+            Some(_) => last.or_unreadable().tightened_by(strictest),
+            None => strictest,
+        };
+        let problem = mistake.map(|cause| format!(".recado.toml: {}", bounded(&cause, PATH_BYTES)));
+        self.ledger.store.amend_dossier(id, |dossier| dossier.project_problem = problem)?;
+        self.tell(Input::Project(machine, id, policy))
     }
 
     pub(super) fn join(
         &mut self,
         machine: MachineId,
-        token: u64,
-        agent: &str,
-        folder: &str,
-        conversation: Option<&str>,
+        Joining { token, agent, folder, conversation, access }: Joining<'_>,
         hearsay: &Hearsay,
     ) -> Result<std::result::Result<SessionId, Refusal>> {
         if let Some(session) = self.ledger.store.joined(machine, token)? {
             return Ok(Ok(session));
         }
-        let class = self.ledger.settings.agent_class(agent).unwrap_or(Class::Prompts);
+        let access =
+            access.or_else(|| self.ledger.settings.agent(agent)?.1.class).unwrap_or_default();
         let (agent, shown) =
             (hearsay.listable(bounded(agent, NAME_BYTES)), hearsay.listable(folder));
         // The folder gives the session its name.
         let named_for = if shown == WITHHELD { "session" } else { shown };
-        let opening = Opening { machine, folder: named_for, nickname: None, class };
+        let opening = Opening { machine, folder: named_for, nickname: None, access };
         let joined = self.input(Input::Join(opening, conversation))?;
         if let Ok(Some(id)) = joined {
             self.ledger.added += DOSSIER_BYTES;

@@ -6,6 +6,7 @@ use recado_core::wire::HostToGuest;
 use recado_core::{Input, Machine, MachineId, Reach, Record, Role, Setup};
 use recado_shim::guest;
 use recado_shim::os::now;
+use recado_shim::profile::Profile;
 
 use super::Engine;
 use super::actions::Action;
@@ -46,8 +47,12 @@ impl Engine<'_> {
 
     pub(super) fn send_settings(&mut self, machine: MachineId) {
         let Settings { agents, worktree_setup, .. } = &*self.ledger.settings;
-        let settings =
-            guest::Settings { agents: agents.clone(), worktree_setup: worktree_setup.clone() };
+        // A profile's `env` may hold keys, so it goes only with a launch that needs it.
+        let bare = |(name, profile): (&String, &Profile)| {
+            (name.clone(), Profile { env: Default::default(), ..profile.clone() })
+        };
+        let agents = agents.iter().map(bare).collect();
+        let settings = guest::Settings { agents, worktree_setup: worktree_setup.clone() };
         self.send(
             machine,
             &HostToGuest::Settings(&serde_json::to_string(&settings).unwrap_or_default()),

@@ -12,7 +12,8 @@ use super::event::Responder;
 use super::feed::Feed;
 use super::glances::Glances;
 use super::reach::Saved;
-use super::runs::Launching;
+use super::resumes::PendingResume;
+use super::runs::PendingRun;
 use super::sweep::Sweeps;
 use crate::store::{self, Query};
 use crate::wording::Outcome;
@@ -23,7 +24,8 @@ pub struct Waiting {
     /// Those that were made as calls of the operator's.
     calls: HashMap<CallId, Responder>,
     calls_made: u32,
-    pub launches: Vec<Launching>,
+    pub runs: Vec<PendingRun>,
+    pub resumes: Vec<PendingResume>,
     /// Those that wait for a timeline row.
     pub followers: Vec<(Query, Responder)>,
     pub sweeps: Sweeps,
@@ -40,14 +42,16 @@ impl Waiting {
     /// Forgets a command whose transaction was undone, and with it any session that it made.
     pub fn forget(&mut self, responder: &Responder) {
         self.calls.retain(|_, it| !it.same_channel(responder));
-        self.launches.retain(|it| !it.responder.same_channel(responder));
+        self.runs.retain(|it| !it.responder.same_channel(responder));
+        self.resumes.retain(|it| !it.responder.same_channel(responder));
     }
 }
 
 impl Engine<'_> {
     /// Answers the commands whose time has come.
     pub(super) fn answer_waiting(&mut self) -> store::Result<()> {
-        self.answer_launched()?;
+        self.answer_runs()?;
+        self.answer_resumes()?;
         self.abandon_sweeps();
         self.abandon_glances();
         self.confirm_reaches();

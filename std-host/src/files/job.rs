@@ -249,7 +249,7 @@ impl<'a> Run<'a> {
         line.deadline = Some(Instant::now() + SYNCING + Duration::from_secs(seconds));
         line.stop = self.stop.clone();
         let mut conduit = Conduit::new(line);
-        conduit.say(chore).map_err(broken)?;
+        conduit.open_with(chore).map_err(broken)?;
         Ok(Guest { link, conduit })
     }
 

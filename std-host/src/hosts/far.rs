@@ -9,6 +9,8 @@ use recado_core::hosts::HostToHost;
 use recado_core::limits::{MACHINES, NAME_BYTES};
 use recado_core::{Name, wire};
 use recado_shim::excerpt::bounded;
+use recado_shim::outdated;
+use tokio::io::AsyncWriteExt;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::time::{sleep, timeout};
 
@@ -75,6 +77,10 @@ impl Border {
         doors: &Doors,
     ) -> io::Result<(Arc<Door>, Greeting)> {
         let (pinned, hello) = (hear(stream).await?, hear(stream).await?);
+        if outdated::is_hello(&hello) {
+            stream.write_all(&outdated::refuse_host(&too_old(1))).await?;
+            return Err(io::Error::other(too_old(1)));
+        }
         let admitted = operator::admit(stream, self.home.clone()).await;
         let judged = admitted.map_err(|failure| failure.message);
         match judged.and_then(|()| self.judge(&pinned, &hello, doors)) {
@@ -101,12 +107,7 @@ impl Border {
         else {
             return Err("the link did not begin with hello".to_owned());
         };
-        let version = wire::agree(version).ok_or_else(|| {
-            format!(
-                "another protocol version: the far host needs {} or later, and the near one speaks {version}; upgrade Recado there",
-                wire::OLDEST_VERSION
-            )
-        })?;
+        let version = wire::agree(version).ok_or_else(|| too_old(version))?;
         if instance == self.instance {
             return Err("both ends are the same host, or run on copies of one store".to_owned());
         }
@@ -119,4 +120,11 @@ impl Border {
         let door = door.ok_or("too many hosts mirror the far one already")?;
         Ok((door, Greeting::new(Peer::Near { key }, version, release)))
     }
+}
+
+fn too_old(version: u16) -> String {
+    format!(
+        "another protocol version: the far host needs {} or later, and the near one speaks {version}; upgrade Recado there",
+        wire::OLDEST_VERSION
+    )
 }

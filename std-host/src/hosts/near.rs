@@ -8,7 +8,7 @@ use std::time::Duration;
 use recado_core::hosts::HostToHost;
 use recado_core::wire;
 use recado_shim::guest::Stream;
-use recado_shim::os;
+use recado_shim::{os, outdated};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::problem::{Ending, Problem, diagnose};
@@ -113,6 +113,7 @@ impl Border {
                 _ => Err(Ending::Version(version)),
             },
             Ok(HostToHost::Rejected(cause)) => Err(Ending::Rejected(cause.to_owned())),
+            _ if outdated::is_host_refusal(&answer) => Err(Ending::Version(1)),
             _ => Err(Ending::Unanswered(io::ErrorKind::InvalidData.into())),
         }
     }

@@ -10,7 +10,6 @@ use recado_core::limits::{PATH_BYTES, PING};
 use recado_core::{MessageId, wire};
 use recado_shim::frames::{self, Reader};
 use recado_shim::guest::Stream;
-use serde::Serialize;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::yield_now;
@@ -41,7 +40,10 @@ impl Greeting {
 }
 
 /// Writes one frame.
-pub async fn say(stream: &mut (impl AsyncWrite + Unpin), frame: &impl Serialize) -> io::Result<()> {
+pub async fn say(
+    stream: &mut (impl AsyncWrite + Unpin),
+    frame: &impl wire::Encodable,
+) -> io::Result<()> {
     stream.write_all(&frames::encode(frame).map_err(io::Error::other)?).await
 }
 

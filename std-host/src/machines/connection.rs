@@ -9,7 +9,7 @@ use recado_core::wire::{self, Caller, GuestToHost, HostToGuest};
 use recado_core::{Call, Kind};
 use recado_shim::frames::{self, Frame, Reader};
 use recado_shim::guest::Stream;
-use recado_shim::{Socket, printable_line};
+use recado_shim::{Socket, outdated, printable_line};
 use tokio::io::{AsyncRead, AsyncWriteExt, WriteHalf};
 use tokio::net::UnixListener;
 use tokio::sync::OwnedSemaphorePermit;
@@ -53,7 +53,7 @@ impl Received {
     /// The verdict as the broker takes it, if there is one.
     pub fn screened(&self) -> Option<recado_core::Screened> {
         let flagged = self.verdict.as_ref()?.as_ref().ok()?.flagged;
-        Some(recado_core::Screened { flagged, hidden_path: false })
+        Some(recado_core::Screened { flagged, ..Default::default() })
     }
 }
 
@@ -106,6 +106,10 @@ impl Gateway {
         let opening = door.porch.hear(PATIENCE, reader.next_within(OPENING_BYTES));
         let Some(opening) = door.shut.run_until_cancelled(opening).await else { return Ok(()) };
         let opening = opening?.ok_or(io::ErrorKind::UnexpectedEof)?;
+        if outdated::is_hello(opening.body()) {
+            timeout(PATIENCE, writer.write_all(&outdated::refuse_guest(&too_old(1)))).await??;
+            return Err(io::Error::other(too_old(1)));
+        }
         let (version, release, inbox) = match opening.decode()? {
             GuestToHost::Hello { version, release, inbox } => (version, release, inbox),
             GuestToHost::Files(ticket) => {
@@ -164,12 +168,7 @@ impl Gateway {
             && printable_line(inbox) == inbox
             && self.verdicts.passes(&door.machine, inbox).await;
         door.pace.iter().for_each(|pace| pace.charge(began.elapsed(), 0));
-        let Some(version) = wire::agree(version) else {
-            return Err(format!(
-                "the guest speaks version {version} of the protocol, and the host needs {} or later; upgrade the guest",
-                wire::OLDEST_VERSION
-            ));
-        };
+        let version = wire::agree(version).ok_or_else(|| too_old(version))?;
         if !plain {
             return Err("the path of the guest's inbox is too long, or did not pass screening; set RECADO_HOME to a plain one".to_owned());
         }
@@ -235,6 +234,15 @@ impl Gateway {
             engine.send(Event::Frame(received));
         });
     }
+}
+
+fn too_old(version: u16) -> String {
+    format!(
+        "the guest speaks version {version} of the protocol, and the host needs {} or later; \
+         upgrade the guest to Recado {}, and start it again",
+        wire::OLDEST_VERSION,
+        env!("CARGO_PKG_VERSION"),
+    )
 }
 
 fn is_quick(call: &Call<'_>) -> bool {

@@ -1,6 +1,6 @@
 //! What the operator can ask of the host.
 //!
-//! This is JSON, not postcard, so that a new `recado` can still stop an old host.
+//! This is JSON, so that a new `recado` can still stop an old host.
 
 use std::path::PathBuf;
 
@@ -33,13 +33,13 @@ pub enum Command {
     Session { session: String },
     /// Sets or clears a nickname, and gives the session's row.
     Name { session: String, nickname: Option<String> },
-    /// Resumes one session, or all that were lost, and gives their rows.
-    Resume { session: Option<String> },
+    /// Resumes sessions, and gives their rows once their agents are up.
+    Resume(Resume),
     /// Archives a session, and gives its row.
     Archive { session: String },
     /// Brings an archived session back, and gives its row.
     Restore { session: String },
-    /// Sets one `[messages]` key for a session, and gives its effective `settings`.
+    /// Sets one `[messages]` key for a session, or its `class`, and gives its effective `settings`.
     Set { session: String, key: String, value: String },
     /// Rows of `delegation_id`, `title`, `request`, `status`, `asker`, `worker`, `machine`, `last`,
     /// `branch?`, `pending_ask?` (`ask_id`, `question`), `host?` and `read_only?`.
@@ -98,6 +98,30 @@ pub struct Run {
     pub args: Vec<String>,
     /// The command's own environment. It is never stored.
     pub env: Vec<(String, String)>,
+}
+
+/// The arguments of `recado resume`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Resume {
+    /// Unset, all that were lost.
+    pub session: Option<String>,
+    /// In place of those, all whose shim is too old. Their agents are ended first.
+    pub outdated: bool,
+    /// The folder to work in from now on. Absolute on the local machine.
+    pub folder: Option<PathBuf>,
+    /// Answer as soon as the process runs, so that its screen can be shown.
+    pub attaching: bool,
+    pub shell: Shell,
+}
+
+/// What a launch on the local machine may take from the shell that asked for it. It is never stored.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Shell {
+    pub env: Vec<(String, String)>,
+    /// Whether its credentials replace those that the session had.
+    pub new_credentials: bool,
 }
 
 /// Which timeline rows to give. All conditions must hold.

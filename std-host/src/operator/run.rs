@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Run;
+use super::{Run, Shell};
 use crate::settings::LOCAL;
 
 impl Run {
@@ -23,7 +23,15 @@ impl Run {
     }
 }
 
-fn folder(typed: &Path) -> Result<PathBuf> {
+impl Shell {
+    /// That of this process.
+    pub fn own() -> Self {
+        Self { env: environment(), new_credentials: false }
+    }
+}
+
+/// The absolute path of a folder on this machine that a session is to work in.
+pub fn folder(typed: &Path) -> Result<PathBuf> {
     let shown = typed.display();
     let folder = typed.canonicalize().with_context(|| format!("cannot work in {shown}"))?;
     ensure!(folder.is_dir(), "cannot work in {shown}: it is not a folder");

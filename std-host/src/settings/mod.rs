@@ -30,7 +30,7 @@ mod watch;
 
 use std::collections::BTreeMap;
 
-use recado_core::{Class, Config, Span};
+use recado_core::{Config, Span};
 use recado_shim::home::Home;
 use recado_shim::profile::{self, Profile};
 
@@ -99,10 +99,5 @@ impl Settings {
     pub fn agent(&self, name: &str) -> Option<(&String, &Profile)> {
         let like = || self.agents.iter().find(|(known, _)| known.eq_ignore_ascii_case(name.trim()));
         self.agents.get_key_value(name).or_else(like)
-    }
-
-    /// The permission class of the profile with this name.
-    pub fn agent_class(&self, name: &str) -> Option<Class> {
-        self.agent(name).map(|(_, profile)| profile.class)
     }
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use recado_core::limits::FRAME_BYTES;
 use recado_core::{Brakes, Config};
-use recado_shim::profile::Profile;
+use recado_shim::profile::{Profile, ProfileError};
 use serde::Deserialize;
 
-use super::document::{Document, Mistake};
+use super::document::{Document, Mistake, explain};
 use super::messages::Messages;
 use super::values::{Count, Length, Program};
 use super::{ScannerSettings, Settings, audit, hosts, machines};
@@ -63,8 +63,13 @@ pub fn parse(bytes: &[u8]) -> Result<Settings, Mistake> {
     let file: File = document.read()?;
     let Settings { mut agents, keep, .. } = Settings::default();
     for (name, table) in document.read::<Written>()?.agents {
-        let profile = Profile::define(&name, table)
-            .map_err(|error| document.mistake(&["agents", &name], error))?;
+        let profile = Profile::define(&name, table).map_err(|error| {
+            let mut key = vec!["agents", &name];
+            if let ProfileError::Unknown(path, _) = &error {
+                key.extend(path.iter().map(String::as_str));
+            }
+            document.mistake(&key, explain(&error.to_string()))
+        })?;
         agents.insert(name, profile);
     }
     // They travel in one frame, with `worktree_setup`.

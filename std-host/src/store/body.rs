@@ -1,6 +1,8 @@
 //! What is kept of a message besides its envelope: from the call that made it, and back to one.
 
-use recado_core::{Call, Checkout, Delegation, Envelope, Kind, Span, Time, Verdict};
+use recado_core::{
+    Call, Checkout, Context, Delegation, Envelope, Kind, ResolvedFolder, Span, Time, Verdict,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::files::Survey;
@@ -38,6 +40,16 @@ impl Message {
                 folder: placing.folder.as_deref(),
                 files,
                 nickname: placing.nickname.as_deref(),
+                access: placing.access.as_deref().and_then(|word| word.parse().ok()),
+                context: Context {
+                    access: None,
+                    restricted: placing.restricted,
+                    folder: placing.resolved.as_ref().map(|it| ResolvedFolder {
+                        path: &it.path,
+                        repository: it.repository.as_deref(),
+                        own: it.own,
+                    }),
+                },
             }),
             Kind::Ask => Call::Ask { question: text, exchange, timeout },
             Kind::Answer => Call::Answer { ask: "", text },
@@ -105,6 +117,9 @@ pub struct Content {
     pub head: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dirty: Option<bool>,
+    /// For a brief, the `worktree_setup` that Recado has left for the delegate to run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub setup: Option<String>,
     /// Where its files landed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Vec<String>>,
@@ -123,6 +138,22 @@ pub struct Placing {
     pub folder: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nickname: Option<String>,
+    /// The lower of the access that it asked for, and that which its asker had just then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub access: Option<String>,
+    /// As in [`Context`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restricted: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resolved: Option<Resolved>,
+}
+
+/// A [`ResolvedFolder`] that owns its text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Resolved {
+    pub path: String,
+    pub repository: Option<String>,
+    pub own: bool,
 }
 
 impl Details {
@@ -148,10 +179,25 @@ impl Details {
             _ => Content::default(),
         };
         let placing = match *call {
-            Call::Delegate(Delegation { agent, worktree, machine, folder, nickname, .. }) => {
+            Call::Delegate(Delegation {
+                agent,
+                worktree,
+                machine,
+                folder,
+                nickname,
+                access,
+                context,
+                ..
+            }) => {
                 let [agent, machine, folder, nickname] =
                     [agent, machine, folder, nickname].map(|it| it.map(String::from));
-                Placing { agent, worktree, machine, folder, nickname }
+                let access =
+                    access.into_iter().chain(context.access).min().map(|it| it.to_string());
+                let resolved = context.folder.map(|ResolvedFolder { path, repository, own }| {
+                    Resolved { path: path.into(), repository: repository.map(String::from), own }
+                });
+                let restricted = context.restricted;
+                Placing { agent, worktree, machine, folder, nickname, access, restricted, resolved }
             }
             _ => Placing::default(),
         };

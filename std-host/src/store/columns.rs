@@ -3,7 +3,7 @@
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
-use recado_core::{Digest, MachineId, Party, Time};
+use recado_core::{Digest, Hold, Holds, MachineId, Party, Time};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSqlOutput, ValueRef};
 use rusqlite::{Result, Row, RowIndex, ToSql};
 use serde::Serialize;
@@ -37,6 +37,22 @@ impl<T: Serialize> ToSql for Json<T> {
 impl<T: DeserializeOwned> FromSql for Json<T> {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         serde_json::from_str(value.as_str()?).map(Self).map_err(FromSqlError::other)
+    }
+}
+
+/// Reasons to hold a message, as their words between spaces.
+pub struct Findings(pub Holds);
+
+impl ToSql for Findings {
+    fn to_sql(&self) -> Result<ToSqlOutput<'_>> {
+        Ok(self.0.iter().map(Hold::as_str).collect::<Vec<_>>().join(" ").into())
+    }
+}
+
+impl FromSql for Findings {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        let holds = value.as_str()?.split_whitespace().map(str::parse::<Hold>);
+        holds.collect::<std::result::Result<_, _>>().map(Self).map_err(FromSqlError::other)
     }
 }
 

@@ -1,6 +1,6 @@
 //! What is kept for a sender and a recipient: their brakes, and the operator's trust.
 
-use recado_core::{Contact, Party, SessionId, Turns};
+use recado_core::{Call, Contact, Hold, MachineId, MessageId, Party, SessionId, Turns};
 use rusqlite::params;
 
 use super::columns::{Columns, Json, Text, Who};
@@ -35,6 +35,28 @@ impl Store {
 
     pub fn trust(&self, from: Party, to: SessionId) -> Result<()> {
         self.run("REPLACE INTO trust VALUES (?, ?)", (Who(from), Text(to)))
+    }
+
+    /// See [`Effect::Allow`](recado_core::Effect::Allow).
+    pub fn allow(&self, brief: MessageId, hold: Hold) -> Result<()> {
+        let message = self.message(brief)?;
+        let Some(Call::Delegate(delegation)) = message.call() else { return Ok(()) };
+        let Some(subject) = delegation.subject(hold) else { return Ok(()) };
+        let machine = self.locate(message.envelope.to)?.1;
+        let values = (Who(message.envelope.from), Text(hold), machine.0, subject);
+        self.run("REPLACE INTO allowed_delegations VALUES (?, ?, ?, ?)", values)
+    }
+
+    pub fn allows(
+        &self,
+        asker: SessionId,
+        hold: Hold,
+        machine: MachineId,
+        subject: &str,
+    ) -> Result<bool> {
+        let sql = "SELECT 1 FROM allowed_delegations
+                   WHERE asker = ? AND hold = ? AND machine = ? AND subject = ?";
+        Ok(self.one(sql, (Text(asker), Text(hold), machine.0, subject), |_| Ok(()))?.is_some())
     }
 
     pub fn trusts(&self, from: Party, to: SessionId) -> Result<bool> {

@@ -6,7 +6,7 @@ use recado_core::{
 };
 use rusqlite::{Row, params};
 
-use super::columns::{Columns, Json, Text, Who, bits};
+use super::columns::{Columns, Findings, Json, Text, Who, bits};
 use super::{Details, Message, Result, Store, expected};
 
 impl Store {
@@ -19,7 +19,7 @@ impl Store {
         details: &Details,
     ) -> Result<()> {
         let sql = "INSERT INTO messages VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 0, ?12, ?13,
-                       0, 'screening', 0, 0, ?3, 0, NULL, 0, 0, 0, 0)";
+                       0, 'screening', 0, 0, ?3, 0, NULL, 0, 0, 0, 0, '')";
         let values = params![
             envelope.id.0,
             Text(envelope.id),
@@ -61,7 +61,8 @@ impl Store {
 
     pub(super) fn put_envelope(&self, envelope: &Envelope) -> Result<()> {
         let sql = "UPDATE messages SET size = ?, watched = ?, standing = ?, live = ?, relayed = relayed OR ?,
-                       since = ?, flagged = ?, hold = ?, approved = ?, notices = ?, resumes = ?, told = ?
+                       since = ?, flagged = ?, hold = ?, approved = ?, notices = ?, resumes = ?, told = ?,
+                       findings = ?
                    WHERE n = ?";
         let values = params![
             envelope.size,
@@ -76,6 +77,7 @@ impl Store {
             envelope.notices,
             envelope.resumes,
             envelope.told,
+            Findings(envelope.findings),
             envelope.id.0,
         ];
         self.run(sql, values)
@@ -212,7 +214,7 @@ fn read(row: &Row) -> Result<Envelope> {
     let [
         _n, _id, _time, kind, sender, recipient, origin, exchange, ask, _call, digest, size, files,
         reserved, watched, standing, _live, _relayed, since, flagged, hold, approved, notices,
-        resumes, told,
+        resumes, told, findings,
     ] = std::array::from_fn(|index| index);
     Ok(Envelope {
         id: id(row)?,
@@ -230,6 +232,7 @@ fn read(row: &Row) -> Result<Envelope> {
         standing: row.text(standing)?,
         since: row.time(since)?,
         flagged: row.get(flagged)?,
+        findings: row.get(findings).map(|Findings(it)| it)?,
         hold: row.maybe(hold)?,
         approved: row.get(approved)?,
         notices: row.get(notices)?,

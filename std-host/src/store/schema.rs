@@ -12,7 +12,7 @@ use super::damage::{self, explained};
 use super::upkeep::{LOG_BYTES, PATIENCE};
 
 /// Migration `k` takes a database from version `k - 1` to `k`. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
 /// For a new store. A message changes a little of six pages or more, and each is logged whole.
 const PAGE_BYTES: u32 = 2048;
 

@@ -68,11 +68,12 @@ impl Store {
     pub(super) fn put_session(&self, session: &Session) -> Result<()> {
         let sql = "INSERT INTO sessions (n, id, machine, name, nickname, life, since, parent, depth,
                        class, launches, notices, folder_digest, conversation_digest, policy, project,
-                       original)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)
+                       original, access, inherited)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19)
                    ON CONFLICT (n) DO UPDATE SET name = ?4, nickname = ?5, life = ?6, since = ?7,
                        depth = ?9, class = ?10, launches = ?11, notices = ?12, folder_digest = ?13,
-                       conversation_digest = ?14, policy = ?15, project = ?16";
+                       conversation_digest = ?14, policy = ?15, project = ?16, access = ?18,
+                       inherited = ?19";
         let values = params![
             session.id.0,
             Text(session.id),
@@ -91,6 +92,8 @@ impl Store {
             policy_to_text(&session.policy),
             policy_to_text(&session.project),
             session.original.map(|id| id.0.cast_signed()),
+            Text(session.access),
+            policy_to_text(&session.inherited),
         ];
         self.labels.borrow_mut().remove(&session.id);
         self.run(sql, values)
@@ -170,6 +173,13 @@ impl Store {
         self.one(sql, (token.cast_signed(), machine.0), |row| row.get(0).map(SessionId))
     }
 
+    /// Whether a session that is nobody's delegate has worked in this folder, or was to start there.
+    pub fn operator_started_in(&self, machine: MachineId, folder: &str) -> Result<bool> {
+        let sql = "SELECT 1 FROM sessions WHERE machine = ? AND parent IS NULL
+                     AND ? IN (details ->> '$.folder', details ->> '$.place.folder')";
+        Ok(self.one(sql, (machine.0, folder), |_| Ok(()))?.is_some())
+    }
+
     pub fn set_token(&self, id: SessionId, token: u64) -> Result<()> {
         self.run("UPDATE sessions SET token = ? WHERE n = ?", (token.cast_signed(), id.0))
     }
@@ -240,9 +250,11 @@ fn read(row: &Row) -> Result<Session> {
         since: row.time("since")?,
         launches: row.get("launches")?,
         notices: row.get("notices")?,
+        access: row.text("access")?,
         class: row.text("class")?,
         policy: policy(row, "policy")?,
         project: policy(row, "project")?,
+        inherited: policy(row, "inherited")?,
     })
 }
 

@@ -35,6 +35,8 @@ fn session() -> Session {
         since: Time(1000),
         launches: 4,
         notices: 7,
+        access: recado_core::Access::ReadOnly,
+        inherited: Policy::UNREADABLE,
         class: Class::Bypass,
         policy: Policy { hold_expiry: Some(Span::FOREVER), send: Some(false), ..Policy::UNSET },
         project: Policy { inbound: Some(Inbound::Refuse), ..Policy::UNREADABLE },

@@ -34,7 +34,11 @@ impl Hearsay {
             GuestToHost::Report(_, Report::Placed { folder, branch, .. }) => [Some(folder), branch],
             GuestToHost::Report(
                 _,
-                Report::Ended { ending: Ending::Exited(text) | Ending::NotStarted(text), .. },
+                Report::Ended {
+                    ending:
+                        Ending::Exited(text) | Ending::NotStarted(text) | Ending::NoCredentials(text),
+                    ..
+                },
             ) => [Some(text), None],
             _ => [None; 2],
         };

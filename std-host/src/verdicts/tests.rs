@@ -110,7 +110,14 @@ impl Guest {
     }
 
     async fn join(&mut self, token: u64, folder: &str) -> SessionId {
-        self.say(GuestToHost::Join { token, agent: "claude", folder, conversation: None }).await;
+        self.say(GuestToHost::Join {
+            token,
+            agent: "claude",
+            folder,
+            conversation: None,
+            access: None,
+        })
+        .await;
         loop {
             if let Some(session) = self.listen().await {
                 return session;

@@ -121,7 +121,9 @@ impl View<'_> {
             "automatic_name": session.name.as_str(),
             "parent": session.parent.map(|id| id.to_string()),
             "shim": self.broker.presence(id).map(|presence| presence.shim),
-            "class": session.class.as_str(),
+            "class": session.counts_as().as_str(),
+            "access": session.access.as_str(),
+            "outdated": self.broker.presence(id).is_some_and(|presence| presence.outdated),
             "unread": self.broker.unread(id).count(),
             "needs_you": self.broker.needs(id).next().map(notes::need),
             "wakeable": obstacle != Some(Obstacle::NoRoute),
@@ -230,8 +232,27 @@ impl View<'_> {
             "to": self.store.label(envelope.to)?,
             "preview": gist(&message),
             "files": message.details.paths,
-            "reason": notes::why_held(envelope),
+            "reason": self.why_held(envelope)?,
             "expires": self.broker.expiry(envelope).map(timestamp),
+        }))
+    }
+
+    /// Why a message is held, and for a delegation what it would start, and where.
+    pub(super) fn why_held(&self, envelope: &Envelope) -> Result<Option<String>> {
+        let why = notes::why_held(envelope);
+        let delegate = envelope.to.session().and_then(|id| self.broker.session(id));
+        let Some(delegate) = delegate.filter(|_| envelope.kind == Kind::Brief) else {
+            return Ok(why);
+        };
+        let Dossier { agent, place, .. } = self.store.dossier(delegate.id)?;
+        let place = match place {
+            Place::Fresh => "a new folder".to_owned(),
+            Place::Folder(folder) => folder.display().to_string(),
+            Place::Worktree { source, .. } => format!("a worktree of {}", source.display()),
+        };
+        let (access, machine) = (delegate.access, self.store.machine_name(delegate.machine));
+        Ok(why.map(|why| {
+            format!("{why}. It starts {agent} on {machine} in {place}, with access up to {access}")
         }))
     }
 

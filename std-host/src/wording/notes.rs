@@ -110,6 +110,9 @@ pub fn cause(store: &Store, cause: Cause<'_>) -> Result<String> {
         Cause::Exited("") => "the agent exited".into(),
         Cause::Exited(how) => format!("the agent exited: {}", quoted(how)),
         Cause::NotStarted(why) => format!("it could not be started: {}", quoted(why)),
+        Cause::NoCredentials => {
+            "the agent cannot start until the operator resumes it with its credentials".into()
+        }
         Cause::ResumedInVain => format!("the agent was resumed {RESUMES} times, and did not read"),
         Cause::OpenElsewhere(other) => {
             format!("its conversation is open in {}, so it cannot be resumed", store.label(other)?)
@@ -149,15 +152,18 @@ fn obstacle(obstacle: Obstacle) -> &'static str {
 /// Why a message is held, as a clause.
 pub fn hold(hold: Hold) -> &'static str {
     match hold {
+        Hold::Secret => "it holds a secret",
         Hold::Flagged => "screening flagged it",
         Hold::HiddenPath => "a path leaves the sender's folder through a hidden name",
         Hold::PingPong => "the two sessions have taken many turns, and may be in a loop",
-        Hold::Wider => {
-            "the delegate would skip permission prompts, which its asker is not known to do"
+        Hold::Wider => "the delegate would have more access, or fewer restrictions, than its asker",
+        Hold::OntoLocal => {
+            "the delegate would run on the host's own machine, and its asker does not"
         }
+        Hold::OtherFolder => "the delegate would work outside its asker's own repository or folder",
         Hold::Isolated => "it would leave its machine",
         Hold::Inbound => "its recipient holds what comes in",
-        Hold::Class => "one of the two skips permission prompts, and the other does not",
+        Hold::Class => "one of the two skips permission prompts, and the other is not known to",
     }
 }
 
@@ -168,15 +174,20 @@ pub fn hold_reason(why: Hold) -> String {
 
 /// All that the operator should know of why a message is held.
 pub fn why_held(envelope: &Envelope) -> Option<String> {
-    let why = envelope.hold?;
-    let is_also_flagged = envelope.flagged && why != Hold::Flagged;
-    Some(hold_reason(why) + if is_also_flagged { ", and screening flagged it" } else { "" })
+    let first = envelope.hold?;
+    let flagged = envelope.flagged.then_some(Hold::Flagged);
+    let others = envelope.findings.iter().chain(flagged).filter(|&other| other != first);
+    Some(others.fold(hold_reason(first), |why, other| format!("{why}, and {}", hold(other))))
 }
 
 /// Why a session needs the operator.
 pub fn need(need: Need) -> &'static str {
     match need {
         Need::Dialog => "a dialog is up",
+        Need::Credentials => {
+            "it lacks its credentials; run `recado resume` in a shell that has them"
+        }
+        Need::Outdated => "its shim is too old; run `recado resume --outdated`",
         Need::Held => "a message is held",
         Need::Question => "its question is unanswered",
         Need::Withheld => "its delivery was withheld",

@@ -119,7 +119,7 @@ impl View<'_> {
     fn approval(&self, envelope: &Envelope) -> Result<Approval> {
         let message = self.store.message(envelope.id)?;
         let withheld = envelope.standing == Standing::Withheld;
-        let reason = if withheld { None } else { notes::why_held(envelope) };
+        let reason = if withheld { None } else { self.why_held(envelope)? };
         Ok(Approval {
             id: envelope.id.to_string(),
             kind: envelope.kind,
@@ -210,7 +210,9 @@ impl View<'_> {
             Need::Stalled => {
                 work.filter(|it| it.stall == Stall::Reported).map(|it| (None, Some(it))).collect()
             }
-            Need::Dialog | Need::Unread | Need::Shim => Vec::new(),
+            Need::Dialog | Need::Credentials | Need::Outdated | Need::Unread | Need::Shim => {
+                Vec::new()
+            }
         }
     }
 }

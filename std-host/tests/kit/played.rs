@@ -104,7 +104,7 @@ impl Played {
     pub fn join(&mut self, agent: &str, folder: &str) -> Result<SessionId, String> {
         self.counter += 1;
         let token = self.counter.into();
-        self.send(&GuestToHost::Join { token, agent, folder, conversation: None });
+        self.send(&GuestToHost::Join { token, agent, folder, conversation: None, access: None });
         let session = self.expect(|frame| match frame {
             HostToGuest::Joined(_, session) => Some(session.map_err(str::to_owned)),
             _ => None,
@@ -115,7 +115,8 @@ impl Played {
 
     /// The report of an agent that has its shim.
     pub fn alive(activity: Activity) -> Report<'static> {
-        let presence = Presence { activity, shim: true, class: None, obstacle: None };
+        let presence =
+            Presence { activity, shim: true, class: None, obstacle: None, ..Presence::default() };
         Report::Alive { launch: 0, presence }
     }
 

@@ -14,8 +14,8 @@ use std::collections::BTreeMap;
 
 use recado_core::limits::DAY;
 use recado_core::{
-    Class, Envelope, ExchangeId, Inbound, Kind, MachineId, Party, Policy, Reach, Screening,
-    Session, SessionId, Time,
+    Access, Class, Envelope, Exchange, ExchangeId, Hold, Inbound, Kind, MachineId, Party, Policy,
+    Reach, Screening, Session, SessionId, Time,
 };
 
 pub use self::calls::Expected;
@@ -67,7 +67,8 @@ impl<'a> Rules<'a> {
 
     /// Managed, session, user and project.
     fn scopes<T>(self, party: Party, get: fn(Policy) -> Option<T>) -> [Option<T>; 4] {
-        let own = self.session(party).map_or(Default::default(), |it| (it.policy, it.project));
+        let own =
+            self.session(party).map_or(Default::default(), |it| (it.policy, it.project_settings()));
         [self.scene.config.managed, own.0, self.scene.config.user, own.1].map(get)
     }
 
@@ -139,17 +140,35 @@ impl<'a> Rules<'a> {
             Screening::Hold if found.flagged => return Passage::Held,
             _ => {}
         }
-        let class = self.session(from).map_or(Class::Prompts, |it| it.class);
+        let sender = self.session(from);
         let leaves = origin != PEER && origin != recipient.machine;
-        let proven = class == Class::Bypass && (origin == LOCAL || !leaves);
-        let wider = kind == Kind::Brief && recipient.class == Class::Bypass && !proven;
+        let can_give = sender.map_or(Access::Prompts, |it| {
+            let may_bypass = it.class == Class::Bypass && (origin == LOCAL || !leaves);
+            it.access.min(if may_bypass { Access::Bypass } else { Access::Prompts })
+        });
+        // `limits` judges the other reasons to hold a delegation, when its delegate is started.
+        let misplaced =
+            envelope.findings.iter().any(|it| !matches!(it, Hold::Secret | Hold::HiddenPath));
+        let wider = kind == Kind::Brief && (recipient.access > can_give || misplaced);
+        let classes = |it: &Session| (it.access == Access::Bypass, it.class == Class::Bypass);
+        let classes = (sender.map_or((false, false), classes), classes(recipient));
+        let ends = |it: &Exchange| [it.asker, it.worker].map(Party::Session);
+        let mut delegations = self
+            .scene
+            .broker()
+            .exchanges()
+            .filter(|it| !it.request && (!it.phase.is_unseen() || from == it.asker.into()));
+        let together = delegations.any(|it| ends(it) == [from, to] || ends(it) == [to, from]);
         let isolated = self.scopes(from, |it| it.isolate_machines).contains(&Some(true));
         let unwelcome = match self.inbound(kind, from, to) {
             Some(inbound) => inbound == Inbound::Hold,
-            None => class != recipient.class,
+            None => !together && (classes.0 != classes.1 || classes.0 == (false, true)),
         };
         let trusted = self.scene.store.records.trusted.contains(&(from, recipient.id));
-        let held = found.hidden_path || (!trusted && (wider || (leaves && isolated) || unwelcome));
+        let held = found.hidden_path
+            || (found.secret && origin != PEER)
+            || wider
+            || (!trusted && ((leaves && isolated) || unwelcome));
         if held { Passage::Held } else { Passage::Free }
     }
 }

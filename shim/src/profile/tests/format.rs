@@ -1,5 +1,3 @@
-use recado_core::Class;
-
 use super::*;
 
 #[test]
@@ -24,7 +22,10 @@ fn a_table_under_a_built_in_name_changes_only_what_it_gives() {
 
 #[test]
 fn a_class_is_read_in_any_letter_case() {
-    assert_eq!(define("codex", "class = 'Bypass'").unwrap().class, Class::Bypass);
+    assert_eq!(
+        define("codex", "class = 'Bypass'").unwrap().class,
+        Some(recado_core::Access::Bypass)
+    );
 }
 
 #[test]
@@ -41,7 +42,7 @@ fn a_bad_table_is_refused_with_its_cause() {
         ("mine", "command = ['x', '{prompt:yaml}']", "`:yaml` is not a quoting"),
         ("mine", "command = ['x', '--with={args}']", "a string of its own"),
         ("claude", "attach = ['{attach}']", "belongs in `command` or `resume`"),
-        ("claude", "class = 'root'", "expected one of: prompts, bypass"),
+        ("claude", "class = 'root'", "expected one of: read-only, prompts, bypass"),
         ("claude", "screen.prompt = '('", "`(` is not a regular expression"),
         ("claude", "screen.busy = [{ titel = 'x' }]", "unknown field `titel`"),
         ("claude", "hooks = [{ event = 'Stop', state = 'asleep' }]", "unknown variant `asleep`"),
@@ -51,4 +52,15 @@ fn a_bad_table_is_refused_with_its_cause() {
         let error = define(name, table).unwrap_err().to_string();
         assert!(error.contains(cause), "{table}: {error}");
     }
+}
+
+#[test]
+fn a_guest_skips_the_keys_and_the_profiles_that_only_a_newer_one_knows() {
+    let mut claude = serde_json::json!(agent("claude"));
+    claude["about"] = "A key of a later release.".into();
+    claude["hooks"][0]["answers"] = true.into();
+    let later = serde_json::json!({"command": ["x", "{model}"]});
+    let sent = serde_json::json!({"agents": {"claude": claude, "later": later}, "checks": []});
+    let settings: crate::guest::Settings = serde_json::from_value(sent).unwrap();
+    assert_eq!(settings.agents, [("claude".to_owned(), agent("claude"))].into());
 }

@@ -1,6 +1,5 @@
 use std::process::Command;
 
-use recado_core::Class;
 use recado_core::limits::MAX_TIMEOUT;
 use serde_json::Value;
 
@@ -12,7 +11,18 @@ use crate::profile::{Launch, LaunchError, Site};
 const AWKWARD: &str = r#"/opt/it's a "dir" \ $HOME `id` {prompt} é/recado"#;
 
 fn launch(profile: &Profile, plan: &Plan) -> Result<Launch, LaunchError> {
-    profile.launch(plan, &Site { binary: AWKWARD.as_ref(), home: AWKWARD.as_ref(), session: "s1" })
+    let site = Site {
+        binary: AWKWARD.as_ref(),
+        home: AWKWARD.as_ref(),
+        inbox: "/in".as_ref(),
+        session: "s1",
+    };
+    let plan = Plan { profile_env: profile.env_on("local"), ..plan.clone() };
+    profile.launch(
+        &plan,
+        &site,
+        &profile.modes.first().map(|mode| mode.args.clone()).unwrap_or_default(),
+    )
 }
 
 /// The command line without `{attach}`, its words joined by `|`.
@@ -50,7 +60,8 @@ fn an_argument_that_expands_to_nothing_is_left_out() {
 
 #[test]
 fn a_flag_that_holds_the_prompt_is_left_out_with_it() {
-    let (gemini, start) = (agent("gemini"), "gemini|--approval-mode|default");
+    let (gemini, start) =
+        (agent("gemini"), "gemini|--include-directories=/in|--approval-mode|default");
     assert_eq!(line(&gemini, &Plan::default()), start);
     assert_eq!(line(&gemini, &prompted("-a=")), format!("{start}|--prompt-interactive=-a="));
     assert_eq!(line(&gemini, &resumed(Some("c1"))), format!("{start}|--resume|c1"));
@@ -114,30 +125,6 @@ fn codex_gets_the_shim_and_trusted_hooks_from_any_path() {
     let trust = agent("codex").hook_trust("/bin/recado");
     let hash = &trust["/<session-flags>/config.toml:user_prompt_submit:0:0"]["trusted_hash"];
     assert_eq!(hash, "sha256:43682499e0c986a8f03626d5b04ab69cbaaafb6177e00a618e45e2029e91b50a");
-}
-
-#[test]
-fn the_mode_is_explicit_and_never_wider_than_the_class() {
-    let auto = define("claude", "mode = 'auto'").unwrap();
-    for (profile, class, mode, expected) in [
-        (&agent("claude"), Class::Prompts, None, "manual"),
-        (&agent("claude"), Class::Prompts, Some("acceptEdits"), "acceptEdits"),
-        (&agent("claude"), Class::Prompts, Some("bypassPermissions"), "manual"),
-        (&agent("claude"), Class::Prompts, Some("unheard-of"), "manual"),
-        (&agent("claude"), Class::Bypass, None, "bypassPermissions"),
-        (&agent("claude"), Class::Bypass, Some("plan"), "plan"),
-        (&auto, Class::Prompts, None, "auto"),
-        (&auto, Class::Prompts, Some("default"), "manual"),
-        (&agent("codex"), Class::Prompts, Some("auto"), "on-request"),
-        (&agent("codex"), Class::Bypass, Some("bypassPermissions"), "never"),
-    ] {
-        for start in [Plan::default(), resumed(Some("c1"))] {
-            let line = line(profile, &Plan { class, mode: mode.map(Into::into), ..start });
-            assert!(line.split('|').any(|word| word == expected), "{class} {mode:?}: {line}");
-        }
-    }
-    let wide = define("claude", "modes = [{ name = 'all', class = 'bypass', args = [] }]").unwrap();
-    assert!(matches!(launch(&wide, &Plan::default()), Err(LaunchError::NoMode(_))));
 }
 
 #[test]

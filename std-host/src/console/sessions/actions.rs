@@ -11,8 +11,8 @@ use crate::console::confirm::Confirm;
 use crate::console::forms::{Composer, NewSession, Nickname};
 use crate::console::layer::Context;
 use crate::console::screens::Page;
-use crate::operator::Command;
 use crate::operator::view::{Exchange, Session, Snapshot};
+use crate::operator::{Command, Resume, Shell};
 
 #[derive(Clone, Copy)]
 pub enum Action {
@@ -196,7 +196,10 @@ fn act_on_session(action: Action, session: &Session, cx: &mut Context) {
         Action::Name => cx.open(Nickname::new(id, cx.snapshot)),
         Action::Read => cx.open(Conversation::new(&id, format!("Messages of {name}"))),
         Action::GoToAsker => asker(session, cx.snapshot).into_iter().for_each(|it| cx.select(it)),
-        Action::Resume => cx.ask(Command::Resume { session: Some(id) }),
+        Action::Resume => {
+            let resume = Resume { session: Some(id), shell: Shell::own(), ..Resume::default() };
+            cx.ask(Command::Resume(resume))
+        }
         Action::Restore => cx.ask(Command::Restore { session: id }),
         Action::Archive => {
             let question = format!(

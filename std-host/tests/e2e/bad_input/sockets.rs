@@ -163,7 +163,7 @@ fn numbers_that_nothing_has_fail_no_transaction() {
             token: number,
             agent: "",
             folder: "",
-            conversation: Some(""),
+            conversation: Some(""), access: None
         });
         lab.send(&GuestToHost::Discarded(message));
         lab.send(&GuestToHost::Swept(number, "[["));

@@ -48,7 +48,7 @@ pub fn stream<'p>(connection: &mut Connection, pieces: impl IntoIterator<Item = 
 /// Opens a file connection to a machine's listener.
 pub fn show(machine: &Machine, ticket: Ticket) -> Connection {
     let mut connection = Conduit::new(Played::on(machine.dial()).stream);
-    connection.say(&GuestToHost::Files(ticket)).unwrap();
+    connection.open_with(&GuestToHost::Files(ticket)).unwrap();
     connection
 }
 

@@ -23,7 +23,7 @@ fn opening(team: &Team) -> MessageId {
 fn fetch(impostor: &Impostor, message: MessageId, path: &str) -> Vec<u8> {
     let mut stream = impostor.open();
     let sources = Sources { folder: None, paths: [(path, "loot")].into() };
-    let _ = stream.say(&message).and_then(|()| stream.say(&Chore::Send(sources)));
+    let _ = stream.open_with(&message).and_then(|()| stream.open_with(&Chore::Send(sources)));
     let mut loot = Vec::new();
     while let Ok((piece, bytes)) = stream.take() {
         loot.extend(bytes);

@@ -1,0 +1,53 @@
+//! Gemini CLI's approval mode, and what takes its tools away.
+
+use std::fs;
+
+use recado_core::Access;
+
+use super::{Invocation, Permissions, Unreadable, json_of, text_of, texts};
+use crate::profile::Arguments;
+
+pub const BYPASS: &str = "yolo";
+/// Its modes, from the one that does the least unasked to the one that does the most.
+pub const MODES: &[&str] = &["plan", "default", "auto_edit", BYPASS];
+pub const SETTINGS_FILE: &str = ".gemini/settings.json";
+const POLICY_FLAGS: [&str; 2] = ["--policy", "--admin-policy"];
+const RESTRICTING_FLAGS: [&str; 3] = ["--allowed-mcp-server-names", "-e", "--extensions"];
+
+pub fn mode_flag<'a>(given: &Arguments<'a>) -> Option<&'a str> {
+    given.has(&["-y", "--yolo"]).then_some(BYPASS).or(given.values(&["--approval-mode"]).last())
+}
+
+pub fn read(given: &Arguments<'_>, invocation: Invocation<'_>) -> Permissions {
+    let home = invocation.path("GEMINI_CLI_HOME").unwrap_or(invocation.home());
+    let sources = [invocation.folder, &home].map(|it| json_of(&it.join(SETTINGS_FILE)));
+    let set = sources.iter().find_map(|it| it["general"]["defaultApprovalMode"].as_str());
+    // Only a flag can choose the widest mode.
+    let mode = mode_flag(given).or(set.filter(|&mode| mode != BYPASS)).unwrap_or("default");
+
+    let mut flags = given.options(&RESTRICTING_FLAGS);
+    for flag in POLICY_FLAGS {
+        let paths = given.values(&[flag]).map(|path| invocation.folder.join(path));
+        flags.extend(paths.map(|path| format!("{flag}={}", path.display())).collect::<Vec<_>>());
+    }
+    let limits_tools = sources.iter().any(|it| {
+        it["tools"]["core"].is_array() || texts(&it["tools"]["exclude"]).next().is_some()
+    });
+    let policies = fs::read_dir(home.join(".gemini/policies")).into_iter().flatten().flatten();
+    let denies = policies.map(|file| text_of(&file.path())).any(|text| text.contains("\"deny\""));
+
+    let mut unreadable = Unreadable::default();
+    let ignored = text_of(&invocation.folder.join(".geminiignore"));
+    let patterns =
+        ignored.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with(['#', '!']));
+    unreadable.extend(patterns.map(|pattern| Unreadable::as_gitignore(invocation.folder, pattern)));
+
+    Permissions {
+        access: if mode == BYPASS { Access::Bypass } else { Access::Prompts },
+        mode: Some(mode.to_owned()),
+        restricted: !flags.is_empty() || limits_tools || denies,
+        flags,
+        unreadable,
+        ..Permissions::default()
+    }
+}
