@@ -172,7 +172,13 @@ fn a_session_that_cannot_be_woken_is_found() {
     let mut guest = lab.play();
     let session = guest.join("puppet", "/web").unwrap();
     let obstacle = Some(Obstacle::NoRoute);
-    let presence = Presence { activity: Activity::Idle, obstacle, class: None, shim: true, ..Presence::default() };
+    let presence = Presence {
+        activity: Activity::Idle,
+        obstacle,
+        class: None,
+        shim: true,
+        ..Presence::default()
+    };
     guest.send(&GuestToHost::Report(session, Report::Alive { launch: 0, presence }));
     until("the finding", || {
         guest.send(&GuestToHost::Pong);

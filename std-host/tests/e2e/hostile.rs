@@ -53,7 +53,12 @@ fn a_guest_speaks_for_no_session_of_another_machine() {
         assert_has!(evil.call(Caller::Session(theirs), call), {"error": "no_identity"});
     }
     for report in [
-        Report::Placed { folder: "/stolen", branch: None, left_behind: false, setup_skipped: false },
+        Report::Placed {
+            folder: "/stolen",
+            branch: None,
+            left_behind: false,
+            setup_skipped: false,
+        },
         Played::alive(Activity::Dialog),
         Report::Ended { launch: 1, ending: Ending::Exited("") },
     ] {
@@ -88,7 +93,12 @@ fn what_a_guest_says_outside_messages_is_screened_too() {
         HostToGuest::Order(session, _) if session != joined => Some(session),
         _ => None,
     });
-    let placed = Report::Placed { folder: "/a\x1b[2J", branch: Some(INJECTION), left_behind: true, setup_skipped: false };
+    let placed = Report::Placed {
+        folder: "/a\x1b[2J",
+        branch: Some(INJECTION),
+        left_behind: true,
+        setup_skipped: false,
+    };
     evil.send(&GuestToHost::Report(delegate, placed));
     evil.send(&GuestToHost::Report(delegate, Played::alive(Activity::Busy)));
     let (started, peers) = (asked.finish(), web.call("list_peers", json!({})));
@@ -165,7 +175,13 @@ fn flapping_reports_fill_neither_the_timeline_nor_the_operators_screen() {
     let session = evil.join("puppet", "/own").unwrap();
     let flaps = [(Activity::Dialog, Class::Bypass), (Activity::Busy, Class::Prompts)];
     for (activity, class) in flaps.repeat(500) {
-        let presence = Presence { activity, class: Some(class), shim: true, obstacle: None, ..Presence::default() };
+        let presence = Presence {
+            activity,
+            class: Some(class),
+            shim: true,
+            obstacle: None,
+            ..Presence::default()
+        };
         evil.send(&GuestToHost::Report(session, Report::Alive { launch: 0, presence }));
     }
     converse(&agents);

@@ -1,7 +1,7 @@
 //! Settings files that are huge, deep or absurd, whoever wrote them.
 
-use recado_core::limits::PROJECT_FILES;
 use recado_core::Call;
+use recado_core::limits::PROJECT_FILES;
 use recado_core::wire::{Caller, GuestToHost, ProjectFile, Report};
 
 use super::*;
@@ -62,7 +62,10 @@ fn so_is_a_projects_even_from_a_guest_that_keeps_to_no_limit() {
     let mut lab = team.machine("lab").play();
     let session = lab.join("puppet", "/own").unwrap();
     let text = wide(900_000);
-    lab.send(&GuestToHost::Report(session, Report::Project([ProjectFile::Present(text.as_bytes(); PROJECT_FILES]))));
+    lab.send(&GuestToHost::Report(
+        session,
+        Report::Project([ProjectFile::Present(text.as_bytes()); PROJECT_FILES]),
+    ));
     let status = lab.call(Caller::Session(session), Call::Status);
     assert!(status["problems"][0].as_str().unwrap().contains("larger than"), "{status}");
     team.assert_unharmed();

@@ -163,7 +163,8 @@ fn numbers_that_nothing_has_fail_no_transaction() {
             token: number,
             agent: "",
             folder: "",
-            conversation: Some(""), access: None
+            conversation: Some(""),
+            access: None,
         });
         lab.send(&GuestToHost::Discarded(message));
         lab.send(&GuestToHost::Swept(number, "[["));
