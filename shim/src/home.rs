@@ -28,9 +28,14 @@ impl Home {
     pub fn from_env() -> Result<Self> {
         let named = env::var_os(HOME_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
         let path = named
-            .or_else(|| env::home_dir().map(|home| home.join(".recado")))
+            .or_else(|| env::home_dir().map(|home| Self::of_user(&home).0))
             .context("there is no home folder; set RECADO_HOME to a folder for Recado's state")?;
         Ok(Self(path::absolute(path)?))
+    }
+
+    /// The default folder of the user with this home folder.
+    pub fn of_user(home: &Path) -> Self {
+        Self(home.join(".recado"))
     }
 
     /// The folder at an absolute path.
@@ -48,12 +53,34 @@ impl Home {
         tighten(&self.0).with_context(|| {
             format!("cannot close {path} to other users; set RECADO_HOME to a folder on a file system that keeps modes")
         })?;
-        // Not deeper: received files and worktrees' files keep their modes. A link leads to a file
-        // that is not Recado's. The folder's own mode already covers an entry that fails.
-        let entries = fs::read_dir(&self.0).with_context(|| format!("cannot read {path}"))?;
-        for entry in entries.flatten().filter(|it| it.file_type().is_ok_and(|it| !it.is_symlink()))
+        // Not deeper: received files and worktrees' files keep their modes. Other folders and
+        // sockets may be the operator's, for a container whose user is somebody else.
+        let folders = [
+            self.roster(),
+            self.repositories(),
+            self.inbox(),
+            self.spool(),
+            self.work(),
+            self.installs(),
+            self.scanner(),
+            self.last_good(),
+        ];
+        let sockets = [
+            self.guest_socket(),
+            self.tmux_socket(),
+            self.local_socket(),
+            self.operator_socket(),
+            self.link_socket(),
+        ];
+        for entry in fs::read_dir(&self.0).with_context(|| format!("cannot read {path}"))?.flatten()
         {
-            let _ = tighten(&entry.path());
+            let (Ok(kind), path) = (entry.file_type(), entry.path()) else { continue };
+            if kind.is_file()
+                || !kind.is_symlink() && (folders.contains(&path) || sockets.contains(&path))
+            {
+                // The folder's own mode already covers an entry that cannot be changed.
+                let _ = tighten(&path);
+            }
         }
         Ok(())
     }
@@ -169,6 +196,16 @@ impl Home {
     /// What `recado install` has done to agents' own settings. Not there if it has done nothing.
     pub fn installs(&self) -> PathBuf {
         self.0.join("installs")
+    }
+
+    /// Where the model and the runtime of screening's second stage are installed.
+    pub fn scanner(&self) -> PathBuf {
+        self.0.join("scanner")
+    }
+
+    /// Where the host keeps a copy of the last settings that it could read.
+    pub fn last_good(&self) -> PathBuf {
+        self.0.join("last-good")
     }
 
     /// The operator's settings.

@@ -47,6 +47,8 @@ pub struct Status {
     pub name: String,
     /// Its process group.
     pub group: u32,
+    /// Its session, in the sense of `setsid`.
+    pub session: u32,
     /// The process group that has its controlling terminal's keyboard, if it has such a terminal.
     pub foreground: Option<u32>,
 }
@@ -61,7 +63,7 @@ impl Status {
         // A process picks its own name, which may hold spaces and brackets.
         let (name, fields) = stat.split_once('(')?.1.rsplit_once(')')?;
         let fields: Vec<_> = fields.split_ascii_whitespace().take(20).collect();
-        let [state, parent, group, _session, _terminal, foreground, .., start] = fields[..] else {
+        let [state, parent, group, session, _terminal, foreground, .., start] = fields[..] else {
             return None;
         };
         Some(Self {
@@ -69,6 +71,7 @@ impl Status {
             parent: parent.parse().ok()?,
             name: name.to_owned(),
             group: group.parse().ok()?,
+            session: session.parse().ok()?,
             foreground: foreground.parse().ok(),
         })
         .filter(|_| !matches!(state, "Z" | "X"))
@@ -105,6 +108,18 @@ impl Process {
     /// Whether it was started since the machine last booted.
     pub fn of_this_boot(self) -> bool {
         self.boot == *BOOT
+    }
+
+    /// Whether it was started before `other`. Within one clock tick the ids decide.
+    pub fn is_older_than(self, other: Self) -> bool {
+        (self.start, self.pid) < (other.start, other.pid)
+    }
+
+    /// A time just after it was started. The kernel counts that in hundredths of a second.
+    pub fn started(self) -> Option<SystemTime> {
+        let uptime = fs::read_to_string("/proc/uptime").ok()?;
+        let uptime = Duration::try_from_secs_f64(uptime.split(' ').next()?.parse().ok()?).ok()?;
+        Some(SystemTime::now().checked_sub(uptime)? + Duration::from_millis(10 * (self.start + 1)))
     }
 
     /// Waits until it has exited. It need not be a child.

@@ -67,6 +67,8 @@ async fn serve(home: Home) -> Result<()> {
     let listeners: Listeners = Listeners::bind(gateway.clone(), settings);
     let failed = engine::start(store, listeners.settings(), services, events)?;
     tokio::spawn(gateway.listen_locally(local));
+    // This closes the new sockets to other users, as it does the folder's other entries.
+    home.create()?;
     tokio::spawn(border.clone().listen(links));
     let mut dialler = Dialler::new(border);
     dialler.follow(&listeners.settings());

@@ -41,7 +41,7 @@ pub async fn run(home: &Home, event: &str, class: Option<Class>) -> Result<()> {
         Ok(Some(output)) if !output.is_empty() => return say(output.trim_end_matches('\n')),
         Ok(_) => {}
         // Without this mark, a guest that was killed for good would slow down every later hook.
-        Err(_) => drop(File::create(home.guest_missed()).and_then(touch)),
+        Err(_) => drop(crate::home::create_file(&home.guest_missed()).and_then(touch)),
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use anyhow::Result;
 
 use super::records::Trusted;
+use super::writable::Writable;
 use super::{Git, Repository, Variables};
 use crate::home::Home;
 
@@ -52,6 +53,11 @@ pub async fn note_delegate(home: &Home, folder: &Path, variables: &Variables) ->
 }
 
 impl Git {
+    /// Whether this full path leads to a file that an agent in this checkout could write.
+    pub fn is_writable(&self, home: &Home, path: &Path) -> bool {
+        Writable::around(home, &self.repository, self.variables()).holds(path)
+    }
+
     /// Whether `commit` is on a branch that is no delegate's, in a repository that the operator
     /// works in.
     ///

@@ -1,6 +1,7 @@
 //! Adding, listing and removing a repository's worktrees.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -69,6 +70,12 @@ impl Git {
             .linked_at(root.as_ref())
             .context("git did not link the worktree to its repository")?;
         fs::write(Path::new(root).join(".git"), format!("gitdir: {}\n", git_dir.display()))?;
+
+        // git-crypt looks for its keys in each worktree's own git folder.
+        let keys = self.repository.common_dir.join("git-crypt");
+        if keys.is_dir() {
+            symlink(keys, git_dir.join("git-crypt")).context("cannot link git-crypt's keys")?;
+        }
 
         let own_settings = git_dir.join("config.worktree");
         for (key, value) in &self.checkout_settings {

@@ -153,7 +153,9 @@ impl Maker<'_> {
     /// Runs `worktree_setup`. It is false if that was skipped.
     async fn set_up(&self, git: &Git, worktree: &Worktree) -> Result<bool> {
         let Some((program, arguments)) = self.setup.split_first() else { return Ok(true) };
-        if !git.is_operators(self.home, &worktree.base, BRANCH_PREFIX).await? {
+        // A full path may name the asker's own copy of a script, which is not the commit's.
+        let is_askers = program.starts_with('/') && git.is_writable(self.home, program.as_ref());
+        if is_askers || !git.is_operators(self.home, &worktree.base, BRANCH_PREFIX).await? {
             return Ok(false);
         }
         let root = &worktree.root;

@@ -3,6 +3,8 @@
 //! Variables and arguments never grant an identity here. They can only deny one.
 
 use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
 use std::rc::Rc;
 
 use recado_core::wire::{Caller, Role};
@@ -10,10 +12,11 @@ use recado_core::{Code, SessionId};
 
 use super::roster::Roster;
 use super::session::Session;
-use super::{Guest, join, launch};
-use crate::home::{Home, SESSION_VARIABLE};
+use super::{Guest, Settings, folder, join, launch};
+use crate::guard;
+use crate::home::Home;
 use crate::os::{self, Process, Status};
-use crate::profile::Profiles;
+use crate::profile::{self, Profiles};
 
 /// A caller, with its session at hand.
 pub enum Identity {
@@ -47,11 +50,42 @@ pub enum Rejection {
     Refused(Code, String),
 }
 
+/// A session's process, by the guest's files. It may have exited.
+pub struct Agent {
+    pub session: SessionId,
+    pub process: Process,
+    /// The name of its profile, or of its program if it has none.
+    pub profile: String,
+}
+
+/// The process of every session that the guest has a file on.
+pub fn agents(home: &Home) -> Vec<Agent> {
+    let records = Roster::of(home).records();
+    records
+        .filter_map(|(session, it)| {
+            Some(Agent { session, process: it.process?, profile: it.agent })
+        })
+        .collect()
+}
+
+/// The profiles that the guest last got from its host, or else the built-in ones.
+pub fn profiles(home: &Home) -> Profiles {
+    let file = fs::read(Roster::of(home).settings()).unwrap_or_default();
+    serde_json::from_slice::<Settings>(&file).map_or_else(|_| profile::built_in(), |it| it.agents)
+}
+
 /// The running session that the process with this id is under, by the guest's files.
 pub fn session_of(home: &Home, pid: u32) -> Option<SessionId> {
-    let records = Roster::of(home).records();
-    let known: HashMap<_, _> = records.filter_map(|(id, it)| Some((it.process?, id))).collect();
+    let known: HashMap<_, _> = agents(home).iter().map(|it| (it.process, it.session)).collect();
     os::ancestors(pid).find_map(|status| known.get(&status.process).copied())
+}
+
+/// Writes down that the operator works in the repository of an agent that is about to join, unless
+/// another agent's shell started it.
+pub fn note_opened(home: &Home, agent: Process, folder: &Path) {
+    if let Some(started) = agent.started().filter(|_| guard(home, agent.pid).is_ok()) {
+        folder::note_operator(home, folder, started);
+    }
 }
 
 /// Finds out who has opened a link. A shim under no session gets a new one.
@@ -67,8 +101,7 @@ pub async fn establish(guest: &Rc<Guest>, pid: u32, role: Role) -> Result<Identi
         (_, _, Some(session)) => Ok(Identity::Session(session)),
         (Role::Command { terminal }, _, None) => {
             let at_terminal = terminal && lineage.chain[0].foreground.is_some();
-            let unmarked = |it: Vec<_>| it.iter().all(|(name, _)| name != SESSION_VARIABLE);
-            let is_operator = at_terminal && os::environment(pid).is_ok_and(unmarked);
+            let is_operator = at_terminal && guard(&guest.home, pid).is_ok();
             Ok(if is_operator { Identity::Operator } else { Identity::Script })
         }
     }

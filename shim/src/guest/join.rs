@@ -111,6 +111,7 @@ pub async fn register(guest: &Rc<Guest>, chain: &[Status]) -> Result<Rc<Session>
         named.or_else(|| profile.resumes(&line).map(str::to_owned))
     });
     let folder = os::folder(agent.process.pid).unwrap_or_else(|_| "/".into());
+    identity::note_opened(&guest.home, agent.process, &folder);
     let folder = &*folder.to_string_lossy();
     let token = token(agent.process);
     let host = guest.uplink.current().ok_or(Rejection::Later)?;

@@ -67,6 +67,7 @@ pub use entry::enter;
 pub use environment::Variables;
 pub use identity::session_of;
 pub use plan::{BRANCH_PREFIX, Inherit, Place, Plan, Resume, Settings};
+pub(crate) use identity::{Agent, agents, profiles};
 pub use roster::is_unheard;
 pub use sweep::{Sweep, Swept};
 pub use tmux::{attach_command, kill_server};
@@ -88,7 +89,8 @@ pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
     home.create()?;
     let lock = lock(&home)?;
     if endpoint != Endpoint::Unix(home.local_socket())
-        && let Err(error) = fs::write(home.host_elsewhere(), endpoint.to_string())
+        && let Err(error) =
+            crate::home::replace(&home.host_elsewhere(), endpoint.to_string().as_bytes())
     {
         tracing::warn!("cannot note where the host is: {error}");
     }
@@ -103,6 +105,7 @@ pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
             socket.display()
         )
     })?;
+    crate::home::tighten(&socket).context("cannot close the guest's socket to other users")?;
 
     let serve = async {
         inbox::sweep(&guest.home.inbox());

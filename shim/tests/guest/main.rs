@@ -4,5 +4,6 @@ mod identity;
 mod launch;
 mod links;
 mod notices;
+mod repositories;
 mod rig;
 mod worktrees;

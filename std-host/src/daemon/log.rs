@@ -14,7 +14,7 @@ use std::thread;
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
-use recado_shim::home::Home;
+use recado_shim::home::{self, Home};
 use rustix::fs::inotify::{self, CreateFlags, WatchFlags};
 
 /// The size at which a log becomes the one older copy that is kept.
@@ -94,7 +94,7 @@ fn rotate(path: &Path) -> io::Result<()> {
     let Some(excess) = fs::metadata(path)?.len().checked_sub(BYTES) else { return Ok(()) };
     let mut log = File::options().read(true).write(true).open(path)?;
     log.seek(SeekFrom::Start(excess))?;
-    let copied = File::create(path.with_extension("log.old"))
+    let copied = home::create_file(&path.with_extension("log.old"))
         .and_then(|mut old| io::copy(&mut log.by_ref().take(BYTES), &mut old));
     log.set_len(0).and(copied.map(drop))
 }

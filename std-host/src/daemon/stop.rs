@@ -31,7 +31,7 @@ pub fn forget(home: &Home) {
 /// Stops the host and its keeper, and waits until they are gone. Tells whether either ran.
 pub fn stop_host(home: &Home) -> Result<bool> {
     // Without a folder nothing runs, and on a full disk the stop must go on.
-    let _ = home.create().map(|()| fs::write(home.stop_marker(), ""));
+    let _ = home.create().map(|()| recado_shim::home::create_file(&home.stop_marker()));
     let keeper = holder(&keeper_lock(home));
     let host = holder(&home.host_lock());
     if let Some(host) = host {

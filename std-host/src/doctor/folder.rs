@@ -25,10 +25,16 @@ pub fn examine(home: &Home) -> Finding {
         Ok(it) if it.uid() != rustix::process::geteuid().as_raw() => {
             unusable(format!("{path} is another user's"))
         }
+        Ok(_) if home.check_closable().is_err() => {
+            unusable(format!("{path} is shared between users"))
+        }
         Ok(it) if it.mode() & 0o777 != 0o700 => Finding::wrong(
             CHECK,
             format!("{path} has mode {:o}, and must be open to you alone", it.mode() & 0o777),
-            format!("run `chmod 700 '{}'`", path.to_string().replace('\'', r"'\''")),
+            format!(
+                "run `chmod 700 '{}'`, or `recado restart`, which closes it too",
+                path.to_string().replace('\'', r"'\''")
+            ),
         ),
         Ok(_) => Finding::ok(CHECK, format!("{path} is yours alone")),
     }

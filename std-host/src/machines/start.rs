@@ -5,7 +5,7 @@
 //! down, and a host that finds one under way waits for it instead of running the command again.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -132,7 +132,8 @@ fn run(home: &Home, name: &str, machine: &Machine) -> Result<(Attempt, Option<Ch
     let log = log::open(&path)?;
     log.set_len(0)?;
     log::bound_too(path);
-    let record = File::create(attempt_file(home, name)).context("cannot write the attempt down")?;
+    let record = recado_shim::home::create_file(&attempt_file(home, name))
+        .context("cannot write the attempt down")?;
     let child = Command::from(daemon::apart(home, &machine.start)?).stderr(log).spawn()?;
     let attempt = Attempt { began: SystemTime::now(), process: child.id().and_then(Process::of) };
     if let Err(error) = serde_json::to_writer(record, &attempt) {

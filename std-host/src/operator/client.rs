@@ -31,7 +31,8 @@ impl Client {
     /// Connects, starting the host if it does not run. A process that it would refuse starts none.
     pub fn connect(home: &Home) -> Result<Self> {
         let stream = match UnixStream::connect(home.operator_socket()) {
-            Ok(stream) => stream,
+            // The folder may have been opened to others since the host started.
+            Ok(stream) => home.create().map(|()| stream)?,
             Err(_) => {
                 guard(home, process::id())?;
                 daemon::connect(home)?

@@ -202,7 +202,7 @@ fn failure(cause: impl fmt::Display) -> screening::Error {
 
 /// Where all that is installed or fetched lies.
 fn own_folder(home: &Home) -> PathBuf {
-    home.path().join("scanner")
+    home.scanner()
 }
 
 /// A place beside `folder`'s other contents for what is not whole yet. Dropping it removes it.

@@ -15,8 +15,6 @@ use super::{Mistake, Settings, parse_project, user};
 const MANAGED: &str = "/etc/recado/config.toml";
 /// Names a file that stands in for [`MANAGED`] where there is none, so it loosens nothing.
 const STAND_IN_VARIABLE: &str = "RECADO_MANAGED_CONFIG";
-/// In the Recado folder: a copy of each file from when it last read well.
-const COPIES: &str = "last-good";
 
 /// Reads a file that need not exist, or enough of it to tell that it is too large.
 pub fn read(path: &Path) -> Contents {
@@ -74,7 +72,7 @@ impl<T> Source<T> {
             return fs::remove_file(&self.copy);
         };
         if !folder.exists() {
-            fs::create_dir(folder)?;
+            fs::create_dir(folder).and_then(|()| recado_shim::home::tighten(folder))?;
         }
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(&bytes)?;
@@ -106,7 +104,7 @@ impl Sources {
     }
 
     pub fn with_managed(home: &Home, managed: impl IntoIterator<Item = PathBuf>) -> Self {
-        let copies = home.path().join(COPIES);
+        let copies = home.last_good();
         let managed = managed.into_iter().zip(["managed.toml", "stand-in.toml"]);
         Self {
             user: Source::new(home.config(), copies.join("user.toml"), user::parse),

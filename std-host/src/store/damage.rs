@@ -50,7 +50,7 @@ pub fn advice(path: &Path) -> String {
 
 /// Has every later start read the whole store, until one finds it sound.
 pub fn suspect(path: &Path) {
-    let _ = File::create(beside(path, SUSPECT));
+    let _ = recado_shim::home::create_file(&beside(path, SUSPECT));
 }
 
 /// Whether there is a store. This comes before SQLite, which deletes the log of an empty database.

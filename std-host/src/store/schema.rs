@@ -62,7 +62,8 @@ pub(super) fn open_with(path: &Path, migrations: &[&str]) -> Result<Connection> 
 fn create(path: &Path, migrations: &[&str]) -> Result<()> {
     damage::forget(path);
     let draft = beside(path, "-new");
-    let _ = fs::remove_file(&draft);
+    // SQLite gives its log the mode of the database.
+    recado_shim::home::create_file(&draft)?;
     let mut db = Connection::open(&draft)?;
     db.pragma_update(None, "page_size", PAGE_BYTES)?;
     db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = MEMORY")?;
@@ -75,7 +76,7 @@ fn migrate(db: &mut Connection, path: &Path, version: usize, migrations: &[&str]
     if version > 0 {
         let backup = path.with_extension(format!("v{version}.db"));
         // One from an attempt that failed may be incomplete.
-        let _ = fs::remove_file(&backup);
+        recado_shim::home::create_file(&backup).context("making a backup")?;
         db.execute("VACUUM INTO ?", [backup.to_string_lossy()]).context("making a backup")?;
     }
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;

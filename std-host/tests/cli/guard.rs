@@ -56,3 +56,23 @@ fn an_agent_may_run_a_host_of_its_own_elsewhere() {
     shell.args(["-c", line]).arg(sandbox.folder("other")).env("RECADO_SESSION", "x");
     assert_eq!(crate::kit::stdout_of(&mut shell), "The host was not running.");
 }
+
+#[test]
+fn an_agents_own_variables_are_refused_but_its_settings_are_not() {
+    let sandbox = Sandbox::new();
+    let stop = |name: &str, route: &str| {
+        let line = format!("{route} recado stop; exit $?");
+        // With no terminal, as under an agent's shell tool.
+        let output =
+            sandbox.command("setsid").args(["-w", "sh", "-c", &line]).env(name, "1").output();
+        String::from_utf8(output.unwrap().stderr).unwrap()
+    };
+    for name in ["CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX_NETWORK_DISABLED", "GEMINI_CLI"] {
+        for route in [String::new(), format!("env -u {name}")] {
+            assert!(stop(name, &route).contains(&format!("inherited {name}")), "{route} {name}");
+        }
+    }
+    for name in ["CLAUDE_CONFIG_DIR", "CLAUDE_ENV_FILE", "CODEX_HOME", "GEMINI_CLI_NO_RELAUNCH"] {
+        assert_eq!(stop(name, ""), "");
+    }
+}

@@ -67,6 +67,8 @@ fn a_missing_or_old_tmux_and_a_missing_git_are_found() {
     assert_wrong(&mut bare(), "git", "not on the PATH", "install git");
     script(&sandbox, "bin/tmux", "echo tmux 3.1c");
     assert_wrong(&mut bare(), "tmux", "3.1c is too old", "install tmux 3.2");
+    script(&sandbox, "bin/git", "echo git version 2.30.2");
+    assert_wrong(&mut bare(), "git", "2.30.2 is too old", "install git");
 }
 
 #[test]

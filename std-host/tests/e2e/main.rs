@@ -6,6 +6,7 @@
 mod kit;
 
 mod audit;
+mod background;
 mod bad_input;
 mod console;
 mod crashes;
@@ -17,6 +18,7 @@ mod feed;
 mod field_faults;
 mod files;
 mod gc;
+mod git;
 mod hostile;
 mod hosts;
 mod identity;
@@ -27,6 +29,7 @@ mod messages;
 mod needs;
 mod notices;
 mod operator;
+mod private_folder;
 mod reach;
 mod requests;
 mod resuming;
