@@ -22,7 +22,6 @@ pub type Batch = Vec<MessageId, BATCH>;
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Encode, Decode)]
 #[expect(clippy::large_enum_variant, reason = "core has no heap to box into")]
 #[expect(missing_docs, reason = "fields are the tools' arguments, under the same names")]
-#[cbor(flat)]
 pub enum Call<'a> {
     /// Who can I reach?
     #[n(0)]

@@ -40,7 +40,6 @@ pub const PREFIX_BYTES: usize = 4;
 
 /// From a shim, a hook or a command to its guest. The first frame is `Hello` or `Hook`.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
-#[cbor(flat)]
 pub enum ShimToGuest<'a> {
     /// Opens a link. It claims no identity: the guest asks the kernel who is calling.
     #[n(0)]
@@ -81,7 +80,6 @@ pub enum ShimToGuest<'a> {
 
 /// What kind of program opens a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-#[cbor(flat)]
 pub enum Role {
     /// An agent's MCP server. Under no known session, it registers a new one.
     #[n(0)]
@@ -114,7 +112,6 @@ pub struct Request<'a> {
 
 /// From a guest to a shim, a hook or a command.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
-#[cbor(flat)]
 pub enum GuestToShim<'a> {
     /// The link is open, and the host is there. The guest closes it when the host is lost.
     #[n(0)]
@@ -185,7 +182,6 @@ pub struct Overflow<'a> {
 
 /// Who is calling, as a guest has established it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Encode, Decode)]
-#[cbor(flat)]
 pub enum Caller {
     /// A process under this session. The host believes it only of the guest's own machine.
     #[n(0)]
@@ -221,7 +217,6 @@ impl From<Party> for Caller {
 
 /// From a guest to the host. The first frame is `Hello` or `Files`.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
-#[cbor(flat)]
 pub enum GuestToHost<'a> {
     /// Opens the machine's link. It claims no identity: the listener says which machine this is.
     #[n(0)]
@@ -303,7 +298,6 @@ pub enum GuestToHost<'a> {
 
 /// News of a session, from its guest. Each is safe to repeat.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Encode, Decode)]
-#[cbor(flat)]
 pub enum Report<'a> {
     /// Its folder is ready. Sent before the first `Alive` of a launch, and again in a roll call.
     #[n(0)]
@@ -365,7 +359,6 @@ pub enum Report<'a> {
 
 /// How a session's process went away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Encode, Decode)]
-#[cbor(flat)]
 pub enum Ending<'a> {
     /// It was seen to exit. The text says how, and may be empty.
     #[n(0)]
@@ -383,7 +376,6 @@ pub enum Ending<'a> {
 
 /// A project settings file, as a guest found it. The host reads it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Encode, Decode)]
-#[cbor(flat)]
 pub enum ProjectFile<'a> {
     /// There is none.
     #[n(0)]
@@ -398,7 +390,6 @@ pub enum ProjectFile<'a> {
 
 /// From the host to a guest. The first frame is `Welcome` or `Rejected`.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
-#[cbor(flat)]
 pub enum HostToGuest<'a> {
     /// The link is open. `Settings` follows, and the guest then begins its roll call.
     #[n(0)]
@@ -447,7 +438,6 @@ pub enum HostToGuest<'a> {
 /// What the host wants done about a session. Each is safe to repeat, and is repeated after a
 /// reconnect if it still stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
-#[cbor(flat)]
 pub enum Order<'a> {
     /// Start or resume its agent, unless that is running or this launch was tried already.
     #[n(0)]

@@ -55,7 +55,7 @@ where
     // A variant is an array that begins with its number.
     let covered: BTreeSet<_> = rows.iter().map(|(_, spelling)| bytes(spelling)[1]).collect();
     let known = (0..24).filter(|&number| {
-        let alone = minicbor::decode::<T>(vec![0x81, number].leak());
+        let alone = minicbor::decode::<T>(vec![0x82, number, 0x80].leak());
         !alone.is_err_and(|error| error.is_unknown_variant())
     });
     assert_eq!(covered, known.collect(), "a variant has no row");
@@ -84,26 +84,26 @@ fn answer() -> Answer<'static> {
 fn shim_to_guest() {
     use ShimToGuest::*;
     golden(&[
-        (Hello { version: 2, role: Role::Shim, link: 300 }, "84 00 02 81 00 19 01 2c"),
-        (Call(REQUEST), "82 01 84 07 f5 19 01 2c 81 10"),
-        (Abandon(7), "82 02 07"),
+        (Hello { version: 2, role: Role::Shim, link: 300 }, "82 00 83 02 82 00 80 19 01 2c"),
+        (Call(REQUEST), "82 01 81 84 07 f5 19 01 2c 82 10 80"),
+        (Abandon(7), "82 02 81 07"),
         (
             Hook { version: 2, event: "idle", class: Some(Class::Bypass), payload: "{}" },
-            "85 03 02 'idle' 81 01 '{}'",
+            "82 03 84 02 'idle' 81 01 '{}'",
         ),
     ]);
-    golden(&[(Role::Shim, "81 00"), (Role::Command { terminal: true }, "82 01 f5")]);
+    golden(&[(Role::Shim, "82 00 80"), (Role::Command { terminal: true }, "82 01 81 f5")]);
 }
 
 #[test]
 fn guest_to_shim() {
     use GuestToShim::*;
     golden(&[
-        (Welcome { version: 2 }, "82 00 02"),
-        (Rejected { code: "limit", message: "why" }, "83 01 'limit' 'why'"),
-        (Answer(7, answer()), "83 02 07 84 '{}' f4 82 05 06 81 82 '/p' 't'"),
-        (HookDone("out"), "82 03 'out'"),
-        (Headway(7, HEADWAY), "83 04 07 82 01 19 01 2c"),
+        (Welcome { version: 2 }, "82 00 81 02"),
+        (Rejected { code: "limit", message: "why" }, "82 01 82 'limit' 'why'"),
+        (Answer(7, answer()), "82 02 82 07 84 '{}' f4 82 05 06 81 82 '/p' 't'"),
+        (HookDone("out"), "82 03 81 'out'"),
+        (Headway(7, HEADWAY), "82 04 82 07 82 01 19 01 2c"),
     ]);
 }
 
@@ -112,9 +112,9 @@ fn guest_to_host() {
     use GuestToHost::*;
     let caller = Caller::Session(SESSION);
     golden(&[
-        (Hello { version: 2, release: "0.1", inbox: "/i" }, "84 00 02 '0.1' '/i'"),
-        (RollCalled, "81 01"),
-        (Report(SESSION, recado_core::wire::Report::TurnEnded), "83 02 09 81 04"),
+        (Hello { version: 2, release: "0.1", inbox: "/i" }, "82 00 83 02 '0.1' '/i'"),
+        (RollCalled, "82 01 80"),
+        (Report(SESSION, recado_core::wire::Report::TurnEnded), "82 02 82 09 82 04 80"),
         (
             Join {
                 token: 3,
@@ -123,22 +123,26 @@ fn guest_to_host() {
                 conversation: Some("c"),
                 access: Some(Access::Bypass),
             },
-            "86 03 03 'codex' '/f' 'c' 81 02",
+            "82 03 85 03 'codex' '/f' 'c' 81 02",
         ),
         (
             Call { caller, link: 3, orphaned: false, request: REQUEST },
-            "85 04 82 00 09 03 f4 84 07 f5 19 01 2c 81 10",
+            "82 04 84 82 00 81 09 03 f4 84 07 f5 19 01 2c 82 10 80",
         ),
-        (Abandon(Caller::Script, CALL), "83 05 81 01 82 19 01 2c 07"),
-        (Closed(Caller::Operator, u64::MAX), "83 06 81 02 1b ff ff ff ff ff ff ff ff"),
-        (Pong, "81 07"),
-        (Files(TICKET), "82 08 50 fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe"),
-        (Discarded(MessageId(5)), "82 09 05"),
-        (Swept(3, "[]"), "83 0a 03 '[]'"),
-        (Glanced(3, Ok("$")), "83 0b 03 82 00 '$'"),
-        (Glanced(3, Err("gone")), "83 0b 03 82 01 'gone'"),
+        (Abandon(Caller::Script, CALL), "82 05 82 82 01 80 82 19 01 2c 07"),
+        (Closed(Caller::Operator, u64::MAX), "82 06 82 82 02 80 1b ff ff ff ff ff ff ff ff"),
+        (Pong, "82 07 80"),
+        (Files(TICKET), "82 08 81 50 fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe"),
+        (Discarded(MessageId(5)), "82 09 81 05"),
+        (Swept(3, "[]"), "82 0a 82 03 '[]'"),
+        (Glanced(3, Ok("$")), "82 0b 82 03 82 00 '$'"),
+        (Glanced(3, Err("gone")), "82 0b 82 03 82 01 'gone'"),
     ]);
-    golden(&[(caller, "82 00 09"), (Caller::Script, "81 01"), (Caller::Operator, "81 02")]);
+    golden(&[
+        (caller, "82 00 81 09"),
+        (Caller::Script, "82 01 80"),
+        (Caller::Operator, "82 02 80"),
+    ]);
 }
 
 #[test]
@@ -155,26 +159,26 @@ fn reports() {
     golden(&[
         (
             Placed { folder: "/f", branch: Some("b"), left_behind: true, setup_skipped: true },
-            "85 00 '/f' 'b' f5 f5",
+            "82 00 84 '/f' 'b' f5 f5",
         ),
-        (Alive { launch: 4, presence }, "83 01 04 86 81 03 81 02 81 00 f5 81 00 f5"),
-        (Conversation("c"), "82 02 'c'"),
-        (Mode("auto"), "82 03 'auto'"),
-        (TurnEnded, "81 04"),
-        (Noticed(NOTICE), "82 05 82 02 05"),
-        (Ended { launch: 4, ending: Ending::Lost }, "83 06 04 81 01"),
-        (Project([ProjectFile::Absent; 4]), "82 07 84 81 00 81 00 81 00 81 00"),
+        (Alive { launch: 4, presence }, "82 01 82 04 86 81 03 81 02 81 00 f5 81 00 f5"),
+        (Conversation("c"), "82 02 81 'c'"),
+        (Mode("auto"), "82 03 81 'auto'"),
+        (TurnEnded, "82 04 80"),
+        (Noticed(NOTICE), "82 05 81 82 02 05"),
+        (Ended { launch: 4, ending: Ending::Lost }, "82 06 82 04 82 01 80"),
+        (Project([ProjectFile::Absent; 4]), "82 07 81 84 82 00 80 82 00 80 82 00 80 82 00 80"),
     ]);
     golden(&[
-        (Ending::Exited("how"), "82 00 'how'"),
-        (Ending::Lost, "81 01"),
-        (Ending::NoCredentials("which"), "82 03 'which'"),
-        (Ending::NotStarted("why"), "82 02 'why'"),
+        (Ending::Exited("how"), "82 00 81 'how'"),
+        (Ending::Lost, "82 01 80"),
+        (Ending::NoCredentials("which"), "82 03 81 'which'"),
+        (Ending::NotStarted("why"), "82 02 81 'why'"),
     ]);
     golden(&[
-        (ProjectFile::Absent, "81 00"),
-        (ProjectFile::Present(b"\xff\0"), "82 01 42 ff 00"),
-        (ProjectFile::Unreadable("why"), "82 02 'why'"),
+        (ProjectFile::Absent, "82 00 80"),
+        (ProjectFile::Present(b"\xff\0"), "82 01 81 42 ff 00"),
+        (ProjectFile::Unreadable("why"), "82 02 81 'why'"),
     ]);
 }
 
@@ -199,35 +203,38 @@ fn presence() {
 fn host_to_guest() {
     use HostToGuest::*;
     golden(&[
-        (Welcome { version: 2 }, "82 00 02"),
-        (Rejected("why"), "82 01 'why'"),
-        (Settings("{}"), "82 02 '{}'"),
-        (Order(SESSION, recado_core::wire::Order::End), "83 03 09 81 02"),
-        (Joined(3, Ok(SESSION)), "83 04 03 82 00 09"),
-        (Joined(3, Err("why")), "83 04 03 82 01 'why'"),
+        (Welcome { version: 2 }, "82 00 81 02"),
+        (Rejected("why"), "82 01 81 'why'"),
+        (Settings("{}"), "82 02 81 '{}'"),
+        (Order(SESSION, recado_core::wire::Order::End), "82 03 82 09 82 02 80"),
+        (Joined(3, Ok(SESSION)), "82 04 82 03 82 00 09"),
+        (Joined(3, Err("why")), "82 04 82 03 82 01 'why'"),
         (
             Answer(Caller::Script, CALL, answer()),
-            "84 05 81 01 82 19 01 2c 07 84 '{}' f4 82 05 06 81 82 '/p' 't'",
+            "82 05 83 82 01 80 82 19 01 2c 07 84 '{}' f4 82 05 06 81 82 '/p' 't'",
         ),
-        (Ping, "81 06"),
-        (Files(TICKET), "82 07 50 fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe"),
-        (Headway(Caller::Script, CALL, HEADWAY), "84 08 81 01 82 19 01 2c 07 82 01 19 01 2c"),
-        (Sweep(3, "{}"), "83 09 03 '{}'"),
-        (Needs("web"), "82 0a 'web'"),
-        (Glance(3, SESSION), "83 0b 03 09"),
+        (Ping, "82 06 80"),
+        (Files(TICKET), "82 07 81 50 fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe"),
+        (Headway(Caller::Script, CALL, HEADWAY), "82 08 83 82 01 80 82 19 01 2c 07 82 01 19 01 2c"),
+        (Sweep(3, "{}"), "82 09 82 03 '{}'"),
+        (Needs("web"), "82 0a 81 'web'"),
+        (Glance(3, SESSION), "82 0b 82 03 09"),
     ]);
 }
 
 #[test]
 fn orders() {
     golden(&[
-        (Order::Launch { number: 4, notice: Some(NOTICE), plan: "{}" }, "84 00 04 82 02 05 '{}'"),
-        (Order::Notice(None), "81 01"),
-        (Order::End, "81 02"),
-        (Order::Forget, "81 03"),
-        (Order::Suspend, "81 06"),
-        (Order::Become(SESSION), "82 04 09"),
-        (Order::Discard(MessageId(5)), "82 05 05"),
+        (
+            Order::Launch { number: 4, notice: Some(NOTICE), plan: "{}" },
+            "82 00 83 04 82 02 05 '{}'",
+        ),
+        (Order::Notice(None), "82 01 80"),
+        (Order::End, "82 02 80"),
+        (Order::Forget, "82 03 80"),
+        (Order::Suspend, "82 06 80"),
+        (Order::Become(SESSION), "82 04 81 09"),
+        (Order::Discard(MessageId(5)), "82 05 81 05"),
     ]);
 }
 
@@ -268,35 +275,35 @@ fn calls() {
     };
     let checkout = Some(Checkout { branch: Some("b"), head: "h", dirty: true });
     golden(&[
-        (ListPeers { query: Some("q") }, "82 00 'q'"),
+        (ListPeers { query: Some("q") }, "82 00 81 'q'"),
         (
             SendMessage { to, text, files: files(), notify_when_idle: true },
-            "85 01 'to' 'text' 81 'f' f5",
+            "82 01 84 'to' 'text' 81 'f' f5",
         ),
-        (Request { to, text, files: files(), timeout }, "85 02 'to' 'text' 81 'f' 19 c3 50"),
+        (Request { to, text, files: files(), timeout }, "82 02 84 'to' 'text' 81 'f' 19 c3 50"),
         (
             Delegate(delegation),
-            "82 03 8c 't' 'b' 'c' 82 's' 'z' 'a' f4 'm' 'd' 81 'f' 'n' 81 00 83 81 01 f5 83 '/d' '/r' f5",
+            "82 03 81 8c 't' 'b' 'c' 82 's' 'z' 'a' f4 'm' 'd' 81 'f' 'n' 81 00 83 81 01 f5 83 '/d' '/r' f5",
         ),
-        (ReadInbox { exchange, history: true }, "83 04 'x' f5"),
-        (Wait { exchange: None, timeout }, "83 05 f6 19 c3 50"),
-        (ListDelegations, "81 06"),
-        (Ask { question: "q", exchange, timeout }, "84 07 'q' 'x' 19 c3 50"),
-        (Report { text, exchange }, "83 08 'text' 'x'"),
+        (ReadInbox { exchange, history: true }, "82 04 82 'x' f5"),
+        (Wait { exchange: None, timeout }, "82 05 82 f6 19 c3 50"),
+        (ListDelegations, "82 06 80"),
+        (Ask { question: "q", exchange, timeout }, "82 07 83 'q' 'x' 19 c3 50"),
+        (Report { text, exchange }, "82 08 82 'text' 'x'"),
         (
             Deliver { summary: "s", files: files(), exchange, checkout },
-            "85 09 's' 81 'f' 'x' 83 'b' 'h' f5",
+            "82 09 84 's' 81 'f' 'x' 83 'b' 'h' f5",
         ),
-        (Answer { ask: "a", text }, "83 0a 'a' 'text'"),
-        (Steer { exchange: "x", text, files: files() }, "84 0b 'x' 'text' 81 'f'"),
+        (Answer { ask: "a", text }, "82 0a 82 'a' 'text'"),
+        (Steer { exchange: "x", text, files: files() }, "82 0b 83 'x' 'text' 81 'f'"),
         (
             Close { exchange: "x", verdict: Verdict::Accepted, note: Some("n") },
-            "84 0c 'x' 81 00 'n'",
+            "82 0c 83 'x' 81 00 'n'",
         ),
-        (Cancel { exchange: "x", reason: Some("r") }, "83 0d 'x' 'r'"),
-        (Read([MessageId(5)].into()), "82 0e 81 05"),
-        (Unread([MessageId(5)].into()), "82 0f 81 05"),
-        (Status, "81 10"),
+        (Cancel { exchange: "x", reason: Some("r") }, "82 0d 82 'x' 'r'"),
+        (Read([MessageId(5)].into()), "82 0e 81 81 05"),
+        (Unread([MessageId(5)].into()), "82 0f 81 81 05"),
+        (Status, "82 10 80"),
     ]);
     golden(&[(Verdict::Accepted, "81 00"), (Verdict::Rejected, "81 01")]);
 }
@@ -305,12 +312,15 @@ fn calls() {
 fn between_hosts() {
     use HostToHost::*;
     golden(&[
-        (Hello { version: 2, release: "r", name: "n", instance: 300 }, "85 00 02 'r' 'n' 19 01 2c"),
-        (Welcome { version: 2, release: "r" }, "83 01 02 'r'"),
-        (Rejected("why"), "82 02 'why'"),
-        (Ping, "81 03"),
-        (Tidings(hosts::Tidings::RollCalled, "{}"), "83 04 81 02 '{}'"),
-        (Exchanges("[]"), "82 05 '[]'"),
+        (
+            Hello { version: 2, release: "r", name: "n", instance: 300 },
+            "82 00 84 02 'r' 'n' 19 01 2c",
+        ),
+        (Welcome { version: 2, release: "r" }, "82 01 82 02 'r'"),
+        (Rejected("why"), "82 02 81 'why'"),
+        (Ping, "82 03 80"),
+        (Tidings(hosts::Tidings::RollCalled, "{}"), "82 04 82 82 02 80 '{}'"),
+        (Exchanges("[]"), "82 05 81 '[]'"),
     ]);
 }
 
@@ -323,19 +333,19 @@ fn between_brokers() {
     let (mark, from) = (hosts::Mark { from: Some(SESSION), message }, Some(card.clone()));
     let (to, purpose, files) = (SessionId(8), Purpose::Request, ["f"].into());
     golden(&[
-        (Listed(card), "82 00 85 09 'n' 'k' 81 01 81 02"),
-        (Unlisted(SESSION), "82 01 09"),
-        (RollCalled, "81 02"),
+        (Listed(card), "82 00 81 85 09 'n' 'k' 81 01 81 02"),
+        (Unlisted(SESSION), "82 01 81 09"),
+        (RollCalled, "82 02 80"),
         (
             Message(hosts::Crossing { message, from, to, purpose, text: "t", files }),
-            "82 03 86 05 85 09 'n' 'k' 81 01 81 02 08 81 01 't' 81 'f'",
+            "82 03 81 86 05 85 09 'n' 'k' 81 01 81 02 08 82 01 80 't' 81 'f'",
         ),
-        (AfterMessage(mark), "82 04 82 09 05"),
-        (Fate(message, hosts::Fate::Held), "83 05 05 81 03"),
-        (AfterExchange(mark), "82 06 82 09 05"),
-        (Outcome(message, hosts::Outcome::Failed), "83 07 05 81 03"),
-        (AfterQuestion(message), "82 08 05"),
-        (Answered(mark), "82 09 82 09 05"),
+        (AfterMessage(mark), "82 04 81 82 09 05"),
+        (Fate(message, hosts::Fate::Held), "82 05 82 05 82 03 80"),
+        (AfterExchange(mark), "82 06 81 82 09 05"),
+        (Outcome(message, hosts::Outcome::Failed), "82 07 82 05 81 03"),
+        (AfterQuestion(message), "82 08 81 05"),
+        (Answered(mark), "82 09 81 82 09 05"),
     ]);
     let named = |name| decode::<hosts::Card>(bytes(&format!("85 09 '{name}' f6 81 00 81 00")));
     assert!(named("ab").is_ok());
@@ -346,28 +356,28 @@ fn between_brokers() {
 fn what_crosses_and_what_becomes_of_it() {
     let id = MessageId(5);
     golden(&[
-        (Purpose::Message(true), "82 00 f5"),
-        (Purpose::Request, "81 01"),
-        (Purpose::Ask(id), "82 02 05"),
-        (Purpose::Report(id), "82 03 05"),
-        (Purpose::Deliver(id), "82 04 05"),
-        (Purpose::Answer(id), "82 05 05"),
-        (Purpose::Steer(id), "82 06 05"),
-        (Purpose::Close(id, Verdict::Rejected), "83 07 05 81 01"),
-        (Purpose::Cancel(id), "82 08 05"),
+        (Purpose::Message(true), "82 00 81 f5"),
+        (Purpose::Request, "82 01 80"),
+        (Purpose::Ask(id), "82 02 81 05"),
+        (Purpose::Report(id), "82 03 81 05"),
+        (Purpose::Deliver(id), "82 04 81 05"),
+        (Purpose::Answer(id), "82 05 81 05"),
+        (Purpose::Steer(id), "82 06 81 05"),
+        (Purpose::Close(id, Verdict::Rejected), "82 07 82 05 81 01"),
+        (Purpose::Cancel(id), "82 08 81 05"),
     ]);
     golden(&[
-        (Fate::Unknown, "81 00"),
-        (Fate::Refused(Code::NotFound), "82 01 81 01"),
-        (Fate::Braked(Span::millis(300)), "82 02 19 01 2c"),
-        (Fate::Held, "81 03"),
-        (Fate::Denied, "81 04"),
-        (Fate::Expired, "81 05"),
-        (Fate::Unread, "81 06"),
-        (Fate::Neglected(Neglect::Busy), "82 07 81 02"),
-        (Fate::Read(true), "82 08 f5"),
-        (Fate::Withdrawn, "81 09"),
-        (Fate::Idle(true), "82 0a f5"),
+        (Fate::Unknown, "82 00 80"),
+        (Fate::Refused(Code::NotFound), "82 01 81 81 01"),
+        (Fate::Braked(Span::millis(300)), "82 02 81 19 01 2c"),
+        (Fate::Held, "82 03 80"),
+        (Fate::Denied, "82 04 80"),
+        (Fate::Expired, "82 05 80"),
+        (Fate::Unread, "82 06 80"),
+        (Fate::Neglected(Neglect::Busy), "82 07 81 81 02"),
+        (Fate::Read(true), "82 08 81 f5"),
+        (Fate::Withdrawn, "82 09 80"),
+        (Fate::Idle(true), "82 0a 81 f5"),
     ]);
     golden(&[
         (Neglect::Untold, "81 00"),
@@ -425,8 +435,8 @@ fn pieces() {
 #[test]
 fn a_frame_is_never_longer_than_the_limit() {
     let mut buffer = vec![0; 2 * FRAME_BYTES];
-    // The array's head, the variant's number and five bytes of the text's head come before it.
-    let text = "x".repeat(FRAME_BYTES - 6);
+    // The array's head, the variant's number, its array's head and the text's come before it.
+    let text = "x".repeat(FRAME_BYTES - 7);
     let (longest, over) = (HostToGuest::Settings(&text[1..]), HostToGuest::Settings(&text));
     assert_eq!(size(&longest), Ok(PREFIX_BYTES + FRAME_BYTES));
     let prefix = *encode(&longest, &mut buffer).unwrap().first_chunk().unwrap();
@@ -443,10 +453,10 @@ fn a_frame_is_never_longer_than_the_limit() {
 #[test]
 fn overlong_lists_and_broken_text_are_malformed() {
     let steer =
-        |files| bytes(&format!("84 0b 'x' 't' {:02x} {}", 0x80 + files, "'f' ".repeat(files)));
+        |files| bytes(&format!("82 0b 83 'x' 't' {:02x} {}", 0x80 + files, "'f' ".repeat(files)));
     assert!(decode::<Call>(steer(FILES)).is_ok());
     assert_eq!(decode::<Call>(steer(FILES + 1)), Err(Error::Malformed));
-    assert_eq!(decode::<GuestToShim>(bytes("82 03 61 ff")), Err(Error::Malformed));
+    assert_eq!(decode::<GuestToShim>(bytes("82 03 81 61 ff")), Err(Error::Malformed));
 }
 
 #[test]
@@ -458,7 +468,6 @@ fn both_sides_keep_to_the_lower_version() {
 
 /// `send_message` as a later release might have it, with one more argument.
 #[derive(Debug, PartialEq, Encode, Decode)]
-#[cbor(flat)]
 enum LaterCall<'a> {
     #[n(1)]
     SendMessage(

@@ -14,7 +14,6 @@ use crate::{
 
 /// From one host to the other. The near one opens with `Hello`, and gets `Welcome` or `Rejected`.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
-#[cbor(flat)]
 pub enum HostToHost<'a> {
     /// Opens the link.
     #[n(0)]
@@ -59,7 +58,6 @@ pub enum HostToHost<'a> {
 
 /// What one broker tells the other. Each is safe to repeat.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize, Encode, Decode)]
-#[cbor(flat)]
 pub enum Tidings<'a> {
     /// The far host has this session.
     #[n(0)]
@@ -154,7 +152,6 @@ pub struct Crossing<'a> {
 
 /// What a message is for. An exchange is named by the id of its opening at the asker's end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Encode, Decode)]
-#[cbor(flat)]
 pub enum Purpose {
     /// From `send_message`; `true` with `notify_when_idle`.
     #[n(0)]
@@ -204,7 +201,6 @@ impl Purpose {
 
 /// What has become of a message on the host of its recipient.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Encode, Decode)]
-#[cbor(flat)]
 pub enum Fate {
     /// It never came, or has failed and may come again.
     #[n(0)]

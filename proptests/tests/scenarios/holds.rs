@@ -3,8 +3,8 @@
 use recado_core::limits::HELD;
 use recado_core::wire::Caller;
 use recado_core::{
-    Activity, Brakes, Class, Decision, Hold, Inbound, Input, Need, Policy, Presence, Progress,
-    Refusal, Screened, Screening, SessionId, Span, Standing,
+    Access, Activity, Brakes, Class, Decision, Hold, Inbound, Input, Need, Policy, Presence,
+    Progress, Refusal, Screened, Screening, SessionId, Span, Standing,
 };
 use recado_proptests::tool::*;
 use recado_proptests::{LOCAL, Scene};
@@ -40,6 +40,11 @@ fn different_classes_are_held_unless_inbound_says_otherwise() {
     assert_eq!(scene.read(bob), ["message: down"]);
     assert_eq!(scene.read(ann), ["note: relayed"]);
     bypasses(&mut scene, bob);
+    assert_eq!(hold_of(&mut scene, bob, "ann", "claimed"), Some(Hold::Class));
+    scene.happen(Input::SetAccess(ann, Access::Bypass));
+    assert_eq!(scene.unread(ann), NOTHING);
+    scene.happen(Input::SetAccess(bob, Access::Bypass));
+    assert_eq!(scene.read(ann), ["message: claimed"]);
     assert_eq!(hold_of(&mut scene, bob, "ann", "level"), None);
 }
 

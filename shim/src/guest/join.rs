@@ -16,6 +16,7 @@ use super::roster::Record;
 use super::session::Session;
 use super::tmux::{self, Pane};
 use super::{Guest, launch, limits, sight};
+use crate::guard;
 use crate::os::{self, Process, Status};
 use crate::permissions::Permissions;
 use crate::profile::Profile;
@@ -119,8 +120,10 @@ pub async fn register(guest: &Rc<Guest>, chain: &[Status]) -> Result<Rc<Session>
         let conversation = conversation.as_deref();
         let profile = profile.map(|(_, profile)| profile);
         let permissions = limits::of_process(&guest.home, profile, agent.process);
-        // Settings can be written by an agent, so they only make it count as `bypass`.
-        let is_shown = permissions.program.is_none_or(|program| program.bypasses(&line));
+        // Settings can be written by an agent, so they only make it count as `bypass`. So does a
+        // command line that came from another agent's shell.
+        let is_shown = permissions.program.is_none_or(|program| program.bypasses(&line))
+            && guard(&guest.home, agent.process.pid).is_ok();
         let access =
             permissions.access.min(if is_shown { Access::Bypass } else { Access::Prompts });
         let _ = host.send(&GuestToHost::Join {

@@ -115,6 +115,9 @@ async fn start(
 
     variables.extend(bare.env.clone());
     let project = Project::at(home, folder.path.as_ref());
+    if plan.resume.is_none() {
+        limits::know_committed_files(home, id, &project, &variables, &mut snapshot).await;
+    }
     let mut launch =
         limits::launch(profile, &plan, &site, &bare, (&project, &variables), &mut snapshot)?;
     guest.snapshots.save(id, &snapshot)?;
@@ -247,6 +250,9 @@ fn keep(guest: &Rc<Guest>, session: &Rc<Session>) {
 async fn conclude(guest: &Guest, session: &Session) {
     let record = session.record().clone();
     if record.ending.is_none() {
+        if let Some(folder) = &record.folder {
+            limits::know_own_files(guest, session.id, folder.path.as_ref());
+        }
         session.end(ending::find(&record).await);
     }
     guest.turnover.notify_one();

@@ -7,13 +7,14 @@ use anyhow::{Result, ensure};
 use recado_core::{Access, SessionId};
 
 use super::environment::{self, Variables};
+use super::known_files::KnownFiles;
 use super::session::Session;
 use super::snapshot::Snapshot;
-use super::{Guest, Plan};
-use crate::git::Repository;
+use super::{BRANCH_PREFIX, Guest, Plan};
+use crate::git::{Git, Repository, Worktree};
 use crate::home::Home;
 use crate::os::{self, Process};
-use crate::permissions::{self, Invocation, Permissions};
+use crate::permissions::{self, Invocation, Permissions, Program};
 use crate::profile::{Launch, Profile, Site};
 
 /// A folder, and the checkouts whose settings may apply in it.
@@ -51,8 +52,16 @@ pub fn launch(
     snapshot: &mut Snapshot,
 ) -> Result<Launch> {
     let invocation = project.invocation(&bare.argv[1..], variables);
-    let flags = permissions::mode_arguments(profile, plan, invocation, snapshot.inherited.as_ref());
+    let mut flags =
+        permissions::mode_arguments(profile, plan, invocation, snapshot.inherited.as_ref());
+    let avoiding = avoid_unknown_files(profile, plan, invocation, snapshot)?;
+    flags.extend_from_slice(&avoiding);
     let launch = profile.launch(plan, site, &flags)?;
+    ensure!(
+        avoiding.iter().all(|flag| launch.argv.contains(flag)),
+        "its project's .claude/settings.local.json has changed; the operator can look at that file, \
+         and `recado resume` the session"
+    );
     let mode =
         profile.modes.iter().find(|mode| !mode.args.is_empty() && flags.starts_with(&mode.args));
     let mut found = match profile.program() {
@@ -86,6 +95,71 @@ pub fn launch(
     Ok(launch)
 }
 
+/// The flags that keep an agent from settings files which another agent may have written.
+fn avoid_unknown_files(
+    profile: &Profile,
+    plan: &Plan,
+    invocation: Invocation<'_>,
+    snapshot: &mut Snapshot,
+) -> Result<Vec<String>> {
+    match (profile.program(), snapshot.known_files.as_mut().filter(|_| !plan.attended)) {
+        (_, None) => snapshot.known_files = Some(KnownFiles::in_project(invocation)),
+        (None, Some(_)) => {}
+        // An agent asks before it writes its own settings, and its asker has these already.
+        (Some(program), Some(known))
+            if plan.resume.is_none() && snapshot.askers.iter().all(|&it| it == Some(program)) =>
+        {
+            known.add(program, invocation, Path::new("/"));
+        }
+        (Some(program), Some(known)) => return known.avoid_unknown(program, invocation),
+    }
+    Ok(Vec::new())
+}
+
+/// Takes the settings files in a delegate's new worktree as known, if its commit is the operator's.
+pub async fn know_committed_files(
+    home: &Home,
+    id: SessionId,
+    project: &Project,
+    variables: &Variables,
+    snapshot: &mut Snapshot,
+) {
+    let (Some(known), Some(worktree)) = (&mut snapshot.known_files, Worktree::of(home, id)) else {
+        return;
+    };
+    let invocation = project.invocation(&[], variables);
+    if Program::ALL.into_iter().all(|program| known.unknown(program, invocation).is_empty()) {
+        return;
+    }
+    let Ok(git) = Git::open(home, &worktree.repository(), &environment::as_os(variables)).await
+    else {
+        return;
+    };
+    if git.is_operators(home, &worktree.base, BRANCH_PREFIX).await.unwrap_or(false) {
+        Program::ALL.into_iter().for_each(|program| known.add(program, invocation, &worktree.root));
+    }
+}
+
+/// Takes an agent's own settings files as known, now that it has ended: it has run with them.
+pub fn know_own_files(guest: &Guest, id: SessionId, folder: &Path) {
+    let Some(mut snapshot) = guest.snapshots.load(id) else { return };
+    let (Some(known), Some(program)) = (&mut snapshot.known_files, snapshot.permissions.program)
+    else {
+        return;
+    };
+    // One that had to do without a file has not run with it.
+    if !snapshot.permissions.flags.iter().any(|flag| flag.starts_with("--setting-sources")) {
+        known.add(
+            program,
+            Project::at(&guest.home, folder).invocation(&[], &Variables::new()),
+            Path::new("/"),
+        );
+        if let Err(error) = guest.snapshots.save(id, &snapshot) {
+            tracing::warn!("session {id} may need the operator to resume it: {error:#}");
+        }
+    }
+}
+
 /// What the kernel's record of an agent's process, and its settings, let it do.
 pub fn of_process(home: &Home, profile: Option<&Profile>, process: Process) -> Permissions {
     let Some(program) = profile.and_then(Profile::program) else {
@@ -105,7 +179,15 @@ pub fn variables_of(process: Process) -> Variables {
 pub fn take_snapshot(guest: &Guest, id: SessionId, process: Process, permissions: Permissions) {
     let variables = environment::inheritable(variables_of(process), &guest.settings().agents);
     let environment = Some(guest.snapshots.keep(id, variables));
-    let snapshot = Snapshot { environment, inherited: Some(permissions.clone()), permissions };
+    let project = Project::at(&guest.home, &os::folder(process.pid).unwrap_or_default());
+    let known_files = Some(KnownFiles::in_project(project.invocation(&[], &Variables::new())));
+    let snapshot = Snapshot {
+        environment,
+        inherited: Some(permissions.clone()),
+        permissions,
+        known_files,
+        askers: Vec::new(),
+    };
     if let Err(error) = guest.snapshots.save(id, &snapshot) {
         tracing::warn!("session {id} cannot be resumed without the operator: {error:#}");
     }

@@ -9,7 +9,7 @@
 //! | Say who is calling | `identity`, `join` |
 //! | Remember sessions, through a `kill -9` | `session`, `roster` |
 //! | Start and end agents | `orders`, `plan`, `launch`, `folder`, `entry`, `ending` |
-//! | Give them their own variables, and no more access | `snapshot`, `environment`, `limits` |
+//! | Give them their own variables, and no more access | `snapshot`, `environment`, `limits`, `known_files` |
 //! | Know what they are doing | `hooks`, `watch`, `sight` |
 //! | Get a message read | `notice`, `doorbell` |
 //! | Show the operator who needs them, and a pane | `status_line`, `glance` |
@@ -29,6 +29,7 @@ mod hooks;
 mod identity;
 mod inbox;
 mod join;
+mod known_files;
 mod launch;
 mod limits;
 mod links;
@@ -66,8 +67,8 @@ pub use endpoint::{Duplex, Endpoint, InvalidEndpoint, Stream};
 pub use entry::enter;
 pub use environment::Variables;
 pub use identity::session_of;
-pub use plan::{BRANCH_PREFIX, Inherit, Place, Plan, Resume, Settings};
 pub(crate) use identity::{Agent, agents, profiles};
+pub use plan::{BRANCH_PREFIX, Inherit, Place, Plan, Resume, Settings};
 pub use roster::is_unheard;
 pub use sweep::{Sweep, Swept};
 pub use tmux::{attach_command, kill_server};

@@ -50,6 +50,8 @@ pub struct Plan {
     pub resume: Option<Resume>,
     /// Whether it works for another session, and was not started by the operator.
     pub delegate: bool,
+    /// Whether the operator has asked for this very launch, with `recado run` or `recado resume`.
+    pub attended: bool,
     /// The most access that it may have. Unset for the operator's first launch, to which the agent's
     /// own settings alone apply.
     #[serde(with = "crate::profile::optional_word")]

@@ -14,10 +14,11 @@ use recado_core::SessionId;
 use serde::{Deserialize, Serialize};
 
 use super::environment::{Environment, Variables};
+use super::known_files::KnownFiles;
 use super::plan::{Inherit, Plan};
 use super::roster;
 use crate::home::Home;
-use crate::permissions::Permissions;
+use crate::permissions::{Permissions, Program};
 
 /// What one session was started with.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +31,10 @@ pub struct Snapshot {
     /// The restrictions that each of its launches gets: its asker's, or for an agent that was opened
     /// by hand, its own.
     pub inherited: Option<Permissions>,
+    /// The agents' settings files that are the operator's. `None` until it has first been started.
+    pub known_files: Option<KnownFiles>,
+    /// The program of each session that it comes from, where Recado knows that.
+    pub askers: Vec<Option<Program>>,
 }
 
 /// Why a session is not started. Only the operator can mend it.
@@ -90,8 +95,12 @@ impl Snapshots {
     ) -> Result<Snapshot> {
         let inherited = || match plan.inherit {
             Inherit::Asker(asker) if plan.resume.is_none() => {
-                let Snapshot { environment, permissions, .. } = self.load(asker)?;
-                Some(Snapshot { environment, inherited: Some(permissions), ..Snapshot::default() })
+                let mut snapshot = self.load(asker)?;
+                snapshot.askers.push(snapshot.permissions.program);
+                Some(Snapshot {
+                    inherited: Some(std::mem::take(&mut snapshot.permissions)),
+                    ..snapshot
+                })
             }
             Inherit::Machine => Some(Snapshot::default()),
             _ => None,

@@ -96,18 +96,30 @@ pub async fn open(
     let name = name.replace(['#', ';'], "_");
     let target = format!("={tag}:");
 
-    let mut tmux = client(&socket);
-    // The server keeps these variables, and outlives whoever signals the guest's process group.
-    tmux.env_clear().envs(variables).current_dir("/").process_group(0);
-    tmux.arg("-f").arg(config);
-    tmux.args(["start-server", ";", "load-buffer", "-b", tag, "-", ";"]).stdin(Stdio::piped());
+    let connect = || {
+        let mut tmux = client(&socket);
+        // The server keeps these variables, and outlives whoever signals the guest's process group.
+        tmux.env_clear().envs(&variables).current_dir("/").process_group(0);
+        tmux.arg("-f").arg(&config);
+        tmux
+    };
+    // A step of its own, under this guest's own name: one that is killed may leave half a buffer.
+    let (mut loading, buffer) = (connect(), format!("{tag}-{}", std::process::id()));
+    loading.stdin(Stdio::piped());
+    run_with(loading, &[&["start-server"], &["load-buffer", "-b", &buffer, "-"]], entry).await?;
+
+    let mut tmux = connect();
     tmux.args(["new-session", "-d", "-P", "-F", LISTING, "-s", tag, "-n", &name, "--"]);
-    tmux.arg(literal(binary.as_os_str())).args(["enter", tag, ";"]);
+    tmux.arg(literal(binary.as_os_str())).args(["enter", &buffer, ";"]);
     let options: [&[&str]; 2] = [
         &["set-option", "-p", "-t", &target, "remain-on-exit", "on"],
         &["set-option", "-p", "-t", &target, "@recado", tag],
     ];
-    let line = run_with(tmux, &options, entry).await?;
+    let line = run(tmux, &options).await;
+    if line.is_err() {
+        let _ = run(client(&socket), &[&["delete-buffer", "-b", &buffer]]).await;
+    }
+    let line = line?;
     Listed::parse(&socket, line.trim_end()).with_context(|| format!("tmux answered {line:?}"))
 }
 

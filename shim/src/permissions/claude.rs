@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use recado_core::Access;
 use serde_json::Value;
 
-use super::{Invocation, Permissions, Unreadable, json_of, texts};
+use super::{Invocation, Permissions, Program, Unreadable, json_of, texts};
 use crate::profile::Arguments;
 
 pub const BYPASS: &str = "bypassPermissions";
@@ -90,6 +90,25 @@ pub fn deny_allowed_commands(given: &Arguments<'_>, invocation: Invocation<'_>) 
     let allowed = sources.iter().flat_map(|it| texts(&it.settings["permissions"]["allow"]));
     let commands = allowed.filter(|rule| rule.starts_with("Bash"));
     commands.chain(sandboxed.then_some("Bash")).map(deny).collect()
+}
+
+/// Whether this is the file in which Claude Code saves what the operator has allowed for good, and
+/// has nothing else in it.
+pub fn holds_only_approvals(path: &Path) -> bool {
+    let is_approval = |key: &String| {
+        matches!(&**key, "permissions" | "$schema")
+            || key.ends_with("McpjsonServers")
+            || key == "enableAllProjectMcpServers"
+    };
+    path.ends_with(LOCAL_FILE)
+        && json_of(path).as_object().is_some_and(|it| it.keys().all(is_approval))
+}
+
+/// The flags that leave that file out, and keep what it denies. Claude Code then asks again.
+pub fn without_approvals(invocation: Invocation<'_>) -> Vec<String> {
+    let mut flags = Program::Claude.read(invocation).flags;
+    flags.push("--setting-sources=user,project".into());
+    flags
 }
 
 fn deny(rule: &str) -> String {

@@ -23,6 +23,7 @@ use recado_core::{Access, spelt};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::claude::{holds_only_approvals, without_approvals};
 pub use self::codex::level_named as codex_sandbox;
 pub use self::limit::mode_arguments;
 pub use self::unreadable::Unreadable;
@@ -115,13 +116,17 @@ impl Program {
         }
     }
 
-    /// The files in a project's folder by which it can be made to run a program, or to ask less.
-    pub fn project_files(self) -> &'static [&'static str] {
-        match self {
+    /// The files in a project by which it can be made to run a program, or to ask less.
+    pub fn project_files(self, invocation: Invocation<'_>) -> Vec<PathBuf> {
+        let names: &[_] = match self {
             Self::Claude => &[claude::PROJECT_FILE, claude::LOCAL_FILE, ".mcp.json"],
             Self::Codex => &[codex::PROJECT_FILE, ".codex/hooks.json"],
             Self::Gemini => &[gemini::SETTINGS_FILE, ".gemini/.env"],
-        }
+        };
+        let folders = invocation.project_folders().into_iter();
+        let files = folders.flat_map(|folder| names.iter().map(|name| folder.join(name)));
+        let in_main = invocation.main.filter(|_| self == Self::Claude);
+        files.chain(in_main.map(|main| main.join(claude::LOCAL_FILE))).collect()
     }
 
     fn sort(self, arguments: &[String]) -> Arguments<'_> {
@@ -159,7 +164,7 @@ impl Invocation<'_> {
     }
 
     /// The folders that may hold a project's settings: from the checkout's top down to its own.
-    pub fn project_folders(&self) -> Vec<&Path> {
+    fn project_folders(&self) -> Vec<&Path> {
         let top = self.top.unwrap_or(self.folder);
         let mut folders: Vec<_> =
             self.folder.ancestors().filter(|it| it.starts_with(top)).collect();
@@ -168,9 +173,11 @@ impl Invocation<'_> {
     }
 }
 
-/// The text of a settings file. One that cannot be read sets nothing, for its agent either.
-fn text_of(path: &Path) -> String {
-    let bytes = saves::read_regular(path, SETTINGS_BYTES).ok().flatten().unwrap_or_default();
+/// The text of a settings file, which is empty if there is none. For one that cannot be read it is
+/// the cause, which parses as no settings.
+pub fn text_of(path: &Path) -> String {
+    let read = saves::read_regular(path, SETTINGS_BYTES);
+    let bytes = read.unwrap_or_else(|cause| Some(cause.to_string().into())).unwrap_or_default();
     String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
 }
 

@@ -37,11 +37,14 @@ fn it_passes_the_event_on_and_prints_the_guests_word() {
 fn bulk_is_dropped_and_the_fields_after_it_are_kept() {
     let stage = Stage::new();
     let bulk = "é".repeat(1 << 20);
-    let input = json!({"tool_response": {"stdout": bulk}, "prompt": bulk, "session_id": "abc"});
+    let input = json!({"tool_response": {"stdout": bulk, "deep": {"a": 1}, "c": [1], "d": 4, "e": 5}, "prompt": bulk, "session_id": "abc"});
     let guest = stage.guest();
     let hook = stage.feed(&["hook", "PostToolUse"], input.to_string());
     let kept: Value = serde_json::from_str(payload(&guest, hook)).unwrap();
-    assert_eq!(kept, json!({"tool_response": {}, "prompt": bulk[..4096], "session_id": "abc"}));
+    assert_eq!(
+        kept,
+        json!({"tool_response": {"stdout": bulk[..4096], "deep": {}, "c": [], "d": 4}, "prompt": bulk[..4096], "session_id": "abc"})
+    );
 }
 
 #[test]

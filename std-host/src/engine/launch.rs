@@ -87,6 +87,7 @@ impl Engine<'_> {
             prompt,
             resume: dossier.ran.then_some(Resume { conversation: dossier.conversation }),
             delegate,
+            attended: shell.is_some(),
             access: session.map(|session| session.access).filter(|_| delegate || dossier.ran),
             mode: dossier.mode,
             args: dossier.args,
