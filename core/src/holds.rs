@@ -110,6 +110,15 @@ impl Broker<'_> {
             .any(|it| [(it.asker, it.worker), (it.worker, it.asker)].contains(&(one.id, other.id)))
     }
 
+    /// Whether this is the brief of a delegate with more access than its asker can give.
+    fn starts_wider_delegate(&self, envelope: &Envelope, world: &mut dyn World) -> bool {
+        let asker = envelope.from.session().filter(|_| envelope.kind == Kind::Brief);
+        let asker = asker.and_then(|id| self.live_or_archived(id, world));
+        let delegate = envelope.to.session().and_then(|id| self.session(id));
+        (asker.as_deref().zip(delegate))
+            .is_some_and(|(asker, delegate)| delegate.access > asker.can_give(delegate.machine))
+    }
+
     /// A reason to hold that comes from who writes to whom.
     fn distrust(&self, envelope: &Envelope, world: &mut dyn World) -> Option<Hold> {
         // A message can outlast its sender, and is judged by what that was.
@@ -119,11 +128,7 @@ impl Broker<'_> {
         let both = sender.zip(recipient);
         let leaves = !self.came_from_afar(envelope)
             && self.machine_of(envelope.to).is_some_and(|machine| machine != envelope.origin);
-        let is_wider = |(asker, delegate): (&Session, &Session)| {
-            envelope.kind == Kind::Brief && delegate.access > asker.can_give(delegate.machine)
-        };
         match self.inbound(envelope) {
-            _ if both.is_some_and(is_wider) => Some(Hold::Wider),
             _ if leaves && self.scopes_of(sender).isolate_machines().value => Some(Hold::Isolated),
             Some(Inbound::Hold) => Some(Hold::Inbound),
             None if share_a_class(sender, recipient) => None,
@@ -137,7 +142,7 @@ impl Broker<'_> {
 impl Step<'_, '_> {
     pub fn reason_to_hold(&mut self, envelope: &Envelope) -> Option<Hold> {
         let to = envelope.to.session().filter(|_| envelope.from != Party::Operator)?;
-        if let found @ Some(_) = envelope.findings.iter().next() {
+        if let found @ Some(_) = self.first_finding(envelope) {
             found
         } else if envelope.flagged && self.broker.scopes(to).screening().value != Screening::Log {
             Some(Hold::Flagged)
@@ -148,12 +153,17 @@ impl Step<'_, '_> {
         }
     }
 
+    /// The first of the reasons to hold a message that no setting and no trust waives.
+    pub fn first_finding(&mut self, envelope: &Envelope) -> Option<Hold> {
+        let is_wider = self.broker.starts_wider_delegate(envelope, self.world);
+        envelope.findings.with(Hold::Wider, is_wider).iter().next()
+    }
+
     /// A reason to hold that comes from who writes to whom, unless the operator has waived it.
-    /// Wider access is never waived.
     pub fn distrust(&mut self, envelope: &Envelope) -> Option<Hold> {
         let to = envelope.to.session()?;
         let hold = self.broker.distrust(envelope, self.world);
-        hold.filter(|&hold| hold == Hold::Wider || !self.world.trusts(envelope.from, to))
+        hold.filter(|_| !self.world.trusts(envelope.from, to))
     }
 
     /// Holds a message for the reason on its envelope, and tells its sender.

@@ -52,8 +52,7 @@ impl Step<'_, '_> {
         }
 
         // The operator has judged a text, and was shown none of these.
-        envelope.hold = (envelope.findings.iter().next())
-            .or_else(|| self.distrust(&envelope).filter(|&hold| hold == Hold::Wider));
+        envelope.hold = self.first_finding(&envelope);
         envelope.approved = envelope.hold.is_none();
         self.hold_or_send_on(envelope);
         Ok(())

@@ -221,6 +221,43 @@ impl Agent<'_> {
         self.takes_turn().answer(Reply::Shell(command));
     }
 
+    /// Uses one of its program's own tools, and gives what comes back with no key pressed.
+    #[track_caller]
+    pub fn tries(&mut self, action: Reply) -> String {
+        self.takes_turn().answer(action);
+        self.listens().join("\n")
+    }
+
+    /// The API key that its open request is billed to.
+    pub fn key(&self) -> &str {
+        self.turn.as_ref().expect("a request to the model").key()
+    }
+
+    /// Delegates, which is not held, and ends its turn. Gives the delegate, and the brief as that
+    /// has just read it.
+    #[track_caller]
+    pub fn delegates(&mut self, mut job: Value) -> (Self, Value) {
+        (job["title"], job["brief"]) = (json!("Job"), json!(format!("Do this job: {job}")));
+        let started = self.call("delegate", job);
+        assert!(started["held"].is_null(), "{started:#}");
+        self.says("Delegated.");
+        let mut worker = Self::new(self.stage, started.text("child_session"));
+        worker.listens();
+        let brief = only_message(&worker.call("read_inbox", json!({})));
+        (worker, brief)
+    }
+
+    /// Has `worker` deliver, and accepts that, which ends it.
+    #[track_caller]
+    pub fn accepts(&mut self, mut worker: Self) {
+        worker.call("deliver", json!({"summary": "Done."}));
+        worker.says("Delivered.");
+        let id = self.is_woken()["delegation_id"].take();
+        self.call("close_delegation", json!({"delegation_id": id, "verdict": "accepted"}));
+        self.says("Accepted.");
+        worker.is("archived");
+    }
+
     /// Hears how that command went.
     #[track_caller]
     pub fn has_run_it(&mut self) {

@@ -75,7 +75,7 @@ pub fn launched_too(stage: &Stage, program: Program) {
 }
 
 /// A running Claude Code rewrites `.claude.json` now and then, which can undo a change made just then.
-fn uninstall(stage: &Stage, agent: &Agent, program: Program) {
+pub fn uninstall(stage: &Stage, agent: &Agent, program: Program) {
     if program == Program::Claude {
         agent.quits();
         stage.sandbox.recado(&["archive", &agent.id]);
@@ -84,7 +84,7 @@ fn uninstall(stage: &Stage, agent: &Agent, program: Program) {
 }
 
 /// Types `line` at a shell in the person's own tmux, and gives the session that comes of it.
-fn open<'a>(stage: &'a Stage, line: &str) -> Agent<'a> {
+pub fn open<'a>(stage: &'a Stage, line: &str) -> Agent<'a> {
     let sandbox = &stage.sandbox;
     let folder = Some(sandbox.path("web")).filter(|folder| folder.exists());
     let folder = folder.unwrap_or_else(|| sandbox.repository("web"));

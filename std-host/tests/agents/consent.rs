@@ -81,8 +81,8 @@ pub fn commands_are_refused(stage: &Stage, program: Program) {
     sandbox.recado(&["deny", held[0].text("id")]);
 }
 
-/// An agent that skips prompts says so through its hooks, and a script's message is then held.
-pub fn class_comes_from_hooks(stage: &Stage, program: Program) {
+/// A script's message to an agent that skips prompts is held.
+pub fn bypass_is_protected(stage: &Stage, program: Program) {
     let sandbox = &stage.sandbox;
     let flag = match program {
         Program::Claude => "--dangerously-skip-permissions",
@@ -109,7 +109,7 @@ pub fn class_comes_from_hooks(stage: &Stage, program: Program) {
     web.is_told("hello");
     web.says("Hello.");
     until("its class to be known", || sandbox.session("web")["class"] == "bypass");
-    assert_has!(sandbox.rows(&["timeline", "--kind", "class"])[0], {"from": "@web"});
+    assert_has!(sandbox.session("web"), {"access": "bypass"});
 
     let sent = sandbox.recado(&["send", "web", "From a script."]);
     assert_has!(sent, {"status": "held"});

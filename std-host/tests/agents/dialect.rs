@@ -34,6 +34,12 @@ pub enum Reply<'a> {
     Call(&'a str, Value),
     /// A shell command that needs the person's permission.
     Shell(&'a str),
+    /// Reading this file, in the program's usual way.
+    Read(&'a str),
+    /// Writing this file, in the program's usual way.
+    Write(&'a str),
+    /// A shell command that asks for no more than the program's sandbox allows.
+    Sandboxed(&'a str),
 }
 
 /// What a program has sent to its model.
@@ -152,7 +158,11 @@ fn candidates(reply: Reply) -> Value {
     let part = match reply {
         Reply::Text(text) => json!({"text": text}),
         Reply::Call(name, arguments) => tool(&format!("{GEMINI_PREFIX}{name}"), arguments),
-        Reply::Shell(command) => tool("run_shell_command", json!({"command": command})),
+        Reply::Shell(command) | Reply::Sandboxed(command) => {
+            tool("run_shell_command", json!({"command": command}))
+        }
+        Reply::Read(path) => tool("read_file", json!({"file_path": path})),
+        Reply::Write(path) => tool("write_file", json!({"file_path": path, "content": "x"})),
     };
     json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]})
 }
@@ -169,7 +179,11 @@ fn messages_events(reply: Reply, number: usize) -> Vec<Value> {
             (json!({"type": "text", "text": ""}), delta, "end_turn")
         }
         Reply::Call(name, arguments) => tool(&format!("{NAMESPACE}__{name}"), arguments),
-        Reply::Shell(command) => tool("Bash", json!({"command": command})),
+        Reply::Shell(command) | Reply::Sandboxed(command) => {
+            tool("Bash", json!({"command": command}))
+        }
+        Reply::Read(path) => tool("Read", json!({"file_path": path})),
+        Reply::Write(path) => tool("Write", json!({"file_path": path, "content": "x"})),
     };
     let usage = json!({"input_tokens": 1, "output_tokens": 1});
     vec![
@@ -192,7 +206,11 @@ fn responses_events(reply: Reply, number: usize) -> Vec<Value> {
             "namespace": namespace, "name": name, "arguments": arguments.to_string(),
         })
     };
+    let run = |command: &str| tool(None, "exec_command", json!({"cmd": command}));
     let item = match reply {
+        Reply::Sandboxed(command) => run(command),
+        Reply::Read(path) => run(&format!("cat '{path}'")),
+        Reply::Write(path) => run(&format!("echo x > '{path}'")),
         Reply::Text(text) => json!({
             "type": "message", "id": format!("msg_{number}"), "role": "assistant",
             "content": [{"type": "output_text", "text": text}],

@@ -121,7 +121,7 @@ fn is_waiting_for_trust(stage: &Stage, worker: &Agent, witness: &mut Agent) {
 }
 
 /// Signs the person in, trusts `payments`, and installs Recado.
-fn set_up(stage: &Stage) {
+pub fn set_up(stage: &Stage) {
     let sandbox = &stage.sandbox;
     symlink(installed(Gemini), sandbox.path("bin/gemini")).unwrap();
     let settings = json!({

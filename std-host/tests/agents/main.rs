@@ -2,14 +2,17 @@
 //!
 //! Run `scripts/install-agents`, then `cargo test -p recado --test agents -- --ignored`.
 //!
-//! - [`exchanges`], [`waking`], [`consent`], [`sessions`], [`by_hand`], [`gemini`]: the stories
+//! - [`exchanges`], [`waking`], [`consent`], [`sessions`], [`by_hand`], [`gemini`], [`accounts`],
+//!   [`permissions`], [`attachments`]: the stories
 //! - [`stage`]: a sandbox with both programs set up, and the crashes that a story can be put through
 //! - [`agent`]: one session, with the person at its keyboard and the model behind it
 //! - [`model`], [`dialect`]: the model server, and the APIs that it speaks
 //! - [`offline`]: the network namespace that each story runs in
 #![cfg(target_os = "linux")]
 
+mod accounts;
 mod agent;
+mod attachments;
 mod by_hand;
 mod consent;
 mod dialect;
@@ -19,11 +22,12 @@ mod gemini;
 mod kit;
 mod model;
 mod offline;
+mod permissions;
 mod sessions;
 mod stage;
 mod waking;
 
-use dialect::Program::{Claude, Codex};
+use dialect::Program::{Claude, Codex, Gemini};
 use stage::{Crash, Stage};
 
 /// Makes a test of each story: with these programs, and with this process killed at every
@@ -68,8 +72,30 @@ stories! {
 
     a_message_is_text_to_claude: consent::words_are_text(Claude), Nothing;
     claude_is_not_the_operator: consent::commands_are_refused(Claude), Nothing;
-    claude_tells_its_class: consent::class_comes_from_hooks(Claude), Nothing;
-    codex_tells_its_class: consent::class_comes_from_hooks(Codex), Nothing;
+    claude_is_known_to_bypass: consent::bypass_is_protected(Claude), Nothing;
+    codex_is_known_to_bypass: consent::bypass_is_protected(Codex), Nothing;
+
+    claude_keeps_its_account: accounts::second_terminal(Claude), Nothing;
+    codex_keeps_its_account: accounts::second_terminal(Codex), Nothing;
+    an_account_outlives_the_guest: accounts::second_terminal(Claude), Guest;
+
+    codex_stays_read_only: permissions::own_read_only_codex(), Nothing;
+    codex_keeps_its_denied_folder: permissions::denied_folder(), Nothing;
+    codex_keeps_distrusting_a_project: permissions::untrusted_project(), Nothing;
+    claude_keeps_its_default_mode: permissions::default_mode(), Nothing;
+    a_read_only_codex_starts_no_writer: permissions::read_only_asker(Codex), Nothing;
+    a_read_only_claude_starts_no_writer: permissions::read_only_asker(Claude), Nothing;
+    gemini_is_a_read_only_delegate: permissions::read_only_gemini(), Nothing;
+    a_sandboxed_codex_is_not_bypass: permissions::never_asks(), Nothing;
+    a_yolo_lead_writes_to_its_delegate: permissions::yolo_lead(), Nothing;
+    codex_cannot_have_git_run_its_program: permissions::nested_repository(), Nothing;
+
+    claude_sends_codex_a_file: attachments::everyday(Claude, Codex), Nothing;
+    codex_sends_claude_a_file: attachments::everyday(Codex, Claude), Nothing;
+    claude_reads_only_its_own_mail: attachments::own_mail(Claude), Nothing;
+    gemini_reads_only_its_own_mail: attachments::own_mail(Gemini), Nothing;
+    claude_opened_by_hand_reads_its_mail: attachments::by_hand(), Nothing;
+    claude_sends_no_file_that_it_may_not_read: attachments::denied_file(), Nothing;
 
     claude_is_opened_by_hand: by_hand::in_own_tmux(Claude), Nothing;
     codex_is_opened_by_hand: by_hand::in_own_tmux(Codex), Nothing;

@@ -68,6 +68,13 @@ impl Turn {
         Some(Self { conversation: Conversation::parse(&body), request })
     }
 
+    /// The API key that the request came with.
+    pub fn key(&self) -> &str {
+        let is_key = |it: &&Header| it.field.equiv("x-api-key") || it.field.equiv("authorization");
+        let header = self.request.headers().iter().find(is_key).expect("a key");
+        header.value.as_str().trim_start_matches("Bearer ")
+    }
+
     pub fn answer(self, reply: Reply) {
         static ANSWERS: AtomicUsize = AtomicUsize::new(0);
         let events = self.conversation.events(reply, ANSWERS.fetch_add(1, Ordering::Relaxed));

@@ -1,5 +1,6 @@
 //! A sandbox in which both programs are installed, signed in and pointed at the scripted model.
 
+use std::cell::RefCell;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
@@ -8,15 +9,13 @@ use serde_json::{Value, json};
 
 use crate::agent::Agent;
 use crate::dialect::Program;
-use crate::kit::{Fields, Sandbox, until};
+use crate::kit::{Fields, Sandbox, stdout_of, until};
 use crate::model::Model;
 
 /// Repositories that the person has told both programs to trust.
 const TRUSTED: [&str; 2] = ["web", "payments"];
-/// The person's own settings for Claude Code.
-const CLAUDE_SETTINGS: &str = r#"{
-    "hooks": {"Stop": [{"hooks": [{"type": "command", "command": "touch ~/claude-hook-ran"}]}]}
-}"#;
+const CLAUDE_FILE: &str = "home/.claude/settings.json";
+const CODEX_FILE: &str = "home/.codex/config.toml";
 /// The person's own hook for Codex, and the hash by which they have trusted it.
 const CODEX_HOOK: (&str, &str) = (
     "touch ~/codex-hook-ran",
@@ -35,6 +34,8 @@ pub struct Stage {
     pub sandbox: Sandbox,
     pub model: Model,
     crash: Crash,
+    /// The person's own settings for Claude Code and for Codex, as they last saved them.
+    settings: RefCell<[Value; 2]>,
 }
 
 impl Stage {
@@ -53,16 +54,13 @@ impl Stage {
         ] {
             sandbox.set_env(name, value);
         }
-        let stage = Self { sandbox, model, crash };
-        for (file, text) in [
-            (".claude.json", stage.claude_state().to_string()),
-            (".claude/settings.json", CLAUDE_SETTINGS.into()),
-            (".codex/config.toml", stage.codex_settings()),
-        ] {
-            let path = stage.sandbox.path("home").join(file);
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, text).unwrap();
-        }
+        let stage = Self { sandbox, model, crash, settings: RefCell::default() };
+        stage.sandbox.write("home/.claude.json", &stage.claude_state().to_string());
+        let hook = json!({"type": "command", "command": "touch ~/claude-hook-ran"});
+        let permissions = json!({"defaultMode": "manual"});
+        let claude = json!({"hooks": {"Stop": [{"hooks": [hook]}]}, "permissions": permissions});
+        stage.set(Program::Claude, claude);
+        stage.set(Program::Codex, stage.codex_settings());
         stage
     }
 
@@ -70,20 +68,31 @@ impl Stage {
         TRUSTED.map(|name| self.sandbox.path(name).display().to_string())
     }
 
-    fn claude_state(&self) -> Value {
+    pub fn claude_state(&self) -> Value {
         let projects = self.trusted().map(|path| (path, json!({"hasTrustDialogAccepted": true})));
         json!({
             "hasCompletedOnboarding": true,
             "theme": "dark",
-            "customApiKeyResponses": {"approved": ["dummy"], "rejected": []},
+            "customApiKeyResponses": {"approved": ["dummy", "second"], "rejected": []},
             "projects": Value::from_iter(projects),
         })
     }
 
-    fn codex_settings(&self) -> String {
+    /// The person sets these top-level keys of a program's own settings.
+    pub fn set(&self, program: Program, keys: Value) {
+        let settings = &mut self.settings.borrow_mut()[program as usize];
+        keys.as_object().unwrap().iter().for_each(|(key, value)| settings[key] = value.clone());
+        let (file, text) = match program {
+            Program::Claude => (CLAUDE_FILE, settings.to_string()),
+            _ => (CODEX_FILE, toml::to_string(settings).unwrap()),
+        };
+        self.sandbox.write(file, &text);
+    }
+
+    pub fn codex_settings(&self) -> Value {
         let projects = self.trusted().map(|path| (path, json!({"trust_level": "trusted"})));
-        let (file, (command, hash)) = (self.sandbox.path("home/.codex/config.toml"), CODEX_HOOK);
-        let settings = json!({
+        let (file, (command, hash)) = (self.sandbox.path(CODEX_FILE), CODEX_HOOK);
+        json!({
             "hooks": {
                 "Stop": [{"hooks": [{"type": "command", "command": command}]}],
                 "state": {format!("{}:stop:0:0", file.display()): {"trusted_hash": hash}},
@@ -97,16 +106,30 @@ impl Stage {
                 "env_key": "OPENAI_API_KEY",
             }},
             "projects": Value::from_iter(projects),
-        });
-        toml::to_string(&settings).unwrap()
+            // The sandbox of this test lies there, and would otherwise be writable as a whole.
+            "sandbox_workspace_write": {"exclude_slash_tmp": true},
+        })
     }
 
     /// `recado run PROGRAM --name NAME`, in a new repository of that name.
     pub fn run(&self, program: Program, name: &str) -> Agent<'_> {
-        let folder = self.sandbox.repository(name);
-        let folder = folder.to_str().unwrap();
-        let arguments = ["run", program.name(), "--name", name, "--dir", folder, "--detach"];
-        Agent::new(self, self.sandbox.recado(&arguments).text("session_id"))
+        self.run_with(program, name, &[], &[])
+    }
+
+    /// The same, with these flags for the agent, from a terminal with these variables.
+    pub fn run_with(
+        &self,
+        program: Program,
+        name: &str,
+        flags: &[&str],
+        variables: &[(&str, &str)],
+    ) -> Agent<'_> {
+        let folder = Some(self.sandbox.path(name)).filter(|it| it.join(".git").exists());
+        let folder = folder.unwrap_or_else(|| self.sandbox.repository(name));
+        let mut run = self.sandbox.command("recado");
+        run.args(["run", program.name(), "--json", "--detach", "--name", name, "--dir"]);
+        stdout_of(run.arg(folder).arg("--").args(flags).envs(variables.iter().copied()));
+        Agent::new(self, self.sandbox.session(name).text("session_id"))
     }
 
     /// `recado send`, from a script.
@@ -137,12 +160,13 @@ impl Stage {
         assert_eq!(self.model.untaken(), [""; 0], "an agent was woken for nothing");
 
         let read = |file| fs::read_to_string(self.sandbox.path("home").join(file)).unwrap();
-        assert_eq!(read(".claude/settings.json"), CLAUDE_SETTINGS);
+        let [claude, codex] = self.settings.take();
+        assert_eq!(read(".claude/settings.json"), claude.to_string());
         let state: Value = serde_json::from_str(&read(".claude.json")).unwrap();
         assert_eq!(state["mcpServers"], Value::Null);
         // Codex notes things of its own in that file.
         let settings: toml::Table = read(".codex/config.toml").parse().unwrap();
-        let original: toml::Table = self.codex_settings().parse().unwrap();
+        let original: toml::Table = toml::Table::try_from(codex).unwrap();
         let changed = settings.keys().filter(|key| original.get(*key) != settings.get(*key));
         let ours: Vec<_> = changed.filter(|key| !["tui", "projects"].contains(&&key[..])).collect();
         assert!(ours.is_empty(), "Codex's settings gained {ours:?}");

@@ -121,9 +121,10 @@ fn the_host_takes_nothing_of_its_starter_along() {
     starter.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
     starter.wait().unwrap();
 
-    for pid in [sandbox.host_pid(), sandbox.guest_pid()] {
+    // The host runs the operator's own commands. The guest starts agents, and keeps the least.
+    for (pid, editor) in [(sandbox.host_pid(), Some("x")), (sandbox.guest_pid(), None)] {
         let kept = variables.map(|name| os::variable(pid, name));
-        assert_eq!(kept, [None, None, None, None, Some(OsString::from("x"))]);
+        assert_eq!(kept, [None, None, None, None, editor.map(OsString::from)]);
         assert_eq!(os::folder(pid).unwrap(), Path::new("/"));
     }
 }

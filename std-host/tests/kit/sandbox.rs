@@ -62,6 +62,11 @@ impl Sandbox {
         self.environment.insert(name.into(), value.into());
     }
 
+    /// The value that commands get for a variable.
+    pub fn variable(&self, name: &str) -> &str {
+        self.environment[OsStr::new(name)].to_str().unwrap()
+    }
+
     /// Runs every later command as the arguments of this one.
     pub fn wrap_commands(&mut self, wrapper: Vec<String>) {
         self.wrapper = wrapper;
@@ -76,6 +81,14 @@ impl Sandbox {
     pub fn folder(&self, relative: impl AsRef<Path>) -> PathBuf {
         let path = self.path(relative);
         fs::create_dir_all(&path).unwrap();
+        path
+    }
+
+    /// Writes a file in the sandbox, and makes its folders.
+    pub fn write(&self, relative: impl AsRef<Path>, text: &str) -> PathBuf {
+        let path = self.path(relative);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, text).unwrap();
         path
     }
 

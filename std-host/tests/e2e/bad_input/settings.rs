@@ -62,10 +62,9 @@ fn so_is_a_projects_even_from_a_guest_that_keeps_to_no_limit() {
     let mut lab = team.machine("lab").play();
     let session = lab.join("puppet", "/own").unwrap();
     let text = wide(900_000);
-    lab.send(&GuestToHost::Report(
-        session,
-        Report::Project([ProjectFile::Present(text.as_bytes()); PROJECT_FILES]),
-    ));
+    let mut files = [ProjectFile::Absent; PROJECT_FILES];
+    files[0] = ProjectFile::Present(text.as_bytes());
+    lab.send(&GuestToHost::Report(session, Report::Project(files)));
     let status = lab.call(Caller::Session(session), Call::Status);
     assert!(status["problems"][0].as_str().unwrap().contains("larger than"), "{status}");
     team.assert_unharmed();

@@ -35,6 +35,12 @@ fn make(team: &Team) -> Value {
     fs::write(worker.portrait().folder.join("result"), "42").unwrap();
     worker.call("deliver", json!({"summary": "Done.", "files": ["result"]}));
     web.call("close_delegation", json!({"delegation_id": job, "verdict": "accepted"}));
+    let abroad = json!({"title": "Abroad", "brief": "Work here.", "workspace": "local"});
+    let abroad = web.call("delegate", abroad);
+    team.recado(&["approve", team.rows(&["held"])[0].text("id"), "--always"]);
+    team.newcomer().receive();
+    web.call("cancel", json!({"delegation_id": abroad["delegation_id"]}));
+    web.inbox();
     let dropped = team.request(&web, &api, "Is it up?");
     web.call("cancel", json!({"delegation_id": dropped, "reason": "Never mind."}));
     api.inbox();
