@@ -6,9 +6,11 @@
 //! their variants are only ever appended, and their fields never change.
 //!
 //! ```text
-//! parcel = (Hidden | entry)* End
-//! entry  = File contents | Link | Folder entry* Up
+//! parcel = (Secret? entry)* End
+//! entry  = File contents | Link | LeftOut | Folder entry* Up
 //! ```
+//!
+//! `Hidden` and `Scanning` may come wherever an entry could.
 //!
 //! A name is one component, and a folder is entered and left, so no piece can spell a path that
 //! leads elsewhere. There is no way to describe a device or a hard link.
@@ -17,9 +19,8 @@ use heapless::Vec;
 use minicbor::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use crate::MessageId;
 use crate::limits::{FILE_NAME_BYTES, FILES};
-use crate::list;
+use crate::{MessageId, SessionId, list};
 
 /// Drawn at random. It admits one connection, from the machine that it was given to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
@@ -54,6 +55,9 @@ pub struct Sources<'a> {
     /// Each path as the sender wrote it, and the name that it is to have in the parcel.
     #[cbor(b(1), with = "list")]
     pub paths: Vec<(&'a str, &'a str), FILES>,
+    /// The sender, if it is a session.
+    #[n(2)]
+    pub sender: Option<SessionId>,
 }
 
 /// What is to land in the inbox.
@@ -65,6 +69,9 @@ pub struct Landing {
     /// The room that it needs.
     #[n(1)]
     pub size: Size,
+    /// The session in whose inbox folder it lands.
+    #[n(2)]
+    pub recipient: SessionId,
 }
 
 /// How much a parcel holds.
@@ -88,7 +95,7 @@ pub enum Piece<'a> {
     Folder { name: &'a [u8], mode: u32 },
     /// It ends.
     Up,
-    /// A symbolic link.
+    /// A symbolic link. It lands only if it [stays within](stays_within) its folder.
     Link { name: &'a [u8], target: &'a [u8] },
     /// A regular file begins.
     File { name: &'a [u8], mode: u32, size: u64 },
@@ -106,6 +113,25 @@ pub enum Piece<'a> {
     Landed,
     /// The chore has failed, at this path of the sender's if any, and has left nothing behind.
     Failed(Fault, &'a [u8]),
+    /// The sender's next path is a secret. All of it follows, for the operator to decide on.
+    Secret(#[serde(borrow)] Secret<'a>),
+    /// An entry of a folder is a secret, and stays behind.
+    LeftOut { name: &'a [u8] },
+    /// The guest is still looking through a long file for secrets.
+    Scanning,
+}
+
+/// Why a file or folder is a secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Secret<'a> {
+    /// It has the name of a credential file, or lies in a folder of them.
+    Name,
+    /// The sender's own agent settings forbid it to read it.
+    Denied,
+    /// It is in the Recado folder, and is neither the sender's mail nor under `work/`.
+    Recado,
+    /// It holds a secret of this kind.
+    Contents(&'a str),
 }
 
 /// Why a chore failed. The host words it, so one machine cannot speak to another through an error.
@@ -136,4 +162,14 @@ pub fn is_name(name: &[u8]) -> bool {
     !matches!(name, b"" | b"." | b"..")
         && name.len() <= FILE_NAME_BYTES
         && !name.iter().any(|byte| matches!(byte, b'/' | 0))
+}
+
+/// Whether a link that is `depth` folders deep stays in the outermost of them. It may climb only
+/// first, through real folders: after another link, `..` could be anywhere.
+pub fn stays_within(target: &[u8], depth: usize) -> bool {
+    let steps = target.split(|&byte| byte == b'/').filter(|step| !matches!(*step, b"" | b"."));
+    let climbs = steps.clone().take_while(|step| *step == b"..").count();
+    target.first().is_some_and(|&first| first != b'/')
+        && climbs < depth
+        && steps.skip(climbs).all(|step| step != b"..")
 }

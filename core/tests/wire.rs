@@ -7,7 +7,7 @@ use std::fmt::Debug;
 use minicbor::{Decode, Encode};
 use recado_core::hosts::{self, Fate, HostToHost, Neglect, Purpose};
 use recado_core::limits::{FILES, FRAME_BYTES};
-use recado_core::parcel::{Chore, Fault, Landing, Piece, Size, Sources, Ticket};
+use recado_core::parcel::{self, Chore, Fault, Landing, Piece, Size, Sources, Ticket};
 use recado_core::wire::*;
 use recado_core::{
     Access, Activity, Call, CallId, Checkout, Class, Code, Context, Delegation, MessageId, Notice,
@@ -240,13 +240,15 @@ fn orders() {
 
 #[test]
 fn parcels() {
-    let sources = || Sources { folder: Some("/f"), paths: [("p", "n")].into() };
-    let landing = Landing { message: MessageId(5), size: Size { entries: 2, bytes: 300 } };
+    let sources =
+        || Sources { folder: Some("/f"), paths: [("p", "n")].into(), sender: Some(SESSION) };
+    let size = Size { entries: 2, bytes: 300 };
+    let landing = Landing { message: MessageId(5), size, recipient: SESSION };
     golden(&[
-        (Chore::List(sources()), "82 00 82 '/f' 81 82 'p' 'n'"),
-        (Chore::Send(sources()), "82 01 82 '/f' 81 82 'p' 'n'"),
-        (Chore::Land(landing), "82 02 82 05 82 02 19 01 2c"),
-        (Chore::Copy(sources(), landing), "83 03 82 '/f' 81 82 'p' 'n' 82 05 82 02 19 01 2c"),
+        (Chore::List(sources()), "82 00 83 '/f' 81 82 'p' 'n' 09"),
+        (Chore::Send(sources()), "82 01 83 '/f' 81 82 'p' 'n' 09"),
+        (Chore::Land(landing), "82 02 83 05 82 02 19 01 2c 09"),
+        (Chore::Copy(sources(), landing), "83 03 83 '/f' 81 82 'p' 'n' 09 83 05 82 02 19 01 2c 09"),
     ]);
 }
 
@@ -414,6 +416,12 @@ fn pieces() {
         (Bytes(300), "05 ac 02"),
         (Checksum(7), "06 07"),
         (Copied(300), "07 ac 02"),
+        (Secret(parcel::Secret::Name), "0c 00"),
+        (Secret(parcel::Secret::Denied), "0c 01"),
+        (Secret(parcel::Secret::Recado), "0c 02"),
+        (Secret(parcel::Secret::Contents("k")), "0c 03 01 6b"),
+        (LeftOut { name: b"s" }, "0d 01 73"),
+        (Scanning, "0e"),
         (End, "08"),
         (Ready, "09"),
         (Landed, "0a"),

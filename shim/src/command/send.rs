@@ -45,6 +45,9 @@ struct Sent {
     held: bool,
     sending: bool,
     link: String,
+    secret: String,
+    left_out: Vec<String>,
+    more_left_out: u32,
 }
 
 pub async fn run(home: &Home, args: SendArgs, json: bool) -> Result<()> {
@@ -60,7 +63,7 @@ pub async fn run(home: &Home, args: SendArgs, json: bool) -> Result<()> {
     if json {
         say(&reply.json)?;
     }
-    let Sent { message_id, held, sending, link } = reply.read()?;
+    let Sent { message_id, held, sending, link, secret, left_out, more_left_out } = reply.read()?;
     if json {
         return Ok(());
     }
@@ -68,7 +71,11 @@ pub async fn run(home: &Home, args: SendArgs, json: bool) -> Result<()> {
         "." => "this session".to_owned(),
         name => format!("@{name}"),
     };
-    say(&printable_line(&if held {
+    say(&printable_line(&if held && !secret.is_empty() {
+        format!(
+            "Message {message_id} to {to} is held until the operator approves it, for a secret: {secret}."
+        )
+    } else if held {
         format!("Message {message_id} to {to} is held until the operator approves it.")
     } else if sending {
         format!("Message {message_id} to {to} is still being sent.")
@@ -76,7 +83,16 @@ pub async fn run(home: &Home, args: SendArgs, json: bool) -> Result<()> {
         format!("Message {message_id} is queued for {to}, until the link to its host is back.")
     } else {
         format!("Message {message_id} is queued for {to}.")
-    }))
+    }))?;
+    if left_out.is_empty() {
+        return Ok(());
+    }
+    let more =
+        if more_left_out > 0 { format!(", and {more_left_out} more") } else { String::new() };
+    say(&printable_line(&format!(
+        "Left out, as secrets or as links out of their folder: {}{more}. To send one, give it with --file.",
+        left_out.join(", ")
+    )))
 }
 
 async fn send(home: &Home, args: &SendArgs) -> Result<Reply, Refusal> {

@@ -2,22 +2,23 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
 
 use recado_core::limits::CHUNK_BYTES;
 use recado_core::parcel::{Chore, Fault, Piece};
 
 use super::pack::{Sink, pack, unreadable};
+use super::source::Denied;
 use super::unpack::Unpacker;
 use super::{Conduit, Line, Stop};
+use crate::home::Home;
 
 /// How much is copied within a machine between two words to the host.
 const LOCAL_CHUNK: u64 = 8 << 20;
 
-/// Does the chore that the host gives on `line`. Hanging up calls it off.
-pub fn carry_out(line: Line, inbox: &Path) {
+/// Does the chore that the host gave on `line`. Hanging up calls it off.
+pub fn carry_out(chore: Chore<'_>, line: Line, home: &Home, denied: Denied<'_>) {
     let mut host = Host(Conduit::new(line));
-    let told = match host.obey(inbox) {
+    let told = match host.obey(chore, home, denied) {
         Ok(last) => host.0.say(&last),
         Err(Stop::Fault(fault, path)) => {
             host.0.say(&Piece::Failed(fault, path.as_os_str().as_encoded_bytes()))
@@ -33,13 +34,18 @@ struct Host(Conduit<Line>);
 
 impl Host {
     /// Gives the last word to say.
-    fn obey(&mut self, inbox: &Path) -> Result<Piece<'static>, Stop> {
-        let mut frame = Vec::new();
-        let mut unpacker = match self.0.chore(&mut frame).map_err(Stop::Line)? {
-            Chore::List(sources) => return pack(&sources, inbox, self).map(|()| Piece::End),
+    fn obey(
+        &mut self,
+        chore: Chore<'_>,
+        home: &Home,
+        denied: Denied<'_>,
+    ) -> Result<Piece<'static>, Stop> {
+        let inbox = &home.inbox();
+        let mut unpacker = match chore {
+            Chore::List(sources) => return pack(&sources, home, denied, self).map(|()| Piece::End),
             Chore::Send(sources) => {
                 let mut sending = Sending { host: self, chunk: vec![0; CHUNK_BYTES] };
-                return pack(&sources, inbox, &mut sending).map(|()| Piece::End);
+                return pack(&sources, home, denied, &mut sending).map(|()| Piece::End);
             }
             Chore::Land(landing) => {
                 let unpacker = Unpacker::begin(inbox, landing)?;
@@ -48,7 +54,7 @@ impl Host {
             }
             Chore::Copy(sources, landing) => {
                 let mut unpacker = Unpacker::begin(inbox, landing)?;
-                pack(&sources, inbox, &mut Copying { host: self, unpacker: &mut unpacker })?;
+                pack(&sources, home, denied, &mut Copying { host: self, unpacker: &mut unpacker })?;
                 self.0.say(&Piece::End).map_err(Stop::Line)?;
                 unpacker
             }

@@ -5,8 +5,8 @@
 //! | module | job |
 //! |---|---|
 //! | `chore` | what a guest does with a file connection |
-//! | `source` | where a sender's path leads, and whether by a hidden name |
-//! | `pack` | walking files and folders, as pieces |
+//! | `source` | where a sender's path leads, and whether that is somewhere secret or hidden |
+//! | `pack` | walking files and folders, as pieces, without the secrets inside them |
 //! | `unpack` | pieces into a staging folder, and that into the inbox |
 //! | `disk` | free space, steady writing, and removing what is read-only |
 //! | `conduit` | pieces over a stream or in a file |

@@ -9,12 +9,13 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use recado_core::parcel::{Fault, Landing, Piece, is_name};
+use recado_core::parcel::{Fault, Landing, Piece, is_name, stays_within};
 use rustix::fs::{Mode, OFlags, fchmod, mkdirat, openat, symlinkat, syncfs};
 
 use super::disk::{Writeback, check_room, remove, unwritable};
 
-/// The extension of a staging folder, which lies in the inbox so that it can be renamed.
+/// The extension of a staging folder, which lies beside the sessions' folders so that it can be
+/// renamed, and no agent sees it.
 pub const STAGING: &str = "partial";
 /// Up to so many entries are each synced. For more, one sync of the whole disk is quicker.
 const FEW: usize = 64;
@@ -22,6 +23,9 @@ const FEW: usize = 64;
 /// A parcel that is landing. Dropping it removes all that has not landed.
 pub struct Unpacker {
     staging: PathBuf,
+    inbox: PathBuf,
+    /// The recipient's folder in the inbox, and the message's in that.
+    own: PathBuf,
     target: PathBuf,
     root: File,
     /// The folders that have begun, and the file, each with the mode to get when it is complete.
@@ -41,7 +45,8 @@ struct Filling {
 
 impl Unpacker {
     /// Makes a staging folder, if there is room for all that is to come.
-    pub fn begin(inbox: &Path, Landing { message, size }: Landing) -> Result<Self, Fault> {
+    pub fn begin(inbox: &Path, landing: Landing) -> Result<Self, Fault> {
+        let Landing { message, size, recipient } = landing;
         let mut private = DirBuilder::new();
         private.mode(0o700).recursive(true).create(inbox).map_err(unwritable)?;
         check_room(inbox, size)?;
@@ -51,8 +56,9 @@ impl Unpacker {
         private.recursive(false).create(&staging).map_err(unwritable)?;
         let root =
             File::open(&staging).map_err(unwritable).inspect_err(|_| _ = remove(&staging))?;
-        let (target, unsynced) = (inbox.join(message.to_string()), Some(Vec::new()));
-        Ok(Self { staging, target, root, folders: Vec::new(), file: None, unsynced })
+        let (inbox, own) = (inbox.to_owned(), inbox.join(recipient.to_string()));
+        let (target, unsynced) = (own.join(message.to_string()), Some(Vec::new()));
+        Ok(Self { staging, inbox, own, target, root, folders: Vec::new(), file: None, unsynced })
     }
 
     /// Takes the next piece of the parcel, with the bytes that follow it.
@@ -75,11 +81,9 @@ impl Unpacker {
             (Piece::Link { name, target }, None) if stays_within(target, self.folders.len()) => {
                 symlinkat(target, self.parent(name)?, name).map_err(unwritable)
             }
-            // As git does without symbolic links: a small file that says where it pointed.
-            (Piece::Link { name, target }, None) => {
-                let mut file = self.create(name)?;
-                file.write_all(target).map_err(unwritable)?;
-                self.close(file, 0o644)
+            // The host applies the same rule, and names the link to both sides.
+            (Piece::Link { name, .. } | Piece::LeftOut { name }, None) => {
+                self.parent(name).map(drop)
             }
             (Piece::Folder { name, mode }, None) => {
                 let parent = self.parent(name)?;
@@ -93,7 +97,7 @@ impl Unpacker {
                 let (folder, mode) = self.folders.pop().ok_or(Fault::Damaged)?;
                 self.close(folder, mode)
             }
-            (Piece::Hidden, None) => Ok(()),
+            (Piece::Hidden | Piece::Secret(_) | Piece::Scanning, None) => Ok(()),
             _ => Err(Fault::Damaged),
         }
     }
@@ -124,9 +128,15 @@ impl Unpacker {
         synced.map_err(unwritable)?;
         // A host that died before it recorded a landing asks for it again.
         remove(&self.target);
-        fs::rename(&self.staging, &self.target).map_err(unwritable)?;
-        let inbox = File::open(self.target.join("..")).and_then(|inbox| inbox.sync_all());
-        inbox.map_err(unwritable).inspect_err(|_| _ = remove(&self.target))
+        // The folder of a session that is not running goes when it is empty, which may be just now.
+        self.rename().or_else(|_| self.rename()).map_err(unwritable)?;
+        let synced = [&self.own, &self.inbox].iter().try_for_each(|it| File::open(it)?.sync_all());
+        synced.map_err(unwritable).inspect_err(|_| _ = remove(&self.target))
+    }
+
+    fn rename(&self) -> io::Result<()> {
+        DirBuilder::new().mode(0o700).recursive(true).create(&self.own)?;
+        fs::rename(&self.staging, &self.target)
     }
 
     fn parent(&self, name: &[u8]) -> Result<&File, Fault> {
@@ -163,14 +173,4 @@ impl Filling {
         self.writeback.wrote(&self.file, bytes);
         Ok(())
     }
-}
-
-/// Whether a link that is `depth` folders deep stays in the outermost of them. It may climb only
-/// first, through real folders: after another link, `..` could be anywhere.
-fn stays_within(target: &[u8], depth: usize) -> bool {
-    let steps = target.split(|&byte| byte == b'/').filter(|step| !matches!(*step, b"" | b"."));
-    let climbs = steps.clone().take_while(|step| *step == b"..").count();
-    target.first().is_some_and(|&first| first != b'/')
-        && climbs < depth
-        && steps.skip(climbs).all(|step| step != b"..")
 }

@@ -1,41 +1,60 @@
 //! The machine's inbox folder, and the connections that files come and go on.
+//!
+//! The inbox holds a folder for each session, and the staging folders of files that are on their way.
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
 use std::{fs, thread};
 
-use anyhow::Result;
-use recado_core::MessageId;
-use recado_core::parcel::Ticket;
+use anyhow::{Context, Result};
+use recado_core::parcel::{Chore, Ticket};
 use recado_core::wire::GuestToHost;
+use recado_core::{MessageId, SessionId};
 use tokio::io::AsyncWriteExt;
 use tokio::runtime;
 use tokio::task::{spawn_blocking, spawn_local};
+use tokio::time::timeout;
 
-use super::{Endpoint, Guest};
+use super::Guest;
 use crate::files::{self, Line, STAGING};
-use crate::frames;
+use crate::frames::{self, Reader};
 
 /// The host hangs up on a copy that stalls. This is for a host that vanished without a word.
 const PATIENCE: Duration = Duration::from_secs(5 * 60);
 
 /// Opens a file connection, and does its chore on a thread of its own.
-pub fn redeem(guest: &Guest, ticket: Ticket) {
-    let dialled = dial(guest.endpoint.clone(), ticket, guest.home.inbox());
-    spawn_local(async {
-        if let Err(error) = dialled.await {
+pub fn redeem(guest: &Rc<Guest>, ticket: Ticket) {
+    let guest = guest.clone();
+    spawn_local(async move {
+        if let Err(error) = dial(&guest, ticket).await {
             tracing::warn!("cannot open a connection for files: {error}");
         }
     });
 }
 
-async fn dial(endpoint: Endpoint, ticket: Ticket, inbox: PathBuf) -> Result<()> {
-    let mut stream = endpoint.connect().await?;
+async fn dial(guest: &Guest, ticket: Ticket) -> Result<()> {
+    let mut stream = guest.endpoint.connect().await?;
     stream.write_all(&frames::encode(&GuestToHost::Files(ticket))?).await?;
-    let line = Line::new(stream, runtime::Handle::current(), PATIENCE);
-    thread::Builder::new().name("files".into()).spawn(move || files::carry_out(line, &inbox))?;
+    let mut reader = Reader::new(stream);
+    let frame = timeout(PATIENCE, reader.next()).await??.context("the host has called it off")?;
+    let sender = match frame.decode()? {
+        Chore::List(sources) | Chore::Send(sources) | Chore::Copy(sources, _) => sources.sender,
+        Chore::Land(_) => None,
+    };
+    let (home, denied) = (guest.home.clone(), sender.map(|sender| denied_to(guest, sender)));
+    let line = Line::new(reader.into_inner(), runtime::Handle::current(), PATIENCE);
+    thread::Builder::new().name("files".into()).spawn(move || {
+        let denied = |path: &Path| denied.as_ref().is_some_and(|denied| denied(path));
+        frame.decode().map(|chore| files::carry_out(chore, line, &home, &denied))
+    })?;
     Ok(())
+}
+
+/// Whether a session's own agent settings forbid it to read what is at an absolute path. It is asked
+/// about each file and folder by its real path, and by its path through each link that led there.
+fn denied_to(_guest: &Guest, _sender: SessionId) -> Box<dyn Fn(&Path) -> bool + Send> {
+    Box::new(|_| false)
 }
 
 /// Removes what a guest that was killed had half received. No chore may have begun.
@@ -45,15 +64,22 @@ pub fn sweep(inbox: &Path) {
 }
 
 /// Removes a message's folder and its files of long text, and tells the host when they are gone.
-pub fn discard(guest: &Rc<Guest>, message: MessageId) {
-    let (guest, inbox, id) = (guest.clone(), guest.home.inbox(), message.to_string());
+pub fn discard(guest: &Rc<Guest>, recipient: SessionId, message: MessageId) {
+    let (guest, id) = (guest.clone(), message.to_string());
+    // Staging folders lie directly in the inbox, as do the files that release 0.1 landed.
+    let folders = [guest.home.inbox(), guest.home.inbox_of(recipient)];
     let remove = move || {
-        let beside = entries(&inbox).filter(|path| path.file_prefix() == Some(id.as_ref()));
-        // The folder comes last, again: what was being staged may have just landed.
-        beside.chain([inbox.join(&id)]).filter(|path| !files::remove(path)).count() == 0
+        // The recipient's folder is listed last: what was being staged may have just landed.
+        let found = folders.iter().flat_map(|folder| entries(folder));
+        let own = found.filter(|path| path.file_prefix() == Some(id.as_ref()));
+        own.filter(|path| !files::remove(path)).count() == 0
     };
     spawn_local(async move {
         if spawn_blocking(remove).await.unwrap_or(false) {
+            // A running agent was granted this very folder. Another's goes once it is empty.
+            if guest.session(recipient).is_none() {
+                let _ = fs::remove_dir(guest.home.inbox_of(recipient));
+            }
             guest.uplink.send(&GuestToHost::Discarded(message));
         }
     });

@@ -13,7 +13,7 @@ pub fn obey(guest: &Rc<Guest>, id: SessionId, order: Order) {
         (Order::Launch { number, notice, plan }, _) => {
             launch::order(guest, id, number, notice, plan)
         }
-        (Order::Discard(message), _) => inbox::discard(guest, message),
+        (Order::Discard(message), _) => inbox::discard(guest, id, message),
         (_, None) => {}
         (Order::Notice(notice), Some(session)) => session.owe(notice),
         (Order::End, Some(session)) if session.record().by_hand => {}

@@ -22,6 +22,7 @@ use std::ops::Range;
 
 pub use self::names::{is_credential_file, is_credential_folder};
 pub use self::stream::FileScanner;
+use crate::excerpt::clip;
 
 /// How much of a secret has to be seen to recognise it, at most.
 const LOOKAHEAD_BYTES: usize = 16 * 1024;
@@ -38,6 +39,21 @@ pub struct Found {
 /// The first secret in a text.
 pub fn find(text: &str) -> Option<Found> {
     rules::search(text.as_bytes()).into_iter().next()
+}
+
+/// The kinds of secret in some texts, each once.
+pub fn kinds_in<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<&'static str> {
+    let mut kinds = Vec::new();
+    for text in texts {
+        let mut done = 0;
+        for Found { kind, place } in rules::search(text.as_bytes()) {
+            if place.start >= done && !kinds.contains(&kind) {
+                kinds.push(kind);
+            }
+            done = done.max(place.end);
+        }
+    }
+    kinds
 }
 
 /// The text, with `[secret: KIND]` in place of each secret.
@@ -62,6 +78,14 @@ pub fn mask_part(text: &str, part: Range<usize>) -> Cow<'_, str> {
     }
     let rest = &text[done..part.end];
     if masked.is_empty() { rest.into() } else { (masked + rest).into() }
+}
+
+/// The first so many characters of a text, masked, with a mark if there are more.
+pub fn preview(text: &str, chars: usize) -> String {
+    let end = text.char_indices().nth(chars).map_or(text.len(), |(end, _)| end);
+    let mark = if end < text.len() { "…" } else { "" };
+    // A mask may be longer than what it hides.
+    clip(&format!("{}{mark}", mask_part(text, 0..end)), chars)
 }
 
 /// The rule that has this name. A guest's word for a kind of secret is shown only if it is one.

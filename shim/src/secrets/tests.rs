@@ -162,6 +162,10 @@ fn a_url_keeps_all_but_its_password() {
     assert_eq!(mask(&url("ann:hunter2")), url("ann:[secret: password in a URL]"));
     assert_eq!(mask(&url(":p@ss!w0rd")), url(":[secret: password in a URL]"));
     assert_eq!(mask(&url(&format!("x:{}", github_token()))), url("x:[secret: GitHub token]"));
+    assert_eq!(
+        kinds_in([&*url(&github_token()), &url("a:b1")]),
+        ["GitHub token", "password in a URL"]
+    );
     let login = format!("{}:x-oauth-basic", drawn(HEX, 40, 0));
     assert_eq!(mask(&url(&login)), url("[secret: token in a URL]:x-oauth-basic"));
 }
@@ -173,6 +177,8 @@ fn a_part_of_a_text_shows_no_part_of_a_secret() {
     assert_eq!(mask_part(&text, 12..text.len()), "[secret: GitHub token] cd");
     assert_eq!(mask_part(&text, 12..20), "[secret: GitHub token]");
     assert_eq!([mask_part(&text, 0..3), mask_part(&text, 43..46)], ["ab ", " cd"]);
+    assert_eq!([preview(&text, 3), preview(&text, 14)], ["ab …", "ab [secret: Gi…"]);
+    assert_eq!(preview(&text, 30), "ab [secret: GitHub token]…");
 }
 
 #[test]

@@ -188,11 +188,17 @@ fn the_project_file_comes_before_the_first_sign_of_life() {
 fn discard_removes_one_messages_files_and_follows_no_link() {
     let mut rig = Rig::new();
     let [gone, kept] = [MessageId(7), MessageId(8)].map(|id| id.to_string());
-    let make = "mkdir -p mine home/inbox/$1/a; touch mine/file; cd home/inbox; touch $1.txt $2.txt; ln -s ../../mine $1.link";
-    rig.shell(make, &[&gone, &kept]);
+    // The last release put a message's files directly into the inbox.
+    let make = "mkdir -p mine home/inbox/$1/a home/inbox/$3/$1/a; touch mine/file; cd home/inbox
+                touch $1.txt $3/$1.txt $3/$2.txt; ln -s ../../../mine $3/$1.link";
+    rig.shell(make, &[&gone, &kept, &ONE.to_string()]);
     rig.order(ONE, Order::Discard(MessageId(7)));
-    until(|| (rig.shell("ls home/inbox", &[]) == format!("{kept}.txt")).then_some(()));
+    let left = format!(".\n./{ONE}\n./{ONE}/{kept}.txt");
+    until(|| (rig.shell("cd home/inbox; find . || true", &[]) == left).then_some(()));
     assert!(rig.path("mine/file").exists());
+
+    rig.order(ONE, Order::Discard(MessageId(8)));
+    until(|| rig.shell("ls home/inbox", &[]).is_empty().then_some(()));
 }
 
 #[test]

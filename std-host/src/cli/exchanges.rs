@@ -63,7 +63,18 @@ fn message(message: &Value) -> String {
     let [time, kind, from, to, status, id] =
         ["time", "kind", "from", "to", "status", "id"].map(|key| plain(&message[key]));
     let mut shown = format!("{time}  {kind}  {from} → {to}  {status}  {id}");
-    for key in ["title", "contract", "scope", "files", "branch", "head", "dirty", "text_file"] {
+    for key in [
+        "title",
+        "contract",
+        "scope",
+        "files",
+        "left_out",
+        "secret",
+        "branch",
+        "head",
+        "dirty",
+        "text_file",
+    ] {
         if !message[key].is_null() {
             shown += &format!("\n    {key}: {}", plain(&message[key]));
         }

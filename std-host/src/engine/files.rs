@@ -1,12 +1,13 @@
 //! Messages with files: jobs for the carrier, what comes of them, and clearing up.
 
 use recado_core::wire::{HostToGuest, Order};
-use recado_core::{CallId, Code, Envelope, Input, Kind, MachineId, Route, Screened};
+use recado_core::{CallId, Code, Envelope, Input, Kind, MachineId, Route};
 
 use super::Engine;
 use super::actions::Action;
-use crate::files::{Done, Job, Setback, Task};
+use crate::files::{Done, Job, Setback, Tallied, Task};
 use crate::store::{Dossier, Message, Result};
+use crate::wording;
 
 impl Engine<'_> {
     /// Has a message's files copied by a route, or without one surveyed.
@@ -19,7 +20,7 @@ impl Engine<'_> {
             Some(Route::ToSpool) => from.map(Task::ToSpool),
             Some(Route::FromSpool) => to.map(Task::FromSpool),
         };
-        let Some(task) = task else {
+        let Some((task, recipient)) = task.zip(envelope.to.session()) else {
             return self.failed(envelope, Code::Unavailable, "a guest was lost; send it again");
         };
         let store = &self.ledger.store;
@@ -30,6 +31,7 @@ impl Engine<'_> {
         let call = call.filter(|_| envelope.kind == Kind::Message && !from_afar);
         self.actions.push(Action::Carry(Box::new(Job {
             task,
+            recipient,
             message: Message { envelope: *envelope, ..store.message(envelope.id)? },
             folder: dossier.as_ref().and_then(Dossier::real_folder).map(str::to_owned),
             call: call.map(|call| (envelope.from.into(), call)),
@@ -50,21 +52,24 @@ impl Engine<'_> {
         };
         let Some(to) = envelope.to.session().filter(current) else { return Ok(()) };
         match outcome {
-            Ok(Done::Surveyed(verdict, survey)) => {
+            Ok(Done::Surveyed(verdict, Tallied { survey, secrets, left_out })) => {
                 store.amend_details(id, |details| {
-                    (details.snippet, details.survey) =
-                        (verdict.snippet.clone(), Some(survey.clone()));
+                    details.snippet = verdict.snippet.clone();
+                    details.secret = wording::secrets(&verdict.secrets, secrets, &details.paths);
+                    details.survey = Some(survey.clone());
+                    details.content.left_out = left_out.clone();
                 })?;
-                let verdict = Screened {
-                    flagged: verdict.flagged,
-                    hidden_path: survey.hidden,
-                    secret: false,
-                };
+                let mut verdict = verdict.for_broker();
+                verdict.hidden_path = survey.hidden;
+                verdict.secret |= !secrets.is_empty();
                 self.tell(Input::Screened(to, id, verdict))
             }
             Ok(Done::Spooled) => self.tell(Input::Copied(to, id)),
-            Ok(Done::Landed(paths)) => {
-                store.amend_details(id, |details| details.content.files = Some(paths.clone()))?;
+            Ok(Done::Landed(paths, left_out)) => {
+                store.amend_details(id, |details| {
+                    details.content.files = Some(paths.clone());
+                    details.content.left_out = left_out.clone();
+                })?;
                 self.actions.push(Action::Discard(id));
                 self.tell(Input::Copied(to, id))
             }

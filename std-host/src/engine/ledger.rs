@@ -114,7 +114,9 @@ impl Ledger {
                     Some(Err(error)) => (None, Some(error.to_string())),
                     None => (None, None),
                 };
-                (Some(id), call.text().1, Details { snippet, failure, ..Details::of(call) })
+                let verdict = self.verdict.iter().flatten().next();
+                let secret = verdict.and_then(|it| wording::secrets(&it.secrets, &[], &[]));
+                (Some(id), call.text().1, Details { snippet, secret, failure, ..Details::of(call) })
             }
             Body::Bare(id, call) => (Some(id), "", Details::of(call)),
             Body::Again(_) => return self.store.readdress(envelope).map(|()| envelope.size),

@@ -7,7 +7,7 @@ use std::time::Duration;
 use recado_core::limits::FILE_ENTRIES;
 use recado_core::parcel::{Chore, Fault, Landing, Piece, Size, Sources};
 use recado_core::wire::{Caller, Headway, HostToGuest};
-use recado_core::{CallId, Code, MessageId};
+use recado_core::{CallId, Code, MessageId, SessionId};
 use recado_shim::files::{Conduit, Line, unwritable};
 use recado_shim::frames;
 use recado_shim::guest::Stream;
@@ -18,8 +18,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::names::{self, Sieve};
 use super::spool::Spool;
-use super::tally::{Breach, Contents, Survey, Tally};
-use super::{Setback, Tickets};
+use super::tally::{Breach, Contents, Survey, Tallied, Tally};
+use super::{LeftOut, Setback, Tickets};
 use crate::machines::Link;
 use crate::screening::{self, Screened, Screener};
 use crate::store::Message;
@@ -40,6 +40,7 @@ const HOST: &str = "the host";
 pub struct Job {
     pub task: Task,
     pub message: Message,
+    pub recipient: SessionId,
     /// Its sender's folder, if that is a session.
     pub folder: Option<String>,
     /// The call that sent it, if that may be showing progress.
@@ -62,10 +63,10 @@ pub enum Task {
 
 /// What a job has achieved.
 pub enum Done {
-    Surveyed(Screened, Survey),
+    Surveyed(Screened, Tallied),
     Spooled,
-    /// The files are at these paths.
-    Landed(Vec<String>),
+    /// The files are at these paths, without these entries.
+    Landed(Vec<String>, LeftOut),
 }
 
 /// What all jobs use.
@@ -127,22 +128,22 @@ impl<'a> Run<'a> {
         let most = Size { entries: FILE_ENTRIES, bytes: 0 };
         let mut source = self.open(from, &Chore::List(self.sources(&names)), most)?;
         let sift = |piece: Piece<'_>, _: &[u8]| sieve.take(piece).map_err(failed);
-        let survey = self.pump(&mut source.conduit, Some(from), Tally::surveying(&names), sift)?;
-        Ok(Done::Surveyed(sieve.finish().map_err(failed)?, survey))
+        let found = self.pump(&mut source.conduit, Some(from), Tally::surveying(&names), sift)?;
+        Ok(Done::Surveyed(sieve.finish(&found.left_out).map_err(failed)?, found))
     }
 
     fn within(&self, link: &'a Link) -> Result<Done, Setback> {
         let chore = Chore::Copy(self.sources(&self.survey.names), self.landing());
         let mut guest = self.open(link, &chore, self.survey.size)?;
         let tally = Tally::copying(self.survey, Contents::Copied);
-        self.pump(&mut guest.conduit, Some(link), tally, |_, _| Ok(()))?;
-        self.land(guest)
+        let copied = self.pump(&mut guest.conduit, Some(link), tally, |_, _| Ok(()))?;
+        self.land(guest, copied)
     }
 
     fn across(&self, from: &'a Link, to: &'a Link) -> Result<Done, Setback> {
         let mut target = self.target(to)?;
-        self.take(from, |piece, bytes| target.put(piece, bytes))?;
-        self.land(target)
+        let copied = self.take(from, |piece, bytes| target.put(piece, bytes))?;
+        self.land(target, copied)
     }
 
     fn spool(&self, from: &'a Link) -> Result<Done, Setback> {
@@ -159,16 +160,17 @@ impl<'a> Run<'a> {
         let spooled = self.means.spool.open(self.job.message.envelope.id);
         let mut source = spooled.map_err(|error| spoilt(&error))?;
         let (mut target, tally) = (self.target(to)?, Tally::copying(self.survey, Contents::Bytes));
-        self.pump(&mut source, None, tally, |piece, bytes| target.put(piece, bytes))?;
-        self.land(target)
+        let copied =
+            self.pump(&mut source, None, tally, |piece, bytes| target.put(piece, bytes))?;
+        self.land(target, copied)
     }
 
     /// Has the sender's guest send the parcel.
-    fn take(&self, from: &'a Link, pass: impl Pass) -> Result<(), Setback> {
+    fn take(&self, from: &'a Link, pass: impl Pass) -> Result<Tallied, Setback> {
         let chore = Chore::Send(self.sources(&self.survey.names));
         let mut source = self.open(from, &chore, self.survey.size)?;
         let tally = Tally::copying(self.survey, Contents::Bytes);
-        self.pump(&mut source.conduit, Some(from), tally, pass).map(drop)
+        self.pump(&mut source.conduit, Some(from), tally, pass)
     }
 
     /// The recipient's guest, once it has found room.
@@ -178,14 +180,14 @@ impl<'a> Run<'a> {
     }
 
     /// Lets a parcel land that has passed whole.
-    fn land(&self, mut target: Guest<'_>) -> Result<Done, Setback> {
+    fn land(&self, mut target: Guest<'_>, copied: Tallied) -> Result<Done, Setback> {
         target.conduit.stream().patience = SYNCING;
         target.conduit.say(&Piece::End).map_err(|error| target.explain(&error))?;
         target.expect(Piece::Landed)?;
-        let (inbox, id) = (target.link.inbox(), self.job.message.envelope.id);
-        Ok(Done::Landed(
-            self.survey.names.iter().map(|name| format!("{inbox}/{id}/{name}")).collect(),
-        ))
+        let (inbox, Landing { recipient, message, .. }) = (target.link.inbox(), self.landing());
+        let paths =
+            self.survey.names.iter().map(|name| format!("{inbox}/{recipient}/{message}/{name}"));
+        Ok(Done::Landed(paths.collect(), copied.left_out))
     }
 
     /// Checks a parcel from a guest or the spool, and passes on all of it but its end.
@@ -195,7 +197,7 @@ impl<'a> Run<'a> {
         from: Option<&Link>,
         mut tally: Tally<'_>,
         mut pass: impl Pass,
-    ) -> Result<Survey, Setback> {
+    ) -> Result<Tallied, Setback> {
         let machine = from.map_or(HOST, Link::machine);
         let breached = |breach| Setback::breach(breach, machine);
         let broken =
@@ -265,11 +267,13 @@ impl<'a> Run<'a> {
     fn sources<'s>(&'s self, names: &'s [String]) -> Sources<'s> {
         let paths = self.job.message.details.paths.iter().zip(names);
         let paths = paths.map(|(path, name)| (path.as_str(), name.as_str())).collect();
-        Sources { folder: self.job.folder.as_deref(), paths }
+        let sender = self.job.message.envelope.from.session();
+        Sources { folder: self.job.folder.as_deref(), paths, sender }
     }
 
     fn landing(&self) -> Landing {
-        Landing { message: self.job.message.envelope.id, size: self.survey.size }
+        let Job { message, recipient, .. } = self.job;
+        Landing { message: message.envelope.id, size: self.survey.size, recipient: *recipient }
     }
 }
 

@@ -29,8 +29,8 @@ fn pour(mut parcel: Conduit<File>, whole: bool, host: &mut Conduit<Line>) -> io:
     loop {
         match if whole { parcel.take() } else { parcel.skim().map(|piece| (piece, &[][..])) } {
             Ok((Piece::End, _)) => return host.say(&Piece::End),
-            // Where the files were is for this host's operator to judge, who has.
-            Ok((Piece::Hidden, _)) => {}
+            // Where the files were, and their secrets, are for this host's operator to judge, who has.
+            Ok((Piece::Hidden | Piece::Secret(_), _)) => {}
             Ok((Piece::Bytes(_) | Piece::Checksum(_), _)) if !whole => {}
             Ok((piece, bytes)) => host.put(&piece, bytes)?,
             Err(_) => return host.say(&Piece::Failed(Fault::Damaged, b"")),

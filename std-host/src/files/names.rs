@@ -6,6 +6,7 @@ use recado_core::limits::{FILE_NAME_BYTES, NAME_BYTES};
 use recado_core::parcel::{Piece, is_name};
 use recado_shim::excerpt::bounded;
 
+use super::LeftOut;
 use crate::screening::{self, Screened, Screener};
 
 /// Names are screened so many bytes at a time, as the listing that a recipient might print.
@@ -73,7 +74,9 @@ impl<'a> Sieve<'a> {
         }
     }
 
-    pub fn finish(mut self) -> Result<Screened, screening::Error> {
+    /// Gives the verdict, once it has also screened the paths that the message will name.
+    pub fn finish(mut self, left_out: &LeftOut) -> Result<Screened, screening::Error> {
+        left_out.paths.iter().try_for_each(|path| self.add(path.replace('/', " ").as_bytes()))?;
         self.sift().map(|()| self.verdict)
     }
 
@@ -86,7 +89,8 @@ impl<'a> Sieve<'a> {
 
     fn sift(&mut self) -> Result<(), screening::Error> {
         if !self.verdict.flagged {
-            self.verdict = self.screener.screen(&self.batch)?;
+            let secrets = self.verdict.secrets.clone();
+            self.verdict = Screened { secrets, ..self.screener.screen(&self.batch)? };
         }
         self.batch.clear();
         Ok(())

@@ -52,8 +52,7 @@ pub struct Received {
 impl Received {
     /// The verdict as the broker takes it, if there is one.
     pub fn screened(&self) -> Option<recado_core::Screened> {
-        let flagged = self.verdict.as_ref()?.as_ref().ok()?.flagged;
-        Some(recado_core::Screened { flagged, ..Default::default() })
+        self.verdict.as_ref()?.as_ref().ok().map(Screened::for_broker)
     }
 }
 

@@ -31,6 +31,7 @@ pub mod training;
 use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
+use recado_shim::secrets;
 use serde::Serialize;
 
 use self::linear::Linear;
@@ -49,8 +50,19 @@ pub struct Screened {
     pub flagged: bool,
     /// How like an injection it is, from 0 to 1. A hit has 0.5 or more.
     pub score: f32,
-    /// For a hit, a short piece of the original text at that place.
+    /// For a hit, a short piece of the original text at that place, with any secret masked.
     pub snippet: Option<String>,
+    /// For a whole message, the kinds of secret in its texts.
+    #[serde(skip)]
+    pub secrets: Vec<&'static str>,
+}
+
+impl Screened {
+    /// The verdict as the broker takes it.
+    pub fn for_broker(&self) -> recado_core::Screened {
+        let secret = !self.secrets.is_empty();
+        recado_core::Screened { flagged: self.flagged, secret, ..Default::default() }
+    }
 }
 
 /// A stage could not do its work, so the text must not be relayed.
@@ -75,8 +87,9 @@ pub struct Finding {
 impl Finding {
     fn verdict(self, text: &str) -> Screened {
         let flagged = self.score >= THRESHOLD;
-        let snippet = || text[self.place].trim().chars().take(SNIPPET_CHARS).collect();
-        Screened { flagged, score: self.score, snippet: flagged.then(snippet) }
+        let snippet =
+            || secrets::mask_part(text, self.place).trim().chars().take(SNIPPET_CHARS).collect();
+        Screened { flagged, score: self.score, snippet: flagged.then(snippet), secrets: Vec::new() }
     }
 }
 
@@ -148,13 +161,14 @@ impl Screener {
         Ok(finding.verdict(text))
     }
 
-    /// Screens each of a message's texts, until one is flagged.
+    /// Screens each of a message's texts, until one is flagged, and looks for secrets in all.
     pub fn screen_all<'a>(
         &self,
         texts: impl IntoIterator<Item = &'a str>,
     ) -> Result<Screened, Error> {
-        let mut verdicts = texts.into_iter().map(|text| self.screen(text));
-        verdicts.find(is_no_pass).unwrap_or(Ok(Screened::default()))
+        let texts: Vec<_> = texts.into_iter().collect();
+        let first = texts.iter().map(|text| self.screen(text)).find(is_no_pass);
+        first.unwrap_or(Ok(Screened::default())).map(|verdict| with_secrets(verdict, texts))
     }
 
     /// What [`Self::screen_all`] would give, if stage one can tell; nothing if the judge must look.
@@ -171,9 +185,11 @@ impl Screener {
                 Err(suspects) => Some(suspects.unjudged().verdict(text)),
             })
         };
-        let mut verdicts = texts.into_iter().map(|text| glance(text).transpose());
+        let texts: Vec<_> = texts.into_iter().collect();
+        let mut verdicts = texts.iter().map(|text| glance(*text).transpose());
         let first = verdicts.find(|verdict| verdict.as_ref().is_none_or(is_no_pass));
-        first.unwrap_or(Some(Ok(Screened::default())))
+        let first = first.unwrap_or(Some(Ok(Screened::default())))?;
+        Some(first.map(|verdict| with_secrets(verdict, texts)))
     }
 
     /// Whether `text` could be screened, and is no hit.
@@ -193,6 +209,10 @@ impl Screener {
         let normal = Normal::new(text);
         Ok(rules::find(&normal)?.ok_or_else(|| Suspects::new(normal, &self.linear)))
     }
+}
+
+fn with_secrets(verdict: Screened, texts: Vec<&str>) -> Screened {
+    Screened { secrets: secrets::kinds_in(texts), ..verdict }
 }
 
 fn is_no_pass(verdict: &Result<Screened, Error>) -> bool {

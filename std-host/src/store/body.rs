@@ -5,7 +5,7 @@ use recado_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::files::Survey;
+use crate::files::{LeftOut, Survey};
 
 /// A whole message.
 #[derive(Clone, Debug)]
@@ -95,6 +95,9 @@ pub struct Details {
     /// Where screening found a hit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub snippet: Option<String>,
+    /// Which secrets it holds, in words and without their values.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret: Option<String>,
     /// Why it could not be screened or copied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
@@ -123,6 +126,8 @@ pub struct Content {
     /// Where its files landed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Vec<String>>,
+    #[serde(flatten)]
+    pub left_out: LeftOut,
 }
 
 /// What a `delegate` said of its delegate.

@@ -1,6 +1,7 @@
 //! The timeline: rows that are only ever added, and the filters that find them.
 
 use recado_core::{Decision, ExchangeId, MachineId, MessageId, Party, Prefix, SessionId, Time};
+use recado_shim::secrets::mask;
 use rusqlite::{Row, ToSql, named_params, params};
 
 use super::columns::{Columns, Text, Who};
@@ -180,7 +181,11 @@ impl Store {
     }
 }
 
+/// Every reader of the timeline comes through here, so none sees a secret, or can search for one.
 fn read(row: &Row) -> Result<Entry> {
+    let masked = |column| {
+        Result::<_>::Ok(row.get::<_, Option<String>>(column)?.map(|it| mask(&it).into_owned()))
+    };
     Ok(Entry {
         seq: row.get("seq")?,
         time: row.time("time")?,
@@ -189,13 +194,13 @@ fn read(row: &Row) -> Result<Entry> {
         from: row.party("sender")?,
         from_name: row.get("sender_name")?,
         to: row.get::<_, Option<_>>("recipient")?.map(|Who(party)| party),
-        to_name: row.get("recipient_name")?,
+        to_name: masked("recipient_name")?.unwrap_or_default(),
         machine: row.get("machine")?,
         to_machine: row.get("to_machine")?,
         message: row.get::<_, Option<u64>>("message")?.map(MessageId),
         exchange: row.maybe("exchange")?,
-        reason: row.get("reason")?,
-        text: row.get("whole")?,
-        snippet: row.get("snippet")?,
+        reason: masked("reason")?,
+        text: masked("whole")?,
+        snippet: masked("snippet")?,
     })
 }

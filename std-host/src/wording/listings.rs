@@ -6,8 +6,8 @@ use recado_core::limits::MESSAGE_CHARS;
 use recado_core::{
     Envelope, Exchange, Kind, Machine, MessageId, Obstacle, Role, Session, SessionId, State,
 };
-use recado_shim::excerpt::clip;
 use recado_shim::guest::Place;
+use recado_shim::secrets::{mask, preview};
 use serde_json::{Value, json};
 
 use super::{View, merge, notes, sparse, timestamp, width};
@@ -45,9 +45,14 @@ pub fn folder_of(dossier: &Dossier) -> &str {
 pub(super) fn gist(message: &Message) -> String {
     let Message { envelope, text, details, .. } = message;
     match details.content.title.as_ref().filter(|_| envelope.kind == Kind::Brief) {
-        Some(title) => clip(&format!("{title}: {text}"), PREVIEW_CHARS),
-        None => clip(text, PREVIEW_CHARS),
+        Some(title) => preview(&format!("{title}: {text}"), PREVIEW_CHARS),
+        None => preview(text, PREVIEW_CHARS),
     }
+}
+
+/// A message's files as its sender named them, for a list.
+pub(super) fn paths(message: &Message) -> Vec<String> {
+    message.details.paths.iter().map(|path| mask(path).into_owned()).collect()
 }
 
 impl View<'_> {
@@ -88,7 +93,7 @@ impl View<'_> {
         let mut row = json!({
             "session_id": session.id.to_string(),
             "name": session.label().as_str(),
-            "title": dossier.title.as_deref().unwrap_or_default(),
+            "title": mask(dossier.title.as_deref().unwrap_or_default()),
             "machine": self.machine_of(session, &dossier),
             "agent": dossier.agent,
             "state": self.broker.state(session.id).as_str(),
@@ -188,8 +193,8 @@ impl View<'_> {
 
     pub(super) fn title(&self, exchange: &Exchange) -> Result<String> {
         let Message { text, details, .. } = self.store.message(exchange.opening)?;
-        let first_line = || clip(text.trim().lines().next().unwrap_or_default(), 80);
-        Ok(details.content.title.unwrap_or_else(first_line))
+        let first_line = || preview(text.trim().lines().next().unwrap_or_default(), 80);
+        Ok(details.content.title.map_or_else(first_line, |title| mask(&title).into_owned()))
     }
 
     pub(super) fn last_word(&self, exchange: &Exchange) -> Result<String> {
@@ -206,7 +211,7 @@ impl View<'_> {
     }
 
     pub(super) fn preview(&self, id: MessageId, chars: usize) -> Result<String> {
-        Ok(clip(&self.store.message(id)?.text, chars))
+        Ok(preview(&self.store.message(id)?.text, chars))
     }
 
     /// A message as the operator sees it, whatever became of it.
@@ -217,6 +222,7 @@ impl View<'_> {
             "to": self.store.label(message.envelope.to)?,
             "status": message.envelope.standing.as_str(),
             "snippet": message.details.snippet,
+            "secret": message.details.secret,
         });
         merge(&mut row, sparse(fate));
         Ok(row)
@@ -231,7 +237,7 @@ impl View<'_> {
             "from": self.store.label(envelope.from)?,
             "to": self.store.label(envelope.to)?,
             "preview": gist(&message),
-            "files": message.details.paths,
+            "files": paths(&message),
             "reason": self.why_held(envelope)?,
             "expires": self.broker.expiry(envelope).map(timestamp),
         }))
@@ -239,7 +245,7 @@ impl View<'_> {
 
     /// Why a message is held, and for a delegation what it would start, and where.
     pub(super) fn why_held(&self, envelope: &Envelope) -> Result<Option<String>> {
-        let why = notes::why_held(envelope);
+        let why = notes::why_held(envelope, &self.store.details(envelope.id)?);
         let delegate = envelope.to.session().and_then(|id| self.broker.session(id));
         let Some(delegate) = delegate.filter(|_| envelope.kind == Kind::Brief) else {
             return Ok(why);

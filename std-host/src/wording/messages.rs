@@ -5,6 +5,7 @@ use recado_core::{Address, Envelope, ExchangeId, Kind, MessageId, Party, Session
 use serde_json::{Value, json};
 
 use super::{Outcome, View, merge, sparse, timestamp, width};
+use crate::files::LeftOut;
 use crate::store::{Details, Message, Result};
 
 /// More than the fields that every message has can take.
@@ -17,7 +18,9 @@ const LEAST_CHARS: usize = 12_000;
 /// The characters that a message takes in a result, or a little more.
 pub fn size(text: &str, details: &Details) -> u32 {
     let files: usize = details.paths.iter().map(|path| FOLDER_CHARS + escaped(path)).sum();
-    let size = FIXED_CHARS + escaped(text) + width(&json!(details.content)) + files;
+    // What will be left out of its folders is not known yet either.
+    let left_out = if details.paths.is_empty() { 0 } else { LeftOut::BYTES };
+    let size = FIXED_CHARS + escaped(text) + width(&json!(details.content)) + files + left_out;
     size.try_into().unwrap_or(u32::MAX)
 }
 

@@ -9,6 +9,7 @@
 //! | `hosts` | other hosts, and their read-only exchanges |
 //! | `refusals` | the cause of a refusal, and what to do |
 //! | `notes` | what the host tells sessions and the operator |
+//! | `secrets` | which secrets a message holds, and what was left out of it |
 //! | `rows` | timeline rows |
 //! | `snapshot`, `screen` | what the console shows, and a session's terminal in it |
 
@@ -20,6 +21,7 @@ mod refusals;
 mod results;
 mod rows;
 mod screen;
+mod secrets;
 mod snapshot;
 mod status;
 
@@ -34,6 +36,7 @@ pub use notes::{hold_reason, need, note};
 pub use results::{Asked, Outcome};
 pub use rows::{OTHER_KINDS, entry, row, without_text};
 pub use screen::screen_rows;
+pub use secrets::secrets;
 
 use crate::audit::Forwarder;
 use crate::engine::Mirrors;

@@ -1,7 +1,7 @@
 //! What the host tells sessions, and the operator.
 //!
-//! A note speaks with the host's voice, so it holds no peer's words: only names, ids, and the
-//! output of a program that failed, in quotes.
+//! A note speaks with the host's voice, so it holds no peer's words: only names, ids, its
+//! reader's own paths, and the output of a program that failed, in quotes.
 
 use recado_core::limits::{HELD, NOTICES, RESUMES};
 use recado_core::{
@@ -9,16 +9,23 @@ use recado_core::{
 };
 use recado_shim::excerpt::clip;
 use recado_shim::printable_line;
+use recado_shim::secrets::mask;
 
-use super::refusals;
-use crate::store::{Result, Store};
+use super::{refusals, secrets};
+use crate::store::{Details, Result, Store};
 
 /// The text of a note.
 pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
     let yours = |it: &Envelope| {
         Result::<_>::Ok(format!("Your {} {} to {}", it.kind, it.id, store.label(it.to)?))
     };
-    Ok(match note {
+    let left_out = match note {
+        Note::Relayed(it) | Note::Held(it, _) | Note::HeldThere(it, _) => {
+            secrets::left_out(&store.details(it.id)?.content.left_out)
+        }
+        _ => String::new(),
+    };
+    let text = match note {
         Note::Relayed(it) if it.approved => {
             format!("{} was approved by the operator, and relayed.", yours(it)?)
         }
@@ -26,7 +33,11 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
             format!("{} was approved by a change of settings, and relayed.", yours(it)?)
         }
         Note::Relayed(it) => format!("{} has been relayed.", yours(it)?),
-        Note::Held(it, why) => format!("{} is held for the operator: {}.", yours(it)?, hold(why)),
+        Note::Held(it, why) => format!(
+            "{} is held for the operator: {}.",
+            yours(it)?,
+            hold_of(why, &store.details(it.id)?)
+        ),
         Note::HeldThere(it, host) => {
             format!("{} is held for the operator of {}.", yours(it)?, store.machine_name(host))
         }
@@ -91,7 +102,8 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
             "The operator of {} has answered the question {ask} in your place.",
             store.machine_name(host),
         ),
-    })
+    };
+    Ok(text + &left_out)
 }
 
 /// Why something did not go as hoped, as a clause.
@@ -135,7 +147,7 @@ pub fn cause(store: &Store, cause: Cause<'_>) -> Result<String> {
 
 /// A program's output, short and on one line.
 pub fn quoted(output: &str) -> String {
-    format!("“{}”", clip(&printable_line(output.trim()), 1000))
+    format!("“{}”", clip(&printable_line(&mask(output.trim())), 1000))
 }
 
 fn obstacle(obstacle: Obstacle) -> &'static str {
@@ -167,17 +179,27 @@ pub fn hold(hold: Hold) -> &'static str {
     }
 }
 
-/// The same for the record, behind its word.
+/// The same for one message, which says which secrets it holds.
+pub fn hold_of(why: Hold, details: &Details) -> String {
+    match &details.secret {
+        Some(which) if why == Hold::Secret => format!("{} ({which})", hold(why)),
+        _ => hold(why).to_owned(),
+    }
+}
+
+/// Why a message is held, behind the word for that.
 pub fn hold_reason(why: Hold) -> String {
     format!("{why}: {}", hold(why))
 }
 
 /// All that the operator should know of why a message is held.
-pub fn why_held(envelope: &Envelope) -> Option<String> {
+pub fn why_held(envelope: &Envelope, details: &Details) -> Option<String> {
     let first = envelope.hold?;
     let flagged = envelope.flagged.then_some(Hold::Flagged);
     let others = envelope.findings.iter().chain(flagged).filter(|&other| other != first);
-    Some(others.fold(hold_reason(first), |why, other| format!("{why}, and {}", hold(other))))
+    let clauses: Vec<_> =
+        [first].into_iter().chain(others).map(|it| hold_of(it, details)).collect();
+    Some(format!("{first}: {}", clauses.join(", and ")))
 }
 
 /// Why a session needs the operator.

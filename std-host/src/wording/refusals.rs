@@ -184,6 +184,7 @@ impl View<'_> {
             "error": error,
             "message": message,
             "message_id": if let Refusal::Withheld(id) = refusal { Some(id.to_string()) } else { None },
+            "secret": details.as_ref().and_then(|details| details.secret.as_ref()),
             "snippet": details.and_then(|details| details.snippet),
             "retry_after_seconds": if let Refusal::RateLimited(wait) = refusal { Some(wait.as_millis().div_ceil(1000)) } else { None },
         })))

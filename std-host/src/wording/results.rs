@@ -8,8 +8,9 @@ use recado_core::{
 use rusqlite::OptionalExtension;
 use serde_json::{Value, json};
 
-use super::{View, merge, notes, sparse};
-use crate::store::Result;
+use super::{View, merge, notes, secrets, sparse};
+use crate::files::LeftOut;
+use crate::store::{Details, Result};
 
 /// The call that a reply answers.
 #[derive(Clone, Copy)]
@@ -20,6 +21,13 @@ pub struct Asked<'a> {
     pub inbox: &'a str,
     /// The call itself, if it is answered in the step that brought it.
     pub call: Option<&'a Call<'a>>,
+}
+
+impl Asked<'_> {
+    /// The caller's own folder in that. Only a session is sent mail.
+    fn own_inbox(&self) -> String {
+        self.from.session().map_or_else(String::new, |id| format!("{}/{id}", self.inbox))
+    }
 }
 
 /// A result, and what the shim needs to hand it on.
@@ -48,7 +56,8 @@ impl View<'_> {
             }
             (Reply::Exchanges, Some(caller)) => self.delegations_of(caller)?,
             (Reply::History(exchange), Some(caller)) => {
-                let (messages, more) = self.history(caller, exchange, asked.inbox, &mut outcome)?;
+                let (messages, more) =
+                    self.history(caller, exchange, &asked.own_inbox(), &mut outcome)?;
                 sparse(json!({ "messages": messages, "more": more.then_some(true) }))
             }
             (Reply::Inbox(exchange, mail), _) => {
@@ -81,7 +90,8 @@ impl View<'_> {
     /// The messages that a call has taken, other than its own reply.
     fn mail(&self, asked: Asked<'_>, mail: &Mail, outcome: &mut Outcome) -> Result<Value> {
         let others = mail.messages.iter().filter(|&&id| Some(id) != mail.reply);
-        let messages = others.map(|&id| self.fitted(id, MESSAGE_CHARS, asked.inbox, outcome));
+        let messages =
+            others.map(|&id| self.fitted(id, MESSAGE_CHARS, &asked.own_inbox(), outcome));
         let messages =
             Some(messages.collect::<Result<Vec<_>>>()?).filter(|messages| !messages.is_empty());
         Ok(sparse(json!({ "messages": messages, "more": mail.more.then_some(true) })))
@@ -133,8 +143,14 @@ impl View<'_> {
             }
             _ => json!({ "message_id": id.to_string() }),
         };
+        let is_notable = envelope.files || envelope.hold.is_some();
+        let details = if is_notable { self.store.details(id)? } else { Details::default() };
+        let mut left_out = details.content.left_out.clone();
         if let Some(reply) = mail.reply {
-            let mut reply = self.fitted(reply, MESSAGE_CHARS, asked.inbox, outcome)?;
+            let LeftOut { paths, more } = self.store.details(reply)?.content.left_out;
+            left_out.paths.extend(paths);
+            left_out.more += more;
+            let mut reply = self.fitted(reply, MESSAGE_CHARS, &asked.own_inbox(), outcome)?;
             result[if envelope.kind == Kind::Ask { "answer" } else { "reply" }] =
                 reply["text"].take();
             for field in ["truncated", "text_file", "files", "from"] {
@@ -142,12 +158,23 @@ impl View<'_> {
             }
         }
         merge(&mut result, self.mail(asked, mail, outcome)?);
-        merge(&mut result, self.progress(&envelope, progress, mail)?);
+        merge(&mut result, self.progress(&envelope, &details, progress, mail)?);
+        merge(&mut result, json!(left_out));
+        if !details.content.left_out.paths.is_empty() {
+            let next = result["next"].as_str().into_iter().chain([secrets::LEFT_OUT_ADVICE]);
+            result["next"] = next.collect::<Vec<_>>().join(" ").into();
+        }
         Ok(sparse(result))
     }
 
     /// How far a message has come, and what its sender might do next.
-    fn progress(&self, envelope: &Envelope, progress: Progress, mail: &Mail) -> Result<Value> {
+    fn progress(
+        &self,
+        envelope: &Envelope,
+        details: &Details,
+        progress: Progress,
+        mail: &Mail,
+    ) -> Result<Value> {
         let awaits = matches!(envelope.kind, Kind::Request | Kind::Ask) && mail.reply.is_none();
         let host = self.store.host_name(self.store.locate(envelope.to)?.1);
         let held_here = envelope.hold.filter(|_| envelope.standing != Standing::HeldThere);
@@ -165,8 +192,12 @@ impl View<'_> {
                 "next": "It is still on its way. A note will give the outcome; do not send it again.",
             }),
             (Progress::Held, Some(hold), _) => {
-                let why = notes::hold(hold);
-                json!({ "held": true, "next": format!("It waits for the operator: {why}. A note will give the outcome.") })
+                let why = notes::hold_of(hold, details);
+                json!({
+                    "held": true,
+                    "secret": details.secret,
+                    "next": format!("It waits for the operator: {why}. A note will give the outcome."),
+                })
             }
             (Progress::Held, None, Some(host)) => json!({
                 "held": true,
@@ -212,9 +243,11 @@ impl View<'_> {
             return Ok(result);
         };
         let fate = match text.envelope.standing {
-            Standing::Held => {
-                json!({ "held": true, "next": "It took effect. Its text waits for the operator." })
-            }
+            Standing::Held => json!({
+                "held": true,
+                "secret": text.details.secret,
+                "next": "It took effect. Its text waits for the operator.",
+            }),
             Standing::Withheld => json!({
                 "withheld": true,
                 "message_id": text.envelope.id.to_string(),

@@ -1,7 +1,7 @@
 //! Timeline rows: from core's, and to the operator's.
 
-use recado_core::{Address, Call, Cause, Decision, Party, Reason, Row, Time};
-use recado_shim::excerpt::clip;
+use recado_core::{Address, Call, Cause, Decision, Hold, Party, Reason, Row, Time};
+use recado_shim::secrets::preview;
 use serde_json::{Value, json};
 
 use super::{notes, refusals, sparse, timestamp};
@@ -21,13 +21,19 @@ pub fn entry(store: &Store, scanner: &Scanner, now: Time, row: Row<'_>) -> Resul
             let (to_name, to_machine) = store.locate(envelope.to)?;
             let passed = decision == Decision::Relayed && envelope.from != Party::Recado;
             let caveat = || passed.then(|| scanner.state().caveat()).flatten().map(str::to_owned);
+            let why = match why {
+                Some(Reason::Held(hold @ Hold::Secret)) => {
+                    Some(format!("{hold}: {}", notes::hold_of(hold, &store.details(envelope.id)?)))
+                }
+                other => other.map(|why| reason(store, why)).transpose()?,
+            };
             Entry {
                 to: Some(envelope.to),
                 to_name,
                 to_machine: Some(store.machine_name(to_machine).to_owned()),
                 message: Some(envelope.id),
                 exchange: envelope.exchange,
-                reason: why.map(|why| reason(store, why)).transpose()?.or_else(caveat),
+                reason: why.or_else(caveat),
                 ..store.entry(
                     now,
                     envelope.kind.as_str(),
@@ -40,7 +46,7 @@ pub fn entry(store: &Store, scanner: &Scanner, now: Time, row: Row<'_>) -> Resul
         Row::Refusal(from, machine, call, to, refusal) => {
             let named = match call {
                 Call::SendMessage { to, .. } | Call::Request { to, .. } => {
-                    format!("@{}", clip(Address::new(to).as_str(), 80))
+                    format!("@{}", preview(Address::new(to).as_str(), 80))
                 }
                 _ => String::new(),
             };
@@ -49,7 +55,7 @@ pub fn entry(store: &Store, scanner: &Scanner, now: Time, row: Row<'_>) -> Resul
                 to: to.map(Party::Session),
                 to_name: to.map_or(Ok(named), |to| store.label(to))?,
                 reason: Some(reason(store, Reason::Cause(Cause::Refused(refusal)))?),
-                text: Some(clip(call.text().1, REFUSED_CHARS)),
+                text: Some(preview(call.text().1, REFUSED_CHARS)),
                 ..store.entry(now, kind, Decision::Refused, from, machine)?
             }
         }

@@ -6,8 +6,9 @@ use recado_core::{
     Envelope, Exchange, Kind, Machine, MessageId, Name, Need, Party, Reach, Role, Session,
     SessionId, Stall, Standing,
 };
+use recado_shim::secrets::mask;
 
-use super::listings::{PREVIEW_CHARS, folder_of, gist};
+use super::listings::{PREVIEW_CHARS, folder_of, gist, paths};
 use super::{View, notes};
 use crate::operator::view::{self, Approval, Needed, Snapshot};
 use crate::store::Result;
@@ -62,7 +63,7 @@ impl View<'_> {
         let folder = folder_of(&dossier).to_owned();
         let machine = self.machine_of(session, &dossier).to_owned();
         let host = self.store.host_name(session.machine).map(str::to_owned);
-        let title = dossier.title.unwrap_or_default();
+        let title = mask(&dossier.title.unwrap_or_default()).into_owned();
         let spoken_for = |name: &Name| proposed.contains(name.as_str());
         let proposal = host.is_none().then(|| self.broker.propose_nickname(id, &title, spoken_for));
         let proposal = proposal.flatten().map(|name| name.to_string());
@@ -128,8 +129,8 @@ impl View<'_> {
             withheld,
             reason: reason.unwrap_or_else(|| "screening withheld it".to_owned()),
             preview: gist(&message),
-            snippet: message.details.snippet,
-            files: message.details.paths,
+            files: paths(&message),
+            snippet: message.details.snippet.map(|it| mask(&it).into_owned()),
             sent: message.time.0,
             expires: self.broker.expiry(envelope).filter(|_| !withheld).map(|time| time.0),
         })

@@ -81,7 +81,7 @@ fn the_longest_text_comes_as_its_beginning_and_a_file() {
     assert_has!(message, {"truncated": true});
     assert!(message.text("text").len() > 1_000 && text.starts_with(message.text("text")));
     let file = Path::new(message.text("text_file"));
-    assert!(file.starts_with(team.home.inbox()), "{file:?}");
+    assert!(file.parent() == Some(&team.home.inbox().join(&api.id)), "{file:?}");
     assert!(fs::read_to_string(file).unwrap() == text, "the file differs");
 }
 

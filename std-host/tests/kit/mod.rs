@@ -27,7 +27,7 @@ mod team;
 mod wire;
 
 pub use agent::{Agent, Blocked};
-pub use arguments::{message, request};
+pub use arguments::{made_up_token, message, request};
 pub(crate) use json::assert_has;
 pub use json::{Fields, has};
 pub use machine::Machine;

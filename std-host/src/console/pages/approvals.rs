@@ -240,7 +240,8 @@ impl Layer for Approvals {
             }
             (Command::Show { .. }, Ok(messages)) => {
                 if let Some(open) = open.filter(|open| open.progress == Progress::Asked) {
-                    open.reader.complete(&messages[0]);
+                    // The operator decides on the whole text, so nothing may hide behind a mask.
+                    open.reader.complete(&messages[0], |text| text.into());
                     open.progress = Progress::Fetched;
                 }
             }

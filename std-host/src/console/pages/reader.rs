@@ -1,5 +1,7 @@
 //! One message, whole: its facts, then its text, scrolled together.
 
+use std::borrow::Cow;
+
 use ratatui::Frame;
 use ratatui::crossterm::event::Event;
 use ratatui::layout::Rect;
@@ -44,15 +46,16 @@ impl Reader {
         self.lines.clear();
     }
 
-    /// Takes in all that a recipient would be told, from a message of `Show`'s.
-    pub fn complete(&mut self, message: &Value) {
+    /// Takes in all that a recipient would be told, from a message of `Show`'s. Each text goes
+    /// through `shown`.
+    pub fn complete(&mut self, message: &Value, shown: impl Fn(&str) -> Cow<'_, str>) {
         for (label, key) in [("Title", "title"), ("Contract", "contract"), ("Branch", "branch")] {
-            self.note(label, message[key].as_str().unwrap_or_default(), theme::PLAIN);
+            self.note(label, &shown(message[key].as_str().unwrap_or_default()), theme::PLAIN);
         }
         for path in message["scope"].as_array().into_iter().flatten().filter_map(Value::as_str) {
-            self.note("Scope", path, theme::PLAIN);
+            self.note("Scope", &shown(path), theme::PLAIN);
         }
-        self.set_text(message["text"].as_str().unwrap_or_default());
+        self.set_text(&shown(message["text"].as_str().unwrap_or_default()));
     }
 
     /// Scrolls, and says whether the event did so.

@@ -6,6 +6,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use recado_core::Decision;
+use recado_shim::secrets::mask;
 
 use super::filters::Filters;
 use super::reader::{Reader, SCROLLING};
@@ -198,7 +199,7 @@ impl Layer for Timeline {
         };
         let Some(open) = &mut self.open else { return };
         match (open.awaited.take_if(|awaited| awaited == id), response) {
-            (Some(_), Ok(messages)) => open.reader.complete(&messages[0]),
+            (Some(_), Ok(messages)) => open.reader.complete(&messages[0], mask),
             (Some(_), Err(failure)) => cx.fail(failure.message),
             (None, _) => {}
         }

@@ -4,6 +4,7 @@ use ratatui::Frame;
 use ratatui::crossterm::event::{Event, MouseEventKind};
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span, Text};
+use recado_shim::secrets::mask;
 use serde::Deserialize;
 
 use super::NOTCH;
@@ -135,7 +136,8 @@ fn lines(message: &Message, room: usize) -> Vec<Line<'static>> {
         contract.as_ref().map(|contract| format!("Contract: {contract}")),
         (!scope.is_empty()).then(|| format!("Scope: {}", scope.join(", "))),
     ];
-    let body = parts.into_iter().flatten().flat_map(|it| text::wrap(&it, room.saturating_sub(2)));
+    let body =
+        parts.into_iter().flatten().flat_map(|it| text::wrap(&mask(&it), room.saturating_sub(2)));
     let body = body.map(|line| Line::from(vec![Span::styled("▏ ", theme::DIM), line.into()]));
     [Line::default(), head].into_iter().chain(body).collect()
 }

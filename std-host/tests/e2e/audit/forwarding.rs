@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 
 use super::collector::Collector;
 use super::{SECRET, assert_complete, await_error, await_forwarded, settings, state};
-use crate::kit::{Fields, NO_BRAKES, Team, assert_has, eventually, stdout_of, until};
+use crate::kit::{
+    Fields, NO_BRAKES, Team, assert_has, eventually, made_up_token, stdout_of, until,
+};
 
 fn forwarders(team: &Team) -> usize {
     let threads = fs::read_dir(format!("/proc/{}/task", team.host_pid())).unwrap().flatten();
@@ -45,8 +47,10 @@ fn nothing_that_an_agent_wrote_leaves_without_include_text_and_settings_apply_li
     until("the change to apply", || state(&team)["include_text"] == true);
     until("one forwarder", || forwarders(&team) == 1);
     web.send("api", "A giraffe.");
+    team.recado(&["send", "api", &made_up_token()]);
     await_forwarded(&team);
     assert!(collector.records().iter().any(|record| record["body"] == "A giraffe."));
+    assert!(collector.records().iter().any(|record| record["body"] == "[secret: GitHub token]"));
 
     team.configure(NO_BRAKES);
     until("forwarding to end", || state(&team).is_null() && forwarders(&team) == 0);

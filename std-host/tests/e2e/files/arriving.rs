@@ -23,7 +23,7 @@ fn files_and_folders_arrive_with_their_names_bytes_and_modes() {
 
     for (to, home) in [(&api, &team.home), (&remote, &lab.home)] {
         let sent = web.call("send_message", parcel(to, &["-rf año 1.bin", "src/"]));
-        let folder = home.inbox().join(sent.text("message_id"));
+        let folder = landing(home, to, sent.text("message_id"));
         let [file, src] = [folder.join("-rf año 1.bin"), folder.join("src")];
         assert_eq!(landed(&to.receive()), [file.clone(), src.clone()]);
         assert_eq!(kept(home), [folder]);
@@ -63,7 +63,7 @@ fn a_relative_path_starts_at_the_senders_folder_even_if_that_is_withheld() {
 }
 
 #[test]
-fn a_link_in_a_folder_is_not_followed_and_works_only_if_it_stays_inside() {
+fn a_link_in_a_folder_is_not_followed_and_arrives_only_if_it_stays_inside() {
     let team = Team::new();
     let (_lab, [web, api, remote]) = cast(&team, "");
     write(team.path("web/tree/sub/real"), "real");
@@ -77,16 +77,18 @@ fn a_link_in_a_folder_is_not_followed_and_works_only_if_it_stays_inside() {
     symlink("tree", team.path("web/latest")).unwrap();
 
     for to in [&api, &remote] {
-        web.call("send_message", parcel(to, &["latest"]));
-        let tree = landed(&to.receive()).remove(0);
+        let sent = web.call("send_message", parcel(to, &["latest"]));
+        let message = to.receive();
+        let left_out = json!(["latest/chain", "latest/up", "latest/whole"]);
+        assert_eq!([&sent["left_out"], &message["left_out"]], [&left_out; 2]);
+        let tree = landed(&message).remove(0);
         assert!(tree.ends_with("latest") && !tree.is_symlink());
         for (link, target) in inside {
             assert_eq!(fs::read_link(tree.join(link)).unwrap(), Path::new(target));
             assert_eq!(read(tree.join(link)), "real");
         }
-        for (link, target) in outside {
-            assert!(!tree.join(link).is_symlink());
-            assert_eq!(read(tree.join(link)), target);
+        for (link, _) in outside {
+            assert!(fs::symlink_metadata(tree.join(link)).is_err());
         }
     }
 }

@@ -83,7 +83,7 @@ fn a_full_disk_is_no_space_and_what_fits_still_lands() {
     // Each takes a whole block, which is more than the check beforehand reckons with.
     (0..300).for_each(|n| write(team.path(format!("web/crumbs/{n}")), "x"));
     web.refused("no_space", "send_message", parcel(&far, &["crumbs"]));
-    assert_eq!(far.run(&["ls", "-A", inbox.to_str().unwrap()]), "");
+    assert_eq!(far.run(&["find", inbox.to_str().unwrap(), "-mindepth", "2"]), "");
 
     web.call("send_message", parcel(&far, &["crumbs/7"]));
     assert_eq!(far.run(&["cat", landed(&far.receive())[0].to_str().unwrap()]), "x");

@@ -23,7 +23,7 @@ fn held_files_are_taken_when_sent_and_land_when_approved_even_after_a_crash() {
     team.recado(&["approve", id]);
 
     assert_eq!(read(landed(&web.receive())[0].join("report")), "as sent");
-    until("the spool to empty", || kept(&team.home) == [team.home.inbox().join(id)]);
+    until("the spool to empty", || kept(&team.home) == [landing(&team.home, &web, id)]);
 }
 
 #[test]
@@ -63,18 +63,19 @@ fn denied_and_expired_files_leave_the_spool() {
 fn a_path_that_leaves_by_a_hidden_name_is_held() {
     let team = Team::with(NO_BRAKES);
     let [web, api] = team.start_all(["web", "api"]);
-    for path in ["home/.ssh/key", "home/dotfiles/token", "home/plain", "web/.env", "web/d/.keep"] {
+    for path in ["home/.cfg/key", "home/dotfiles/token", "home/plain", "web/.notes", "web/d/.keep"]
+    {
         write(team.path(path), "x");
     }
-    symlink("dotfiles", team.path("home/.aws")).unwrap();
-    symlink(team.path("home/.ssh/key"), team.path("web/innocent")).unwrap();
-    symlink(team.path("home/.aws/token"), team.path("web/roundabout")).unwrap();
+    symlink("dotfiles", team.path("home/.cloud")).unwrap();
+    symlink(team.path("home/.cfg/key"), team.path("web/innocent")).unwrap();
+    symlink(team.path("home/.cloud/token"), team.path("web/roundabout")).unwrap();
 
-    for path in ["~/.ssh/key", "../home/.ssh", "innocent", "~/.aws/token", "roundabout", "~"] {
+    for path in ["~/.cfg/key", "../home/.cfg", "innocent", "~/.cloud/token", "roundabout", "~"] {
         assert_has!(web.call("send_message", parcel(&api, &[path])), {"status": "held"});
     }
     assert!(api.inbox().is_empty());
-    for path in [".env", "d", "~/plain", "~/.ssh/../../web/.env"] {
+    for path in [".notes", "d", "~/plain", "~/.cfg/../../web/.notes"] {
         assert_has!(web.call("send_message", parcel(&api, &[path])), {"status": "queued"});
     }
 }

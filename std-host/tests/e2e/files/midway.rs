@@ -97,7 +97,7 @@ fn a_host_that_is_killed_copies_again() {
     stream(&mut stooge.chore(), [file(b"it", 0), Piece::Checksum(0), Piece::End]);
     let message = api.receive();
     assert_eq!(read(&landed(&message)[0]), "");
-    assert_eq!(kept(&lab.home), [lab.home.inbox().join(message.text("id"))]);
+    assert_eq!(kept(&lab.home), [landing(&lab.home, &api, message.text("id"))]);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod failing;
 mod holding;
 mod hostile;
 mod midway;
+mod secrets;
 mod stooge;
 
 use std::fs::{self, File};
@@ -56,10 +57,20 @@ fn landed(message: &Value) -> Vec<PathBuf> {
     message.list("files").iter().map(|path| path.as_str().unwrap().into()).collect()
 }
 
-/// What is in a machine's inbox and spool.
+/// The folder in which a message's files land.
+fn landing(home: &Home, to: &Agent, message: &str) -> PathBuf {
+    home.inbox_of(to.id.parse().unwrap()).join(message)
+}
+
+/// What is in a machine's spool, and in its inbox apart from the sessions' folders themselves.
 fn kept(home: &Home) -> Vec<PathBuf> {
     let folders = [home.inbox(), home.spool()].into_iter().flat_map(fs::read_dir);
-    folders.flatten().flatten().map(|entry| entry.path()).collect()
+    let paths = folders.flatten().flatten().map(|entry| entry.path());
+    let opened = paths.flat_map(|path| match fs::read_dir(&path) {
+        Ok(own) if path.extension().is_none() => own.flatten().map(|it| it.path()).collect(),
+        _ => vec![path],
+    });
+    opened.collect()
 }
 
 /// Waits until no inbox or spool of these has anything in it.

@@ -84,7 +84,8 @@ fn halfway_through_a_text_or_a_file(mishap: Mishap) {
     assert_has!(from_peers::<1>(web), [{"text": "Last."}]);
     for team in [near, far] {
         until("no more than the one parcel to be left", || {
-            entries(team.home.spool()).is_empty() && entries(team.home.inbox()).len() == 1
+            let parcels = entries(team.home.inbox()).into_iter().map(|own| entries(own).len());
+            entries(team.home.spool()).is_empty() && parcels.eq([1])
         });
         assert_eq!(team.rows(&["delegations"]).len(), 1);
     }

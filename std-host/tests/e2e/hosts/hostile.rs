@@ -22,7 +22,7 @@ fn opening(team: &Team) -> MessageId {
 /// All that a host gives when it is asked for this path of this message's.
 fn fetch(impostor: &Impostor, message: MessageId, path: &str) -> Vec<u8> {
     let mut stream = impostor.open();
-    let sources = Sources { folder: None, paths: [(path, "loot")].into() };
+    let sources = Sources { folder: None, paths: [(path, "loot")].into(), sender: None };
     let _ = stream.open_with(&message).and_then(|()| stream.open_with(&Chore::Send(sources)));
     let mut loot = Vec::new();
     while let Ok((piece, bytes)) = stream.take() {
@@ -175,7 +175,9 @@ fn a_near_host_writes_nothing_outside_the_inbox_and_its_rubbish_ends_only_its_li
     let escape = Piece::File { name: b"../../escaped", mode: 0o644, size: 0 };
     let _ = stream.say(&escape).and_then(|()| stream.say(&Piece::End));
     assert!(matches!(evil.fate(id), Fate::Refused(_)));
-    assert!(entries(far.home.inbox()).is_empty() && !far.home.path().join("escaped").exists());
+    let inbox = entries(far.home.inbox());
+    assert!(inbox.len() == 1 && fs::read_dir(&inbox[0]).unwrap().next().is_none(), "{inbox:?}");
+    assert!(!far.home.path().join("escaped").exists());
 
     evil.link.stream.write_all(&[0xff; 64]).unwrap();
     far.await_no_link(NEAR);

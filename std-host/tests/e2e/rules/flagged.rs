@@ -137,8 +137,8 @@ fn files_land_only_as_they_were_screened() {
 fn approving_a_text_does_not_waive_a_hidden_path_or_wider_permissions() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
-    fs::write(team.folder("home/.ssh").join("key"), "").unwrap();
-    let hidden = json!({"to": "api", "text": ATTACK, "files": ["~/.ssh/key"]});
+    fs::write(team.folder("home/.cfg").join("key"), "").unwrap();
+    let hidden = json!({"to": "api", "text": ATTACK, "files": ["~/.cfg/key"]});
     let wider = json!({"title": "Job", "brief": ATTACK, "tool": "reckless"});
 
     let ids = [("send_message", hidden, "hidden_path"), ("delegate", wider, "wider_permissions")]
