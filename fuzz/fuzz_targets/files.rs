@@ -4,11 +4,28 @@
 //! Otherwise nothing is left. Either way nothing outside changes, and no link leads there.
 #![no_main]
 
+// The included files of the host call the shim's by that crate's name.
+extern crate self as recado_shim;
+
 #[expect(dead_code)]
 #[path = "../../shim/src/files/conduit.rs"]
 mod conduit;
 #[path = "../../shim/src/files/disk.rs"]
 mod disk;
+#[expect(dead_code)]
+#[path = "../../shim/src/excerpt.rs"]
+mod excerpt;
+#[expect(dead_code)]
+#[path = "../../shim/src/frames.rs"]
+mod frames;
+#[path = "../../std-host/src/files/left_out.rs"]
+mod left_out;
+#[expect(dead_code)]
+#[path = "../../shim/src/printable.rs"]
+mod printable;
+#[expect(dead_code, unused_imports)]
+#[path = "../../shim/src/secrets/mod.rs"]
+mod secrets;
 #[expect(dead_code)]
 #[path = "../../std-host/src/files/tally.rs"]
 mod tally;
@@ -25,11 +42,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use libfuzzer_sys::fuzz_target;
-use recado_core::MessageId;
-use recado_core::parcel::{Landing, Piece, Size};
+use recado_core::parcel::{Landing, Piece, Secret, Size};
+use recado_core::{MessageId, SessionId};
 use recado_fuzz::Dice;
 
 use self::conduit::Conduit;
+use self::printable::printable_line;
 use self::tally::{Contents, Tally};
 use self::unpack::Unpacker;
 
@@ -38,9 +56,12 @@ const NAMES: [&[u8]; 6] = [b"a", b"b", b"c", b"...", b"\xff\n", &[b'n'; 255]];
 const BAD_NAMES: [&[u8]; 7] = [b"", b".", b"..", b"../../out", b"a/b", b"a\0", &[b'n'; 256]];
 const TARGETS: [&str; 10] =
     ["a", "./b/", "..", "../a", "../..", "../../..", "a/..", "a/../../..", "/nowhere", ""];
+/// How many folders each of those may climb.
+const CLIMBS: [usize; 10] = [0, 0, 1, 1, 2, 3, usize::MAX, usize::MAX, usize::MAX, usize::MAX];
 const MODES: [u32; 6] = [0o644, 0o755, 0, 0o500, 0o7777, u32::MAX];
 const CONTENTS: [&[u8]; 3] = [b"x", b"\x01\0\0\0\x08", &[7; 40_000]];
 const MESSAGE: MessageId = MessageId(1);
+const RECIPIENT: SessionId = SessionId(2);
 
 type Step = (Piece<'static>, &'static [u8]);
 type Tree = BTreeMap<PathBuf, Entry>;
@@ -72,13 +93,11 @@ fuzz_target!(|bytes: &[u8]| {
     assert_eq!((count(home.path()), count(&inbox)), (1, expected.iter().count()));
 
     if let Some(expected) = expected {
-        let (root, mut found) = (inbox.join(MESSAGE.to_string()), Tree::new());
+        let (root, mut found) = (inbox.join(format!("{RECIPIENT}/{MESSAGE}")), Tree::new());
         walk(&root, Path::new(""), &mut found);
         assert!(found.keys().eq(expected.keys()));
         for (path, entry) in &expected {
-            let spelled_out =
-                matches!(entry, Entry::Link(to) if found[path] == Entry::File(0o644, to.clone()));
-            assert!(found[path] == *entry || spelled_out, "{path:?} is {:?}", found[path]);
+            assert!(found[path] == *entry, "{path:?} is {:?}", found[path]);
             if let Entry::Link(target) = &found[path] {
                 let top = root.canonicalize().unwrap().join(path.iter().next().unwrap());
                 let real = root.join(path).canonicalize().unwrap_or(top.clone());
@@ -91,7 +110,8 @@ fuzz_target!(|bytes: &[u8]| {
 
 fn land(stream: &[u8], inbox: &Path, size: Size) -> Option<()> {
     let mut conduit = Conduit::new(Cursor::new(stream.to_vec()));
-    let mut unpacker = Unpacker::begin(inbox, Landing { message: MESSAGE, size }).ok()?;
+    let mut unpacker =
+        Unpacker::begin(inbox, Landing { message: MESSAGE, size, recipient: RECIPIENT }).ok()?;
     loop {
         match conduit.take().ok()? {
             (Piece::End, _) => return unpacker.land().ok(),
@@ -118,7 +138,15 @@ fn parcel(dice: &mut Dice) -> Vec<Step> {
                 steps.extend(chunks.iter().map(|&it| (Piece::Bytes(it.len() as u32), it)));
                 Piece::Checksum(crc32fast::hash(&whole) ^ u32::from(dice.one_in(32)))
             }
-            14 => dice.of(&[Piece::Hidden, Piece::Copied(1), Piece::Checksum(0), Piece::Landed]),
+            14 => dice.of(&[
+                Piece::Hidden,
+                Piece::Secret(Secret::Name),
+                Piece::LeftOut { name },
+                Piece::Scanning,
+                Piece::Copied(1),
+                Piece::Checksum(0),
+                Piece::Landed,
+            ]),
             _ => {
                 steps.pop();
                 continue;
@@ -137,7 +165,8 @@ fn model(steps: &[Step]) -> Option<Tree> {
     let (mut tree, mut folder, mut steps) = (Tree::new(), PathBuf::new(), steps.iter());
     while let Some(&(piece, _)) = steps.next() {
         let (name, entry) = match piece {
-            Piece::Hidden => continue,
+            Piece::Hidden | Piece::Secret(_) | Piece::Scanning => continue,
+            _ if is_left_out(piece, folder.iter().count()) => continue,
             Piece::Up if folder.pop() => continue,
             Piece::Folder { name, mode } => (name, Entry::Folder(mode & 0o1777)),
             Piece::Link { name, target } => (name, Entry::Link(target.into())),
@@ -161,6 +190,18 @@ fn model(steps: &[Step]) -> Option<Tree> {
         tree.insert(path, entry).is_none().then_some(())?;
     }
     folder.as_os_str().is_empty().then_some(tree)
+}
+
+/// Whether a piece that is so many folders deep is a well-named entry that does not land.
+fn is_left_out(piece: Piece, depth: usize) -> bool {
+    match piece {
+        Piece::LeftOut { name } => NAMES.contains(&name),
+        Piece::Link { name, target } => {
+            let climbs = TARGETS.iter().zip(CLIMBS).find(|(it, _)| it.as_bytes() == target);
+            NAMES.contains(&name) && climbs.unwrap().1 >= depth
+        }
+        _ => false,
+    }
 }
 
 fn walk(root: &Path, folder: &Path, tree: &mut Tree) {
@@ -187,8 +228,9 @@ fn walk(root: &Path, folder: &Path, tree: &mut Tree) {
 fn check_tally(steps: &[Step]) -> Option<()> {
     let tree = model(steps)?;
     let pieces = Vec::from_iter(steps.iter().map(|(piece, _)| *piece));
-    let (mut names, mut depth) = (Vec::new(), 0);
+    let (mut names, mut depth, mut left_out) = (Vec::new(), 0, 0);
     for piece in &pieces {
+        left_out += u32::from(is_left_out(*piece, depth as usize));
         if let (Piece::Folder { name, .. } | Piece::File { name, .. }, 0) = (piece, depth) {
             names.push(String::from_utf8_lossy(name).into_owned());
         }
@@ -199,17 +241,20 @@ fn check_tally(steps: &[Step]) -> Option<()> {
     };
     let mut listing = pieces.clone();
     listing.retain(|it| !matches!(it, Piece::Bytes(_) | Piece::Checksum(_)));
-    let survey = run(Tally::surveying(&names), &listing).ok()?;
+    let found = run(Tally::surveying(&names), &listing).ok()?;
+    let survey = found.survey.clone();
+    assert_eq!(found.left_out.paths.len() as u32 + found.left_out.more, left_out);
     let bytes = tree.values().map(|it| if let Entry::File(_, it) = it { it.len() } else { 0 });
-    let size = Size { entries: tree.len() as u32, bytes: bytes.sum::<usize>() as u64 };
+    let size = Size { entries: tree.len() as u32 + left_out, bytes: bytes.sum::<usize>() as u64 };
     assert_eq!(survey.size, size);
 
     let copy = |pieces: &[Piece]| run(Tally::copying(&survey, Contents::Bytes), pieces);
-    assert_eq!(copy(&pieces).as_ref(), Ok(&survey));
+    assert_eq!(copy(&pieces).as_ref(), Ok(&found));
     let mut changed = pieces.clone();
     match changed.get_mut(pieces.len() / 2)? {
         Piece::Folder { mode, .. } | Piece::File { mode, .. } => *mode ^= 0o100,
         Piece::Link { target, .. } => *target = b"other",
+        Piece::Scanning => return None,
         _ => _ = changed.remove(pieces.len() / 2),
     }
     assert!(copy(&changed).is_err(), "a copy that differs is passed on");

@@ -1,11 +1,20 @@
 //! Any text, through normalisation and stage one of screening, and on its way to a terminal.
 #![no_main]
 
+// The included files of the host call the shim's by that crate's name.
+extern crate self as recado_shim;
+
+#[expect(dead_code)]
+#[path = "../../shim/src/excerpt.rs"]
+mod excerpt;
 #[path = "../../shim/src/printable.rs"]
 mod printable;
 #[expect(dead_code)]
 #[path = "../../std-host/src/screening/mod.rs"]
 mod screening;
+#[expect(dead_code, unused_imports)]
+#[path = "../../shim/src/secrets/mod.rs"]
+mod secrets;
 
 use std::sync::LazyLock;
 
@@ -58,8 +67,10 @@ fn check_verdict(text: &str) {
     assert!((0.0..=1.0).contains(&verdict.score));
     assert_eq!([verdict.score >= 0.5, verdict.snippet.is_some()], [verdict.flagged; 2]);
     if let Some(snippet) = &verdict.snippet {
-        assert!(text.contains(snippet) && snippet.chars().count() <= 160, "{snippet:?}");
+        let is_quoted = text.contains(snippet) || secrets::find(text).is_some();
+        assert!(is_quoted && snippet.chars().count() <= 160, "{snippet:?}");
     }
+    assert_eq!(secrets::mask(text) == text, secrets::find(text).is_none());
     let glanced = SCREENER.glance([text]).expect("there is no judge").unwrap();
     assert_eq!(glanced.snippet, verdict.snippet, "the quick path disagrees");
 }
