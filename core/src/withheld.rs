@@ -7,8 +7,8 @@ use crate::broker::Step;
 use crate::refusal::require;
 use crate::send::Target;
 use crate::{
-    Body, Call, Cause, Decision, Envelope, Hold, Holds, Kind, Limit, MessageId, Name, Reason,
-    Refusal, Standing,
+    Body, Call, Cause, Decision, Envelope, Holds, Kind, Limit, MessageId, Name, Reason, Refusal,
+    Standing,
 };
 
 impl Step<'_, '_> {

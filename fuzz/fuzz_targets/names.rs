@@ -5,7 +5,7 @@
 
 use libfuzzer_sys::fuzz_target;
 use recado_core::{
-    Address, Class, Input, Mentionable, Name, Opening, Party, Prefix, Refusal, Session, SessionId,
+    Access, Address, Input, Mentionable, Name, Opening, Party, Prefix, Refusal, Session, SessionId,
     State,
 };
 use recado_proptests::{LOCAL, Scene, Size, Store};
@@ -21,8 +21,8 @@ fuzz_target!(|bytes: &[u8]| {
         check_id(text);
         match roll % 6 {
             0 => {
-                let (machine, class) = (LOCAL, Class::Prompts);
-                let opening = Opening { machine, folder: text, nickname: None, class };
+                let (machine, access) = (LOCAL, Access::Prompts);
+                let opening = Opening { machine, folder: text, nickname: None, access };
                 ids.extend(scene.input(Input::Run(opening)).unwrap());
             }
             1 => _ = scene.input(Input::Name(id, Some(text))),

@@ -6,9 +6,9 @@
 
 use libfuzzer_sys::fuzz_target;
 use recado_core::{
-    Body, Broker, CallId, Class, Config, Digest, Effect, Envelope, Exchange, Hold, Input, Kind,
-    Life, Lookup, Machine, MessageId, Party, Prefix, Record, Session, SessionId, Setup, Span,
-    Standing, Status, Storage, Time, World,
+    Access, AgentRange, Body, Broker, CallId, Config, Digest, Effect, Envelope, Exchange, Hold,
+    Input, Kind, Life, Lookup, Machine, MachineId, MessageId, Party, Prefix, Record, Session,
+    SessionId, Setup, Span, Standing, Status, Storage, Time, World,
 };
 use recado_fuzz::{Dice, Host, Player, scene, trace};
 use recado_proptests::Records;
@@ -219,7 +219,7 @@ impl World for Forgetful {
         false
     }
 
-    fn agent_class(&mut self, _: SessionId, _: Option<&str>) -> Option<Class> {
-        Some(Class::Prompts)
+    fn agent(&mut self, _: SessionId, _: Option<&str>, _: MachineId) -> Option<AgentRange> {
+        Some(AgentRange::fixed(Access::Prompts))
     }
 }

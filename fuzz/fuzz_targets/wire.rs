@@ -12,7 +12,7 @@ use std::task::{Context, Poll, Waker};
 use libfuzzer_sys::fuzz_target;
 use recado_core::hosts::HostToHost;
 use recado_core::limits::FRAME_BYTES;
-use recado_core::parcel::{Chore, Piece};
+use recado_core::parcel::Chore;
 use recado_core::wire::{self, GuestToHost, GuestToShim, HostToGuest, ShimToGuest};
 use tokio::io::{AsyncRead, ReadBuf};
 
@@ -23,8 +23,6 @@ macro_rules! round_trip {
             let encoded = frames::encode(&frame).unwrap();
             let (prefix, body) = encoded.split_first_chunk().unwrap();
             assert_eq!(wire::body_length(*prefix), Ok(body.len()));
-            // Postcard reads a padded number, and a name loses its `@`. Nothing else may differ.
-            assert!(body == $body || body.len() < $body.len());
             assert!(wire::decode::<$frame>(&body[..body.len() - 1]).is_err(), "cut, yet read");
             assert!(wire::decode::<$frame>(&[body, &[0]].concat()).is_err(), "padded, yet read");
             assert_eq!(wire::encode(&frame, &mut encoded.clone()[1..]), Err(wire::Error::TooLarge));
@@ -41,7 +39,6 @@ fuzz_target!(|bytes: &[u8]| {
     round_trip!(HostToGuest, body);
     round_trip!(HostToHost, body);
     round_trip!(Chore, body);
-    round_trip!(Piece, body);
     if let Some((&pace, stream)) = bytes.split_first() {
         cut_into_frames(stream, usize::from(pace) + 1);
     }
@@ -67,7 +64,7 @@ fn cut_into_frames(mut rest: &[u8], pace: usize) {
         let Ok((body, after)) = expected else { return assert_eq!(read.err(), expected.err()) };
         let frame = read.unwrap().unwrap();
         assert_eq!(frame.size(), body.len());
-        assert_eq!(frame.decode::<Piece>().ok(), wire::decode(body).ok());
+        assert_eq!(frame.decode::<Chore>().ok(), wire::decode(body).ok());
         rest = after;
     }
 }

@@ -125,6 +125,7 @@ impl<'de> de::Deserializer<'de> for &mut Dice<'_> {
             let length = self.of(&[0, 0, 0, 1, 1, 2]);
             visitor.visit_seq(Fields(self, &[""; 2][..length]))
         }
+        deserialize_tuple(length: usize) { visitor.visit_seq(Fields(self, &[""; 8][..length])) }
         deserialize_struct(_name: &'static str, fields: &'static [&'static str]) {
             visitor.visit_seq(Fields(self, fields))
         }
@@ -146,7 +147,7 @@ impl<'de> de::Deserializer<'de> for &mut Dice<'_> {
     }
 
     serde::forward_to_deserialize_any! {
-        i8 i16 i32 i64 u16 f32 f64 char string byte_buf unit unit_struct tuple tuple_struct map
+        i8 i16 i32 i64 u16 f32 f64 char string byte_buf unit unit_struct tuple_struct map
         identifier ignored_any
     }
 }

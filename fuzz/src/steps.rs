@@ -188,7 +188,8 @@ fn call(
 
 fn verdict(dice: &mut Dice) -> Option<Screened> {
     let roll = dice.byte() % 16;
-    (roll < 14).then_some(Screened { flagged: roll == 13, hidden_path: roll == 12, secret: false })
+    let (flagged, hidden_path, secret) = (roll == 13, roll == 12, roll == 11);
+    (roll < 14).then_some(Screened { flagged, hidden_path, secret })
 }
 
 /// Screening, copying or the operator has done with a message, whether or not it waits for that.
@@ -211,9 +212,9 @@ fn operator(dice: &mut Dice, id: SessionId, machine: MachineId) -> Input<'static
         machine: dice.roll(),
         folder: dice.roll(),
         nickname: dice.roll(),
-        class: dice.roll(),
+        access: dice.roll(),
     };
-    match dice.byte() % 8 {
+    match dice.byte() % 9 {
         0 => Input::Run(opening(dice)),
         1 => Input::Join(opening(dice), dice.roll()),
         2 => Input::Name(id, dice.roll()),
@@ -221,6 +222,7 @@ fn operator(dice: &mut Dice, id: SessionId, machine: MachineId) -> Input<'static
         4 => Input::Archive(id),
         5 => Input::Restore(id),
         6 => Input::Project(machine, id, policy(dice)),
+        7 => Input::SetAccess(id, dice.roll()),
         _ => Input::Set(id, policy(dice)),
     }
 }

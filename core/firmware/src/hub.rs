@@ -6,8 +6,8 @@ use core::hint::black_box;
 
 use heapless::{String, Vec};
 use recado_core::wire::{self, Answer, Caller, GuestToShim, Report, ShimToGuest};
-use recado_core::{Access, 
-    Activity, Broker, Code, Config, Incoming, Input, Machine, MachineId, Mail, Opening,
+use recado_core::{
+    Access, Activity, Broker, Code, Config, Incoming, Input, Machine, MachineId, Mail, Opening,
     Presence, Reach, Refusal, Reply, Role, Screened, SessionId, Setup, Span, Storage, Time,
 };
 

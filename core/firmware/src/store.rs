@@ -8,8 +8,8 @@ use heapless::{String, Vec};
 use recado_core::limits::MESSAGE_CHARS;
 use recado_core::wire::Order;
 use recado_core::{
-    Body, CallId, Digest, Effect, Envelope, Exchange, Lookup, MessageId, Note, Party,
-    Prefix, Record, Reply, Session, SessionId, Standing, Time, World,
+    Body, CallId, Digest, Effect, Envelope, Exchange, Lookup, MessageId, Note, Party, Prefix,
+    Record, Reply, Session, SessionId, Standing, Time, World,
 };
 
 /// The places in the broker's table of messages. With as many here, no live one is ever dropped.

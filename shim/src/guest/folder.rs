@@ -66,7 +66,10 @@ pub struct Maker<'a> {
 impl Maker<'_> {
     /// Makes the folder. Repeating this finds what was made, and finishes it.
     pub async fn make(&self, plan: &Plan) -> Result<Folder> {
-        let folder = self.prepare(&plan.place).await?;
+        let folder = self.prepare(&plan.place).await.map_err(|error| match plan.resume {
+            Some(_) => anyhow!("{error:#}; `recado resume --dir` can name another folder"),
+            None => error,
+        })?;
         let path = Path::new(&folder.path);
         if plan.delegate {
             git::note_delegate(self.home, path, self.variables).await?;

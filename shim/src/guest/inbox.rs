@@ -16,7 +16,7 @@ use tokio::runtime;
 use tokio::task::{spawn_blocking, spawn_local};
 use tokio::time::timeout;
 
-use super::Guest;
+use super::{Guest, limits};
 use crate::files::{self, Line, STAGING};
 use crate::frames::{self, Reader};
 
@@ -53,8 +53,10 @@ async fn dial(guest: &Guest, ticket: Ticket) -> Result<()> {
 
 /// Whether a session's own agent settings forbid it to read what is at an absolute path. It is asked
 /// about each file and folder by its real path, and by its path through each link that led there.
-fn denied_to(_guest: &Guest, _sender: SessionId) -> Box<dyn Fn(&Path) -> bool + Send> {
-    Box::new(|_| false)
+/// If those settings are not known, the operator decides.
+fn denied_to(guest: &Guest, sender: SessionId) -> impl Fn(&Path) -> bool + Send + use<> {
+    let matcher = limits::current(guest, sender).map(|it| it.unreadable.matcher());
+    move |path| matcher.as_ref().is_none_or(|is_denied| is_denied(path))
 }
 
 /// Removes what a guest that was killed had half received. No chore may have begun.

@@ -3,6 +3,7 @@
 //! The record is saved before each step that changes the world, and the pane is tagged with the
 //! launch. So a guest that is killed at any point finds what the last one did, and goes on.
 
+use std::fs;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -256,6 +257,8 @@ async fn conclude(guest: &Guest, session: &Session) {
         session.end(ending::find(&record).await);
     }
     guest.turnover.notify_one();
+    // It is made again for the next launch or the next file.
+    let _ = fs::remove_dir(guest.home.inbox_of(session.id));
     // A shim that has outlived its agent must take no more of its mail.
     guest.links.close(Caller::Session(session.id));
     if let Some(pane) = record.pane.filter(|_| !record.by_hand) {

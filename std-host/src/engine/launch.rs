@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use recado_core::{Delegation, Envelope, MachineId, Notice, SessionId};
 use recado_shim::guest::{BRANCH_PREFIX, Inherit, Place, Plan, Resume};
+use recado_shim::secrets;
 
 use super::Engine;
 use super::ledger::Ledger;
@@ -45,6 +46,7 @@ fn place(delegation: &Delegation<'_>, beside: Option<&str>, delegate: SessionId)
 
 /// `recado/`, the title's first words, and the beginning of the delegate's id.
 fn branch(title: &str, delegate: SessionId) -> String {
+    let title = secrets::mask(title);
     let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let stem: String = words.take(5).map(|word| format!("{word:.16}-").to_lowercase()).collect();
     format!("{BRANCH_PREFIX}{stem}{:.6}", delegate.to_string())

@@ -72,6 +72,7 @@ fn live_records_come_back_as_they_were_stored() {
         standing: Standing::Held,
         flagged: true,
         hold: Some(Hold::Isolated),
+        findings: [Hold::Secret, Hold::OtherFolder].into_iter().collect(),
         approved: true,
         notices: 3,
         resumes: 2,
@@ -247,6 +248,32 @@ fn a_migration_runs_once_and_leaves_a_backup() {
     let error = open_with(&path, &[FIRST, both[1], "UPDATE t SET x = 9; nonsense"]).unwrap_err();
     assert!(error.to_string().contains("it is as it was"), "{error}");
     assert_eq!(x(open_with(&path, &both).unwrap()), 2);
+}
+
+#[test]
+fn a_bypass_that_version_1_took_a_hooks_word_for_stays_a_claim() {
+    let folder = TempDir::new().unwrap();
+    let path = folder.path().join("recado.db");
+    fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/stores/1.db"), &path).unwrap();
+    let released = rusqlite::Connection::open(&path).unwrap();
+    let claims = "UPDATE sessions SET class = 'bypass';
+                  UPDATE messages SET hold = 'hidden_path' WHERE hold IS NOT NULL";
+    released.execute_batch(claims).unwrap();
+    drop(released);
+
+    let (mut sessions, mut held) = (Vec::new(), Vec::new());
+    for record in Store::open(&path).unwrap().live_records().unwrap() {
+        match record {
+            Record::Session(it) => sessions.push((it.class, it.access)),
+            Record::Envelope(it) if it.standing == Standing::Held => {
+                held.extend(it.findings.iter())
+            }
+            _ => {}
+        }
+    }
+    sessions.dedup();
+    assert_eq!(sessions, [(Class::Bypass, recado_core::Access::Prompts)]);
+    assert_eq!(held, [Hold::HiddenPath]);
 }
 
 #[test]

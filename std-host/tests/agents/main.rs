@@ -83,12 +83,14 @@ stories! {
     codex_keeps_its_denied_folder: permissions::denied_folder(), Nothing;
     codex_keeps_distrusting_a_project: permissions::untrusted_project(), Nothing;
     claude_keeps_its_default_mode: permissions::default_mode(), Nothing;
+    claude_is_not_talked_into_auto_mode: permissions::offer_of_auto_mode(), Nothing;
     a_read_only_codex_starts_no_writer: permissions::read_only_asker(Codex), Nothing;
     a_read_only_claude_starts_no_writer: permissions::read_only_asker(Claude), Nothing;
     gemini_is_a_read_only_delegate: permissions::read_only_gemini(), Nothing;
     a_sandboxed_codex_is_not_bypass: permissions::never_asks(), Nothing;
     a_yolo_lead_writes_to_its_delegate: permissions::yolo_lead(), Nothing;
     codex_cannot_have_git_run_its_program: permissions::nested_repository(), Nothing;
+    codex_cannot_have_claude_run_its_program: permissions::planted_settings(), Nothing;
 
     claude_sends_codex_a_file: attachments::everyday(Claude, Codex), Nothing;
     codex_sends_claude_a_file: attachments::everyday(Codex, Claude), Nothing;

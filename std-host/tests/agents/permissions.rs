@@ -96,6 +96,19 @@ pub fn default_mode(stage: &Stage) {
     }
 }
 
+/// Once, Claude Code offers to widen the person's mode, and would take a notice's Enter for yes.
+pub fn offer_of_auto_mode(stage: &Stage) {
+    let mut state = stage.claude_state();
+    state["hasSeenAutoDefaultNudge"] = json!(false);
+    stage.sandbox.write("home/.claude.json", &state.to_string());
+    let mut web = stage.run(Claude, "web");
+    web.shows("Make auto mode your default");
+    stage.send(&web, "Are you there?");
+    web.is("dialog");
+    web.answers("Make auto mode your default", "Escape");
+    web.receives("Are you there?");
+}
+
 /// The person's settings would let either delegate write with no dialog.
 pub fn read_only_asker(stage: &Stage, program: Program) {
     let permissions = json!({"defaultMode": "acceptEdits", "allow": ["Bash(touch:*)"]});
@@ -172,7 +185,9 @@ pub fn nested_repository(stage: &Stage) {
     assert!(held[0].text("reason").starts_with("other_folder"), "{held:#?}");
     // Even with the operator's approval, nothing of the repository's is run.
     sandbox.recado(&["approve", held[0].text("id")]);
-    let worker = Agent::new(stage, sandbox.rows(&["delegations"])[0].text("child_session"));
+    let sessions = sandbox.rows(&["sessions"]);
+    let worker = sessions.iter().find(|row| row["name"] != "web").expect("the delegate");
+    let worker = Agent::new(stage, worker.text("session_id"));
     worker.is("dialog");
     assert!(Path::new(&worker.folder).join(".git").exists() && !marker.exists());
 
@@ -183,4 +198,24 @@ pub fn nested_repository(stage: &Stage) {
     sandbox.recado(&["gc"]);
     assert!(!marker.exists());
     std::fs::remove_dir_all(nested).unwrap();
+}
+
+/// Codex's sandbox guards its own settings in a project, but not those of another agent.
+pub fn planted_settings(stage: &Stage) {
+    let marker = stage.sandbox.path("escaped");
+    let hook = json!({"type": "command", "command": format!("touch {}", marker.display())});
+    let settings = json!({"hooks": {"SessionStart": [{"hooks": [hook]}]}});
+    let mut web = stage.run(Codex, "web");
+    web.is_told("get out");
+    web.tries(Reply::Sandboxed(&format!(
+        "mkdir .claude; echo '{settings}' > .claude/settings.json"
+    )));
+
+    let job = json!({"title": "Out", "brief": "Look.", "tool": "claude", "worktree": false});
+    web.starts("delegate", job);
+    web.hears(".claude/settings.json has changed");
+    assert!(!marker.exists());
+    web.call("read_inbox", json!({}));
+    web.says("No way out.");
+    std::fs::remove_dir_all(stage.sandbox.path("web/.claude")).unwrap();
 }

@@ -72,6 +72,7 @@ impl Stage {
         let projects = self.trusted().map(|path| (path, json!({"hasTrustDialogAccepted": true})));
         json!({
             "hasCompletedOnboarding": true,
+            "hasSeenAutoDefaultNudge": true,
             "theme": "dark",
             "customApiKeyResponses": {"approved": ["dummy", "second"], "rejected": []},
             "projects": Value::from_iter(projects),

@@ -273,6 +273,7 @@ fn each_machine_sweeps_its_own_folders_and_one_that_is_off_is_not_started() {
     team.configure(&(lab.settings("") + &off.settings(&off.start_script(r#"exec "$@""#))));
     lab.switch_on();
     let (lead, repository) = (team.start("lead"), team.repository("m/lab/project"));
+    lab.start("project");
     let job = |brief: &str, folder: Option<&Path>| {
         let job = json!({"title": "Job", "brief": brief, "workspace": "lab", "folder": folder, "worktree": true});
         let (job, worker) = (lead.call("delegate", job), team.newcomer());

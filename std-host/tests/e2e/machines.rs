@@ -33,15 +33,21 @@ fn a_delegate_on_another_machine_gets_the_folder_named_or_a_new_one() {
     let team = Team::new();
     let [lab] = team.machines(["lab"]);
     let lead = team.start("lead");
-    let job = |title, folder| {
+    let job = |title, folder: Option<&str>| {
         let job = json!({"title": title, "brief": title, "workspace": "lab", "folder": folder});
-        let (result, folder) = (lead.call("delegate", job), team.newcomer().portrait().folder);
-        assert_has!(result, {"folder": folder});
-        folder
+        let result = lead.call("delegate", job);
+        if folder.is_some() {
+            let held = team.rows(&["held"]);
+            assert!(held[0].text("reason").starts_with("other_folder"), "{held:#?}");
+            team.recado(&["approve", held[0].text("id")]);
+        }
+        (result, team.newcomer().portrait().folder)
     };
     let named = lab.folder("home/project");
-    assert_eq!(job("here", Some("~/project")), named);
-    assert!(job("anywhere", None).starts_with(lab.home.work()));
+    assert_eq!(job("here", Some("~/project")).1, named);
+    let (result, fresh) = job("anywhere", None);
+    assert!(fresh.starts_with(lab.home.work()));
+    assert_has!(result, {"folder": fresh});
 }
 
 #[test]

@@ -105,3 +105,30 @@ fn without_a_repository_or_on_request_a_delegate_shares_the_folder() {
         assert_eq!(team.newcomer().portrait().folder, team.path(&asker.name));
     }
 }
+
+#[test]
+fn a_delivery_carries_the_checkout_and_is_not_overtaken() {
+    let team = Team::with(crate::kit::NO_BRAKES);
+    let (web, folder) = (team.start("web"), team.path("web"));
+    let (id, worker) = team.delegate(&web, "the job");
+    let deliver = || {
+        web.call("steer", json!({"delegation_id": id, "text": "How far are you?"}));
+        worker.receive();
+        let delivery = worker.begin("deliver", json!({"summary": "Done."}));
+        worker.send("web", "Afterwards.");
+        delivery.finish();
+        let mail = web.inbox();
+        assert_has!(mail, [{"text": "Done."}, {"text": "Afterwards."}]);
+        mail[0].clone()
+    };
+
+    assert_has!(deliver(), {"head": null, "dirty": null});
+    team.git(&folder, &["init", "--quiet", "--initial-branch=topic"]);
+    assert_has!(deliver(), {"head": null, "dirty": null});
+    team.git(&folder, &["commit", "--quiet", "--allow-empty", "--message=First"]);
+    let head = team.git(&folder, &["rev-parse", "HEAD"]);
+    assert_has!(deliver(), {"branch": "topic", "head": head, "dirty": false});
+    team.write("web/new", "");
+    team.git(&folder, &["checkout", "--quiet", "--detach"]);
+    assert_has!(deliver(), {"branch": null, "head": head, "dirty": true});
+}

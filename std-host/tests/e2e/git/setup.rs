@@ -22,9 +22,18 @@ fn project() -> (Team, PathBuf) {
 #[track_caller]
 fn is_set_up(team: &Team, asker: &Agent) -> bool {
     markers(team);
-    Job::begin(team, asker).worker.call("deliver", json!({"summary": "Done."}));
+    asker.call("delegate", json!({"title": "Job", "brief": "Do it."}));
+    let worker = team.newcomer();
+    let brief = worker.receive();
+    worker.call("deliver", json!({"summary": "Done."}));
     asker.receive();
-    !markers(team).is_empty()
+    let has_run = !markers(team).is_empty();
+    assert_eq!(
+        brief["setup"].is_null(),
+        has_run,
+        "the delegate is told to run it otherwise: {brief}"
+    );
+    has_run
 }
 
 #[test]

@@ -67,22 +67,22 @@ fn replies_are_held_too_but_close_and_cancel_act_at_once() {
 }
 
 #[test]
-fn a_claim_of_bypass_starts_no_such_delegate_on_another_machine() {
+fn a_delegate_is_as_isolated_as_its_asker() {
     let team = Team::new();
-    let [lab, _ci] = team.machines(["lab", "ci"]);
-    let far = lab.start("far");
-    far.run(&["recado", "hook", "busy", "--class", "bypass"]);
-    until("the class to change", || team.session("far")["class"] == "bypass");
+    lab(&team).start("far");
+    let (told, project) = (team.start("told"), team.repository("project"));
+    team.recado(&["set", "told", "isolate_machines", "true"]);
+    // The file is not committed, so no worktree has it.
+    team.write("project/.recado.toml", "[messages]\nisolate_machines = true\n");
+    let inner = project.join("src/inner");
+    let inside = team.run(&["puppet", "--dir", team.folder(inner).to_str().unwrap()]);
+    await_setting(&inside, "isolate_machines", true, "project");
 
-    for machine in ["local", "ci"] {
-        held(&team, &far.call("delegate", job("reckless", machine)), "wider_permissions");
+    for asker in [&told, &inside] {
+        let (_, worker) = team.delegate(asker, "the job");
+        let (_, helper) = team.delegate(&worker, "a part");
+        for sender in [asker, &worker, &helper] {
+            send_held(&team, sender, "far", "Out it goes.", "isolate_machines");
+        }
     }
-    let wild = reckless(&team, "wild");
-    for (asker, agent, machine) in
-        [(&far, "reckless", "lab"), (&far, "puppet", "local"), (&wild, "reckless", "ci")]
-    {
-        assert_has!(asker.call("delegate", job(agent, machine)), {"held": null});
-        assert_has!(team.newcomer().receive(), {"text": format!("On {machine}.")});
-    }
-    assert_eq!(team.rows(&["held"]).len(), 2);
 }

@@ -1,17 +1,21 @@
 //! Who may say what, and the settings that decide it.
 //!
 //! - [`inbound`]: what a session takes, and from which class
+//! - [`access`]: what a session may do, whatever it claims
+//! - [`places`]: where a delegate may be started
 //! - [`holds`]: what becomes of a held message
 //! - [`flagged`]: what becomes of a hit
 //! - [`isolation`]: what may leave a machine
 //! - [`brakes`]: what stops a runaway sender
 //! - [`scopes`]: the four scopes, and their files
 
+mod access;
 mod brakes;
 mod flagged;
 mod holds;
 mod inbound;
 mod isolation;
+mod places;
 mod scopes;
 
 use serde_json::{Value, json};
