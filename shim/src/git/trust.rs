@@ -53,9 +53,10 @@ pub async fn note_delegate(home: &Home, folder: &Path, variables: &Variables) ->
 }
 
 impl Git {
-    /// Whether this full path leads to a file that an agent in this checkout could write.
-    pub fn is_writable(&self, home: &Home, path: &Path) -> bool {
-        Writable::around(home, &self.repository, self.variables()).holds(path)
+    /// Whether this command names a file that an agent in this checkout could write.
+    pub fn names_writable(&self, home: &Home, command: &str) -> bool {
+        let variables = self.variables();
+        Writable::around(home, &self.repository, variables).is_named_in(command, variables)
     }
 
     /// Whether `commit` is on a branch that is no delegate's, in a repository that the operator

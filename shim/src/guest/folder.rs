@@ -157,7 +157,7 @@ impl Maker<'_> {
     async fn set_up(&self, git: &Git, worktree: &Worktree) -> Result<bool> {
         let Some((program, arguments)) = self.setup.split_first() else { return Ok(true) };
         // A full path may name the asker's own copy of a script, which is not the commit's.
-        let is_askers = program.starts_with('/') && git.is_writable(self.home, program.as_ref());
+        let is_askers = git.names_writable(self.home, &self.setup.join(" "));
         if is_askers || !git.is_operators(self.home, &worktree.base, BRANCH_PREFIX).await? {
             return Ok(false);
         }

@@ -75,7 +75,7 @@ async fn start(
 ) -> Result<()> {
     let (home, settings) = (&guest.home, guest.settings());
     let profile = settings.agents.get(&plan.agent).with_context(|| {
-        format!("there is no agent {:?}; describe it under [agents] in config.toml, or if it is there, upgrade this machine's guest", plan.agent)
+        format!("there is no agent {:?}; describe it under [agents] in config.toml, or if it is there, name this machine in its `machines`, or upgrade this machine's guest", plan.agent)
     })?;
     if profile.prompts_early && notice.is_some() {
         // The notice stays owed, and is typed.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::template::Slot;
 use super::{Profile, Template, of_program};
 use crate::permissions::Program;
+use crate::secrets;
 
 /// One of an agent's permission modes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,17 +87,29 @@ impl Profile {
         named.chain(by_access).find(|mode| mode.class <= ceiling)
     }
 
-    /// The part of its `env` that goes to a machine. What a built-in profile sets is no secret.
-    pub fn env_on(&self, machine: &str) -> BTreeMap<String, Template> {
-        let is_named = match &self.machines {
+    /// What a machine's guest is told of it. `env` goes only with a launch, and a profile with a
+    /// secret in any other key goes only to its `machines`.
+    pub fn shown_to(&self, machine: &str) -> Option<Self> {
+        let bare = Self { env: BTreeMap::new(), ..self.clone() };
+        let has_secret =
+            || secrets::find(&serde_json::to_string(&bare).unwrap_or_default()).is_some();
+        (self.is_for(machine) || !has_secret()).then_some(bare)
+    }
+
+    fn is_for(&self, machine: &str) -> bool {
+        match &self.machines {
             Some(names) => names.iter().any(|name| name.trim().eq_ignore_ascii_case(machine)),
             None => machine == "local",
-        };
+        }
+    }
+
+    /// The part of its `env` that goes to a machine. What a built-in profile sets is no secret.
+    pub fn env_on(&self, machine: &str) -> BTreeMap<String, Template> {
         let is_built_in = |name: &String, value: &Template| {
             Program::ALL.into_iter().any(|program| of_program(program).env.get(name) == Some(value))
         };
         let mut env = self.env.clone();
-        env.retain(|name, value| is_named || is_built_in(name, value));
+        env.retain(|name, value| self.is_for(machine) || is_built_in(name, value));
         env
     }
 

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use recado_core::wire::HostToGuest;
 use recado_core::{Input, Machine, MachineId, Reach, Record, Role, Setup};
-use recado_shim::guest;
 use recado_shim::os::now;
-use recado_shim::profile::Profile;
+use recado_shim::{guest, secrets};
 
 use super::Engine;
 use super::actions::Action;
@@ -47,12 +46,14 @@ impl Engine<'_> {
 
     pub(super) fn send_settings(&mut self, machine: MachineId) {
         let Settings { agents, worktree_setup, .. } = &*self.ledger.settings;
-        // A profile's `env` may hold keys, so it goes only with a launch that needs it.
-        let bare = |(name, profile): (&String, &Profile)| {
-            (name.clone(), Profile { env: Default::default(), ..profile.clone() })
+        let name = self.ledger.store.machine_name(machine);
+        let agents = agents.iter().filter_map(|(key, it)| Some((key.clone(), it.shown_to(name)?)));
+        let shown = |word: &String| match machine {
+            MachineId::LOCAL => word.clone(),
+            _ => secrets::mask(word).into(),
         };
-        let agents = agents.iter().map(bare).collect();
-        let settings = guest::Settings { agents, worktree_setup: worktree_setup.clone() };
+        let worktree_setup = worktree_setup.iter().map(shown).collect();
+        let settings = guest::Settings { agents: agents.collect(), worktree_setup };
         self.send(
             machine,
             &HostToGuest::Settings(&serde_json::to_string(&settings).unwrap_or_default()),

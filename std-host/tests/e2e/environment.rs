@@ -124,9 +124,10 @@ fn resume_says_why_an_agent_did_not_come_up_and_takes_another_folder() {
 fn a_profiles_variables_go_only_to_its_machines_and_only_with_a_launch() {
     let team = Team::new();
     let (lab, ci, spy) = (team.machine("lab"), team.machine("ci"), team.machine("spy"));
+    let token = made_up_token();
     let profile = format!(
         "[agents.keyed]\ncommand = {}\nenv = {{ SERVICE_API_KEY = 'key-of-profile' }}\n\
-         machines = ['lab', 'spy']\n",
+         machines = ['lab', 'spy']\n[agents.flagged]\ncommand = ['mine', '--key', '{token}']\n",
         json!(team.by_hand()),
     );
     team.configure(
@@ -142,7 +143,7 @@ fn a_profiles_variables_go_only_to_its_machines_and_only_with_a_launch() {
     played.hello("/inbox");
     let has = |frame: &[u8], text: &str| String::from_utf8_lossy(frame).contains(text);
     let settings = std::iter::repeat_with(|| played.next_frame().unwrap())
-        .inspect(|frame| assert!(!has(frame, "key-of-profile")))
+        .inspect(|frame| assert!(!has(frame, "key-of-profile") && !has(frame, &token)))
         .find(|frame| has(frame, "keyed"));
     assert!(settings.is_some());
 }

@@ -93,8 +93,11 @@ fn a_repository_that_an_agent_made_is_not_set_up() {
 
 #[test]
 fn a_script_that_is_named_in_the_askers_own_checkout_is_not_run() {
-    let (team, folder) = project();
-    team.configure(&format!("worktree_setup = ['{}/setup']", folder.display()));
-    team.repository("lead");
-    assert!(!is_set_up(&team, &team.start("lead")));
+    for line in ["'FOLDER/setup'", "'sh', 'FOLDER/setup'", "'sh', '-c', 'true; FOLDER/setup'"] {
+        let (team, folder) = project();
+        let line = line.replace("FOLDER", folder.to_str().unwrap());
+        team.configure(&format!("worktree_setup = [{line}]"));
+        team.repository("lead");
+        assert!(!is_set_up(&team, &team.start("lead")), "{line}");
+    }
 }
