@@ -44,7 +44,7 @@ fn different_classes_are_held_unless_inbound_says_otherwise() {
     scene.happen(Input::SetAccess(ann, Access::Bypass));
     assert_eq!(scene.unread(ann), NOTHING);
     scene.happen(Input::SetAccess(bob, Access::Bypass));
-    assert_eq!(scene.read(ann), ["message: claimed"]);
+    assert_eq!(scene.read(ann), ["message: up", "message: claimed"]);
     assert_eq!(hold_of(&mut scene, bob, "ann", "level"), None);
 }
 

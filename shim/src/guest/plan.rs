@@ -65,6 +65,9 @@ pub struct Plan {
     pub inherit: Inherit,
     /// The environment of the `recado run` or `recado resume` that waits for it, on the local machine.
     pub shell: Option<Vec<(String, String)>>,
+    /// The host's own environment, on the local machine. It may have a credential that the guest
+    /// has lost, and nothing else is taken from it.
+    pub host_variables: Vec<(String, String)>,
     /// Whether the credentials of that shell, or else of the machine, replace those that it had.
     pub new_credentials: bool,
     /// The `env` of its profile, as far as that may go to this machine.

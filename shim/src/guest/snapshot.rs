@@ -119,7 +119,8 @@ impl Snapshots {
     }
 
     /// The variables for a launch. A credential is taken only with the value that it had: from this
-    /// guest's memory of the session or its asker, from the operator's `shell`, or from `machine`.
+    /// guest's memory of the session or its asker, from the operator's `shell`, from the host, or
+    /// from `machine`.
     pub fn variables(
         &self,
         id: SessionId,
@@ -140,8 +141,9 @@ impl Snapshots {
         }
         let mut known = self.credentials.borrow_mut();
         let asker = if let Inherit::Asker(asker) = plan.inherit { known.get(&asker) } else { None };
-        let sources: Vec<_> =
-            [known.get(&id), asker, shell, Some(&machine)].into_iter().flatten().collect();
+        let host = plan.host_variables.iter().cloned().collect();
+        let sources = [known.get(&id), asker, shell, Some(&host), Some(&machine)];
+        let sources: Vec<_> = sources.into_iter().flatten().collect();
         let found = environment.credentials_in(&sources);
         let missing =
             environment.missing(&found).filter(|name| !plan.profile_env.contains_key(*name));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobSet};
+use fast_glob::glob_match;
 use serde::{Deserialize, Serialize};
 
 /// Glob patterns for absolute paths. One that matches a folder covers all that is in it.
@@ -13,7 +13,7 @@ pub struct Unreadable(BTreeSet<String>);
 impl Unreadable {
     /// `pattern`, starting at `folder`.
     pub(super) fn under(folder: &Path, pattern: &str) -> String {
-        let folder = globset::escape(folder.to_string_lossy().trim_end_matches('/'));
+        let folder = escape(folder.to_string_lossy().trim_end_matches('/'));
         format!("{folder}/{}", pattern.trim_matches('/'))
     }
 
@@ -32,16 +32,14 @@ impl Unreadable {
     pub fn matcher(&self) -> impl Fn(&Path) -> bool + Send + use<> {
         let patterns =
             self.0.iter().flat_map(|pattern| [Some(pattern.clone()), without_links(pattern)]);
-        let globs = patterns.flatten().filter_map(|pattern| {
-            // An unclosed bracket is a character of a name.
-            let build = |it: &str| {
-                GlobBuilder::new(it).literal_separator(true).case_insensitive(true).build()
-            };
-            build(&pattern).or_else(|_| build(&globset::escape(&pattern))).ok()
-        });
-        let set = GlobSet::new(globs);
-        // If the patterns are too many to compile, every file counts.
-        move |path| set.as_ref().map_or(true, |set| path.ancestors().any(|it| set.is_match(it)))
+        // A pattern is also tried as a plain name, which may have a bracket in it.
+        let globs: Vec<_> = (patterns.flatten().map(|it| it.to_lowercase()))
+            .flat_map(|pattern| [escape(&pattern), pattern])
+            .collect();
+        move |path| {
+            let mut paths = path.ancestors().map(|it| it.to_string_lossy().to_lowercase());
+            paths.any(|path| globs.iter().any(|glob| glob_match(glob, &path)))
+        }
     }
 }
 
@@ -58,6 +56,12 @@ impl IntoIterator for Unreadable {
     fn into_iter(self) -> Self::IntoIter {
         self.0.into_iter()
     }
+}
+
+/// The pattern that matches just this text.
+fn escape(text: &str) -> String {
+    let escaped = |c| r"\*?[]{}".contains(c).then_some('\\').into_iter().chain([c]);
+    text.chars().flat_map(escaped).collect()
 }
 
 /// The same pattern, with the links followed that come before its first wildcard.

@@ -8,7 +8,7 @@ use recado_shim::secrets;
 
 use super::Engine;
 use super::ledger::Ledger;
-use crate::operator::Shell;
+use crate::operator::{Shell, environment};
 use crate::store::{Dossier, Result};
 
 /// Writes the dossier of the delegate that a brief goes to.
@@ -96,6 +96,7 @@ impl Engine<'_> {
             inherit,
             // The operator's variables stay on the operator's machine.
             shell: shell.filter(|_| machine == MachineId::LOCAL).map(|shell| shell.env.clone()),
+            host_variables: if machine == MachineId::LOCAL { environment() } else { Vec::new() },
             new_credentials: shell.is_some_and(|shell| shell.new_credentials),
             profile_env: profile.map(|profile| profile.env_on(machine_name)).unwrap_or_default(),
         };

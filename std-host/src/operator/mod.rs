@@ -19,7 +19,7 @@ use recado_shim::home::Home;
 
 pub use client::{Client, call_once};
 pub use command::*;
-pub use run::folder;
+pub use run::{environment, folder};
 pub use server::{admit, serve};
 
 /// Who may ask: [`recado_shim::guard()`], with its refusal as a command's.

@@ -39,7 +39,8 @@ pub fn folder(typed: &Path) -> Result<PathBuf> {
     Ok(folder)
 }
 
-fn environment() -> Vec<(String, String)> {
+/// This process's variables, as far as they are text.
+pub fn environment() -> Vec<(String, String)> {
     let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         name.into_string().ok().zip(value.into_string().ok())
     };

@@ -90,6 +90,17 @@ fn after_a_reboot_only_the_same_credential_brings_a_session_back() {
 }
 
 #[test]
+fn a_host_that_has_the_same_credential_needs_nobody() {
+    let team = Team::new();
+    start(&team, "api", "two");
+    team.recado(&["stop", "--all"]);
+    stdout_of(terminal(&team, "two").env("OTHER_TOKEN", "x").args(["send", "api", "Wake up."]));
+    let back = team.newcomer();
+    assert_eq!(account_of(&back), "key-of-two two");
+    assert!(!back.try_run(&["printenv", "OTHER_TOKEN"]).success);
+}
+
+#[test]
 fn the_operator_can_give_a_session_new_credentials() {
     let team = Team::new();
     start(&team, "api", "two");
