@@ -63,7 +63,9 @@ pub fn read(given: &Arguments<'_>, invocation: Invocation<'_>) -> Permissions {
         _ => Access::ReadOnly,
     };
     let is_its_level = |rule| access == Access::ReadOnly && WRITING_TOOLS.contains(&rule);
-    let restricted = given.has(&RESTRICTING_FLAGS) || denied.iter().any(|it| !is_its_level(it.0));
+    let restricted = given.has(&RESTRICTING_FLAGS)
+        || sources.iter().any(|it| it.settings.is_string())
+        || denied.iter().any(|it| !is_its_level(it.0));
 
     let mut flags = given.options(&[&RESTRICTING_FLAGS[..], &OTHER_CARRIED_FLAGS].concat());
     let mut unreadable = Unreadable::default();

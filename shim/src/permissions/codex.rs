@@ -12,6 +12,8 @@ use crate::profile::{Arguments, overlay};
 pub const PROJECT_FILE: &str = ".codex/config.toml";
 const SYSTEM_FILE: &str = "/etc/codex/config.toml";
 const MANAGED_FILE: &str = "/etc/codex/managed_config.toml";
+/// The only key of the layer that stands for a file which does not parse.
+const UNPARSED: &str = "unparsed";
 /// Each level, with its `sandbox_mode` and its built-in permission profile.
 const SANDBOXES: [(Access, &str, &str); 3] = [
     (Access::ReadOnly, "read-only", ":read-only"),
@@ -77,7 +79,9 @@ pub fn read(given: &Arguments<'_>, invocation: Invocation<'_>) -> Permissions {
     let never_asks = approval.as_ref().and_then(Value::as_str) == Some("never");
 
     let mut flags = given.options(&["-p", "--profile", "--disable"]);
-    let mut restricted = !unreadable.is_empty() || given.values(&["--disable"]).any(takes_a_tool);
+    let mut restricted = !unreadable.is_empty()
+        || merged.contains_key(UNPARSED)
+        || given.values(&["--disable"]).any(takes_a_tool);
     for setting in given.values(&["-c", "--config"]) {
         let key = setting.split('=').next().unwrap_or_default().trim();
         restricted |= takes_a_tool(key) && !setting.ends_with("true");
@@ -187,7 +191,8 @@ impl Sandbox {
 
 /// Its layers of settings, the lowest first, and whether the user has marked its project untrusted.
 fn layers(given: &Arguments<'_>, invocation: Invocation<'_>) -> (Vec<Table>, bool) {
-    let file = |path: &Path| text_of(path).parse::<Table>().unwrap_or_default();
+    let unparsed = |_| Table::from_iter([(UNPARSED.into(), true.into())]);
+    let file = |path: &Path| text_of(path).parse::<Table>().unwrap_or_else(unparsed);
     let own = invocation.path("CODEX_HOME").unwrap_or(invocation.home().join(".codex"));
     let mut layers = vec![file(SYSTEM_FILE.as_ref()), file(&own.join("config.toml"))];
     let profile = given.values(&["-p", "--profile"]).last();

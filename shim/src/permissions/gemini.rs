@@ -31,7 +31,9 @@ pub fn read(given: &Arguments<'_>, invocation: Invocation<'_>) -> Permissions {
         flags.extend(paths.map(|path| format!("{flag}={}", path.display())).collect::<Vec<_>>());
     }
     let limits_tools = sources.iter().any(|it| {
-        it["tools"]["core"].is_array() || texts(&it["tools"]["exclude"]).next().is_some()
+        it.is_string()
+            || it["tools"]["core"].is_array()
+            || texts(&it["tools"]["exclude"]).next().is_some()
     });
     let policies = fs::read_dir(home.join(".gemini/policies")).into_iter().flatten().flatten();
     let denies = policies.map(|file| text_of(&file.path())).any(|text| text.contains("\"deny\""));

@@ -73,6 +73,7 @@ pub struct Permissions {
     /// The mode that it starts in, as its hooks name that.
     pub mode: Option<String>,
     /// Whether it has restrictions that its level does not express, such as a denied tool.
+    /// Settings that do not parse may have any.
     pub restricted: bool,
     /// The flags that give another session of its program those restrictions.
     pub flags: Vec<String>,
@@ -181,9 +182,10 @@ pub fn text_of(path: &Path) -> String {
     String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned()
 }
 
-/// A JSON file, with or without comments.
+/// A JSON file, with or without comments. One that does not parse gives the cause, as a text.
 fn json_of(path: &Path) -> Value {
-    jsonc_parser::parse_to_serde_value(&text_of(path), &Default::default()).unwrap_or_default()
+    jsonc_parser::parse_to_serde_value(&text_of(path), &Default::default())
+        .unwrap_or_else(|cause| cause.to_string().into())
 }
 
 /// The texts in a JSON list.

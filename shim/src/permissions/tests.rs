@@ -284,3 +284,15 @@ fn a_codex_delegate_keeps_its_askers_denied_folders_at_any_level() {
         assert!(is_denied(&asker.0.path().join("app/a.env")), "{flags}");
     }
 }
+
+#[test]
+fn settings_that_do_not_parse_count_as_a_restriction() {
+    for (program, file) in [
+        (Program::Claude, CLAUDE),
+        (Program::Codex, CODEX),
+        (Program::Gemini, ".gemini/settings.json"),
+    ] {
+        assert!(!Machine::with(&[(file, "\n")]).read(program, "").restricted, "{file}");
+        assert!(Machine::with(&[(file, "```\n{")]).read(program, "").restricted, "{file}");
+    }
+}
