@@ -256,6 +256,8 @@ impl Step<'_, '_> {
         }
         let mut session = self.world.archived(Lookup::Id(id)).ok_or(Refusal::UnknownSession)?;
         Broker::check_own(&session)?;
+        // A message would start it with an access, or in a place, that nobody has approved.
+        require(session.parent.is_none() || session.launches > 0, Refusal::NeverStarted(id))?;
         self.broker.check_seat_room(session.machine)?;
         // Its names were free for others to take.
         session.nickname.take_if(|name| self.broker.free_nickname(name.as_str(), None).is_err());

@@ -134,6 +134,8 @@ pub enum Refusal {
     QuestionClosed,
     /// The conversation is open in this session, so it cannot be resumed.
     Live(SessionId),
+    /// This delegate never started, so it has no conversation to go on with.
+    NeverStarted(SessionId),
     /// There are too many of something.
     Limit(Limit),
     /// The store [is full](crate::World::is_full).
@@ -204,9 +206,8 @@ impl Refusal {
             }
             OutOfReach => Code::OutOfReach,
             CallerArchived | Archived(_) => Code::Archived,
-            WrongState(..) | Withdrawn | SteerUnread | QuestionClosed | Live(_) | GivenUp(_) => {
-                Code::WrongState
-            }
+            WrongState(..) | Withdrawn | SteerUnread | QuestionClosed | Live(_)
+            | NeverStarted(_) | GivenUp(_) => Code::WrongState,
             Limit(_) => Code::Limit,
             TooLong(..) => Code::TooLarge,
             Withheld(_) => Code::Withheld,

@@ -3,8 +3,8 @@
 use recado_core::limits::HELD;
 use recado_core::wire::Caller;
 use recado_core::{
-    Access, Activity, Brakes, Class, Decision, Hold, Inbound, Input, Need, Policy, Presence,
-    Progress, Refusal, Screened, Screening, SessionId, Span, Standing,
+    Access, Activity, Brakes, Call, Class, Decision, Delegation, Hold, Inbound, Input, Need,
+    Policy, Presence, Progress, Refusal, Screened, Screening, SessionId, Span, Standing,
 };
 use recado_proptests::tool::*;
 use recado_proptests::{LOCAL, Scene};
@@ -152,4 +152,17 @@ fn the_text_of_a_cancel_is_held_and_the_cancel_is_not() {
     assert_eq!((bare.hold, scene.read(bob)), (None, vec!["cancel: ".to_owned()]));
     scene.happen(Input::Approve { message, always: false });
     assert_eq!(scene.read(bob), ["cancel: no need"]);
+}
+
+#[test]
+fn a_delegate_that_was_denied_cannot_be_restored_and_so_started() {
+    let (mut scene, ann, _) = pair();
+    let Call::Delegate(job) = delegate("look around") else { unreachable!() };
+    scene.does(ann, Call::Delegate(Delegation { folder: Some("/etc"), ..job }));
+    let brief = *scene.broker().held().next().unwrap();
+    assert_eq!(brief.hold, Some(Hold::OtherFolder));
+    scene.happen(Input::Deny(brief.id));
+
+    let delegate = brief.to.session().unwrap();
+    assert_eq!(scene.input(Input::Restore(delegate)), Err(Refusal::NeverStarted(delegate)));
 }

@@ -48,6 +48,7 @@ pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
             format!("{} is archived on its host, or that host is no longer linked", store.label(id)?)
         }
         Archived(id) => format!("{} is archived; the operator can bring it back with `recado restore`", store.label(id)?),
+        NeverStarted(id) => format!("{} is a delegate that never started, so there is nothing to restore; delegate the work again", store.label(id)?),
         Remote(id) => {
             let (name, host) = store.locate(id.into())?;
             format!("{name} is read-only here; run the command on {}", store.machine_name(host))

@@ -170,7 +170,8 @@ impl<'a> Rules<'a> {
             None => expected.may_be_braked = true,
         }
         let flagged = incoming.screened.is_some_and(|it| it.flagged) && !has_files;
-        let screening = self.screening(to.map_or(Party::Recado, |it| it.id.into()));
+        // A new delegate has its asker's settings.
+        let screening = self.screening(to.map_or(from, |it| it.id.into()));
         check(
             !flagged || from == Party::Operator || screening != Screening::Withhold,
             Code::Withheld,
