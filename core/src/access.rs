@@ -107,11 +107,12 @@ impl Session {
         let own = self.access.min(self.class.most_access());
         if machine == self.machine { own } else { own.believed_from(self.machine) }
     }
+}
 
-    /// The most access that the delegate of this call of its may have, on `machine`.
-    pub(crate) fn ceiling_for(&self, delegation: &Delegation<'_>, machine: MachineId) -> Access {
-        let limits = [delegation.access, delegation.context.access];
-        limits.into_iter().flatten().fold(self.can_give(machine), Access::min)
+impl Delegation<'_> {
+    /// The most access that this call allows its delegate, whatever its asker has.
+    pub(crate) fn access_limit(&self) -> Access {
+        [self.access, self.context.access].into_iter().flatten().min().unwrap_or(Access::Bypass)
     }
 }
 

@@ -123,11 +123,10 @@ impl Step<'_, '_> {
         let Delegation { agent, machine, folder, nickname, .. } = *delegation;
         let machine = machine.map_or(Ok(asker.machine), |name| self.broker.machine_named(name))?;
         let agent = self.world.agent(asker.id, agent, machine).ok_or(Refusal::UnknownAgent)?;
-        let ceiling = asker.ceiling_for(delegation, machine);
-        let access = agent.within(ceiling);
+        let access = agent.within(asker.can_give(machine).min(delegation.access_limit()));
         // Access beyond the asker's own is checked again whenever holds are reviewed. A lower limit
         // that only this call sets has to be noted now.
-        let unwanted = access > ceiling && ceiling < asker.can_give(machine);
+        let unwanted = access > delegation.access_limit();
         let findings = self.delegation_holds(&asker, delegation, machine, agent.same_program);
         let folder = folder.unwrap_or(stem.insert(asker.name).stem());
         let opening = Opening { machine, folder, nickname, access };

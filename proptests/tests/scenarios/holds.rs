@@ -166,3 +166,14 @@ fn a_delegate_that_was_denied_cannot_be_restored_and_so_started() {
     let delegate = brief.to.session().unwrap();
     assert_eq!(scene.input(Input::Restore(delegate)), Err(Refusal::NeverStarted(delegate)));
 }
+
+#[test]
+fn the_access_that_a_call_asks_for_holds_also_after_its_asker_is_given_more() {
+    let (mut scene, ann, _) = pair();
+    let Call::Delegate(job) = delegate("careful work") else { unreachable!() };
+    let job = Delegation { agent: Some("bypass"), access: Some(Access::Prompts), ..job };
+    scene.does(ann, Call::Delegate(job));
+    scene.happen(Input::SetAccess(ann, Access::Bypass));
+    let held: Vec<_> = scene.broker().held().map(|it| it.hold).collect();
+    assert_eq!(held, [Some(Hold::Wider)]);
+}
