@@ -185,9 +185,22 @@ impl Step<'_, '_> {
                 Err(Refusal::TurnedDown(id))
             }
             Some(envelope) => {
+                self.check_tracked(&envelope)?;
                 self.await_outcome(asked, &envelope);
                 Ok(())
             }
+        }
+    }
+
+    /// Refuses the repeat of a message whose recipient's stand-in was archived. The first refusal
+    /// may have been lost, and no note says the same.
+    fn check_tracked(&mut self, envelope: &Envelope) -> Result<(), Refusal> {
+        let is_given_up =
+            (envelope.kind, envelope.standing) == (Kind::Message, Standing::Withdrawn);
+        let to = envelope.to.session().filter(|_| is_given_up);
+        match to.and_then(|id| self.broker.live_or_archived(id, self.world)) {
+            Some(to) if to.original.is_some() => Err(Refusal::Untracked(to.machine)),
+            _ => Ok(()),
         }
     }
 

@@ -3,7 +3,7 @@
 use recado_core::limits::{BLOCKED_CALLS, DAY, SENDING};
 use recado_core::wire::{Caller, Ending, Request};
 use recado_core::{
-    CallId, Code, Input, Progress, Refusal, Screened, SessionId, Span, Status, Verdict,
+    CallId, Code, Input, Progress, Refusal, Reply, Screened, SessionId, Span, Status, Verdict,
 };
 use recado_proptests::tool::*;
 use recado_proptests::{HOST, LAB, LOCAL, Mirror, Ticket};
@@ -24,6 +24,19 @@ fn a_repeat_with_no_room_to_wait_is_not_refused() {
     assert_eq!(scene.progress(sent), Some(Progress::Sending));
     scene.screened(scene.screenings()[0], false);
     assert_eq!(scene.read(bob), ["message: hello"]);
+}
+
+#[test]
+fn a_repeat_of_such_a_send_is_refused_as_the_first_was() {
+    let (mut mirror, ann, bob) = linked();
+    engage(&mut mirror, ann, bob);
+    let stand_in = mirror.far.broker().by_original(HOST, ann).unwrap().id;
+    let ticket = mirror.far.call(bob, send("ann@laptop", "hello"));
+    mirror.far.happen(Input::Archive(stand_in));
+    mirror.far.crash();
+    mirror.far.connect(ticket.machine);
+    mirror.far.repeat(ticket, send("ann@laptop", "hello"), Span::ZERO);
+    assert_eq!(mirror.far.reply(ticket), Some(&Reply::Refused(Refusal::Untracked(HOST))));
 }
 
 #[test]
