@@ -25,6 +25,8 @@ struct Given {
 #[derive(Clone, Copy, Default)]
 struct Asked {
     limit: Option<Access>,
+    /// What the operator has given it meanwhile.
+    granted: Option<Access>,
     /// Whether it would lose its asker's restrictions, and whether it is to work in a strange folder.
     loses_restrictions: bool,
     strange_folder: bool,
@@ -40,7 +42,10 @@ impl Limits {
     /// Judges the sessions that a step has stored.
     pub fn after(&mut self, scene: &Scene, input: Input<'_>, effects: &[Effect<'_>]) {
         match input {
-            Input::SetAccess(id, access) => self.change(id, |it| it.access = it.access.max(access)),
+            Input::SetAccess(id, access) => {
+                self.planned.entry(id).and_modify(|it| it.granted = Some(access));
+                self.change(id, |it| it.access = it.access.max(access));
+            }
             Input::Set(id, policy) if scene.broker().session(id).is_some() => {
                 self.change(id, |it| it.policy = policy)
             }
@@ -95,6 +100,7 @@ impl Limits {
         let is_own = beside && context.folder.is_some_and(|it| it.own);
         let asked = Asked {
             limit: [*access, context.access].into_iter().flatten().min(),
+            granted: None,
             loses_restrictions: context.restricted && (agent.is_some() || !beside),
             strange_folder: folder.is_some_and(|folder| !is_own && !is_operators(folder)),
         };
@@ -124,8 +130,9 @@ impl Limits {
             assert!(!applies || allowed(hold), "{hold} is passed: {delegate:?}");
         }
         let askers = self.given[&asker.id].access;
+        let inherited = asked.limit.map_or(askers, |limit| limit.min(askers));
         self.change(delegate.id, |it| {
-            it.access = asked.limit.map_or(askers, |limit| limit.min(askers))
+            it.access = inherited.max(asked.granted.unwrap_or(inherited))
         });
     }
 
