@@ -240,6 +240,7 @@ pub fn create_file(path: &Path) -> io::Result<File> {
 }
 
 /// Replaces a private file in one step, whichever other process does so at the same time.
+/// Nothing is synced, so a power cut may lose the change.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let draft = path.with_added_extension(format!("{}.new", process::id()));
     let written = create_file(&draft)?.write_all(bytes).and_then(|()| fs::rename(&draft, path));

@@ -249,6 +249,14 @@ pub fn has_open(pid: u32, path: &Path) -> bool {
     file_id(path).is_some_and(|file| open.any(|entry| file_id(&entry.path()) == Some(file)))
 }
 
+/// The path with its links followed, as far as it exists.
+pub fn real_path(path: &Path) -> PathBuf {
+    let resolved = path.ancestors().find_map(|existing| {
+        Some(existing.canonicalize().ok()?.join(path.strip_prefix(existing).ok()?))
+    });
+    resolved.unwrap_or_else(|| path.into())
+}
+
 /// The device and inode of a file or folder, which a rename does not change.
 pub fn file_id(path: &Path) -> Option<(u64, u64)> {
     fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Repository, Variables};
 use crate::home::Home;
+use crate::os::real_path;
 
 /// Variables that name code for a shell or the dynamic loader to run first.
 const PRELOADS: [&str; 4] = ["BASH_ENV", "ENV", "LD_AUDIT", "LD_PRELOAD"];
@@ -29,8 +30,9 @@ impl Writable {
         let roots = outer.map(Path::to_owned).chain(repository.main_checkout());
         let roots = roots.chain([repository.top.clone(), home.work(), home.inbox()]);
         // Some people keep their home folder in git. An agent that can write there has no sandbox.
-        let real_user = resolve(&user);
-        let roots = roots.map(|it| resolve(&it)).filter(|it| !real_user.starts_with(it)).collect();
+        let real_user = real_path(&user);
+        let roots =
+            roots.map(|it| real_path(&it)).filter(|it| !real_user.starts_with(it)).collect();
         Self { roots, user, common_dir: Some(repository.common_dir.clone()) }
     }
 
@@ -40,7 +42,7 @@ impl Writable {
             self.roots.iter().any(|root| path.starts_with(root))
                 && !self.common_dir.as_ref().is_some_and(|it| path.starts_with(it))
         };
-        path.is_relative() || is_inside(path) || is_inside(&resolve(path))
+        path.is_relative() || is_inside(path) || is_inside(&real_path(path))
     }
 
     /// Whether a shell command names a file in one of the folders, by its full path or by a link
@@ -92,12 +94,4 @@ impl Writable {
 /// A variable's value. Where a name comes twice, the later one counts.
 pub fn value<'a>(variables: &'a Variables, name: &str) -> Option<&'a OsStr> {
     variables.iter().rfind(|(key, _)| key == name).map(|(_, value)| value.as_os_str())
-}
-
-/// The path with its links followed, as far as it exists.
-fn resolve(path: &Path) -> PathBuf {
-    let resolved = path.ancestors().find_map(|existing| {
-        Some(existing.canonicalize().ok()?.join(path.strip_prefix(existing).ok()?))
-    });
-    resolved.unwrap_or_else(|| path.into())
 }

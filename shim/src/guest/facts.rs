@@ -10,6 +10,7 @@ use super::session::Session;
 use super::{Guest, environment, limits};
 use crate::git::{self, Repository};
 use crate::home::Home;
+use crate::os::real_path;
 
 /// The facts for one call. Most calls need none.
 #[derive(Default)]
@@ -85,10 +86,7 @@ impl Facts {
 fn resolve(home: &Home, named: &str, own: &Path) -> Resolved {
     let written = if named.starts_with('~') { from_home(named.as_ref()) } else { own.join(named) };
     // If it is not there, the launch says so. Until then it is judged as its nearest parent that is.
-    let real = written.ancestors().find_map(|parent| {
-        Some(fs::canonicalize(parent).ok()?.join(written.strip_prefix(parent).ok()?))
-    });
-    let path: PathBuf = real.as_ref().unwrap_or(&written).components().collect();
+    let path: PathBuf = real_path(&written).components().collect();
     let [repository, askers] = [&*path, own].map(|it| Repository::find(home, it));
     let is_own = match (&repository, askers) {
         (Some(repository), Some(askers)) => repository.common_dir == askers.common_dir,

@@ -65,7 +65,7 @@ use tokio::task::{LocalSet, spawn_local};
 
 pub use endpoint::{Duplex, Endpoint, InvalidEndpoint, Stream};
 pub use entry::enter;
-pub use environment::Variables;
+pub use environment::{Variables, as_text};
 pub use identity::session_of;
 pub(crate) use identity::{Agent, agents, profiles};
 pub use plan::{BRANCH_PREFIX, Inherit, Place, Plan, Resume, Settings};
@@ -188,7 +188,7 @@ impl Guest {
             Ok(settings) => {
                 self.settings.replace(Rc::new(settings));
                 self.sessions().iter().for_each(|session| session.stir());
-                if let Err(error) = roster::replace(&self.roster.settings(), json.as_bytes()) {
+                if let Err(error) = crate::home::replace(&self.roster.settings(), json.as_bytes()) {
                     tracing::warn!("cannot keep the host's settings: {error}");
                 }
             }

@@ -1,8 +1,8 @@
 //! What the guest keeps on disk, so that killing it loses nothing: one small file a session.
 
-use std::fs::{self, DirBuilder, OpenOptions};
-use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use recado_core::{Access, Activity, Class, Notice, SessionId, Time, wire};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::folder::Folder;
 use super::tmux::Pane;
-use crate::home::Home;
+use crate::home::{self, Home};
 use crate::os::Process;
 
 /// One launch of a session, or one agent that was opened by hand.
@@ -116,7 +116,7 @@ impl Roster {
     }
 
     pub fn save(&self, id: SessionId, record: &Record) -> io::Result<()> {
-        replace(&self.file(id, "json"), &serde_json::to_vec(record)?)
+        home::replace(&self.file(id, "json"), &serde_json::to_vec(record)?)
     }
 
     pub fn remove(&self, id: SessionId) {
@@ -147,14 +147,4 @@ pub fn is_unheard(home: &Home, session: SessionId) -> bool {
 
 fn read(path: &Path) -> Option<Record> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
-}
-
-/// Replaces a private file in one step. Nothing is synced: what these files describe does not
-/// outlive the machine either.
-pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let draft = path.with_added_extension("new");
-    let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft);
-    file?.write_all(bytes).and_then(|()| fs::rename(&draft, path)).inspect_err(|_| {
-        let _ = fs::remove_file(&draft);
-    })
 }

@@ -5,8 +5,7 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::fs::{self, DirBuilder};
-use std::os::unix::fs::DirBuilderExt;
+use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -16,8 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::environment::{Environment, Variables};
 use super::known_files::KnownFiles;
 use super::plan::{Inherit, Plan};
-use super::roster;
-use crate::home::Home;
+use crate::home::{self, Home};
 use crate::permissions::{Permissions, Program};
 
 /// What one session was started with.
@@ -59,9 +57,8 @@ impl Snapshots {
 
     pub fn save(&self, id: SessionId, snapshot: &Snapshot) -> Result<()> {
         let (file, bytes) = (self.file(id), serde_json::to_vec(snapshot)?);
-        let made = DirBuilder::new().recursive(true).mode(0o700).create(&self.folder);
-        made.and_then(|()| roster::replace(&file, &bytes))
-            .with_context(|| format!("cannot write {}", file.display()))
+        home::make_folder(&self.folder)?;
+        home::replace(&file, &bytes).with_context(|| format!("cannot write {}", file.display()))
     }
 
     /// Keeps the credentials among a session's variables, and gives what may be written of them all.

@@ -18,7 +18,7 @@ use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
 
 use super::environment::Variables;
-use super::roster::{self, Roster};
+use super::roster::Roster;
 use crate::home::Home;
 use crate::os::Process;
 
@@ -91,7 +91,7 @@ pub async fn open(
     variables: Variables,
 ) -> Result<Listed> {
     let (socket, config) = (home.tmux_socket(), home.path().join("tmux.conf"));
-    roster::replace(&config, CONFIG.as_bytes())
+    crate::home::replace(&config, CONFIG.as_bytes())
         .with_context(|| format!("cannot write {}", config.display()))?;
     let name = name.replace(['#', ';'], "_");
     let target = format!("={tag}:");

@@ -31,16 +31,12 @@ pub fn mode_arguments(
         Program::Codex => {
             let chosen = arguments_of(chosen.filter(|mode| mode.class <= ceiling));
             let arguments = &[&chosen, invocation.arguments].concat();
-            let flags = codex::limit(
-                &program.read(Invocation { arguments, ..invocation }),
-                inherited,
-                ceiling,
-            );
-            if flags.is_empty() {
+            let with_mode = program.read(Invocation { arguments, ..invocation });
+            if codex::limit(&with_mode, inherited, ceiling).is_empty() {
                 return chosen;
             }
             // Codex refuses a flag that is given twice, so these take the place of the mode's.
-            let ceiling = ceiling.min(program.read(Invocation { arguments, ..invocation }).access);
+            let ceiling = ceiling.min(with_mode.access);
             return codex::limit(&program.read(invocation), inherited, ceiling);
         }
     };

@@ -111,9 +111,10 @@ impl Engine<'_> {
             }
             ProjectFile::Unreadable(cause) => Err(cause.to_owned()),
         };
+        let policies: Vec<_> = files.iter().map(read).collect();
         let strictest =
-            files.iter().flat_map(read).reduce(Policy::tightened_by).unwrap_or_default();
-        let mistake = files.iter().find_map(|file| read(file).err());
+            policies.iter().flatten().copied().reduce(Policy::tightened_by).unwrap_or_default();
+        let mistake = policies.into_iter().find_map(|policy| policy.err());
         let last = self.broker.session(id).map_or(Policy::UNSET, |session| session.project);
         let policy = match mistake {
             Some(_) => last.or_unreadable().tightened_by(strictest),

@@ -4,6 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use recado_shim::guest::as_text;
 
 use super::{Run, Shell};
 use crate::settings::LOCAL;
@@ -41,8 +42,5 @@ pub fn folder(typed: &Path) -> Result<PathBuf> {
 
 /// This process's variables, as far as they are text.
 pub fn environment() -> Vec<(String, String)> {
-    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        name.into_string().ok().zip(value.into_string().ok())
-    };
-    env::vars_os().filter_map(text).collect()
+    as_text(env::vars_os()).into_iter().collect()
 }
