@@ -13,6 +13,7 @@
 //! | `store` | SQLite |
 //! | `wording` | core's decisions as results, notes and timeline rows |
 //! | [`audit`] | forwarding the timeline to a collector |
+//! | `http` | the HTTP client for that and for downloads, and its proxy rules |
 //! | `backoff` | how long to wait before trying a collector or another host again |
 //! | [`operator`] | the socket that the command line talks to it over |
 //! | [`screening`] | whether a text is an injection |
@@ -35,6 +36,7 @@ mod editor;
 mod engine;
 mod files;
 pub mod hosts;
+mod http;
 mod install;
 mod machines;
 pub mod operator;

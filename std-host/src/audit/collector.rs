@@ -1,17 +1,17 @@
 //! One request to the collector, and what its answer means.
 
 use std::io::Read;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use prost::Message;
 use recado_shim::printable_line;
 use ureq::Agent;
-use ureq::http::header::{CONTENT_TYPE, RETRY_AFTER};
+use ureq::http::header::CONTENT_TYPE;
 use ureq::http::{Response, StatusCode};
-use ureq::tls::{RootCerts, TlsConfig};
 
-use super::Rejection;
 use super::otlp::{ExportLogsServiceResponse, Status};
+use super::{Rejection, headers};
+use crate::http::{self, BadProxy};
 use crate::settings::Audit;
 
 /// How long one request may take in all.
@@ -19,6 +19,9 @@ const PATIENCE: Duration = Duration::from_secs(20);
 /// The most of an answer that is read, and that is quoted.
 const ANSWER_BYTES: u64 = 1 << 20;
 const QUOTED_CHARS: usize = 200;
+const CHECK_HEADERS: &str = "check `headers`, or the host's OTEL_EXPORTER_OTLP_HEADERS";
+const CHECK_ADDRESS: &str =
+    "check the address: `otlp_endpoint` gets /v1/logs added, and `otlp_logs_endpoint` does not";
 
 #[derive(Debug, PartialEq)]
 pub enum Answer {
@@ -31,34 +34,40 @@ pub enum Answer {
 }
 
 pub struct Collector {
-    agent: Agent,
+    agent: Result<Agent, BadProxy>,
+    /// With the headers from the environment.
     pub settings: Audit,
+    /// Why the environment's headers are left out, if they are.
+    unused_headers: Option<String>,
 }
 
 impl Collector {
-    pub fn new(settings: Audit) -> Self {
-        let config = Agent::config_builder()
-            .http_status_as_error(false)
-            // The headers and the rows are for the address in the settings alone.
-            .max_redirects(0)
-            .timeout_global(Some(PATIENCE))
-            .user_agent(concat!("recado/", env!("CARGO_PKG_VERSION")))
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build());
-        Self { agent: config.build().new_agent(), settings }
+    pub fn new(mut settings: Audit) -> Self {
+        let unused_headers = headers::add_from_environment(&mut settings, http::variable).err();
+        unused_headers.iter().for_each(|cause| tracing::warn!("audit: {cause}"));
+        let config = http::config_for(&settings.endpoint);
+        let agent = config.map(|it| it.timeout_global(Some(PATIENCE)).build().new_agent());
+        Self { agent, settings, unused_headers }
     }
 
     pub fn post(&self, body: &[u8]) -> Answer {
-        match self.exchange(body) {
+        let agent = match &self.agent {
+            Ok(agent) => agent,
+            Err(error) => {
+                return Answer::Failed(format!("{error}, and run `recado restart`"), None);
+            }
+        };
+        match self.exchange(agent, body) {
             Ok(response) => self.interpret(&response),
             Err(error) => {
-                let error = self.quote(&error.to_string());
+                let error = self.quote(&http::describe(agent, &error));
                 Answer::Failed(format!("the collector does not answer ({error})"), None)
             }
         }
     }
 
-    fn exchange(&self, body: &[u8]) -> Result<Response<Vec<u8>>, ureq::Error> {
-        let mut request = self.agent.post(&self.settings.endpoint);
+    fn exchange(&self, agent: &Agent, body: &[u8]) -> Result<Response<Vec<u8>>, ureq::Error> {
+        let mut request = agent.post(&self.settings.endpoint);
         for (name, value) in &self.settings.headers {
             request = request.header(name, value);
         }
@@ -77,7 +86,7 @@ impl Collector {
             return match ExportLogsServiceResponse::decode(body) {
                 Ok(answer) => Answer::Taken(self.rejection(answer)),
                 Err(_) if is_page => {
-                    Answer::Failed("a web page answers there; check `otlp_endpoint`".into(), None)
+                    Answer::Failed(format!("a web page answers there; {CHECK_ADDRESS}"), None)
                 }
                 Err(_) => Answer::Taken(None),
             };
@@ -93,9 +102,12 @@ impl Collector {
         }
         match status.as_u16() {
             400 | 413 | 422 => Answer::Unfit(status, cause),
-            401 | 403 => Answer::Failed(cause + "; check `headers`", None),
-            300..400 | 404 | 405 | 415 => Answer::Failed(cause + "; check `otlp_endpoint`", None),
-            _ => Answer::Failed(cause, header(RETRY_AFTER).and_then(retry_after)),
+            401 | 403 => {
+                let advice = self.unused_headers.as_deref().unwrap_or(CHECK_HEADERS);
+                Answer::Failed(format!("{cause}; {advice}"), None)
+            }
+            300..400 | 404 | 405 | 415 => Answer::Failed(format!("{cause}; {CHECK_ADDRESS}"), None),
+            _ => Answer::Failed(cause, http::retry_after(response.headers())),
         }
     }
 
@@ -120,14 +132,10 @@ impl Collector {
     }
 }
 
-/// Reads a number of seconds, or a date.
-fn retry_after(value: &str) -> Option<Duration> {
-    let until = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
-    value.trim().parse().ok().map(Duration::from_secs).or_else(until)
-}
-
 #[cfg(test)]
 mod tests {
+    use std::time::SystemTime;
+
     use super::*;
 
     fn answer(status: u16, (name, value): (&str, &str), body: &[u8]) -> Answer {
@@ -137,7 +145,8 @@ mod tests {
             include_text: false,
         };
         let response = Response::builder().status(status).header(name, value).body(body.to_vec());
-        Collector::new(settings).interpret(&response.unwrap())
+        let agent = Ok(Agent::new_with_defaults());
+        Collector { agent, settings, unused_headers: None }.interpret(&response.unwrap())
     }
 
     #[test]
@@ -164,7 +173,7 @@ mod tests {
         let cause = r"the collector answers 401 Unauthorized (bad token …, …\u{1b}[2J)";
         assert_eq!(
             answer(401, ("server", "any"), &Status { message }.encode_to_vec()),
-            Answer::Failed(format!("{cause}; check `headers`"), None),
+            Answer::Failed(format!("{cause}; {CHECK_HEADERS}"), None),
         );
     }
 }

@@ -7,11 +7,13 @@
 //! |---|---|
 //! | `courier` | the thread: batches, and what to do after each answer |
 //! | `collector` | one request, and what its answer means |
+//! | `headers` | the headers in OpenTelemetry's standard variables |
 //! | `records` | rows as log records, with or without what agents wrote |
 //! | `otlp` | the protocol's messages |
 
 mod collector;
 mod courier;
+mod headers;
 pub mod otlp;
 mod records;
 

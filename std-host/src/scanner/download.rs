@@ -1,19 +1,13 @@
-//! Fetching a file over HTTP.
+//! Saving a response as a file, and showing its progress.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read, Write};
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::{Context, Result};
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
-use ureq::config::RedirectAuthHeaders;
+use ureq::Body;
 use ureq::http::Response;
-use ureq::tls::{RootCerts, TlsConfig};
-use ureq::{Agent, Body};
-
-/// How long a server may be silent. A download as a whole may take as long as it needs.
-const SILENCE: Duration = Duration::from_secs(60);
 
 /// Whether a download shows on standard error.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,20 +16,13 @@ pub enum Progress {
     Hidden,
 }
 
-/// Asks for `url`. A status from 400 up is an error.
-pub fn get(url: &str, token: Option<&str>) -> Result<Response<Body>, ureq::Error> {
-    let config = Agent::config_builder()
-        .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
-        .user_agent(concat!("recado/", env!("CARGO_PKG_VERSION")))
-        .redirect_auth_headers(RedirectAuthHeaders::SameHost)
-        .timeout_connect(Some(SILENCE))
-        .timeout_per_read(Some(SILENCE))
-        .build();
-    let mut request = config.new_agent().get(url);
-    if let Some(token) = token {
-        request = request.header("Authorization", format!("Bearer {token}"));
+impl Progress {
+    /// Prints a line, if progress is shown.
+    pub(super) fn say(self, line: &str) {
+        if self == Self::Shown {
+            let _ = writeln!(io::stderr(), "{line}");
+        }
     }
-    request.call()
 }
 
 /// Writes a response's body to a new file, and makes that durable.
@@ -67,8 +54,7 @@ fn bar(name: &str, length: Option<u64>, progress: Progress) -> ProgressBar {
     }
     if !io::stderr().is_terminal() {
         let size = length.map(|bytes| format!(" ({})", HumanBytes(bytes))).unwrap_or_default();
-        let _ =
-            io::Write::write_all(&mut io::stderr(), format!("Fetching {name}{size}\n").as_bytes());
+        progress.say(&format!("Fetching {name}{size}"));
         return ProgressBar::hidden();
     }
     let (bar, template) = match length {

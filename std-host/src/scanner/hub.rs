@@ -1,13 +1,16 @@
 //! A model by its name on a Hugging Face hub. It is fetched once, and kept in the Recado folder.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail};
 use recado_shim::home::Home;
+use url::Url;
 
+use super::client::{Client, Unsuccessful};
 use super::download::{self, Progress, shown};
 use super::model::{CONFIG, GRAPH, SUBFOLDER, TOKENIZER, TOKENIZER_CONFIG};
+use crate::http::variable;
 
 /// The hub, unless `HF_ENDPOINT` names another.
 const ENDPOINT: &str = "https://huggingface.co";
@@ -24,7 +27,8 @@ pub fn folder(home: &Home, name: &str, progress: Progress) -> Result<PathBuf> {
     let target = place(home, name);
     if !target.is_dir() {
         let draft = super::draft_in(home, &models(home))?;
-        let fetched = Repository::named(name).fetch(draft.path(), progress);
+        let fetched =
+            Repository::named(name, progress).and_then(|mut it| it.fetch(draft.path(), progress));
         fetched.with_context(|| format!("cannot fetch the model {name}"))?;
         // Another process may have been quicker.
         if let Err(error) = fs::rename(draft.path(), &target)
@@ -49,64 +53,76 @@ fn models(home: &Home) -> PathBuf {
 struct Repository {
     /// The address that a file's path follows.
     base: String,
-    token: Option<String>,
+    client: Client,
 }
 
 impl Repository {
-    fn named(name: &str) -> Self {
-        let variable = |name| env::var(name).ok().filter(|value| !value.trim().is_empty());
+    fn named(name: &str, progress: Progress) -> Result<Self> {
         let endpoint = variable("HF_ENDPOINT").unwrap_or(ENDPOINT.to_owned());
+        let hub = Url::parse(&endpoint).context("HF_ENDPOINT is not a URL")?;
+        let mut client = Client::new(progress);
+        if let Some(token) = variable("HF_TOKEN") {
+            client.authorise(&hub, &token);
+        }
         let (name, revision) = name.split_once('@').unwrap_or((name, "main"));
         let revision = revision.replace('/', "%2F");
-        Self {
-            base: format!("{}/{name}/resolve/{revision}", endpoint.trim_end_matches('/')),
-            token: variable("HF_TOKEN").map(|token| token.trim().to_owned()),
-        }
+        let base = format!("{}/{name}/resolve/{revision}", hub.as_str().trim_end_matches('/'));
+        Ok(Self { base, client })
     }
 
-    fn fetch(&self, into: &Path, progress: Progress) -> Result<()> {
-        let either = |file: &str, progress| -> Result<Option<String>> {
-            for prefix in [String::new(), format!("{SUBFOLDER}/")] {
-                if self.save(&format!("{prefix}{file}"), &into.join(file), progress)? {
-                    return Ok(Some(prefix));
-                }
-            }
-            Ok(None)
-        };
-        let needed = |file, progress| {
-            either(file, progress)?.with_context(|| {
-                format!(
-                    "{} has no {file}; check that [scanner] model names a classifier in ONNX form",
-                    shown(&self.base)
-                )
-            })
-        };
-        needed(CONFIG, Progress::Hidden)?;
-        needed(TOKENIZER, progress)?;
-        either(TOKENIZER_CONFIG, Progress::Hidden)?;
-        let prefix = needed(GRAPH, progress)?;
+    fn fetch(&mut self, into: &Path, progress: Progress) -> Result<()> {
+        self.save_needed(CONFIG, into, Progress::Hidden)?;
+        self.save_needed(TOKENIZER, into, progress)?;
+        self.save_either(TOKENIZER_CONFIG, into, Progress::Hidden)?;
+        let prefix = self.save_needed(GRAPH, into, progress)?;
         WEIGHTS.iter().try_for_each(|file| {
             self.save(&format!("{prefix}{file}"), &into.join(file), progress).map(drop)
         })
     }
 
-    /// False if the repository has no such file.
-    fn save(&self, file: &str, to: &Path, progress: Progress) -> Result<bool> {
-        let url = format!("{}/{file}", self.base);
-        match download::get(&url, self.token.as_deref()) {
-            Ok(response) => download::save(response, to, file, progress)
-                .map(|()| true)
-                .map_err(|error| anyhow!("{error:#}; `recado scanner install` tries again")),
-            Err(ureq::Error::StatusCode(404)) => Ok(false),
-            Err(ureq::Error::StatusCode(status @ (401 | 403))) => bail!(
-                "{} answered {status}; check the name, and for a private or gated model run \
-                 `recado scanner install` with HF_TOKEN set",
-                shown(&url)
-            ),
-            Err(error) => bail!(
-                "{} failed ({error}); check the network or HF_ENDPOINT, and run `recado scanner install`",
-                shown(&url)
-            ),
+    fn save_needed(&mut self, file: &str, into: &Path, progress: Progress) -> Result<String> {
+        self.save_either(file, into, progress)?.with_context(|| {
+            format!(
+                "{} has no {file}; check that [scanner] model names a classifier in ONNX form",
+                shown(&self.base)
+            )
+        })
+    }
+
+    /// Saves a file from the top folder or from the subfolder, and gives the prefix that it had.
+    fn save_either(
+        &mut self,
+        file: &str,
+        into: &Path,
+        progress: Progress,
+    ) -> Result<Option<String>> {
+        for prefix in [String::new(), format!("{SUBFOLDER}/")] {
+            if self.save(&format!("{prefix}{file}"), &into.join(file), progress)? {
+                return Ok(Some(prefix));
+            }
         }
+        Ok(None)
+    }
+
+    /// False if the repository has no such file.
+    fn save(&mut self, file: &str, to: &Path, progress: Progress) -> Result<bool> {
+        let url = format!("{}/{file}", self.base);
+        let error = match self.client.get(url.parse()?) {
+            Ok((_, response)) => {
+                return download::save(response, to, file, progress)
+                    .map(|()| true)
+                    .map_err(|error| anyhow!("{error:#}; `recado scanner install` tries again"));
+            }
+            Err(error) => error,
+        };
+        let advice = match error.downcast_ref::<Unsuccessful>().map(|it| it.status.as_u16()) {
+            Some(404) => return Ok(false),
+            Some(401 | 403) => {
+                "check the name, and for a private or gated model run `recado scanner install` \
+                 with HF_TOKEN set"
+            }
+            _ => "check the network or HF_ENDPOINT, and run `recado scanner install`",
+        };
+        bail!("{} failed ({error:#}); {advice}", shown(&url))
     }
 }

@@ -8,13 +8,15 @@
 //! | `runtime` | finding and loading ONNX Runtime |
 //! | `wheel` | installing it |
 //! | `hub` | fetching a model by its name |
-//! | `download` | HTTP, for those two |
+//! | `client` | HTTP for those two: credentials, redirects and retries |
+//! | `download` | saving a response, and showing its progress |
 //! | `model` | a model's files, built in or in a folder |
 //! | `labels` | which of its outputs mean an injection |
 //! | `classifier` | a passage's score, window by window |
 //! | `live` | keeping a host's screener supplied, in the background |
 
 mod classifier;
+mod client;
 mod download;
 mod hub;
 mod labels;

@@ -8,10 +8,13 @@ use anyhow::{Context, Result, anyhow, ensure};
 use recado_shim::home::Home;
 use regex::Regex;
 use sha2::{Digest, Sha256};
+use url::Url;
 use zip::ZipArchive;
 
+use super::client::Client;
 use super::download::{self, Progress, shown};
 use super::runtime::{self, LIBRARY, Library};
+use crate::http;
 
 /// The package index, unless `PIP_INDEX_URL` names another.
 const INDEX: &str = "https://pypi.org/simple";
@@ -40,9 +43,10 @@ pub fn install(home: &Home, wheel: &Wheel, progress: Progress) -> Result<PathBuf
         return Ok(target);
     }
     let expected = wheel.sha256.clone().map_or_else(pinned_checksum, Ok)?;
-    let source = wheel.from.clone().map_or_else(address, Ok)?;
+    let client = &mut Client::new(progress);
+    let source = wheel.from.clone().map_or_else(|| address(client), Ok)?;
     let draft = super::draft_in(home, &super::own_folder(home))?;
-    let archive = fetch(&source, draft.path(), progress)?;
+    let archive = fetch(client, &source, draft.path(), progress)?;
     verify(&archive, &expected, &source)?;
     let unpacked = draft.path().join(LIBRARY);
     unpack(&archive, &unpacked).with_context(|| format!("cannot unpack {}", shown(&source)))?;
@@ -66,52 +70,44 @@ fn pinned_checksum() -> Result<String> {
 }
 
 /// Asks the package index where the pinned wheel is.
-fn address() -> Result<String> {
-    let index = env::var("PIP_INDEX_URL").ok().filter(|it| !it.is_empty());
+fn address(client: &mut Client) -> Result<String> {
+    let index = http::variable("PIP_INDEX_URL");
     let page = format!("{}/onnxruntime/", index.as_deref().unwrap_or(INDEX).trim_end_matches('/'));
-    let name = file_name();
+    let page = Url::parse(&page).context("PIP_INDEX_URL is not a URL")?;
+    let (name, shown) = (file_name(), shown(page.as_str()));
     let by_hand = format!("or fetch {name} yourself, and give it with --from");
-    let html = download::get(&page, None).and_then(|it| it.into_body().read_to_string());
-    let html = html.map_err(|error| {
-        anyhow!("cannot read {} ({error}); set PIP_INDEX_URL to a mirror, {by_hand}", shown(&page))
+    let read = client.get(page).and_then(|(url, it)| Ok((url, it.into_body().read_to_string()?)));
+    let (page, html) = read.map_err(|error| {
+        anyhow!("cannot read {shown} ({error:#}); set PIP_INDEX_URL to a mirror, {by_hand}")
     })?;
-    let link = Regex::new(&format!(r#"href=["']([^"'#]*{}[^"'#]*)"#, regex::escape(&name)))?;
-    let link = link.captures(&html).with_context(|| {
-        format!("{} lacks the wheel; set PIP_INDEX_URL to another index, {by_hand}", shown(&page))
-    })?;
-    Ok(resolve(&page, &link[1].replace("&amp;", "&")))
+    link_to(&name, &page, &html).map(String::from).with_context(|| {
+        format!("{shown} lacks the wheel; set PIP_INDEX_URL to another index, {by_hand}")
+    })
 }
 
-/// A link's address, on a page whose own ends with a slash.
-fn resolve(page: &str, link: &str) -> String {
-    if link.contains("://") {
-        return link.to_owned();
-    }
-    let mut parts: Vec<_> = page.trim_end_matches('/').split('/').collect();
-    // The scheme, the nothing between the two slashes, and the host.
-    let origin = 3;
-    if link.starts_with('/') {
-        parts.truncate(if link.starts_with("//") { origin - 1 } else { origin });
-    }
-    for part in link.split('/') {
-        match part {
-            "" | "." => {}
-            ".." => parts.truncate(origin.max(parts.len() - 1)),
-            _ => parts.push(part),
-        }
-    }
-    parts.join("/")
+/// Where the link to the file `name` leads, on the page that came from `page`. It is a web address,
+/// so that no page can name a file of this machine.
+fn link_to(name: &str, page: &Url, html: &str) -> Option<Url> {
+    let find = |pattern: &str| {
+        let found = Regex::new(pattern).ok()?.captures(html)?;
+        Some(found[1].replace("&amp;", "&"))
+    };
+    let base = page.join(&find(r#"<base\s[^>]*href=["']([^"']*)"#).unwrap_or_default()).ok()?;
+    let link = find(&format!(r#"href=["']([^"'#]*{}[^"'#]*)"#, regex::escape(name)))?;
+    base.join(&link).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 /// The wheel as a file: the one that was given, or a download in `folder`.
-fn fetch(source: &str, folder: &Path, progress: Progress) -> Result<PathBuf> {
+fn fetch(client: &mut Client, source: &str, folder: &Path, progress: Progress) -> Result<PathBuf> {
     if !["http://", "https://"].iter().any(|scheme| source.starts_with(scheme)) {
         return Ok(source.strip_prefix("file://").unwrap_or(source).into());
     }
     let path = folder.join("wheel");
-    download::get(source, None)
+    let url = Url::parse(source).context("the wheel's address is not a URL")?;
+    client
+        .get(url)
         .with_context(|| format!("cannot fetch {}", shown(source)))
-        .and_then(|response| download::save(response, &path, "ONNX Runtime", progress))
+        .and_then(|(_, response)| download::save(response, &path, "ONNX Runtime", progress))
         .map_err(|error| anyhow!("{error:#}; nothing was installed, so try again"))?;
     Ok(path)
 }
@@ -145,10 +141,12 @@ fn unpack(archive: &Path, to: &Path) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use super::resolve;
+    use super::link_to;
 
     #[test]
     fn a_mirrors_links_may_be_relative() {
+        let page = "http://a.example/simple/onnxruntime/".parse().unwrap();
+        let find = |html: &str| link_to("x.whl", &page, html).map(String::from);
         for (link, address) in [
             ("https://b.example/x.whl", "https://b.example/x.whl"),
             ("//b.example/x.whl", "http://b.example/x.whl"),
@@ -157,7 +155,10 @@ mod tests {
             ("../../../x.whl", "http://a.example/x.whl"),
             ("./x.whl", "http://a.example/simple/onnxruntime/x.whl"),
         ] {
-            assert_eq!(resolve("http://a.example/simple/onnxruntime/", link), address);
+            assert_eq!(find(&format!("<a href='{link}#sha256=0'>")).unwrap(), address);
         }
+        let based = find("<base href='/files/'><a href='x.whl?a=1&amp;b=2'>");
+        assert_eq!(based.unwrap(), "http://a.example/files/x.whl?a=1&b=2");
+        assert_eq!(find("<a href='file:///x.whl'>"), None);
     }
 }

@@ -24,6 +24,11 @@ pub struct Audit {
 }
 
 impl Audit {
+    /// Whether Recado sets this header itself.
+    pub fn sets_header(name: &HeaderName) -> bool {
+        OWN_HEADERS.contains(&name.as_str())
+    }
+
     /// The address without its query, which may hold a key.
     pub fn shown_endpoint(&self) -> String {
         self.endpoint.to_string().split('?').next().unwrap_or_default().to_owned()
@@ -46,6 +51,7 @@ impl Audit {
 #[serde(deny_unknown_fields, expecting = "an [audit] table")]
 pub struct Table {
     otlp_endpoint: Option<Value>,
+    otlp_logs_endpoint: Option<Value>,
     headers: Option<Value>,
     include_text: Option<Switch>,
 }
@@ -72,16 +78,24 @@ pub fn resolve(table: Table, document: &Document) -> Result<Option<Audit>, Mista
         }
     };
     let is_given = |it: &Value| it.as_str().is_none_or(|text| !text.trim().is_empty());
-    let Some(address) = table.otlp_endpoint.filter(is_given) else { return Ok(None) };
-    let endpoint = endpoint(address.as_str().unwrap_or_default().trim())
-        .map_err(|cause| document.mistake(&["audit", "otlp_endpoint"], cause))?;
+    // As in OpenTelemetry's own settings, the address for logs comes first, and is used as it is.
+    let (key, address, complete): (_, _, fn(&str) -> String) =
+        match (table.otlp_logs_endpoint.filter(is_given), table.otlp_endpoint.filter(is_given)) {
+            (Some(whole), _) => ("otlp_logs_endpoint", whole, str::to_owned),
+            (None, Some(base)) => ("otlp_endpoint", base, logs_path),
+            (None, None) => return Ok(None),
+        };
+    let endpoint = endpoint(address.as_str().unwrap_or_default().trim(), complete)
+        .map_err(|cause| document.mistake(&["audit", key], cause))?;
     Ok(Some(Audit { endpoint, headers, include_text: table.include_text.is_some_and(|it| it.0) }))
 }
 
 fn header(name: HeaderName, value: &Value) -> Result<(HeaderName, HeaderValue), &'static str> {
     match name.as_str() {
-        "otlp_endpoint" | "include_text" => return Err("move this key up, under [audit]"),
-        name if OWN_HEADERS.contains(&name) => return Err("Recado sets this header; remove it"),
+        "otlp_endpoint" | "otlp_logs_endpoint" | "include_text" => {
+            return Err("move this key up, under [audit]");
+        }
+        _ if Audit::sets_header(&name) => return Err("Recado sets this header; remove it"),
         _ => {}
     }
     let text = match value {
@@ -95,7 +109,13 @@ fn header(name: HeaderName, value: &Value) -> Result<(HeaderName, HeaderValue), 
     Ok((name, value))
 }
 
-fn endpoint(address: &str) -> Result<Uri, &'static str> {
+/// The path for logs under a collector's base path.
+fn logs_path(base: &str) -> String {
+    base.trim_end_matches('/').trim_end_matches(LOGS_PATH).to_owned() + LOGS_PATH
+}
+
+/// Checks an address, and has `complete` give its path.
+fn endpoint(address: &str, complete: fn(&str) -> String) -> Result<Uri, &'static str> {
     let unreadable = r#"write the collector's HTTP address, like "https://otel.example.org:4318""#;
     let uri: Uri = address.parse().map_err(|_| unreadable)?;
     let (Some(scheme @ ("http" | "https")), Some(authority)) = (uri.scheme_str(), uri.authority())
@@ -109,9 +129,9 @@ fn endpoint(address: &str) -> Result<Uri, &'static str> {
     if authority.host().is_empty() || has_bad_port {
         return Err(unreadable);
     }
-    let base = uri.path().trim_end_matches('/').trim_end_matches(LOGS_PATH);
+    let path = complete(uri.path());
     let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
-    format!("{scheme}://{authority}{base}{LOGS_PATH}{query}").parse().map_err(|_| unreadable)
+    format!("{scheme}://{authority}{path}{query}").parse().map_err(|_| unreadable)
 }
 
 #[cfg(test)]
@@ -135,12 +155,22 @@ mod tests {
     }
 
     #[test]
+    fn the_endpoint_for_logs_is_used_as_it_is() {
+        for whole in ["https://example.org/ingest/logs/?key=k", "http://localhost:4318/"] {
+            let text =
+                format!("[audit]\notlp_endpoint = 'http://base'\notlp_logs_endpoint = '{whole}'");
+            assert_eq!(parse(text.as_bytes()).unwrap().audit.unwrap().endpoint, whole);
+        }
+    }
+
+    #[test]
     fn a_mistake_has_its_line_and_no_secret() {
         for line in [
             "otlp_endpoint = 'localhost:4318'",
             "otlp_endpoint = 'grpc://localhost:4317'",
             "otlp_endpoint = 'http://localhost:99999'",
             "otlp_endpoint = 'https://me:s3cret@example.org'",
+            "otlp_logs_endpoint = 'https://me:s3cret@example.org/logs'",
             "headers = 'Authorization=s3cret'",
             "headers = ['Authorization: s3cret']",
             "headers = { 'Authorization: s3cret' = '' }",

@@ -8,6 +8,7 @@
 //! - [`machine`]: a second machine, behind a socket
 //! - [`played`]: a guest that the test plays
 //! - [`wire`]: what joins two hosts
+//! - [`proxy`]: an HTTP and SOCKS proxy
 //! - [`patience`]: waiting for a condition
 //! - [`process`]: finding and killing the processes that a sandbox started
 //! - [`json`]: reading and checking results
@@ -22,6 +23,7 @@ mod machine;
 mod patience;
 mod played;
 mod process;
+mod proxy;
 mod sandbox;
 mod team;
 mod wire;
@@ -34,6 +36,7 @@ pub use machine::Machine;
 pub use patience::{eventually, until, within};
 pub use played::Played;
 pub use process::{is_alive, kill, signal};
+pub use proxy::Proxy;
 pub use sandbox::{Sandbox, program, stdout_of};
 pub use team::{NO_BRAKES, Team};
 pub use wire::{NEAR, Wire};

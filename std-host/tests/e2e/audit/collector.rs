@@ -15,6 +15,8 @@ type Rule = Box<dyn Fn(usize, &[Value]) -> Option<(u16, Vec<u8>)> + Send>;
 struct Seen {
     rule: Option<Rule>,
     requests: Vec<Vec<u8>>,
+    /// The path of the last request, and its headers in lower case, a line each.
+    head: Vec<String>,
     /// Those of the requests that got a 200.
     records: Vec<Value>,
 }
@@ -47,6 +49,8 @@ impl Collector {
                 let rule = seen.rule.as_ref();
                 let answer = rule.map_or(Some((200, vec![])), |rule| rule(body.len(), &records));
                 seen.requests.push(body);
+                let headers = request.headers().iter().map(|it| it.to_string().to_lowercase());
+                seen.head = [request.url().to_owned()].into_iter().chain(headers).collect();
                 let Some((status, body)) = answer else {
                     unanswered.push(request);
                     continue;
@@ -72,6 +76,10 @@ impl Collector {
 
     pub fn requests(&self) -> Vec<Vec<u8>> {
         self.seen.lock().unwrap().requests.clone()
+    }
+
+    pub fn last_head(&self) -> Vec<String> {
+        self.seen.lock().unwrap().head.clone()
     }
 
     /// The attributes and the `body` of each record that it took.

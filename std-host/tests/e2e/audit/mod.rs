@@ -3,10 +3,12 @@
 //! | module | job |
 //! |---|---|
 //! | `collector` | a collector whose answers a test decides |
+//! | `connecting` | the address, the proxy and the headers that a request gets |
 //! | `forwarding` | what is sent, and what becomes of rows when that fails |
 //! | `official` | the same bytes, read by the official protocol package |
 
 mod collector;
+mod connecting;
 mod forwarding;
 mod official;
 

@@ -3,6 +3,7 @@
 //! The kit hides the machine's runtime. Tests that need one take it from `scripts/install-runtime`.
 
 mod built_in;
+mod downloading;
 mod installing;
 mod own_model;
 mod server;

@@ -202,6 +202,22 @@ fn a_hubs_model_is_fetched_whole_and_once() {
 
 #[test]
 #[ignore = "needs ONNX Runtime, which `scripts/test --all` downloads"]
+fn the_hubs_token_does_not_follow_a_redirect_to_another_origin() {
+    let (mut sandbox, hub, storage) = (Sandbox::new(), Server::new(), Server::new());
+    equip(&mut sandbox);
+    sandbox.set_env("HF_ENDPOINT", &hub.url);
+    sandbox.set_env("HF_TOKEN", "dummy");
+    sandbox.configure(&naming("acme/guard"));
+    publish(&hub, |file, bytes| {
+        Answer::Moved(storage.put(&format!("/{file}"), Answer::Whole(bytes)))
+    });
+    assert_judges(&sandbox);
+    assert!(hub.requests().iter().all(|it| it.authorization.is_some()));
+    assert!(storage.requests().iter().all(|it| it.authorization.is_none()));
+}
+
+#[test]
+#[ignore = "needs ONNX Runtime, which `scripts/test --all` downloads"]
 fn a_running_host_fetches_the_model_that_the_settings_come_to_name() {
     let (mut team, hub) = (Team::new(), Server::new());
     equip(&mut team);
