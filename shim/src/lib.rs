@@ -48,4 +48,4 @@ pub use command::{Command, SendArgs, log_to_stderr, parse};
 pub use guard::{NotOperator, guard};
 pub use porch::Porch;
 pub use printable::{printable, printable_line};
-pub use socket::Socket;
+pub use socket::{Socket, SocketsForbidden};

@@ -11,9 +11,29 @@ use std::path::Path;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use rustix::io::Errno;
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::runtime::Handle;
+
+/// This process may not use Unix sockets at all, so trying again would not help.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "this command runs in a sandbox that forbids Unix sockets, so it cannot reach Recado. \
+     From an agent's shell, use Recado's tools instead, such as send_message. \
+     Only the operator can open the sandbox, to every socket: with \
+     `sandbox_workspace_write.network_access` in Codex, or \
+     `sandbox.network.allowAllUnixSockets` in Claude Code"
+)]
+pub struct SocketsForbidden;
+
+impl SocketsForbidden {
+    /// Whether connecting failed for this reason. A seccomp filter gives `EPERM`, and a file's mode
+    /// gives `EACCES`, but the two have the same [`ErrorKind`].
+    pub fn caused(error: &io::Error) -> bool {
+        Errno::from_io_error(error) == Some(Errno::PERM)
+    }
+}
 
 /// One end of a connection. Any thread may write to it.
 #[derive(Debug)]

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::io;
 use std::time::Duration;
 
+use recado_core::Code;
 use recado_core::limits::RECONNECT;
 use recado_core::link::Outgoing;
 use recado_core::wire::{self, GuestToShim, Request, ShimToGuest};
@@ -11,8 +12,8 @@ use tokio::io::{AsyncWriteExt, ReadHalf, WriteHalf, split};
 use tokio::time::{Instant, timeout};
 
 use super::{Connection, LinkId, Queued, Refusal, Reply, State};
-use crate::Socket;
 use crate::frames::{self, Reader};
+use crate::{Socket, SocketsForbidden};
 
 /// The pause between attempts doubles from this.
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
@@ -52,9 +53,14 @@ impl Connection {
         }
     }
 
-    /// Serves one socket, until the guest rejects it or it fails.
+    /// Serves one socket, until the guest or a sandbox rejects it, or it fails.
     async fn converse(&self) -> io::Result<Refusal> {
-        let (reader, mut writer) = split(Socket::connect(&self.socket).await?);
+        let (reader, mut writer) = match Socket::connect(&self.socket).await {
+            Err(error) if SocketsForbidden::caused(&error) => {
+                return Ok(Refusal::new(Code::Unavailable, SocketsForbidden.to_string()));
+            }
+            socket => split(socket?),
+        };
         let mut reader = Reader::new(reader);
 
         let (LinkId::Fresh(link) | LinkId::Reused(link)) = self.id;

@@ -74,7 +74,7 @@ pub enum State {
         /// What went wrong.
         cause: String,
     },
-    /// The guest turned this process down.
+    /// The guest turned this process down, or a sandbox keeps it from the guest.
     Rejected(Refusal),
 }
 

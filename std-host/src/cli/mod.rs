@@ -37,6 +37,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use recado_core::limits::{RECONNECT, RECONNECT_GRACE};
+use recado_shim::SocketsForbidden;
 use recado_shim::home::Home;
 
 use self::arguments::{Action, CommandLine, Operation};
@@ -98,7 +99,11 @@ fn act(action: Action, out: Output) -> Result<()> {
 fn share(command: recado_shim::Command, home: &Home, out: Output) -> Result<()> {
     match command {
         _ if home.host_elsewhere().exists() => {}
-        recado_shim::Command::Send(_) => drop(daemon::connect(home)?),
+        recado_shim::Command::Send(_) => match daemon::connect(home) {
+            // The command reports that itself, as a refusal.
+            Err(error) if error.is::<SocketsForbidden>() => {}
+            connected => drop(connected?),
+        },
         // The agent waits for its tools, and only a call needs the host.
         recado_shim::Command::Mcp => {
             let home = home.clone();

@@ -1,6 +1,5 @@
 //! `scanner install`: gets what stage two of screening needs.
 
-use std::os::unix::net::UnixStream;
 use std::{process, thread};
 
 use anyhow::{Result, bail};
@@ -10,6 +9,7 @@ use serde_json::json;
 use super::arguments::ScannerAction;
 use super::host::STEP;
 use super::output::{Output, warn};
+use crate::daemon;
 use crate::operator::{Client, Command, guard};
 use crate::scanner::{self, Progress, State, Wheel};
 use crate::settings::{Runtime, Settings};
@@ -38,7 +38,7 @@ pub fn run(action: ScannerAction, home: &Home, out: Output) -> Result<()> {
 
 /// Has a host that runs take up what is there now, and gives its state after that.
 fn tell_host(home: &Home) -> Result<Option<State>> {
-    if UnixStream::connect(home.operator_socket()).is_err() {
+    if daemon::connect_if_running(home)?.is_none() {
         return Ok(None);
     }
     let mut host = Client::connect(home)?;

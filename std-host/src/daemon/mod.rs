@@ -31,11 +31,13 @@ use recado_shim::lock::{self, Lock};
 pub use detach::{Role, apart, become_apart, detach, recado, tethered};
 pub use keeper::{keep_guest, keep_host};
 pub use socket::{check_socket_path, listen};
-pub use start::{connect, reconnect, start_for_shim};
+pub use start::{connect, connect_if_running, reconnect, start_for_shim};
 pub use stop::{stop_guest, stop_host};
 
 /// Runs `host` as this folder's only host. It returns `Ok` when it was told to stop.
 pub fn serve(home: Home, host: impl FnOnce(Home) -> Result<()>) -> Result<()> {
+    // In a sandbox this fails before anything is made.
+    connect_if_running(&home)?;
     prepare(&home)?;
     let Some(_lock) = Lock::take(&home.host_lock())? else {
         let pid = lock::await_holder(&home.host_lock());

@@ -8,8 +8,9 @@ use std::os::unix::net::UnixStream;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use recado_core::limits::RECONNECT;
+use recado_shim::SocketsForbidden;
 use recado_shim::home::Home;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -21,9 +22,18 @@ const PATIENCE: Duration = Duration::from_secs(60);
 /// How often to try the socket meanwhile.
 const STEP: Duration = Duration::from_millis(3);
 
+/// Connects to the host, or gives `None` if none listens. A sandbox that forbids sockets is an
+/// error, since it hides whether one does.
+pub fn connect_if_running(home: &Home) -> Result<Option<UnixStream>, SocketsForbidden> {
+    match UnixStream::connect(home.operator_socket()) {
+        Err(error) if SocketsForbidden::caused(&error) => Err(SocketsForbidden),
+        stream => Ok(stream.ok()),
+    }
+}
+
 /// Connects to the host, which is started if it does not run.
 pub fn connect(home: &Home) -> Result<UnixStream> {
-    if let Ok(stream) = UnixStream::connect(home.operator_socket()) {
+    if let Some(stream) = connect_if_running(home)? {
         return Ok(stream);
     }
     prepare(home)?;
@@ -58,8 +68,14 @@ fn bring_up(home: &Home) -> Result<UnixStream> {
     loop {
         let refusal = match UnixStream::connect(home.operator_socket()) {
             Ok(stream) => return Ok(stream),
+            Err(error) if SocketsForbidden::caused(&error) => bail!(SocketsForbidden),
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                return Err(error).context("this Recado folder is another user's");
+                let socket = home.operator_socket();
+                bail!(
+                    "cannot connect to {} ({error}); check its owner and mode, or set RECADO_HOME \
+                     to a folder of your own",
+                    socket.display()
+                );
             }
             Err(error) => error,
         };

@@ -10,7 +10,7 @@ use recado_shim::home::Home;
 use recado_shim::os::Process;
 use rustix::process::Signal;
 
-use super::{holder, keeper_lock};
+use super::{connect_if_running, holder, keeper_lock};
 use crate::operator::Command;
 
 /// How long a process has to finish its work.
@@ -30,6 +30,8 @@ pub fn forget(home: &Home) {
 
 /// Stops the host and its keeper, and waits until they are gone. Tells whether either ran.
 pub fn stop_host(home: &Home) -> Result<bool> {
+    // A sandbox may hide the host's process too, and it would then seem not to run.
+    connect_if_running(home)?;
     // Without a folder nothing runs, and on a full disk the stop must go on.
     let _ = home.create().map(|()| recado_shim::home::create_file(&home.stop_marker()));
     let keeper = holder(&keeper_lock(home));

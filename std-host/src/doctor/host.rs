@@ -6,6 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use recado_shim::SocketsForbidden;
 use recado_shim::home::Home;
 use serde_json::Value;
 
@@ -32,9 +33,12 @@ pub struct Host {
 impl Host {
     /// Asks over a connection of its own, since a `Client` starts a host that it misses.
     pub fn ask(home: &Home) -> Result<Self, Finding> {
-        let Ok(stream) = UnixStream::connect(home.operator_socket()) else {
-            return Err(absent(home));
+        let sandboxed = |SocketsForbidden| {
+            let finding = "it cannot be asked, because a sandbox forbids Unix sockets here";
+            Finding::wrong("host", finding, "run `recado doctor` outside the sandbox")
         };
+        let stream =
+            daemon::connect_if_running(home).map_err(sandboxed)?.ok_or_else(|| absent(home))?;
         let mute =
             |error| Finding::wrong("host", format!("it does not answer: {error:#}"), RESTART);
         let state = call(&stream, &Command::Ping).map_err(mute)?;

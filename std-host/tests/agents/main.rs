@@ -23,6 +23,7 @@ mod kit;
 mod model;
 mod offline;
 mod permissions;
+mod sandboxes;
 mod sessions;
 mod stage;
 mod waking;

@@ -37,6 +37,7 @@ mod renaming;
 mod requests;
 mod resuming;
 mod rules;
+mod sandboxed;
 mod scanner;
 mod screening;
 mod scripts;
