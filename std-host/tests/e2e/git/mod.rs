@@ -3,6 +3,7 @@
 mod filters;
 mod planted;
 mod setup;
+mod user_settings;
 
 use std::collections::BTreeSet;
 use std::os::unix::fs::symlink;

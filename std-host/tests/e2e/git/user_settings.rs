@@ -1,0 +1,38 @@
+//! Settings that change what plain git does, and must not change what Recado sees.
+
+use serde_json::json;
+
+use super::{Job, shell, teams};
+use crate::kit::assert_has;
+
+#[test]
+fn gc_works_where_bare_repositories_have_to_be_named() {
+    for team in teams() {
+        let repository = team.repository("lead");
+        shell(&team, &repository, "git config --global safe.bareRepository explicit");
+        let lead = team.start("lead");
+        let job = Job::begin(&team, &lead);
+        assert_eq!(job.collect(&team, &lead), None);
+        assert_eq!(team.git(&repository, &["branch", "--list", "recado/*"]), "");
+        assert_eq!(team.git(&repository, &["worktree", "list"]).lines().count(), 1);
+    }
+}
+
+#[test]
+fn untracked_files_count_where_git_status_hides_them() {
+    for scope in ["--global", "--local"] {
+        for team in teams() {
+            let repository = team.repository("lead");
+            shell(&team, &repository, &format!("git config {scope} status.showUntrackedFiles no"));
+            let lead = team.start("lead");
+            let job = Job::begin(&team, &lead);
+            assert_eq!(shell(&team, &job.folder, "touch new; git status --porcelain"), "");
+            assert_has!(job.deliver(&lead), {"dirty": true});
+            assert_eq!(job.collect(&team, &lead).unwrap(), "it has untracked files");
+
+            assert_eq!(shell(&team, &repository, "touch new; git status --porcelain"), "");
+            let started = lead.call("delegate", json!({"title": "Job", "brief": "Do it."}));
+            assert!(started.to_string().contains("uncommitted changes"), "{started}");
+        }
+    }
+}
