@@ -17,6 +17,7 @@ use super::arguments;
 use super::host::STEP;
 use super::output::{Output, address, plain, rows};
 use super::table::{Column, table};
+use crate::hosts::without_forwarding;
 use crate::operator::{self, Client, Command, Resume, Run, Shell};
 use crate::settings::LOCAL;
 
@@ -101,12 +102,13 @@ fn window_on(host: &mut Client, session: &Value) -> Result<process::Command> {
     let row = rows(&machines).iter().find(|row| row["name"] == session["machine"]);
     let [id, name, machine] = ["session_id", "name", "machine"].map(|key| plain(&session[key]));
     let words = row.map_or(&[][..], |row| rows(&row["attach"])).iter().filter_map(Value::as_str);
-    let mut words = words.map(|word| word.replace("{session}", &id).replace("{name}", &name));
+    let words = words.map(|word| word.replace("{session}", &id).replace("{name}", &name));
+    let mut words = without_forwarding(words.collect()).into_iter();
     let Some(program) = words.next() else {
         bail!(
             "@{name} runs on {machine}, which has no `attach` command. Run `recado-shim pane {id}` \
              there, or add one to [machines.{machine}], such as \
-             attach = [\"ssh\", \"-t\", \"{machine}\", \"recado-shim\", \"pane\", \"{{session}}\"]"
+             attach = [\"ssh\", \"-a\", \"-t\", \"{machine}\", \"recado-shim\", \"pane\", \"{{session}}\"]"
         );
     };
     let mut command = process::Command::new(program);

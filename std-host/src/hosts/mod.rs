@@ -33,6 +33,7 @@ use tokio::sync::{OwnedSemaphorePermit, mpsc};
 
 pub use self::near::Dialler;
 pub use self::splice::splice;
+pub use self::ssh::without_forwarding;
 pub use self::tunnel::{Opener, Tunnel};
 use crate::engine::{Event, Handle};
 use crate::files::Carrier;

@@ -87,8 +87,8 @@ fn unanswered(host: &Host, error: &io::Error, remains: &Remains) -> String {
         || said("recado: command not found")
         || said("recado: not found")
     {
-        "missing `recado`: it is not on the PATH that a command gets there; \
-         install it, or give its whole path in `command`"
+        "missing `recado`: install it there in ~/.cargo/bin, in ~/.local/bin or on the PATH that \
+         a command gets, or give its whole path in `command`"
             .to_owned()
     } else if said("unrecognized subcommand 'link'") {
         "another protocol version: the `recado` there has no `link`; upgrade it".to_owned()

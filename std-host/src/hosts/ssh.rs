@@ -1,6 +1,7 @@
 //! The process that reaches a far host: the user's own `ssh`, or their `command`.
 
 use std::io;
+use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -34,6 +35,10 @@ const OPTIONS: [&str; 13] = [
     "-o",
     "PermitLocalCommand=no",
 ];
+/// What the far host's login shell runs. A command over SSH often gets a `PATH` without the folders
+/// that Recado is installed in. Every shell reads single quotes alike, so `sh` adds them.
+const REMOTE_COMMAND: &str =
+    r#"/bin/sh -c 'PATH="$PATH:$HOME/.cargo/bin:$HOME/.local/bin"; exec recado link'"#;
 /// How long it may take to exit by itself, which gives a status worth reading.
 const GRACE: Duration = Duration::from_secs(1);
 /// How much of the end of its standard error is kept.
@@ -56,9 +61,18 @@ pub struct Remains {
     pub said: String,
 }
 
+/// The operator's own command line. If it runs `ssh`, that lends the other machine neither their
+/// agent nor their display, whatever `~/.ssh/config` says. A later `-A` in the line still wins.
+pub fn without_forwarding(mut line: Vec<String>) -> Vec<String> {
+    if line.first().is_some_and(|program| Path::new(program).ends_with("ssh")) {
+        line.splice(1..1, ["-a", "-x"].map(String::from));
+    }
+    line
+}
+
 fn command_line(host: &Host) -> Vec<String> {
-    let Some(destination) = &host.ssh else { return host.command.clone() };
-    let line = ["ssh"].into_iter().chain(OPTIONS).chain(["--", destination, "recado", "link"]);
+    let Some(destination) = &host.ssh else { return without_forwarding(host.command.clone()) };
+    let line = ["ssh"].into_iter().chain(OPTIONS).chain(["--", destination, REMOTE_COMMAND]);
     line.map(str::to_owned).collect()
 }
 

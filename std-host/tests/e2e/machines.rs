@@ -178,6 +178,19 @@ fn attach_goes_through_the_machines_own_command() {
 }
 
 #[test]
+fn an_attach_command_that_runs_ssh_forwards_no_agent() {
+    let team = Team::new();
+    let [lab] = team.machines(["lab"]);
+    let api = lab.start("api");
+    team.write("home/ssh.sh", "#!/bin/sh\necho \"$@\"\n");
+    stdout_of(team.command("install").arg("ssh.sh").arg(team.path("bin/ssh")));
+    team.configure(&lab.settings("attach = ['ssh', '-t', 'lab', '{session}']"));
+    until("the settings to apply", || !lab.row()["attach"].is_null());
+    let line = stdout_of(team.command("recado").args(["attach", "api"]).env("TMUX", "elsewhere"));
+    assert_eq!(line, format!("-a -x -t lab {}", api.id));
+}
+
+#[test]
 fn a_second_guest_gets_the_machine_only_when_the_first_is_gone() {
     let team = Team::new();
     let [lab] = team.machines(["lab"]);

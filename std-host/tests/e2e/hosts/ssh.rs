@@ -1,5 +1,6 @@
 //! Over the real `ssh` and `sshd`.
 
+use std::env;
 use std::fs::Permissions;
 use std::os::unix::fs::PermissionsExt;
 use std::time::{Duration, Instant};
@@ -147,4 +148,52 @@ fn a_missing_recado_is_reported() {
     fs::remove_file(network.far.path("login/recado")).unwrap();
     network.dial();
     await_problem(&network.near, "missing `recado`");
+}
+
+#[test]
+#[ignore = "needs OpenSSH, iproute2 and user namespaces"]
+fn recado_is_found_in_both_install_folders_with_every_login_shell_here() {
+    let network = Network::new();
+    let Network { near, far, .. } = &network;
+    let users = fs::read_to_string(far.path("passwd")).unwrap();
+    let path = env::var_os("PATH").unwrap();
+    let find = |name| env::split_paths(&path).map(|it| it.join(name)).find(|it| it.is_file());
+    let mut program = far.path("login/recado");
+    for login in ["sh", "bash", "zsh", "tcsh", "fish"].into_iter().filter_map(find) {
+        fs::write(far.path("passwd"), users.replace("/bin/sh", login.to_str().unwrap())).unwrap();
+        for folder in ["home/.cargo/bin", "home/.local/bin"] {
+            println!("with {} and {folder}", login.display());
+            let installed = far.folder(folder).join("recado");
+            fs::rename(&program, &installed).unwrap();
+            program = installed;
+            network.dial();
+            near.await_link("build");
+            near.configure("");
+            until("the link to end", || {
+                shell(near, "ss --no-header --tcp state established").is_empty()
+            });
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs OpenSSH, iproute2 and user namespaces"]
+fn no_way_to_link_forwards_the_ssh_agent() {
+    let mut network = Network::new();
+    let socket = network.near.path("agent.sock");
+    network.near.set_env("SSH_AUTH_SOCK", &socket);
+    let Network { near, far, .. } = &network;
+    shell(near, "ssh-agent -a $SSH_AUTH_SOCK >/dev/null && echo 'ForwardAgent yes' >>.ssh/config");
+    // sshd runs this at each login.
+    write_ssh(far, "rc", "echo ${SSH_AUTH_SOCK:+forwarded}. >>logins\n");
+    let logins = || fs::read_to_string(far.path("home/logins")).unwrap();
+    shell(near, "ssh build true");
+    assert_eq!(logins(), "forwarded.\n");
+
+    near.configure(
+        "[hosts.build]\nssh = 'build'\n[hosts.own]\ncommand = ['ssh', 'build', 'recado', 'link']",
+    );
+    near.recado(&["machines"]);
+    until("both to log in", || logins().lines().count() >= 3);
+    assert_eq!(logins().matches("forwarded").count(), 1, "{}", logins());
 }
