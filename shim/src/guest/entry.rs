@@ -57,7 +57,7 @@ impl Entry {
             let marks = ["recado".into(), home.inbox().to_string_lossy().into_owned()];
             text.is_some_and(|text| marks.iter().any(|mark| text.contains(mark)))
         };
-        let is_needed = profile.prompts_early && profile.attach.is_empty();
+        let is_needed = profile.prompts_early && profile.attachment().next().is_none();
         ensure!(
             !is_needed || profile.install.iter().all(is_there),
             "{agent} gets Recado's tools only from its own settings; run `recado install {agent}` once"

@@ -20,8 +20,8 @@ use super::roster::{Ending, Record};
 use super::session::Session;
 use super::snapshot::NoCredentials;
 use super::tmux::{self, Pane};
-use super::{Guest, Inherit, Place, Plan, ending, environment, watch};
-use crate::profile::Site;
+use super::{Guest, Inherit, Place, Plan, attachment, ending, environment, watch};
+use crate::profile::{NO_SERVER, Site};
 use crate::{home, os};
 
 /// Times that tmux is asked for a pane. A server that is on its way out fails the first.
@@ -152,6 +152,10 @@ async fn start(
         }
     }
     guest.status_line.restore();
+    let is_new_delegate = matches!(plan.inherit, Inherit::Asker(_)) && plan.resume.is_none();
+    if is_new_delegate && profile.advice(NO_SERVER).is_some() {
+        session.spawn(attachment::require_shim(session.clone()));
+    }
     Ok(())
 }
 

@@ -8,7 +8,7 @@
 //! | Carry calls between shims and the host | `door`, `links`, `facts`, `uplink`, `endpoint`, `outbox` |
 //! | Say who is calling | `identity`, `join` |
 //! | Remember sessions, through a `kill -9` | `session`, `roster` |
-//! | Start and end agents | `orders`, `plan`, `launch`, `folder`, `entry`, `ending` |
+//! | Start and end agents | `orders`, `plan`, `launch`, `folder`, `entry`, `attachment`, `ending` |
 //! | Give them their own variables, and no more access | `snapshot`, `environment`, `limits`, `known_files` |
 //! | Know what they are doing | `hooks`, `watch`, `sight` |
 //! | Get a message read | `notice`, `doorbell` |
@@ -16,6 +16,7 @@
 //! | Remove archived delegates' folders | `sweep`, `worktree` |
 //! | Reach the machine | `tmux`, `inbox`, `project` |
 
+mod attachment;
 mod door;
 mod doorbell;
 mod ending;

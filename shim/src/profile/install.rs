@@ -48,7 +48,7 @@ impl Profile {
             shell_word(target.binary)
         );
         // A launch brings its own hooks. Run twice, the second would undo the first one's reply.
-        let mut launch = self.command.iter().chain(&self.attach).chain(self.env.values());
+        let mut launch = self.command.iter().chain(self.attachment()).chain(self.env.values());
         if launch.any(|template| template.has(Slot::Hooks)) {
             program.insert_str(0, &format!("test -n \"${SESSION_VARIABLE}\" || "));
         }

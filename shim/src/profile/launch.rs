@@ -92,7 +92,7 @@ impl Profile {
         let mut templates = line.iter().peekable();
         while let Some(template) = templates.next() {
             match template.list() {
-                Some(Slot::Attach) => argv.extend(self.attach.iter().filter_map(argument)),
+                Some(Slot::Attach) => argv.extend(self.attachment().filter_map(argument)),
                 Some(Slot::Mode) => argv.extend_from_slice(mode),
                 Some(_) => argv.extend_from_slice(&args),
                 None => {

@@ -9,6 +9,7 @@
 //! | What do its own settings get? | [`Profile::settings`] | `install`, `attach` |
 //! | What did this hook say? | [`Profile::hear`], [`Profile::awaits_shim`] | `hooks` |
 //! | How does this hook pass a notice on? | [`Profile::continue_turn`] | `hooks` |
+//! | What is to be done when it refuses the shim? | [`Profile::advice`] | `refusal` |
 //! | What does this pane show? | [`Profile::look`] | `screen`, `cells`, `pattern` |
 //! | Is this process that agent? | [`Profile::is_program`], [`Profile::is_daemon`] | `process` |
 //! | Which conversation was it resumed in? | [`Profile::resumes`] | `process` |
@@ -25,6 +26,7 @@ mod install;
 mod launch;
 mod pattern;
 mod process;
+mod refusal;
 mod screen;
 mod template;
 #[cfg(test)]
@@ -43,6 +45,7 @@ pub use hooks::{Heard, Hook, Payload, ReadRule, State};
 pub use install::{Install, Target};
 pub use launch::{Launch, LaunchError, Site};
 pub use pattern::Pattern;
+pub use refusal::{NO_SERVER, Refusal};
 pub(crate) use screen::SHELLS;
 pub use screen::{Clue, Look, Screen, ScreenRules};
 pub use template::{Template, shell_word};
@@ -66,6 +69,13 @@ pub struct Profile {
     pub resume: Vec<Template>,
     /// What `{attach}` stands for: the arguments that give the agent the shim and the hooks.
     pub attach: Vec<Template>,
+    /// The arguments that come first in `{attach}`, and give it only the shim. They are a key of
+    /// their own so that the operator can leave them out, where managed settings reject them.
+    pub attach_server: Vec<Template>,
+    /// The ways in which it can refuse the shim, and what to do about each.
+    pub refusals: Vec<Refusal>,
+    /// The newest version of its program that this profile is known to work with.
+    pub tested_version: Option<String>,
     /// Variables to set for it.
     pub env: BTreeMap<String, Template>,
     /// The machines that `env` may be sent to. Unset, only the local one.
@@ -150,6 +160,10 @@ impl Profile {
         let mut whole = BUILT_IN.get(name).map_or_else(toml::Table::new, |profile| {
             toml::Table::try_from(profile).expect("a profile is a table")
         });
+        if table.contains_key("attach") {
+            // The operator's list is all of `{attach}`, unless they give the other key too.
+            whole.remove("attach_server");
+        }
         overlay(&mut whole, table.clone());
         let profile: Self = whole.try_into().map_err(|error: toml::de::Error| {
             ProfileError::Key(error.to_string().trim_end().replace('\n', " "))
@@ -165,7 +179,7 @@ impl Profile {
             return Err(ProfileError::NoCommand);
         }
         let replies = self.hooks.iter().filter_map(|hook| hook.reply.as_ref());
-        let mut texts = self.attach.iter().chain(self.env.values()).chain(replies);
+        let mut texts = self.attachment().chain(self.env.values()).chain(replies);
         if let Some(list) = texts.find_map(Template::list) {
             return Err(ProfileError::Misplaced(list.name()));
         }
@@ -180,6 +194,11 @@ impl Profile {
                 Err(ProfileError::UnknownMode(name.clone(), known.join(", ")))
             }
         }
+    }
+
+    /// All that `{attach}` stands for.
+    pub(crate) fn attachment(&self) -> impl Iterator<Item = &Template> {
+        self.attach_server.iter().chain(&self.attach)
     }
 
     pub(crate) fn mode_named(&self, name: &str) -> Option<&Mode> {

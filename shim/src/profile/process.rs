@@ -14,6 +14,11 @@ impl Profile {
         self.arguments(argv).is_some()
     }
 
+    /// The program that `command` starts, unless that is a wrapper such as `npx`.
+    pub fn own_program(&self) -> Option<&str> {
+        self.command.first()?.text().filter(|program| self.is_program(&[program]))
+    }
+
     /// Whether a process with this command line serves many of this agent's conversations, so that
     /// its children cannot be told apart by their ancestry.
     pub fn is_daemon(&self, argv: &[impl AsRef<str>]) -> bool {

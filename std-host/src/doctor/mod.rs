@@ -79,7 +79,9 @@ pub fn examine(home: &Home) -> Vec<Finding> {
             findings.extend(host.examine(home));
             findings.extend(host.other_hosts.iter().filter_map(mirrors::examine));
             findings.extend(audit::examine(&host.audit));
-            findings.extend(host.sessions.iter().flat_map(|row| sessions::examine(home, row)));
+            findings.extend(
+                host.sessions.iter().flat_map(|row| sessions::examine(home, &settings, row)),
+            );
         }
         Err(finding) => findings.push(finding),
     }

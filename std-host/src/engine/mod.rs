@@ -191,7 +191,8 @@ impl Engine<'_> {
         loop {
             let timer = self.broker.deadline().map(|deadline| (deadline - now()).into());
             let snapshot = self.waiting.feed.due_in(self.ledger.store.changes());
-            let due = [timer, snapshot, self.listing_due_in(), self.resume_due_in()];
+            let due =
+                [timer, snapshot, self.listing_due_in(), self.resume_due_in(), self.run_due_in()];
             let first = match due.into_iter().flatten().min() {
                 Some(patience) => events.recv_timeout(patience),
                 None => events.recv().map_err(RecvTimeoutError::from),

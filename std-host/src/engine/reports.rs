@@ -32,7 +32,11 @@ impl Engine<'_> {
         report: Report<'_>,
         hearsay: &Hearsay,
     ) -> Result<()> {
+        let refusal = self.refusal_in(id, &report, hearsay)?;
         let report = match report {
+            Report::Ended { launch, .. } if let Some(cause) = &refusal => {
+                Report::Ended { launch, ending: Ending::NotStarted(cause) }
+            }
             Report::Ended { launch, ending: Ending::Exited(how) } => {
                 Report::Ended { launch, ending: Ending::Exited(hearsay.quotable(how)) }
             }
@@ -74,6 +78,7 @@ impl Engine<'_> {
                     store.amend_dossier(id, |it| it.not_started = kept(cause))?;
                 }
                 Report::Ended { ending: Ending::Exited(how), .. } => {
+                    self.exited_while_starting(id, how);
                     self.exited_while_resuming(id, how)
                 }
                 Report::Project(files) => return self.project(machine, id, &files),
@@ -81,6 +86,27 @@ impl Engine<'_> {
             }
         }
         self.tell(Input::Report(machine, id, report))
+    }
+
+    /// If the report says that an agent refused Recado's server, the cause and the next step. The
+    /// advice is added here, since the host's own words need no screening.
+    fn refusal_in(
+        &self,
+        id: SessionId,
+        report: &Report<'_>,
+        hearsay: &Hearsay,
+    ) -> Result<Option<String>> {
+        let Report::Ended { ending: Ending::Exited(cause) | Ending::NotStarted(cause), .. } =
+            *report
+        else {
+            return Ok(None);
+        };
+        if self.broker.session(id).is_none() {
+            return Ok(None);
+        }
+        let agent = self.ledger.store.dossier(id)?.agent;
+        let advice = self.ledger.settings.agent(&agent).and_then(|it| it.1.advice(cause));
+        Ok(advice.map(|advice| format!("{}\n{advice}", hearsay.quotable(cause))))
     }
 
     /// Has a delegate's brief tell it to run `worktree_setup` itself.

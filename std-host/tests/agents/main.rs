@@ -4,6 +4,7 @@
 //!
 //! - [`exchanges`], [`waking`], [`consent`], [`sessions`], [`by_hand`], [`gemini`], [`accounts`],
 //!   [`permissions`], [`attachments`]: the stories
+//! - [`sandboxes`], [`managed`]: stories in which an agent keeps Recado out
 //! - [`stage`]: a sandbox with both programs set up, and the crashes that a story can be put through
 //! - [`agent`]: one session, with the person at its keyboard and the model behind it
 //! - [`model`], [`dialect`]: the model server, and the APIs that it speaks
@@ -20,6 +21,7 @@ mod exchanges;
 mod gemini;
 #[path = "../kit/mod.rs"]
 mod kit;
+mod managed;
 mod model;
 mod offline;
 mod permissions;
@@ -92,6 +94,16 @@ stories! {
     a_yolo_lead_writes_to_its_delegate: permissions::yolo_lead(), Nothing;
     codex_cannot_have_git_run_its_program: permissions::nested_repository(), Nothing;
     codex_cannot_have_claude_run_its_program: permissions::planted_settings(), Nothing;
+
+    codex_is_told_of_its_sandbox: sandboxes::closed(Codex), Nothing;
+    claude_is_told_of_its_sandbox: sandboxes::closed(Claude), Nothing;
+    codex_sends_from_an_open_sandbox: sandboxes::open(Codex), Nothing;
+    claude_sends_from_an_open_sandbox: sandboxes::open(Claude), Nothing;
+
+    claude_has_a_managed_server_list: managed::server_list(), Nothing;
+    claude_has_managed_flags: managed::no_sideloading(), Nothing;
+    claude_has_a_managed_allowlist: managed::allowlist(Claude, Codex), Nothing;
+    codex_has_a_managed_allowlist: managed::allowlist(Codex, Claude), Nothing;
 
     claude_sends_codex_a_file: attachments::everyday(Claude, Codex), Nothing;
     codex_sends_claude_a_file: attachments::everyday(Codex, Claude), Nothing;

@@ -1,11 +1,15 @@
 //! Agents call home whatever their settings say, so a story runs where there is only loopback.
 
+use std::os::unix::process::parent_id;
+use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
+use crate::kit::stdout_of;
+
 const INSIDE: &str = "RECADO_TEST_OFFLINE";
 
-/// Runs the test `name` again in a network namespace of its own, and there runs `story`.
+/// Runs the test `name` again in network and mount namespaces of its own, and there runs `story`.
 pub fn run(name: &str, story: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
         let routes = fs::read_to_string("/proc/net/route").unwrap();
@@ -17,11 +21,21 @@ pub fn run(name: &str, story: impl FnOnce()) {
         unshare.args(["--user", "--map-root-user"]);
     }
     let script = r#"PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@""#;
-    unshare.args(["--net", "sh", "-c", script, "sh"]).arg(env::current_exe().unwrap());
+    unshare.args(["--net", "--mount", "sh", "-c", script, "sh"]).arg(env::current_exe().unwrap());
     unshare.args([name, "--exact", "--ignored", "--nocapture", "--color=never"]).env(INSIDE, "1");
 
     let output = unshare.output().expect("`unshare`, from util-linux");
     let printed = String::from_utf8_lossy(&output.stdout);
     eprint!("{}", String::from_utf8_lossy(&output.stderr));
     assert!(output.status.success() && printed.contains(" 1 passed"), "{printed}");
+}
+
+/// Shows `folder` as `/etc/NAME`, in the story's mount namespace alone. The machine's `/etc` becomes
+/// the lower layer of a read-only overlay, so nothing can be written to it.
+pub fn mount_in_etc(folder: &Path, name: &str) {
+    let namespace = |pid: &str| fs::read_link(format!("/proc/{pid}/ns/mnt")).ok();
+    assert_ne!(namespace("self"), namespace(&parent_id().to_string()), "not a story's namespace");
+    let script = r#"mkdir -p "$1.layer/$2" &&
+        mount -t overlay -o "lowerdir=$1.layer:/etc" overlay /etc && mount --bind "$1" "/etc/$2""#;
+    stdout_of(Command::new("sh").args(["-c", script, "sh"]).arg(folder).arg(name));
 }

@@ -33,6 +33,7 @@ mod operator;
 mod outdated;
 mod private_folder;
 mod reach;
+mod refusing_agents;
 mod renaming;
 mod requests;
 mod resuming;

@@ -21,6 +21,13 @@ fn a_table_under_a_built_in_name_changes_only_what_it_gives() {
 }
 
 #[test]
+fn an_attach_of_ones_own_replaces_the_servers_arguments_too() {
+    assert_eq!(define("claude", "attach = ['--own']").unwrap().attachment().count(), 1);
+    let without_server = define("claude", "attach_server = []").unwrap();
+    assert!(without_server.attachment().eq(&agent("claude").attach));
+}
+
+#[test]
 fn a_class_is_read_in_any_letter_case() {
     assert_eq!(
         define("codex", "class = 'Bypass'").unwrap().class,

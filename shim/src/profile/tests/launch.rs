@@ -27,7 +27,7 @@ fn launch(profile: &Profile, plan: &Plan) -> Result<Launch, LaunchError> {
 
 /// The command line without `{attach}`, its words joined by `|`.
 fn line(profile: &Profile, plan: &Plan) -> String {
-    let bare = Profile { attach: Vec::new(), ..profile.clone() };
+    let bare = Profile { attach: Vec::new(), attach_server: Vec::new(), ..profile.clone() };
     launch(&bare, plan).unwrap().argv.join("|")
 }
 

@@ -1,0 +1,28 @@
+//! What to do when an agent refuses Recado's MCP server, as its managed settings can make it.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Pattern, Profile};
+
+/// The cause that is given for an agent that runs, but has not started the server.
+pub const NO_SERVER: &str = "it runs without Recado's MCP server, so it has none of the tools.";
+
+/// One way in which an agent refuses the server.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refusal {
+    /// Matches what it prints as it exits. Unset, it says nothing, and runs without the server.
+    pub output: Option<Pattern>,
+    /// The cause and the next step, for both the operator and an asker.
+    pub advice: String,
+}
+
+impl Profile {
+    /// The advice for an agent's last output, or for [`NO_SERVER`].
+    pub fn advice(&self, cause: &str) -> Option<&str> {
+        let fits = |refusal: &&Refusal| match &refusal.output {
+            Some(pattern) => pattern.matches(cause),
+            None => cause == NO_SERVER,
+        };
+        self.refusals.iter().find(fits).map(|refusal| refusal.advice.as_str())
+    }
+}
