@@ -5,6 +5,7 @@
 //! | module | looks at |
 //! |---|---|
 //! | `programs` | tmux, git and the agents on the `PATH` |
+//! | `versions` | whether an agent is newer than the tested one |
 //! | `folder` | the Recado folder |
 //! | `store` | whether the store is sound, and has room |
 //! | `host` | whether the host runs, and its version and its guests' |
@@ -19,6 +20,7 @@ mod mirrors;
 mod programs;
 mod sessions;
 mod store;
+mod versions;
 
 use std::collections::BTreeSet;
 
@@ -92,6 +94,7 @@ pub fn examine(home: &Home) -> Vec<Finding> {
     let fix = "correct that and save the file; until then the last good settings apply";
     findings.extend(problems.into_iter().map(|problem| Finding::wrong("settings", problem, fix)));
     findings.extend(programs::agents(home, &settings));
+    findings.extend(versions::examine(&settings));
     findings.push(screening(home, &settings, stage_two));
     findings
 }

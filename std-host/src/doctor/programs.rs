@@ -1,9 +1,14 @@
 //! The programs that Recado runs.
 
 use std::env;
-use std::process::{Command, Stdio};
+use std::io::{self, ErrorKind};
+use std::process::{Output, Stdio};
+use std::time::Duration;
 
 use recado_shim::home::Home;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::process::Command;
+use tokio::time::timeout;
 
 use super::Finding;
 use crate::install;
@@ -11,6 +16,8 @@ use crate::settings::Settings;
 
 /// The first tmux with all that the guest needs.
 const OLDEST_TMUX: (u32, u32) = (3, 2);
+/// How long a program may take to give its version. Gemini CLI needs about 4 s.
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn tmux() -> Finding {
     let (major, minor) = OLDEST_TMUX;
@@ -62,23 +69,41 @@ pub fn agents(home: &Home, settings: &Settings) -> Vec<Finding> {
     present.map(|(name, _)| examine(name)).collect()
 }
 
-fn is_on_path(program: &str) -> bool {
+pub fn is_on_path(program: &str) -> bool {
     let path = env::var_os("PATH").unwrap_or_default();
     env::split_paths(&path).any(|folder| folder.join(program).is_file())
 }
 
 /// What a program says of its version, or why it says nothing.
-fn version(program: &str, flag: &str) -> Result<String, String> {
-    match Command::new(program).arg(flag).stdin(Stdio::null()).output() {
+pub fn version(program: &str, flag: &str) -> Result<String, String> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    match runtime.and_then(|runtime| runtime.block_on(output_of(program, flag))) {
         Ok(output) if output.status.success() => {
             Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
         }
         Ok(output) => Err(format!("`{program} {flag}` ends with {}", output.status)),
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
-            Err(format!("{program} is not on the PATH"))
-        }
-        Err(error) => Err(format!("{program} cannot be run ({error})")),
+        Err(error) => Err(match error.kind() {
+            ErrorKind::NotFound => format!("{program} is not on the PATH"),
+            ErrorKind::TimedOut => {
+                format!("`{program} {flag}` does not answer within {} s", TIMEOUT.as_secs())
+            }
+            _ => format!("{program} cannot be run ({error})"),
+        }),
     }
+}
+
+/// Runs a program. One that takes too long is killed, with all that it has started.
+async fn output_of(program: &str, flag: &str) -> io::Result<Output> {
+    let mut command = Command::new(program);
+    command.arg(flag).process_group(0);
+    let child =
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
+    let group = child.id().and_then(|pid| Pid::from_raw(pid.cast_signed()));
+    let answered = timeout(TIMEOUT, child.wait_with_output()).await;
+    if let (Err(_), Some(group)) = (&answered, group) {
+        let _ = kill_process_group(group, Signal::KILL);
+    }
+    answered?
 }
 
 /// The numbers in `tmux 3.3a` or `tmux next-3.5`. A build from source may have none.

@@ -197,8 +197,35 @@ fn an_agent_without_recado_in_its_settings_is_found_until_it_is_installed() {
         all
     };
     assert_has!(agents(), []);
-    script(&sandbox, "bin/claude", "true");
+    script(&sandbox, "bin/claude", "echo 1.0.0");
     assert_has!(agents(), [{"level": "advice", "fix": "run `recado install claude`"}]);
     stdout_of(sandbox.command("recado").args(["install", "claude"]));
     assert_has!(agents(), [{"level": "ok"}]);
+}
+
+#[test]
+fn an_agent_that_is_newer_than_the_tested_one_or_does_not_answer_gets_advice() {
+    let sandbox = Sandbox::new();
+    let profiles = recado_shim::profile::built_in();
+    let tested = |name: &str| profiles[name].tested_version.clone().unwrap();
+    let advice = || {
+        let mut all = findings(&mut sandbox.command("recado"));
+        assert!(all.iter().all(|it| it["level"] != "wrong"), "{all:#?}");
+        all.retain(|it| it.text("finding").contains("tested with"));
+        all
+    };
+    script(&sandbox, "bin/claude", &format!("echo '{} (Claude Code)'", tested("claude")));
+    // As text, this one would sort after the tested version.
+    script(&sandbox, "bin/codex", "echo codex-cli 0.99.0");
+    script(&sandbox, "bin/gemini", &format!("echo {}", tested("gemini")));
+    assert_has!(advice(), []);
+
+    script(&sandbox, "bin/claude", "echo '100.0.1-beta.2 (Claude Code)'");
+    script(&sandbox, "bin/gemini", "sleep 600 & sleep 600");
+    let all = advice();
+    assert_eq!(all.len(), 2, "{all:#?}");
+    let newer = format!("claude 100.0.1 is newer than {}", tested("claude"));
+    assert!(find(&all, "advice", "agent", &newer, "upgrade Recado"), "{all:#?}");
+    assert!(find(&all, "advice", "agent", "does not answer", "gemini --version"), "{all:#?}");
+    until("all that it started to be ended", || sandbox.processes().is_empty());
 }
