@@ -9,6 +9,18 @@ use crate::{
 };
 
 impl Broker<'_> {
+    /// Visits each exchange that archiving a session would end: what it asked for, what it owes,
+    /// and the same for its delegates. A request between two of those is visited twice.
+    pub fn ended_by_archiving(&self, session: SessionId, visit: &mut impl FnMut(ExchangeId)) {
+        for exchange in self.asked_by(session) {
+            visit(exchange.id);
+            if !exchange.request {
+                self.ended_by_archiving(exchange.worker, visit);
+            }
+        }
+        self.worked_by(session).filter(|it| it.phase.owes_delivery()).for_each(|it| visit(it.id));
+    }
+
     /// An exchange that waits for a worker. Unless that is gone `for_good`, one is spared if the
     /// worker could not know of it yet, or if its delivery is on the way: a message can resume it.
     fn first_owed(&self, worker: SessionId, for_good: bool) -> Option<ExchangeId> {

@@ -123,10 +123,13 @@ pub enum Operation {
     },
     /// Start an ended session again, in its own conversation
     Resume(Resume),
-    /// End a session and put it away; it stays readable
+    /// End a session and its open delegations, and put it away; it stays readable
     Archive {
         /// A name or an id
         session: String,
+        /// Do not ask before ending open delegations
+        #[arg(long, short)]
+        yes: bool,
     },
     /// Bring an archived session back
     Restore {

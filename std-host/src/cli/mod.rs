@@ -5,6 +5,7 @@
 //! | `arguments` | what can be typed |
 //! | `host` | `serve`, `stop`, `restart`, `machines`, `ui`, and reaching the host |
 //! | `sessions` | `run`, `attach`, and the commands that list or change a session |
+//! | `archive` | putting a session away, after asking about its open delegations |
 //! | `exchanges` | `delegations`, `show`, and the operator's say in exchanges and holds |
 //! | `timeline` | the record, as a table, JSON or CSV |
 //! | `moment` | reading `--since` and `--until` |
@@ -17,6 +18,7 @@
 //! | `reference` | the manual page, and the shells' completions |
 //! | `output`, `table` | printing what others wrote, safely |
 
+mod archive;
 mod arguments;
 mod doctor;
 mod exchanges;
@@ -134,7 +136,7 @@ fn operate(operation: Operation, home: &Home, out: Output) -> Result<()> {
         Operation::Sessions { all } => sessions::list(host, all, out),
         Operation::Name { session, nickname } => sessions::name(host, session, nickname, out),
         Operation::Resume(typed) => sessions::resume(host, typed, out),
-        Operation::Archive { session } => sessions::archive(host, session, out),
+        Operation::Archive { session, yes } => archive::run(host, session, yes, out),
         Operation::Restore { session } => sessions::restore(host, session, out),
         Operation::Set { session, key, value } => sessions::set(host, session, key, value, out),
         Operation::Delegations { session } => exchanges::list(host, session, out),

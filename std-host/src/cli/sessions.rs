@@ -38,7 +38,7 @@ pub fn run(host: &mut Client, home: &Home, typed: arguments::Run, out: Output) -
     show(host, home, session)
 }
 
-fn at_terminal() -> bool {
+pub fn at_terminal() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
 }
 
@@ -205,13 +205,6 @@ pub fn resume(host: &mut Client, typed: arguments::Resume, out: Output) -> Resul
     out.list(&host.call(&Command::Resume(resume))?, none, |rows| {
         let names = rows.iter().map(address).collect::<Vec<_>>().join(", ");
         if ran { format!("{names} is running already.") } else { format!("Resumed {names}.") }
-    })
-}
-
-pub fn archive(host: &mut Client, session: String, out: Output) -> Result<()> {
-    out.result(&host.call(&Command::Archive { session })?, |it| {
-        let (name, id) = (address(it), plain(&it["session_id"]));
-        format!("Archived {name}. `recado restore {id}` brings it back.")
     })
 }
 

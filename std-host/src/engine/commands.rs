@@ -70,7 +70,8 @@ impl Engine<'_> {
             Command::Name { session, nickname } => {
                 self.manage(session, |id| Input::Name(id, nickname.as_deref()))?
             }
-            Command::Archive { session } => self.manage(session, Input::Archive)?,
+            Command::Archive { session } => self.archive(session, false)?,
+            Command::CheckArchive { session } => self.archive(session, true)?,
             Command::Restore { session } => self.manage(session, Input::Restore)?,
             Command::Resume(resume) => return self.resume(resume, responder).map(|()| None),
             Command::Set { session, key, value } => self.set(session, key, value)?,

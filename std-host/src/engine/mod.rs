@@ -13,6 +13,7 @@
 //! | `hosts` | other hosts: their links and frames, and what is mirrored |
 //! | `commands` | the operator's commands, each to what carries it out |
 //! | `waiting`, `runs`, `resumes` | those that are answered later, such as `run` and `resume` |
+//! | `archive` | archiving a session, and naming the exchanges that end with it |
 //! | `lists`, `timeline` | those that only read |
 //! | `decisions` | the operator's word on held and withheld messages |
 //! | `needs` | who needs the operator, for status lines and `notify_command` |
@@ -31,6 +32,7 @@
 //! | `actions` | what happens after the commit |
 
 mod actions;
+mod archive;
 mod audit;
 mod commands;
 mod decisions;

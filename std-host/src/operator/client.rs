@@ -107,6 +107,7 @@ fn is_safe_to_repeat(command: &Command) -> bool {
             | Command::Machines
             | Command::Reach { .. }
             | Command::CheckName { .. }
+            | Command::CheckArchive { .. }
             | Command::Watch { .. }
             | Command::Screen { .. }
     )

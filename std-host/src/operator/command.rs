@@ -35,8 +35,10 @@ pub enum Command {
     Name { session: String, nickname: Option<String> },
     /// Resumes sessions, and gives their rows once their agents are up.
     Resume(Resume),
-    /// Archives a session, and gives its row.
+    /// Archives a session. Gives its row, with the rows of the `delegations` that this has ended.
     Archive { session: String },
+    /// Gives the session's row, with the `delegations` that `Archive` would end. It changes nothing.
+    CheckArchive { session: String },
     /// Brings an archived session back, and gives its row.
     Restore { session: String },
     /// Sets one `[messages]` key for a session, or its `class`, and gives its effective `settings`.

@@ -5,6 +5,7 @@
 #[path = "../kit/mod.rs"]
 mod kit;
 
+mod archiving;
 mod audit;
 mod background;
 mod bad_input;

@@ -2,6 +2,7 @@
 
 use recado_core::Need;
 
+use super::archive::ConfirmArchive;
 use super::bindings::Situation;
 use super::session::jobs;
 use super::sidebar::label;
@@ -201,13 +202,7 @@ fn act_on_session(action: Action, session: &Session, cx: &mut Context) {
             cx.ask(Command::Resume(resume))
         }
         Action::Restore => cx.ask(Command::Restore { session: id }),
-        Action::Archive => {
-            let question = format!(
-                "Archive {name}?\nIt takes no more messages, and its open exchanges end. \
-                 It stays readable, and can be restored."
-            );
-            cx.open(Confirm::new("Archive", question, Command::Archive { session: id }));
-        }
+        Action::Archive => cx.open(ConfirmArchive::new(id, name)),
         _ => {}
     }
 }

@@ -16,6 +16,7 @@
 //! | `actions` | what they do |
 
 mod actions;
+mod archive;
 mod bindings;
 mod cursor;
 mod delegations;
