@@ -9,6 +9,8 @@ use std::{env, path, process};
 use anyhow::{Context, Result, ensure};
 use recado_core::SessionId;
 
+use crate::os;
+
 /// The bits of a mode that let in the group and other users.
 const OPEN: u32 = 0o077;
 /// The bit that marks a folder which many users share, as `/tmp` is.
@@ -31,6 +33,14 @@ impl Home {
             .or_else(|| env::home_dir().map(|home| Self::of_user(&home).0))
             .context("there is no home folder; set RECADO_HOME to a folder for Recado's state")?;
         Ok(Self(path::absolute(path)?))
+    }
+
+    /// The folder that another process's environment names.
+    pub fn of_process(pid: u32) -> Option<Self> {
+        let named = os::variable(pid, HOME_VARIABLE).filter(|path| !path.is_empty());
+        let default = || Some(Self::of_user(os::variable(pid, "HOME")?.as_ref()).0);
+        let path = named.map(PathBuf::from).or_else(default)?;
+        Some(Self(os::folder(pid).ok()?.join(path)))
     }
 
     /// The default folder of the user with this home folder.

@@ -8,6 +8,7 @@ use std::{process, thread};
 
 use anyhow::{Context, Result};
 
+use crate::home::Home;
 use crate::os::{self, Process};
 
 /// How long a dead owner's lock is waited for.
@@ -68,6 +69,32 @@ fn signer(path: &Path) -> Option<Process> {
 pub fn holder(path: &Path) -> Option<Process> {
     let process = signer(path)?;
     os::has_open(process.pid, path).then_some(process)
+}
+
+/// The processes that were started for this folder, and hold a lock that was at `path` until it was
+/// removed, moved or replaced.
+pub fn orphaned_holders(home: &Home, path: &Path) -> Vec<Process> {
+    let (folder, name) = (os::real_path(home.path()), path.file_name().unwrap_or_default());
+    let is_orphaned = |&Process { pid, .. }: &Process| {
+        // Only these commands take a lock, and a command line is the cheapest thing to rule out.
+        os::arguments(pid).iter().any(|word| ["serve", "keeper", "guest"].contains(&&**word))
+            && os::shares_mounts(pid)
+            && Home::of_process(pid).is_some_and(|it| os::real_path(it.path()) == folder)
+            && os::open_file_named(pid, name).is_some_and(|held| Some(held) != os::file_id(path))
+    };
+    os::own_pids().filter_map(Process::of).filter(is_orphaned).collect()
+}
+
+/// The cause and the next step, if a host still runs that has lost this folder.
+pub fn orphaned_host(home: &Home) -> Option<String> {
+    let lock = home.host_lock();
+    let host = holder(&lock).is_none().then(|| orphaned_holders(home, &lock).pop())??;
+    Some(format!(
+        "{} was removed or replaced while its host ran as process {}, so nothing more is accepted; \
+         the operator can run `recado stop --all`, and then start again",
+        home.path().display(),
+        host.pid
+    ))
 }
 
 /// The holder of a lock that is known to be taken, which may be just about to sign it.

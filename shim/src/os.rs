@@ -206,10 +206,7 @@ pub fn working_in(tree: &Path) -> Option<Status> {
 
 /// The path that this program was started from. After an upgrade, the new program lies there.
 pub fn own_program() -> io::Result<PathBuf> {
-    let running = env::current_exe()?;
-    let path = running.as_os_str().as_bytes();
-    // The kernel marks the path of a file that has been replaced.
-    Ok(OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).into())
+    Ok(undeleted(&env::current_exe()?).into())
 }
 
 /// The ids of this user's processes.
@@ -245,8 +242,33 @@ pub fn allow_open_files(wanted: u64) {
 
 /// Whether a process has the file at `path` open.
 pub fn has_open(pid: u32, path: &Path) -> bool {
-    let mut open = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-    file_id(path).is_some_and(|file| open.any(|entry| file_id(&entry.path()) == Some(file)))
+    file_id(path).is_some_and(|file| descriptors(pid).any(|it| file_id(&it) == Some(file)))
+}
+
+/// The [`file_id`] of a file with this name that a process has open, even if that has been removed.
+pub fn open_file_named(pid: u32, name: &OsStr) -> Option<(u64, u64)> {
+    let has_name = |descriptor: &PathBuf| {
+        fs::read_link(descriptor).is_ok_and(|it| undeleted(&it).file_name() == Some(name))
+    };
+    file_id(&descriptors(pid).find(has_name)?)
+}
+
+fn descriptors(pid: u32) -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten().map(|it| it.path())
+}
+
+/// A path from `/proc`, less the mark that the kernel gives a file that was removed or replaced.
+fn undeleted(path: &Path) -> &Path {
+    let path = path.as_os_str().as_bytes();
+    OsStr::from_bytes(path.strip_suffix(b" (deleted)").unwrap_or(path)).as_ref()
+}
+
+/// Whether a path means the same to that process as to this one. In a container it does not.
+pub fn shares_mounts(pid: u32) -> bool {
+    ["ns/mnt", "root"].iter().all(|entry| {
+        let id = |process: &str| file_id(format!("/proc/{process}/{entry}").as_ref());
+        id(&pid.to_string()).is_some_and(|theirs| Some(theirs) == id("self"))
+    })
 }
 
 /// The path with its links followed, as far as it exists.

@@ -9,9 +9,9 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::{role, say};
-use crate::connection::{Connection, Errand, LinkId, Reply, State};
+use crate::connection::{Connection, Errand, LinkId, Refusal, Reply, State};
 use crate::home::Home;
-use crate::printable_line;
+use crate::{lock, printable_line};
 
 /// How long the guest may take to welcome the link. It is silent while it has no host.
 const WELCOME: Duration = Duration::from_millis(1500);
@@ -22,11 +22,14 @@ const ANSWER: Duration = Duration::from_secs(5);
 
 pub async fn run(home: &Home, json: bool) -> Result<()> {
     let status = match ask(home).await {
+        Ok(reply) if reply.refused => {
+            not_live(&serde_json::from_str::<Refusal>(&reply.json)?.message)
+        }
         Ok(reply) => reply.read()?,
         Err(_) if home.stop_marker().exists() => {
             not_live("the host was stopped; `recado restart` starts it")
         }
-        Err(cause) => not_live(&cause),
+        Err(cause) => not_live(&lock::orphaned_host(home).unwrap_or(cause)),
     };
     say(&if json { status.to_string() } else { render(&status) })
 }

@@ -6,13 +6,13 @@ use std::{process, thread};
 use anyhow::{Result, ensure};
 use recado_core::Span;
 use recado_core::limits::RECONNECT;
-use recado_shim::guest;
 use recado_shim::home::Home;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::output::{Output, address, plain, rows, warn};
 use super::table::{Column, table};
+use crate::daemon::Stopped;
 use crate::operator::{Client, Command, guard};
 use crate::{console, daemon, scanner};
 
@@ -57,18 +57,41 @@ pub fn serve(home: Home) -> Result<()> {
 
 pub fn stop(home: &Home, all: bool, out: Output) -> Result<()> {
     guard(home, process::id())?;
-    let ran = daemon::stop_host(home)?;
     if all {
-        // The guest goes first, so the agents count as lost and their exchanges stay open.
-        daemon::stop_guest(home)?;
-        guest::kill_server(home)?;
+        let stopped = daemon::stop_all(home)?;
+        let Stopped { host, guest, tmux, agents } = stopped;
+        let result =
+            json!({ "stopped": host, "all": true, "guest": guest, "tmux": tmux, "agents": agents });
+        return out.result(&result, |_| stopped_words(&stopped, home.store().exists()));
     }
-    let words = match (ran, all) {
-        (_, true) => "Recado and its agents are stopped. `recado resume --all` brings them back.",
-        (true, false) => "The host is stopped. Agents keep running; `recado stop --all` ends them.",
-        (false, false) => "The host was not running.",
+    let ran = daemon::stop_host(home)?;
+    let words = match ran {
+        true => "The host is stopped. Agents keep running; `recado stop --all` ends them.",
+        false => "The host was not running.",
     };
-    out.result(&json!({ "stopped": ran, "all": all }), |_| words.to_owned())
+    out.result(&json!({ "stopped": ran, "all": false }), |_| words.to_owned())
+}
+
+fn stopped_words(stopped: &Stopped, has_store: bool) -> String {
+    let agents = format!("{} agent{}", stopped.agents, if stopped.agents == 1 { "" } else { "s" });
+    let parts = [
+        (stopped.host, "the host"),
+        (stopped.guest, "the guest"),
+        (stopped.tmux, "the tmux server"),
+        (stopped.agents > 0, &agents),
+    ];
+    let parts: Vec<_> = parts.into_iter().filter_map(|(ran, name)| ran.then_some(name)).collect();
+    let list = match parts.split_last() {
+        None => return "Nothing was running.".to_owned(),
+        Some((only, [])) => (*only).to_owned(),
+        Some((last, others)) => format!("{} and {last}", others.join(", ")),
+    };
+    let next = match (stopped.agents, has_store) {
+        (0, _) => "",
+        (_, true) => " `recado resume --all` brings the agents back.",
+        (_, false) => " The store is gone, so their sessions cannot be resumed without a backup.",
+    };
+    format!("Stopped {list}.{next}")
 }
 
 pub fn restart(home: &Home, out: Output) -> Result<()> {

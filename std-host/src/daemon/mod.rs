@@ -24,6 +24,7 @@ use std::os::unix::process::parent_id;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
+use recado_core::Code;
 use recado_shim::home::Home;
 pub use recado_shim::lock::holder;
 use recado_shim::lock::{self, Lock};
@@ -32,7 +33,9 @@ pub use detach::{Role, apart, become_apart, detach, recado, tethered};
 pub use keeper::{keep_guest, keep_host};
 pub use socket::{check_socket_path, listen};
 pub use start::{connect, connect_if_running, reconnect, start_for_shim};
-pub use stop::{stop_guest, stop_host};
+pub use stop::{Stopped, stop_all, stop_guest, stop_host};
+
+use crate::operator::Failure;
 
 /// Runs `host` as this folder's only host. It returns `Ok` when it was told to stop.
 pub fn serve(home: Home, host: impl FnOnce(Home) -> Result<()>) -> Result<()> {
@@ -70,6 +73,10 @@ fn keeper_lock(home: &Home) -> PathBuf {
 /// Makes the folder, if it is no other host's and sockets can live in it.
 fn prepare(home: &Home) -> Result<()> {
     check_own(home)?;
+    // A second host would hide that the first one's sessions and messages are gone.
+    if let Some(problem) = lock::orphaned_host(home) {
+        return Err(Failure::new(Code::Unavailable, problem).into());
+    }
     check_sockets(home)
         .map_err(|error| anyhow::anyhow!("{error}; set RECADO_HOME to a shorter folder"))?;
     home.create()

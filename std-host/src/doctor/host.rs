@@ -7,12 +7,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use recado_shim::SocketsForbidden;
+use recado_core::Code;
 use recado_shim::home::Home;
+use recado_shim::lock;
 use serde_json::Value;
 
 use super::Finding;
 use crate::daemon::{self, log};
-use crate::operator::{Command, call_once};
+use crate::operator::{Command, Failure, call_once};
 use crate::scanner::State;
 use crate::settings::LOCAL;
 
@@ -39,8 +41,12 @@ impl Host {
         };
         let stream =
             daemon::connect_if_running(home).map_err(sandboxed)?.ok_or_else(|| absent(home))?;
-        let mute =
-            |error| Finding::wrong("host", format!("it does not answer: {error:#}"), RESTART);
+        let mute = |error: anyhow::Error| match error.downcast_ref::<Failure>() {
+            Some(refusal) if refusal.error == Code::Unavailable.as_str() => {
+                unavailable(&refusal.message)
+            }
+            _ => Finding::wrong("host", format!("it does not answer: {error:#}"), RESTART),
+        };
         let state = call(&stream, &Command::Ping).map_err(mute)?;
         let ask = |command| match call(&stream, &command) {
             Ok(result) => Ok(result),
@@ -121,8 +127,17 @@ fn call(stream: &UnixStream, command: &Command) -> Result<Value> {
     Ok(call_once(stream, command).context("nothing came that makes sense")??)
 }
 
+/// The finding for a refusal, which has its cause and then its next step.
+fn unavailable(refusal: &str) -> Finding {
+    let (cause, fix) = refusal.rsplit_once("; ").unwrap_or((refusal, RESTART));
+    Finding::wrong("host", cause, fix)
+}
+
 /// Why nobody listens. A host that is merely not needed yet is no fault.
 fn absent(home: &Home) -> Finding {
+    if let Some(problem) = lock::orphaned_host(home) {
+        return unavailable(&problem);
+    }
     if let Some(host) = daemon::holder(&home.host_lock()) {
         let finding = format!("process {} is the host, and does not listen", host.pid);
         return Finding::wrong("host", finding, format!("unless it is still starting, {RESTART}"));

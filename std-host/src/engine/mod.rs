@@ -29,6 +29,7 @@
 //! | `outcomes` | a message that other threads have screened, or failed at |
 //! | `files` | jobs for messages with files, and clearing up after them |
 //! | `launch` | the plan for starting a session |
+//! | `halt` | refusing everything, once the store is gone |
 //! | `actions` | what happens after the commit |
 
 mod actions;
@@ -42,6 +43,7 @@ mod feed;
 mod files;
 mod glances;
 mod guests;
+mod halt;
 mod hosts;
 mod launch;
 mod ledger;
@@ -156,6 +158,10 @@ fn run(
         }
         let served = opened.and_then(|()| engine.serve(events));
         let Err(error) = served else { return Ok(()) };
+        if store::is_gone(&error) {
+            engine.halt(&error, events);
+            return Ok(());
+        }
 
         // Guests reconnect when their links are dropped, and their shims repeat what is unanswered.
         drop(engine);
@@ -243,7 +249,8 @@ impl Engine<'_> {
     fn conclude(&mut self, batch: &[Event], error: Option<&store::Error>) {
         if let Some(error) = error {
             self.actions.clear();
-            batch.iter().for_each(|event| self.turn_away(event, &failure(error)));
+            let answer = if store::is_gone(error) { Self::refuse } else { Self::turn_away };
+            batch.iter().for_each(|event| answer(self, event, &failure(error)));
         }
         self.actions.drain(..).for_each(|action| action.perform(self.services));
     }
@@ -338,6 +345,7 @@ impl Drop for Engine<'_> {
 fn failure(error: &store::Error) -> Failure {
     match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => Failure::new(Code::NoSpace, DISK_FULL),
+        _ if store::is_gone(error) => halt::failure(error),
         _ if store::is_damage(error) => Failure::new(
             Code::Unavailable,
             "the host's store is damaged, so nothing happened; the operator can run `recado doctor`",

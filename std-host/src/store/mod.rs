@@ -5,6 +5,7 @@
 //! | `schema` | opening a database, and its numbered migrations |
 //! | `damage` | telling a damaged one, without writing to it |
 //! | `upkeep` | transactions, and the size of the log |
+//! | `removal` | noticing that its files were removed or replaced |
 //! | `reserve` | room that is set aside for a full disk |
 //! | `columns` | how core's types are spelt in columns |
 //! | `sessions`, `exchanges`, `messages`, `contacts`, `machines`, `litter` | one table each |
@@ -23,6 +24,7 @@ mod litter;
 mod machines;
 mod messages;
 mod prune;
+mod removal;
 mod reserve;
 mod schema;
 mod sessions;
@@ -40,6 +42,7 @@ use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
 
 pub use body::{Details, Message};
 pub use damage::{advice, examine, is_damage, suspect};
+pub use removal::is_gone;
 pub use rusqlite::{Error, Result};
 pub use sessions::Dossier;
 pub use timeline::{Entry, Query};

@@ -7,7 +7,8 @@ use std::time::Duration;
 use anyhow::Context;
 use rusqlite::{Connection, ErrorCode};
 
-use super::damage::Mark;
+use super::damage::{self, Mark};
+use super::removal::{OpenFiles, Removal};
 use super::reserve::Reserve;
 use super::{LOG, Result, Store, beside, schema};
 
@@ -20,6 +21,7 @@ const SHRINK_PAGES: u64 = 128;
 
 pub struct Upkeep {
     path: PathBuf,
+    files: OpenFiles,
     reserve: Reserve,
     mark: Mark,
     /// The connection's count of changes at the last commit.
@@ -37,8 +39,10 @@ impl Upkeep {
         reserve.make_room();
         let db = schema::open(path)?;
         let mark = Mark::open(path).with_context(unwritable)?;
-        let (path, changes) = (path.to_owned(), db.total_changes());
-        Ok((db, Self { path, reserve, mark, changes, starved_at: 0, shrinks: false }))
+        // SQLite opens the log at the first read.
+        damage::explained(path, db.query_row("PRAGMA user_version", [], |_| Ok(())))?;
+        let (files, path, changes) = (OpenFiles::at(path), path.to_owned(), db.total_changes());
+        Ok((db, Self { path, files, reserve, mark, changes, starved_at: 0, shrinks: false }))
     }
 
     /// Keeps the log from growing: on a full disk at all, and otherwise without bound.
@@ -63,6 +67,7 @@ impl Upkeep {
 impl Store {
     /// Opens a transaction. One that writes nothing costs next to nothing.
     pub fn begin(&self) -> Result<()> {
+        self.check_in_place(false)?;
         self.with_upkeep(|it| it.reserve.survey());
         self.run("BEGIN", [])
     }
@@ -81,7 +86,20 @@ impl Store {
             it.mark.set(seq);
             it.tidy(&self.db);
         });
-        Ok(())
+        self.check_in_place(true)
+    }
+
+    /// Fails if the store's files are no longer at their paths.
+    fn check_in_place(&self, own_write: bool) -> Result<()> {
+        let Some(Err(removal)) = self.with_upkeep(|it| it.files.check(own_write)) else {
+            return Ok(());
+        };
+        // This saves what is only in a removed log, and makes a moved database whole. It also keeps
+        // the log from being applied to another database that has taken this one's place.
+        if removal != Removal::Overwritten {
+            self.fold_log();
+        }
+        Err(removal.into())
     }
 
     /// Goes back to the last commit, whether or not SQLite has done so already.
@@ -93,6 +111,8 @@ impl Store {
             it.reserve.survey();
             it.reserve.make_room();
             it.tidy(&self.db);
+            // The next transaction reports a removal.
+            _ = it.files.check(true);
         });
         self.labels.take();
         self.load_machines()

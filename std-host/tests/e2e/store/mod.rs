@@ -1,8 +1,9 @@
-//! The store on a disk that fills, when it is damaged, and as earlier versions left it.
+//! The store on a disk that fills, when it is damaged or removed, and as earlier versions left it.
 
 mod damaged;
 mod earlier;
 mod full;
+mod removed;
 
 use std::fs;
 use std::path::PathBuf;
