@@ -104,6 +104,7 @@ fn guest_to_shim() {
         (Answer(7, answer()), "82 02 82 07 84 '{}' f4 82 05 06 81 82 '/p' 't'"),
         (HookDone("out"), "82 03 81 'out'"),
         (Headway(7, HEADWAY), "82 04 82 07 82 01 19 01 2c"),
+        (NoHost, "82 05 80"),
     ]);
 }
 

@@ -136,7 +136,7 @@ impl<P: Port, const FRAME: usize> Line<P, FRAME> {
                     link.answered(number, answer.unread);
                     return Ok(());
                 }
-                GuestToShim::Headway(..) => {}
+                GuestToShim::Headway(..) | GuestToShim::NoHost => {}
                 _ => return Err(Error::Rejected),
             }
         }

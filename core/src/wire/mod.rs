@@ -138,6 +138,9 @@ pub enum GuestToShim<'a> {
     /// The files of the call with this number are getting on.
     #[n(4)]
     Headway(#[n(0)] u32, #[n(1)] Headway),
+    /// The guest has no host just now. Only a [`Role::Command`] is told so, and `Welcome` may follow.
+    #[n(5)]
+    NoHost,
 }
 
 /// How far a copy has come, in bytes. Both are zero while its files are still being counted.

@@ -13,8 +13,8 @@ use crate::connection::{Connection, Errand, LinkId, Refusal, Reply, State};
 use crate::home::Home;
 use crate::{lock, printable_line};
 
-/// How long the guest may take to welcome the link. It is silent while it has no host.
-const WELCOME: Duration = Duration::from_millis(1500);
+/// How long the guest may take to welcome the link, or to say that it has no host.
+const WELCOME: Duration = Duration::from_secs(5);
 /// The same after a `stop`, when silence is to be expected.
 const WELCOME_IF_STOPPED: Duration = Duration::from_millis(100);
 /// How long a host that is there may take to answer.
@@ -37,6 +37,12 @@ pub async fn run(home: &Home, json: bool) -> Result<()> {
 /// Asks once. Where a call would wait for the host to come back, this says that it is away.
 async fn ask(home: &Home) -> Result<Reply, String> {
     let advised = |cause: &str| format!("{cause}; run `recado doctor` on the host");
+    let silent = |who: &str, patience: Duration| {
+        let seconds = patience.as_secs();
+        format!(
+            "the {who} has not answered within {seconds} s, and may only be busy; try again, or run `recado doctor` on the host"
+        )
+    };
     let connection = Connection::open(home, role(), LinkId::random());
     let first_attempt = connection.until(|state| match state {
         State::Dialling => None,
@@ -45,11 +51,11 @@ async fn ask(home: &Home) -> Result<Reply, String> {
         State::Rejected(refusal) => Some(Err(refusal.to_string())),
     });
     let patience = if home.stop_marker().exists() { WELCOME_IF_STOPPED } else { WELCOME };
-    timeout(patience, first_attempt).await.map_err(|_| advised("the guest has no host"))??;
+    timeout(patience, first_attempt).await.map_err(|_| silent("guest", patience))??;
 
     let errand = Errand::new(connection, CancellationToken::new());
     let answer = timeout(ANSWER, async { errand.queue(Call::Status)?.answer().await }).await;
-    let answer = answer.map_err(|_| advised("the host does not answer"))?;
+    let answer = answer.map_err(|_| silent("host", ANSWER))?;
     answer.map(|(reply, _no_messages)| reply).map_err(|refusal| refusal.to_string())
 }
 

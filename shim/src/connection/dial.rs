@@ -66,11 +66,22 @@ impl Connection {
         let (LinkId::Fresh(link) | LinkId::Reused(link)) = self.id;
         let hello = ShimToGuest::Hello { version: wire::VERSION, role: self.role, link };
         write(&mut writer, &hello).await?;
-        let frame = reader.next().await?.ok_or(io::ErrorKind::UnexpectedEof)?;
-        match frame.decode()? {
-            GuestToShim::Welcome { version, .. } if wire::agree(version) == Some(version) => {}
-            GuestToShim::Rejected { code, message } => return Ok(Refusal::worded(code, message)),
-            _ => return Err(io::ErrorKind::InvalidData.into()),
+        loop {
+            let frame = reader.next().await?.ok_or(io::ErrorKind::UnexpectedEof)?;
+            match frame.decode()? {
+                GuestToShim::Welcome { version, .. } if wire::agree(version) == Some(version) => {
+                    break;
+                }
+                GuestToShim::NoHost => self.state.send_modify(|state| {
+                    let since =
+                        if let State::Away { since, .. } = state { *since } else { Instant::now() };
+                    *state = State::Away { since, cause: "the guest has no host".to_owned() };
+                }),
+                GuestToShim::Rejected { code, message } => {
+                    return Ok(Refusal::worded(code, message));
+                }
+                _ => return Err(io::ErrorKind::InvalidData.into()),
+            }
         }
 
         self.link.connected();
@@ -125,7 +136,7 @@ impl Connection {
         match error.kind() {
             NotFound | ConnectionRefused => format!("no guest listens at {socket}"),
             UnexpectedEof | ConnectionReset | BrokenPipe => {
-                "the guest has no host, or has not been restarted since an upgrade".to_owned()
+                "the guest hung up: it has no host, is too busy, or has not been restarted since an upgrade".to_owned()
             }
             InvalidData => format!("the guest at {socket} speaks another version's protocol"),
             _ => format!("cannot reach the guest at {socket}: {error}"),

@@ -30,6 +30,8 @@ const PER_PROCESS: usize = 16;
 const OPENING_BYTES: usize = TEXT_BYTES + 4 * PATH_BYTES;
 /// How long a connection may take to say what it is, and then to be welcomed.
 const HANDSHAKE: Duration = Duration::from_secs(5);
+/// How long the host is dialled for before a command is told that there is none.
+const DIALLING: Duration = Duration::from_millis(1500);
 
 const OUTDATED: &str = "Recado was upgraded, and this agent still runs the older shim; the operator \
     can bring it back in its conversation with `recado resume --outdated`";
@@ -92,6 +94,10 @@ async fn serve(guest: &Rc<Guest>, visitors: &Visitors, stream: UnixStream) -> Re
     }
     let last = match first.decode()? {
         ShimToGuest::Hello { version, role, link } => {
+            if role != Role::Shim && timeout(DIALLING, guest.uplink.open()).await.is_err() {
+                let no_host = frames::encode(&GuestToShim::NoHost)?;
+                timeout(HANDSHAKE, writer.write_all(&no_host)).await??;
+            }
             match timeout(HANDSHAKE, admit(guest, pid, version, role)).await? {
                 Ok((version, identity)) => {
                     let link = Link { guest, identity, link, pid, role };

@@ -167,7 +167,7 @@ impl Lineage {
         let mut found = nearest(guest, &chain);
         if found.is_none() {
             // An agent can be quicker than the news of its own launch, or of its joining.
-            launch::adopt(guest).await;
+            launch::adopt_for(guest, &chain).await;
             guest.joins.settle(&chain).await;
             found = nearest(guest, &chain);
         }

@@ -10,6 +10,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use recado_core::wire::{self, Caller};
 use recado_core::{Notice, SessionId};
+use tokio::net::UnixStream;
+use tokio::sync::SemaphorePermit;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
 
@@ -26,6 +28,9 @@ use crate::{home, os};
 
 /// Times that tmux is asked for a pane. A server that is on its way out fails the first.
 const TRIES: u32 = 3;
+/// Launches that are under way together. Each writes files and starts programs on the guest's one
+/// thread, and keeps tmux busy, so a crowd of them would hold up every caller.
+pub const AT_ONCE: usize = 4;
 
 /// Carries out an `Order::Launch`, unless that was done or is being done.
 pub fn order(guest: &Rc<Guest>, id: SessionId, number: u32, notice: Option<Notice>, plan: &str) {
@@ -73,6 +78,7 @@ async fn start(
     mut plan: Plan,
     notice: Option<Notice>,
 ) -> Result<()> {
+    let mut slot = Some(await_slot(guest, session).await?);
     let (home, settings) = (&guest.home, guest.settings());
     let profile = settings.agents.get(&plan.agent).with_context(|| {
         format!("there is no agent {:?}; describe it under [agents] in config.toml, or if it is there, name this machine in its `machines`, or upgrade this machine's guest", plan.agent)
@@ -87,7 +93,9 @@ async fn start(
     let bare = profile.launch(&plan, &site, &[])?;
 
     // A guest that was killed may have got this far, and its pane may have appeared since.
-    adopt(guest).await;
+    if session.record().folder.is_some() {
+        find_panes(guest, std::slice::from_ref(session)).await;
+    }
     if !session.record().is_pending() {
         return Ok(());
     }
@@ -107,6 +115,8 @@ async fn start(
             check_not_redirected(&plan)?;
             let (setup, variables) = (&settings.worktree_setup, &environment::as_os(&variables));
             let maker = Maker { home, session: id, setup, variables };
+            // A checkout and its setup can take minutes, which no other launch should wait for.
+            slot.take_if(|_| matches!(plan.place, Place::Worktree { .. }));
             tokio::select! {
                 folder = maker.make(&plan) => folder?,
                 () = session.called_off.notified() => anyhow::bail!("it was archived first"),
@@ -114,6 +124,10 @@ async fn start(
         }
     };
 
+    let _slot = match slot {
+        Some(slot) => slot,
+        None => await_slot(guest, session).await?,
+    };
     variables.extend(bare.env.clone());
     let project = Project::at(home, folder.path.as_ref());
     if plan.resume.is_none() {
@@ -159,6 +173,18 @@ async fn start(
     Ok(())
 }
 
+/// Waits until few enough launches are under way.
+async fn await_slot<'g>(guest: &'g Guest, session: &Session) -> Result<SemaphorePermit<'g>> {
+    tokio::select! {
+        biased;
+        slot = guest.launch_slots.acquire() => Ok(slot?),
+        // A pane may be open already if the folder is ready, and its agent then has to be ended.
+        () = session.called_off.notified(), if session.record().folder.is_none() => {
+            anyhow::bail!("it was archived first")
+        }
+    }
+}
+
 /// The host has judged a delegate's folder by a path that had no link in it. One that has a link by
 /// now would lead the delegate to a place that nobody has judged.
 fn check_not_redirected(plan: &Plan) -> Result<()> {
@@ -174,8 +200,20 @@ fn check_not_redirected(plan: &Plan) -> Result<()> {
     Ok(())
 }
 
+/// Finds a caller's pane, if tmux has opened that without the guest hearing of it yet. A caller
+/// whose `chain` of parents does not pass the server is in no pane, and need not wait for tmux.
+pub async fn adopt_for(guest: &Rc<Guest>, chain: &[os::Status]) {
+    if !guest.sessions().iter().any(|session| session.record().is_pending()) {
+        return;
+    }
+    let server = UnixStream::connect(guest.home.tmux_socket()).await.and_then(os::peer_pid);
+    if server.ok().is_none_or(|server| chain.iter().any(|it| it.process.pid == server)) {
+        adopt(guest).await;
+    }
+}
+
 /// Finds the panes that tmux may have opened without the guest hearing of it yet.
-pub async fn adopt(guest: &Rc<Guest>) {
+async fn adopt(guest: &Rc<Guest>) {
     let mut sessions = guest.sessions();
     sessions.retain(|session| session.record().is_pending() && session.record().folder.is_some());
     if !sessions.is_empty() {

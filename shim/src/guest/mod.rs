@@ -61,7 +61,7 @@ use anyhow::{Context, Result};
 use recado_core::SessionId;
 use recado_core::wire::Caller;
 use tokio::net::UnixListener;
-use tokio::sync::{Mutex, Notify};
+use tokio::sync::{Mutex, Notify, Semaphore};
 use tokio::task::{LocalSet, spawn_local};
 
 pub use endpoint::{Duplex, Endpoint, InvalidEndpoint, Stream};
@@ -151,6 +151,8 @@ struct Guest {
     links: Links,
     joins: Joins,
     status_line: Rc<StatusLine>,
+    /// Bounds the launches that are under way.
+    launch_slots: Semaphore,
     /// Held during a sweep.
     sweeping: Mutex<()>,
 }
@@ -174,6 +176,7 @@ impl Guest {
             uplink: Rc::default(),
             links: Links::default(),
             joins: Joins::default(),
+            launch_slots: Semaphore::new(launch::AT_ONCE),
             sweeping: Mutex::default(),
         })
     }

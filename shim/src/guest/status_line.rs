@@ -1,6 +1,6 @@
 //! Who needs the operator, in the status line of Recado's tmux server.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 
@@ -18,11 +18,18 @@ pub struct StatusLine {
     wanted: RefCell<String>,
     /// Held while tmux is told, so that an older line cannot overtake a newer one.
     telling: Mutex<()>,
+    /// Whether a task is waiting to tell tmux. It will send the latest line, so one is enough.
+    queued: Cell<bool>,
 }
 
 impl StatusLine {
     pub fn new(socket: PathBuf) -> Rc<Self> {
-        Rc::new(Self { socket, wanted: RefCell::default(), telling: Mutex::default() })
+        Rc::new(Self {
+            socket,
+            wanted: RefCell::default(),
+            telling: Mutex::default(),
+            queued: Cell::new(false),
+        })
     }
 
     /// Shows these names, which are between spaces, in place of those before.
@@ -39,12 +46,13 @@ impl StatusLine {
     }
 
     fn tell(self: &Rc<Self>) {
-        if !self.socket.exists() {
+        if !self.socket.exists() || self.queued.replace(true) {
             return;
         }
         let this = self.clone();
         spawn_local(async move {
             let _turn = this.telling.lock().await;
+            this.queued.set(false);
             let line = this.wanted.borrow().clone();
             if let Err(error) = tmux::show_needs(&this.socket, &line).await {
                 tracing::debug!("the status line was not set: {error:#}");

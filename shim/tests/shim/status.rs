@@ -58,7 +58,11 @@ fn it_says_why_messaging_is_not_live() {
     let rejected = status();
     guest.accept().send(&GuestToShim::Rejected { code: "no_identity", message: "who?" });
     assert_cause(rejected, "no_identity: who?");
-    assert_cause(status(), "has no host");
+    let hostless = status();
+    let mut link = guest.accept();
+    link.send(&GuestToShim::NoHost);
+    assert_cause(hostless, "the guest has no host;");
+    assert_cause(status(), "the guest has not answered");
     fs::write(stage.path("stopped"), "").unwrap();
     assert_cause(status(), "was stopped");
 }

@@ -11,6 +11,7 @@ mod background;
 mod bad_input;
 mod console;
 mod crashes;
+mod crowd;
 mod delegations;
 mod demo;
 mod doctor;
