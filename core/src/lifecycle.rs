@@ -222,7 +222,9 @@ impl Step<'_, '_> {
     }
 
     pub fn archive(&mut self, id: SessionId) {
-        if let Some(session) = self.retire(id).filter(|session| session.life.is_alive()) {
+        // A delegate that has exited may have left processes behind.
+        let may_run = |it: &Session| it.life.is_alive() || (it.parent.is_some() && it.launches > 0);
+        if let Some(session) = self.retire(id).filter(may_run) {
             self.order(session.machine, id, Order::End);
         }
     }

@@ -138,6 +138,7 @@ fn guest_to_host() {
         (Swept(3, "[]"), "82 0a 82 03 '[]'"),
         (Glanced(3, Ok("$")), "82 0b 82 03 82 00 '$'"),
         (Glanced(3, Err("gone")), "82 0b 82 03 82 01 'gone'"),
+        (Background(SESSION), "82 0c 81 09"),
     ]);
     golden(&[
         (caller, "82 00 81 09"),

@@ -13,6 +13,7 @@
 //! | [`permissions`] | what an agent's own flags and settings let it do |
 //! | [`guard()`] | keeping the operator's commands from agents |
 //! | [`os`] | what only the kernel knows: processes, and the time |
+//! | [`mark`] | telling which delegate a process came from |
 //! | [`saves`] | when a settings file has been saved |
 //! | [`frames`] | core's wire format over a byte stream |
 //! | [`outdated`] | turning away programs that speak the first version of that format |
@@ -33,6 +34,7 @@ mod guard;
 pub mod guest;
 pub mod home;
 pub mod lock;
+pub mod mark;
 mod mcp;
 pub mod os;
 pub mod outdated;

@@ -296,6 +296,10 @@ pub enum GuestToHost<'a> {
     /// prints it, or why there is none.
     #[n(11)]
     Glanced(#[n(0)] u64, #[b(1)] Result<&'a str, &'a str>),
+    /// This delegate may have background processes here. If it has been archived, the host repeats
+    /// its [`Order::End`]. Sent after a roll call.
+    #[n(12)]
+    Background(#[n(0)] SessionId),
 }
 
 /// News of a session, from its guest. Each is safe to repeat.
@@ -458,7 +462,8 @@ pub enum Order<'a> {
     /// The notice that it is owed from now on, to be given as soon as that is safe; or none.
     #[n(1)]
     Notice(#[n(0)] Option<Notice>),
-    /// It is archived: end its agent, unless the operator opened that by hand.
+    /// It is archived: end its agent, unless the operator opened that by hand. A delegate's
+    /// background processes end too, even if its agent has exited already.
     #[n(2)]
     End,
     /// The host has recorded its ending, or does not know it.

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::environment::{OF_A_PANE, Variables};
 use super::tmux;
 use crate::home::Home;
+use crate::mark::Mark;
 use crate::profile::{Install, Profile};
 
 /// How to start one agent. It reaches the pane in a buffer of the tmux server's, so that it meets
@@ -24,6 +25,8 @@ pub struct Entry {
     pub arguments: Vec<String>,
     pub folder: String,
     pub variables: Variables,
+    /// What a delegate's processes are known by.
+    pub mark: Option<Mark>,
 }
 
 impl Entry {
@@ -70,6 +73,7 @@ impl Entry {
 pub fn enter(buffer: &str) -> Result<Infallible> {
     let entry: Entry =
         serde_json::from_str(&tmux::take_buffer(buffer)?).context("the launch is damaged")?;
+    entry.mark.map_or_else(Mark::clear, Mark::apply);
     let error = Command::new(&entry.program)
         .args(entry.arguments)
         .current_dir(&entry.folder)

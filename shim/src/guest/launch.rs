@@ -108,6 +108,7 @@ async fn start(
     let mut variables =
         guest.snapshots.variables(id, &mut snapshot, &plan, shell.as_ref(), machine.clone())?;
 
+    let mark = guest.background.begin(id, plan.delegate)?;
     let ready = session.record().folder.clone();
     let folder = match ready {
         Some(folder) => folder,
@@ -140,7 +141,8 @@ async fn start(
     home::make_folder(&inbox)?;
 
     let program = launch.argv.remove(0);
-    let entry = Entry { program, arguments: launch.argv, folder: folder.path.clone(), variables };
+    let entry =
+        Entry { program, arguments: launch.argv, folder: folder.path.clone(), variables, mark };
     entry.check()?;
     entry.check_installed(&plan.agent, profile, home)?;
     let entry = serde_json::to_vec(&entry)?;

@@ -9,6 +9,7 @@
 //! | Say who is calling | `identity`, `join` |
 //! | Remember sessions, through a `kill -9` | `session`, `roster` |
 //! | Start and end agents | `orders`, `plan`, `launch`, `folder`, `entry`, `attachment`, `ending` |
+//! | End what a delegate left running | `background`, `origin` |
 //! | Give them their own variables, and no more access | `snapshot`, `environment`, `limits`, `known_files` |
 //! | Know what they are doing | `hooks`, `watch`, `sight` |
 //! | Get a message read | `notice`, `doorbell` |
@@ -17,6 +18,7 @@
 //! | Reach the machine | `tmux`, `inbox`, `project` |
 
 mod attachment;
+mod background;
 mod door;
 mod doorbell;
 mod ending;
@@ -36,6 +38,7 @@ mod limits;
 mod links;
 mod notice;
 mod orders;
+mod origin;
 mod outbox;
 mod plan;
 mod project;
@@ -74,6 +77,7 @@ pub use roster::is_unheard;
 pub use sweep::{Sweep, Swept};
 pub use tmux::{attach_command, kill_server};
 
+use self::background::Background;
 use self::join::Joins;
 use self::links::Links;
 use self::roster::{Record, Roster};
@@ -83,6 +87,7 @@ use self::status_line::StatusLine;
 use self::uplink::Uplink;
 use crate::home::Home;
 use crate::lock::Lock;
+use crate::mark::Mark;
 use crate::os;
 use crate::profile::Profile;
 
@@ -90,6 +95,8 @@ use crate::profile::Profile;
 pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
     home.create()?;
     let lock = lock(&home)?;
+    // A delegate may have started this guest, which serves every session.
+    Mark::clear();
     if endpoint != Endpoint::Unix(home.local_socket())
         && let Err(error) =
             crate::home::replace(&home.host_elsewhere(), endpoint.to_string().as_bytes())
@@ -143,6 +150,7 @@ struct Guest {
     binary: PathBuf,
     roster: Roster,
     snapshots: Snapshots,
+    background: Background,
     settings: RefCell<Rc<Settings>>,
     sessions: RefCell<BTreeMap<SessionId, Rc<Session>>>,
     /// Notified when a session begins or ceases to run.
@@ -165,6 +173,7 @@ impl Guest {
         Ok(Self {
             status_line: StatusLine::new(home.tmux_socket()),
             snapshots: Snapshots::of(&home),
+            background: Background::of(&home),
             home,
             lock,
             endpoint,

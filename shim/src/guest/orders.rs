@@ -6,9 +6,12 @@ use recado_core::SessionId;
 use recado_core::wire::Order;
 
 use super::roster::{Ending, Record};
-use super::{Guest, inbox, launch};
+use super::{Guest, background, inbox, launch};
 
 pub fn obey(guest: &Rc<Guest>, id: SessionId, order: Order) {
+    if order == Order::End {
+        background::end(guest, id);
+    }
     match (order, guest.session(id)) {
         (Order::Launch { number, notice, plan }, _) => {
             launch::order(guest, id, number, notice, plan)

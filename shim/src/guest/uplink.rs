@@ -114,6 +114,7 @@ async fn serve(
     guest.uplink.outbox.replace(Some(outbox.clone()));
     guest.sessions().iter().for_each(|session| session.introduce());
     guest.uplink.send(&GuestToHost::RollCalled);
+    guest.background.delegates().for_each(|id| guest.uplink.send(&GuestToHost::Background(id)));
     guest.uplink.opened.notify_waiters();
     tracing::info!("connected to the host");
 

@@ -1,7 +1,7 @@
 //! Starting a process that owes nothing to its starter.
 //!
 //! The starter may be an agent's shim. So a go-between, `recado detach`, starts the process and
-//! exits: that leaves it no place under the agent, and none of its terminal, files or variables.
+//! exits: that leaves it no place under the agent, and none of its terminal, files, variables or mark.
 
 use std::ffi::OsString;
 use std::os::unix::process::{CommandExt, parent_id};
@@ -10,6 +10,7 @@ use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
 use recado_shim::home::{HOME_VARIABLE, Home, SESSION_VARIABLE};
+use recado_shim::mark::Mark;
 use recado_shim::os::{self, Process};
 use rustix::process::Signal;
 
@@ -68,6 +69,7 @@ pub fn spawn(home: &Home, role: Role, stderr: impl Into<Stdio>) -> Result<Option
 pub fn detach(home: &Home, role: Role) -> Result<u32> {
     rustix::process::setsid().context("cannot leave the terminal")?;
     close_fds::set_fds_cloexec(3, &[]);
+    Mark::clear();
     let mut command = recado(home)?;
     match role {
         Role::Keeper => command.arg("keeper"),

@@ -1,8 +1,9 @@
-//! The operator's `archive`, and the exchanges that end with it.
+//! The operator's `archive`, and what ends with an archived session.
 
 use std::collections::BTreeSet;
 
-use recado_core::{ExchangeId, Input, SessionId};
+use recado_core::wire::{HostToGuest, Order};
+use recado_core::{ExchangeId, Input, Life, MachineId, SessionId};
 use serde_json::Value;
 
 use super::Engine;
@@ -20,6 +21,16 @@ impl Engine<'_> {
             self.demand(Input::Archive(session))?;
         }
         Ok(self.row_with(session, exchanges)?)
+    }
+
+    /// Repeats the order to end a session, which its guest misses if it is away at the time.
+    pub(super) fn end_if_archived(&mut self, machine: MachineId, id: SessionId) -> Result<()> {
+        // A guest can name any number, and SQLite's are signed.
+        let stored = i64::try_from(id.0).ok().map(|_| self.ledger.store.session(id)).transpose()?;
+        if stored.flatten().is_some_and(|it| it.machine == machine && it.life == Life::Archived) {
+            self.send(machine, &HostToGuest::Order(id, Order::End));
+        }
+        Ok(())
     }
 
     fn row_with(&self, session: SessionId, exchanges: BTreeSet<ExchangeId>) -> Result<Value> {

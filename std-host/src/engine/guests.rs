@@ -87,6 +87,7 @@ impl Engine<'_> {
                 self.glanced(&received.link, token, capture);
                 Ok(())
             }
+            GuestToHost::Background(session) => self.end_if_archived(machine, session),
             GuestToHost::RollCalled => self.tell(Input::RollCalled(machine)),
             GuestToHost::Report(session, report) => self.report(machine, session, report, hearsay),
             GuestToHost::Join { token, agent, folder, conversation, access } => {

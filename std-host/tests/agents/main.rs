@@ -5,6 +5,7 @@
 //! - [`exchanges`], [`waking`], [`consent`], [`sessions`], [`by_hand`], [`gemini`], [`accounts`],
 //!   [`permissions`], [`attachments`]: the stories
 //! - [`sandboxes`], [`managed`]: stories in which an agent keeps Recado out
+//!   [`permissions`], [`attachments`], [`leftovers`]: the stories
 //! - [`stage`]: a sandbox with both programs set up, and the crashes that a story can be put through
 //! - [`agent`]: one session, with the person at its keyboard and the model behind it
 //! - [`model`], [`dialect`]: the model server, and the APIs that it speaks
@@ -22,6 +23,7 @@ mod gemini;
 #[path = "../kit/mod.rs"]
 mod kit;
 mod managed;
+mod leftovers;
 mod model;
 mod offline;
 mod permissions;
@@ -58,6 +60,9 @@ stories! {
     codex_delegates_to_claude: exchanges::delegation(Codex, Claude), Nothing;
     a_delegation_outlives_the_host: exchanges::delegation(Claude, Codex), Host;
     a_delegation_outlives_the_guest: exchanges::delegation(Codex, Claude), Guest;
+
+    a_claude_delegates_servers_end_with_it: leftovers::servers(Claude), Nothing;
+    a_codex_delegates_servers_end_with_it: leftovers::servers(Codex), Nothing;
 
     gemini_is_resumed: gemini::resume(), Nothing;
     gemini_takes_and_makes_requests: gemini::requests(), Nothing;

@@ -26,6 +26,7 @@ mod hostile;
 mod hosts;
 mod identity;
 mod install;
+mod leftovers;
 mod machines;
 mod mcp;
 mod messages;

@@ -14,6 +14,7 @@
 //! | `transcript` | messages to read, in a panel or a dialog |
 //! | `bindings` | the keys: one table for acting, the footer and `?` |
 //! | `actions` | what they do |
+//! | `archive` | the question before a session is archived |
 
 mod actions;
 mod archive;
