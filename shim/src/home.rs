@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::{env, path, process};
 
 use anyhow::{Context, Result, ensure};
-use recado_core::SessionId;
+use recado_core::{MessageId, SessionId};
 
 use crate::os;
 
@@ -141,6 +141,16 @@ impl Home {
     /// Where the worktree that was made for a session is written down, until that is removed.
     pub fn worktree_record(&self, session: SessionId) -> PathBuf {
         self.roster().join(format!("{session}.worktree"))
+    }
+
+    /// The record of the files that Recado has put in that worktree, besides git's.
+    pub fn worktree_manifest(&self, session: SessionId) -> PathBuf {
+        self.roster().join(format!("manifests/{session}.worktree"))
+    }
+
+    /// The record of the files that have landed with a message.
+    pub fn inbox_manifest(&self, message: MessageId) -> PathBuf {
+        self.roster().join(format!("manifests/{message}.inbox"))
     }
 
     /// What is kept about each repository that git was run in, or that the operator works in.

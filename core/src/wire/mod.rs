@@ -428,7 +428,7 @@ pub enum HostToGuest<'a> {
     /// The files of a call are getting on.
     #[n(8)]
     Headway(#[n(0)] Caller, #[n(1)] CallId, #[n(2)] Headway),
-    /// Remove the folders of the archived delegates that this JSON names, where that loses no work.
+    /// Remove the delegates' folders and messages' files that this JSON names, where that loses no work.
     /// It gets one [`GuestToHost::Swept`] with this token.
     #[n(9)]
     Sweep(#[n(0)] u64, #[n(1)] &'a str),
@@ -472,7 +472,7 @@ pub enum Order<'a> {
     /// Its process has resumed the conversation of this other session, and now is that session.
     #[n(4)]
     Become(#[n(0)] SessionId),
-    /// Remove what is in the inbox folder for this message of its.
+    /// Remove what is in the inbox folder for this message of its, unless that was changed or is in use.
     #[n(5)]
     Discard(#[n(0)] MessageId),
     /// The operator wants it resumed in a new process: end this one, and report it as lost.

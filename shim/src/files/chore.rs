@@ -6,6 +6,7 @@ use std::io::Read;
 use recado_core::limits::CHUNK_BYTES;
 use recado_core::parcel::{Chore, Fault, Piece};
 
+use super::manifest::Manifest;
 use super::pack::{Sink, pack, unreadable};
 use super::source::Denied;
 use super::unpack::Unpacker;
@@ -41,7 +42,7 @@ impl Host {
         denied: Denied<'_>,
     ) -> Result<Piece<'static>, Stop> {
         let inbox = &home.inbox();
-        let mut unpacker = match chore {
+        let (mut unpacker, message) = match chore {
             Chore::List(sources) => return pack(&sources, home, denied, self).map(|()| Piece::End),
             Chore::Send(sources) => {
                 let mut sending = Sending { host: self, chunk: vec![0; CHUNK_BYTES] };
@@ -50,18 +51,26 @@ impl Host {
             Chore::Land(landing) => {
                 let unpacker = Unpacker::begin(inbox, landing)?;
                 self.0.say(&Piece::Ready).map_err(Stop::Line)?;
-                unpacker
+                (unpacker, landing.message)
             }
             Chore::Copy(sources, landing) => {
                 let mut unpacker = Unpacker::begin(inbox, landing)?;
                 pack(&sources, home, denied, &mut Copying { host: self, unpacker: &mut unpacker })?;
                 self.0.say(&Piece::End).map_err(Stop::Line)?;
-                unpacker
+                (unpacker, landing.message)
             }
         };
         loop {
             match self.0.take().map_err(Stop::Line)? {
-                (Piece::End, _) => return Ok(unpacker.land().map(|()| Piece::Landed)?),
+                (Piece::End, _) => {
+                    let manifest = home.inbox_manifest(message);
+                    if let Err(error) = Manifest::record(&manifest, unpacker.staging(), |_| false) {
+                        tracing::warn!(
+                            "the files of message {message} will not be pruned: {error:#}"
+                        );
+                    }
+                    return Ok(unpacker.land().map(|()| Piece::Landed)?);
+                }
                 (piece, bytes) => unpacker.put(piece, bytes)?,
             }
         }

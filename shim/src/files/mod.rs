@@ -8,6 +8,7 @@
 //! | `source` | where a sender's path leads, and whether that is somewhere secret or hidden |
 //! | `pack` | walking files and folders, as pieces, without the secrets inside them |
 //! | `unpack` | pieces into a staging folder, and that into the inbox |
+//! | `manifest` | recording files, to tell later whether they were changed |
 //! | `disk` | free space, steady writing, and removing what is read-only |
 //! | `conduit` | pieces over a stream or in a file |
 //! | `line` | a connection for blocking code, which never waits for ever |
@@ -16,6 +17,7 @@ mod chore;
 mod conduit;
 mod disk;
 mod line;
+pub(crate) mod manifest;
 mod pack;
 mod source;
 mod unpack;

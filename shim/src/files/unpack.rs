@@ -116,6 +116,11 @@ impl Unpacker {
         self.close(filling.file, filling.mode)
     }
 
+    /// The folder that the parcel is in until it lands.
+    pub fn staging(&self) -> &Path {
+        &self.staging
+    }
+
     /// Puts the parcel in its place, so that it outlasts a power cut.
     pub fn land(self) -> Result<(), Fault> {
         if self.file.is_some() || !self.folders.is_empty() {

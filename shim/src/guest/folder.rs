@@ -12,10 +12,11 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use recado_core::SessionId;
 use serde::{Deserialize, Serialize};
 use tokio::process::Command;
+use tokio::task::spawn_blocking;
 use tokio::time::{sleep, timeout};
 
 use super::roster::Roster;
-use super::{BRANCH_PREFIX, Place, Plan};
+use super::{BRANCH_PREFIX, Place, Plan, ignored};
 use crate::excerpt::last_lines;
 use crate::git::{self, Git, GitMissing, Repository, Variables, Worktree};
 use crate::home::{self, HOME_VARIABLE, Home, SESSION_VARIABLE};
@@ -177,6 +178,10 @@ impl Maker<'_> {
             .env(HOME_VARIABLE, self.home.path())
             .env(SESSION_VARIABLE, self.session.to_string());
         let status = command.status().await;
+        let (manifest, root) = (self.home.worktree_manifest(self.session), root.clone());
+        if let Err(error) = spawn_blocking(move || ignored::record(&manifest, &root)).await? {
+            tracing::warn!("what worktree_setup made will keep its worktree: {error:#}");
+        }
         let status = status.with_context(|| format!("cannot run worktree_setup's {program}"))?;
         if !status.success() {
             let output = last_lines(&String::from_utf8_lossy(&tail(&path).unwrap_or_default()));

@@ -8,9 +8,9 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
+use recado_core::SessionId;
 use recado_core::parcel::{Chore, Ticket};
 use recado_core::wire::GuestToHost;
-use recado_core::{MessageId, SessionId};
 use tokio::io::AsyncWriteExt;
 use tokio::runtime;
 use tokio::task::{spawn_blocking, spawn_local};
@@ -65,32 +65,10 @@ pub fn sweep(inbox: &Path) {
     spawn_blocking(move || staged.iter().for_each(|path| _ = files::remove(path)));
 }
 
-/// Removes a message's folder and its files of long text, and tells the host when they are gone.
-pub fn discard(guest: &Rc<Guest>, recipient: SessionId, message: MessageId) {
-    let (guest, id) = (guest.clone(), message.to_string());
-    // Staging folders lie directly in the inbox, as do the files that release 0.1 landed.
-    let folders = [guest.home.inbox(), guest.home.inbox_of(recipient)];
-    let remove = move || {
-        // The recipient's folder is listed last: what was being staged may have just landed.
-        let found = folders.iter().flat_map(|folder| entries(folder));
-        let own = found.filter(|path| path.file_prefix() == Some(id.as_ref()));
-        own.filter(|path| !files::remove(path)).count() == 0
-    };
-    spawn_local(async move {
-        if spawn_blocking(remove).await.unwrap_or(false) {
-            // A running agent was granted this very folder. Another's goes once it is empty.
-            if guest.session(recipient).is_none() {
-                let _ = fs::remove_dir(guest.home.inbox_of(recipient));
-            }
-            guest.uplink.send(&GuestToHost::Discarded(message));
-        }
-    });
-}
-
-fn is_staging(path: &Path) -> bool {
+pub fn is_staging(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == STAGING)
 }
 
-fn entries(inbox: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub fn entries(inbox: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(inbox).into_iter().flatten().flatten().map(|entry| entry.path())
 }

@@ -14,7 +14,7 @@
 //! | Know what they are doing | `hooks`, `watch`, `sight` |
 //! | Get a message read | `notice`, `doorbell` |
 //! | Show the operator who needs them, and a pane | `status_line`, `glance` |
-//! | Remove archived delegates' folders | `sweep`, `worktree` |
+//! | Remove archived delegates' folders, and old messages' files | `sweep`, `worktree`, `ignored`, `received` |
 //! | Reach the machine | `tmux`, `inbox`, `project` |
 
 mod attachment;
@@ -30,6 +30,7 @@ mod folder;
 mod glance;
 mod hooks;
 mod identity;
+mod ignored;
 mod inbox;
 mod join;
 mod known_files;
@@ -42,6 +43,7 @@ mod origin;
 mod outbox;
 mod plan;
 mod project;
+mod received;
 mod roster;
 mod session;
 mod sight;
@@ -163,6 +165,8 @@ struct Guest {
     launch_slots: Semaphore,
     /// Held during a sweep.
     sweeping: Mutex<()>,
+    /// Held while a message's files are judged and removed.
+    discarding: Mutex<()>,
 }
 
 impl Guest {
@@ -187,6 +191,7 @@ impl Guest {
             joins: Joins::default(),
             launch_slots: Semaphore::new(launch::AT_ONCE),
             sweeping: Mutex::default(),
+            discarding: Mutex::default(),
         })
     }
 

@@ -6,7 +6,7 @@ use recado_core::SessionId;
 use recado_core::wire::Order;
 
 use super::roster::{Ending, Record};
-use super::{Guest, background, inbox, launch};
+use super::{Guest, background, launch, received};
 
 pub fn obey(guest: &Rc<Guest>, id: SessionId, order: Order) {
     if order == Order::End {
@@ -16,7 +16,7 @@ pub fn obey(guest: &Rc<Guest>, id: SessionId, order: Order) {
         (Order::Launch { number, notice, plan }, _) => {
             launch::order(guest, id, number, notice, plan)
         }
-        (Order::Discard(message), _) => inbox::discard(guest, id, message),
+        (Order::Discard(message), _) => received::discard(guest, id, message),
         (_, None) => {}
         (Order::Notice(notice), Some(session)) => session.owe(notice),
         (Order::End, Some(session)) if session.record().by_hand => {}

@@ -1,17 +1,18 @@
-//! This machine's part of `recado gc`: removing the folders that were made for archived delegates.
+//! This machine's part of `recado gc`: removing the folders that were made for archived delegates,
+//! and the files of old messages.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::{fs, io};
 
-use anyhow::{Result, bail};
-use recado_core::SessionId;
+use anyhow::{Result, bail, ensure};
 use recado_core::wire::GuestToHost;
+use recado_core::{MessageId, SessionId};
 use serde::{Deserialize, Serialize};
 use tokio::task::spawn_local;
 
 use super::folder::from_home;
-use super::{Guest, environment};
+use super::{Guest, environment, received};
 use crate::git::Worktree;
 use crate::os;
 
@@ -23,13 +24,19 @@ pub struct Sweep {
     pub sessions: Vec<SessionId>,
     /// Each unarchived session's name, and the folder that it works in or is to start from.
     pub in_use: Vec<(String, PathBuf)>,
+    /// The messages whose files may go, each with its recipient.
+    pub messages: Vec<(MessageId, SessionId)>,
+    /// Whether to remove nothing, and only say what would go.
+    pub dry_run: bool,
 }
 
 /// What became of one folder. [`GuestToHost::Swept`] holds a list of these.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Swept {
-    /// The delegate that it was made for.
+    /// The delegate that it was made for, or the session that received it.
     pub session: SessionId,
+    /// The message that it came with, if it was received. It may then be a single file.
+    pub message: Option<MessageId>,
     /// Where it is, or was.
     pub folder: PathBuf,
     /// Its branch, if it is a worktree.
@@ -53,6 +60,12 @@ pub fn order(guest: &Rc<Guest>, token: u64, json: &str) {
         for &session in sweep.sessions.iter().take_while(|_| !link.is_closed()) {
             swept.extend(sweep.one(&guest, session).await);
         }
+        for &(message, session) in sweep.messages.iter().take_while(|_| !link.is_closed()) {
+            for (folder, outcome) in received::remove(&guest, &sweep, session, message).await {
+                let kept = outcome.err().map(|reason| format!("{reason:#}"));
+                swept.push(Swept { session, message: Some(message), folder, branch: None, kept });
+            }
+        }
         let json = serde_json::to_string(&swept).unwrap_or_default();
         if let Err(error) = link.send(&GuestToHost::Swept(token, &json)) {
             tracing::error!("cannot tell the host what was swept: {error}");
@@ -67,23 +80,28 @@ impl Sweep {
             Some(worktree) => {
                 let variables = environment::as_os(&environment::own(&guest.settings().agents));
                 let unused = || self.check_unused(&worktree.root);
-                let outcome = worktree.remove(&guest.home, &variables, unused).await;
-                if outcome.is_ok() {
+                let manifest = guest.home.worktree_manifest(session);
+                let outcome =
+                    worktree.remove(&guest.home, &variables, &manifest, self.dry_run, unused).await;
+                if outcome.is_ok() && !self.dry_run {
+                    let _ = fs::remove_file(manifest);
                     let _ = fs::remove_file(guest.home.worktree_record(session));
                 }
                 (worktree.root, Some(worktree.branch), outcome)
             }
             None => {
                 let folder = guest.home.work().join(session.to_string()).canonicalize().ok()?;
-                let outcome = self.check_unused(&folder).and_then(|()| remove_empty(&folder));
+                let outcome =
+                    self.check_unused(&folder).and_then(|()| remove_empty(&folder, self.dry_run));
                 (folder, None, outcome)
             }
         };
         let kept = outcome.err().map(|reason| format!("{reason:#}"));
-        Some(Swept { session, folder, branch, kept })
+        Some(Swept { session, message: None, folder, branch, kept })
     }
 
-    fn check_unused(&self, folder: &Path) -> Result<()> {
+    /// Fails if a session or a process works in `folder`, whose path has no link in it.
+    pub(super) fn check_unused(&self, folder: &Path) -> Result<()> {
         let is_inside = |path: &Path| {
             let path = from_home(path);
             path.canonicalize().unwrap_or(path).starts_with(folder)
@@ -99,11 +117,10 @@ impl Sweep {
     }
 }
 
-fn remove_empty(folder: &Path) -> Result<()> {
-    match fs::remove_dir(folder) {
-        Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty => {
-            bail!("it holds files, and is no worktree")
-        }
-        removed => Ok(removed?),
+fn remove_empty(folder: &Path, dry_run: bool) -> Result<()> {
+    ensure!(fs::read_dir(folder)?.next().is_none(), "it holds files, and is no worktree");
+    if !dry_run {
+        fs::remove_dir(folder)?;
     }
+    Ok(())
 }

@@ -8,6 +8,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail, ensure};
 use tokio::task::spawn_blocking;
 
+use super::ignored;
 use super::plan::BRANCH_PREFIX;
 use crate::git::{Git, Listed, Variables, Worktree};
 use crate::home::Home;
@@ -27,11 +28,13 @@ const UNFINISHED: &[(&str, &str)] = &[
 ];
 
 impl Worktree {
-    /// Removes what is left of it and of its branch, or says why not.
+    /// Removes what is left of it and of its branch, or says why not. A `dry_run` only checks.
     pub(super) async fn remove(
         &self,
         home: &Home,
         variables: &Variables,
+        manifest: &Path,
+        dry_run: bool,
         check_unused: impl Fn() -> Result<()>,
     ) -> Result<()> {
         check_unused()?;
@@ -65,10 +68,19 @@ impl Worktree {
             self.check_merged(&git, &tips, own.first(), &others).await?;
         }
 
+        if let Some(inside) = &inside {
+            let tracked = inside.run(&["ls-files", "-z"]).await?;
+            let (manifest, root) = (manifest.to_owned(), self.root.clone());
+            spawn_blocking(move || ignored::check(&manifest, &root, &tracked)).await??;
+        }
+
         // The checks above took time.
         check_unused()?;
         if let Some(inside) = &inside {
             check_unchanged(inside).await?;
+        }
+        if dry_run {
+            return Ok(());
         }
         if !own.is_empty() {
             git.remove_worktree(&self.root).await?;

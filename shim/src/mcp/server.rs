@@ -166,7 +166,10 @@ fn write_whole(path: &Path, text: &str) -> io::Result<()> {
     }
     let draft = path.with_added_extension(format!("{}.part", std::process::id()));
     let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
-    let written = file.write_all(text.as_bytes()).and_then(|()| fs::rename(&draft, path));
+    let written = file
+        .write_all(text.as_bytes())
+        .and_then(|()| file.set_modified(crate::files::manifest::UNEDITED))
+        .and_then(|()| fs::rename(&draft, path));
     written.inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 

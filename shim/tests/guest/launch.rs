@@ -188,9 +188,9 @@ fn the_project_file_comes_before_the_first_sign_of_life() {
 fn discard_removes_one_messages_files_and_follows_no_link() {
     let mut rig = Rig::new();
     let [gone, kept] = [MessageId(7), MessageId(8)].map(|id| id.to_string());
-    // The last release put a message's files directly into the inbox.
-    let make = "mkdir -p mine home/inbox/$1/a home/inbox/$3/$1/a; touch mine/file; cd home/inbox
-                touch $1.txt $3/$1.txt $3/$2.txt; ln -s ../../../mine $3/$1.link";
+    // A staging folder, texts as the shim writes them, and a folder that nothing is left in.
+    let make = "mkdir -p mine home/inbox/$1.0.partial home/inbox/$3/$1/a; touch mine/file
+                cd home/inbox; touch -d @0 $3/$1.txt $3/$2.txt; ln -s ../../../mine $1.0.partial/link";
     rig.shell(make, &[&gone, &kept, &ONE.to_string()]);
     rig.order(ONE, Order::Discard(MessageId(7)));
     let left = format!(".\n./{ONE}\n./{ONE}/{kept}.txt");

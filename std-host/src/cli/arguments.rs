@@ -189,7 +189,11 @@ pub enum Operation {
     /// Print the record of messages and decisions
     Timeline(Box<Timeline>),
     /// Prune the store now, and remove archived delegates' worktrees that are clean and merged
-    Gc,
+    Gc {
+        /// Remove nothing, and say what would go
+        #[arg(long)]
+        dry_run: bool,
+    },
     /// List the machines, their state and their reach
     Machines,
 }

@@ -123,7 +123,7 @@ fn operate(operation: Operation, home: &Home, out: Output) -> Result<()> {
     let host = &mut host::connect(home)?;
     // A new host knows which sessions live only once its guest has called the roll.
     let patience = match operation {
-        Operation::Attach { .. } | Operation::Resume(_) | Operation::Gc => Some(RECONNECT),
+        Operation::Attach { .. } | Operation::Resume(_) | Operation::Gc { .. } => Some(RECONNECT),
         Operation::Sessions { .. } | Operation::Machines if starts_host => Some(RECONNECT_GRACE),
         _ => None,
     };
@@ -147,7 +147,7 @@ fn operate(operation: Operation, home: &Home, out: Output) -> Result<()> {
         Operation::Approve { id, always } => exchanges::approve(host, id, always, out),
         Operation::Deny { id } => exchanges::deny(host, id, out),
         Operation::Timeline(arguments) => timeline::run(host, *arguments, out),
-        Operation::Gc => gc::run(host, out),
+        Operation::Gc { dry_run } => gc::run(host, dry_run, out),
         Operation::Machines => host::machines(host, out),
     }
 }

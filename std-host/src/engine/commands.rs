@@ -91,8 +91,15 @@ impl Engine<'_> {
             Command::Audit => self.view().audit()?,
             Command::Prune => self.prune()?,
             Command::Sweep { machine, before } => {
-                return self.sweep(machine, *before, responder).map(|()| None);
+                return self.sweep(machine, *before, false, responder).map(|()| None);
             }
+            Command::CheckSweep { machine, before } => {
+                return self.sweep(machine, *before, true, responder).map(|()| None);
+            }
+            Command::SweepInbox { machine, after, dry_run } => {
+                return self.sweep_inbox(machine, *after, *dry_run, responder).map(|()| None);
+            }
+            Command::CheckPrune { after } => self.check_prune(*after)?,
             Command::Timeline(filter) => return self.timeline(filter, responder).map(|()| None),
             Command::Machines => self.machine_rows(),
             Command::Send { to, text } => {

@@ -70,7 +70,9 @@ impl Handle {
     pub async fn command(&self, home: &Home, command: Command) -> Response {
         match command {
             Command::Prune => self.prune().await,
-            Command::Sweep { .. } => self.sweep(command).await,
+            Command::Sweep { .. } | Command::CheckSweep { .. } | Command::SweepInbox { .. } => {
+                self.sweep(command).await
+            }
             Command::Screen { session, seen } => self.screen(session, seen).await,
             Command::Reach { machine, reach } => self.reach(home.config(), machine, reach).await,
             _ => self.ask(command).await,

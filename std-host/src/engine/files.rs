@@ -1,7 +1,9 @@
 //! Messages with files: jobs for the carrier, what comes of them, and clearing up.
 
+use std::collections::HashSet;
+
 use recado_core::wire::{HostToGuest, Order};
-use recado_core::{CallId, Code, Envelope, Input, Kind, MachineId, Route};
+use recado_core::{CallId, Code, Envelope, Input, Kind, MachineId, MessageId, Route, SessionId};
 
 use super::Engine;
 use super::actions::Action;
@@ -85,14 +87,27 @@ impl Engine<'_> {
         if let Some(to) = envelope.to.session().filter(|_| surveyed)
             && let Some(machine) = store.add_litter(envelope.id, to)?
         {
-            self.send(machine, &HostToGuest::Order(to, Order::Discard(envelope.id)));
+            self.order_discards(machine, vec![(envelope.id, to)])?;
         }
         Ok(())
     }
 
     /// Repeats the orders to discard that a machine has not confirmed.
     pub(super) fn clear_litter(&mut self, machine: MachineId) -> Result<()> {
-        for (message, to) in self.ledger.store.litter(machine)? {
+        self.order_discards(machine, self.ledger.store.litter(machine)?)
+    }
+
+    /// Has a machine remove these messages' files, except where a session works in them. Its guest
+    /// knows only of the sessions that run.
+    pub(super) fn order_discards(
+        &mut self,
+        machine: MachineId,
+        messages: Vec<(MessageId, SessionId)>,
+    ) -> Result<()> {
+        let folders = if messages.is_empty() { Vec::new() } else { self.folders_in_use(machine)? };
+        let names = folders.iter().flat_map(|(_, folder)| folder);
+        let in_use: HashSet<MessageId> = names.filter_map(|it| it.to_str()?.parse().ok()).collect();
+        for (message, to) in messages.into_iter().filter(|(it, _)| !in_use.contains(it)) {
             self.send(machine, &HostToGuest::Order(to, Order::Discard(message)));
         }
         Ok(())

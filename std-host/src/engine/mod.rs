@@ -23,7 +23,7 @@
 //! | `setup` | the settings, as core and guests need them |
 //! | `audit` | starting and waking the forwarder, and storing its cursor |
 //! | `prune` | removing history and landed files after `keep` |
-//! | `sweep` | having guests remove archived delegates' folders |
+//! | `sweep` | having guests remove archived delegates' folders and old messages' files |
 //! | `ledger` | core's `World`: effects into the store, and facts out of it |
 //! | `effects` | the other effects, as actions |
 //! | `outcomes` | a message that other threads have screened, or failed at |

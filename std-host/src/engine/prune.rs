@@ -1,13 +1,14 @@
 //! Pruning by `keep`: the store's history, and the files that landed with it.
 
+use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::time::Duration;
 
-use recado_core::wire::{HostToGuest, Order};
-use recado_core::{Envelope, Party};
+use recado_core::{Envelope, MessageId, Party, Time};
 use recado_shim::os::now;
 use serde_json::{Value, json};
 
+use super::ledger::Ledger;
 use super::{Engine, Handle};
 use crate::operator::{Command, Response};
 use crate::store::Result;
@@ -20,24 +21,17 @@ const EVERY: Duration = Duration::from_secs(60 * 60);
 impl Engine<'_> {
     /// Prunes for one round, and gives the counts.
     pub(super) fn prune(&mut self) -> Result<Value> {
-        let store = &self.ledger.store;
-        let has_files = |it: &Envelope| it.files || wording::may_overflow(it);
-        // Only the message says which files to remove, so it waits until their machine is there.
-        let awaits_machine = |it: &Envelope| {
-            let machine = store.locate(it.to)?.1;
-            Ok(has_files(it)
-                && self.broker.machines().any(|it| it.id == machine)
-                && !self.links.contains_key(&machine))
-        };
-        // What is still to be forwarded stays, and so do the messages that its text is read from.
-        let owed = if self.ledger.settings.audit.is_some() { store.owed_since()? } else { None };
-        let cutoff = now() - self.ledger.settings.keep;
-        let pruned = store.prune(owed.map_or(cutoff, |owed| owed.min(cutoff)), awaits_machine)?;
+        let pruned = self.ledger.store.prune(self.cutoff()?, |it| self.awaits_machine(it))?;
+        let mut litter = BTreeMap::<_, Vec<_>>::new();
         for envelope in pruned.messages.iter().filter(|it| has_files(it)) {
-            if let Party::Session(to) = envelope.to {
-                let machine = self.ledger.store.locate(envelope.to)?.1;
-                self.send(machine, &HostToGuest::Order(to, Order::Discard(envelope.id)));
+            if let Party::Session(to) = envelope.to
+                && let Some(machine) = self.ledger.store.add_litter(envelope.id, to)?
+            {
+                litter.entry(machine).or_default().push((envelope.id, to));
             }
+        }
+        for (machine, messages) in litter {
+            self.order_discards(machine, messages)?;
         }
         let mut counts = json!({ "rows": pruned.rows, "exchanges": pruned.exchanges, "messages": pruned.messages.len() });
         if let pages @ 1.. = self.ledger.store.shrink()? {
@@ -45,6 +39,39 @@ impl Engine<'_> {
         }
         Ok(counts)
     }
+
+    /// Counts one page of what pruning would remove.
+    pub(super) fn check_prune(&self, after: Option<MessageId>) -> Result<Value> {
+        let (store, cutoff) = (&self.ledger.store, self.cutoff()?);
+        let (rows, exchanges) =
+            if after.is_none() { store.count_prunable(cutoff)? } else { (0, 0) };
+        let (old, next) = store.prunable_messages(cutoff, after)?;
+        let going = old.iter().map(|it| self.awaits_machine(it).map(|stays| u64::from(!stays)));
+        let messages = going.sum::<Result<u64>>()?;
+        Ok(json!({ "rows": rows, "exchanges": exchanges, "messages": messages, "next": next }))
+    }
+
+    /// What was over before this time may go.
+    pub(super) fn cutoff(&self) -> Result<Time> {
+        let Ledger { store, settings, .. } = &*self.ledger;
+        // What is still to be forwarded stays, and so do the messages that its text is read from.
+        let owed = if settings.audit.is_some() { store.owed_since()? } else { None };
+        let cutoff = now() - settings.keep;
+        Ok(owed.map_or(cutoff, |owed| owed.min(cutoff)))
+    }
+
+    /// A message with files is pruned together with those, so it waits until their machine is there.
+    fn awaits_machine(&self, message: &Envelope) -> Result<bool> {
+        let machine = self.ledger.store.locate(message.to)?.1;
+        Ok(has_files(message)
+            && self.broker.machines().any(|it| it.id == machine)
+            && !self.links.contains_key(&machine))
+    }
+}
+
+/// Whether a message may have left something in its recipient's inbox.
+pub fn has_files(message: &Envelope) -> bool {
+    message.files || wording::may_overflow(message)
 }
 
 impl Handle {

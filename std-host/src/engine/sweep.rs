@@ -1,24 +1,27 @@
-//! The host's part of `recado gc`: telling a guest whose folders may go. It stores nothing, so it
+//! The host's part of `recado gc`: telling a guest which folders may go. It stores nothing, so it
 //! works on a full disk.
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use recado_core::wire::HostToGuest;
-use recado_core::{Code, Connection, MachineId, Refusal, SessionId};
+use recado_core::{Code, Connection, MachineId, MessageId, Refusal, SessionId};
 use recado_shim::guest::{Place, Sweep, Swept};
 use serde_json::{Value, json};
 
 use super::actions::Action;
 use super::commands::Met;
 use super::event::Responder;
+use super::prune::has_files;
 use super::{Engine, Handle};
 use crate::machines::Link;
 use crate::operator::{Command, Failure, Response};
 use crate::store::Result;
 
-/// Delegates in one round, so that its answer fits a frame.
+/// Delegates or messages in one round, so that its answer fits a frame.
 const ROUND: usize = 64;
+/// The most paths of one message: its folder, a staging folder, and two files of long text.
+const PATHS: usize = 4;
 /// How long a guest may take over a round.
 const PATIENCE: Duration = Duration::from_secs(5 * 60);
 
@@ -33,6 +36,8 @@ struct Round {
     token: u64,
     link: Link,
     sessions: Vec<SessionId>,
+    /// Where the next round begins, or null.
+    next: Value,
     responder: Responder,
 }
 
@@ -42,24 +47,68 @@ impl Engine<'_> {
         &mut self,
         name: &str,
         before: Option<SessionId>,
+        dry_run: bool,
         responder: &Responder,
     ) -> Met<()> {
         let machine = self.granted(Some(name), self.broker.machine_named(name))?;
+        let sessions = self.ledger.store.archived_delegates(machine, before, ROUND)?;
+        let next = json!(sessions.get(ROUND - 1));
+        self.begin_round(machine, Sweep { sessions, dry_run, ..Sweep::default() }, next, responder)
+    }
+
+    /// Begins a round with the files of the oldest messages `after` that one: those that are due to
+    /// be pruned, and those that were pruned and whose files were kept.
+    pub(super) fn sweep_inbox(
+        &mut self,
+        name: &str,
+        after: Option<MessageId>,
+        dry_run: bool,
+        responder: &Responder,
+    ) -> Met<()> {
+        let machine = self.granted(Some(name), self.broker.machine_named(name))?;
+        let store = &self.ledger.store;
+        let (old, mut next) = store.prunable_messages(self.cutoff()?, after)?;
+        let mut messages = store.litter(machine)?;
+        messages.retain(|&(id, _)| Some(id) > after && next.is_none_or(|last| id <= last));
+        for message in old.iter().filter(|it| has_files(it)) {
+            if store.locate(message.to)?.1 == machine {
+                messages.extend(message.to.session().map(|to| (message.id, to)));
+            }
+        }
+        messages.sort_unstable();
+        messages.dedup();
+        if messages.len() > ROUND {
+            messages.truncate(ROUND);
+            next = messages.last().map(|&(id, _)| id);
+        }
+        let sweep = Sweep { messages, dry_run, ..Sweep::default() };
+        self.begin_round(machine, sweep, json!(next), responder)
+    }
+
+    fn begin_round(
+        &mut self,
+        machine: MachineId,
+        mut sweep: Sweep,
+        next: Value,
+        responder: &Responder,
+    ) -> Met<()> {
         let connected = self.broker.connection(machine) == Connection::Connected;
         let link = self.links.get(&machine).filter(|_| connected).cloned();
         let link = self.granted(None, link.ok_or(Refusal::MachineOff(machine)))?;
-        let sessions = self.ledger.store.archived_delegates(machine, before, ROUND)?;
-        let sweep = Sweep { sessions, in_use: self.folders_in_use(machine)? };
+        sweep.in_use = self.folders_in_use(machine)?;
 
         let Sweeps { rounds, begun } = &mut self.waiting.sweeps;
         *begun += 1;
         let (token, json) = (*begun, json!(sweep).to_string());
-        rounds.push(Round { token, link, sessions: sweep.sessions, responder: responder.clone() });
+        let recipients = sweep.messages.iter().map(|&(_, recipient)| recipient);
+        let sessions = sweep.sessions.into_iter().chain(recipients).collect();
+        rounds.push(Round { token, link, sessions, next, responder: responder.clone() });
         self.send(machine, &HostToGuest::Sweep(token, &json));
         Ok(())
     }
 
-    fn folders_in_use(&self, machine: MachineId) -> Result<Vec<(String, PathBuf)>> {
+    /// Each unarchived session's name on a machine, with its folder.
+    pub(super) fn folders_in_use(&self, machine: MachineId) -> Result<Vec<(String, PathBuf)>> {
         let mut folders = Vec::new();
         for session in self.broker.sessions().filter(|it| it.machine == machine) {
             let dossier = self.ledger.store.dossier(session.id)?;
@@ -84,9 +133,8 @@ impl Engine<'_> {
         let response = match serde_json::from_str::<Vec<Swept>>(json) {
             Ok(swept) => {
                 let asked = swept.into_iter().filter(|it| round.sessions.contains(&it.session));
-                let rows = asked.take(ROUND).map(|it| self.swept_row(link, it));
-                let next = round.sessions.last().filter(|_| round.sessions.len() == ROUND);
-                Ok(json!({ "folders": rows.collect::<Result<Value>>()?, "next": next }))
+                let rows = asked.take(ROUND * PATHS).map(|it| self.swept_row(link, it));
+                Ok(json!({ "folders": rows.collect::<Result<Value>>()?, "next": round.next }))
             }
             Err(_) => Err(Failure::new(Code::OutcomeUnknown, "its guest's answer makes no sense")),
         };
@@ -98,6 +146,7 @@ impl Engine<'_> {
         Ok(json!({
             "session_id": swept.session.to_string(),
             "name": self.ledger.store.label(swept.session)?.trim_start_matches('@'),
+            "message_id": swept.message.map(|id| id.to_string()),
             "machine": link.machine(),
             "folder": swept.folder,
             "branch": swept.branch,

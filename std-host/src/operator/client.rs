@@ -108,6 +108,8 @@ fn is_safe_to_repeat(command: &Command) -> bool {
             | Command::Reach { .. }
             | Command::CheckName { .. }
             | Command::CheckArchive { .. }
+            | Command::CheckSweep { .. }
+            | Command::CheckPrune { .. }
             | Command::Watch { .. }
             | Command::Screen { .. }
     )

@@ -4,7 +4,7 @@
 
 use std::path::PathBuf;
 
-use recado_core::{Code, SessionId};
+use recado_core::{Code, MessageId, SessionId};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -63,6 +63,12 @@ pub enum Command {
     /// Gives `folders` (`session_id`, `name`, `machine`, `folder`, `branch`, and the `reason` if it
     /// is kept) and `next`, which is null or the `before` to go on with.
     Sweep { machine: String, before: Option<SessionId> },
+    /// Gives what `Sweep` would, and removes nothing. An older host would ignore a flag for that.
+    CheckSweep { machine: String, before: Option<SessionId> },
+    /// As `Sweep`, for the files of a machine's old messages. Each row has a `message_id` too.
+    SweepInbox { machine: String, after: Option<MessageId>, dry_run: bool },
+    /// Counts some of what `Prune` would remove. Its `next` is null or the `after` to go on with.
+    CheckPrune { after: Option<MessageId> },
     /// Timeline rows, oldest first.
     Timeline(Filter),
     /// How forwarding goes, or null: its `endpoint`, `include_text`, the rows `waiting` and

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::kit::{Agent, Fields, Team, assert_has, is_alive, until};
+use crate::kit::{Agent, Fields, Team, assert_has, is_alive, stdout_of, until};
 
 /// A delegate at work.
 struct Job {
@@ -58,6 +58,8 @@ impl Job {
 
 const COMMIT: &str = "pwd >$(basename $PWD); git add .; git commit -qm Work";
 
+const TAG: &str = "echo Signature: 8a477f597d28d172789f06886806bc55 >";
+
 fn project() -> (Team, PathBuf, Agent) {
     let team = Team::new();
     let repository = team.repository("lead");
@@ -82,7 +84,11 @@ fn row(result: &Value, list: &str, agent: &Agent) -> Value {
 fn clean_and_merged_worktrees_go_with_their_branches() {
     let (team, repository, lead) = project();
     fs::write(repository.join(".git/info/exclude"), "target\n").unwrap();
-    let idle = Job::done(&team, &lead, "mkdir target; touch target/built");
+    let idle = Job::done(
+        &team,
+        &lead,
+        &format!("mkdir target; touch target/built; {TAG} target/CACHEDIR.TAG"),
+    );
     let [forward, merged, upstream] = [(); 3].map(|()| Job::done(&team, &lead, COMMIT));
     team.git(&repository, &["merge", "--ff-only", &forward.branch]);
     team.git(&repository, &["merge", "--no-ff", "--no-edit", &merged.branch]);
@@ -150,6 +156,51 @@ fn uncommitted_and_unfinished_work_stays() {
         job.assert_kept(&team, &result, reason);
         assert!(job.folder.join("README").exists());
     }
+}
+
+#[test]
+fn ignored_files_keep_a_worktree_unless_they_can_be_had_again() {
+    let setup = "mkdir gen; echo 1 >gen/code; echo A=1 >.env";
+    let team = Team::with(&format!("worktree_setup = ['sh', '-ec', '{setup}']"));
+    let repository = team.repository("lead");
+    fs::write(repository.join(".git/info/exclude"), "*\n").unwrap();
+    let lead = team.start("lead");
+    let disposable = format!(
+        "rm .env; mkdir -p node_modules/a src/__pycache__ .venv/lib target empty; mkfifo pipe
+         touch node_modules/a/b src/__pycache__/c .venv/pyvenv.cfg .venv/lib/d target/e f.pyc
+         {TAG} target/CACHEDIR.TAG"
+    );
+    let going = ["true", &disposable].map(|line| Job::done(&team, &lead, line));
+    let cases = [
+        ("mkdir data; echo 1 >data/results.csv", "only there: data/results.csv"),
+        ("cp -p .env was; echo A=2 >.env; touch -r was .env; rm was", "only there: .env"),
+        ("touch gen/by-hand", "only there: gen/by-hand"),
+        (
+            "for it in build dist target .venv; do mkdir $it; touch $it/a; done",
+            ".venv/a, build/a, dist/a, target/a",
+        ),
+        ("mkdir out; touch out/CACHEDIR.TAG", "out/CACHEDIR.TAG"),
+        (
+            "mkdir -p env/bin; touch env/pyvenv.cfg env/bin/python env/notes",
+            "only there: env/notes",
+        ),
+        ("mkdir runs; cd runs; touch $(seq 50) ../z", "only there: runs/ (50 files), z"),
+        ("touch \"$(printf 'a\\033[2J\\377')\"", "only there: a\u{1b}[2J"),
+    ];
+    let staying = cases.map(|(line, reason)| (Job::done(&team, &lead, line), reason));
+
+    let printed = stdout_of(team.command("recado").args(["gc", "--dry-run"]));
+    assert!(printed.contains(&format!("Would remove {}", going[0].folder.display())), "{printed}");
+    assert!(printed.contains("Would keep") && !printed.contains('\u{1b}'), "{printed}");
+    let preview = team.recado(&["gc", "--dry-run"]);
+    assert!(going.iter().all(|job| job.folder.join("gen/code").exists()));
+
+    let result = team.recado(&["gc"]);
+    assert_eq!((&preview["removed"], &preview["kept"]), (&result["removed"], &result["kept"]));
+    going.iter().for_each(|job| job.assert_removed(&team, &result));
+    staying.iter().for_each(|(job, reason)| job.assert_kept(&team, &result, reason));
+    fs::remove_file(staying[0].0.folder.join("data/results.csv")).unwrap();
+    staying[0].0.assert_removed(&team, &team.recado(&["gc"]));
 }
 
 #[test]

@@ -35,6 +35,7 @@ mod notices;
 mod operator;
 mod outdated;
 mod private_folder;
+mod pruning;
 mod reach;
 mod refusing_agents;
 mod renaming;

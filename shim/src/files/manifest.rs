@@ -1,0 +1,94 @@
+//! Which files Recado itself has put in a folder, so that it can tell later whether they were changed.
+//!
+//! As in git's index, a file counts as unchanged while its size, mode and times are. A manifest holds
+//! eight bytes of a hash of those and the path for each file. Whatever it lacks counts as changed.
+
+use std::collections::HashSet;
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+use sha2::{Digest, Sha256};
+
+use crate::home;
+
+/// The longest tick of the clock that the kernel takes file times from.
+const TICK: Duration = Duration::from_millis(10);
+
+/// The time of change that a message's file of long text is given. Any edit replaces it, so such a
+/// file needs no manifest.
+pub const UNEDITED: SystemTime = SystemTime::UNIX_EPOCH;
+
+/// The files that were recorded.
+pub struct Manifest(HashSet<[u8; 8]>);
+
+impl Manifest {
+    /// The manifest in `file`, if there is one.
+    pub fn load(file: &Path) -> Option<Self> {
+        Some(Self(fs::read(file).ok()?.as_chunks().0.iter().copied().collect()))
+    }
+
+    /// Whether the file at `path`, from the folder's top, is as it was recorded.
+    pub fn has(&self, path: &Path, found: &Metadata) -> bool {
+        self.0.contains(&fingerprint(path, found))
+    }
+
+    /// Adds the files below `root` to the manifest in `file`, as they are now, without the files and
+    /// folders to `skip`. Nobody else may have worked in `root` yet.
+    pub fn record(file: &Path, root: &Path, skip: impl Fn(&Path) -> bool) -> Result<()> {
+        file.parent().map(home::make_folder).transpose()?;
+        let mut newest = SystemTime::UNIX_EPOCH;
+        let written =
+            File::options().append(true).create(true).mode(0o600).open(file).and_then(|it| {
+                let mut manifest = BufWriter::new(it);
+                walk(root, skip, |path, found| {
+                    newest = newest.max(found.modified()?);
+                    manifest.write_all(&fingerprint(path, found))
+                })?;
+                manifest.flush()
+            });
+        // An edit within the same tick as the last write would leave the file's times as they are.
+        thread::sleep(TICK.saturating_sub(newest.elapsed().unwrap_or_default()));
+        written.with_context(|| format!("cannot record the files in {}", root.display()))
+    }
+}
+
+/// Visits all below `root` that is no folder, by its path from there. It follows no link.
+pub fn walk(
+    root: &Path,
+    skip: impl Fn(&Path) -> bool,
+    mut visit: impl FnMut(&Path, &Metadata) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut folders = vec![PathBuf::new()];
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(root.join(&folder))? {
+            let entry = entry?;
+            let path = folder.join(entry.file_name());
+            if skip(&path) {
+                continue;
+            }
+            match entry.metadata()? {
+                found if found.is_dir() => folders.push(path),
+                found => visit(&path, &found)?,
+            }
+        }
+    }
+    Ok(())
+}
+
+fn fingerprint(path: &Path, found: &Metadata) -> [u8; 8] {
+    // The status time gives away a copy that has kept the size and the time of change.
+    let times = [found.mtime(), found.mtime_nsec(), found.ctime(), found.ctime_nsec()];
+    let hash = Sha256::new()
+        .chain_update(times.map(i64::to_le_bytes).as_flattened())
+        .chain_update(found.len().to_le_bytes())
+        .chain_update(found.mode().to_le_bytes())
+        .chain_update(path.as_os_str().as_bytes())
+        .finalize();
+    std::array::from_fn(|index| hash[index])
+}
