@@ -84,5 +84,5 @@ fn spare_shared(home: &Home, found: &mut Vec<Status>) {
 
 fn is_from_other_tmux(process: Process, own_socket: &Path) -> bool {
     let socket = os::variable(process.pid, "TMUX").and_then(|value| tmux::socket_in(&value));
-    socket.is_some_and(|socket| socket != own_socket)
+    socket.is_some_and(|socket| os::real_path(&socket) != os::real_path(own_socket))
 }

@@ -57,6 +57,10 @@ impl Snapshots {
 
     pub fn save(&self, id: SessionId, snapshot: &Snapshot) -> Result<()> {
         let (file, bytes) = (self.file(id), serde_json::to_vec(snapshot)?);
+        // A resume seldom changes it, and replacing a file makes the guest's thread wait for the disk.
+        if fs::read(&file).is_ok_and(|saved| saved == bytes) {
+            return Ok(());
+        }
         home::make_folder(&self.folder)?;
         home::replace(&file, &bytes).with_context(|| format!("cannot write {}", file.display()))
     }

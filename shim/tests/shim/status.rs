@@ -59,7 +59,7 @@ fn it_says_why_messaging_is_not_live() {
     guest.accept().send(&GuestToShim::Rejected { code: "no_identity", message: "who?" });
     assert_cause(rejected, "no_identity: who?");
     let hostless = status();
-    let mut link = guest.accept();
+    let link = guest.accept();
     link.send(&GuestToShim::NoHost);
     assert_cause(hostless, "the guest has no host;");
     assert_cause(status(), "the guest has not answered");

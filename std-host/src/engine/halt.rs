@@ -7,6 +7,7 @@ use std::sync::mpsc::Receiver;
 use recado_core::wire::{GuestToHost, HostToGuest};
 use recado_core::{CallId, Code};
 use recado_shim::home::Home;
+use recado_shim::lock::holder;
 use serde_json::json;
 
 use super::actions::Action;
@@ -34,8 +35,9 @@ impl Engine<'_> {
         *self.waiting = Waiting::default();
         // Shims repeat their blocked calls on a new link, and so hear the cause. But if the sockets
         // have gone too, the local guest's link is the only way left to tell its agents.
-        let has_sockets =
-            self.services.store.parent().is_some_and(|it| Home::at(it).local_socket().exists());
+        let is_intact =
+            |home: Home| home.local_socket().exists() && holder(&home.host_lock()).is_some();
+        let has_sockets = self.services.store.parent().map(Home::at).is_some_and(is_intact);
         let closing = self.links.extract_if(|_, link| has_sockets || link.is_remote());
         closing.for_each(|(_, link)| link.close());
         for event in events {

@@ -56,7 +56,8 @@ fn a_disk_that_others_fill_refuses_sends_until_gc() {
         let before = ["One.", "Two."].map(|text| web.send("api", text));
 
         // It takes whatever is let go, as a runaway build would.
-        let hog = || fill(folder.join("target"));
+        team.write(folder.join("target/.rustc_info.json"), "{}");
+        let hog = || fill(folder.join("target/built"));
         hog();
         assert_full(team, &web);
         web.refused("no_space", "delegate", json!({"title": "More", "brief": "Do it."}));
