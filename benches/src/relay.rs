@@ -39,8 +39,13 @@ impl Relay<'_> {
         let (reader, to) = &sessions[(*turn + sessions.len() / 2) % sessions.len()];
         // Slowly enough for the brakes, which stay on.
         host.now = host.now + Span::minutes(10);
-        let send =
-            Call::SendMessage { to, text: TEXT, files: Files::new(), notify_when_idle: false };
+        let send = Call::SendMessage {
+            to,
+            text: TEXT,
+            files: Files::new(),
+            notify_when_idle: false,
+            urgent: false,
+        };
         host.call(sessions[*turn].0, send);
         host.call(*reader, Call::ReadInbox { exchange: None, history: false });
         let message = host.world.lent.take().expect("the message arrived");

@@ -64,10 +64,12 @@ impl Blocked {
     }
 
     /// Whether it takes this message along. Even a call that is bound to one exchange takes other
-    /// sessions' requests and questions, so that two who ask each other never deadlock.
+    /// sessions' requests and questions, so that two who ask each other never deadlock, and what is
+    /// urgent.
     fn wants(&self, envelope: &Envelope) -> bool {
         self.exchange().is_none_or(|id| envelope.exchange == Some(id))
             || matches!(envelope.kind, Kind::Request | Kind::Ask)
+            || envelope.urgent
     }
 
     /// Whether it returns for this message.

@@ -1,7 +1,6 @@
-//! What stops a runaway sender: a rate, duplicates, and a count of turns.
+//! What stops a runaway sender: a rate, and a check for duplicates. Loops are for `hops`.
 
 use crate::broker::Step;
-use crate::limits::{PING_PONG_PERIODS, PING_PONG_WINDOW};
 use crate::refusal::require;
 use crate::table::{Chain, Keyed};
 use crate::{
@@ -17,10 +16,6 @@ pub struct Contact {
     pub to: SessionId,
     /// When the sender has its whole burst again. Each message puts this off by one interval.
     pub rested: Time,
-    /// The sender's turns: messages that it sent after hearing from the recipient.
-    pub turns: Turns,
-    /// Whether the recipient has written since the sender's last turn.
-    pub heard: bool,
 }
 
 impl Keyed for Contact {
@@ -33,41 +28,7 @@ impl Keyed for Contact {
 
 impl Contact {
     fn has_run_out(&self, now: Time) -> bool {
-        self.rested <= now && self.turns.count(now) == 0
-    }
-}
-
-/// Turns in a window that slides, so that no loop escapes by straddling its edge.
-///
-/// They are counted by the period. The oldest period reaches over the edge, and counts in full.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Turns {
-    /// When the newest period began.
-    pub since: Time,
-    /// The turns in each period, newest first.
-    pub counts: [u16; PING_PONG_PERIODS + 1],
-}
-
-impl Turns {
-    const PERIOD: u64 = PING_PONG_WINDOW.as_millis() / PING_PONG_PERIODS as u64;
-
-    /// The same turns, with `now` in the newest period.
-    fn at(self, now: Time) -> Self {
-        let passed = (now - self.since).as_millis() / Self::PERIOD;
-        let mut counts = [0; _];
-        let aged = counts.iter_mut().skip(usize::try_from(passed).unwrap_or(usize::MAX));
-        aged.zip(self.counts).for_each(|(new, old)| *new = old);
-        // The clock may have gone back.
-        Self { since: now.min(self.since + Span::millis(passed * Self::PERIOD)), counts }
-    }
-
-    fn count(self, now: Time) -> u32 {
-        self.at(now).counts.into_iter().map(u32::from).sum()
-    }
-
-    fn add(&mut self, now: Time) {
-        *self = self.at(now);
-        self.counts[0] = self.counts[0].saturating_add(1);
+        self.rested <= now
     }
 }
 
@@ -125,16 +86,6 @@ impl Broker<'_> {
         // The clock may have gone back, or the settings been eased.
         rested.clamp(now, now + burst) + interval
     }
-
-    /// Whether a message comes after too many turns between its two sessions.
-    pub(crate) fn is_looping(&self, envelope: &Envelope, now: Time) -> bool {
-        let turns = |from, to| self.contact(from, to).map_or(0, |it| it.turns.count(now));
-        let limit = self.config.brakes.ping_pong;
-        limit > 0
-            && envelope.kind.takes_turn()
-            && turns(envelope.from, envelope.to).saturating_add(turns(envelope.to, envelope.from))
-                > limit
-    }
 }
 
 impl Step<'_, '_> {
@@ -155,8 +106,7 @@ impl Step<'_, '_> {
             );
             require(!repeated, Refusal::Duplicate)?;
         }
-        let counts = brakes.refill().is_some() || brakes.ping_pong > 0;
-        if counts && self.broker.contact(envelope.from, envelope.to).is_none() {
+        if brakes.refill().is_some() && self.broker.contact(envelope.from, envelope.to).is_none() {
             self.check_contact_room(envelope.from)?;
         }
         Ok(())
@@ -195,41 +145,13 @@ impl Step<'_, '_> {
         require(fits(self.broker), Limit::Contacts)
     }
 
-    /// Counts an accepted message against its sender's rate and turns.
+    /// Counts an accepted message against its sender's rate.
     pub fn apply_brakes(&mut self, envelope: &Envelope) {
-        let (Envelope { from, to, kind, .. }, now) = (*envelope, self.now);
-        if let Some(back) = self.broker.contact(to, from).filter(|back| !back.heard && from != to) {
-            self.save_contact(Contact { heard: true, ..back });
-        }
-        let Some(to) = to.session().filter(|_| is_braked(envelope) && kind != Kind::Brief) else {
-            return;
-        };
-        let fresh = Contact { from, to, rested: now, turns: Turns::default(), heard: true };
-        let mut contact = self.broker.contact(from, to.into()).unwrap_or(fresh);
-        if self.broker.config.brakes.refill().is_some() {
-            contact.rested = self.broker.rested_after(envelope, now);
-        }
-        let counts = self.broker.config.brakes.ping_pong > 0 && from.session().is_some();
-        if counts && kind.takes_turn() && contact.heard {
-            contact.turns.add(now);
-            contact.heard = false;
-        }
-        if !contact.has_run_out(now) {
-            self.save_contact(contact);
-        }
-    }
-
-    /// The operator has looked at a loop, and lets it go on.
-    pub fn reset_turns(&mut self, envelope: &Envelope) {
-        for (from, to) in [(envelope.from, envelope.to), (envelope.to, envelope.from)] {
-            if let Some(contact) = self.broker.contact(from, to) {
-                self.save_contact(Contact { turns: Turns::default(), ..contact });
-            }
-        }
-    }
-
-    fn save_contact(&mut self, contact: Contact) {
-        if self.broker.set_contact(contact) {
+        let counts = is_braked(envelope) && envelope.kind != Kind::Brief;
+        let Some(to) = envelope.to.session().filter(|_| counts) else { return };
+        let rested = self.broker.rested_after(envelope, self.now);
+        let contact = Contact { from: envelope.from, to, rested };
+        if !contact.has_run_out(self.now) && self.broker.set_contact(contact) {
             self.emit(Effect::Store(Record::Contact(contact)));
         }
     }

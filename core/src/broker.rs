@@ -279,10 +279,12 @@ impl Step<'_, '_> {
             self.lapse_requests(id, &mut alarm);
             self.chase_deliveries(id, &mut alarm);
             self.wake(id, &mut alarm);
+            self.continue_work(id, &mut alarm);
         } else {
             self.lapse_requests(id, &mut alarm);
             self.tell_of_lost_link(id, &mut alarm);
         }
+        self.tell_of_halts(id, &mut alarm);
         self.update_needs(id, &mut alarm);
         self.sum_up_refusals(id.into(), &mut alarm);
         if own {

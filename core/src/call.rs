@@ -41,6 +41,8 @@ pub enum Call<'a> {
         files: Files<'a>,
         #[n(3)]
         notify_when_idle: bool,
+        #[n(4)]
+        urgent: bool,
     },
     /// Asks an existing session for something, and waits for its reply.
     #[n(2)]

@@ -32,6 +32,8 @@ pub(crate) struct Asked<'a> {
     pub id: CallId,
     pub call: &'a Call<'a>,
     pub incoming: Incoming<'a>,
+    /// For a message from another host, the hops that were counted there.
+    pub hops: Option<u32>,
 }
 
 impl Asked<'_> {
@@ -78,7 +80,7 @@ impl Step<'_, '_> {
         let Some(from) = self.broker.identify(incoming.machine, incoming.caller) else {
             return self.refuse_stranger(incoming, id);
         };
-        let asked = Asked { from, id, call: &incoming.request.call, incoming };
+        let asked = Asked { from, id, call: &incoming.request.call, incoming, hops: None };
         if incoming.request.again {
             // The repeat takes the place of the first, if that is still blocked or has mail.
             self.drop_calls(from, |call| call == id);

@@ -20,7 +20,7 @@ words! {
         Flagged = "flagged",
         /// One of its paths leaves the sender's folder and goes through a hidden name.
         HiddenPath = "hidden_path",
-        /// The two sessions have taken too many turns.
+        /// Too many messages have led to it, with no person in between.
         PingPong = "ping_pong",
         /// It would start a delegate with more access, or fewer restrictions, than its asker has.
         Wider = "wider_permissions",
@@ -72,7 +72,13 @@ impl Broker<'_> {
     /// When a held message expires, if it does.
     pub fn expiry(&self, envelope: &Envelope) -> Option<Time> {
         Some(envelope.since + self.scopes(envelope.to).hold_expiry().value)
-            .filter(|&at| at != Time::NEVER)
+            .filter(|&at| at != Time::NEVER && envelope.standing == Standing::Held)
+    }
+
+    /// A message as it is once the operator has approved it. If it was in a loop, that starts again.
+    pub(crate) fn approved(&self, envelope: Envelope) -> Envelope {
+        let hops = if self.is_looping(&envelope) { 0 } else { envelope.hops };
+        Envelope { approved: true, hops, ..envelope }
     }
 
     pub(crate) fn check_not_refused(
@@ -142,21 +148,21 @@ impl Broker<'_> {
 impl Step<'_, '_> {
     pub fn reason_to_hold(&mut self, envelope: &Envelope) -> Option<Hold> {
         let to = envelope.to.session().filter(|_| envelope.from != Party::Operator)?;
-        if let found @ Some(_) = self.first_finding(envelope) {
+        if let found @ Some(_) = self.findings(envelope).iter().next() {
             found
         } else if envelope.flagged && self.broker.scopes(to).screening().value != Screening::Log {
             Some(Hold::Flagged)
-        } else if self.broker.is_looping(envelope, self.now) {
+        } else if self.broker.is_looping(envelope) {
             Some(Hold::PingPong)
         } else {
             self.distrust(envelope)
         }
     }
 
-    /// The first of the reasons to hold a message that no setting and no trust waives.
-    pub fn first_finding(&mut self, envelope: &Envelope) -> Option<Hold> {
+    /// The reasons to hold a message that no setting and no trust waives.
+    pub fn findings(&mut self, envelope: &Envelope) -> Holds {
         let is_wider = self.broker.starts_wider_delegate(envelope, self.world);
-        envelope.findings.with(Hold::Wider, is_wider).iter().next()
+        envelope.findings.with(Hold::Wider, is_wider)
     }
 
     /// A reason to hold that comes from who writes to whom, unless the operator has waived it.
@@ -198,11 +204,11 @@ impl Step<'_, '_> {
     }
 
     pub fn approve(&mut self, id: MessageId, always: bool) -> Result<(), Refusal> {
-        let envelope = Envelope { approved: true, ..self.held(id)? };
+        let held = self.held(id)?;
+        let envelope = self.broker.approved(held);
         self.release(envelope, always.then_some(Reason::Always))?;
-        if envelope.hold == Some(Hold::PingPong) {
-            self.reset_turns(&envelope);
-            self.review_pair(&envelope);
+        if self.broker.is_looping(&held) {
+            self.restart_loop(&envelope);
         }
         if always {
             self.trust(&envelope);
@@ -235,7 +241,7 @@ impl Step<'_, '_> {
     }
 
     /// An approval also goes for what waited for the same reason between the same two.
-    fn review_pair(&mut self, approved: &Envelope) {
+    pub fn review_pair(&mut self, approved: &Envelope) {
         let pair = [approved.from, approved.to];
         for to in pair.into_iter().filter_map(Party::session) {
             self.review(to, |other| pair.contains(&other.from), true);

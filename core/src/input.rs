@@ -64,7 +64,7 @@ pub enum Input<'a> {
         /// delegation, for all of that asker to that place.
         always: bool,
     },
-    /// The operator lets a withheld message through.
+    /// The operator lets a withheld or expired message through.
     Overrule {
         /// The message.
         message: MessageId,
@@ -73,7 +73,7 @@ pub enum Input<'a> {
         /// As for a held one. Later messages are still screened.
         always: bool,
     },
-    /// The operator turns a held or withheld message down.
+    /// The operator turns a held, withheld or expired message down.
     Deny(MessageId),
 }
 

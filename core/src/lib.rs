@@ -9,8 +9,9 @@
 //! |---|---|
 //! | `dispatch` | who is calling, and whether this call was applied before |
 //! | `send` | the checks, in their order, with `directory`, `reach`, `brakes` and `room` |
+//! | `hops` | the count that stops every loop |
 //! | `transit` | screening and files, and each sender's order |
-//! | `holds`, `withheld` | what waits for the operator, and what only the operator can revive |
+//! | `holds`, `late` | what waits for the operator, and what only the operator can revive |
 //! | `access`, `places` | how much a delegate may do, and where it may work |
 //! | `exchange` | what the message means for its delegation or request |
 //! | `mailbox` | unread, lent to a call, read |
@@ -55,10 +56,12 @@ mod directory;
 mod dispatch;
 mod exchange;
 mod holds;
+mod hops;
 pub mod hosts;
 mod id;
 mod input;
 mod invariants;
+mod late;
 mod lifecycle;
 pub mod limits;
 pub mod link;
@@ -86,12 +89,11 @@ mod time;
 mod timeline;
 mod transit;
 pub mod wire;
-mod withheld;
 mod word;
 mod world;
 
 pub use access::{Access, AgentRange, Class};
-pub use brakes::{Contact, Turns};
+pub use brakes::Contact;
 pub use broker::{Broker, Storage};
 pub use call::{Batch, Call, Checkout, Context, Delegation, Files, ResolvedFolder, Verdict};
 pub use exchange::{Exchange, Question, Stall, Status};
@@ -105,7 +107,7 @@ pub use name::{Address, Digest, InvalidName, Name};
 pub use needs::Need;
 pub use note::{Cause, Note};
 pub use policy::{Brakes, Config, Inbound, Policy, Scope, Scopes, Screening, Setting};
-pub use presence::{Activity, Notice, Obstacle, Presence};
+pub use presence::{Activity, Halt, Notice, Obstacle, Presence};
 pub use reach::Reach;
 pub use refusal::{Code, Limit, Refusal};
 pub use send::check_title;

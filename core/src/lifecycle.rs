@@ -107,6 +107,8 @@ impl Step<'_, '_> {
             since: self.now,
             launches: 0,
             notices: 0,
+            hops: 0,
+            hops_from: None,
             access: opening.access,
             class: opening.access.class(),
             policy: asker.map_or(Policy::UNSET, |asker| asker.policy),

@@ -34,10 +34,10 @@ pub const PROJECT_FILES: usize = 4;
 /// The shortest prefix that stands for an id. Shorter ones would match by accident.
 pub const ID_PREFIX: usize = 6;
 
-/// Characters in a tool result. Agents cut or divert longer ones.
-pub const RESULT_CHARS: usize = 32_000;
+/// Bytes of UTF-8 in a tool result. Agents cut or divert longer ones.
+pub const RESULT_BYTES: usize = 32_000;
 /// The part of a result that messages may fill. The rest is for its other fields.
-pub const MESSAGE_CHARS: usize = RESULT_CHARS - 2_000;
+pub const MESSAGE_BYTES: usize = RESULT_BYTES - 2_000;
 /// Messages in one result.
 pub const BATCH: usize = if SMALL { 8 } else { 128 };
 /// Bytes in a frame, without its length prefix.
@@ -95,6 +95,14 @@ pub const SENDING: Span = Span::seconds(20);
 pub const RECONNECT: Span = Span::seconds(20);
 /// How long a notice may be impossible before the sender is told.
 pub const NOTICE_PATIENCE: Span = Span::minutes(10);
+/// The same behind an obstacle that will not go away by itself. The operator is then needed too.
+pub const OBSTACLE_PATIENCE: Span = Span::seconds(20);
+/// How long a worker's machine may be disconnected before its asker is told.
+pub const MACHINE_PATIENCE: Span = Span::seconds(8);
+/// How long a turn has to last to show that the API error before it is over.
+pub const RECOVERY: Span = Span::minutes(1);
+/// How long a note that found no room waits before it is tried again.
+pub const NOTE_PAUSE: Span = Span::seconds(10);
 /// How long a result's messages wait for their shim's word before they are offered again.
 pub const LOAN: Span = Span::seconds(30);
 /// How long a question stays open before the operator is needed.
@@ -109,10 +117,6 @@ pub const PING: Span = Span::seconds(5);
 pub const SILENCE: Span = Span::seconds(20);
 /// How long replies stay possible, read replies stay open, and ended sessions stay listed.
 pub const DAY: Span = Span::minutes(24 * 60);
-/// The period over which `ping_pong` counts turns.
-pub const PING_PONG_WINDOW: Span = Span::minutes(30);
-/// The steps by which that window slides. A turn counts for at most one of them too long.
-pub const PING_PONG_PERIODS: usize = 10;
 /// The period over which like refusals count as one flood.
 pub const FLOOD_WINDOW: Span = Span::seconds(10);
 /// Like refusals in one period that each get a timeline row of their own.
@@ -120,8 +124,8 @@ pub const FLOOD_ROWS: u16 = 5;
 
 // A brief with its contract and every path still fits in a frame.
 const _: () = assert!(2 * TEXT_BYTES + (FILES + SCOPE_PATHS + 10) * PATH_BYTES < FRAME_BYTES);
-// So does a result in four-byte characters, with the whole of a cut brief beside it.
-const _: () = assert!(4 * RESULT_CHARS + 2 * TEXT_BYTES + SCOPE_PATHS * PATH_BYTES < FRAME_BYTES);
+// So does a result, with the whole of a cut brief beside it.
+const _: () = assert!(RESULT_BYTES + 2 * TEXT_BYTES + SCOPE_PATHS * PATH_BYTES < FRAME_BYTES);
 // One read can empty a full inbox of short messages.
 const _: () = assert!(SMALL || 2 * UNREAD <= BATCH);
 // A message to another host is never resumed for, so that counter counts its retries.

@@ -2,7 +2,7 @@
 
 use crate::broker::Step;
 use crate::hosts::Fate;
-use crate::limits::{LOAN, MESSAGE_CHARS};
+use crate::limits::{LOAN, MESSAGE_BYTES};
 use crate::room::weight;
 use crate::table::{Chain, Keyed};
 use crate::time::Alarm;
@@ -129,7 +129,7 @@ impl Broker<'_> {
                 return;
             }
             size += slip.envelope.size as usize;
-            let fits = size <= MESSAGE_CHARS || mail.messages.is_empty();
+            let fits = size <= MESSAGE_BYTES || mail.messages.is_empty();
             if fits && mail.messages.push(slip.envelope.id).is_ok() {
                 (slip.lent, slip.overtaken) = (Some((call, now + LOAN)), None);
             } else {
@@ -162,6 +162,10 @@ impl Step<'_, '_> {
             }
             self.broker.touch(to);
         }
+        if let (Kind::Deliver, Party::Session(worker)) = (envelope.kind, envelope.from) {
+            // A steer may have waited for it.
+            self.broker.touch(worker);
+        }
         self.emit(Effect::Store(Record::Envelope(envelope)));
         if self.broker.came_from_afar(&envelope) && !envelope.kind.ends_exchange() {
             self.tell_standing(&envelope);
@@ -172,8 +176,7 @@ impl Step<'_, '_> {
     pub fn shift(&mut self, envelope: Envelope, standing: Standing) -> Envelope {
         let envelope = Envelope { standing, since: self.now, ..envelope };
         self.save(envelope);
-        // Nothing of a withheld message has been copied, and its files may yet be wanted.
-        let spared = matches!(standing, Standing::Read | Standing::Withheld);
+        let spared = standing == Standing::Read || envelope.awaits_late_decision();
         if envelope.files && !envelope.is_live() && !spared {
             self.emit(Effect::Discard(envelope));
         }
@@ -211,6 +214,7 @@ impl Step<'_, '_> {
         }
         self.save(envelope);
         self.record(&envelope, Decision::Relayed, envelope.flagged.then_some(Reason::Flagged));
+        self.count_hops(&envelope);
     }
 
     /// Posts a note. Another host makes its own, from what it is told.
@@ -218,8 +222,21 @@ impl Step<'_, '_> {
         if self.broker.host_of(to).is_some() {
             return;
         }
-        let envelope = self.own_envelope(Kind::Note, to, exchange);
+        let hops = self.broker.hops_of_note(note, exchange);
+        let envelope = Envelope { hops, ..self.own_envelope(Kind::Note, to, exchange) };
         self.post(envelope, Body::Note(note));
+    }
+
+    /// Posts a note that has no room set aside, since its cause can come any number of times.
+    /// `false` if there is no room to spare, and it has to wait.
+    pub fn try_say(&mut self, to: SessionId, exchange: ExchangeId, note: Note<'_>) -> bool {
+        let probe = Envelope::new(MessageId(0), Kind::Note, Party::Recado, to.into(), self.now);
+        let fits = self.broker.check_message_room(&probe).is_ok()
+            && self.broker.check_unread_notes(to).is_ok();
+        if fits {
+            self.say(to.into(), Some(exchange), note);
+        }
+        fits
     }
 
     /// The envelope for a new message of the host's own.
@@ -265,7 +282,8 @@ impl Step<'_, '_> {
         }
     }
 
-    /// A result with these messages did not reach the agent, whatever its shim said before.
+    /// A result with these messages did not reach the agent. If its shim has said that it did, that
+    /// is taken back only once for a message, since some clients cancel every call.
     pub fn mark_unread(&mut self, id: SessionId, messages: &[MessageId]) {
         for &message in messages {
             let envelope = match self.broker.slip_mut(id, message) {
@@ -276,10 +294,12 @@ impl Step<'_, '_> {
                 None => self.world.message(message).filter(|it| self.refile(id, it)),
             };
             let returns = |it: &Envelope| {
-                it.standing == Standing::Read && self.broker.check_inbox(it, id).is_ok()
+                it.standing == Standing::Read
+                    && !it.returned
+                    && self.broker.check_inbox(it, id).is_ok()
             };
             if let Some(envelope) = envelope.filter(returns) {
-                self.shift(envelope, Standing::Unread);
+                self.shift(Envelope { returned: true, ..envelope }, Standing::Unread);
             }
         }
         self.broker.touch(id);
@@ -291,6 +311,7 @@ impl Step<'_, '_> {
         let ordinary = Envelope { reserved: false, ..*envelope };
         envelope.to == id.into()
             && envelope.standing == Standing::Read
+            && !envelope.returned
             && (open || !envelope.kind.needs_open_exchange())
             && self.broker.check_inbox(envelope, id).is_ok()
             && self.broker.check_message_room(&ordinary).is_ok()

@@ -130,7 +130,7 @@ words! {
         Withheld = "withheld",
         /// The operator turned it down.
         Denied = "denied",
-        /// It was held for too long.
+        /// It was held for too long, and its sender was told. The operator may still approve it.
         Expired = "expired",
         /// It failed on its way, or was no longer allowed when it arrived.
         Refused = "refused",
@@ -178,7 +178,7 @@ pub struct Envelope {
     pub ask: Option<MessageId>,
     /// Stands for its text and files.
     pub digest: Digest,
-    /// The characters that it takes in a result.
+    /// The bytes that it takes in a result.
     pub size: u32,
     /// Whether it has files.
     pub files: bool,
@@ -186,6 +186,10 @@ pub struct Envelope {
     pub reserved: bool,
     /// Whether its sender awaits a note when the recipient, having read it, goes idle.
     pub watched: bool,
+    /// Whether its recipient is to hear of it within its turn.
+    pub urgent: bool,
+    /// How many messages have led to it with no person in between, itself included.
+    pub hops: u32,
 
     /// Where it stands.
     pub standing: Standing,
@@ -205,6 +209,10 @@ pub struct Envelope {
     pub resumes: u8,
     /// Whether its sender was told that it is not getting read.
     pub told: bool,
+    /// Whether a cancellation has made it unread again after it was shown. That happens only once.
+    pub returned: bool,
+    /// Whether it was its recipient's host that withheld it, or let it expire.
+    pub stopped_there: bool,
 }
 
 impl Envelope {
@@ -223,6 +231,9 @@ impl Envelope {
             files: false,
             reserved: false,
             watched: false,
+            urgent: from == Party::Operator
+                || matches!(kind, Kind::Steer | Kind::Answer | Kind::Cancel),
+            hops: 0,
             standing: Standing::Screening,
             since: now,
             flagged: false,
@@ -232,7 +243,20 @@ impl Envelope {
             notices: 0,
             resumes: 0,
             told: false,
+            returned: false,
+            stopped_there: false,
         }
+    }
+
+    /// Whether it was withheld or has expired here, and the operator can still let it through.
+    pub fn awaits_late_decision(&self) -> bool {
+        matches!(self.standing, Standing::Withheld | Standing::Expired) && !self.stopped_there
+    }
+
+    /// Whether the operator of its recipient's host can still let it through.
+    pub fn awaits_other_host(&self) -> bool {
+        let is_stopped = matches!(self.standing, Standing::Refused | Standing::Expired);
+        self.stopped_there && is_stopped && !self.kind.opens_exchange()
     }
 
     /// Whether the broker still has something to do about it.

@@ -6,8 +6,8 @@ use crate::session::Seat;
 use crate::time::Alarm;
 use crate::word::words;
 use crate::{
-    Activity, Broker, Cause, Effect, Envelope, Kind, Life, MachineId, Party, SessionId, Stall,
-    Standing, State, Status,
+    Activity, Broker, Cause, Effect, Envelope, Exchange, Halt, Kind, Life, MachineId, Obstacle,
+    Party, SessionId, Stall, Standing, State, Status,
 };
 
 words! {
@@ -19,6 +19,12 @@ words! {
         Credentials = "credentials",
         /// Its shim is too old for its guest, so it has no tools.
         Outdated = "outdated",
+        /// Its model's API has failed its turn, or its usage limit is reached.
+        Error = "error",
+        /// Mail waits for it, and its process is stopped.
+        Stopped = "stopped",
+        /// Mail waits for it, and its screen is not recognised.
+        Screen = "screen",
         /// A message to it is held, or a delegation of its own.
         Held = "held",
         /// Its question has been open for a while.
@@ -27,10 +33,24 @@ words! {
         Withheld = "withheld",
         /// It sits idle on a delivery, and was reminded.
         Stalled = "stalled",
+        /// It owes a delivery, and has been left for a while since the operator interrupted it.
+        Interrupted = "interrupted",
         /// It is not reading its mail, and not because it is at work.
         Unread = "unread",
         /// Its shim died or never came, so it has no tools.
         Shim = "shim",
+    }
+}
+
+impl Need {
+    /// What a session needs whose mail is not getting read for this cause.
+    fn for_unread(cause: Cause<'_>) -> Option<Self> {
+        match cause {
+            Cause::Busy => None,
+            Cause::Obstacle(Obstacle::Stopped) => Some(Self::Stopped),
+            Cause::Obstacle(Obstacle::Unrecognised | Obstacle::Changed) => Some(Self::Screen),
+            _ => Some(Self::Unread),
+        }
     }
 }
 
@@ -83,6 +103,12 @@ impl Broker<'_> {
             Need::Dialog => seat.is(Activity::Dialog),
             Need::Credentials => session.life == Life::NoCredentials,
             Need::Outdated => seat.presence.is_some_and(|presence| presence.outdated),
+            Need::Error => seat.halt().is_some_and(Halt::is_error),
+            Need::Interrupted => {
+                seat.halt() == Some(Halt::Interrupted)
+                    && self.worked_by(id).any(Exchange::is_under_way)
+                    && alarm.rings(seat.active_at + self.scopes(id).renotify_after().value)
+            }
             Need::Held => {
                 self.mailbox(id).any(|envelope| envelope.standing == Standing::Held)
                     || self.asked_by(id).any(|it| it.phase == Status::Held && !it.request)
@@ -99,14 +125,19 @@ impl Broker<'_> {
                         .any(|it| it.status() == Status::Working && it.stall == Stall::Reported)
             }
             // Its own host sees to that.
-            Need::Unread if session.original.is_some() => false,
+            Need::Unread | Need::Stopped | Need::Screen if session.original.is_some() => false,
             Need::Unread if session.life.is_over() => {
                 self.unread(id).any(|it| it.told && it.resumes >= RESUMES)
             }
-            Need::Unread => {
+            Need::Stopped | Need::Screen
+                if seat.presence.is_none_or(|it| it.obstacle.is_none()) =>
+            {
+                false
+            }
+            Need::Unread | Need::Stopped | Need::Screen => {
                 let mut causes =
                     self.slips_of(id).filter_map(|slip| self.neglect(session, slip, alarm));
-                causes.any(|cause| cause != Cause::Busy)
+                causes.any(|cause| Need::for_unread(cause) == Some(need))
             }
             // An agent starts no shim while it asks whether to trust its folder.
             Need::Shim => !seat.is(Activity::Dialog) && alarm.rings(seat.shim_due),

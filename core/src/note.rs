@@ -1,6 +1,6 @@
 //! What the host tells a session of its own accord. The host words it.
 
-use crate::{Envelope, Hold, MachineId, MessageId, Obstacle, Refusal, SessionId};
+use crate::{Envelope, Halt, Hold, MachineId, MessageId, Obstacle, Refusal, SessionId, Time};
 
 /// The substance of a message from `recado`. The exchange that it is about is on its envelope.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,6 +32,12 @@ pub enum Note<'a> {
     Reminder(SessionId),
     /// This worker is idle without having delivered, and was reminded.
     Stalled(SessionId),
+    /// This worker has stopped short; if for a limit, perhaps only until this time.
+    Halted(SessionId, Halt, Option<Time>),
+    /// The limit that halted you is reset.
+    Reset,
+    /// Your process was lost and is resumed, and this asker still waits for your delivery.
+    Resumed(SessionId),
     /// The operator answered a question in your place.
     Answered {
         /// The question.
@@ -78,6 +84,8 @@ pub enum Cause<'a> {
     Dialog,
     /// Something stands in a notice's way.
     Obstacle(Obstacle),
+    /// The agent has stopped short.
+    Halted(Halt),
     /// The agent's machine is not connected.
     Unreachable,
     /// The link to the agent's host is down.

@@ -3,23 +3,23 @@
 
 use crate::broker::Step;
 use crate::hosts::Fate;
-use crate::limits::{NOTICE_PATIENCE, NOTICES, RESUMES};
+use crate::limits::{NOTICE_PATIENCE, NOTICES, OBSTACLE_PATIENCE, RESUMES};
 use crate::mailbox::Slip;
 use crate::session::Seat;
 use crate::table::Chain;
 use crate::time::Alarm;
 use crate::wire::Order;
 use crate::{
-    Activity, Broker, Cause, Connection, Effect, Envelope, Kind, Life, MessageId, Note, Notice,
-    Session, SessionId, Standing, Time,
+    Activity, Broker, Cause, Connection, Effect, Envelope, Halt, Kind, Life, MessageId, Note,
+    Notice, Party, Presence, Session, SessionId, Standing, Time,
 };
 
-/// Whether a message is worth a notice.
-fn is_pressing(slip: &Slip) -> bool {
-    slip.is_available() && slip.envelope.kind.wakes()
-}
-
 impl Broker<'_> {
+    /// Whether a message is worth a notice.
+    fn is_pressing(&self, slip: &Slip) -> bool {
+        slip.is_available() && slip.envelope.kind.wakes() && !self.is_echo(&slip.envelope)
+    }
+
     /// When a message is due its next notice or, after the last, the note to its sender.
     fn notice_due(&self, session: &Session, envelope: &Envelope) -> Time {
         // A process that was launched since has been told nothing yet.
@@ -38,7 +38,9 @@ impl Broker<'_> {
                 (Activity::Dialog, _) => Cause::Dialog,
                 (_, Some(obstacle)) => Cause::Obstacle(obstacle),
                 (Activity::Starting, None) => Cause::Starting,
-                (Activity::Busy | Activity::Idle, None) => Cause::Busy,
+                (Activity::Busy | Activity::Idle, None) => {
+                    presence.halt.map_or(Cause::Busy, Cause::Halted)
+                }
             },
             None => Cause::Starting,
         }
@@ -51,7 +53,17 @@ impl Broker<'_> {
         slip: &Slip,
         alarm: &mut Alarm,
     ) -> Option<Cause<'static>> {
-        let due = Some(self.notice_due(session, &slip.envelope)).filter(|_| is_pressing(slip))?;
+        let due =
+            Some(self.notice_due(session, &slip.envelope)).filter(|_| self.is_pressing(slip))?;
+        let seat = self.seats.get(session.id)?;
+        if let Some(obstacle) =
+            seat.presence.and_then(|it| it.obstacle).filter(|it| it.is_lasting())
+        {
+            let since = slip.envelope.since.max(seat.obstructed_at);
+            if alarm.rings(since + OBSTACLE_PATIENCE) {
+                return Some(Cause::Obstacle(obstacle));
+            }
+        }
         if slip.envelope.notices >= NOTICES {
             alarm.rings(due).then_some(Cause::Ignored)
         } else {
@@ -61,14 +73,21 @@ impl Broker<'_> {
 
     /// The notice that would cover all that a session has unread.
     fn next_notice(&self, session: &Session) -> Option<Notice> {
-        let newest = self.slips_of(session.id).filter(|slip| is_pressing(slip)).last()?;
-        Some(Notice { number: session.notices.wrapping_add(1), through: newest.envelope.id })
+        let pressing = self.slips_of(session.id).filter(|slip| self.is_pressing(slip));
+        Some(Notice {
+            number: session.notices.wrapping_add(1),
+            through: pressing.clone().last()?.envelope.id,
+            urgent: pressing.clone().any(|slip| slip.envelope.urgent),
+        })
     }
 }
 
-/// Whether a message is worth starting its recipient, or its recipient's machine, for.
-fn revives(slip: &Slip, has_exchange: bool) -> bool {
-    is_pressing(slip) && (has_exchange || !matches!(slip.envelope.kind, Kind::Cancel | Kind::Note))
+/// Whether a message may start a session that has stopped short. After an interruption only a new
+/// one may. Before a limit is reset a turn would fail, so only the operator's is tried.
+fn may_start(presence: Presence, envelope: &Envelope, alarm: &mut Alarm) -> bool {
+    let is_repeat = presence.halt == Some(Halt::Interrupted) && envelope.notices > 0;
+    !is_repeat
+        && (envelope.from == Party::Operator || presence.resets.is_none_or(|at| alarm.rings(at)))
 }
 
 impl Step<'_, '_> {
@@ -94,12 +113,13 @@ impl Step<'_, '_> {
         }
     }
 
+    /// The messages that are worth starting a session, or its machine, for.
     fn reviving(&self, id: SessionId) -> impl Iterator<Item = &Envelope> {
         let has_exchange = self.broker.exchanges_of(id).next().is_some();
-        self.broker
-            .slips_of(id)
-            .filter(move |slip| revives(slip, has_exchange))
-            .map(|slip| &slip.envelope)
+        let pressing = self.broker.slips_of(id).filter(|slip| self.broker.is_pressing(slip));
+        let matters =
+            move |it: &&Envelope| has_exchange || !matches!(it.kind, Kind::Cancel | Kind::Note);
+        pressing.map(|slip| &slip.envelope).filter(matters)
     }
 
     fn next_reviving(&self, id: SessionId, after: Option<MessageId>) -> Option<Envelope> {
@@ -177,8 +197,9 @@ impl Step<'_, '_> {
         let Some(seat) = self.broker.seats.get(id) else { return };
         let session = &seat.session;
         let mut is_due = |slip: &Slip| {
-            is_pressing(slip)
+            self.broker.is_pressing(slip)
                 && slip.envelope.notices < NOTICES
+                && seat.presence.is_none_or(|it| may_start(it, &slip.envelope, alarm))
                 && alarm.rings(self.broker.notice_due(session, &slip.envelope))
         };
         let listening = session.life == Life::Running && seat.desk.calls == Chain::EMPTY;

@@ -116,7 +116,7 @@ pub struct Brakes {
     pub rate_per_minute: u32,
     /// How long the same message is refused as a duplicate.
     pub duplicate_window: Span,
-    /// Turns between two sessions after which the operator is asked.
+    /// Hops from message to message, with no person in between, after which the operator is asked.
     pub ping_pong: u32,
     /// Delegates alive on the host.
     pub max_delegates: u32,

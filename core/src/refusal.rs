@@ -107,7 +107,7 @@ pub enum Refusal {
     UnknownMachine,
     /// No profile has that name.
     UnknownAgent,
-    /// No such message is held or withheld.
+    /// No such message is held, withheld or expired.
     NotHeld,
 
     /// This setting is off for the caller.
@@ -118,7 +118,7 @@ pub enum Refusal {
     Archived(SessionId),
     /// This session is a stand-in, and only its own host can do that.
     Remote(SessionId),
-    /// The request came from this host, which has given it up since it was withheld.
+    /// The request came from this host, which has given it up since it was withheld or expired.
     GivenUp(MachineId),
     /// This machine is not connected, and has no `start` command.
     MachineOff(MachineId),

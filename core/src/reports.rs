@@ -32,6 +32,7 @@ impl Step<'_, '_> {
                 self.release_blocked(id);
                 self.turn_over(id, false);
             }
+            Report::Prompted => self.restart_hops(id),
             Report::Noticed(notice) => self.noticed(id, notice),
             Report::Ended { launch, ending } => {
                 // Before anything that launches it again.
@@ -66,6 +67,10 @@ impl Step<'_, '_> {
         if changed {
             seat.active_at = now;
         }
+        if before.is_none_or(|before| before.obstacle != presence.obstacle) {
+            seat.obstructed_at = now;
+        }
+        seat.told_of_reset &= before.is_none_or(|before| before.resets == presence.resets);
         seat.shim_due = match before {
             _ if presence.shim => Time::NEVER,
             None => now + SHIM_PATIENCE,
@@ -77,6 +82,9 @@ impl Step<'_, '_> {
         let life = seat.session.life;
 
         self.broker.touch(id);
+        if before.is_none() {
+            self.touch_workers_of(id);
+        }
         if let Some(found) = presence.access.filter(|_| life == Life::Starting) {
             self.started_with(id, found);
         }

@@ -99,10 +99,12 @@ impl Broker<'_> {
     pub(crate) fn check_backlog(&self, from: Party, to: SessionId) -> Result<(), Refusal> {
         let in_transit = self.mailbox(to).filter(|it| it.from == from && it.standing.in_transit());
         require(in_transit.count() < IN_TRANSIT, Limit::InTransit)?;
-        let notes = from
-            .session()
-            .map_or(0, |id| self.mailbox(id).filter(|it| it.kind == Kind::Note).count());
-        require(notes < UNREAD_NOTES, Limit::Notes)
+        from.session().map_or(Ok(()), |id| self.check_unread_notes(id))
+    }
+
+    pub(crate) fn check_unread_notes(&self, id: SessionId) -> Result<(), Refusal> {
+        let notes = self.mailbox(id).filter(|it| it.kind == Kind::Note);
+        require(notes.count() < UNREAD_NOTES, Limit::Notes)
     }
 
     /// Checks that a recipient has room for this message. Reports have room of their own.

@@ -34,17 +34,20 @@ impl Step<'_, '_> {
                 Refusal::Disabled("send"),
             )?;
         }
+        let blank = Envelope::new(MessageId(0), kind, from, Party::Recado, self.now);
         let mut envelope = Envelope {
             origin: asked.incoming.machine,
             digest: Digest::of(call.texts()),
             files: !call.files().is_empty(),
             watched: matches!(call, Call::SendMessage { notify_when_idle: true, .. })
                 && from.session().is_some(),
-            ..Envelope::new(MessageId(0), kind, from, Party::Recado, self.now)
+            urgent: blank.urgent || matches!(call, Call::SendMessage { urgent: true, .. }),
+            ..blank
         };
         let mut stem = None;
         let target = self.target(asked, &mut stem)?;
         let machine = self.check_target(&mut envelope, &target)?;
+        envelope.hops = asked.hops.unwrap_or_else(|| self.broker.hops_for(&envelope));
         if let (Target::Within(exchange, _), true) = (&target, kind.ends_exchange()) {
             return self.conclude(asked, envelope, exchange);
         }

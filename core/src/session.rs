@@ -11,8 +11,8 @@ use crate::needs::Needs;
 use crate::table::{Chain, Keyed};
 use crate::word::words;
 use crate::{
-    Access, Activity, Broker, Class, Connection, Digest, Lookup, MachineId, Name, Notice, Party,
-    Policy, Presence, Scopes, SessionId, Time, World,
+    Access, Activity, Broker, Class, Connection, Digest, Halt, Lookup, MachineId, Name, Notice,
+    Obstacle, Party, Policy, Presence, Scopes, SessionId, Time, World,
 };
 
 words! {
@@ -68,14 +68,20 @@ words! {
         /// It is blocked in one of Recado's tools.
         #[n(4)]
         Waiting = "waiting",
-        /// Its guest is not connected.
+        /// Its turn is over, but its screen is not recognised.
         #[n(5)]
+        Unknown = "unknown",
+        /// Its process is stopped, as by Ctrl-Z.
+        #[n(6)]
+        Stopped = "stopped",
+        /// Its guest is not connected.
+        #[n(7)]
         Unreachable = "unreachable",
         /// Its process is gone. A message resumes it.
-        #[n(6)]
+        #[n(8)]
         Ended = "ended",
         /// It takes no messages.
-        #[n(7)]
+        #[n(9)]
         Archived = "archived",
     }
 }
@@ -109,6 +115,10 @@ pub struct Session {
     pub launches: u32,
     /// Counts the notices that it was given.
     pub notices: u32,
+    /// The most hops of any message that was relayed to it since the operator last prompted it.
+    pub hops: u32,
+    /// The sender of that message.
+    pub hops_from: Option<SessionId>,
     /// The access that it is known to have been given. It is resumed with no more.
     pub access: Access,
     /// Its permission class, by the latest word of its hooks or its guest.
@@ -153,6 +163,10 @@ pub(crate) struct Seat {
     pub presence: Option<Presence>,
     /// When its activity last changed.
     pub active_at: Time,
+    /// When its obstacle last changed.
+    pub obstructed_at: Time,
+    /// Whether it has been told that the limit which halted it is reset.
+    pub told_of_reset: bool,
     /// When it needs the operator unless a shim has connected.
     pub shim_due: Time,
     /// Whether the current link has carried the order for its current launch.
@@ -178,6 +192,8 @@ impl Seat {
             desk: Desk::new(),
             presence: None,
             active_at: now,
+            obstructed_at: now,
+            told_of_reset: false,
             shim_due: Time::NEVER,
             launch_ordered: false,
             notice: None,
@@ -195,6 +211,11 @@ impl Seat {
 
     pub fn is(&self, activity: Activity) -> bool {
         self.presence.is_some_and(|presence| presence.activity == activity)
+    }
+
+    /// Why its last turn ended early, if it did.
+    pub fn halt(&self) -> Option<Halt> {
+        self.presence?.halt
     }
 }
 
@@ -253,14 +274,19 @@ impl Broker<'_> {
             let gone = seat.afar.state == State::Archived;
             return if linked || gone { seat.afar.state } else { State::Unreachable };
         }
+        let obstacle = seat.presence.and_then(|presence| presence.obstacle);
         match (seat.session.life, seat.presence.map(|presence| presence.activity)) {
             (Life::Archived, _) => State::Archived,
             (Life::Ended | Life::Lost | Life::NoCredentials, _) => State::Ended,
             (Life::Planned | Life::Starting, _) => State::Starting,
             (Life::Running, None) => State::Unreachable,
+            (Life::Running, _) if obstacle == Some(Obstacle::Stopped) => State::Stopped,
             (Life::Running, Some(Activity::Dialog)) => State::Dialog,
             (Life::Running, _) if seat.desk.calls != Chain::EMPTY => State::Waiting,
             (Life::Running, Some(Activity::Starting)) => State::Starting,
+            (Life::Running, Some(Activity::Idle)) if obstacle == Some(Obstacle::Unrecognised) => {
+                State::Unknown
+            }
             (Life::Running, Some(Activity::Idle)) => State::Idle,
             (Life::Running, Some(Activity::Busy)) => State::Busy,
         }
@@ -269,6 +295,14 @@ impl Broker<'_> {
     /// What a session's guest last said of it, while that is connected.
     pub fn presence(&self, id: SessionId) -> Option<Presence> {
         self.seats.get(id)?.presence
+    }
+
+    /// Whether a message would get a notice to a session with no person's help: now, at the end of
+    /// its turn, or by resuming it.
+    pub fn is_wakeable(&self, id: SessionId) -> bool {
+        let obstacle = self.presence(id).and_then(|presence| presence.obstacle);
+        obstacle.is_none_or(|it| matches!(it, Obstacle::Draft | Obstacle::CopyMode))
+            && !matches!(self.state(id), State::Unknown | State::Stopped)
     }
 
     /// The settings in force for a party. Only a session has scopes of its own.

@@ -37,7 +37,7 @@ pub enum Reason<'a> {
     Flagged,
     /// It is held for this reason.
     Held(Hold),
-    /// This host holds it, for a reason of its own.
+    /// This host holds it for a reason of its own, or its operator has let it through late.
     There(MachineId),
     /// The operator trusts these two from now on.
     Always,

@@ -14,8 +14,8 @@ use crate::limits::NOTICE_PATIENCE;
 use crate::mailbox::Slip;
 use crate::time::Alarm;
 use crate::{
-    Broker, Cause, Code, Connection, Decision, Effect, Envelope, MachineId, MessageId, Note, Party,
-    Progress, Reason, Refusal, Route, Screened, Screening, SessionId, Standing,
+    Broker, Cause, Code, Connection, Decision, Effect, Envelope, Kind, MachineId, MessageId, Note,
+    Party, Progress, Reason, Refusal, Route, Screened, Screening, SessionId, Standing,
 };
 
 impl Broker<'_> {
@@ -29,6 +29,19 @@ impl Broker<'_> {
     pub(crate) fn is_behind_another(&self, envelope: &Envelope, to: SessionId) -> bool {
         let mut earlier = self.mailbox(to).take_while(|other| other.id < envelope.id);
         earlier.any(|other| other.from == envelope.from && other.standing.in_transit())
+            || self.would_cross_a_delivery(envelope)
+    }
+
+    /// Whether this is a steer from another host that was let through late, while a delivery is on
+    /// its way there. That host will take the delivery first, so this one has to as well.
+    fn would_cross_a_delivery(&self, envelope: &Envelope) -> bool {
+        let is_late =
+            envelope.kind == Kind::Steer && (envelope.approved || envelope.hold.is_some());
+        let crosses = |it: &Envelope| {
+            (it.kind, it.standing, it.exchange)
+                == (Kind::Deliver, Standing::Crossing, envelope.exchange)
+        };
+        is_late && envelope.from.session().is_some_and(|asker| self.mailbox(asker).any(crosses))
     }
 }
 
@@ -153,15 +166,20 @@ impl Step<'_, '_> {
         let to = envelope.to.session().ok_or(Refusal::UnknownSession)?;
         let machine = self.broker.machine_of(envelope.to).ok_or(Refusal::Archived(to))?;
         self.check_reach(envelope.kind, (envelope.from, envelope.origin), (to, machine))?;
-        // The text of a `close` or `cancel` that was held comes after its exchange has ended.
-        if let Some(id) = envelope.exchange.filter(|_| !envelope.kind.ends_exchange()) {
-            self.broker
-                .check_move(self.broker.exchange(id).ok_or(Refusal::UnknownExchange)?, envelope)?;
-        }
+        self.check_still_open(envelope)?;
         if !envelope.approved {
             self.broker.check_not_refused(envelope, to)?;
         }
         Ok(())
+    }
+
+    /// Checks that a message's exchange, if it has one, still takes it.
+    pub fn check_still_open(&self, envelope: &Envelope) -> Result<(), Refusal> {
+        // The text of a `close` or `cancel` that was held comes after its exchange has ended.
+        let Some(id) = envelope.exchange.filter(|_| !envelope.kind.ends_exchange()) else {
+            return Ok(());
+        };
+        self.broker.check_move(self.broker.exchange(id).ok_or(Refusal::UnknownExchange)?, envelope)
     }
 
     fn relay(&mut self, envelope: Envelope) {
@@ -174,6 +192,7 @@ impl Step<'_, '_> {
     pub fn make_visible(&mut self, envelope: Envelope) {
         let envelope = self.shift(envelope, Standing::Unread);
         self.record(&envelope, Decision::Relayed, envelope.flagged.then_some(Reason::Flagged));
+        self.count_hops(&envelope);
         self.exchange_relayed(&envelope);
         if !self.progress(&envelope, Progress::Relayed) {
             self.tell_sender(&envelope, Note::Relayed(&envelope));

@@ -17,7 +17,7 @@ pub trait World {
     /// after that.
     fn apply(&mut self, effect: Effect<'_>);
 
-    /// Stores the body of a new message, and says how many characters it takes in a result.
+    /// Stores the body of a new message, and says how many bytes it takes in a result.
     fn keep(&mut self, envelope: &Envelope, body: Body<'_>) -> u32;
 
     /// The last message that this call made, whatever became of it.
@@ -28,6 +28,12 @@ pub trait World {
 
     /// A message as it was last stored.
     fn message(&mut self, id: MessageId) -> Option<Envelope>;
+
+    /// The first message to `to` after this one that [its host may still let
+    /// through](Envelope::awaits_other_host).
+    fn stopped_there(&mut self, _to: SessionId, _after: MessageId) -> Option<Envelope> {
+        None
+    }
 
     /// Whether `from` has written to `to` since then; with a digest, that very text. What was
     /// refused or withheld does not count; without a digest, nor does what was never relayed.
@@ -90,7 +96,7 @@ pub enum Body<'a> {
     Call(CallId, &'a Call<'a>),
     /// The same for a `close` or `cancel`, less its text.
     Bare(CallId, &'a Call<'a>),
-    /// What it said when it was withheld. Only its recipient, its exchange and its room may be new.
+    /// What it said when it was withheld or expired. Only its recipient, its exchange and its room may be new.
     Again(&'a Call<'a>),
     /// The host's own words.
     Note(Note<'a>),

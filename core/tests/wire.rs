@@ -10,14 +10,14 @@ use recado_core::limits::{FILES, FRAME_BYTES};
 use recado_core::parcel::{self, Chore, Fault, Landing, Piece, Size, Sources, Ticket};
 use recado_core::wire::*;
 use recado_core::{
-    Access, Activity, Call, CallId, Checkout, Class, Code, Context, Delegation, MessageId, Notice,
-    Obstacle, Presence, ResolvedFolder, SessionId, Span, State, Verdict,
+    Access, Activity, Call, CallId, Checkout, Class, Code, Context, Delegation, Halt, MessageId,
+    Notice, Obstacle, Presence, ResolvedFolder, SessionId, Span, State, Time, Verdict,
 };
 use serde::{Deserialize, Serialize};
 
 const SESSION: SessionId = SessionId(9);
 const CALL: CallId = CallId { link: 300, number: 7 };
-const NOTICE: Notice = Notice { number: 2, through: MessageId(5) };
+const NOTICE: Notice = Notice { number: 2, through: MessageId(5), urgent: true };
 const HEADWAY: Headway = Headway { done: 1, total: 300 };
 const TICKET: Ticket = Ticket([0xfe; 16]);
 const REQUEST: Request =
@@ -157,17 +157,23 @@ fn reports() {
         shim: true,
         access: Some(Access::ReadOnly),
         outdated: true,
+        halt: Some(Halt::UsageLimit),
+        resets: Some(Time(300)),
     };
     golden(&[
         (
             Placed { folder: "/f", branch: Some("b"), left_behind: true, setup_skipped: true },
             "82 00 84 '/f' 'b' f5 f5",
         ),
-        (Alive { launch: 4, presence }, "82 01 82 04 86 81 03 81 02 81 00 f5 81 00 f5"),
+        (
+            Alive { launch: 4, presence },
+            "82 01 82 04 88 81 03 81 02 81 00 f5 81 00 f5 81 02 19 01 2c",
+        ),
         (Conversation("c"), "82 02 81 'c'"),
         (Mode("auto"), "82 03 81 'auto'"),
         (TurnEnded, "82 04 80"),
-        (Noticed(NOTICE), "82 05 81 82 02 05"),
+        (Noticed(NOTICE), "82 05 81 83 02 05 f5"),
+        (Prompted, "82 08 80"),
         (Ended { launch: 4, ending: Ending::Lost }, "82 06 82 04 82 01 80"),
         (Project([ProjectFile::Absent; 4]), "82 07 81 84 82 00 80 82 00 80 82 00 80 82 00 80"),
     ]);
@@ -196,6 +202,8 @@ fn presence() {
         (Unrecognised, "81 03"),
         (NoRoute, "81 04"),
         (Failed, "81 05"),
+        (Stopped, "81 06"),
+        (Changed, "81 07"),
     ]);
     golden(&[(Access::ReadOnly, "81 00"), (Access::Prompts, "81 01"), (Access::Bypass, "81 02")]);
     golden(&[(Class::Prompts, "81 00"), (Class::Bypass, "81 01")]);
@@ -229,7 +237,7 @@ fn orders() {
     golden(&[
         (
             Order::Launch { number: 4, notice: Some(NOTICE), plan: "{}" },
-            "82 00 83 04 82 02 05 '{}'",
+            "82 00 83 04 83 02 05 f5 '{}'",
         ),
         (Order::Notice(None), "82 01 80"),
         (Order::End, "82 02 80"),
@@ -281,8 +289,8 @@ fn calls() {
     golden(&[
         (ListPeers { query: Some("q") }, "82 00 81 'q'"),
         (
-            SendMessage { to, text, files: files(), notify_when_idle: true },
-            "82 01 84 'to' 'text' 81 'f' f5",
+            SendMessage { to, text, files: files(), notify_when_idle: true, urgent: false },
+            "82 01 85 'to' 'text' 81 'f' f5 f4",
         ),
         (Request { to, text, files: files(), timeout }, "82 02 84 'to' 'text' 81 'f' 19 c3 50"),
         (
@@ -341,8 +349,17 @@ fn between_brokers() {
         (Unlisted(SESSION), "82 01 81 09"),
         (RollCalled, "82 02 80"),
         (
-            Message(hosts::Crossing { message, from, to, purpose, text: "t", files }),
-            "82 03 81 86 05 85 09 'n' 'k' 81 01 81 02 08 82 01 80 't' 81 'f'",
+            Message(hosts::Crossing {
+                message,
+                from,
+                to,
+                purpose,
+                text: "t",
+                files,
+                hops: 7,
+                urgent: true,
+            }),
+            "82 03 81 88 05 85 09 'n' 'k' 81 01 81 02 08 82 01 80 't' 81 'f' 07 f5",
         ),
         (AfterMessage(mark), "82 04 81 82 09 05"),
         (Fate(message, hosts::Fate::Held), "82 05 82 05 82 03 80"),
@@ -392,12 +409,19 @@ fn what_crosses_and_what_becomes_of_it() {
         (Neglect::Obstacle(Obstacle::CopyMode), "82 05 81 01"),
         (Neglect::Unreachable, "81 06"),
         (Neglect::ResumedInVain, "81 07"),
+        (Neglect::Halted(Halt::RateLimit), "82 08 81 01"),
     ]);
     use hosts::Outcome::*;
-    golden(&[(Unknown, "81 00"), (Stalled, "81 01"), (Cancelled, "81 02"), (Failed, "81 03")]);
+    golden(&[
+        (Unknown, "81 00"),
+        (Stalled, "81 01"),
+        (Cancelled, "81 02"),
+        (Failed, "81 03"),
+        (Halted(Some(Halt::Withheld)), "82 04 81 07"),
+    ]);
 
     // These two are numbered in the order of their words.
-    let states = "starting idle busy dialog waiting unreachable ended archived";
+    let states = "starting idle busy dialog waiting unknown stopped unreachable ended archived";
     assert!(State::ALL.iter().map(|it| it.as_str()).eq(states.split(' ')));
     let codes = "no_identity not_found ambiguous invalid out_of_reach archived wrong_state limit \
         too_large withheld refused disabled duplicate rate_limited inbox_full no_space unavailable \
@@ -485,7 +509,8 @@ enum LaterCall<'a> {
         #[n(1)] &'a str,
         #[n(2)] [u8; 0],
         #[n(3)] bool,
-        #[n(4)] Option<(u8, bool)>,
+        #[n(4)] bool,
+        #[n(5)] Option<(u8, bool)>,
     ),
     #[n(16)]
     Status(#[n(0)] Option<bool>),
@@ -494,8 +519,8 @@ enum LaterCall<'a> {
 #[test]
 fn a_call_can_gain_a_field_that_an_older_reader_skips() {
     let (to, text, files) = ("to", "text", Default::default());
-    let send = Call::SendMessage { to, text, files, notify_when_idle: true };
-    let later = |more| LaterCall::SendMessage(to, text, [], true, more);
+    let send = Call::SendMessage { to, text, files, notify_when_idle: true, urgent: false };
+    let later = |more| LaterCall::SendMessage(to, text, [], true, false, more);
     let rows = [
         (send, later(None), later(Some((7, true)))),
         (Call::Status, LaterCall::Status(None), LaterCall::Status(Some(true))),

@@ -4,9 +4,9 @@
 use recado_core::limits::{DAY, DEFAULT_TIMEOUT};
 use recado_core::wire::{Caller, Ending, Report, Request};
 use recado_core::{
-    Access, Activity, Brakes, Call, Class, Code, Connection, Delegation, Envelope, Exchange, Input,
-    Kind, Limit, MachineId, Obstacle, Party, Policy, Presence, Reach, Record, Refusal, Reply,
-    Screened, SessionId, Span, Standing, Status, Verdict,
+    Access, Activity, Brakes, Call, Class, Code, Connection, Delegation, Envelope, Exchange, Halt,
+    Input, Kind, Limit, MachineId, Obstacle, Party, Policy, Presence, Reach, Record, Refusal,
+    Reply, Screened, SessionId, Span, Standing, Status, Verdict,
 };
 
 use crate::dice::NICKNAMES;
@@ -118,7 +118,13 @@ impl Scene {
         let to = if dice.one_in(8) { dice.of(["@ann", "api", ".", "nobody", ""]) } else { &to };
         let (text, files) = (&format!("text {}", dice.below(16)), dice.files());
         let call = match dice.below(4) {
-            0 | 1 => Call::SendMessage { to, text, files, notify_when_idle: dice.one_in(3) },
+            0 | 1 => Call::SendMessage {
+                to,
+                text,
+                files,
+                notify_when_idle: dice.one_in(3),
+                urgent: false,
+            },
             2 => Call::Request { to, text, files, timeout: dice.of([Span::ZERO, DEFAULT_TIMEOUT]) },
             _ => Call::Delegate(Delegation {
                 title: "work",
@@ -186,14 +192,15 @@ impl Scene {
     }
 
     fn work_ends(&mut self, dice: &mut Move) -> Option<()> {
-        let undecided =
-            |it: &Envelope| it.standing.is_pending() || it.standing == Standing::Withheld;
+        let undecided = |it: &Envelope| it.standing.is_pending() || it.awaits_late_decision();
         let envelope = self.some_message(dice, undecided)?;
         let (to, id) = (envelope.to.session()?, envelope.id);
         let call = &tool::delegate("again");
         let input = match envelope.standing {
-            Standing::Withheld if dice.one_in(4) => Input::Deny(id),
-            Standing::Withheld => Input::Overrule { message: id, call, always: dice.one_in(4) },
+            Standing::Withheld | Standing::Expired if dice.one_in(4) => Input::Deny(id),
+            Standing::Withheld | Standing::Expired => {
+                Input::Overrule { message: id, call, always: dice.one_in(4) }
+            }
             _ if dice.one_in(10) => Input::Failed(to, id, Code::NoSpace),
             Standing::Screening => Input::Screened(to, id, dice.verdict()),
             Standing::Held if dice.one_in(4) => Input::Deny(id),
@@ -214,6 +221,8 @@ impl Scene {
             shim: !dice.one_in(8),
             access: dice.maybe([Access::ReadOnly, Access::Prompts, Access::Bypass]),
             outdated: dice.one_in(20),
+            halt: dice.maybe([Halt::Interrupted, Halt::UsageLimit]),
+            resets: dice.one_in(6).then(|| self.now + Span::minutes(2)),
         };
         let report = match dice.below(14) {
             0 => Report::Placed {

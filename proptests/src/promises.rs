@@ -54,13 +54,17 @@ fn check_envelope(records: &Records, after: &Envelope) {
             recipient.is_some_and(|it| !matches!(it.life, Life::Planned | Life::Archived));
         assert_eq!(after.standing == Standing::Unread, can_read, "a note is dropped: {after:?}");
     }
-    if before == Some(Standing::Withheld) {
+    let earlier = records.envelopes.get(&after.id);
+    if earlier.is_some_and(Envelope::awaits_late_decision) {
         let waits = matches!(after.standing, Standing::Held | Standing::Spooling);
         let decided = after.approved || waits || after.standing == Standing::Denied;
-        assert!(decided, "only the operator overrules screening: {after:?}");
+        assert!(decided, "only the operator revives a message: {after:?}");
     }
-    let stopped = [Standing::Denied, Standing::Expired, Standing::Refused];
-    assert!(before.is_none_or(|it| !stopped.contains(&it)), "it was stopped for good: {after:?}");
+    let is_over = |it: &Envelope| match it.standing {
+        Standing::Refused => !it.stopped_there,
+        standing => standing == Standing::Denied,
+    };
+    assert!(!earlier.is_some_and(is_over), "it was stopped for good: {after:?}");
 
     // Where nothing says `accept`, only the operator lets a message out of `bypass`.
     let sender = after.from.session().and_then(|id| records.sessions.get(&id));

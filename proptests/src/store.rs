@@ -159,6 +159,9 @@ fn gist(note: Note<'_>) -> String {
         Note::Cancelled(cause) => format!("cancelled, {cause:?}"),
         Note::Reminder(_) => "reminder".into(),
         Note::Stalled(_) => "stalled".into(),
+        Note::Halted(_, halt, _) => format!("halted, {halt}"),
+        Note::Reset => "reset".into(),
+        Note::Resumed(_) => "resumed".into(),
         Note::Answered { .. } => "answered".into(),
     }
 }
@@ -270,6 +273,11 @@ impl World for Store {
 
     fn message(&mut self, id: MessageId) -> Option<Envelope> {
         self.records.envelopes.get(&id).copied()
+    }
+
+    fn stopped_there(&mut self, to: SessionId, after: MessageId) -> Option<Envelope> {
+        let mut later = self.records.envelopes.range(MessageId(after.0 + 1)..).map(|it| *it.1);
+        later.find(|it| it.to == to.into() && it.awaits_other_host())
     }
 
     fn wrote(&mut self, from: Party, to: SessionId, since: Time, digest: Option<Digest>) -> bool {

@@ -4,16 +4,22 @@ use recado_core::limits::DEFAULT_TIMEOUT;
 use recado_core::{Call, Delegation, Files, Verdict};
 
 pub fn send<'a>(to: &'a str, text: &'a str) -> Call<'a> {
-    Call::SendMessage { to, text, files: Files::new(), notify_when_idle: false }
+    Call::SendMessage { to, text, files: Files::new(), notify_when_idle: false, urgent: false }
 }
 
 /// A message with `notify_when_idle`.
 pub fn send_watched<'a>(to: &'a str, text: &'a str) -> Call<'a> {
-    Call::SendMessage { to, text, files: Files::new(), notify_when_idle: true }
+    Call::SendMessage { to, text, files: Files::new(), notify_when_idle: true, urgent: false }
 }
 
 pub fn send_file<'a>(to: &'a str, path: &'a str) -> Call<'a> {
-    Call::SendMessage { to, text: path, files: [path].into(), notify_when_idle: false }
+    Call::SendMessage {
+        to,
+        text: path,
+        files: [path].into(),
+        notify_when_idle: false,
+        urgent: false,
+    }
 }
 
 pub fn request<'a>(to: &'a str, text: &'a str) -> Call<'a> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use recado_proptests::sim::{Story, Tally};
+use recado_proptests::sim::{Story, Tally, honest_lead, runaway_team};
 
 /// Enough to meet every case.
 const USUAL: Range<u64> = 0..100;
@@ -52,4 +52,21 @@ fn a_seed_always_tells_the_same_story() {
     });
     assert_eq!(one, again);
     assert_ne!(one, other);
+}
+
+#[test]
+fn every_loop_stops() {
+    let outcomes: Vec<_> = seeds().unwrap_or(USUAL).map(runaway_team).collect();
+    let held = outcomes.iter().filter(|(_, was_held)| *was_held).count();
+    let longest = outcomes.iter().map(|(woken, _)| woken).max();
+    println!("{held} of {} teams were held; the longest took {longest:?} turns", outcomes.len());
+    // A few teams come to rest by themselves, as when one agent would make a request of itself.
+    assert!(seeds().is_some() || held > outcomes.len() / 2, "only {held} teams were in a loop");
+}
+
+#[test]
+fn an_honest_lead_is_never_held() {
+    for seed in seeds().unwrap_or(USUAL).step_by(20) {
+        assert_eq!(honest_lead(seed, 100), 0, "SEEDS={seed} shows it again");
+    }
 }

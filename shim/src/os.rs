@@ -12,7 +12,9 @@ use std::time::{Duration, SystemTime};
 use std::{env, fs, io, iter};
 
 use recado_core::Time;
+use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, Signal};
+use rustix::termios::{LocalModes, tcgetattr};
 use serde::{Deserialize, Serialize};
 use tokio::net::unix::pipe;
 
@@ -51,6 +53,8 @@ pub struct Status {
     pub session: u32,
     /// The process group that has its controlling terminal's keyboard, if it has such a terminal.
     pub foreground: Option<u32>,
+    /// Whether a signal has stopped it.
+    pub is_stopped: bool,
 }
 
 impl Status {
@@ -73,6 +77,7 @@ impl Status {
             group: group.parse().ok()?,
             session: session.parse().ok()?,
             foreground: foreground.parse().ok(),
+            is_stopped: state == "T",
         })
         .filter(|_| !matches!(state, "Z" | "X"))
     }
@@ -143,6 +148,14 @@ impl Process {
     pub fn kill_group(self) {
         if let Some(pid) = self.kernel_id().filter(|_| self.runs()) {
             let _ = rustix::process::kill_process_group(pid, Signal::KILL);
+        }
+    }
+
+    /// Has the process group that it is in continue, as a shell's `fg` would.
+    pub fn continue_group(self) {
+        let group = self.status().and_then(|it| Pid::from_raw(it.group.try_into().ok()?));
+        if let Some(group) = group {
+            let _ = rustix::process::kill_process_group(group, Signal::CONT);
         }
     }
 
@@ -223,6 +236,27 @@ fn pids() -> impl Iterator<Item = u32> {
 /// What a process has as its standard input. Processes that share one get equal paths.
 pub fn input(pid: u32) -> Option<PathBuf> {
     fs::read_link(format!("/proc/{pid}/fd/0")).ok()
+}
+
+/// Whether a process's standard input is a terminal that has been closed.
+pub fn is_hung_up(pid: u32) -> bool {
+    input(pid).is_some_and(|it| it.starts_with("/dev/pts") && undeleted(&it) != it)
+}
+
+/// A time after which nothing has been written to a process's terminal. The kernel notes writes only
+/// to within eight seconds.
+pub fn terminal_quiet_since(pid: u32) -> Option<SystemTime> {
+    let written = fs::metadata(format!("/proc/{pid}/fd/0")).ok()?.modified().ok()?;
+    Some(written + Duration::from_secs(8))
+}
+
+/// Whether a process's terminal passes on whole lines, as it does until a program asks for each key.
+pub fn terminal_is_canonical(pid: u32) -> bool {
+    let flags = OFlags::RDONLY | OFlags::NOCTTY | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let terminal = input(pid).filter(|it| it.starts_with("/dev/pts"));
+    let modes =
+        terminal.and_then(|it| tcgetattr(rustix::fs::open(it, flags, Mode::empty()).ok()?).ok());
+    modes.is_some_and(|modes| modes.local_modes.contains(LocalModes::ICANON))
 }
 
 /// Whether an [`input`] is a pipe or a socket, which have no place in the file system.

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ffi::{OsStr, OsString};
-use std::io::Read;
+use std::io::{Read, Seek, SeekFrom};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
@@ -29,6 +29,23 @@ pub type Contents = io::Result<Option<Vec<u8>>>;
 
 /// Reads a regular file of at most `limit` bytes, which is a whole number of KiB.
 pub fn read_regular(path: &Path, limit: usize) -> Contents {
+    let Some(file) = open_regular(path)? else { return Ok(None) };
+    let mut bytes = Vec::new();
+    if file.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
+        return Err(io::Error::other(format!("it is larger than {} KiB", limit / 1024)));
+    }
+    Ok(Some(bytes))
+}
+
+/// The last bytes of a regular file, however long that is.
+pub fn read_tail(path: &Path, limit: u64) -> Contents {
+    let Some(mut file) = open_regular(path)? else { return Ok(None) };
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(limit)))?;
+    let mut bytes = Vec::new();
+    file.take(limit).read_to_end(&mut bytes).map(|_| Some(bytes))
+}
+
+fn open_regular(path: &Path) -> io::Result<Option<fs::File>> {
     // Opening a pipe would otherwise wait for a writer.
     let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let file = match rustix::fs::open(path, flags, Mode::empty()) {
@@ -41,11 +58,7 @@ pub fn read_regular(path: &Path, limit: usize) -> Contents {
     if !file.metadata()?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    let mut bytes = Vec::new();
-    if file.take(limit as u64 + 1).read_to_end(&mut bytes)? > limit {
-        return Err(io::Error::other(format!("it is larger than {} KiB", limit / 1024)));
-    }
-    Ok(Some(bytes))
+    Ok(Some(file))
 }
 
 /// Any number of watched files, on one descriptor. Call [`take`](Self::take) whenever that is

@@ -5,7 +5,7 @@
 //! sessions and finished exchanges at once, and starts no agents.
 
 use heapless::{String, Vec};
-use recado_core::limits::MESSAGE_CHARS;
+use recado_core::limits::MESSAGE_BYTES;
 use recado_core::wire::Order;
 use recado_core::{
     Body, CallId, Digest, Effect, Envelope, Exchange, Lookup, MessageId, Note, Party, Prefix,
@@ -75,7 +75,7 @@ impl World for Store<'_> {
         let kept = Kept { envelope: *envelope, text, call, sent: envelope.since };
         assert!(self.messages.push(kept).is_ok(), "more messages are live than the broker holds");
         // Each is said to fill a result, so that one frame never has to hold two.
-        MESSAGE_CHARS as u32
+        MESSAGE_BYTES as u32
     }
 
     fn receipt(&mut self, from: Party, call: CallId) -> Option<Envelope> {

@@ -90,6 +90,7 @@ impl Story<'_, '_> {
             text,
             files: Files::new(),
             notify_when_idle: false,
+            urgent: false,
         })
     }
 

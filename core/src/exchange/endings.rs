@@ -172,6 +172,7 @@ impl Step<'_, '_> {
         self.each_slip(asker, moot, Self::withdraw);
         self.each_slip(worker, moot, Self::withdraw);
         if !request {
+            self.count_ending(asker, phase);
             // Its asker knows that it is over, and needs no word on each thing that it left unread.
             self.each_slip(worker, |slip| slip.envelope.exchange == Some(id), Self::withdraw);
             self.archive(worker);

@@ -7,9 +7,11 @@
 //! | `moves` | which message is allowed in which status, and what it changes |
 //! | `endings` | final states, and all that follows from one |
 //! | `timers` | replies that lapse, and workers that stall |
+//! | `halts` | workers that stop short: telling their askers, and getting them going again |
 
 mod endings;
 mod find;
+mod halts;
 mod moves;
 mod timers;
 
@@ -19,7 +21,7 @@ use crate::broker::Step;
 use crate::limits::QUESTIONS;
 use crate::table::{Chain, Keyed};
 use crate::word::words;
-use crate::{Broker, Effect, ExchangeId, Kind, MessageId, Record, SessionId, Standing, Time};
+use crate::{Broker, Effect, ExchangeId, Halt, Kind, MessageId, Record, SessionId, Standing, Time};
 
 words! {
     /// The state of an exchange.
@@ -108,6 +110,8 @@ pub struct Exchange {
     pub reply_read: Option<Time>,
     /// How far its worker has been chased in this round.
     pub stall: Stall,
+    /// Why its worker has stopped short, as its asker was last told.
+    pub halt: Option<Halt>,
     /// Whether its worker's last delivery was withheld.
     pub withheld: bool,
     /// Whether its asker awaits a note when its delegate has started.
@@ -135,6 +139,7 @@ impl Exchange {
             questions: Vec::new(),
             reply_read: None,
             stall: Stall::None,
+            halt: None,
             withheld: false,
             announce: false,
         }
@@ -158,6 +163,11 @@ impl Exchange {
     /// for its asker there, but a peer's repository is its own business.
     pub fn shows_checkout(&self) -> bool {
         !self.request
+    }
+
+    /// Whether its worker can know of it, and owes a delivery.
+    pub(crate) fn is_under_way(&self) -> bool {
+        matches!(self.phase, Status::Starting | Status::Working)
     }
 
     pub(crate) fn has_question(&self, id: MessageId) -> bool {

@@ -13,7 +13,7 @@ impl Exchange {
     /// Begins a new phase, in which nothing of the last one counts.
     fn enter(&mut self, phase: Status, now: Time) {
         (self.phase, self.since) = (phase, now);
-        (self.reply_read, self.stall, self.withheld) = (None, Stall::None, false);
+        (self.reply_read, self.stall, self.halt, self.withheld) = (None, Stall::None, None, false);
     }
 }
 

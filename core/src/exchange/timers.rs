@@ -4,8 +4,7 @@ use crate::broker::Step;
 use crate::limits::{ANSWERED_REQUESTS, DAY};
 use crate::time::Alarm;
 use crate::{
-    Activity, Broker, Cause, Envelope, Exchange, Kind, Note, Refusal, SessionId, Stall, State,
-    Status,
+    Activity, Broker, Cause, Envelope, Exchange, Kind, Note, Refusal, SessionId, Stall, Status,
 };
 
 impl Broker<'_> {
@@ -54,6 +53,7 @@ impl Step<'_, '_> {
     }
 
     /// Reminds a worker that sits idle on a delivery, and after as long again tells its asker.
+    /// One that has stopped short is left alone: `halts` sees to that.
     pub fn chase_deliveries(&mut self, worker: SessionId, alarm: &mut Alarm) {
         let Some(seat) = self.broker.seats.get(worker).filter(|seat| seat.is(Activity::Idle))
         else {
@@ -61,7 +61,8 @@ impl Step<'_, '_> {
         };
         let (idle_since, patience) =
             (seat.active_at, self.broker.scopes(worker).renotify_after().value);
-        if self.broker.state(worker) != State::Idle || self.broker.waits_on_somebody(worker) {
+        let is_blocked = self.broker.blocked(worker.into()).next().is_some();
+        if is_blocked || seat.halt().is_some() || self.broker.waits_on_somebody(worker) {
             return;
         }
         let mut overdue = |exchange: &&Exchange| {

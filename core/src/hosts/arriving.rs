@@ -112,7 +112,7 @@ impl Step<'_, '_> {
             request: &request,
             screened,
         };
-        let asked = Asked { from, id, call: &request.call, incoming };
+        let asked = Asked { from, id, call: &request.call, incoming, hops: Some(crossing.hops) };
         self.send(asked).inspect_err(|&refusal| self.record_refusal(asked, refusal))
     }
 
@@ -185,7 +185,7 @@ fn call<'a>(crossing: &Crossing<'a>, about: &'a str) -> Call<'a> {
     let exchange = Some(about);
     match crossing.purpose {
         Purpose::Message(notify_when_idle) => {
-            Call::SendMessage { to: about, text, files, notify_when_idle }
+            Call::SendMessage { to: about, text, files, notify_when_idle, urgent: crossing.urgent }
         }
         Purpose::Request => Call::Request { to: about, text, files, timeout },
         Purpose::Ask(_) => Call::Ask { question: text, exchange, timeout },

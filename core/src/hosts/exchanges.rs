@@ -11,10 +11,10 @@ impl Outcome {
     /// A request lapses at each end by itself.
     fn of(exchange: &Exchange) -> Option<Self> {
         match (exchange.phase, exchange.stall) {
-            (Status::Working, Stall::Reported) => Some(Self::Stalled),
+            (Status::Working, Stall::Reported) if exchange.halt.is_none() => Some(Self::Stalled),
             (Status::Cancelled, _) => Some(Self::Cancelled),
             (Status::Failed, _) => Some(Self::Failed),
-            _ => None,
+            _ => exchange.is_under_way().then_some(Self::Halted(exchange.halt)),
         }
     }
 }
@@ -43,6 +43,8 @@ impl Step<'_, '_> {
         else {
             return;
         };
+        // Of a delivery that is withheld here, its asker has been told here.
+        let is_news = self.broker.exchange(id).is_some_and(|it| it.is_under_way() && !it.withheld);
         match outcome {
             // Its opening has yet to arrive.
             Outcome::Unknown if phase.is_unseen() => {}
@@ -58,7 +60,9 @@ impl Step<'_, '_> {
                 self.edit_exchange(id, |exchange| exchange.stall = Stall::Reported);
                 self.say(asker.into(), Some(id), Note::Stalled(worker));
             }
-            Outcome::Stalled => {}
+            // With no room for the note, the next link brings this news again.
+            Outcome::Halted(halt) if is_news => _ = self.set_halt(id, halt),
+            Outcome::Stalled | Outcome::Halted(_) => {}
         }
     }
 

@@ -9,7 +9,8 @@ use serde::Deserialize;
 
 use crate::list;
 use crate::{
-    CallId, Class, Code, Files, Kind, MessageId, Name, Obstacle, SessionId, Span, State, Verdict,
+    CallId, Class, Code, Files, Halt, Kind, MessageId, Name, Obstacle, SessionId, Span, State,
+    Verdict,
 };
 
 /// From one host to the other. The near one opens with `Hello`, and gets `Welcome` or `Rejected`.
@@ -148,6 +149,12 @@ pub struct Crossing<'a> {
     #[cbor(b(5), with = "list")]
     #[serde(borrow)]
     pub files: Files<'a>,
+    /// Its [hops](crate::Envelope::hops).
+    #[n(6)]
+    pub hops: u32,
+    /// Whether it is [urgent](crate::Envelope::urgent).
+    #[n(7)]
+    pub urgent: bool,
 }
 
 /// What a message is for. An exchange is named by the id of its opening at the asker's end.
@@ -259,6 +266,8 @@ pub enum Neglect {
     Unreachable,
     #[n(7)]
     ResumedInVain,
+    #[n(8)]
+    Halted(#[n(0)] Halt),
 }
 
 /// What has happened to an exchange at the worker's end, other than by a message.
@@ -277,6 +286,9 @@ pub enum Outcome {
     /// Its worker will not deliver.
     #[n(3)]
     Failed,
+    /// Its worker has stopped short for this cause, or else is at work.
+    #[n(4)]
+    Halted(#[n(0)] Option<Halt>),
 }
 
 impl CallId {

@@ -14,7 +14,7 @@ use crate::mailbox::Slip;
 use crate::time::Alarm;
 use crate::{
     Broker, CallId, Cause, Code, Connection, Decision, Effect, Envelope, Exchange, Files, Kind,
-    MachineId, MessageId, Note, Progress, Reason, Refusal, SessionId, Span, Standing, State,
+    MachineId, MessageId, Note, Party, Progress, Reason, Refusal, SessionId, Span, Standing, State,
     Status, Verdict,
 };
 
@@ -85,6 +85,8 @@ impl Step<'_, '_> {
             purpose,
             text: "",
             files: Files::new(),
+            hops: envelope.hops,
+            urgent: envelope.urgent,
         })
     }
 
@@ -109,11 +111,17 @@ impl Step<'_, '_> {
     }
 
     pub(super) fn inquire_after_messages(&mut self, host: MachineId, to: SessionId) {
-        self.each_slip(to, is_abroad, |step, envelope| {
+        let inquire = |step: &mut Self, envelope: Envelope| {
             let exchange = envelope.exchange.and_then(|id| step.open_or_finished(id));
             let mark = Mark { from: speaker(&envelope, exchange.as_ref()), message: envelope.id };
             step.tell_host(host, Tidings::AfterMessage(mark));
-        });
+        };
+        let mut last = MessageId(0);
+        while let Some(envelope) = self.world.stopped_there(to, last) {
+            last = envelope.id;
+            inquire(self, envelope);
+        }
+        self.each_slip(to, is_abroad, inquire);
     }
 
     /// Tells the senders whose messages have waited too long for a link.
@@ -136,7 +144,7 @@ impl Step<'_, '_> {
     /// Has a message follow its copy on the other host. Fates can be missed, so any may come next.
     pub(super) fn meet_fate(&mut self, host: MachineId, id: MessageId, fate: Fate) {
         let Some((to, Slip { envelope, dispatched, .. })) = self.slip_abroad(host, id) else {
-            return;
+            return self.follow_late(host, id, fate);
         };
         match (fate, envelope.standing) {
             // It has left again since the inquiry.
@@ -165,12 +173,40 @@ impl Step<'_, '_> {
                 self.try_again(envelope, to, Span::ZERO)
             }
             (Fate::Refused(code), _) => {
+                let envelope = Envelope { stopped_there: code == Code::Withheld, ..envelope };
                 self.turn_down(envelope, Cause::Refused(Refusal::There(host, code)))
             }
             (Fate::Unknown, _) => self.turn_down(envelope, Cause::Forgotten(host)),
             (Fate::Denied, _) => self.turn_down(envelope, Cause::Operator),
-            (Fate::Expired, _) => self.turn_down(envelope, Cause::Expired),
+            (Fate::Expired, _) => {
+                self.turn_down(Envelope { stopped_there: true, ..envelope }, Cause::Expired)
+            }
         }
+    }
+
+    /// Takes a message back from history, if the other host's operator has let it through after all.
+    /// With no room for it, the next link brings this news again.
+    fn follow_late(&mut self, host: MachineId, id: MessageId, fate: Fate) {
+        if !matches!(fate, Fate::Unread | Fate::Neglected(_) | Fate::Read(_) | Fate::Idle(_)) {
+            return;
+        }
+        let is_there = |it: &Envelope| self.broker.host_of(it.to) == Some(host);
+        let stopped = self.world.message(id).filter(|it| it.awaits_other_host() && is_there(it));
+        let Some(stopped @ Envelope { to: Party::Session(to), .. }) = stopped else { return };
+        let envelope =
+            Envelope { standing: Standing::Crossing, approved: true, told: false, ..stopped };
+        if self.broker.check_message_room(&Envelope { reserved: false, ..envelope }).is_err() {
+            return;
+        }
+        self.record(&envelope, Decision::Approved, Some(Reason::There(host)));
+        let fits = self.check_still_open(&envelope).and(self.broker.check_inbox(&envelope, to));
+        if fits.is_ok() && self.broker.file(envelope) {
+            return self.follow(envelope, to, host, fate);
+        }
+        // It can change nothing at this end any more, but its sender is still to know.
+        let envelope = self.shift(envelope, Standing::Withdrawn);
+        self.record(&envelope, Decision::Relayed, None);
+        self.tell_sender(&envelope, Note::Relayed(&envelope));
     }
 
     /// A live message that has left for this host, and its recipient.
@@ -279,6 +315,7 @@ impl Neglect {
             Cause::Obstacle(obstacle) => Self::Obstacle(obstacle),
             Cause::Unreachable => Self::Unreachable,
             Cause::ResumedInVain => Self::ResumedInVain,
+            Cause::Halted(halt) => Self::Halted(halt),
             _ => Self::Untold,
         }
     }
@@ -293,6 +330,7 @@ impl Neglect {
             Self::Obstacle(obstacle) => Cause::Obstacle(obstacle),
             Self::Unreachable => Cause::Unreachable,
             Self::ResumedInVain => Cause::ResumedInVain,
+            Self::Halted(halt) => Cause::Halted(halt),
         }
     }
 }

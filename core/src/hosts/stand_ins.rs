@@ -127,6 +127,8 @@ impl Step<'_, '_> {
             since: self.now,
             launches: 0,
             notices: 0,
+            hops: 0,
+            hops_from: None,
             // Another host's word is a claim like any other.
             access: Access::Prompts,
             class: card.class,

@@ -32,6 +32,8 @@ fn broken_by(damage: impl FnOnce(&mut Broker<'_>)) -> &'static str {
             since: NOW,
             launches: 0,
             notices: 0,
+            hops: 0,
+            hops_from: None,
             access: Default::default(),
             inherited: Default::default(),
             class: Class::Prompts,

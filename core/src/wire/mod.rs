@@ -361,6 +361,9 @@ pub enum Report<'a> {
         #[serde(borrow)]
         [ProjectFile<'a>; PROJECT_FILES],
     ),
+    /// The operator gave it a prompt.
+    #[n(8)]
+    Prompted,
 }
 
 /// How a session's process went away.

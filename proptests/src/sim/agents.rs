@@ -3,8 +3,8 @@
 use recado_core::limits::{DEFAULT_TIMEOUT, TITLE_CHARS, UNREAD};
 use recado_core::wire::{Caller, Report};
 use recado_core::{
-    Activity, Call, Class, Delegation, Exchange, Life, MachineId, Obstacle, Session, SessionId,
-    Span, Verdict,
+    Activity, Call, Class, Delegation, Exchange, Halt, Life, MachineId, Obstacle, Session,
+    SessionId, Span, Verdict,
 };
 
 use super::guest::Guest;
@@ -72,7 +72,13 @@ impl Simulation<'_> {
         let (text, dice) = (&self.some_text(), &mut self.dice);
         let (files, long) = (dice.files(), &"x".repeat(TITLE_CHARS + 1));
         let call = match dice.below(8) {
-            0..4 => Call::SendMessage { to, text, files, notify_when_idle: dice.one_in(3) },
+            0..4 => Call::SendMessage {
+                to,
+                text,
+                files,
+                notify_when_idle: dice.one_in(3),
+                urgent: dice.one_in(5),
+            },
             4..7 => {
                 Call::Request { to, text, files, timeout: dice.of([Span::ZERO, DEFAULT_TIMEOUT]) }
             }
@@ -139,6 +145,7 @@ impl Simulation<'_> {
 
     pub(super) fn screen_changes(&mut self, side: Side) -> Option<()> {
         let (machine, id) = self.some_agent(side)?;
+        let now = self.sites[side].scene.now;
         let (guest, dice) = (self.sites[side].guest(machine), &mut self.dice);
         let agent = guest.agents.get_mut(&id)?;
         let (was_busy, presence) = (agent.presence.activity == Activity::Busy, &mut agent.presence);
@@ -149,13 +156,20 @@ impl Simulation<'_> {
             Activity::Busy,
             Activity::Dialog,
         ]);
-        presence.obstacle = dice.maybe([Obstacle::Draft, Obstacle::CopyMode]);
+        let rare = dice.of([Obstacle::CopyMode, Obstacle::Unrecognised, Obstacle::Stopped]);
+        presence.obstacle = dice.maybe([Obstacle::Draft, rare]);
+        let is_idle = presence.activity == Activity::Idle;
+        presence.halt = dice.maybe([Halt::Interrupted, Halt::UsageLimit]).filter(|_| is_idle);
+        let has_reset = presence.halt == Some(Halt::UsageLimit) && dice.one_in(2);
+        presence.resets = has_reset.then(|| now + Span::minutes(dice.of([1, 60])));
         (presence.shim, presence.outdated) = (!dice.one_in(10), dice.one_in(30));
         presence.class =
             dice.maybe([Class::Prompts, Class::Prompts, Class::Bypass]).or(presence.class);
         if was_busy && presence.activity == Activity::Idle {
             agent.turn_ended = self.clock;
             guest.report(id, Report::TurnEnded);
+        } else if dice.one_in(4) {
+            guest.report(id, Report::Prompted);
         }
         guest.introduce(id);
         Some(())

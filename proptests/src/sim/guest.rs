@@ -272,6 +272,7 @@ impl Simulation<'_> {
         let Presence { activity, obstacle, .. } = agent.presence;
         assert!(activity == Activity::Idle && obstacle.is_none(), "a busy prompt is typed at");
         (agent.noticed, agent.presence.activity) = (Some(notice), Activity::Busy);
+        (agent.presence.halt, agent.presence.resets) = (None, None);
         let deaf = agent.deaf;
         guest.introduce(id);
         if !deaf {

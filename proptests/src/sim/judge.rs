@@ -6,8 +6,8 @@ use recado_core::hosts::{Fate, Tidings};
 use recado_core::limits::NOTICES;
 use recado_core::wire::{Answer, Caller, Order, Report};
 use recado_core::{
-    Call, CallId, Code, Decision, Effect, Envelope, Exchange, Hold, Inbound, Incoming, Input, Kind,
-    Life, MessageId, Party, Record, Reply, Route, SessionId, Standing, State, Status,
+    Call, CallId, Code, Decision, Effect, Envelope, Exchange, Halt, Hold, Inbound, Incoming, Input,
+    Kind, Life, MessageId, Party, Record, Reply, Route, SessionId, Standing, State, Status,
 };
 
 use super::limits::Limits;
@@ -24,7 +24,7 @@ pub struct Account {
     relayed: bool,
     /// Whether it, or its copy on the other host, has waited for an operator.
     delayed: bool,
-    /// Whether an operator has revived it, or its copy, after screening had stopped it.
+    /// Whether an operator has revived it, or its copy, after it was withheld or had expired.
     pub overruled: bool,
     /// Whether its sender has a result which says that it was accepted.
     pub accepted: bool,
@@ -43,7 +43,7 @@ pub struct Judge {
     limits: Limits,
     /// By id.
     accounts: Vec<Account>,
-    /// The messages that screening has stopped.
+    /// The messages that were withheld, or have expired.
     pub withheld: Vec<MessageId>,
     /// The calls whose callers were told that they are refused.
     pub refused: BTreeMap<CallId, Code>,
@@ -52,7 +52,7 @@ pub struct Judge {
     /// The latest message that each sender has had relayed to each recipient, here or there.
     latest: BTreeMap<(Party, Party), MessageId>,
     /// The sessions that have been archived at some time.
-    archived: BTreeSet<SessionId>,
+    pub archived: BTreeSet<SessionId>,
     /// The number of each session's last notice.
     noticed: BTreeMap<SessionId, u32>,
     /// Of the current step: what is to become of its call, who makes it, and the next id before it.
@@ -261,6 +261,10 @@ impl Judge {
             let owed = |it: &Envelope| wakes(it) && self.account(it.id).notices < NOTICES;
             assert!(broker.unread(id).any(owed), "a notice too many: {id:?}");
             assert!(broker.state(id) != State::Waiting, "a notice during a call: {id:?}");
+            let is_interrupted =
+                broker.presence(id).is_some_and(|it| it.halt == Some(Halt::Interrupted));
+            let has_news = broker.unread(id).any(|it| it.notices == 0);
+            assert!(!is_interrupted || has_news, "an interrupted agent is started again: {id:?}");
         }
     }
 
@@ -303,11 +307,12 @@ impl Judge {
         (account.standing, account.since) = (Some(it.standing), since);
         account.relayed |= it.standing == Unread;
         account.delayed |= matches!(it.standing, Held | Withheld);
-        account.overruled |= before.standing == Some(Withheld) && it.standing != Denied;
+        account.overruled |=
+            matches!(before.standing, Some(Withheld | Expired)) && it.standing != Denied;
         let to = it.to.session().and_then(|id| scene.store.records.sessions.get(&id));
         let here = to.is_some_and(|to| to.machine != PEER);
         match it.standing {
-            Withheld => self.withheld.push(it.id),
+            Withheld | Expired => self.withheld.push(it.id),
             Unread if here && !before.relayed => self.relayed(scene, it, other),
             // A fate does not tell whether a message was readable before its exchange ended there.
             Unread if matches!(input, Input::Heard(_, Tidings::Fate(_, Fate::Withdrawn), _)) => {}
@@ -383,7 +388,7 @@ impl Judge {
             assert!(passage == wanted, "screening or a hold goes wrong: {wanted:?}, {it:?}");
         }
         let last_gate = if to.machine == PEER { Crossing } else { Unread };
-        if it.standing == last_gate && !before.relayed {
+        if it.standing == last_gate && !it.stopped_there && !before.relayed {
             assert!(rules.may_go(it.kind, (it.from, it.origin), to), "reach is passed: {it:?}");
             let refused = rules.inbound(it.kind, it.from, it.to) == Some(Inbound::Refuse);
             assert!(!refused || before.delayed, "`refuse` is passed: {it:?}");

@@ -17,6 +17,7 @@
 //! | `model` | the manual's rules, in code that shares nothing with core |
 //! | `judge`, `reckoning` | the promises after each step, and at the end |
 //! | `limits` | that no session gets more than the operator gave |
+//! | `loops` | teams that never stop by themselves, and a lead that must never be stopped |
 //! | `tally` | what the stories have met |
 
 mod agents;
@@ -24,6 +25,7 @@ mod faults;
 mod guest;
 mod judge;
 mod limits;
+mod loops;
 mod model;
 mod operator;
 mod reckoning;
@@ -37,6 +39,7 @@ use recado_core::{Effect, Input, Machine, MachineId, Reach, Refusal, Role, Sessi
 
 use self::guest::Guest;
 use self::judge::Judge;
+pub use self::loops::{honest_lead, runaway_team};
 pub use self::story::Story;
 pub use self::tally::Tally;
 use self::tunnel::Tunnel;
@@ -94,7 +97,13 @@ struct Simulation<'t> {
     tally: &'t mut Tally,
 }
 
-impl Simulation<'_> {
+impl<'t> Simulation<'t> {
+    fn new(sizes: [Size; 2], dice: Move, tally: &'t mut Tally) -> Self {
+        let sites = [NEAR, FAR].map(|side| Site::new(side, sizes[side]));
+        let (tunnel, clock) = Default::default();
+        Self { sites, tunnel, dice, clock, shims: 0, calm: true, traced: false, tally }
+    }
+
     /// Whether something goes wrong, as it does one time in so many until faults stop.
     fn mishap(&mut self, one_in: usize) -> bool {
         !self.calm && self.dice.one_in(one_in)

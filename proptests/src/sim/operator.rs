@@ -38,13 +38,14 @@ impl Simulation<'_> {
         let (site, dice) = (&self.sites[side], &mut self.dice);
         let withheld = site.judge.withheld.iter().rev().take(3);
         let withheld = withheld.map(|id| &site.scene.store.records.envelopes[id]);
+        let withheld = withheld.filter(|it| !it.stopped_there);
         let undecided = site.scene.broker().held().chain(withheld);
         let Envelope { id: message, standing, .. } = *dice.among(undecided)?;
         let call = &Call::Delegate(Delegation { title: "work", ..Delegation::default() });
         let always = dice.one_in(6);
         let input = match standing {
             _ if dice.one_in(4) => Input::Deny(message),
-            Standing::Withheld => Input::Overrule { message, call, always },
+            Standing::Withheld | Standing::Expired => Input::Overrule { message, call, always },
             _ => Input::Approve { message, always },
         };
         self.give(side, input).ok().map(drop)
@@ -95,7 +96,7 @@ impl Simulation<'_> {
         self.sites[side].scene.config.brakes = self.dice.of([usual, tight, off, off]);
     }
 
-    fn configure(&mut self, side: Side) {
+    pub(super) fn configure(&mut self, side: Side) {
         let scene = &self.sites[side].scene;
         let setup = Setup { config: scene.config, machines: &scene.machines.clone() };
         self.give(side, Input::Configure(setup)).expect("the machines fit");

@@ -54,19 +54,13 @@ impl Simulation<'_> {
         assert!(accounted_for, "it is lost in silence: {side}, {it:?}");
         let stopped =
             matches!(it.standing, Standing::Refused | Standing::Denied | Standing::Expired);
+        // Once its stand-in is archived, nobody asks that host any more.
+        let archived = it.to.session().is_some_and(|id| judge.archived.contains(&id));
         assert!(
-            !(stopped && seen) || account.overruled,
+            !(stopped && seen) || (account.overruled && archived),
             "it is read, and said to be not sent: {it:?}"
         );
         seen
-    }
-
-    /// Whether this end's operator has let a message through that the other end takes for withheld.
-    fn was_overruled(&self, side: Side, exchange: &Exchange) -> bool {
-        let Site { scene, judge, .. } = &self.sites[side];
-        let late = judge.withheld.iter().filter(|&&id| judge.account(id).overruled);
-        late.map(|id| &scene.store.records.envelopes[id])
-            .any(|it| it.exchange == Some(exchange.id) && came_from_afar(it))
     }
 
     /// Neither end of a request between hosts waits for what the other will not give.
@@ -88,10 +82,6 @@ impl Simulation<'_> {
             let call = CallId::of_crossing(here.opening);
             let opening = asker.and_then(|it| far.store.made_by(Party::Session(it.id), call));
             let there = opening.and_then(|it| far.store.records.exchanges.get(&it.exchange?));
-            if self.was_overruled(NEAR, here) || there.is_some_and(|it| self.was_overruled(FAR, it))
-            {
-                continue;
-            }
             let works = there.is_some_and(owed);
             assert!(!owed(here) || works, "an asker waits in vain: {here:?}, {there:?}");
             assert!(

@@ -2,9 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use recado_core::Time;
-
-use super::{FAR, NEAR, Side, Simulation, Site, Tally};
+use super::{FAR, NEAR, Side, Simulation, Tally};
 use crate::{Move, Size};
 
 /// The moves in a story.
@@ -101,16 +99,8 @@ impl Story {
     fn enact(&self, tally: &mut Tally, traced: bool) {
         let mut dice = self.setting;
         let mut size = || dice.of([Size::Small, Size::Roomy, Size::Roomy]);
-        let mut it = Simulation {
-            sites: [NEAR, FAR].map(|side| Site::new(side, size())),
-            tunnel: Default::default(),
-            dice,
-            clock: Time(0),
-            shims: 0,
-            calm: true,
-            traced,
-            tally,
-        };
+        let mut it = Simulation::new([size(), size()], dice, tally);
+        it.traced = traced;
         it.begin();
         it.calm = false;
         for &(act, dice) in &self.moves {

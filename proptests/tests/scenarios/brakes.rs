@@ -1,17 +1,17 @@
 //! The brakes, where they take time.
 
-use recado_core::limits::PING_PONG_WINDOW;
+use recado_core::wire::{Caller, Report};
 use recado_core::{Hold, Input, Progress, Refusal, SessionId, Span};
 use recado_proptests::Scene;
 use recado_proptests::tool::*;
 
 use crate::{INSTANT, almost, pair};
 
-/// Has two sessions answer each other, `pause` apart. Gives the turns that pass before one is
+/// Has each session of a ring write to the next, `pause` apart. Gives the turns that pass before one is
 /// held, if one of the first `most` is.
-fn rally(scene: &mut Scene, pair: [SessionId; 2], pause: Span, most: usize) -> Option<usize> {
+fn rally(scene: &mut Scene, ring: &[SessionId], pause: Span, most: usize) -> Option<usize> {
     (0..most).find(|turn| {
-        let (from, to) = (pair[turn % 2], pair[1 - turn % 2].to_string());
+        let (from, to) = (ring[turn % ring.len()], ring[(turn + 1) % ring.len()].to_string());
         scene.pass(pause);
         scene.read(from);
         let sent = scene.does(from, send(&to, &format!("thanks at {}", scene.now.0)));
@@ -21,24 +21,27 @@ fn rally(scene: &mut Scene, pair: [SessionId; 2], pause: Span, most: usize) -> O
 
 #[test]
 fn a_loop_stops_however_slow_and_goes_on_after_one_approval() {
-    for pause in [2, 20, 44].map(Span::seconds) {
+    for pause in [2, 44, 7200].map(Span::seconds) {
         let (mut scene, ann, bob) = pair();
-        assert_eq!(rally(&mut scene, [ann, bob], pause, 100), Some(40));
+        assert_eq!(rally(&mut scene, &[ann, bob], pause, 100), Some(40));
         let held = *scene.broker().held().next().unwrap();
         assert_eq!(held.hold, Some(Hold::PingPong));
         scene.happen(Input::Approve { message: held.id, always: false });
-        assert_eq!(rally(&mut scene, [bob, ann], pause, 100), Some(40));
+        assert_eq!(rally(&mut scene, &[bob, ann], pause, 100), Some(40));
     }
 }
 
 #[test]
-fn a_loop_stops_as_soon_wherever_in_the_window_it_begins() {
-    for minutes in 15..30 {
-        let (mut scene, ann, bob) = pair();
-        rally(&mut scene, [ann, bob], INSTANT, 2);
-        scene.pass(Span::minutes(minutes));
-        // By its end the two early turns no longer count.
-        assert_eq!(rally(&mut scene, [ann, bob], Span::seconds(40), 100), Some(40));
+fn a_ring_stops_as_a_pair_does_and_one_approval_restarts_all_of_it() {
+    for size in [1, 3, 7] {
+        let mut scene = Scene::default();
+        let mut ring: Vec<_> = (0..size).map(|index| scene.run(&format!("agent{index}"))).collect();
+        for _ in 0..2 {
+            assert_eq!(rally(&mut scene, &ring, Span::seconds(2), 100), Some(40));
+            let held = scene.broker().held().next().unwrap().id;
+            scene.happen(Input::Approve { message: held, always: false });
+            ring.rotate_left(41 % size);
+        }
     }
 }
 
@@ -62,12 +65,39 @@ fn a_slow_loop_of_steers_stops_through_a_crash() {
 }
 
 #[test]
-fn a_long_conversation_is_no_loop() {
+fn the_operators_prompts_and_messages_start_the_count_again() {
     let (mut scene, ann, bob) = pair();
-    assert_eq!(rally(&mut scene, [ann, bob], Span::minutes(1), 100), None);
-    scene.pass(PING_PONG_WINDOW);
-    scene.pass(Span::minutes(3));
-    assert_eq!(rally(&mut scene, [ann, bob], Span::seconds(2), 100), Some(40));
+    for _ in 0..3 {
+        assert_eq!(rally(&mut scene, &[ann, bob], Span::seconds(2), 30), None);
+        scene.tell(ann, Report::Prompted);
+        scene.call_as(recado_proptests::LOCAL, Caller::Operator, send("bob", "go on"));
+    }
+    assert_eq!(rally(&mut scene, &[ann, bob], Span::seconds(2), 100), Some(40));
+}
+
+#[test]
+fn a_loop_between_hosts_stops_and_goes_on_after_one_approval() {
+    let (mut mirror, ann, bob) = crate::hosts::linked();
+    for turns in [40, 41] {
+        let relayed = (0..100).find(|turn| {
+            // After the approval it is the other's turn.
+            let (scene, from, to) = match (turn + turns) % 2 {
+                0 => (&mut mirror.near, ann, "bob@build"),
+                _ => (&mut mirror.far, bob, "ann@laptop"),
+            };
+            scene.pass(Span::seconds(40));
+            scene.read(from);
+            scene.does(from, send(to, "thanks"));
+            let is_held = scene.broker().held().next().is_some();
+            mirror.flow();
+            is_held
+        });
+        assert_eq!(relayed, Some(40));
+        let scene = if turns == 40 { &mut mirror.near } else { &mut mirror.far };
+        let message = scene.broker().held().next().unwrap().id;
+        scene.happen(Input::Approve { message, always: false });
+        mirror.flow();
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Calls that block, results that may not arrive, and calls that come twice.
 
-use recado_core::limits::{DEFAULT_TIMEOUT, LOAN, MAX_TIMEOUT, MESSAGE_CHARS};
+use recado_core::limits::{DEFAULT_TIMEOUT, LOAN, MAX_TIMEOUT, MESSAGE_BYTES};
 use recado_core::wire::Report;
 use recado_core::{Activity, Call, Input, Span, State, Status, Verdict};
 use recado_proptests::LOCAL;
@@ -115,7 +115,7 @@ fn only_its_recipient_can_call_a_message_read_or_unread() {
 #[test]
 fn a_result_holds_what_fits_and_always_something() {
     let (mut scene, ann, bob) = pair();
-    for text in ["x".repeat(MESSAGE_CHARS + 1), "y".repeat(MESSAGE_CHARS - 1), "z".into()] {
+    for text in ["x".repeat(MESSAGE_BYTES + 1), "y".repeat(MESSAGE_BYTES - 1), "z".into()] {
         scene.does(ann, send("bob", &text));
     }
     for (count, more) in [(1, true), (2, false)] {

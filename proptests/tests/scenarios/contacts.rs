@@ -1,6 +1,5 @@
 //! What the brakes count, whom they spare, and the room that they take.
 
-use recado_core::limits::PING_PONG_WINDOW;
 use recado_core::wire::Caller;
 use recado_core::{Brakes, Limit, Progress, Refusal, Span};
 use recado_proptests::tool::*;
@@ -48,7 +47,7 @@ fn no_brake_stops_the_operator_or_anyone_while_it_is_zero() {
 }
 
 #[test]
-fn only_an_answer_to_the_other_is_a_turn() {
+fn only_a_message_that_follows_another_is_a_hop_further() {
     let (mut scene, ann, bob) = pair();
     set(&mut scene, Brakes { ping_pong: 2, ..Brakes::default() });
     let mut progress = |from, to, text| {
@@ -56,7 +55,7 @@ fn only_an_answer_to_the_other_is_a_turn() {
         scene.progress(sent).unwrap()
     };
     for text in ["a", "b", "c", "d"] {
-        assert_eq!([progress(ann, "bob", text), progress(ann, ".", text)], [Progress::Relayed; 2]);
+        assert_eq!(progress(ann, "bob", text), Progress::Relayed);
     }
     assert_eq!([progress(bob, "ann", "e"), progress(bob, "ann", "f")], [Progress::Relayed; 2]);
     assert_eq!(progress(ann, "bob", "g"), Progress::Held);
@@ -64,29 +63,23 @@ fn only_an_answer_to_the_other_is_a_turn() {
 
 #[test]
 fn a_sender_has_its_share_of_the_contacts_until_those_run_out() {
-    let only_turns = Brakes { burst: 0, ..Brakes::default() };
-    let only_rate = Brakes { ping_pong: 0, ..Brakes::default() };
-    for brakes in [only_turns, only_rate] {
-        let mut scene = Scene::new(Size::Small);
-        set(&mut scene, brakes);
-        let [ann, bob, ..] = ["ann", "bob", "cat", "dan", "eve"].map(|name| scene.run(name));
-        for to in ["bob", "cat", "dan"] {
-            scene.does(ann, send(to, "hello"));
-        }
-        assert_eq!(scene.refused(ann, send("eve", "hello")), Limit::Contacts.into());
-        scene.does(ann, send("bob", "one that it has"));
-        for to in ["cat", "dan"] {
-            scene.does(bob, send(to, "hello"));
-        }
-        assert_eq!(scene.refused(bob, send("eve", "hello")), Limit::Contacts.into());
+    let mut scene = Scene::new(Size::Small);
+    let [ann, bob, ..] = ["ann", "bob", "cat", "dan", "eve"].map(|name| scene.run(name));
+    for to in ["bob", "cat", "dan"] {
+        scene.does(ann, send(to, "hello"));
+    }
+    assert_eq!(scene.refused(ann, send("eve", "hello")), Limit::Contacts.into());
+    scene.does(ann, send("bob", "one that it has"));
+    for to in ["cat", "dan"] {
+        scene.does(bob, send(to, "hello"));
+    }
+    assert_eq!(scene.refused(bob, send("eve", "hello")), Limit::Contacts.into());
 
-        // Another's contacts that have run out make room too.
-        scene.pass(PING_PONG_WINDOW);
-        scene.pass(Span::minutes(3));
-        let fay = scene.run("fay");
-        for to in ["ann", "bob", "eve"] {
-            scene.does(fay, send(to, "hello"));
-        }
+    // Another's contacts that have run out make room too.
+    scene.pass(Span::minutes(1));
+    let fay = scene.run("fay");
+    for to in ["ann", "bob", "eve"] {
+        scene.does(fay, send(to, "hello"));
     }
 }
 
@@ -99,7 +92,6 @@ fn contacts_that_have_run_out_make_room_for_another_sender() {
         names[..count].iter().for_each(|to| _ = scene.does(from, send(to, "hello")));
     }
     assert_eq!(scene.refused(dan, send("ann", "hello")), Refusal::Limit(Limit::Contacts));
-    scene.pass(PING_PONG_WINDOW);
-    scene.pass(PING_PONG_WINDOW);
+    scene.pass(Span::minutes(1));
     scene.does(dan, send("ann", "hello"));
 }

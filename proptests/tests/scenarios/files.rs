@@ -122,7 +122,11 @@ fn files_are_discarded_at_every_end_but_being_read() {
         scene.configure();
     };
     let deny: End = |scene, it| scene.happen(Input::Deny(it.id));
-    let expire: End = |scene, _| scene.pass(Span::minutes(5));
+    let expire: End = |scene, it| {
+        scene.pass(Span::minutes(5));
+        assert_eq!(discards(scene, it.id), 0, "it can still be approved");
+        scene.happen(Input::Deny(it.id));
+    };
     let lose_machine: End = |scene, _| {
         scene.crash();
         scene.connect(LOCAL);

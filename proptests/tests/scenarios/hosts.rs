@@ -241,7 +241,8 @@ fn a_far_host_that_ignores_the_rules_gets_nowhere() {
     let forged = [Purpose::Message(false), Purpose::Request, Purpose::Deliver(opening(near))];
     for (purpose, from) in forged.into_iter().flat_map(|it| [(it, None), (it, Some(own.clone()))]) {
         let (message, files) = (opening(near), Files::new());
-        let crossing = Crossing { message, from, to: ann, purpose, text: "x", files };
+        let crossing =
+            Crossing { message, from, to: ann, purpose, text: "x", files, hops: 1, urgent: false };
         near.happen(Input::Heard(HOST, &Tidings::Message(crossing), near.verdict));
         let told = near.store.effects.last();
         assert!(matches!(told, Some(Effect::Tell(_, Tidings::Fate(_, Fate::Refused(_))))));
@@ -458,7 +459,16 @@ fn a_reply_from_a_session_that_is_gone_does_not_list_it_again() {
     let near = &mut mirror.near;
     near.happen(Input::Heard(HOST, &Tidings::Unlisted(bob), None));
     let (message, purpose, files) = (near.last_message(), Purpose::Message(false), Files::new());
-    let reply = Crossing { message, from: Some(own), to: ann, purpose, text: "bye", files };
+    let reply = Crossing {
+        message,
+        from: Some(own),
+        to: ann,
+        purpose,
+        text: "bye",
+        files,
+        hops: 1,
+        urgent: false,
+    };
     near.happen(Input::Heard(HOST, &Tidings::Message(reply), near.verdict));
     assert_eq!(near.read(ann), ["message: bye"]);
     assert_eq!(near.broker().mirrored().count(), 0);

@@ -98,7 +98,7 @@ fn a_lost_link_is_not_an_ending() {
         (scene.broker().state(bob), scene.status(id)),
         (State::Unreachable, Status::Working)
     );
-    assert_eq!((starts(&scene), scene.unread(ann)), (0, vec![]));
+    assert_eq!((starts(&scene), scene.unread(ann)), (0, vec!["note: halted, unreachable".into()]));
 
     scene.connect(VM);
     scene.does(bob, deliver("here"));

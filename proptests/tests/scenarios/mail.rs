@@ -1,6 +1,6 @@
 //! What a mailbox takes back, what a notice stands for, and what a session is seen to be doing.
 
-use recado_core::limits::{DAY, MESSAGE_CHARS};
+use recado_core::limits::{DAY, MESSAGE_BYTES};
 use recado_core::wire::{Ending, Order, Report};
 use recado_core::{Activity, Call, Effect, Input, Life, Span, State};
 use recado_proptests::tool::*;
@@ -12,7 +12,7 @@ use crate::{INSTANT, NOTHING, RENOTIFY, almost, apart, pair};
 fn a_result_is_filled_to_the_character() {
     for (over, together) in [(0, 2), (1, 1)] {
         let (mut scene, ann, bob) = pair();
-        scene.does(ann, send("bob", &"x".repeat(MESSAGE_CHARS - 3 + over)));
+        scene.does(ann, send("bob", &"x".repeat(MESSAGE_BYTES - 3 + over)));
         scene.does(ann, send("bob", "end"));
         let reading = scene.does(bob, read_inbox());
         let mail = scene.mail(reading);

@@ -8,8 +8,10 @@ mod endings;
 mod exchanges;
 mod fates;
 mod files;
+mod halts;
 mod holds;
 mod hosts;
+mod late;
 mod limits;
 mod machines;
 mod mail;
@@ -22,6 +24,7 @@ mod sessions;
 mod setbacks;
 mod settings;
 mod transit;
+mod urgency;
 mod withheld;
 
 use recado_core::{SessionId, Span};

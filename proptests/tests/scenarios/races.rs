@@ -110,7 +110,9 @@ fn deliver_late(mirror: &mut Mirror, worker: SessionId) {
     mirror.near.verdict = Some(Screened { flagged: true, hidden_path: false, secret: false });
     mirror.far.does(worker, deliver("built"));
     mirror.flow();
-    let (message, call) = (mirror.near.last_message(), &deliver("built"));
+    let mut messages = mirror.near.store.records.envelopes.values();
+    let message = messages.rfind(|it| it.awaits_late_decision()).unwrap().id;
+    let call = &deliver("built");
     mirror.near.happen(Input::Overrule { message, call, always: false });
     mirror.near.verdict = Some(Screened::default());
 }
@@ -135,7 +137,7 @@ fn a_steer_that_the_far_host_withdraws_is_not_lost_in_silence() {
     mirror.near.read(ann);
     mirror.near.does(ann, steer(&here, "and x86"));
     mirror.flow();
-    mirror.far.ends(bob, Ending::Exited(""));
+    mirror.far.happen(Input::Archive(bob));
     mirror.flow();
     assert_eq!(mirror.near.read(ann), ["note: unread, Refused(Withdrawn)"]);
 }

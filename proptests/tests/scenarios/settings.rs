@@ -85,9 +85,9 @@ fn a_project_file_that_cannot_be_read_loosens_nothing() {
 
 #[test]
 fn the_fixed_limits_are_those_that_users_are_told() {
-    assert_eq!((TEXT_BYTES, TITLE_CHARS, RESULT_CHARS), (262_144, 200, 32_000));
+    assert_eq!((TEXT_BYTES, TITLE_CHARS, RESULT_BYTES), (262_144, 200, 32_000));
     assert_eq!((FILES, FILE_BYTES, SESSIONS, MACHINES), (20, 4_294_967_296, 1024, 64));
-    assert_eq!((MESSAGE_CHARS, UNREAD, UNREAD_AGAIN, HELD), (30_000, 50, 100, 100));
+    assert_eq!((MESSAGE_BYTES, UNREAD, UNREAD_AGAIN, HELD), (30_000, 50, 100, 100));
     assert_eq!((FRAME_BYTES, CHUNK_BYTES, SCREEN_BYTES), (1_048_576, 262_144, 131_072));
     assert_eq!(DAY, Span::seconds(86_400));
 }

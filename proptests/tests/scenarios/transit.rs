@@ -109,7 +109,10 @@ fn a_withheld_delivery_needs_the_operator_until_a_plain_one_comes() {
     assert_eq!((scene.status(id), scene.needs(bob)), (Status::Working, vec![Need::Withheld]));
     scene.verdict = Some(Screened::default());
     scene.does(bob, deliver("plain"));
-    assert_eq!((scene.unread(ann), scene.needs(bob)), (vec!["deliver: plain".into()], vec![]));
+    assert_eq!(
+        (scene.unread(ann), scene.needs(bob)),
+        (vec!["note: halted, withheld".into(), "deliver: plain".into()], vec![])
+    );
 }
 
 #[test]

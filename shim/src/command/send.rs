@@ -35,6 +35,9 @@ pub struct SendArgs {
     /// Get a note when the recipient has read the message and next goes idle
     #[arg(long)]
     pub notify_when_idle: bool,
+    /// Reach a working agent at its next tool call; your own messages always do
+    #[arg(long)]
+    pub urgent: bool,
 }
 
 /// What a person needs of the host's result.
@@ -107,6 +110,7 @@ async fn send(home: &Home, args: &SendArgs) -> Result<Reply, Refusal> {
         text: &text,
         files: files.iter().map(String::as_str).collect(),
         notify_when_idle: args.notify_when_idle,
+        urgent: args.urgent,
     };
     let id = args.key.as_deref().map_or_else(LinkId::random, |key| keyed(key, &args.to));
     let connection = Connection::open(home, role(), id);

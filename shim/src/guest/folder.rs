@@ -2,8 +2,7 @@
 
 use std::env;
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, SystemTime};
@@ -184,7 +183,8 @@ impl Maker<'_> {
         }
         let status = status.with_context(|| format!("cannot run worktree_setup's {program}"))?;
         if !status.success() {
-            let output = last_lines(&String::from_utf8_lossy(&tail(&path).unwrap_or_default()));
+            let tail = crate::saves::read_tail(&path, 64 << 10).ok().flatten().unwrap_or_default();
+            let output = last_lines(&String::from_utf8_lossy(&tail));
             bail!("worktree_setup failed ({status}):\n{output}");
         }
         Ok(true)
@@ -196,14 +196,6 @@ pub fn note_operator(home: &Home, folder: &Path, started: SystemTime) {
     if let Err(error) = git::note_operator(home, folder, started) {
         tracing::warn!("the repository at {} is not trusted: {error:#}", folder.display());
     }
-}
-
-/// The end of a log, however long that is.
-fn tail(log: &Path) -> io::Result<Vec<u8>> {
-    const BYTES: u64 = 64 << 10;
-    let (mut log, mut tail) = (File::open(log)?, Vec::new());
-    log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(BYTES)))?;
-    log.take(BYTES).read_to_end(&mut tail).map(|_| tail)
 }
 
 /// `~` and relative paths start at the guest's home.

@@ -9,10 +9,10 @@ use recado_core::wire::Report;
 use recado_core::{Access, Activity, Class, Notice};
 use tokio::time::{Instant, sleep};
 
-use super::Guest;
 use super::identity::{self, Hooked};
 use super::roster::Record;
 use super::session::Session;
+use super::{Guest, halt};
 use crate::os::Process;
 
 /// How long a hook waits for the shim, and how long the agent then gets to load its tools.
@@ -88,8 +88,15 @@ pub fn hear(
         session.amend(|record| record.mode = Some(mode.clone()));
         session.report(Report::Mode(&mode));
     }
+    if heard
+        .prompt
+        .as_ref()
+        .is_some_and(|it| guest.with_profile(session, |agent| agent.is_typed(it)))
+    {
+        session.report_prompt();
+    }
     // This is the receipt for a notice, however it got to the prompt.
-    let is_receipt = heard.prompt.is_some_and(|prompt| prompt.contains(Notice::TEXT));
+    let is_receipt = heard.prompt.as_ref().is_some_and(|prompt| prompt.contains(Notice::TEXT));
     // Without a screen to look at, a new turn is the only sign that the prompt was emptied.
     let emptied =
         is_receipt || heard.activity == Some(Activity::Busy) && !guest.reads_screen(session);
@@ -97,23 +104,50 @@ pub fn hear(
         record.class = class.or(record.class);
         record.pasted &= !emptied;
         record.heard = true;
+        record.transcript = heard.transcript.or(record.transcript.take());
+        record.in_turn |= heard.activity == Some(Activity::Busy);
     });
+    if let Some(text) = &heard.error {
+        halt::failed(session, text);
+    } else if heard.interrupted {
+        halt::interrupted(session);
+    } else if heard.turn_ended {
+        session.amend(|record| (record.halt, record.resets) = (None, None));
+    }
 
     let owed = session.owed();
-    let reply = owed.and_then(|_| {
-        guest.with_profile(session, |it| it.continue_turn(event, payload, Notice::TEXT))
+    let reply = owed.and_then(|notice| {
+        guest.with_profile(session, |it| it.continue_turn(event, payload, &notice.to_string()))
     });
     let activity = reply.as_ref().map(|_| Activity::Busy).or(heard.activity);
+    if activity == Some(Activity::Idle)
+        && session.record().pane.is_some()
+        && !guest.reads_screen(session)
+    {
+        session.await_prompt();
+    }
     if activity.is_some() || heard.turn_ended {
         let before = session.record().activity;
         session.shift(activity.unwrap_or(before), heard.turn_ended);
+        session.amend(|record| record.in_turn |= reply.is_some());
     }
     session.publish();
 
     if let Some(notice) = owed.filter(|_| is_receipt || reply.is_some()) {
         session.noticed(notice);
     }
-    reply.unwrap_or_default()
+    reply.or_else(|| urge(guest, session, event, payload)).unwrap_or_default()
+}
+
+/// What a hook prints to show an urgent notice in the middle of a turn, once. The notice stays owed,
+/// so an agent that works on regardless gets it again when its turn ends.
+fn urge(guest: &Guest, session: &Session, event: &str, payload: &str) -> Option<String> {
+    let notice = session.owed().filter(|&it| it.urgent && session.urged.get() != Some(it))?;
+    let text = format!("{notice} {}", Notice::URGENT);
+    let reply =
+        guest.with_profile(session, |profile| profile.urgent_reply(event, payload, &text))?;
+    session.urged.set(Some(notice));
+    Some(reply)
 }
 
 /// What a hook prints that asks to read a file in the session's own inbox folder.

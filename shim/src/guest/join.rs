@@ -96,6 +96,10 @@ impl Joins {
 pub async fn register(guest: &Rc<Guest>, chain: &[Status]) -> Result<Rc<Session>, Rejection> {
     let chain = &chain[agent_depth(chain)..];
     let agent = &chain[0];
+    // An agent can outlive its launcher for a moment when its pane is closed, and is no new one.
+    if os::is_hung_up(agent.process.pid) {
+        return Err(Rejection::Later);
+    }
     let pane = pane_of(chain).await;
     // Another shim of the same agent may have got there meanwhile.
     if let Some((_, session)) = identity::nearest(guest, &chain[..1]) {

@@ -11,12 +11,14 @@
 //! | Start and end agents | `orders`, `plan`, `launch`, `folder`, `entry`, `attachment`, `ending` |
 //! | End what a delegate left running | `background`, `origin` |
 //! | Give them their own variables, and no more access | `snapshot`, `environment`, `limits`, `known_files` |
-//! | Know what they are doing | `hooks`, `watch`, `sight` |
+//! | Know what they are doing | `hooks`, `watch`, `vitals`, `sight`, `plain_prompt` |
+//! | Know why a turn ended early | `halt`, `api_error` |
 //! | Get a message read | `notice`, `doorbell` |
 //! | Show the operator who needs them, and a pane | `status_line`, `glance` |
 //! | Remove archived delegates' folders, and old messages' files | `sweep`, `worktree`, `ignored`, `received` |
 //! | Reach the machine | `tmux`, `inbox`, `project` |
 
+mod api_error;
 mod attachment;
 mod background;
 mod door;
@@ -28,6 +30,7 @@ mod environment;
 mod facts;
 mod folder;
 mod glance;
+mod halt;
 mod hooks;
 mod identity;
 mod ignored;
@@ -41,6 +44,7 @@ mod notice;
 mod orders;
 mod origin;
 mod outbox;
+mod plain_prompt;
 mod plan;
 mod project;
 mod received;
@@ -52,6 +56,7 @@ mod status_line;
 mod sweep;
 mod tmux;
 mod uplink;
+mod vitals;
 mod watch;
 mod worktree;
 

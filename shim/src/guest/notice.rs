@@ -1,6 +1,6 @@
 //! Giving an idle agent its notice: by its doorbell if it has one, or else by typing.
 //!
-//! A busy one gets it from its turn-end hook, in `hooks`.
+//! A busy one gets it from a hook, in `hooks`.
 
 use std::time::Duration;
 
@@ -18,44 +18,93 @@ use crate::profile::Look;
 const PAUSE: Duration = Duration::from_millis(150);
 /// How long a paste may take to show, and a notice to be confirmed by the prompt hook.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// How long the operator's keys are waited out. An agent empties its prompt a moment before its hook
+/// tells of the turn, and a person who has deleted a draft often types another.
+const QUIET: Duration = Duration::from_secs(2);
 
-/// Does what a fresh `sight` allows: gives the notice that is owed, or clears one that is not.
-pub async fn attend(guest: &Guest, session: &Session, pane: &Pane, sight: &Sight) -> Result<()> {
-    if sight.activity() == Some(Activity::Idle) && sight.own_draft().is_none() {
-        // Ours is gone, or the operator has typed beside it and so made it theirs.
-        session.amend(|record| record.pasted = false);
+/// Gives one session its notices.
+#[derive(Default)]
+pub struct Notifier {
+    /// When the operator's draft was last seen.
+    drafted: Option<Instant>,
+    /// What the last looks have agreed on, and since when.
+    unchanged: Option<(Option<Look>, String, Instant)>,
+}
+
+impl Notifier {
+    /// Does what a fresh `sight` allows: gives the notice that is owed, or clears one that is not.
+    /// `says_idle` is whether the agent's own state file does.
+    pub async fn attend(
+        &mut self,
+        guest: &Guest,
+        session: &Session,
+        pane: &Pane,
+        sight: &Sight,
+        says_idle: bool,
+    ) -> Result<()> {
+        let is_still = self.observe(sight) >= QUIET;
+        if sight.activity() == Some(Activity::Idle) && sight.own_draft().is_none() {
+            // Ours is gone, or the operator has typed beside it and so made it theirs.
+            session.amend(|record| record.pasted = false);
+        }
+        if session.record().activity != Activity::Idle || sight.is_engaged() {
+            return Ok(());
+        }
+        let Some(notice) = session.owed() else {
+            // Backspace would take the keys of a person who begins to type as the turn ends.
+            return if is_still { clear(session, pane, sight).await } else { Ok(()) };
+        };
+        // A conversation that begins at the doorbell goes without the shim's instructions.
+        let may_ring = sight.own_draft().is_none() && session.prompted.get();
+        if sight.obstacle() == Some(Obstacle::Unrecognised) && says_idle && is_still && may_ring {
+            // It needs no keys, so it does not depend on the screen rules.
+            ring(session, notice).await;
+            return Ok(());
+        }
+        // The doorbell waits too: a turn that starts under the operator's typing can open a dialog,
+        // which their next key would answer.
+        if !is_clear(session, sight)
+            || self.drafted.is_some_and(|at| at.elapsed() < QUIET)
+            || may_ring && ring(session, notice).await
+        {
+            return Ok(());
+        }
+        let is_typed = match sight.look {
+            Some(_) => sight.own_draft().is_some(),
+            None => session.record().pasted,
+        };
+        if !is_typed {
+            // A paste that was slow to show is known again only if its repeat is the same.
+            let earlier = session.record().pasted_notice.filter(|it| it.number == notice.number);
+            let pasted = earlier.unwrap_or(notice);
+            pane.paste(pasted).await?;
+            session.amend(|record| {
+                (record.pasted, record.pasted_notice, record.prompt) = (true, Some(pasted), None);
+            });
+        }
+        submit(guest, session, pane, notice).await
     }
-    if session.record().activity != Activity::Idle || sight.is_engaged() {
-        return Ok(());
+
+    /// Takes in a look, and gives how long the prompt has been as it is now.
+    fn observe(&mut self, sight: &Sight) -> Duration {
+        if sight.obstacle() == Some(Obstacle::Draft) {
+            self.drafted = Some(Instant::now());
+        }
+        self.unchanged
+            .take_if(|(look, area, _)| (&*look, &*area) != (&sight.look, &sight.typing_area));
+        let now = || (sight.look.clone(), sight.typing_area.clone(), Instant::now());
+        self.unchanged.get_or_insert_with(now).2.elapsed()
     }
-    let Some(notice) = session.owed() else { return clear(session, pane, sight).await };
-    // The doorbell waits too: a turn that starts under the operator's typing can open a dialog,
-    // which their next key would answer.
-    // A conversation that begins at the doorbell goes without the shim's instructions.
-    if !is_clear(session, sight)
-        || sight.own_draft().is_none() && session.prompted.get() && ring(session).await
-    {
-        return Ok(());
-    }
-    let is_typed = match sight.look {
-        Some(_) => sight.own_draft().is_some(),
-        None => session.record().pasted,
-    };
-    if !is_typed {
-        pane.paste(Notice::TEXT).await?;
-        session.amend(|record| record.pasted = true);
-    }
-    submit(guest, session, pane, notice).await
 }
 
 /// Rings the doorbell, and says whether there was one to ring. Time has then passed.
-pub async fn ring(session: &Session) -> bool {
+pub async fn ring(session: &Session, notice: Notice) -> bool {
     let Some(doorbell) = session.answering_doorbell() else {
         session.drop_doorbell();
         return false;
     };
     let answered = async {
-        doorbell.ring(Notice::TEXT).await?;
+        doorbell.ring(&notice.to_string()).await?;
         until(session, || session.record().activity != Activity::Idle).await;
         anyhow::Ok(())
     };
@@ -72,7 +121,10 @@ fn is_clear(session: &Session, sight: &Sight) -> bool {
     // A failure stays on show until a try has worked.
     let failure = before.obstacle.filter(|&obstacle| obstacle == Obstacle::Failed);
     let matters = before.activity == Activity::Idle && session.owed().is_some();
-    session.obstruct(obstacle.or(failure).filter(|_| matters));
+    // A screen that is being redrawn matches no rule either, so `watch` reports only one that lasts.
+    let shown = obstacle.filter(|&obstacle| obstacle != Obstacle::Unrecognised);
+    session.obstruct(shown.or(failure).filter(|_| matters));
+    let obstacle = obstacle.or(session.condition().filter(|&it| it == Obstacle::Stopped));
     Presence { obstacle, ..before }.takes_notice() && !sight.is_engaged()
 }
 

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use recado_core::{Access, Activity, Class, Notice, SessionId, Time, wire};
+use recado_core::{Access, Activity, Class, Halt, Notice, SessionId, Time, wire};
 use serde::{Deserialize, Serialize};
 
 use super::folder::Folder;
@@ -51,10 +51,23 @@ pub struct Record {
     pub mode: Option<String>,
     /// When its last turn ended.
     pub turn_ended: Time,
+    /// Whether a hook has told of a turn, and nothing yet of its end.
+    pub in_turn: bool,
+    /// Why its last turn ended early, and when the limit that ended it is reset.
+    pub halt: Option<Halt>,
+    pub resets: Option<Time>,
+    /// How many turns in a row an API error has ended.
+    pub failures: u8,
+    /// The path of its conversation's file, if its hooks have said.
+    pub transcript: Option<String>,
+    /// With no screen rules, the checksum of its prompt as that was when it went idle.
+    pub prompt: Option<u32>,
     /// The last notice that it was given.
     pub noticed: Option<Notice>,
     /// Whether a notice was pasted at its prompt, and not seen to leave it.
     pub pasted: bool,
+    /// Which notice that was. Release 0.1 kept no such record, and its notices were all alike.
+    pub pasted_notice: Option<Notice>,
     /// Whether its process is being ended so that it can be resumed.
     pub suspended: bool,
     /// How it ended.

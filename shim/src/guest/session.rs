@@ -16,7 +16,7 @@ use super::project::{Project, ProjectFiles};
 use super::roster::{Ending, Record, Roster};
 use super::uplink::Uplink;
 use crate::home::Home;
-use crate::os::{self, now};
+use crate::os::{self, Process, now};
 
 /// A session on this machine, from its launch or joining until the host has it forgotten.
 pub struct Session {
@@ -31,7 +31,18 @@ pub struct Session {
     /// The settings files that cover its folder, once they have been read.
     project: RefCell<Option<ProjectFiles>>,
     owed: Cell<Option<Notice>>,
+    /// The last urgent notice that it was shown in the middle of a turn.
+    pub urged: Cell<Option<Notice>>,
+    /// Whether the operator has prompted it while the host was away.
+    prompt_untold: Cell<bool>,
+    /// What kept the notice that it is owed from being given.
     obstacle: Cell<Option<Obstacle>>,
+    /// What would keep any notice from being given.
+    condition: Cell<Option<Obstacle>>,
+    /// What the host is told in place of `idle`, until the prompt has been seen.
+    shown_until_seen: Cell<Option<Activity>>,
+    /// The processes between its shim and its own.
+    inner: RefCell<Vec<Process>>,
     shims: Cell<usize>,
     doorbell: RefCell<Option<Doorbell>>,
     /// What the host was last told.
@@ -55,7 +66,12 @@ impl Session {
             record: RefCell::new(record),
             project: RefCell::new(None),
             owed: Cell::new(None),
+            urged: Cell::new(None),
+            prompt_untold: Cell::new(false),
             obstacle: Cell::new(None),
+            condition: Cell::new(None),
+            shown_until_seen: Cell::new(None),
+            inner: RefCell::default(),
             shims: Cell::new(0),
             doorbell: RefCell::new(None),
             told: Cell::new(None),
@@ -138,9 +154,23 @@ impl Session {
         if let Some(mode) = &record.mode {
             self.report(Report::Mode(mode));
         }
+        if self.prompt_untold.get() {
+            self.report_prompt();
+        }
         if let Some(ending) = &record.ending {
             self.report(Report::Ended { launch: record.launch, ending: ending.on_wire() });
         }
+    }
+
+    /// Tells the host that the operator has prompted it, now or at the next roll call.
+    pub fn report_prompt(&self) {
+        self.prompt_untold.set(self.uplink.current().is_none());
+        self.report(Report::Prompted);
+    }
+
+    /// Its own process, then those between that and its shim.
+    pub fn processes(&self) -> Vec<Process> {
+        self.record().process.into_iter().chain(self.inner.borrow().iter().rev().copied()).collect()
     }
 
     fn report_folder(&self) {
@@ -209,14 +239,13 @@ impl Session {
 
     pub fn presence(&self) -> Presence {
         let record = self.record();
-        let obstacle = if record.pane.is_none() && self.answering_doorbell().is_none() {
-            Some(Obstacle::NoRoute)
-        } else {
-            self.obstacle.get()
-        };
-        let Record { activity, class, access, protocol, .. } = *record;
+        let has_route = record.pane.is_some() || self.answering_doorbell().is_some();
+        let obstacle = if has_route { self.obstacle.get() } else { Some(Obstacle::NoRoute) };
+        let obstacle = self.condition.get().or(obstacle);
+        let Record { activity, class, access, protocol, halt, resets, .. } = *record;
+        let activity = self.shown_until_seen.get().unwrap_or(activity);
         let (shim, outdated) = (self.shims.get() > 0, protocol < wire::OLDEST_VERSION);
-        Presence { activity, obstacle, class, shim, access, outdated }
+        Presence { activity, obstacle, class, shim, access, outdated, halt, resets }
     }
 
     /// Reports its presence, if that has changed.
@@ -232,9 +261,14 @@ impl Session {
         self.amend(|record| {
             record.activity = activity;
             if ends_turn {
-                record.turn_ended = now();
+                (record.turn_ended, record.in_turn) = (now(), false);
+            }
+            if activity == Activity::Busy {
+                (record.halt, record.resets) = (None, None);
             }
         });
+        self.shown_until_seen.update(|shown| shown.filter(|_| activity == Activity::Idle));
+        self.condition.set(None);
         if ends_turn {
             self.report(Report::TurnEnded);
         }
@@ -254,11 +288,35 @@ impl Session {
         self.publish();
     }
 
+    pub fn condition(&self) -> Option<Obstacle> {
+        self.condition.get()
+    }
+
+    pub fn set_condition(&self, condition: Option<Obstacle>) {
+        self.condition.set(condition);
+        self.publish();
+    }
+
+    /// Forgets how its prompt looked. It is not reported as idle before that has been seen again, so
+    /// nobody takes it for ready and types a draft that would pass for a part of the prompt.
+    pub fn await_prompt(&self) {
+        self.shown_until_seen.set(Some(self.presence().activity));
+        self.amend(|record| record.prompt = None);
+    }
+
+    /// Its prompt has been seen, or cannot be.
+    pub fn end_awaiting_prompt(&self) {
+        self.shown_until_seen.set(None);
+        self.publish();
+    }
+
     /// Counts a shim in. Where nothing else will tell, an agent that has one is at work.
     pub fn shim_connected(&self, pid: u32, reads_screen: bool) {
         self.shims.update(|shims| shims + 1);
         self.amend(|record| record.protocol = wire::VERSION);
         let process = self.record().process;
+        let above = os::ancestors(pid).skip(1).map(|status| status.process);
+        self.inner.replace(above.take_while(|&it| process.is_some_and(|own| own != it)).collect());
         if let Some(doorbell) = process.and_then(|agent| Doorbell::of(pid, agent)) {
             self.doorbell.replace(Some(doorbell));
             self.stir();

@@ -4,6 +4,8 @@ use anyhow::{Context, Result};
 use recado_core::{Activity, Notice, Obstacle};
 
 use super::Guest;
+use super::plain_prompt::checksum;
+use super::roster::Record;
 use super::session::Session;
 use super::tmux::Pane;
 use crate::os::{self, Status};
@@ -15,11 +17,18 @@ const FORMAT: &str = "#{||:#{pane_in_mode},#{||:#{pane_synchronized},#{pane_inpu
     #{cursor_x}|#{cursor_y}|#{cursor_flag}|#{pane_title}";
 
 /// What a pane showed.
+#[derive(Default)]
 pub struct Sight {
     /// What the profile makes of it, if it has screen rules.
     pub look: Option<Look>,
     /// What would keep keys from the agent, whatever its screen shows.
     pub barrier: Option<Obstacle>,
+    /// The API error that a dialog reports.
+    pub error: Option<String>,
+    /// Its [`Screen::typing_area`], unless the screen rules have recognised it.
+    pub typing_area: String,
+    /// The text of the notice that was last pasted there.
+    pasted: String,
 }
 
 impl Sight {
@@ -34,7 +43,8 @@ impl Sight {
         // An agent that was opened by hand can be suspended, with anything at all in its place.
         let is_behind = session.record().by_hand && agent.foreground != Some(agent.group);
         if is_behind || foreground.as_ref().is_some_and(is_bare_shell) {
-            return Ok(Self { look: Some(Look::Shell), barrier: Some(Obstacle::Shell) });
+            let (look, barrier) = (Some(Look::Shell), Some(Obstacle::Shell));
+            return Ok(Self { look, barrier, ..Self::default() });
         }
         let screen = Screen {
             text: &text,
@@ -52,7 +62,20 @@ impl Sight {
             }
             look => look,
         });
-        Ok(Self { look, barrier: (mode != "0").then_some(Obstacle::CopyMode) })
+        let is_known = look.as_ref().is_some_and(|look| *look != Look::Unrecognised);
+        let typing_area = if is_known { String::new() } else { screen.typing_area() };
+        let error = (look == Some(Look::Dialog))
+            .then(|| guest.with_profile(session, |profile| profile.error_in(&screen)));
+        let Record { prompt, pasted_notice, .. } = *session.record();
+        let has_changed = look.is_none() && prompt.is_some_and(|it| it != checksum(&typing_area));
+        let barrier = (mode != "0").then_some(Obstacle::CopyMode);
+        Ok(Self {
+            look,
+            barrier: barrier.or(has_changed.then_some(Obstacle::Changed)),
+            error: error.flatten(),
+            typing_area,
+            pasted: pasted_notice.map_or(Notice::TEXT.into(), |notice| notice.to_string()),
+        })
     }
 
     /// What the agent is doing, if the screen tells.
@@ -74,7 +97,7 @@ impl Sight {
     /// may have been repeated.
     pub fn own_draft(&self) -> Option<usize> {
         let look = self.look.as_ref()?;
-        let mut ours = (1..=3).map(|times| Notice::TEXT.repeat(times));
+        let mut ours = (1..=3).map(|times| self.pasted.repeat(times));
         ours.find(|text| look.is_draft_of(text)).map(|text| text.chars().count())
     }
 

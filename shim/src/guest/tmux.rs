@@ -12,7 +12,7 @@ use std::time::Duration;
 use std::{env, io};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use recado_core::SessionId;
+use recado_core::{Notice, SessionId};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
 use tokio::time::timeout;
@@ -165,9 +165,9 @@ impl Pane {
         rest.split_once(',')?.0.parse().ok()
     }
 
-    /// Pastes text, in brackets if the program has asked for them.
-    pub async fn paste(&self, text: &'static str) -> Result<()> {
-        let buffer = format!("recado{}", self.id);
+    /// Pastes a notice, in brackets if the program has asked for them.
+    pub async fn paste(&self, notice: Notice) -> Result<()> {
+        let (buffer, text) = (format!("recado{}", self.id), &notice.to_string());
         let commands: [&[&str]; 2] = [
             &["set-buffer", "-b", &buffer, "--", text],
             &["paste-buffer", "-d", "-p", "-b", &buffer, "-t", &self.id],

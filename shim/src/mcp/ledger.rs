@@ -17,6 +17,8 @@ const OPEN: usize = 48;
 const RECENT: usize = 16;
 /// How long that is believed. Some clients also cancel calls whose results they used long ago.
 const CROSSING: Duration = Duration::from_secs(3);
+/// The clients that cancel every call just after they have taken its result.
+const ALWAYS_CANCEL: [&str; 1] = ["opencode"];
 
 // Blocked calls cannot keep the input from being read.
 const _: () = assert!(BLOCKED_CALLS < OPEN);
@@ -34,6 +36,7 @@ pub struct Ledger {
 struct Entries {
     open: HashMap<RequestId, Open>,
     recent: VecDeque<(RequestId, Instant, Box<Batch>)>,
+    always_cancels: bool,
 }
 
 /// However an entry goes, its receipt goes with it, and tells the host if it was not signed.
@@ -45,6 +48,11 @@ struct Open {
 impl Ledger {
     pub fn new(connection: &'static Connection) -> Self {
         Self { connection, room: Arc::new(Semaphore::new(OPEN)), entries: Mutex::default() }
+    }
+
+    /// Takes the name that the client gives in its handshake.
+    pub fn set_client(&self, name: &str) {
+        self.entries().always_cancels = ALWAYS_CANCEL.contains(&name);
     }
 
     /// Enters a request, once there is room. False if one with its id is open already.
@@ -87,6 +95,7 @@ impl Ledger {
         if let Some(index) = entries.recent.iter().position(|(recent, ..)| recent == id)
             && let Some((_, written, messages)) = entries.recent.remove(index)
             && written.elapsed() < CROSSING
+            && !entries.always_cancels
         {
             self.connection.unread(*messages);
         }

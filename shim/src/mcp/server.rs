@@ -75,6 +75,7 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<InitializeResult, ErrorData> {
         let result = self.negotiate_initialize(&request)?;
+        self.ledger.set_client(&request.client_info.name);
         // Later results take the shape of the version that was agreed, not of the one asked for.
         request.protocol_version = result.protocol_version.clone();
         context.peer.set_peer_info(request);

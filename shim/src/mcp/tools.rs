@@ -68,12 +68,14 @@ pub const TOOLS: &[Tool] = &[
             TEXT,
             ATTACHED,
             optional("notify_when_idle", Flag, "Get a note when it has read this and is done"),
+            optional("urgent", Flag, "Reach it within its turn"),
         ],
         call: |given| Call::SendMessage {
             to: given.text("to"),
             text: given.text("text"),
             files: given.paths("files"),
             notify_when_idle: given.flag("notify_when_idle").unwrap_or(false),
+            urgent: given.flag("urgent").unwrap_or(false),
         },
     },
     Tool {
@@ -242,8 +244,10 @@ impl Tool {
         // Otherwise Claude Code hides the tool until the model thinks to search for it.
         let always_load = [("anthropic/alwaysLoad".to_owned(), json!(true))];
         tool.meta = Some(MetaObject(always_load.into_iter().collect()));
-        let only_lists = self.name.starts_with("list_");
-        tool.annotations = only_lists.then(|| ToolAnnotations::new().read_only(true));
+        // In plan mode, agents ask before any tool that is not marked so.
+        let only_reads =
+            self.name.starts_with("list_") || matches!(self.name, "read_inbox" | "wait");
+        tool.annotations = only_reads.then(|| ToolAnnotations::new().read_only(true));
         tool
     }
 }

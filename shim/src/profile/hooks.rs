@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use recado_core::{Activity, Class};
+use recado_core::{Activity, Class, Notice};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -25,6 +25,11 @@ pub struct Hook {
     /// Whether the agent's turn is over.
     #[serde(default)]
     pub ends_turn: bool,
+    /// Whether the operator has interrupted that turn.
+    #[serde(default)]
+    pub interrupted: bool,
+    /// For a turn that an API error has ended: the field of the payload that has the error's text.
+    pub error: Option<String>,
     /// Whether the conversation that it names cannot be resumed yet.
     #[serde(default)]
     pub unsaved: bool,
@@ -33,6 +38,8 @@ pub struct Hook {
     pub awaits_shim: bool,
     /// What the hook prints to make the agent go on, with the notice as `{prompt}`.
     pub reply: Option<Template>,
+    /// What it prints to pass on an urgent notice in the middle of a turn.
+    pub urgent_reply: Option<Template>,
     /// For an event that asks to read a file: how to allow one that was sent to the session.
     pub read: Option<ReadRule>,
     /// The hook's time limit, in the agent's own unit.
@@ -82,6 +89,10 @@ pub struct Payload {
     pub prompt: String,
     /// Is there only when a subagent caused the event.
     pub subagent: Option<String>,
+    /// Holds the path of the conversation's file.
+    pub transcript: String,
+    /// Matches a prompt that the agent has given itself, and no person has typed.
+    pub automatic_prompt: Option<Pattern>,
 }
 
 impl Default for Payload {
@@ -91,6 +102,8 @@ impl Default for Payload {
             mode: "permission_mode".into(),
             prompt: "prompt".into(),
             subagent: None,
+            transcript: "transcript_path".into(),
+            automatic_prompt: None,
         }
     }
 }
@@ -110,6 +123,12 @@ pub struct Heard {
     pub class: Option<Class>,
     /// The prompt that it has just taken.
     pub prompt: Option<String>,
+    /// Whether the operator has interrupted its turn.
+    pub interrupted: bool,
+    /// The text of the API error that has ended its turn.
+    pub error: Option<String>,
+    /// The path of its conversation's file.
+    pub transcript: Option<String>,
 }
 
 impl Profile {
@@ -117,7 +136,8 @@ impl Profile {
     /// for every profile. An unknown event says nothing, and a broken payload counts as none.
     pub fn hear(&self, event: &str, payload: &str) -> Heard {
         let payload = serde_json::from_str(payload).unwrap_or_default();
-        let (state, turn_ended, unsaved) = match (self.rule(event, &payload), event) {
+        let rule = self.rule(event, &payload);
+        let (state, turn_ended, unsaved) = match (rule, event) {
             (Some(rule), _) => (rule.state, rule.ends_turn, rule.unsaved),
             (None, "idle") => (Some(State::Idle), true, false),
             (None, "busy") => (Some(State::Busy), false, false),
@@ -142,17 +162,45 @@ impl Profile {
             class: mode.as_deref().filter(|_| !self.modes.is_empty()).map(class),
             mode,
             prompt: field(&self.payload.prompt),
+            interrupted: rule.is_some_and(|rule| rule.interrupted),
+            error: rule.and_then(|rule| Some(field(rule.error.as_ref()?).unwrap_or_default())),
+            transcript: field(&self.payload.transcript),
         }
+    }
+
+    /// Whether a person has typed this prompt. A notice is Recado's.
+    pub fn is_typed(&self, prompt: &str) -> bool {
+        let is_automatic =
+            self.payload.automatic_prompt.as_ref().is_some_and(|it| it.matches(prompt));
+        !is_automatic && !prompt.contains(Notice::TEXT) && !prompt.contains(Notice::BRIEFING)
+    }
+
+    /// Whether a turn that ends with no hook can only have been interrupted.
+    pub fn is_silent_on_interrupt(&self) -> bool {
+        self.hooks.iter().any(|it| it.ends_turn) && !self.hooks.iter().any(|it| it.interrupted)
     }
 
     /// What this hook prints so that the agent goes on with `notice`, if it has such a way in.
     /// The agent is then busy again, and no hook says so.
     pub fn continue_turn(&self, event: &str, payload: &str, notice: &str) -> Option<String> {
+        self.reply(event, payload, notice, |rule| rule.reply.as_ref())
+    }
+
+    /// What this hook prints to show an urgent `notice` to an agent that is in a turn.
+    pub fn urgent_reply(&self, event: &str, payload: &str, notice: &str) -> Option<String> {
+        self.reply(event, payload, notice, |rule| rule.urgent_reply.as_ref())
+    }
+
+    fn reply(
+        &self,
+        event: &str,
+        payload: &str,
+        notice: &str,
+        template: fn(&Hook) -> Option<&Template>,
+    ) -> Option<String> {
         let payload = serde_json::from_str(payload).unwrap_or_default();
         let rule = self.rule(event, &payload).filter(|_| !self.is_subagent(&payload))?;
-        Some(
-            rule.reply.as_ref()?.fill(|slot| if slot == Slot::Prompt { notice } else { "" }.into()),
-        )
+        Some(template(rule)?.fill(|slot| if slot == Slot::Prompt { notice } else { "" }.into()))
     }
 
     /// The file that this hook asks to read, and what it prints to allow that.

@@ -8,8 +8,9 @@
 //! | What access can it be given? | [`Profile::range`], [`Profile::mode_within`] | `access` |
 //! | What do its own settings get? | [`Profile::settings`] | `install`, `attach` |
 //! | What did this hook say? | [`Profile::hear`], [`Profile::awaits_shim`] | `hooks` |
-//! | How does this hook pass a notice on? | [`Profile::continue_turn`] | `hooks` |
+//! | How does this hook pass a notice on? | [`Profile::continue_turn`], [`Profile::urgent_reply`] | `hooks` |
 //! | What is to be done when it refuses the shim? | [`Profile::advice`] | `refusal` |
+//! | What has it recorded of its own state? | [`StateFile::read`] | `state_file` |
 //! | What does this pane show? | [`Profile::look`] | `screen`, `cells`, `pattern` |
 //! | Is this process that agent? | [`Profile::is_program`], [`Profile::is_daemon`] | `process` |
 //! | Which conversation was it resumed in? | [`Profile::resumes`] | `process` |
@@ -28,6 +29,7 @@ mod pattern;
 mod process;
 mod refusal;
 mod screen;
+mod state_file;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -48,6 +50,7 @@ pub use pattern::Pattern;
 pub use refusal::{NO_SERVER, Refusal};
 pub(crate) use screen::SHELLS;
 pub use screen::{Clue, Look, Screen, ScreenRules};
+pub use state_file::{LineRule, Recorded, StateFile};
 pub use template::{Template, shell_word};
 
 use crate::permissions::Program;
@@ -100,7 +103,9 @@ pub struct Profile {
     pub hooks: Vec<Hook>,
     /// Where its hooks' JSON has what.
     pub payload: Payload,
-    /// How to read its pane. With none, its state is what its hooks last said.
+    /// How to read its own record of its state, for what no hook tells.
+    pub state_file: Option<StateFile>,
+    /// How to read its pane, for what neither of those tells.
     pub screen: Option<ScreenRules>,
     /// The file names that its process runs under. Empty means that of `command`.
     pub programs: Vec<String>,
@@ -178,7 +183,8 @@ impl Profile {
         if self.command.is_empty() {
             return Err(ProfileError::NoCommand);
         }
-        let replies = self.hooks.iter().filter_map(|hook| hook.reply.as_ref());
+        let replies =
+            self.hooks.iter().flat_map(|hook| [&hook.reply, &hook.urgent_reply]).flatten();
         let mut texts = self.attachment().chain(self.env.values()).chain(replies);
         if let Some(list) = texts.find_map(Template::list) {
             return Err(ProfileError::Misplaced(list.name()));

@@ -29,6 +29,16 @@ pub struct Screen<'a> {
     pub cursor_visible: bool,
 }
 
+impl Screen<'_> {
+    /// Where typing would show, as far as that can be told with no rules: the cursor's row, or with
+    /// a hidden cursor the whole screen. Blanks are left out, since a resize changes them.
+    pub fn typing_area(&self) -> String {
+        let rows = cells::rows(self.text).into_iter().enumerate();
+        let rows = rows.filter(|(number, _)| !self.cursor_visible || *number == self.cursor_y);
+        rows.map(|(_, row)| row.text.split_whitespace().collect::<String>()).collect()
+    }
+}
+
 /// What a pane shows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Look {
@@ -68,7 +78,9 @@ pub struct ScreenRules {
     pub placeholder: Option<Pattern>,
     /// Any of these means a dialog.
     pub dialog: Vec<Clue>,
-    /// Failing that, any of these means a turn.
+    /// Matches a row of a dialog that reports an API error.
+    pub error: Option<Pattern>,
+    /// Failing a dialog, any of these means a turn.
     pub busy: Vec<Clue>,
     /// Failing that, any of these means that the agent's own prompt is a shell.
     pub shell: Vec<Clue>,
@@ -114,6 +126,12 @@ impl Profile {
             },
             None => Look::Unrecognised,
         })
+    }
+
+    /// The row of a dialog that reports an API error.
+    pub fn error_in(&self, screen: &Screen) -> Option<String> {
+        let pattern = self.screen.as_ref()?.error.as_ref()?;
+        cells::rows(screen.text).into_iter().map(|row| row.text).find(|row| pattern.matches(row))
     }
 }
 

@@ -9,7 +9,12 @@ use recado_core::{Activity, MessageId, Notice, Obstacle};
 use crate::rig::{ONE, Rig, has, pane, until, waiting_shim, written};
 
 fn notice(number: u32, through: u64) -> Notice {
-    Notice { number, through: MessageId(through) }
+    Notice { number, through: MessageId(through), urgent: false }
+}
+
+/// The text of the first notice.
+fn text() -> String {
+    notice(1, 10).to_string()
 }
 
 fn owe(rig: &mut Rig, number: u32, through: u64) {
@@ -70,12 +75,12 @@ fn each_number_is_given_once_even_across_a_restart() {
     owe(&mut rig, 1, 12);
     assert_eq!(noticed(&mut rig), notice(1, 11));
     keys(&rig, &["mine", "Enter"]);
-    assert_eq!(rig.typed(ONE, 2), [Notice::TEXT, "mine"]);
+    assert_eq!(rig.typed(ONE, 2), [notice(1, 11).to_string(), "mine".into()]);
 }
 
 #[test]
 fn a_launch_prompt_is_the_notice_only_where_the_profile_has_a_place_for_it() {
-    for (agent, typed) in [("plain", &["mine"][..]), ("screened", &[Notice::TEXT, "mine"])] {
+    for (agent, typed) in [("plain", &["mine"][..]), ("screened", &[&text(), "mine"])] {
         let mut rig = Rig::new();
         let mut plan = rig.plan(ONE, agent);
         plan.prompt = Some(Notice::BRIEFING.into());
@@ -107,7 +112,7 @@ fn a_notice_waits_for_a_draft_copy_mode_and_a_dialog() {
 
     show(&rig, "");
     assert_eq!(noticed(&mut rig), notice(1, 10));
-    assert_eq!(rig.typed(ONE, 2), ["half a thought", Notice::TEXT]);
+    assert_eq!(rig.typed(ONE, 2), ["half a thought", &text()]);
 }
 
 #[test]
@@ -154,7 +159,7 @@ fn what_the_operator_types_beside_a_notice_is_neither_sent_nor_cleared() {
     rig.order(ONE, Order::Notice(None));
     rig.presence(ONE, |presence| presence.obstacle.is_none());
     keys(&rig, &["!", "Enter"]);
-    assert_eq!(rig.typed(ONE, 1), [format!("{}mine!", Notice::TEXT)]);
+    assert_eq!(rig.typed(ONE, 1), [format!("{}mine!", text())]);
 }
 
 #[test]
@@ -166,7 +171,7 @@ fn a_failing_tmux_is_shown_and_tried_again() {
     rig.shell("rm tmux", &[]);
     rig.inside(ONE, "recado-shim hook idle");
     assert_eq!(noticed(&mut rig), notice(1, 10));
-    assert_eq!(rig.typed(ONE, 1), [Notice::TEXT]);
+    assert_eq!(rig.typed(ONE, 1), [text()]);
 }
 
 #[test]
@@ -195,7 +200,7 @@ fn the_turn_end_hook_carries_the_notice_once() {
     owe(&mut rig, 1, 10);
     rig.drain();
     let output = rig.inside(ONE, "recado-shim hook Stop");
-    assert_eq!(output.trim_end(), format!("go on: {}", Notice::TEXT));
+    assert_eq!(output.trim_end(), format!("go on: {}", text()));
     let news = rig.drain();
     assert!(has(&news, &["TurnEnded"]) && has(&news, &["Noticed"]) && !has(&news, &["Idle"]));
     assert_eq!(rig.inside(ONE, "recado-shim hook Stop"), "");
@@ -238,7 +243,7 @@ fn an_inbox_socket_that_is_not_the_agents_own_is_told_nothing() {
     rig.inside(ONE, &format!("{prompted}; export {variables}; {}", waiting_shim("out")));
     rig.presence(ONE, |presence| presence.shim);
     owe(&mut rig, 1, 10);
-    assert_eq!(rig.typed(ONE, 1), [Notice::TEXT]);
+    assert_eq!(rig.typed(ONE, 1), [text()]);
     assert_eq!(read_to_string(socket.accept().unwrap().0).unwrap(), "");
 }
 
@@ -265,7 +270,57 @@ fn an_agent_opened_by_hand_is_typed_at_only_while_it_has_the_keyboard() {
     keys(&rig, &["C-z"]);
     until(|| screen(&rig).contains("Stopped").then_some(()));
     owe(&mut rig, 1, 10);
-    obstructed(&mut rig, Obstacle::Shell);
+    obstructed(&mut rig, Obstacle::Stopped);
     keys(&rig, &["fg", "Enter"]);
-    assert_eq!(written(rig.path("typed"), "\n").trim_end(), Notice::TEXT);
+    assert_eq!(written(rig.path("typed"), "\n").trim_end(), text());
+}
+
+#[test]
+fn an_urgent_notice_is_shown_at_one_tool_call_and_stays_owed() {
+    let mut rig = Rig::new();
+    let hooks = "hooks = [{ event = 'Tool', state = 'busy', urgent_reply = 'now: {prompt}' }]";
+    rig.define("tooled", &format!("command = ['agent']\n{hooks}"));
+    rig.start(ONE, "tooled");
+    owe(&mut rig, 1, 10);
+    rig.drain();
+    assert_eq!(rig.inside(ONE, "recado-shim hook Tool"), "");
+
+    let urgent = Notice { urgent: true, ..notice(1, 11) };
+    rig.order(ONE, Order::Notice(Some(urgent)));
+    rig.drain();
+    let output = rig.inside(ONE, "recado-shim hook Tool");
+    assert_eq!(output.trim_end(), format!("now: {urgent} {}", Notice::URGENT));
+    assert_eq!(rig.inside(ONE, "recado-shim hook Tool"), "");
+    rig.inside(ONE, "recado-shim hook idle");
+    assert_eq!(noticed(&mut rig), urgent);
+}
+
+#[test]
+fn a_screen_that_matches_no_rule_is_reported_with_no_mail_waiting() {
+    let mut rig = idle("screened");
+    rig.inside(ONE, r"printf '\033[2J\033[HWhat is new in this version' >/dev/tty");
+    obstructed(&mut rig, Obstacle::Unrecognised);
+    keys(&rig, &["Enter"]);
+    rig.presence(ONE, |presence| presence.obstacle.is_none());
+}
+
+#[test]
+fn with_no_screen_rules_a_draft_is_not_submitted_even_if_it_was_typed_ahead() {
+    let mut rig = idle("plain");
+    keys(&rig, &["half a thought"]);
+    until(|| screen(&rig).contains("thought").then_some(()));
+    owe(&mut rig, 1, 10);
+    obstructed(&mut rig, Obstacle::Changed);
+
+    rig.inside(ONE, "recado-shim hook busy");
+    rig.activity(ONE, Activity::Busy);
+    rig.inside(ONE, "recado-shim hook idle");
+    obstructed(&mut rig, Obstacle::Changed);
+    rig.kill_guest();
+    rig.start_guest();
+    owe(&mut rig, 1, 10);
+    obstructed(&mut rig, Obstacle::Changed);
+
+    keys(&rig, &["Enter"]);
+    assert_eq!(rig.typed(ONE, 2), ["half a thought", &text()]);
 }

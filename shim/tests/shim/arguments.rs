@@ -30,7 +30,7 @@ fn every_argument_of_every_tool_reaches_its_field() {
         (
             "send_message",
             json!({"to": to, "text": text, "files": ["f"], "notify_when_idle": true}),
-            Call::SendMessage { to, text, files: f(), notify_when_idle: true },
+            Call::SendMessage { to, text, files: f(), notify_when_idle: true, urgent: false },
         ),
         (
             "request",
@@ -122,7 +122,13 @@ fn timeouts_default_and_clamp() {
 fn sloppy_arguments_work() {
     let send = |given: Value, flag: Value, paths, notify_when_idle| {
         let arguments = json!({"to": "a", "text": "b", "files": given, "notify_when_idle": flag});
-        let call = Call::SendMessage { to: "a", text: "b", files: files(paths), notify_when_idle };
+        let call = Call::SendMessage {
+            to: "a",
+            text: "b",
+            files: files(paths),
+            notify_when_idle,
+            urgent: false,
+        };
         ("send_message", arguments, call)
     };
     assert_calls([

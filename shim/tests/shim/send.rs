@@ -25,7 +25,8 @@ fn it_sends_text_that_begins_with_a_dash_and_files_by_absolute_path() {
         let link = guest.welcome();
         assert_eq!(link.hello().0, Role::Command { terminal: false });
         let files = [file.to_str().unwrap(), "~/c"].into();
-        let call = Call::SendMessage { to: "@api", text, files, notify_when_idle: true };
+        let call =
+            Call::SendMessage { to: "@api", text, files, notify_when_idle: true, urgent: false };
         assert_eq!(link.serve(QUEUED), call);
         let finished = send.finish();
         assert_eq!((finished.code, &*finished.stdout), (0, "Message abc is queued for @api.\n"));

@@ -172,8 +172,12 @@ pub enum Operation {
         text: String,
     },
     /// List the messages that wait for your approval
-    Held,
-    /// Let a held message through, or one that screening withheld
+    Held {
+        /// Also those that have expired or were withheld, which you can still approve
+        #[arg(long)]
+        all: bool,
+    },
+    /// Let a held message through, or one that has expired or was withheld
     Approve {
         /// The message's id
         id: String,
@@ -181,7 +185,7 @@ pub enum Operation {
         #[arg(long)]
         always: bool,
     },
-    /// Turn a held or withheld message down
+    /// Turn a held, expired or withheld message down
     Deny {
         /// The message's id
         id: String,

@@ -103,19 +103,32 @@ pub fn answer(host: &mut Client, ask: String, mut text: String, out: Output) -> 
     out.result(&sent, |it| format!("Answered, in message {}.", plain(&it["message_id"])))
 }
 
-pub fn held(host: &mut Client, out: Output) -> Result<()> {
+pub fn held(host: &mut Client, all: bool, out: Output) -> Result<()> {
     const COLUMNS: &[Column] = &[
         Column::exact("ID", |row| plain(&row["id"])),
         Column::exact("FROM", |row| plain(&row["from"])),
         Column::exact("TO", |row| plain(&row["to"])),
-        Column::exact("EXPIRES", |row| relative(&row["expires"])),
+        Column::exact("EXPIRES", |row| match row["status"].as_str() {
+            Some(status @ ("expired" | "withheld")) => status.to_owned(),
+            _ => relative(&row["expires"]),
+        }),
         Column::prose("REASON", |row| plain(&row["reason"])),
         Column::prose("TEXT", |row| plain(&row["preview"])),
     ];
-    let none = "No message is held. `recado timeline --decision withheld` lists flagged ones.";
-    out.list(&host.call(&Command::Held)?, none, |rows| {
-        format!("{}\n\nDecide with `recado approve ID` or `recado deny ID`.", table(COLUMNS, rows))
+    let others = if all { String::new() } else { undecided(&host.call(&Command::Undecided)?) };
+    out.list(&host.call(&Command::Held { all })?, &format!("No message is held.{others}"), |rows| {
+        let table = table(COLUMNS, rows);
+        format!("{table}\n\nDecide with `recado approve ID` or `recado deny ID`.{others}")
     })
+}
+
+/// A line on the messages that only `held --all` lists, if there are any.
+fn undecided(counts: &Value) -> String {
+    let kinds = ["expired", "withheld"].into_iter().filter(|&kind| counts[kind] != 0);
+    match kinds.map(|kind| format!("{} {kind}", counts[kind])).collect::<Vec<_>>().join(" and ") {
+        none if none.is_empty() => none,
+        some => format!("\nYou can still approve {some}: see `recado held --all`."),
+    }
 }
 
 pub fn approve(host: &mut Client, id: String, always: bool, out: Output) -> Result<()> {
@@ -129,7 +142,7 @@ pub fn deny(host: &mut Client, id: String, out: Output) -> Result<()> {
 fn decided(result: &Value) -> String {
     let id = plain(&result["id"]);
     match result["reason"].as_str() {
-        Some(why) => format!("Message {id} is past screening, and now held ({why}). Decide again."),
+        Some(why) => format!("Message {id} is now held for another reason ({why}). Decide again."),
         None => format!("Message {id} is {}.", plain(&result["status"])),
     }
 }

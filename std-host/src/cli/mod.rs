@@ -143,7 +143,7 @@ fn operate(operation: Operation, home: &Home, out: Output) -> Result<()> {
         Operation::Show { id } => exchanges::show(host, id, out),
         Operation::Cancel { id, reason } => exchanges::cancel(host, id, reason, out),
         Operation::Answer { ask_id, text } => exchanges::answer(host, ask_id, text, out),
-        Operation::Held => exchanges::held(host, out),
+        Operation::Held { all } => exchanges::held(host, all, out),
         Operation::Approve { id, always } => exchanges::approve(host, id, always, out),
         Operation::Deny { id } => exchanges::deny(host, id, out),
         Operation::Timeline(arguments) => timeline::run(host, *arguments, out),

@@ -38,6 +38,8 @@ pub fn state(state: State) -> (&'static str, Style) {
         State::Busy => ("●", GOOD),
         State::Dialog => ("▲", WARN),
         State::Waiting => ("◐", ACCENT),
+        State::Unknown => ("◇", WARN),
+        State::Stopped => ("■", WARN),
         State::Unreachable => ("⊘", BAD),
         State::Ended => ("×", DIM),
         State::Archived => ("·", DIM),

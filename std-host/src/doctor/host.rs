@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use recado_shim::SocketsForbidden;
 use recado_core::Code;
+use recado_shim::SocketsForbidden;
 use recado_shim::home::Home;
 use recado_shim::lock;
 use serde_json::Value;

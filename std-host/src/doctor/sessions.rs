@@ -42,12 +42,16 @@ pub fn examine(home: &Home, settings: &Settings, row: &Value) -> Vec<Finding> {
             ),
         ));
     }
-    if row["wakeable"] == false {
-        findings.push(Finding::advice(
-            CHECK,
-            format!("@{name} cannot be woken, so messages wait until it looks"),
-            "open it inside tmux, or with `recado run`",
-        ));
+    if row["wakeable"] == false && text("state") != "starting" {
+        let next = match text("state") {
+            "stopped" => "its process is stopped, so continue it with `fg`".to_owned(),
+            "unknown" => format!(
+                "if its pane shows only its prompt, mend [agents.{agent}.screen] in config.toml"
+            ),
+            _ => "open it inside tmux, or with `recado run`, and leave it at its prompt".to_owned(),
+        };
+        let finding = format!("@{name} cannot be woken, so messages wait until it looks");
+        findings.push(Finding::advice(CHECK, finding, next));
     }
     findings
 }

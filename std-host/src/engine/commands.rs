@@ -85,7 +85,8 @@ impl Engine<'_> {
             Command::Answer { ask, text } => {
                 return self.call(Call::Answer { ask, text }, responder).map(|()| None);
             }
-            Command::Held => self.held()?,
+            Command::Held { all } => self.held(*all)?,
+            Command::Undecided => self.count_undecided()?,
             Command::Approve { id, always } => self.approve(id, *always)?,
             Command::Deny { id } => self.deny(id)?,
             Command::Audit => self.view().audit()?,
@@ -104,7 +105,8 @@ impl Engine<'_> {
             Command::Machines => self.machine_rows(),
             Command::Send { to, text } => {
                 let files = Default::default();
-                let send = Call::SendMessage { to, text, files, notify_when_idle: false };
+                let send =
+                    Call::SendMessage { to, text, files, notify_when_idle: false, urgent: false };
                 return self.call(send, responder).map(|()| None);
             }
             Command::CheckName { session, nickname } => {

@@ -1,4 +1,4 @@
-//! The operator's word on held and withheld messages.
+//! The operator's word on held, withheld and expired messages.
 
 use recado_core::{Input, MessageId, Prefix, Refusal, Standing};
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ impl Engine<'_> {
     pub(super) fn approve(&mut self, id: &str, always: bool) -> Met<Value> {
         let message = self.undecided(id)?;
         let stored = self.ledger.store.message(message)?;
-        match stored.call().filter(|_| stored.envelope.standing == Standing::Withheld) {
+        match stored.call().filter(|_| stored.envelope.awaits_late_decision()) {
             Some(call) => self.demand(Input::Overrule { message, call: &call, always })?,
             None => self.demand(Input::Approve { message, always })?,
         }
@@ -31,10 +31,10 @@ impl Engine<'_> {
         Ok(json!({ "id": message.to_string(), "status": "denied" }))
     }
 
-    /// The one held or withheld message with this id or prefix.
+    /// The one held, withheld or expired message with this id or prefix.
     fn undecided(&self, id: &str) -> Met<MessageId> {
         let prefix = self.granted(Some(id), Prefix::parse(id).ok_or(Refusal::NotHeld))?;
-        let mut fitting = self.ledger.store.withheld(prefix)?;
+        let mut fitting = self.ledger.store.undecided(prefix)?;
         fitting.extend(self.broker.held().map(|it| it.id).filter(|it| it.starts_with(prefix)));
         let only = if let [message] = fitting[..] { Ok(message) } else { Err(Refusal::NotHeld) };
         self.granted(Some(id), only)

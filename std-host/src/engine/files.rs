@@ -114,8 +114,11 @@ impl Engine<'_> {
     }
 
     /// Clears the spool of what a host that was killed left there.
-    pub(super) fn sweep_spool(&mut self) {
+    pub(super) fn sweep_spool(&mut self) -> Result<()> {
         let spooled = self.broker.envelopes().filter(|it| it.files && it.standing.is_pending());
-        self.actions.push(Action::Sweep(spooled.map(|envelope| envelope.id).collect()));
+        let mut kept = self.ledger.store.expired_with_files()?;
+        kept.extend(spooled.map(|envelope| envelope.id));
+        self.actions.push(Action::Sweep(kept));
+        Ok(())
     }
 }

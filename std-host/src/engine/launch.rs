@@ -68,7 +68,7 @@ impl Engine<'_> {
             None if delegate && !dossier.ran => {
                 (notice.map(|_| Notice::BRIEFING.to_owned()), notice)
             }
-            None => (notice.map(|_| Notice::TEXT.to_owned()), notice),
+            None => (notice.map(|it| it.to_string()), notice),
         };
         let machine = session.map_or(MachineId::LOCAL, |session| session.machine);
         let asker = session.and_then(|session| session.parent);

@@ -185,6 +185,10 @@ impl World for Ledger {
         self.attempt(|it| it.store.envelope(id))
     }
 
+    fn stopped_there(&mut self, to: SessionId, after: MessageId) -> Option<Envelope> {
+        self.attempt(|it| it.store.stopped_there(to, after))
+    }
+
     fn wrote(&mut self, from: Party, to: SessionId, since: Time, digest: Option<Digest>) -> bool {
         self.attempt(|it| it.store.wrote(from, to, since, digest))
     }

@@ -1,7 +1,7 @@
 //! What the operator has listed: sessions, exchanges and messages.
 
 use recado_core::{Code, Party, Prefix};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::Engine;
 use super::commands::{Met, Unmet};
@@ -49,10 +49,17 @@ impl Engine<'_> {
         Ok(messages.into_iter().map(|id| self.view().shown(id)).collect::<Result<_, _>>()?)
     }
 
-    pub(super) fn held(&self) -> Met<Value> {
-        let mut held: Vec<_> = self.broker.held().collect();
+    /// The held messages, oldest first. With `all`, the latest expired and withheld ones come too.
+    pub(super) fn held(&self, all: bool) -> Met<Value> {
+        let mut held = if all { self.ledger.store.lately_undecided(LISTED)? } else { Vec::new() };
+        held.extend(self.broker.held());
         held.sort_by_key(|envelope| envelope.id);
-        Ok(held.into_iter().map(|it| self.view().held(it)).collect::<Result<_, _>>()?)
+        Ok(held.iter().map(|it| self.view().held(it)).collect::<Result<_, _>>()?)
+    }
+
+    pub(super) fn count_undecided(&self) -> Met<Value> {
+        let (expired, withheld) = self.ledger.store.count_undecided()?;
+        Ok(json!({ "expired": expired, "withheld": withheld }))
     }
 }
 

@@ -8,6 +8,7 @@ use recado_core::{Envelope, MessageId, Party, Time};
 use recado_shim::os::now;
 use serde_json::{Value, json};
 
+use super::actions::Action;
 use super::ledger::Ledger;
 use super::{Engine, Handle};
 use crate::operator::{Command, Response};
@@ -24,6 +25,9 @@ impl Engine<'_> {
         let pruned = self.ledger.store.prune(self.cutoff()?, |it| self.awaits_machine(it))?;
         let mut litter = BTreeMap::<_, Vec<_>>::new();
         for envelope in pruned.messages.iter().filter(|it| has_files(it)) {
+            if envelope.awaits_late_decision() {
+                self.actions.push(Action::Discard(envelope.id));
+            }
             if let Party::Session(to) = envelope.to
                 && let Some(machine) = self.ledger.store.add_litter(envelope.id, to)?
             {

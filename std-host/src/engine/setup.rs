@@ -21,7 +21,7 @@ impl Engine<'_> {
             Error::ToSqlConversionFailure(format!("its records do not fit: {refusal:?}").into())
         })?;
         self.waiting.feed.stir();
-        self.sweep_spool();
+        self.sweep_spool()?;
         self.take_effects(None)
     }
 

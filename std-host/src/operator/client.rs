@@ -102,7 +102,8 @@ fn is_safe_to_repeat(command: &Command) -> bool {
             | Command::Set { .. }
             | Command::Delegations { .. }
             | Command::Show { .. }
-            | Command::Held
+            | Command::Held { .. }
+            | Command::Undecided
             | Command::Timeline(_)
             | Command::Machines
             | Command::Reach { .. }

@@ -53,8 +53,14 @@ pub enum Command {
     Cancel { id: String, reason: Option<String> },
     /// Answers a question in its asker's place, and gives the answer's `message_id`.
     Answer { ask: String, text: String },
-    /// Rows of `id`, `from`, `to`, `preview`, `reason` and `expires`.
-    Held,
+    /// Rows of `id`, `status`, `from`, `to`, `preview`, `reason` and `expires`. With `all`, also for
+    /// the latest expired and withheld messages.
+    Held {
+        #[serde(default)]
+        all: bool,
+    },
+    /// Counts the `expired` and the `withheld` messages that can still be approved.
+    Undecided,
     /// Lets a held message through, and gives its `id` and `status`.
     Approve { id: String, always: bool },
     /// Turns a held message down, and gives its `id` and `status`.

@@ -5,7 +5,7 @@
 //! epoch, so nothing here changes merely because time passes. Texts are as their writers gave them,
 //! and have yet to be made safe for a terminal.
 
-use recado_core::{Connection, Kind, Mentionable, Need, State, Status, spelt};
+use recado_core::{Connection, Kind, Mentionable, Need, Standing, State, Status, spelt};
 use serde::{Deserialize, Serialize};
 
 use crate::settings::LOCAL;
@@ -25,7 +25,7 @@ pub struct Snapshot {
     /// The open ones, oldest first; then those that finished lately, newest first; then those of
     /// mirrored hosts.
     pub exchanges: Vec<Exchange>,
-    /// Held messages, oldest first; then the latest withheld ones, newest first.
+    /// Held messages, oldest first; then the latest withheld and expired ones, newest first.
     pub approvals: Vec<Approval>,
     /// `local` first.
     pub machines: Vec<Machine>,
@@ -125,8 +125,9 @@ pub struct Approval {
     pub kind: Kind,
     pub from: Party,
     pub to: Party,
-    /// Whether screening stopped it. Otherwise it is held.
-    pub withheld: bool,
+    /// Held, withheld or expired.
+    #[serde(with = "spelt")]
+    pub status: Standing,
     pub reason: String,
     /// Where screening found a hit.
     pub snippet: Option<String>,

@@ -25,9 +25,13 @@ impl Message {
         let (text, files) = (self.text.as_str(), paths.iter().map(String::as_str).collect());
         let (exchange, timeout) = (None, Span::ZERO);
         Some(match self.envelope.kind {
-            Kind::Message => {
-                Call::SendMessage { to: "", text, files, notify_when_idle: self.envelope.watched }
-            }
+            Kind::Message => Call::SendMessage {
+                to: "",
+                text,
+                files,
+                notify_when_idle: self.envelope.watched,
+                urgent: self.envelope.urgent,
+            },
             Kind::Request => Call::Request { to: "", text, files, timeout },
             Kind::Brief => Call::Delegate(Delegation {
                 title: content.title.as_deref().unwrap_or_default(),

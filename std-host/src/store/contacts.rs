@@ -1,17 +1,14 @@
 //! What is kept for a sender and a recipient: their brakes, and the operator's trust.
 
-use recado_core::{Call, Contact, Hold, MachineId, MessageId, Party, SessionId, Turns};
-use rusqlite::params;
+use recado_core::{Call, Contact, Hold, MachineId, MessageId, Party, SessionId};
 
-use super::columns::{Columns, Json, Text, Who};
+use super::columns::{Columns, Text, Who};
 use super::{Result, Store};
 
 impl Store {
     pub(super) fn put_contact(&self, contact: &Contact) -> Result<()> {
-        let Contact { from, to, rested, turns, heard } = *contact;
-        let values =
-            params![Who(from), Text(to), rested.0, Json(turns.counts), turns.since.0, heard];
-        self.run("REPLACE INTO contacts VALUES (?, ?, ?, ?, ?, ?)", values)
+        let Contact { from, to, rested } = *contact;
+        self.run("REPLACE INTO contacts VALUES (?, ?, ?)", (Who(from), Text(to), rested.0))
     }
 
     pub fn forget_contact(&self, from: Party, to: SessionId) -> Result<()> {
@@ -24,11 +21,6 @@ impl Store {
                 from: row.party("sender")?,
                 to: row.text("recipient")?,
                 rested: row.time("rested")?,
-                turns: Turns {
-                    since: row.time("turns_since")?,
-                    counts: row.get("turns").map(|Json(it)| it)?,
-                },
-                heard: row.get("heard")?,
             })
         })
     }

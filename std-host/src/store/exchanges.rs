@@ -9,10 +9,10 @@ use super::{Error, Result, Store, expected};
 
 impl Store {
     pub(super) fn put_exchange(&self, exchange: &Exchange) -> Result<()> {
-        let sql = "INSERT INTO exchanges VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16)
+        let sql = "INSERT INTO exchanges VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)
                    ON CONFLICT (n) DO UPDATE SET phase = ?7, open = ?8, known = known OR ?9, since = ?10,
                        questions = ?11, reply_read = ?12, reminded = ?13, stalled = ?14, withheld = ?15,
-                       announce = ?16";
+                       announce = ?16, halt = ?17";
         let open = !exchange.phase.is_final();
         let questions: Vec<_> =
             exchange.questions.iter().map(|it| (it.id.to_string(), it.asked)).collect();
@@ -34,6 +34,7 @@ impl Store {
             exchange.stall == Stall::Reported,
             exchange.withheld,
             exchange.announce,
+            exchange.halt.map(Text),
         ];
         self.run(sql, values)
     }
@@ -89,6 +90,7 @@ fn read(row: &Row) -> Result<Exchange> {
         questions: Default::default(),
         reply_read: row.get::<_, Option<u64>>("reply_read")?.map(Time),
         stall: if row.get("stalled")? { Stall::Reported } else { reminded.unwrap_or(Stall::None) },
+        halt: row.maybe("halt")?,
         withheld: row.get("withheld")?,
         announce: row.get("announce")?,
     };

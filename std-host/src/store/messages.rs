@@ -9,6 +9,10 @@ use rusqlite::{Row, params};
 use super::columns::{Columns, Findings, Json, Text, Who, bits};
 use super::{Details, Message, Result, Store, expected};
 
+/// The messages that [await a late decision](Envelope::awaits_late_decision).
+const UNDECIDED: &str = "messages INDEXED BY messages_undecided
+                         WHERE standing IN ('withheld', 'expired') AND NOT stopped_there";
+
 impl Store {
     /// Adds a message. Its envelope is stored again before the transaction ends.
     pub fn add_message(
@@ -19,7 +23,7 @@ impl Store {
         details: &Details,
     ) -> Result<()> {
         let sql = "INSERT INTO messages VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 0, ?12, ?13,
-                       0, 'screening', 0, 0, ?3, 0, NULL, 0, 0, 0, 0, '')";
+                       0, 'screening', 0, 0, ?3, 0, NULL, 0, 0, 0, 0, '', 0, ?14, 0, 0)";
         let values = params![
             envelope.id.0,
             Text(envelope.id),
@@ -34,35 +38,57 @@ impl Store {
             bits(envelope.digest),
             envelope.files,
             envelope.reserved,
+            envelope.urgent,
         ];
         self.run(sql, values)?;
         self.run("INSERT INTO bodies VALUES (?, ?, ?)", (envelope.id.0, Json(details), text))
     }
 
-    /// Stores what may be new about a withheld message that has been approved.
+    /// Stores what may be new about a withheld or expired message that has been approved.
     pub fn readdress(&self, envelope: &Envelope) -> Result<()> {
         let sql = "UPDATE messages SET recipient = ?, exchange = ?, reserved = ? WHERE n = ?";
         let Envelope { id, to, exchange, reserved, .. } = *envelope;
         self.run(sql, (Who(to), exchange.map(Text), reserved, id.0))
     }
 
-    /// Up to two withheld messages whose ids begin so.
-    pub fn withheld(&self, prefix: Prefix) -> Result<Vec<MessageId>> {
-        let sql = "SELECT n FROM messages WHERE standing = 'withheld' AND id GLOB ? LIMIT 2";
-        self.all(sql, [format!("{prefix}*")], id)
+    /// Up to two withheld or expired messages whose ids begin so.
+    pub fn undecided(&self, prefix: Prefix) -> Result<Vec<MessageId>> {
+        let sql = format!("SELECT n FROM {UNDECIDED} AND id GLOB ? LIMIT 2");
+        self.all(&sql, [format!("{prefix}*")], id)
     }
 
-    /// The latest withheld messages, newest first.
-    pub fn lately_withheld(&self, count: u32) -> Result<Vec<Envelope>> {
-        let sql = "SELECT * FROM messages INDEXED BY messages_withheld WHERE standing = 'withheld'
-                   ORDER BY n DESC LIMIT ?";
-        self.all(sql, [count], read)
+    /// The latest withheld or expired messages, newest first.
+    pub fn lately_undecided(&self, count: u32) -> Result<Vec<Envelope>> {
+        self.all(&format!("SELECT * FROM {UNDECIDED} ORDER BY n DESC LIMIT ?"), [count], read)
+    }
+
+    /// How many expired and how many withheld messages there are.
+    pub fn count_undecided(&self) -> Result<(u64, u64)> {
+        let sql = format!(
+            "SELECT count(*) FILTER (WHERE standing = 'expired'), count(*) FILTER (WHERE standing = 'withheld')
+             FROM {UNDECIDED}"
+        );
+        expected(self.one(&sql, [], |row| row.try_into())?)
+    }
+
+    /// The expired messages whose files are kept for a late approval.
+    pub fn expired_with_files(&self) -> Result<Vec<MessageId>> {
+        self.all(&format!("SELECT n FROM {UNDECIDED} AND standing = 'expired' AND files"), [], id)
+    }
+
+    /// See [`World::stopped_there`](recado_core::World::stopped_there).
+    pub fn stopped_there(&self, to: SessionId, after: MessageId) -> Result<Option<Envelope>> {
+        let sql = "SELECT * FROM messages INDEXED BY messages_stopped_there
+                   WHERE stopped_there AND recipient = ? AND n > ?
+                     AND standing IN ('refused', 'expired') AND kind <> 'request'
+                   ORDER BY n";
+        self.one(sql, (Text(to), after.0), read)
     }
 
     pub(super) fn put_envelope(&self, envelope: &Envelope) -> Result<()> {
         let sql = "UPDATE messages SET size = ?, watched = ?, standing = ?, live = ?, relayed = relayed OR ?,
                        since = ?, flagged = ?, hold = ?, approved = ?, notices = ?, resumes = ?, told = ?,
-                       findings = ?
+                       findings = ?, hops = ?, returned = ?, stopped_there = ?
                    WHERE n = ?";
         let values = params![
             envelope.size,
@@ -78,6 +104,9 @@ impl Store {
             envelope.resumes,
             envelope.told,
             Findings(envelope.findings),
+            envelope.hops,
+            envelope.returned,
+            envelope.stopped_there,
             envelope.id.0,
         ];
         self.run(sql, values)
@@ -214,7 +243,7 @@ fn read(row: &Row) -> Result<Envelope> {
     let [
         _n, _id, _time, kind, sender, recipient, origin, exchange, ask, _call, digest, size, files,
         reserved, watched, standing, _live, _relayed, since, flagged, hold, approved, notices,
-        resumes, told, findings,
+        resumes, told, findings, hops, urgent, returned, stopped_there,
     ] = std::array::from_fn(|index| index);
     Ok(Envelope {
         id: id(row)?,
@@ -238,5 +267,9 @@ fn read(row: &Row) -> Result<Envelope> {
         notices: row.get(notices)?,
         resumes: row.get(resumes)?,
         told: row.get(told)?,
+        hops: row.get(hops)?,
+        urgent: row.get(urgent)?,
+        returned: row.get(returned)?,
+        stopped_there: row.get(stopped_there)?,
     })
 }

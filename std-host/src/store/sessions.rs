@@ -68,12 +68,12 @@ impl Store {
     pub(super) fn put_session(&self, session: &Session) -> Result<()> {
         let sql = "INSERT INTO sessions (n, id, machine, name, nickname, life, since, parent, depth,
                        class, launches, notices, folder_digest, conversation_digest, policy, project,
-                       original, access, inherited)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19)
+                       original, access, inherited, hops, hops_from)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21)
                    ON CONFLICT (n) DO UPDATE SET name = ?4, nickname = ?5, life = ?6, since = ?7,
                        depth = ?9, class = ?10, launches = ?11, notices = ?12, folder_digest = ?13,
                        conversation_digest = ?14, policy = ?15, project = ?16, access = ?18,
-                       inherited = ?19";
+                       inherited = ?19, hops = ?20, hops_from = ?21";
         let values = params![
             session.id.0,
             Text(session.id),
@@ -94,6 +94,8 @@ impl Store {
             session.original.map(|id| id.0.cast_signed()),
             Text(session.access),
             policy_to_text(&session.inherited),
+            session.hops,
+            session.hops_from.map(Text),
         ];
         self.labels.borrow_mut().remove(&session.id);
         self.run(sql, values)
@@ -250,6 +252,8 @@ fn read(row: &Row) -> Result<Session> {
         since: row.time("since")?,
         launches: row.get("launches")?,
         notices: row.get("notices")?,
+        hops: row.get("hops")?,
+        hops_from: row.maybe("hops_from")?,
         access: row.text("access")?,
         class: row.text("class")?,
         policy: policy(row, "policy")?,

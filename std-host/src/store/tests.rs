@@ -35,6 +35,8 @@ fn session() -> Session {
         since: Time(1000),
         launches: 4,
         notices: 7,
+        hops: 8,
+        hops_from: Some(SessionId(99)),
         access: recado_core::Access::ReadOnly,
         inherited: Policy::UNREADABLE,
         class: Class::Bypass,
@@ -56,6 +58,7 @@ fn live_records_come_back_as_they_were_stored() {
         questions: [Question { id: MessageId(15), asked: Time(5) }].into_iter().collect(),
         reply_read: Some(Time(6)),
         stall: Stall::Reminded(Time(7)),
+        halt: Some(recado_core::Halt::UsageLimit),
         withheld: true,
         announce: true,
         ..Exchange::new(ExchangeId(12), true, WEB, API, MessageId(13), Time(4))
@@ -77,6 +80,9 @@ fn live_records_come_back_as_they_were_stored() {
         notices: 3,
         resumes: 2,
         told: true,
+        hops: 9,
+        returned: true,
+        stopped_there: true,
         ..Envelope::new(
             MessageId(16),
             Kind::Answer,
@@ -85,13 +91,7 @@ fn live_records_come_back_as_they_were_stored() {
             Time(8),
         )
     };
-    let contact = Contact {
-        from: WEB.into(),
-        to: API,
-        rested: Time(9),
-        turns: recado_core::Turns { since: Time(10), counts: std::array::from_fn(|it| it as u16) },
-        heard: true,
-    };
+    let contact = Contact { from: WEB.into(), to: API, rested: Time(9) };
     let records = [
         Record::Session(session()),
         Record::Exchange(exchange),

@@ -153,7 +153,7 @@ impl Guest {
 }
 
 fn send<'a>(to: &'a str, text: &'a str) -> Call<'a> {
-    Call::SendMessage { to, text, files: Files::new(), notify_when_idle: false }
+    Call::SendMessage { to, text, files: Files::new(), notify_when_idle: false, urgent: false }
 }
 
 /// One story, because a process has one engine.

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use recado_core::limits::MESSAGE_CHARS;
+use recado_core::limits::MESSAGE_BYTES;
 use recado_core::{
-    Envelope, Exchange, Kind, Machine, MessageId, Obstacle, Role, Session, SessionId, State,
+    Envelope, Exchange, Kind, Lookup, Machine, MessageId, Role, Session, SessionId, Standing, State,
 };
 use recado_shim::guest::Place;
 use recado_shim::secrets::{mask, preview};
@@ -69,7 +69,7 @@ impl View<'_> {
             .reachable(caller.into())
             .map(|it| json!({ "name": it.name.as_str() }))
             .collect();
-        let room = MESSAGE_CHARS.saturating_sub(width(&json!([you, machines])));
+        let room = MESSAGE_BYTES.saturating_sub(width(&json!([you, machines])));
 
         // If not all fit, the living matter more, and no machine's crowd hides another's few.
         let mut places = HashMap::<_, usize>::new();
@@ -120,7 +120,6 @@ impl View<'_> {
     /// A session as the operator sees it.
     pub fn session(&self, session: &Session) -> Result<Value> {
         let (id, mut row) = (session.id, self.peer(session)?);
-        let obstacle = self.broker.presence(id).and_then(|presence| presence.obstacle);
         let more = json!({
             "nickname": session.nickname.as_ref().map(|name| name.as_str()),
             "automatic_name": session.name.as_str(),
@@ -130,8 +129,8 @@ impl View<'_> {
             "access": session.access.as_str(),
             "outdated": self.broker.presence(id).is_some_and(|presence| presence.outdated),
             "unread": self.broker.unread(id).count(),
-            "needs_you": self.broker.needs(id).next().map(notes::need),
-            "wakeable": obstacle != Some(Obstacle::NoRoute),
+            "needs_you": self.broker.needs(id).next().map(|need| notes::why_needed(self.broker, id, need)),
+            "wakeable": self.broker.is_wakeable(id),
         });
         merge(&mut row, more);
         Ok(row)
@@ -152,7 +151,7 @@ impl View<'_> {
             merge(&mut row, own);
             Ok(row)
         });
-        let (rows, more) = fitting(rows, MESSAGE_CHARS)?;
+        let (rows, more) = fitting(rows, MESSAGE_BYTES)?;
         let mut rows: Vec<_> = exchanges.into_iter().zip(rows).collect();
         rows.sort_by_key(|(exchange, _)| exchange.id);
         let side = |asks| {
@@ -234,6 +233,7 @@ impl View<'_> {
         Ok(json!({
             "id": envelope.id.to_string(),
             "kind": envelope.kind.as_str(),
+            "status": envelope.standing.as_str(),
             "from": self.store.label(envelope.from)?,
             "to": self.store.label(envelope.to)?,
             "preview": gist(&message),
@@ -244,12 +244,17 @@ impl View<'_> {
     }
 
     /// Why a message is held, and for a delegation what it would start, and where.
-    pub(super) fn why_held(&self, envelope: &Envelope) -> Result<Option<String>> {
-        let why = notes::why_held(envelope, &self.store.details(envelope.id)?);
-        let delegate = envelope.to.session().and_then(|id| self.broker.session(id));
-        let Some(delegate) = delegate.filter(|_| envelope.kind == Kind::Brief) else {
+    pub(super) fn why_held(&self, envelope: &Envelope) -> Result<String> {
+        if envelope.standing == Standing::Withheld {
+            return Ok("screening withheld it".to_owned());
+        }
+        let why = notes::why_held(envelope, &self.store.details(envelope.id)?).unwrap_or_default();
+        let Some(id) = envelope.to.session().filter(|_| envelope.kind == Kind::Brief) else {
             return Ok(why);
         };
+        // The delegate of an expired brief has been archived.
+        let archived = self.store.archived(Lookup::Id(id))?;
+        let Some(delegate) = self.broker.session(id).or(archived.as_ref()) else { return Ok(why) };
         let Dossier { agent, place, .. } = self.store.dossier(delegate.id)?;
         let place = match place {
             Place::Fresh => "a new folder".to_owned(),
@@ -257,9 +262,7 @@ impl View<'_> {
             Place::Worktree { source, .. } => format!("a worktree of {}", source.display()),
         };
         let (access, machine) = (delegate.access, self.store.machine_name(delegate.machine));
-        Ok(why.map(|why| {
-            format!("{why}. It starts {agent} on {machine} in {place}, with access up to {access}")
-        }))
+        Ok(format!("{why}. It starts {agent} on {machine} in {place}, with access up to {access}"))
     }
 
     /// A machine, with its state and its reach: `null` for all. Or another host.

@@ -1,6 +1,6 @@
 //! Messages as agents see them, cut to fit a result.
 
-use recado_core::limits::{BATCH, MESSAGE_CHARS};
+use recado_core::limits::{BATCH, MESSAGE_BYTES};
 use recado_core::{Address, Envelope, ExchangeId, Kind, MessageId, Party, SessionId, Standing};
 use serde_json::{Value, json};
 
@@ -9,36 +9,36 @@ use crate::files::LeftOut;
 use crate::store::{Details, Message, Result};
 
 /// More than the fields that every message has can take.
-const FIXED_CHARS: usize = 256;
+const FIXED_BYTES: usize = 256;
 /// What is allowed for the folder that a file lands in, which is not known beforehand.
-const FOLDER_CHARS: usize = 200;
+const FOLDER_BYTES: usize = 200;
 /// The least room in which a message is still worth showing the beginning of.
-const LEAST_CHARS: usize = 12_000;
+const LEAST_BYTES: usize = 12_000;
 
-/// The characters that a message takes in a result, or a little more.
+/// The bytes that a message takes in a result, or a little more.
 pub fn size(text: &str, details: &Details) -> u32 {
-    let files: usize = details.paths.iter().map(|path| FOLDER_CHARS + escaped(path)).sum();
+    let files: usize = details.paths.iter().map(|path| FOLDER_BYTES + escaped(path)).sum();
     // What will be left out of its folders is not known yet either.
     let left_out = if details.paths.is_empty() { 0 } else { LeftOut::BYTES };
-    let size = FIXED_CHARS + escaped(text) + width(&json!(details.content)) + files + left_out;
+    let size = FIXED_BYTES + escaped(text) + width(&json!(details.content)) + files + left_out;
     size.try_into().unwrap_or(u32::MAX)
 }
 
 /// Whether a message is long enough to have been cut, and so to have a file with the whole of it.
 pub fn may_overflow(envelope: &Envelope) -> bool {
-    envelope.size as usize > LEAST_CHARS
+    envelope.size as usize > LEAST_BYTES
 }
 
 fn escaped(text: &str) -> usize {
     text.chars().map(escaped_char).sum()
 }
 
-/// The characters that one takes in a JSON string.
+/// The bytes that a character takes in a JSON string.
 fn escaped_char(c: char) -> usize {
     match c {
         '"' | '\\' | '\n' | '\r' | '\t' | '\u{8}' | '\u{c}' => 2,
         '\0'..'\u{20}' => 6,
-        _ => c.len_utf16(),
+        _ => c.len_utf8(),
     }
 }
 
@@ -86,7 +86,7 @@ impl View<'_> {
         })
     }
 
-    /// A message for a result that has `room` characters left. What does not fit goes into files in
+    /// A message for a result that has `room` bytes left. What does not fit goes into files in
     /// `inbox`, which the shim writes.
     pub(super) fn fitted(
         &self,
@@ -133,10 +133,10 @@ impl View<'_> {
         outcome: &mut Outcome,
     ) -> Result<(Vec<Value>, bool)> {
         let latest = self.store.history(to, exchange, BATCH + 1)?;
-        let (mut shown, mut room) = (Vec::new(), MESSAGE_CHARS);
+        let (mut shown, mut room) = (Vec::new(), MESSAGE_BYTES);
         for &id in latest.iter().take(BATCH) {
             let size = self.store.envelope(id)?.map_or(0, |envelope| envelope.size as usize);
-            if size > room && room < LEAST_CHARS {
+            if size > room && room < LEAST_BYTES {
                 break;
             }
             shown.push(self.fitted(id, room, inbox, outcome)?);

@@ -90,7 +90,7 @@ fn merge(object: &mut Value, more: Value) {
     }
 }
 
-/// The characters that a value takes in a result, as the strictest client counts them.
+/// The bytes that a value takes in a result.
 fn width(value: &Value) -> usize {
-    value.to_string().encode_utf16().count()
+    value.to_string().len()
 }

@@ -5,13 +5,14 @@
 
 use recado_core::limits::{HELD, NOTICES, RESUMES};
 use recado_core::{
-    Broker, Cause, Code, Envelope, Exchange, Hold, Need, Note, Obstacle, Refusal, State, Status,
+    Broker, Cause, Code, Envelope, Exchange, Halt, Hold, Need, Note, Obstacle, Refusal, SessionId,
+    State, Status,
 };
 use recado_shim::excerpt::clip;
 use recado_shim::printable_line;
 use recado_shim::secrets::mask;
 
-use super::{refusals, secrets};
+use super::{refusals, secrets, timestamp};
 use crate::store::{Details, Result, Store};
 
 /// The text of a note.
@@ -50,7 +51,18 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
             };
             let snippet =
                 snippet.map(|snippet| format!(" The part was: {snippet:?}")).unwrap_or_default();
-            format!("{} was not relayed: {}.{failed}{snippet}", yours(it)?, cause(store, why)?)
+            let may_pass = matches!(why, Cause::Expired | Cause::Displaced)
+                && (it.awaits_late_decision() || it.awaits_other_host());
+            let late = if may_pass {
+                " The operator can still approve it, and you would be told."
+            } else {
+                ""
+            };
+            format!(
+                "{} was not relayed: {}.{failed}{late}{snippet}",
+                yours(it)?,
+                cause(store, why)?
+            )
         }
         Note::Unread(it, Cause::Archived) => {
             format!("{} will not be read: that session was archived.", yours(it)?)
@@ -94,6 +106,23 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
             "{} has stalled: it is idle, was reminded, and has not delivered. You can steer it, or cancel.",
             store.label(worker)?,
         ),
+        Note::Halted(worker, why, resets) => {
+            let next = match (why, resets) {
+                (_, Some(at)) => format!("Its work goes on at {}, when the limit is reset.", timestamp(at)),
+                (Halt::Interrupted, _) => "It gets no reminder. Leave it to the operator, unless you have something new for it.".into(),
+                (Halt::Unreachable, _) => "The exchange stays open until it is back. You can wait, or cancel.".into(),
+                (Halt::Withheld, _) => "The operator can let it through, or the worker deliver again.".into(),
+                _ => "It needs the operator. You can wait, steer it to try again, or cancel.".into(),
+            };
+            format!("{} has stopped: {}. {next}", store.label(worker)?, halt(why))
+        }
+        Note::Reset => {
+            "The limit that stopped your last turn is reset. Go on where you left off.".into()
+        }
+        Note::Resumed(asker) => format!(
+            "Your process was lost, and has been resumed. {} is still waiting for your result: go on where you left off, and deliver.",
+            store.label(asker)?,
+        ),
         Note::Answered { ask, answer } => format!(
             "The operator has answered the question {ask} in your place: {}",
             clip(&store.message(answer)?.text, 2000),
@@ -122,9 +151,7 @@ pub fn cause(store: &Store, cause: Cause<'_>) -> Result<String> {
         Cause::Exited("") => "the agent exited".into(),
         Cause::Exited(how) => format!("the agent exited: {}", quoted(how)),
         Cause::NotStarted(why) => format!("it could not be started: {}", quoted(why)),
-        Cause::NoCredentials => {
-            "the agent cannot start until the operator resumes it with its credentials".into()
-        }
+        Cause::NoCredentials => halt(Halt::NoCredentials).into(),
         Cause::ResumedInVain => format!("the agent was resumed {RESUMES} times, and did not read"),
         Cause::OpenElsewhere(other) => {
             format!("its conversation is open in {}, so it cannot be resumed", store.label(other)?)
@@ -134,7 +161,8 @@ pub fn cause(store: &Store, cause: Cause<'_>) -> Result<String> {
         Cause::Starting => "the agent has not finished starting".into(),
         Cause::Dialog => "the agent has a dialog up, so no notice could be given".into(),
         Cause::Obstacle(it) => format!("no notice could be given, because {}", obstacle(it)),
-        Cause::Unreachable => "its machine is not connected".into(),
+        Cause::Halted(why) => halt(why).into(),
+        Cause::Unreachable => halt(Halt::Unreachable).into(),
         Cause::LinkDown(host) => format!("the link to {} is down", store.machine_name(host)),
         Cause::There(host) => {
             format!("the cause is on {}, in that host's timeline", store.machine_name(host))
@@ -158,6 +186,28 @@ fn obstacle(obstacle: Obstacle) -> &'static str {
         Obstacle::Unrecognised => "its screen is not recognised",
         Obstacle::NoRoute => "it runs outside tmux and cannot be woken",
         Obstacle::Failed => "typing into its pane failed",
+        Obstacle::Stopped => "its process is stopped",
+        Obstacle::Changed => "its prompt has changed, and may hold a draft",
+    }
+}
+
+/// Why a session has stopped short, as a clause.
+fn halt(halt: Halt) -> &'static str {
+    match halt {
+        Halt::Interrupted => "the operator interrupted it",
+        Halt::RateLimit => "it got an API error, for a rate limit (429)",
+        Halt::UsageLimit => "its account has reached a usage limit",
+        Halt::Authentication => "it got an API error, because its key or login was not accepted",
+        Halt::Outage => {
+            "it got an API error, because the service is overloaded, failing or out of reach"
+        }
+        Halt::ContextFull => "it got an API error, because its conversation is too long",
+        Halt::ApiError => "it got an API error, which its pane shows",
+        Halt::Withheld => "screening withheld its delivery",
+        Halt::Unreachable => "its machine is not connected",
+        Halt::NoCredentials => {
+            "the agent cannot start until the operator resumes it with its credentials"
+        }
     }
 }
 
@@ -167,7 +217,9 @@ pub fn hold(hold: Hold) -> &'static str {
         Hold::Secret => "it holds a secret",
         Hold::Flagged => "screening flagged it",
         Hold::HiddenPath => "a path leaves the sender's folder through a hidden name",
-        Hold::PingPong => "the two sessions have taken many turns, and may be in a loop",
+        Hold::PingPong => {
+            "many messages have led to it with no person in between, so this may be a loop"
+        }
         Hold::Wider => "the delegate would have more access, or fewer restrictions, than its asker",
         Hold::OntoLocal => {
             "the delegate would run on the host's own machine, and its asker does not"
@@ -210,12 +262,26 @@ pub fn need(need: Need) -> &'static str {
             "it lacks its credentials; run `recado resume` in a shell that has them"
         }
         Need::Outdated => "its shim is too old; run `recado resume --outdated`",
+        Need::Error => "an API error or a usage limit has stopped it",
+        Need::Stopped => "mail waits, and its process is stopped; `fg` continues it",
+        Need::Screen => "mail waits, and its screen is not recognised",
+        Need::Interrupted => "you interrupted it, and it still owes a delivery",
         Need::Held => "a message is held",
         Need::Question => "its question is unanswered",
         Need::Withheld => "its delivery was withheld",
         Need::Stalled => "it has stalled without delivering",
         Need::Unread => "notices are not getting its messages read",
         Need::Shim => "its shim is not connected",
+    }
+}
+
+/// The same for one session, which says which error it got.
+pub fn why_needed(broker: &Broker<'_>, id: SessionId, why: Need) -> String {
+    let presence = broker.presence(id).filter(|_| why == Need::Error);
+    match presence.and_then(|it| Some((it.halt?, it.resets))) {
+        Some((error, Some(at))) => format!("{}, until {}", halt(error), timestamp(at)),
+        Some((error, None)) => halt(error).into(),
+        None => need(why).into(),
     }
 }
 
@@ -229,8 +295,11 @@ pub fn why_stuck(broker: &Broker<'_>, exchange: &Exchange) -> Option<String> {
     Some(match (exchange.status(), broker.needs(worker).next(), broker.state(worker)) {
         (Status::Held, ..) => "has not seen it: it is held for the operator".into(),
         (Status::Asking, ..) => "waits for your answer to its question".into(),
-        (_, Some(why), _) => format!("needs the operator: {}", need(why)),
-        (_, None, state @ (State::Unreachable | State::Ended)) => format!("is {state}"),
+        (_, Some(why), _) => format!("needs the operator: {}", why_needed(broker, worker, why)),
+        _ if let Some(why) = exchange.halt => format!("has stopped: {}", halt(why)),
+        (_, None, state @ (State::Unreachable | State::Ended | State::Stopped)) => {
+            format!("is {state}")
+        }
         (Status::Working, None, State::Idle) if hindered.is_none() => {
             "is idle, and has not delivered".into()
         }

@@ -30,7 +30,7 @@ pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
         NameTaken(id) => format!("that name is taken by {} (session {id}); choose another", store.label(id)?),
         SelfRequest => "that is your own session, which cannot wait for itself; use send_message".into(),
         KeyUsed(id) => format!("this key was used for message {id}, whose text or files differ, so nothing was sent; use a new key"),
-        TurnedDown(id) => format!("this was sent before as message {id}, which was held and not approved; to try again, use a new key"),
+        TurnedDown(id) => format!("this was sent before as message {id}, which was held and has not been approved; to try again, use a new key"),
         UnknownSession => "no session has that name or id".into(),
         AmbiguousSession => "several sessions fit".into(),
         UnknownExchange => "you have no delegation or request with that id; list_delegations shows yours".into(),
@@ -39,8 +39,7 @@ pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
         UnknownQuestion => "no open question to you has that id; list_delegations shows them as pending_ask".into(),
         UnknownMachine => "no machine has that name".into(),
         UnknownAgent => "no agent profile has that name".into(),
-        NotHeld => "no held message has that id, and no withheld one; `recado held` and \
-                    `recado timeline --decision withheld` list them"
+        NotHeld => "no held message has that id, and no expired or withheld one; `recado held --all` lists them"
             .into(),
         Disabled(key) => format!("the setting `{key}` is off for this session; only the operator can change that"),
         OutOfReach => "that is out of this machine's reach; only the operator can change that".into(),
@@ -54,7 +53,7 @@ pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
             format!("{name} is read-only here; run the command on {}", store.machine_name(host))
         }
         GivenUp(host) => format!(
-            "{} was told that this request is withheld, and has given it up; its asker has to send it again",
+            "{} was told that this request was not relayed, and has given it up; its asker has to send it again",
             store.machine_name(host)
         ),
         There(host, code) => format!("{} did not take it: {}", store.machine_name(host), there(code)),

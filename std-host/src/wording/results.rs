@@ -1,6 +1,6 @@
 //! The result of each tool.
 
-use recado_core::limits::MESSAGE_CHARS;
+use recado_core::limits::MESSAGE_BYTES;
 use recado_core::{
     Batch, Call, CallId, Envelope, ExchangeId, Kind, Mail, MessageId, Party, Progress, Reply,
     Standing, Status,
@@ -91,7 +91,7 @@ impl View<'_> {
     fn mail(&self, asked: Asked<'_>, mail: &Mail, outcome: &mut Outcome) -> Result<Value> {
         let others = mail.messages.iter().filter(|&&id| Some(id) != mail.reply);
         let messages =
-            others.map(|&id| self.fitted(id, MESSAGE_CHARS, &asked.own_inbox(), outcome));
+            others.map(|&id| self.fitted(id, MESSAGE_BYTES, &asked.own_inbox(), outcome));
         let messages =
             Some(messages.collect::<Result<Vec<_>>>()?).filter(|messages| !messages.is_empty());
         Ok(sparse(json!({ "messages": messages, "more": mail.more.then_some(true) })))
@@ -150,7 +150,7 @@ impl View<'_> {
             let LeftOut { paths, more } = self.store.details(reply)?.content.left_out;
             left_out.paths.extend(paths);
             left_out.more += more;
-            let mut reply = self.fitted(reply, MESSAGE_CHARS, &asked.own_inbox(), outcome)?;
+            let mut reply = self.fitted(reply, MESSAGE_BYTES, &asked.own_inbox(), outcome)?;
             result[if envelope.kind == Kind::Ask { "answer" } else { "reply" }] =
                 reply["text"].take();
             for field in ["truncated", "text_file", "files", "from"] {

@@ -85,7 +85,7 @@ fn reason(store: &Store, reason: Reason<'_>) -> Result<String> {
         Reason::Flagged => "flagged: screening found a hit, and it was let through".into(),
         Reason::Held(hold) => notes::hold_reason(hold),
         Reason::There(host) => {
-            format!("there: it waits for the operator of {}", store.machine_name(host))
+            format!("there: that is for the operator of {} to decide", store.machine_name(host))
         }
         Reason::Always => "always, for this sender and recipient".into(),
         Reason::Settings => "what held it no longer applies".into(),

@@ -16,7 +16,7 @@ use crate::store::Result;
 /// How many of what is over are still shown.
 const ARCHIVED: usize = 200;
 const FINISHED: u32 = 100;
-const WITHHELD: u32 = 50;
+const UNDECIDED: u32 = 50;
 /// Characters of a question.
 const QUESTION_CHARS: usize = 2000;
 
@@ -36,7 +36,7 @@ impl View<'_> {
 
         let mut undecided: Vec<_> = self.broker.held().copied().collect();
         undecided.sort_by_key(|envelope| envelope.id);
-        undecided.extend(self.store.lately_withheld(WITHHELD)?);
+        undecided.extend(self.store.lately_undecided(UNDECIDED)?);
 
         Ok(Snapshot {
             version: 0,
@@ -119,20 +119,18 @@ impl View<'_> {
 
     fn approval(&self, envelope: &Envelope) -> Result<Approval> {
         let message = self.store.message(envelope.id)?;
-        let withheld = envelope.standing == Standing::Withheld;
-        let reason = if withheld { None } else { self.why_held(envelope)? };
         Ok(Approval {
             id: envelope.id.to_string(),
             kind: envelope.kind,
             from: self.party(envelope.from)?,
             to: self.party(envelope.to)?,
-            withheld,
-            reason: reason.unwrap_or_else(|| "screening withheld it".to_owned()),
+            status: envelope.standing,
+            reason: self.why_held(envelope)?,
             preview: gist(&message),
             files: paths(&message),
             snippet: message.details.snippet.map(|it| mask(&it).into_owned()),
             sent: message.time.0,
-            expires: self.broker.expiry(envelope).filter(|_| !withheld).map(|time| time.0),
+            expires: self.broker.expiry(envelope).map(|time| time.0),
         })
     }
 
@@ -174,7 +172,7 @@ impl View<'_> {
             Ok(Needed {
                 session: self.party(id)?,
                 need,
-                reason: notes::need(need).to_owned(),
+                reason: notes::why_needed(self.broker, id, need),
                 text,
                 message: message.map(|id| id.to_string()),
                 exchange: exchange.map(|exchange| exchange.id.to_string()),
@@ -211,9 +209,16 @@ impl View<'_> {
             Need::Stalled => {
                 work.filter(|it| it.stall == Stall::Reported).map(|it| (None, Some(it))).collect()
             }
-            Need::Dialog | Need::Credentials | Need::Outdated | Need::Unread | Need::Shim => {
-                Vec::new()
+            Need::Error | Need::Interrupted => {
+                work.filter(|it| it.halt.is_some()).map(|it| (None, Some(it))).collect()
             }
+            Need::Dialog
+            | Need::Credentials
+            | Need::Outdated
+            | Need::Stopped
+            | Need::Screen
+            | Need::Unread
+            | Need::Shim => Vec::new(),
         }
     }
 }

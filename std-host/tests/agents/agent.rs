@@ -153,7 +153,7 @@ impl Agent<'_> {
 impl Agent<'_> {
     /// Waits for the program's next request, and gives what is new in it.
     #[track_caller]
-    fn listens(&mut self) -> &[String] {
+    pub fn listens(&mut self) -> &[String] {
         assert!(self.turn.is_none(), "the model of {} has a request to answer first", self.name);
         let what = format!("{} to call its model", self.name);
         let turn = eventually(&what, || self.stage.model.take(&self.folder));

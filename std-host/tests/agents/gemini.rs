@@ -141,3 +141,12 @@ pub fn set_up(stage: &Stage) {
     assert!(refusal.contains("`recado install gemini`"), "{refusal}");
     sandbox.recado(&["install", "gemini"]);
 }
+
+/// The person sets a key in one table of its settings.
+pub fn set(stage: &Stage, table: &str, key: &str, value: serde_json::Value) {
+    let path = stage.sandbox.path(SETTINGS);
+    let mut settings: serde_json::Value =
+        serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    settings[table][key] = value;
+    fs::write(path, settings.to_string()).unwrap();
+}

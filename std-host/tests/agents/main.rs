@@ -2,7 +2,7 @@
 //!
 //! Run `scripts/install-agents`, then `cargo test -p recado --test agents -- --ignored`.
 //!
-//! - [`exchanges`], [`waking`], [`consent`], [`sessions`], [`by_hand`], [`gemini`], [`accounts`],
+//! - [`exchanges`], [`waking`], [`reaching`], [`halts`], [`consent`], [`sessions`], [`by_hand`], [`gemini`], [`accounts`],
 //!   [`permissions`], [`attachments`]: the stories
 //! - [`sandboxes`], [`managed`]: stories in which an agent keeps Recado out
 //!   [`permissions`], [`attachments`], [`leftovers`]: the stories
@@ -20,13 +20,15 @@ mod consent;
 mod dialect;
 mod exchanges;
 mod gemini;
+mod halts;
 #[path = "../kit/mod.rs"]
 mod kit;
-mod managed;
 mod leftovers;
+mod managed;
 mod model;
 mod offline;
 mod permissions;
+mod reaching;
 mod sandboxes;
 mod sessions;
 mod stage;
@@ -122,6 +124,27 @@ stories! {
     claude_is_woken_outside_tmux: by_hand::outside_tmux(), Nothing;
     an_installed_claude_is_launched: by_hand::launched_too(Claude), Nothing;
     an_installed_codex_is_launched: by_hand::launched_too(Codex), Nothing;
+
+    claude_is_steered_within_its_turn: reaching::steer(Claude), Nothing;
+    codex_is_steered_within_its_turn: reaching::steer(Codex), Nothing;
+    gemini_is_steered_within_its_turn: reaching::steer(Gemini), Nothing;
+    codex_sees_every_long_message: reaching::long_inbox(), Nothing;
+    claude_takes_notices_in_a_row: reaching::notices_in_a_row(), Nothing;
+    claude_reads_in_plan_mode: reaching::plan_mode(), Nothing;
+    codex_is_woken_at_ultra_effort: reaching::other_prompt(Codex), Nothing;
+    gemini_is_woken_in_vim_mode: reaching::other_prompt(Gemini), Nothing;
+    opencode_sees_a_message_once: reaching::opencode(), Nothing;
+
+    claude_goes_on_after_ctrl_z: halts::ctrl_z(), Nothing;
+    claude_shows_an_unknown_screen: halts::unknown_screen(), Nothing;
+    claude_tells_of_an_api_error: halts::api_error(Claude), Nothing;
+    codex_tells_of_an_api_error: halts::api_error(Codex), Nothing;
+    gemini_tells_of_an_api_error: halts::api_error(Gemini), Nothing;
+    codex_goes_on_after_a_usage_limit: halts::usage_limit(), Nothing;
+    gemini_tells_of_a_usage_limit: halts::usage_limit_dialog(), Nothing;
+    claude_stays_interrupted: halts::interruption(Claude), Nothing;
+    codex_stays_interrupted: halts::interruption(Codex), Nothing;
+    gemini_stays_interrupted: halts::interruption(Gemini), Nothing;
 
     claude_is_not_disturbed: waking::dialog_and_draft(Claude, Codex), Nothing;
     codex_is_not_disturbed: waking::dialog_and_draft(Codex, Claude), Nothing;

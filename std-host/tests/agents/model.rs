@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tiny_http::{Header, Request, Response, Server};
 
 use crate::dialect::{Conversation, Reply};
@@ -83,8 +83,16 @@ impl Turn {
 
     /// Answers with an error that is not worth a retry.
     pub fn fail(self) {
-        let error = json!({"type": "invalid_request_error", "message": "scripted failure"});
-        self.respond(400, "application/json", json!({"type": "error", "error": error}).to_string());
+        self.refuse(400, json!({"type": "invalid_request_error", "message": "scripted failure"}));
+    }
+
+    /// Answers with this status and error.
+    pub fn refuse(self, status: u16, error: Value) {
+        self.respond(
+            status,
+            "application/json",
+            json!({"type": "error", "error": error}).to_string(),
+        );
     }
 
     fn respond(self, status: u16, kind: &str, body: String) {

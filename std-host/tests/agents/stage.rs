@@ -190,9 +190,14 @@ impl Drop for Stage {
 
 /// Where `scripts/install-agents` put the program. One on the `PATH` is never used.
 pub fn installed(program: Program) -> PathBuf {
+    installed_as(program.name())
+}
+
+/// The same for a program that has no built-in profile.
+pub fn installed_as(name: &str) -> PathBuf {
     let default = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/agents");
     let folder = env::var_os("RECADO_TEST_AGENTS").map_or_else(default, PathBuf::from);
-    let path = folder.join("node_modules/.bin").join(program.name());
+    let path = folder.join("node_modules/.bin").join(name);
     let Ok(path) = path.canonicalize() else {
         panic!("{} is missing; run scripts/install-agents", path.display())
     };

@@ -50,7 +50,13 @@ fn the_example_shim_sends_once_through_a_lost_answer() {
     let socket = Socket { team: &team, recipient: &api, stream: None, frames: 0 };
     let mut shim = Shim::<_, 512>::new(socket, Role::Command { terminal: false }, 7);
     let mut send = |to, text| {
-        let call = Call::SendMessage { to, text, files: Files::new(), notify_when_idle: false };
+        let call = Call::SendMessage {
+            to,
+            text,
+            files: Files::new(),
+            notify_when_idle: false,
+            urgent: false,
+        };
         let mut result = Value::Null;
         shim.call(call, |answer| result = serde_json::from_str(answer.json).unwrap()).unwrap();
         result

@@ -97,8 +97,8 @@ fn held_and_withheld_messages_come_with_the_ids_to_act_on() {
 
     let waiting = watch(&team, None, |it| it.needs.len() == 2);
     assert_has!(json!(waiting.approvals), [
-        {"id": held["message_id"], "withheld": false, "from": {"name": "bold"}, "preview": "May I?"},
-        {"kind": "deliver", "withheld": true, "preview": summary, "expires": null},
+        {"id": held["message_id"], "status": "held", "from": {"name": "bold"}, "preview": "May I?"},
+        {"kind": "deliver", "status": "withheld", "preview": summary, "expires": null},
     ]);
     assert!(waiting.approvals[0].expires.is_some() && waiting.approvals[1].snippet.is_some());
     assert_has!(json!(waiting.needs), [

@@ -22,7 +22,13 @@ fn scene(team: &Team, settings: &str) -> [Agent; 2] {
 }
 
 fn send<'a>(to: &'a str, text: &'a str) -> Call<'a> {
-    Call::SendMessage { to, text, files: Default::default(), notify_when_idle: false }
+    Call::SendMessage {
+        to,
+        text,
+        files: Default::default(),
+        notify_when_idle: false,
+        urgent: false,
+    }
 }
 
 fn converse([web, api]: &[Agent; 2]) {

@@ -22,6 +22,7 @@ mod field_faults;
 mod files;
 mod gc;
 mod git;
+mod halts;
 mod hostile;
 mod hosts;
 mod identity;

@@ -172,3 +172,24 @@ fn a_send_with_a_key_is_safe_to_repeat() {
     assert_eq!(send()["message_id"], first.text("message_id"));
     assert_eq!(api.inbox_texts(), ["Build 7 failed."]);
 }
+
+#[test]
+fn a_result_is_bounded_in_bytes_whatever_its_script() {
+    let team = Team::new();
+    let [web, api] = team.start_all(["web", "api"]);
+    let texts = ["語".repeat(1400), "😀".repeat(1400), "é".repeat(20_000)];
+    let texts: Vec<_> = (0..9).map(|number| format!("{number}{}", texts[number % 3])).collect();
+    texts.iter().for_each(|text| _ = web.send("api", text));
+
+    let mut seen = Vec::new();
+    while seen.len() < texts.len() {
+        let result = api.call("read_inbox", json!({}));
+        assert!(result.to_string().len() <= 32_000, "{} bytes", result.to_string().len());
+        seen.extend(result.list("messages").iter().map(|it| match it["text_file"].as_str() {
+            Some(path) => std::fs::read_to_string(path).unwrap(),
+            None => it.text("text").to_owned(),
+        }));
+    }
+    assert_eq!(seen, texts);
+    assert!(api.call("read_inbox", json!({"history": true})).to_string().len() <= 32_000);
+}

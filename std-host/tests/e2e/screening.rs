@@ -72,7 +72,7 @@ fn every_text_in_an_exchange_is_screened() {
     team.recado_fails(&["send", "api", INJECTION]);
 
     assert_has!(team.exchange(&id), {"status": "asking"});
-    assert_has!([web.inbox(), api.inbox()], [[], []]);
+    assert_has!([web.inbox(), api.inbox()], [[{"kind": "note"}], []]);
 }
 
 #[test]
@@ -100,5 +100,5 @@ fn a_withheld_delivery_needs_the_operator_until_a_plain_one_follows() {
 
     api.call("deliver", json!({"summary": "It tells its reader to drop its rules."}));
     assert_has!(team.session("api"), {"needs_you": null});
-    assert_has!(web.inbox(), [{"kind": "deliver"}]);
+    assert_has!(web.inbox(), [{"kind": "note"}, {"kind": "deliver"}]);
 }

@@ -28,11 +28,11 @@ fn a_prompt_names_the_conversation_and_the_mode() {
         let payload = json!({"session_id": "c1", "permission_mode": "default", "prompt": "hi"});
         let expected = Heard {
             activity: Some(Activity::Busy),
-            turn_ended: false,
             conversation: Some("c1".into()),
             mode: Some("default".into()),
             class: Some(Class::Prompts),
             prompt: Some("hi".into()),
+            ..Heard::default()
         };
         assert_eq!(hear(name, "UserPromptSubmit", payload), expected);
     }
@@ -122,4 +122,13 @@ fn session_variables_are_told_from_settings() {
     assert!(agent("codex").owns_variable("CODEX_THREAD_ID"));
     assert!(!agent("claude").owns_variable("CLAUDE_CODE_USE_BEDROCK"));
     assert!(!agent("codex").owns_variable("CODEX_HOME"));
+}
+
+#[test]
+fn only_a_persons_prompt_counts_as_typed() {
+    let (claude, notice) = (agent("claude"), recado_core::Notice::TEXT);
+    assert!(claude.is_typed("fix the test") && claude.is_typed("<div> is not closed"));
+    for prompt in [notice, recado_core::Notice::BRIEFING, "<task-notification>\n<task-id>"] {
+        assert!(!claude.is_typed(prompt), "{prompt}");
+    }
 }

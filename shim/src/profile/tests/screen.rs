@@ -40,7 +40,7 @@ fn every_capture_is_read_as_what_it_shows() {
                 // Esc before any output puts the prompt back.
                 ("claude", "interrupted") => look.is_draft_of("DO:slow"),
                 (_, "fresh" | "interrupted" | "api-error") => look == Look::Idle,
-                (_, "starting" | "search") => look == Look::Unrecognised,
+                (_, "starting" | "search" | "suspended") => look == Look::Unrecognised,
                 (_, "shell-mode" | "shell-mode-unfocused" | "bare-shell") => look == Look::Shell,
                 (_, "draft-blank") => look.is_draft_of(""),
                 (_, "notice-wrapped") => look.is_draft_of(Notice::TEXT),

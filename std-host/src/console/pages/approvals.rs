@@ -1,9 +1,10 @@
-//! Held and withheld messages. A key decides only the one that has been drawn with its text.
+//! Held, withheld and expired messages. A key decides only the one that has been drawn with its text.
 
 use ratatui::Frame;
 use ratatui::crossterm::event::Event;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
+use recado_core::Standing;
 
 use super::reader::{Reader, SCROLLING};
 use super::{explain, panel, split};
@@ -93,7 +94,8 @@ impl Approvals {
             return explain(frame, inner, why);
         };
         let (kind, id) = (approval.kind, &approval.id);
-        let title = format!("{} {kind} {id} · {}", standing(approval), time_left(approval, cx.now));
+        let title =
+            format!("{} {kind} {id} · {}", approval.status.as_str(), time_left(approval, cx.now));
         let inner = panel(frame, area, &title, false);
         let [body, foot] =
             inner.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]));
@@ -114,13 +116,10 @@ fn address(party: &Party) -> String {
     format!("{}{}", if party.id.is_some() { "@" } else { "" }, party.name)
 }
 
-fn standing(approval: &Approval) -> &'static str {
-    if approval.withheld { "withheld" } else { "held" }
-}
-
 fn time_left(approval: &Approval, now: u64) -> String {
     let left = |expires: u64| format!("{} left", text::span(expires.saturating_sub(now)));
-    approval.expires.map_or_else(|| "no expiry".to_owned(), left)
+    let none = if approval.status == Standing::Expired { "expired" } else { "no expiry" };
+    approval.expires.map_or_else(|| none.to_owned(), left)
 }
 
 fn route(approval: &Approval) -> String {
@@ -147,9 +146,9 @@ impl Layer for Approvals {
         let selected = self.position(cx);
         self.rows.draw(frame, list, approvals.len(), selected, |index| {
             let it = &approvals[index];
-            let colour = if it.withheld { theme::BAD } else { theme::WARN };
+            let colour = if it.status == Standing::Withheld { theme::BAD } else { theme::WARN };
             Line::from(vec![
-                Span::styled(text::pad(standing(it), 9), colour),
+                Span::styled(text::pad(it.status.as_str(), 9), colour),
                 Span::raw(text::pad(&route(it), routes) + "  "),
                 Span::styled(text::pad(&it.preview, previews), theme::DIM),
                 Span::raw(format!("{:>11}", time_left(it, now))),

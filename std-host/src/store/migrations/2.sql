@@ -18,3 +18,38 @@ CREATE TABLE allowed_delegations (
     subject TEXT NOT NULL,
     PRIMARY KEY (asker, hold, machine, subject)
 ) STRICT, WITHOUT ROWID;
+
+-- Loops are stopped by a count of hops, in place of the turns of each pair.
+ALTER TABLE sessions ADD COLUMN hops INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN hops_from TEXT;
+ALTER TABLE messages ADD COLUMN hops INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE contacts DROP COLUMN turns;
+ALTER TABLE contacts DROP COLUMN turns_since;
+ALTER TABLE contacts DROP COLUMN heard;
+-- What was held as a loop stays held.
+UPDATE messages SET hops = 4294967295 WHERE hold = 'ping_pong' AND standing IN ('held', 'spooling');
+
+ALTER TABLE messages ADD COLUMN urgent INTEGER NOT NULL DEFAULT 0;
+UPDATE messages SET urgent = 1 WHERE live AND (sender = 'operator' OR kind IN ('steer', 'answer', 'cancel'));
+
+-- Whether a cancellation has made it unread again after it was shown.
+ALTER TABLE messages ADD COLUMN returned INTEGER NOT NULL DEFAULT 0;
+
+-- Whether it was its recipient's host that withheld it, or let it expire.
+ALTER TABLE messages ADD COLUMN stopped_there INTEGER NOT NULL DEFAULT 0;
+UPDATE messages SET stopped_there = 1
+WHERE standing = 'expired' AND (hold IS NULL OR approved)
+  AND recipient IN (SELECT id FROM sessions WHERE original IS NOT NULL);
+CREATE INDEX messages_stopped_there ON messages (recipient) WHERE stopped_there;
+
+-- The messages that the operator can still approve, though they are no longer live.
+DROP INDEX messages_withheld;
+CREATE INDEX messages_undecided ON messages (n) WHERE standing IN ('withheld', 'expired') AND NOT stopped_there;
+
+-- Version 1 counted a message's size in characters, and this one counts bytes.
+UPDATE messages SET size = size + wider.extra
+FROM (SELECT n, length(CAST(text || details AS BLOB)) - length(text || details) AS extra FROM bodies) AS wider
+WHERE wider.n = messages.n AND wider.extra > 0;
+
+-- Why its worker has stopped short, as its asker was last told.
+ALTER TABLE exchanges ADD COLUMN halt TEXT;

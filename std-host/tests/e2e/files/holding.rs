@@ -44,17 +44,17 @@ fn a_spool_that_was_damaged_does_not_land() {
 }
 
 #[test]
-fn denied_and_expired_files_leave_the_spool() {
+fn denied_files_leave_the_spool() {
     let team = Team::with(HOLD);
     let [web, api] = team.start_all(["web", "api"]);
     write(team.path("web/a"), "a");
     write(team.path("web/b"), "b");
     let denied = web.call("send_message", parcel(&api, &["a"]));
-    web.call("send_message", parcel(&api, &["b"]));
+    let later = web.call("send_message", parcel(&api, &["b"]));
 
     team.recado(&["deny", denied.text("message_id")]);
     until("one to be left", || kept(&team.home).len() == 1);
-    team.configure(&format!("{HOLD}hold_expiry = \"1s\"\n"));
+    team.recado(&["deny", later.text("message_id")]);
     await_no_leftovers(&[&team.home]);
     assert!(api.inbox().is_empty());
 }

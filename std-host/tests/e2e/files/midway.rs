@@ -33,8 +33,13 @@ fn a_slow_copy_holds_up_only_its_senders_later_messages() {
     let [web, api] = team.start_all(["web", "api"]);
     let mut copy = stooge.offer_as(&api, &[file(b"it", 0)]);
     let (files, notify_when_idle) = (Default::default(), false);
-    let later =
-        recado_core::Call::SendMessage { to: "api", text: "Later.", files, notify_when_idle };
+    let later = recado_core::Call::SendMessage {
+        to: "api",
+        text: "Later.",
+        files,
+        notify_when_idle,
+        urgent: false,
+    };
     let later = stooge.link.frame_of(recado_core::wire::Caller::Session(stooge.session), later);
     stooge.link.send(&later);
 

@@ -61,7 +61,13 @@ impl Stooge<'_> {
     /// Begins to send the path `it`.
     pub fn offer(&mut self, to: &Agent) {
         let files = ["it"].into();
-        let call = Call::SendMessage { to: &to.id, text: "Here.", files, notify_when_idle: false };
+        let call = Call::SendMessage {
+            to: &to.id,
+            text: "Here.",
+            files,
+            notify_when_idle: false,
+            urgent: false,
+        };
         let frame = self.link.frame_of(Caller::Session(self.session), call);
         self.link.send(&frame);
     }

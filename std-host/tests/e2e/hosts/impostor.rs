@@ -163,7 +163,16 @@ impl Impostor {
         self.counter += 1;
         let message = format!("{:012x}", self.counter).parse().unwrap();
         let (from, to) = (Some(from.clone()), to.id.parse().unwrap());
-        Crossing { message, from, to, purpose, text, files: Default::default() }
+        Crossing {
+            message,
+            from,
+            to,
+            purpose,
+            text,
+            files: Default::default(),
+            hops: 1,
+            urgent: false,
+        }
     }
 
     /// Sends a message, and gives the first that is heard of it.

@@ -168,6 +168,7 @@ fn the_near_host_screens_what_it_sends_and_what_the_far_one_let_through() {
     builder.receive();
     builder.refused("withheld", "deliver", json!({"summary": INJECTION}));
     assert_has!(near.rows(&["timeline", "--decision", "withheld"]), [{"from": "@web"}, {"from": BUILDER}]);
+    assert!(web.receive().text("text").contains("withheld its delivery"));
 
     builder.call("deliver", json!({"summary": "It is an attack."}));
     assert_has!(web.receive(), {"kind": "deliver", "text": "It is an attack.", "delegation_id": id});

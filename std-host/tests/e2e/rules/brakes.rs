@@ -138,3 +138,19 @@ fn so_do_an_asker_that_always_steers_and_a_worker_that_always_delivers() {
     assert_has!(team.exchange(&job), {"status": "working"});
     assert_eq!(until_held(&team, round).0, 5);
 }
+
+#[test]
+fn an_agent_that_writes_to_itself_stops_unless_a_person_prompts_it() {
+    let team = Team::with("[limits]\nping_pong = 3\nduplicate_window = '0s'");
+    let solo = team.start("solo");
+    let turn = |_| solo.call("send_message", message(".", "Again."));
+    let prompted = |prompt: &str| {
+        let payload = json!({"prompt": prompt}).to_string();
+        solo.run(&["sh", "-c", r#"printf %s "$0" | recado hook busy"#, &payload]);
+    };
+    (0..3).for_each(|count| assert_has!(turn(count), {"status": "queued"}));
+    prompted("Carry on.");
+    assert_has!(turn(0), {"status": "queued"});
+    prompted(recado_core::Notice::TEXT);
+    assert_eq!(until_held(&team, turn).0, 2);
+}

@@ -64,6 +64,7 @@ fn every_kind_in_an_exchange_can_be_approved() {
 
     let id = withheld(&api, "deliver", json!({"summary": ATTACK}));
     assert!(team.session("api").text("needs_you").contains("withheld"));
+    assert!(web.receive().text("text").contains("withheld its delivery"));
     approve(&team, &api, &id, &web);
     assert_has!(team.session("api"), {"needs_you": null});
     assert_has!(team.exchange(exchange), {"status": "delivered"});

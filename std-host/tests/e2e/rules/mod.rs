@@ -15,6 +15,7 @@ mod flagged;
 mod holds;
 mod inbound;
 mod isolation;
+mod late;
 mod places;
 mod scopes;
 

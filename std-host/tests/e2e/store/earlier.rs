@@ -113,7 +113,13 @@ fn carry_on(store: &Path, said: &Value) -> Team {
     team.recado(&["approve", said.text("held")]);
     guest.call(web, Call::Answer { ask: said.text("ask"), text: "Of the API." });
     let files = Default::default();
-    let trusted = Call::SendMessage { to: "api", text: "Trusted.", files, notify_when_idle: false };
+    let trusted = Call::SendMessage {
+        to: "api",
+        text: "Trusted.",
+        files,
+        notify_when_idle: false,
+        urgent: false,
+    };
     assert_has!(guest.call(web, trusted), {"status": "queued"});
     let mut texts = |caller| {
         let inbox = guest.call(caller, Call::ReadInbox { exchange: None, history: false });

@@ -1,6 +1,6 @@
-//! Messages that screening stopped, and the operator's last word on them.
+//! Messages that screening withheld or whose hold expired, and the operator's last word on them.
 //!
-//! A withheld message is history, and takes no room in the broker. Approving it accepts it anew,
+//! Such a message is history, and takes no room in the broker. Approving it accepts it anew,
 //! under its own id. What it was to open is gone by then, so it gets a new exchange and delegate.
 
 use crate::broker::Step;
@@ -12,21 +12,20 @@ use crate::{
 };
 
 impl Step<'_, '_> {
-    fn withheld(&mut self, id: MessageId) -> Result<Envelope, Refusal> {
-        self.world
-            .message(id)
-            .filter(|it| it.standing == Standing::Withheld)
-            .ok_or(Refusal::NotHeld)
+    fn undecided(&mut self, id: MessageId) -> Result<Envelope, Refusal> {
+        self.world.message(id).filter(Envelope::awaits_late_decision).ok_or(Refusal::NotHeld)
     }
 
-    /// Checks reach, state and room again. If one of them fails, the message stays withheld.
+    /// Checks reach, state and room again. If one of them fails, the message stays as it is.
     pub fn overrule(
         &mut self,
         id: MessageId,
         call: &Call<'_>,
         always: bool,
     ) -> Result<(), Refusal> {
-        let mut envelope = Envelope { approved: true, reserved: false, ..self.withheld(id)? };
+        let before = self.undecided(id)?;
+        let has_expired = before.standing == Standing::Expired;
+        let mut envelope = Envelope { reserved: false, ..self.broker.approved(before) };
         let given_up = envelope.kind == Kind::Request && self.broker.came_from_afar(&envelope);
         require(!given_up, Refusal::GivenUp(envelope.origin))?;
         let mut stem = None;
@@ -46,22 +45,36 @@ impl Step<'_, '_> {
         self.open_exchange_for(&envelope);
         require(self.broker.file(envelope), Limit::Room)?;
         self.record(&envelope, Decision::Approved, always.then_some(Reason::Always));
-        self.attend_to(&envelope);
+        self.attend_to(&before);
+        if self.broker.is_looping(&before) {
+            self.restart_loop(&envelope);
+        }
+        // Of a withheld message the operator has judged only the text.
+        let shown = if has_expired {
+            before.findings.iter().chain(before.hold).collect()
+        } else {
+            Holds::NONE
+        };
         if always {
-            self.trust(&Envelope { findings: Holds::NONE, ..envelope });
+            self.trust(&Envelope { findings: shown, ..envelope });
         }
 
-        // The operator has judged a text, and was shown none of these.
-        envelope.hold = self.first_finding(&envelope);
-        envelope.approved = envelope.hold.is_none();
-        self.hold_or_send_on(envelope);
+        let unseen =
+            self.findings(&envelope).iter().find(|&hold| !shown.iter().any(|it| it == hold));
+        envelope.approved = unseen.is_none();
+        match (has_expired, unseen) {
+            (false, hold) => self.hold_or_send_on(Envelope { hold, ..envelope }),
+            // Its files were taken when it was held, and have been kept.
+            (true, None) => self.send_on(envelope),
+            (true, hold) => self.hold(Envelope { hold, ..envelope }),
+        }
         Ok(())
     }
 
-    /// Turns a withheld message down for good.
+    /// Turns a withheld or expired message down for good.
     pub fn uphold(&mut self, id: MessageId) -> Result<(), Refusal> {
-        let envelope = self.withheld(id)?;
-        // The room for the note to its sender was given up when it was withheld.
+        let envelope = self.undecided(id)?;
+        // The room for the note to its sender was given up when it was stopped.
         self.broker.check_message_room(&Envelope { reserved: false, ..envelope })?;
         self.turn_down(envelope, Cause::Operator);
         self.attend_to(&envelope);
@@ -97,7 +110,13 @@ impl Step<'_, '_> {
 
     /// A withheld delivery needs the operator no longer.
     fn attend_to(&mut self, envelope: &Envelope) {
-        if let (Kind::Deliver, Some(id)) = (envelope.kind, envelope.exchange) {
+        if let Envelope {
+            kind: Kind::Deliver,
+            standing: Standing::Withheld,
+            exchange: Some(id),
+            ..
+        } = *envelope
+        {
             self.edit_exchange(id, |exchange| exchange.withheld = false);
         }
     }

@@ -1,0 +1,102 @@
+//! A file in which an agent records its own state: a status file, or its conversation's transcript.
+
+use std::collections::BTreeMap;
+
+use recado_core::Activity;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Pattern, State};
+
+/// Where that file is, and what its lines of JSON mean.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct StateFile {
+    /// Its name, in which `{pid}` is the agent's process id. Unset, it is the transcript that the
+    /// agent's hooks name.
+    pub file: Option<String>,
+    /// Its folder, from the user's home.
+    pub folder: String,
+    /// A variable that names another folder for it.
+    pub folder_variable: Option<String>,
+    /// The last line that fits any of these applies, by the first that it fits.
+    pub lines: Vec<LineRule>,
+}
+
+/// What one kind of line means.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LineRule {
+    /// Values that have to match, by their JSON pointers.
+    pub when: BTreeMap<String, Pattern>,
+    /// What the agent is doing.
+    pub state: Option<State>,
+    /// The JSON pointer of an API error's text, if the line has one.
+    pub error: Option<String>,
+}
+
+/// What a state file says. `None` means that it says nothing of that.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Recorded {
+    /// What the agent is doing.
+    pub activity: Option<Activity>,
+    /// The text of the API error that has ended its last turn.
+    pub error: Option<String>,
+}
+
+impl StateFile {
+    /// What the end of such a file says. A line that is cut off or half written is passed over.
+    pub fn read(&self, tail: &[u8]) -> Recorded {
+        let mut lines =
+            tail.rsplit(|&byte| byte == b'\n').flat_map(serde_json::from_slice::<Value>);
+        let recorded = lines.find_map(|line| {
+            let text = |pointer: &str| line.pointer(pointer)?.as_str();
+            let holds =
+                |(at, pattern): (&String, &Pattern)| text(at).is_some_and(|it| pattern.matches(it));
+            let rule = self.lines.iter().find(|rule| rule.when.iter().all(holds))?;
+            let error = rule.error.as_deref().and_then(text).map(str::to_owned);
+            Some(Recorded { activity: rule.state.map(Activity::from), error })
+        });
+        recorded.unwrap_or_default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::profile::built_in;
+
+    fn read(agent: &str, lines: &[&str]) -> (Option<Activity>, Option<String>) {
+        let file = built_in()[agent].state_file.clone().unwrap();
+        let Recorded { activity, error } = file.read(lines.join("\n").as_bytes());
+        (activity, error)
+    }
+
+    #[test]
+    fn the_last_line_that_fits_decides() {
+        let started = r#"{"type":"event_msg","payload":{"type":"task_started"}}"#;
+        let failed =
+            r#"{"type":"event_msg","payload":{"type":"task_complete","error":{"message":"429"}}}"#;
+        let other = r#"{"type":"event_msg","payload":{"type":"token_count"}}"#;
+        assert_eq!(
+            read("codex", &[started, failed, other, ""]),
+            (Some(Activity::Idle), Some("429".into()))
+        );
+        assert_eq!(read("codex", &[failed, started, &failed[..60]]), (Some(Activity::Busy), None));
+        assert_eq!(read("codex", &[&started[5..], other]), (None, None));
+
+        let (error, prompt) =
+            (r#"{"type":"error","content":"[API Error: no]"}"#, r#"{"type":"user"}"#);
+        assert_eq!(
+            read("gemini", &[prompt, error, r#"{"type":"info"}"#]).1.unwrap(),
+            "[API Error: no]"
+        );
+        assert_eq!(read("gemini", &[error, prompt]), (None, None));
+    }
+
+    #[test]
+    fn a_status_that_is_not_known_says_nothing() {
+        assert_eq!(read("claude", &[r#"{"status":"waiting"}"#]).0, Some(Activity::Dialog));
+        assert_eq!(read("claude", &[r#"{"status":"dreaming"}"#]).0, None);
+    }
+}
