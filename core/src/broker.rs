@@ -283,6 +283,7 @@ impl Step<'_, '_> {
         } else {
             self.lapse_requests(id, &mut alarm);
             self.tell_of_lost_link(id, &mut alarm);
+            self.inquire_again(id, &mut alarm);
         }
         self.tell_of_halts(id, &mut alarm);
         self.update_needs(id, &mut alarm);

@@ -111,7 +111,10 @@ impl Broker<'_> {
 
     /// Whether these two are the ends of an open delegation.
     fn delegate_together(&self, one: &Session, other: &Session) -> bool {
-        let mut delegations = self.exchanges_of(one.id).filter(|exchange| !exchange.request);
+        // A delegate that has delivered may be archived, and its delegation still be open.
+        let exchanges = self.exchanges_of(one.id).chain(self.exchanges_of(other.id));
+        let mut delegations =
+            exchanges.filter(|it| !it.request && (it.asker == one.id || !it.phase.is_unseen()));
         delegations
             .any(|it| [(it.asker, it.worker), (it.worker, it.asker)].contains(&(one.id, other.id)))
     }

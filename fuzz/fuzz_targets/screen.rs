@@ -46,6 +46,8 @@ fuzz_target!(|bytes: &[u8]| {
     let plain: Option<Vec<String>> = rows.iter().map(|row| unstyled(row)).collect();
     for (profile, markers) in &*AGENTS {
         let look = profile.look(&screen).unwrap();
+        assert!(!screen.typing_area().contains(char::is_whitespace));
+        assert!(profile.error_in(&screen).is_none_or(|row| !row.is_empty()));
         if let Look::Draft(draft) = &look {
             assert!(look.is_draft_of(draft) && !look.is_draft_of(&format!("{draft}x")));
             assert!(!draft.contains('\x1b'), "an escape is taken for typing: {draft:?}");

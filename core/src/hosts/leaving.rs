@@ -15,7 +15,7 @@ use crate::time::Alarm;
 use crate::{
     Broker, CallId, Cause, Code, Connection, Decision, Effect, Envelope, Exchange, Files, Kind,
     MachineId, MessageId, Note, Party, Progress, Reason, Refusal, SessionId, Span, Standing, State,
-    Status, Verdict,
+    Status, Time, Verdict,
 };
 
 /// Whether the other host may have a message, and has not said its last about it.
@@ -124,6 +124,15 @@ impl Step<'_, '_> {
         self.each_slip(to, is_abroad, inquire);
     }
 
+    /// Asks again for news that found no room.
+    pub(crate) fn inquire_again(&mut self, to: SessionId, alarm: &mut Alarm) {
+        let is_due = self.broker.seats.get(to).is_some_and(|it| alarm.rings(it.afar.inquire_at));
+        if let Some(host) = self.broker.host_of(to.into()).filter(|_| is_due) {
+            self.change_afar(to, |afar| afar.inquire_at = Time::NEVER);
+            self.inquire_after_messages(host, to);
+        }
+    }
+
     /// Tells the senders whose messages have waited too long for a link.
     pub(crate) fn tell_of_lost_link(&mut self, to: SessionId, alarm: &mut Alarm) {
         let Some(host) = self.broker.host_of(to.into()) else { return };
@@ -185,7 +194,6 @@ impl Step<'_, '_> {
     }
 
     /// Takes a message back from history, if the other host's operator has let it through after all.
-    /// With no room for it, the next link brings this news again.
     fn follow_late(&mut self, host: MachineId, id: MessageId, fate: Fate) {
         if !matches!(fate, Fate::Unread | Fate::Neglected(_) | Fate::Read(_) | Fate::Idle(_)) {
             return;
@@ -196,7 +204,8 @@ impl Step<'_, '_> {
         let envelope =
             Envelope { standing: Standing::Crossing, approved: true, told: false, ..stopped };
         if self.broker.check_message_room(&Envelope { reserved: false, ..envelope }).is_err() {
-            return;
+            let later = self.now + NOTICE_PATIENCE;
+            return self.change_afar(to, |afar| afar.inquire_at = afar.inquire_at.min(later));
         }
         self.record(&envelope, Decision::Approved, Some(Reason::There(host)));
         let fits = self.check_still_open(&envelope).and(self.broker.check_inbox(&envelope, to));

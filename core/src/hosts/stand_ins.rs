@@ -19,10 +19,13 @@ pub(crate) struct Afar {
     pub heard: bool,
     /// Until when its host wants no message for it.
     pub rest: Time,
+    /// When to ask its host again for news that found no room here.
+    pub inquire_at: Time,
 }
 
 impl Afar {
-    pub const NEW: Self = Self { state: State::Idle, heard: false, rest: Time(0) };
+    pub const NEW: Self =
+        Self { state: State::Idle, heard: false, rest: Time(0), inquire_at: Time::NEVER };
 }
 
 impl Broker<'_> {

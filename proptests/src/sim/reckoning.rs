@@ -1,5 +1,6 @@
 //! Once faults have stopped: every message is read or its sender told, and nobody waits in vain.
 
+use recado_core::limits::NOTICE_PATIENCE;
 use recado_core::{CallId, Envelope, Exchange, Kind, Party, Standing, Status};
 
 use super::judge::{came_from_afar, wakes};
@@ -56,8 +57,10 @@ impl Simulation<'_> {
             matches!(it.standing, Standing::Refused | Standing::Denied | Standing::Expired);
         // Once its stand-in is archived, nobody asks that host any more.
         let archived = it.to.session().is_some_and(|id| judge.archived.contains(&id));
+        // A host that has had no room for the note all this time is still asking for the news.
+        let asks = scene.broker().deadline().is_some_and(|at| at <= scene.now + NOTICE_PATIENCE);
         assert!(
-            !(stopped && seen) || (account.overruled && archived),
+            !(stopped && seen) || (account.overruled && (archived || asks)),
             "it is read, and said to be not sent: {it:?}"
         );
         seen
