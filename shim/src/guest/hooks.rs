@@ -129,7 +129,6 @@ pub fn hear(
     if activity.is_some() || heard.turn_ended {
         let before = session.record().activity;
         session.shift(activity.unwrap_or(before), heard.turn_ended);
-        session.amend(|record| record.in_turn |= reply.is_some());
     }
     session.publish();
 

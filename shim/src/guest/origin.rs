@@ -18,7 +18,7 @@ use crate::os::{self, Process, Status};
 pub struct Origin {
     pub session: SessionId,
     pub mark: Mark,
-    /// Just before its first launch. An earlier store may have had a session with the same id.
+    /// Just before its first launch. A restored backup may give out the same id again.
     since: SystemTime,
 }
 
@@ -50,7 +50,7 @@ impl Origin {
         Found { any_spared: own.len() < all, own }
     }
 
-    /// Sessions of other Recado folders have the same ids, so the folder has to match too.
+    /// A copy of a Recado folder has the same session ids, so the folder has to match too.
     fn has_variables(&self, home: &Home, process: Process) -> bool {
         let pid = process.pid;
         os::variable(pid, SESSION_VARIABLE).is_some_and(|id| id == *self.session.to_string())

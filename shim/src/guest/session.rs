@@ -260,8 +260,9 @@ impl Session {
     pub fn shift(&self, activity: Activity, ends_turn: bool) {
         self.amend(|record| {
             record.activity = activity;
+            record.in_turn &= activity != Activity::Idle;
             if ends_turn {
-                (record.turn_ended, record.in_turn) = (now(), false);
+                record.turn_ended = now();
             }
             if activity == Activity::Busy {
                 (record.halt, record.resets) = (None, None);

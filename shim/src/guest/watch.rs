@@ -166,7 +166,9 @@ impl Watch<'_> {
         let Self { guest, session, .. } = *self;
         let Record { activity: believed, in_turn, .. } = *session.record();
         let earlier = self.doubt.take().filter(|&(_, from)| from >= session.since());
-        let Some(shown) = activity(believed, recorded, sight).filter(|&it| it != believed) else {
+        let Some(shown) =
+            activity(believed, recorded, sight.activity()).filter(|&it| it != believed)
+        else {
             self.note_error(believed, recorded, sight);
             return session.publish();
         };
@@ -208,6 +210,12 @@ impl Watch<'_> {
             _ if activity == Activity::Dialog => None,
             _ if activity == Activity::Busy && recorded.activity == Some(Activity::Busy) => None,
             Some(Look::Unrecognised) => Some(Obstacle::Unrecognised),
+            // The rules take for a turn what the agent itself says is none.
+            Some(Look::Busy)
+                if (activity, recorded.activity) == (Activity::Idle, Some(Activity::Idle)) =>
+            {
+                Some(Obstacle::Unrecognised)
+            }
             Some(Look::Shell) => Some(Obstacle::Shell),
             _ => None,
         };
@@ -219,17 +227,36 @@ impl Watch<'_> {
 }
 
 /// What an agent is doing, by its state file first and then by its screen.
-fn activity(believed: Activity, recorded: &Recorded, sight: &Sight) -> Option<Activity> {
-    match (recorded.activity, sight.activity()) {
-        // A transcript knows nothing of dialogs.
-        (_, shown @ Some(Activity::Dialog)) => shown,
-        (Some(Activity::Busy), None) if believed == Activity::Dialog && sight.look.is_some() => {
-            None
-        }
-        // Work in the background can count as busy, at a prompt that takes a notice. And a command
-        // such as `/compact` can run where a transcript has no turn.
-        (Some(Activity::Busy), Some(Activity::Idle))
-        | (Some(Activity::Idle), Some(Activity::Busy)) => None,
+fn activity(believed: Activity, recorded: &Recorded, shown: Option<Activity>) -> Option<Activity> {
+    use Activity::{Busy, Dialog, Idle};
+    match (recorded.activity, shown) {
+        (_, Some(Dialog)) => shown,
+        (Some(Busy), None) if believed == Dialog && !recorded.knows_dialogs => None,
+        // Work in the background can count as busy, at a prompt that takes a notice.
+        (Some(Busy), Some(Idle)) => None,
         (recorded, shown) => recorded.or(shown),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use Activity::{Busy, Dialog, Idle};
+
+    use super::*;
+
+    #[test]
+    fn a_state_file_comes_before_the_screen_in_all_that_it_knows() {
+        let file = |activity, knows_dialogs| Recorded { activity, knows_dialogs, error: None };
+        for (believed, recorded, shown, expected) in [
+            (Busy, file(Some(Idle), true), Some(Busy), Some(Idle)),
+            (Busy, file(Some(Idle), true), None, Some(Idle)),
+            (Busy, file(None, true), Some(Idle), Some(Idle)),
+            (Idle, file(Some(Busy), true), Some(Idle), None),
+            (Busy, file(Some(Busy), false), Some(Dialog), Some(Dialog)),
+            (Dialog, file(Some(Busy), false), None, None),
+            (Dialog, file(Some(Busy), true), None, Some(Busy)),
+        ] {
+            assert_eq!(activity(believed, &recorded, shown), expected, "{recorded:?}, {shown:?}");
+        }
     }
 }

@@ -42,6 +42,8 @@ pub struct Recorded {
     pub activity: Option<Activity>,
     /// The text of the API error that has ended its last turn.
     pub error: Option<String>,
+    /// Whether the file would tell of a dialog. A transcript takes that for a part of the turn.
+    pub knows_dialogs: bool,
 }
 
 impl StateFile {
@@ -55,7 +57,8 @@ impl StateFile {
                 |(at, pattern): (&String, &Pattern)| text(at).is_some_and(|it| pattern.matches(it));
             let rule = self.lines.iter().find(|rule| rule.when.iter().all(holds))?;
             let error = rule.error.as_deref().and_then(text).map(str::to_owned);
-            Some(Recorded { activity: rule.state.map(Activity::from), error })
+            let knows_dialogs = self.lines.iter().any(|rule| rule.state == Some(State::Dialog));
+            Some(Recorded { activity: rule.state.map(Activity::from), error, knows_dialogs })
         });
         recorded.unwrap_or_default()
     }
@@ -68,7 +71,7 @@ mod tests {
 
     fn read(agent: &str, lines: &[&str]) -> (Option<Activity>, Option<String>) {
         let file = built_in()[agent].state_file.clone().unwrap();
-        let Recorded { activity, error } = file.read(lines.join("\n").as_bytes());
+        let Recorded { activity, error, .. } = file.read(lines.join("\n").as_bytes());
         (activity, error)
     }
 

@@ -29,7 +29,7 @@
 //! | `outcomes` | a message that other threads have screened, or failed at |
 //! | `files` | jobs for messages with files, and clearing up after them |
 //! | `launch` | the plan for starting a session |
-//! | `halt` | refusing everything, once the store is gone |
+//! | `store_gone` | refusing everything, once the store is gone |
 //! | `actions` | what happens after the commit |
 
 mod actions;
@@ -43,7 +43,6 @@ mod feed;
 mod files;
 mod glances;
 mod guests;
-mod halt;
 mod hosts;
 mod launch;
 mod ledger;
@@ -58,6 +57,7 @@ mod rest;
 mod resumes;
 mod runs;
 mod setup;
+mod store_gone;
 mod sweep;
 mod timeline;
 mod waiting;
@@ -159,7 +159,7 @@ fn run(
         let served = opened.and_then(|()| engine.serve(events));
         let Err(error) = served else { return Ok(()) };
         if store::is_gone(&error) {
-            engine.halt(&error, events);
+            engine.refuse_all(&error, events);
             return Ok(());
         }
 
@@ -345,7 +345,7 @@ impl Drop for Engine<'_> {
 fn failure(error: &store::Error) -> Failure {
     match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => Failure::new(Code::NoSpace, DISK_FULL),
-        _ if store::is_gone(error) => halt::failure(error),
+        _ if store::is_gone(error) => store_gone::failure(error),
         _ if store::is_damage(error) => Failure::new(
             Code::Unavailable,
             "the host's store is damaged, so nothing happened; the operator can run `recado doctor`",

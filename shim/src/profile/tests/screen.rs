@@ -125,3 +125,13 @@ fn an_agent_with_no_borders_and_a_plain_placeholder_is_a_few_lines() {
     assert_eq!(look(&profile, "6 0 0 x Ready\n > new\n"), Look::Draft("new".into()));
     assert_eq!(mine().look(&Screen::default()), None);
 }
+
+#[test]
+fn only_geminis_limit_dialog_reports_an_error() {
+    let error_in = |name: &str| {
+        let text = fs::read_to_string(captures("gemini").join(name)).unwrap();
+        agent("gemini").error_in(&Screen { text: &text, ..Screen::default() })
+    };
+    assert!(error_in("usage-limit-dialog.txt").unwrap().contains("Usage limit reached"));
+    assert_eq!(error_in("permission-dialog.txt"), None);
+}

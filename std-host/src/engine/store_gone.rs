@@ -29,7 +29,7 @@ pub fn failure(error: &store::Error) -> Failure {
 
 impl Engine<'_> {
     /// Refuses every event until the host is stopped.
-    pub(super) fn halt(&mut self, error: &store::Error, events: &Receiver<Event>) {
+    pub(super) fn refuse_all(&mut self, error: &store::Error, events: &Receiver<Event>) {
         let failure = failure(error);
         tracing::error!("{failure}");
         *self.waiting = Waiting::default();
