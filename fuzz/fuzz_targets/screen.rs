@@ -29,7 +29,7 @@ static AGENTS: LazyLock<[(Profile, &[char]); 4]> = LazyLock::new(|| {
     let read = |text| toml::from_str(text).unwrap();
     [
         (read(include_str!("../../shim/src/profile/claude.toml")), &['❯']),
-        (read(include_str!("../../shim/src/profile/codex.toml")), &['›']),
+        (read(include_str!("../../shim/src/profile/codex.toml")), &['›', '»']),
         (read(include_str!("../../shim/src/profile/gemini.toml")), &['>', '*']),
         (read("screen = { prompt = '^> ', placeholder = '^Type$', parks_cursor = 1 }"), &['>']),
     ]

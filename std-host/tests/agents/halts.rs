@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
-use crate::agent::Agent;
+use crate::agent::{Agent, only_message};
 use crate::dialect::Program::{self, Claude, Codex, Gemini};
 use crate::kit::{Fields, assert_has, eventually, until, within};
 use crate::reaching::engage;
@@ -111,6 +111,9 @@ pub fn usage_limit_dialog(stage: &Stage) {
     worker.answers("2. Stop", "Enter");
     worker.is("idle");
     until("the reset to be known", || need(stage, &worker).contains("until 20"));
+    // Gemini CLI names the reset only after its dialog, so the asker gets that in a second note.
+    let note = only_message(&lead.call("read_inbox", json!({})));
+    assert!(note.text("text").contains("Its work goes on at"), "{note}");
     lead.call("cancel", json!({"delegation_id": id}));
     lead.says("Cancelled.");
     stage.sandbox.recado(&["archive", &worker.id]);
