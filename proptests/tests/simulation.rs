@@ -7,6 +7,9 @@ use recado_proptests::sim::{Story, Tally, honest_lead, runaway_team};
 /// Enough to meet every case.
 const USUAL: Range<u64> = 0..100;
 
+/// Rare stories, in which another host's operator approves a message late while a table is full.
+const RARE: [u64; 5] = [1855, 3271, 8157, 9304, 17471];
+
 fn seeds() -> Option<Range<u64>> {
     let text = std::env::var("SEEDS").ok()?;
     let number = |text: &str| text.parse().expect("SEEDS is a number, or FIRST..END");
@@ -40,6 +43,13 @@ fn the_promises_hold_through_every_fault() {
     }
     if seeds().is_none() {
         assert_eq!(tally.unmet(), [""; 0], "the stories never meet these");
+    }
+}
+
+#[test]
+fn the_promises_hold_in_rare_stories() {
+    for seed in RARE {
+        assert_eq!(Story::new(seed).play(&mut Tally::default()), Ok(()), "SEEDS={seed}");
     }
 }
 

@@ -203,19 +203,27 @@ impl Step<'_, '_> {
         let Some(stopped @ Envelope { to: Party::Session(to), .. }) = stopped else { return };
         let envelope =
             Envelope { standing: Standing::Crossing, approved: true, told: false, ..stopped };
-        if self.broker.check_message_room(&Envelope { reserved: false, ..envelope }).is_err() {
+        let room = self.broker.check_message_room(&Envelope { reserved: false, ..envelope });
+        if room.and(self.broker.check_inbox(&envelope, to)).is_err() {
             let later = self.now + NOTICE_PATIENCE;
-            return self.change_afar(to, |afar| afar.inquire_at = afar.inquire_at.min(later));
+            return self.change_afar(to, |afar| {
+                (afar.inquire_at, afar.missed_news) = (afar.inquire_at.min(later), true);
+            });
         }
-        self.record(&envelope, Decision::Approved, Some(Reason::There(host)));
-        let fits = self.check_still_open(&envelope).and(self.broker.check_inbox(&envelope, to));
-        if fits.is_ok() && self.broker.file(envelope) {
+        // News that had to be asked for again may be older than the exchange's last move.
+        let may_be_stale = envelope.exchange.is_some()
+            && self.broker.seats.get(to).is_some_and(|it| it.afar.missed_news);
+        if !may_be_stale && self.check_still_open(&envelope).is_ok() && self.broker.file(envelope) {
+            self.record(&envelope, Decision::Approved, Some(Reason::There(host)));
             return self.follow(envelope, to, host, fate);
         }
-        // It can change nothing at this end any more, but its sender is still to know.
-        let envelope = self.shift(envelope, Standing::Withdrawn);
-        self.record(&envelope, Decision::Relayed, None);
-        self.tell_sender(&envelope, Note::Relayed(&envelope));
+        // It changes nothing at this end, but its sender is to know once it has been read.
+        if matches!(fate, Fate::Read(_) | Fate::Idle(_)) {
+            self.record(&envelope, Decision::Approved, Some(Reason::There(host)));
+            let envelope = self.shift(envelope, Standing::Withdrawn);
+            self.record(&envelope, Decision::Relayed, None);
+            self.tell_sender(&envelope, Note::Relayed(&envelope));
+        }
     }
 
     /// A live message that has left for this host, and its recipient.

@@ -21,11 +21,18 @@ pub(crate) struct Afar {
     pub rest: Time,
     /// When to ask its host again for news that found no room here.
     pub inquire_at: Time,
+    /// Whether that has ever happened, so that news may come out of order.
+    pub missed_news: bool,
 }
 
 impl Afar {
-    pub const NEW: Self =
-        Self { state: State::Idle, heard: false, rest: Time(0), inquire_at: Time::NEVER };
+    pub const NEW: Self = Self {
+        state: State::Idle,
+        heard: false,
+        rest: Time(0),
+        inquire_at: Time::NEVER,
+        missed_news: false,
+    };
 }
 
 impl Broker<'_> {
