@@ -43,7 +43,8 @@ pub async fn ran(
             if guest.with_profile(&session, |profile| profile.awaits_shim(event, payload)) {
                 await_shim(|| session.presence().shim).await;
             }
-            return hear(guest, &session, event, class, payload);
+            // The agent waits for its hook, and each save takes half a millisecond.
+            return session.batch(|| hear(guest, &session, event, class, payload));
         }
         Some(Hooked::Newcomer(agent, name)) => {
             guest.joins.keep(Early { agent, event: event.into(), class, payload: payload.into() });

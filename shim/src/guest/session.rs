@@ -28,6 +28,8 @@ pub struct Session {
     /// Whether its present conversation is known to have had a prompt.
     pub prompted: Cell<bool>,
     record: RefCell<Record>,
+    /// Whether several changes to the record are under way, which will be saved together.
+    batching: Cell<bool>,
     /// The settings files that cover its folder, once they have been read.
     project: RefCell<Option<ProjectFiles>>,
     owed: Cell<Option<Notice>>,
@@ -78,6 +80,7 @@ impl Session {
             since: Cell::new(Instant::now()),
             stirred: Notify::new(),
             dismissed: Cell::new(false),
+            batching: Cell::new(false),
             dismissal: Notify::new(),
             home,
             uplink,
@@ -97,9 +100,21 @@ impl Session {
     pub fn amend(&self, change: impl FnOnce(&mut Record)) {
         let before = self.record().clone();
         change(&mut self.record.borrow_mut());
+        if !self.batching.get() && before != *self.record() {
+            self.save();
+        }
+    }
+
+    /// Runs `changes`, and saves the record once for all that they amend.
+    pub fn batch<T>(&self, changes: impl FnOnce() -> T) -> T {
+        let before = self.record().clone();
+        self.batching.set(true);
+        let result = changes();
+        self.batching.set(false);
         if before != *self.record() {
             self.save();
         }
+        result
     }
 
     /// On a full disk the session goes on, and only a restart of the guest would lose the change.

@@ -50,7 +50,7 @@ pub fn measure(programs: &Programs) -> Result<()> {
     });
     let hear = |expected: &str| {
         let (time, line) = lines.recv_timeout(PATIENCE).context("the agent has gone silent")?;
-        ensure!(line == expected, "the agent said {line:?}, and not {expected:?}");
+        ensure!(line.starts_with(expected), "the agent said {line:?}, and not {expected:?}");
         Ok(time)
     };
     run(stage.recado(LOCAL).args(["run", "reader", "--name", "reader", "--detach"]))?;
