@@ -98,17 +98,15 @@ impl Session {
 
     /// Changes the record, on disk too.
     pub fn amend(&self, change: impl FnOnce(&mut Record)) {
-        let before = self.record().clone();
-        change(&mut self.record.borrow_mut());
-        if !self.batching.get() && before != *self.record() {
-            self.save();
-        }
+        self.batch(|| change(&mut self.record.borrow_mut()));
     }
 
     /// Runs `changes`, and saves the record once for all that they amend.
     pub fn batch<T>(&self, changes: impl FnOnce() -> T) -> T {
+        if self.batching.replace(true) {
+            return changes();
+        }
         let before = self.record().clone();
-        self.batching.set(true);
         let result = changes();
         self.batching.set(false);
         if before != *self.record() {
