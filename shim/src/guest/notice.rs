@@ -76,11 +76,7 @@ impl Notifier {
         if !is_typed {
             // A paste that was slow to show is known again only if its repeat is the same.
             let earlier = session.record().pasted_notice.filter(|it| it.number == notice.number);
-            let pasted = earlier.unwrap_or(notice);
-            pane.paste(pasted).await?;
-            session.amend(|record| {
-                (record.pasted, record.pasted_notice, record.prompt) = (true, Some(pasted), None);
-            });
+            paste(session, pane, earlier.unwrap_or(notice)).await?;
         }
         submit(guest, session, pane, notice).await
     }
@@ -126,6 +122,21 @@ fn is_clear(session: &Session, sight: &Sight) -> bool {
     session.obstruct(shown.or(failure).filter(|_| matters));
     let obstacle = obstacle.or(session.condition().filter(|&it| it == Obstacle::Stopped));
     Presence { obstacle, ..before }.takes_notice() && !sight.is_engaged()
+}
+
+/// Pastes a notice. That is recorded first, since tmux goes on even if this guest is killed, and the
+/// next guest would take the text for the operator's draft.
+async fn paste(session: &Session, pane: &Pane, notice: Notice) -> Result<()> {
+    let prompt = session.record().prompt;
+    session.amend(|record| {
+        (record.pasted, record.pasted_notice, record.prompt) = (true, Some(notice), None);
+    });
+    let outcome = pane.paste(notice).await;
+    session.amend(|record| {
+        record.pasted = outcome.is_ok();
+        record.prompt = prompt.filter(|_| outcome.is_err());
+    });
+    outcome
 }
 
 /// Presses Enter on our notice, if a last look finds that and nothing else.

@@ -163,6 +163,36 @@ fn what_the_operator_types_beside_a_notice_is_neither_sent_nor_cleared() {
 }
 
 #[test]
+fn a_notice_that_a_killed_guest_has_pasted_is_submitted_by_the_next() {
+    for agent in ["screened", "plain"] {
+        let mut rig = idle(agent);
+        wrap_tmux(
+            &rig,
+            r#"case "$*" in *paste-buffer*) $real "$@"; until [ -e go ]; do sleep 0.01; done; exit; esac"#,
+        );
+        owe(&mut rig, 1, 10);
+        until(|| screen(&rig).contains(Notice::TEXT).then_some(()));
+        rig.kill_guest();
+        rig.shell("touch go", &[]);
+        rig.start_guest();
+        owe(&mut rig, 1, 10);
+        assert_eq!(noticed(&mut rig), notice(1, 10));
+        assert_eq!(rig.typed(ONE, 1), [text()]);
+    }
+}
+
+#[test]
+fn a_paste_that_fails_is_made_again() {
+    for agent in ["screened", "plain"] {
+        let mut rig = idle(agent);
+        wrap_tmux(&rig, r#"case "$*" in *paste-buffer*) rm tmux; exit 1; esac"#);
+        owe(&mut rig, 1, 10);
+        assert_eq!(noticed(&mut rig), notice(1, 10));
+        assert_eq!(rig.typed(ONE, 1), [text()]);
+    }
+}
+
+#[test]
 fn a_failing_tmux_is_shown_and_tried_again() {
     let mut rig = idle("screened");
     wrap_tmux(&rig, r#"case "$*" in *send-keys*) exit 1; esac"#);
