@@ -117,7 +117,8 @@ impl Step<'_, '_> {
                 exchange.questions.clear();
                 exchange.enter(Status::Delivered, now);
             }
-            Kind::Steer if exchange.status() == Status::Delivered => {
+            // Open questions make no difference, since two hosts may see them in another order.
+            Kind::Steer if exchange.phase == Status::Delivered => {
                 exchange.enter(Status::Working, now)
             }
             _ => {}

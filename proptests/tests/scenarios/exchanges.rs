@@ -52,19 +52,23 @@ fn a_delegation_goes_from_brief_to_verdict() {
 }
 
 #[test]
-fn the_last_answer_leads_back_to_the_state_before() {
-    let (mut scene, ann, bob) = pair();
-    let (id, _) = &scene.engage(ann, request("bob", "schema?"));
-    scene.does(bob, deliver("here"));
-    let questions = ["more?", "less?"].map(|text| {
-        scene.does(bob, ask(text));
-        scene.last_message().to_string()
-    });
-    scene.does(ann, answer(&questions[1], "no"));
-    scene.does(ann, steer(id, "by the way"));
-    assert_eq!(scene.status(id), Status::Asking);
-    scene.does(ann, answer(&questions[0], "no"));
-    assert_eq!(scene.status(id), Status::Delivered);
+fn the_last_answer_leads_back_to_the_state_before_or_to_work_after_a_steer() {
+    for (is_steered, after) in [(false, Status::Delivered), (true, Status::Working)] {
+        let (mut scene, ann, bob) = pair();
+        let (id, _) = &scene.engage(ann, request("bob", "schema?"));
+        scene.does(bob, deliver("here"));
+        let questions = ["more?", "less?"].map(|text| {
+            scene.does(bob, ask(text));
+            scene.last_message().to_string()
+        });
+        scene.does(ann, answer(&questions[1], "no"));
+        if is_steered {
+            scene.does(ann, steer(id, "by the way"));
+        }
+        assert_eq!(scene.status(id), Status::Asking);
+        scene.does(ann, answer(&questions[0], "no"));
+        assert_eq!(scene.status(id), after);
+    }
 }
 
 #[test]

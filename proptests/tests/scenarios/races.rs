@@ -139,7 +139,8 @@ fn a_steer_that_the_far_host_withdraws_is_not_lost_in_silence() {
     mirror.flow();
     mirror.far.happen(Input::Archive(bob));
     mirror.flow();
-    assert_eq!(mirror.near.read(ann), ["note: unread, Refused(Withdrawn)"]);
+    assert_eq!(mirror.near.status(&here), Status::Failed);
+    assert_eq!(mirror.near.read(ann), ["note: failed, There(MachineId(2))"]);
 }
 
 #[test]

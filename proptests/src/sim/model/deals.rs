@@ -46,7 +46,7 @@ impl Model {
             (Standing::Unread, Kind::Deliver) => {
                 (deal.phase, deal.questions) = (Status::Delivered, Vec::new())
             }
-            (Standing::Unread, Kind::Steer) if deal.status() == Status::Delivered => {
+            (Standing::Unread, Kind::Steer) if deal.phase == Status::Delivered => {
                 deal.phase = Status::Working
             }
             _ => {}
