@@ -60,6 +60,14 @@ fn wrap_tmux(rig: &Rig, line: &str) {
     rig.shell("mv wrapper tmux", &[]);
 }
 
+/// Makes tmux paste, and then not return until there is a file `go`.
+fn stall_after_paste(rig: &Rig) {
+    wrap_tmux(
+        rig,
+        r#"case "$*" in *paste-buffer*) $real "$@"; until [ -e go ]; do sleep 0.01; done; exit; esac"#,
+    );
+}
+
 #[test]
 fn each_number_is_given_once_even_across_a_restart() {
     let mut rig = Rig::new();
@@ -130,10 +138,7 @@ fn nothing_is_typed_at_a_shell() {
 #[test]
 fn a_dialog_that_opens_after_the_paste_gets_no_enter_and_our_text_is_taken_back() {
     let mut rig = idle("screened");
-    wrap_tmux(
-        &rig,
-        r#"case "$*" in *paste-buffer*) $real "$@"; until [ -e go ]; do sleep 0.01; done; exit; esac"#,
-    );
+    stall_after_paste(&rig);
     owe(&mut rig, 1, 10);
     until(|| screen(&rig).contains(Notice::TEXT).then_some(()));
     show(&rig, "Allow?");
@@ -166,10 +171,7 @@ fn what_the_operator_types_beside_a_notice_is_neither_sent_nor_cleared() {
 fn a_notice_that_a_killed_guest_has_pasted_is_submitted_by_the_next() {
     for agent in ["screened", "plain"] {
         let mut rig = idle(agent);
-        wrap_tmux(
-            &rig,
-            r#"case "$*" in *paste-buffer*) $real "$@"; until [ -e go ]; do sleep 0.01; done; exit; esac"#,
-        );
+        stall_after_paste(&rig);
         owe(&mut rig, 1, 10);
         until(|| screen(&rig).contains(Notice::TEXT).then_some(()));
         rig.kill_guest();
