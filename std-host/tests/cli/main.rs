@@ -5,5 +5,6 @@ mod kit;
 
 mod daemon;
 mod guard;
+mod output;
 mod scan;
 mod terminal;
