@@ -1,16 +1,17 @@
-//! The console with 1,000 sessions on a screen of 200x50: a key and its frame, and a new snapshot
-//! and its frame. The frame is laid out, drawn, and compared with the one before.
+//! Times the console with 1,000 sessions on a 200x50 screen: the frame after a key press, and the
+//! frame after a new snapshot. Each includes layout, drawing and the diff against the previous
+//! frame.
 
 use criterion::{BatchSize, Criterion, criterion_group, criterion_main};
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
 use ratatui::crossterm::event::{Event, KeyCode};
-use recado::console::App;
-use recado::operator::view::{Exchange, Needed, Party, Session, Snapshot};
-use recado_core::{Need, State, Status};
+use recado_api::{Exchange, NeedRow, Party, Session, Snapshot};
+use recado_console::App;
+use recado_core::{Access, Class, Need, State, Status};
 
 const SESSIONS: usize = 1000;
-/// One session in so many is an asker, and the others are its delegates.
+/// One session in this many is an asker, and the others are its delegates.
 const TEAM: usize = 5;
 
 fn party(number: usize) -> Party {
@@ -25,7 +26,15 @@ fn snapshot() -> Snapshot {
         let title = format!("決済 🚀 Mend the refund flow, part {number}");
         snapshot.sessions.push(Session {
             id: own.id.clone().unwrap_or_default(),
-            name: own.name.clone(),
+            short_name: own.name.clone(),
+            automatic_name: own.name.clone(),
+            remote_address: None,
+            shim: Some(true),
+            class: Class::Prompts,
+            access: Access::Prompts,
+            outdated: false,
+            needs_you: None,
+            wakeable: true,
             nickname: Some(own.name.clone()),
             proposal: None,
             title: title.clone(),
@@ -39,7 +48,7 @@ fn snapshot() -> Snapshot {
             unread: number % 3,
         });
         if asker == own {
-            snapshot.needs.push(Needed {
+            snapshot.needs.push(NeedRow {
                 session: own,
                 need: Need::Dialog,
                 reason: "it has a dialog up".to_owned(),
@@ -69,14 +78,13 @@ fn snapshot() -> Snapshot {
 
 fn frame(criterion: &mut Criterion) {
     let Ok(mut screen) = Terminal::new(TestBackend::new(200, 50));
-    // An app does no I/O, so its folder is never looked at.
     let (mut app, snapshot) = (App::default(), snapshot());
     app.update(snapshot.clone());
     let mut draw = |app: &mut App| {
         let Ok(_) = screen.draw(|frame| app.draw(frame));
     };
 
-    // From end to end, so that every row changes.
+    // Jumping between the two ends of the list changes every row.
     let mut keys = [KeyCode::End, KeyCode::Home].into_iter().cycle();
     criterion.bench_function("frame/key", |bencher| {
         bencher.iter(|| {

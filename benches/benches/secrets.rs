@@ -1,9 +1,9 @@
-//! What looking for secrets costs: in a message of 300 bytes, and in a file of text.
+//! Times the scan for secrets, on a message of 300 bytes and on a text file.
 
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
-use recado_shim::secrets::{self, FileScanner};
+use recado_text::secrets::{self, FileScanner};
 
 const PROSE: &str = "The migration in db/0042_orders.sql fails on the staging copy, because the index \
     on customer_id is built before the backfill. Please move it after the update, run `npm test`, and \

@@ -1,10 +1,10 @@
-//! The broker's three steps for one message. An element is one step.
+//! Times the broker's three steps for one message. Throughput is counted in steps.
 
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 use recado_benches::Relay;
 
-fn send_lend_read(criterion: &mut Criterion) {
-    let mut group = criterion.benchmark_group("send, lend, read");
+fn send_lease_read(criterion: &mut Criterion) {
+    let mut group = criterion.benchmark_group("send, lease, read");
     group.throughput(Throughput::Elements(Relay::STEPS.into()));
     for count in [10, 1000] {
         Relay::with(count, |relay| {
@@ -15,5 +15,5 @@ fn send_lend_read(criterion: &mut Criterion) {
     group.finish();
 }
 
-criterion_group!(benches, send_lend_read);
+criterion_group!(benches, send_lease_read);
 criterion_main!(benches);

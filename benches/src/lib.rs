@@ -1,20 +1,21 @@
-//! What Recado's benchmarks stand on. Those of one function are in `benches/`, and those of the
+//! Shared code for Recado's benchmarks. Microbenchmarks are in `benches/`, and benchmarks of the
 //! whole program in `src/bin/`.
 //!
 //! | module | job |
 //! |---|---|
-//! | `relay`, `void` | the broker alone, and a world for it |
-//! | `stage` | a running Recado of a benchmark's own |
-//! | `agent` | a session on it, by way of a real MCP shim |
-//! | `usage` | what its processes use |
+//! | `relay` | passes messages through the broker alone, with no I/O |
+//! | `null_world` | the `World` for that broker, which stores nothing |
+//! | `sandbox` | an isolated, running Recado |
+//! | `agent` | a session in a sandbox, driven through a real MCP shim |
+//! | `usage` | the memory, descriptors and processor time of processes |
 
 mod agent;
+mod null_world;
 mod relay;
-mod stage;
+mod sandbox;
 mod usage;
-mod void;
 
 pub use agent::Agent;
 pub use relay::Relay;
-pub use stage::{LOCAL, Stage, program, run};
+pub use sandbox::{LOCAL, Sandbox, program, run};
 pub use usage::Usage;

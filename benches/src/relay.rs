@@ -1,13 +1,15 @@
-//! The broker alone, passing messages between sessions that take turns. Settings are the defaults.
+//! Passes messages through the broker alone, with default settings. The sessions take turns to
+//! send.
 
 use recado_core::limits::SESSIONS;
 use recado_core::wire::{Caller, Report, Request};
 use recado_core::{
-    Access, Activity, Broker, Call, Config, Files, Incoming, Input, Machine, MachineId, Opening,
-    Presence, Reach, Role, Screened, SessionId, Setup, Span, Storage, Time,
+    Access, Activity, Broker, Call, Config, Files, Incoming, Input, Machine, MachineId,
+    MachineRole, NewSession, Presence, Reach, ScreeningResult, SessionId, Setup, Span, Storage,
+    Time,
 };
 
-use crate::void::Void;
+use crate::null_world::NullWorld;
 
 const LOCAL: MachineId = MachineId::LOCAL;
 const TEXT: &str = "The webhook schema has changed; please regenerate the client.";
@@ -19,13 +21,15 @@ pub struct Relay<'a> {
 }
 
 impl Relay<'_> {
-    /// The broker's steps for one message: it is sent, lent to `read_inbox`, and confirmed as read.
+    /// The broker's steps for one message: it is sent, leased to `read_inbox`, and confirmed as
+    /// read.
     pub const STEPS: u32 = 3;
 
-    /// Lends `work` a broker with so many sessions.
+    /// Runs `work` with a broker that has `count` sessions.
     pub fn with<T>(count: usize, work: impl FnOnce(&mut Relay<'_>) -> T) -> T {
         let mut storage = Box::new(Storage::<1, SESSIONS, 1, 64, 16, { 2 * SESSIONS }>::new());
-        let mut host = Host { broker: storage.broker(1), world: Void::default(), now: Time(0) };
+        let mut host =
+            Host { broker: storage.broker(1), world: NullWorld::default(), now: Time(0) };
         host.connect();
         let names = (0..count).map(|index| format!("agent{index}"));
         let sessions = names.map(|name| (host.run(&name), name)).collect();
@@ -37,7 +41,7 @@ impl Relay<'_> {
         let Self { host, sessions, turn } = self;
         *turn = (*turn + 1) % sessions.len();
         let (reader, to) = &sessions[(*turn + sessions.len() / 2) % sessions.len()];
-        // Slowly enough for the brakes, which stay on.
+        // The brakes stay on, so the clock advances enough not to trigger them.
         host.now = host.now + Span::minutes(10);
         let send = Call::SendMessage {
             to,
@@ -48,14 +52,14 @@ impl Relay<'_> {
         };
         host.call(sessions[*turn].0, send);
         host.call(*reader, Call::ReadInbox { exchange: None, history: false });
-        let message = host.world.lent.take().expect("the message arrived");
+        let message = host.world.leased.take().expect("the message arrived");
         host.call(*reader, Call::Read([message].into()));
     }
 }
 
 struct Host<'a> {
     broker: Broker<'a>,
-    world: Void,
+    world: NullWorld,
     now: Time,
 }
 
@@ -66,16 +70,22 @@ impl Host<'_> {
 
     fn connect(&mut self) {
         let name = "local".parse().expect("a name");
-        let machines =
-            &[Machine { id: LOCAL, name, role: Role::Guest, reach: Reach::All, startable: false }];
+        let machines = &[Machine {
+            id: LOCAL,
+            name,
+            role: MachineRole::Guest,
+            reach: Reach::All,
+            startable: false,
+        }];
         self.step(Input::Configure(Setup { config: Config::default(), machines }));
         self.step(Input::Connected(LOCAL));
-        self.step(Input::RollCalled(LOCAL));
+        self.step(Input::Synced(LOCAL));
     }
 
     fn run(&mut self, nickname: &str) -> SessionId {
         let nickname = Some(nickname);
-        let opening = Opening { machine: LOCAL, folder: "/src", nickname, access: Access::Prompts };
+        let opening =
+            NewSession { machine: LOCAL, folder: "/src", nickname, access: Access::Prompts };
         let id = self.step(Input::Run(opening)).expect("its id");
         let presence = Presence { activity: Activity::Idle, shim: true, ..Presence::default() };
         self.step(Input::Report(LOCAL, id, Report::Alive { launch: 1, presence }));
@@ -89,7 +99,7 @@ impl Host<'_> {
             link: from.0,
             orphaned: false,
             request: &Request { number: 0, again: false, waited: Span::ZERO, call },
-            screened: Some(Screened::default()),
+            screened: Some(ScreeningResult::default()),
         }));
     }
 }

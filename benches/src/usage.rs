@@ -1,4 +1,4 @@
-//! What processes use, as Linux counts it.
+//! The resource usage of processes, read from `/proc`.
 
 use std::fs;
 use std::time::Duration;
@@ -8,13 +8,13 @@ use anyhow::{Context, Result};
 /// Linux's `USER_HZ` is 100 on every architecture that Recado runs on.
 const TICK: Duration = Duration::from_millis(10);
 
-/// What some processes use together. Memory is in MiB.
+/// The combined usage of some processes. Memory is in MiB.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     pub resident: f64,
-    /// The part of that which is no file's pages, and so can leak.
+    /// The anonymous part of `resident`, which is where a leak would show.
     pub heap: f64,
-    /// The sum of the most that each has had resident.
+    /// The sum of the processes' peak resident sizes.
     pub peak: f64,
     pub descriptors: usize,
     pub threads: usize,
@@ -23,7 +23,7 @@ pub struct Usage {
 }
 
 impl Usage {
-    /// Of these processes, which have to be running.
+    /// Reads the usage of these processes, which must be running.
     pub fn of(pids: &[u32]) -> Result<Self> {
         let mut sum = Self::default();
         for &pid in pids {
@@ -43,7 +43,7 @@ impl Usage {
         Ok(sum)
     }
 
-    /// The processor time of one process, which may have ended if it is not yet reaped.
+    /// Reads the processor time of one process. This also works for a zombie.
     pub fn time_of(pid: u32) -> Result<Duration> {
         let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
         let fields = stat.rsplit_once(") ").context("no name")?.1.split(' ');

@@ -1,118 +1,64 @@
-//! Every rule of Recado, its wire format, and the calling side of a link.
+//! Every rule of Recado, its wire formats, and the calling side of a link.
 //!
-//! There is no heap here, no clock, no randomness and no I/O. A [`Broker`] takes an [`Input`] and
-//! the time, and acts on a [`World`]; the same inputs give the same effects.
+//! This crate is a sans-I/O state machine: it has no heap, no clock, no randomness and no I/O. A
+//! [`Broker`] takes an [`Input`] and the time, and acts on a [`World`]. The same inputs always give
+//! the same effects, so the rules run unchanged in the host, in a simulation and on a
+//! microcontroller.
 //!
-//! # The way of a message
+//! Each folder of `src/` is a layer, described here from the bottom up. The public types are
+//! re-exported at the crate's root.
 //!
-//! | module | its part |
-//! |---|---|
-//! | `dispatch` | who is calling, and whether this call was applied before |
-//! | `send` | the checks, in their order, with `directory`, `reach`, `brakes` and `room` |
-//! | `hops` | the count that stops every loop |
-//! | `transit` | screening and files, and each sender's order |
-//! | `holds`, `late` | what waits for the operator, and what only the operator can revive |
-//! | `access`, `places` | how much a delegate may do, and where it may work |
-//! | `exchange` | what the message means for its delegation or request |
-//! | `mailbox` | unread, lent to a call, read |
-//! | `blocked` | calls that wait for it |
-//! | `notices` | getting it read by an agent that does not wait: notices and resumes |
+//! # The model
 //!
-//! # Around it
+//! `model` holds the vocabulary, as plain values: ids, [`Name`]s and [`Time`]; the stored records,
+//! which are a [`Session`], an [`Exchange`] and a message's [`Envelope`]; the [`Call`]s that an
+//! agent can make and the [`Refusal`]s that it can get; the [`Policy`] settings; and every fixed
+//! number, in [`limits`]. It imports no other layer.
 //!
-//! | module | its part |
-//! |---|---|
-//! | `session`, `lifecycle`, `reports` | what a session is, how it begins and ends, what guests see |
-//! | `machine` | links to guests, and starting machines |
-//! | [`hosts`] | other hosts' sessions, and messages that cross to them |
-//! | `policy` | settings and their scopes |
-//! | `needs`, `timeline` | what the operator is told, and what is recorded |
-//! | `mention` | who the console's palette offers, and the nicknames that it proposes |
-//! | [`wire`], [`link`] | frames, and calls that outlive a connection |
-//! | [`parcel`] | the frames that files travel in |
-//! | [`limits`] | every fixed number |
+//! # The protocols
 //!
-//! # What it is made of
+//! `protocol` defines the bytes between processes: [`wire`] between a shim, its guest and the host,
+//! [`transfer`] for a message's files, and [`hosts::HostToHost`] between two hosts. [`link`] is the
+//! calling side of a connection, which repeats unanswered calls after a reconnect. A shim needs
+//! only this layer and the model.
 //!
-//! | module | its part |
-//! |---|---|
-//! | `broker`, `table` | the broker's tables, and the shape of one step |
-//! | `input`, `call` | what it can be told, and what an agent can ask |
-//! | `world` | what it acts on, and what it asks about the past |
-//! | `message`, `presence` | a message's envelope, and what a guest sees of a session |
-//! | `refusal`, `note` | why something was refused, and what the host says of its own accord |
-//! | `id`, `name`, `time`, `word`, `list` | values that are valid once they exist, and their spelling |
-//! | `invariants` | what is true between any two inputs |
+//! # The broker
+//!
+//! `broker` holds the live state, in fixed-capacity tables inside a [`Storage`], and runs one step
+//! for each input. Each table is a type that keeps its own invariants, and is private to this
+//! layer: a rule reads it through `broker/queries.rs` and changes it through `broker/updates.rs`.
+//! Whatever is finished leaves the tables, and the broker asks the [`World`] about it.
+//!
+//! # The rules
+//!
+//! The other five folders add methods to the step. They call each other, since one event has many
+//! consequences: a message can end an exchange, which archives a session, which sends notes.
+//!
+//! - `admission` decides whether a message may pass: reach, brakes, the hop count, capacity, holds,
+//!   and what access and which folder a delegate may have.
+//! - `delivery` takes a call to its answer. It identifies the caller, runs the checks in order,
+//!   moves the message through screening and file copies into a mailbox, and gets it read by a
+//!   blocked call, a notice or a resume. Start reading at `delivery/dispatch.rs`.
+//! - `sessions` covers how sessions are addressed, [launched](launch), observed and archived, the
+//!   machines that they run on, and when they need the operator.
+//! - `exchange` is the state machine of delegations and requests.
+//! - [`hosts`] extends all of this to the sessions of other hosts.
+
 #![no_std]
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
-mod access;
-mod blocked;
-mod brakes;
+mod admission;
 mod broker;
-mod call;
-mod directory;
-mod dispatch;
+mod delivery;
 mod exchange;
-mod holds;
-mod hops;
 pub mod hosts;
-mod id;
-mod input;
-mod invariants;
-mod late;
-mod lifecycle;
-pub mod limits;
-pub mod link;
-mod list;
-mod machine;
-mod mailbox;
-mod mention;
-mod message;
-mod name;
-mod needs;
-mod note;
-mod notices;
-pub mod parcel;
-mod places;
-mod policy;
-mod presence;
-mod reach;
-mod refusal;
-mod reports;
-mod room;
-mod send;
-mod session;
-mod table;
-mod time;
-mod timeline;
-mod transit;
-pub mod wire;
-mod word;
-mod world;
+mod model;
+mod protocol;
+mod sessions;
 
-pub use access::{Access, AgentRange, Class};
-pub use brakes::Contact;
-pub use broker::{Broker, Storage};
-pub use call::{Batch, Call, Checkout, Context, Delegation, Files, ResolvedFolder, Verdict};
-pub use exchange::{Exchange, Question, Stall, Status};
-pub use holds::{Hold, Holds};
-pub use id::{CallId, ExchangeId, InvalidId, MachineId, MessageId, Prefix, SessionId};
-pub use input::{Incoming, Input, Opening, Screened, Setup};
-pub use machine::{Connection, Machine, Role};
-pub use mention::{Mentionable, Rank};
-pub use message::{Envelope, Kind, Party, Standing};
-pub use name::{Address, Digest, InvalidName, Name};
-pub use needs::Need;
-pub use note::{Cause, Note};
-pub use policy::{Brakes, Config, Inbound, Policy, Scope, Scopes, Screening, Setting};
-pub use presence::{Activity, Halt, Notice, Obstacle, Presence};
-pub use reach::Reach;
-pub use refusal::{Code, Limit, Refusal};
-pub use send::check_title;
-pub use session::{Life, Session, State};
-pub use time::{Span, Time};
-pub use timeline::{Decision, Reason, Row};
-pub use word::{UnknownWord, spelt};
-pub use world::{Body, Effect, Lookup, Mail, Progress, Record, Reply, Route, World};
+pub use broker::*;
+pub use delivery::check_title;
+pub use model::*;
+pub use protocol::{link, transfer, wire};
+pub use sessions::launch;

@@ -1,4 +1,4 @@
-//! The calling side of a link, stepped by hand with no executor.
+//! The calling side of a link, polled by hand with no executor.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -85,7 +85,7 @@ fn a_reconnect_repeats_what_is_unanswered_under_its_number() {
     written(&link);
     link.answered(1, "answer");
     let new = link.call("new").unwrap();
-    assert!(sent.left() && !new.left());
+    assert!(sent.was_sent() && !new.was_sent());
     link.connected();
     assert_eq!(written(&link), [again(0, "sent"), first(2, "new")]);
     assert_eq!(now(answered.answer()), Poll::Ready("answer"));

@@ -16,7 +16,7 @@ fn an_id_reads_back_from_its_text() {
     }
 }
 
-/// People and agents have written ids down.
+/// People and agents have written ids down, so their text must stay stable.
 #[test]
 fn the_text_of_an_id_never_changes() {
     assert_eq!(

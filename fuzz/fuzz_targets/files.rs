@@ -42,13 +42,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use libfuzzer_sys::fuzz_target;
-use recado_core::parcel::{Landing, Piece, Secret, Size};
+use recado_core::transfer::{Destination, Piece, Secret, Size};
 use recado_core::{MessageId, SessionId};
-use recado_fuzz::Dice;
+use recado_fuzz::ByteSource;
 
 use self::conduit::Conduit;
 use self::printable::printable_line;
-use self::tally::{Contents, Tally};
+use self::tally::{Contents, Validator};
 use self::unpack::Unpacker;
 
 const NAMES: [&[u8]; 6] = [b"a", b"b", b"c", b"...", b"\xff\n", &[b'n'; 255]];
@@ -74,8 +74,8 @@ enum Entry {
 }
 
 fuzz_target!(|bytes: &[u8]| {
-    let dice = &mut Dice::new(bytes);
-    let size = Size { entries: dice.byte().into(), bytes: dice.roll() };
+    let dice = &mut ByteSource::new(bytes);
+    let size = Size { entries: dice.byte().into(), bytes: dice.arbitrary() };
     let lost = if dice.one_in(16) { usize::from(dice.byte()) } else { 0 };
     let steps = parcel(dice);
     let expected = model(&steps).filter(|_| lost == 0 && size.bytes < 1 << 60);
@@ -111,7 +111,7 @@ fuzz_target!(|bytes: &[u8]| {
 fn land(stream: &[u8], inbox: &Path, size: Size) -> Option<()> {
     let mut conduit = Conduit::new(Cursor::new(stream.to_vec()));
     let mut unpacker =
-        Unpacker::begin(inbox, Landing { message: MESSAGE, size, recipient: RECIPIENT }).ok()?;
+        Unpacker::begin(inbox, Destination { message: MESSAGE, size, recipient: RECIPIENT }).ok()?;
     loop {
         match conduit.take().ok()? {
             (Piece::End, _) => return unpacker.land().ok(),
@@ -121,9 +121,9 @@ fn land(stream: &[u8], inbox: &Path, size: Size) -> Option<()> {
 }
 
 /// Mostly well-formed entries, with a slip here and there. No path grows too long to open.
-fn parcel(dice: &mut Dice) -> Vec<Step> {
+fn parcel(dice: &mut ByteSource) -> Vec<Step> {
     let (mut steps, mut depth) = (Vec::<Step>::new(), 0_usize);
-    while !dice.is_spent() && steps.len() < 300 && depth < 12 {
+    while !dice.is_exhausted() && steps.len() < 300 && depth < 12 {
         let name = if dice.one_in(32) { dice.of(&BAD_NAMES) } else { dice.of(&NAMES) };
         let mode = dice.of(&MODES);
         let piece = match dice.byte() % 16 {
@@ -133,7 +133,7 @@ fn parcel(dice: &mut Dice) -> Vec<Step> {
             10..14 => {
                 let chunks = Vec::from_iter((0..dice.byte() % 3).map(|_| dice.of(&CONTENTS)));
                 let whole = chunks.concat();
-                let size = if dice.one_in(32) { dice.roll() } else { whole.len() as u64 };
+                let size = if dice.one_in(32) { dice.arbitrary() } else { whole.len() as u64 };
                 steps.push((Piece::File { name, mode, size }, &[]));
                 steps.extend(chunks.iter().map(|&it| (Piece::Bytes(it.len() as u32), it)));
                 Piece::Checksum(crc32fast::hash(&whole) ^ u32::from(dice.one_in(32)))
@@ -145,7 +145,7 @@ fn parcel(dice: &mut Dice) -> Vec<Step> {
                 Piece::Scanning,
                 Piece::Copied(1),
                 Piece::Checksum(0),
-                Piece::Landed,
+                Piece::Received,
             ]),
             _ => {
                 steps.pop();
@@ -236,19 +236,19 @@ fn check_tally(steps: &[Step]) -> Option<()> {
         }
         depth += i32::from(matches!(piece, Piece::Folder { .. })) - i32::from(*piece == Piece::Up);
     }
-    let run = |mut tally: Tally, pieces: &[Piece]| {
+    let run = |mut tally: Validator, pieces: &[Piece]| {
         pieces.iter().try_for_each(|&it| tally.count(it)).and_then(|()| tally.finish())
     };
     let mut listing = pieces.clone();
     listing.retain(|it| !matches!(it, Piece::Bytes(_) | Piece::Checksum(_)));
-    let found = run(Tally::surveying(&names), &listing).ok()?;
+    let found = run(Validator::for_inventory(&names), &listing).ok()?;
     let survey = found.survey.clone();
     assert_eq!(found.left_out.paths.len() as u32 + found.left_out.more, left_out);
     let bytes = tree.values().map(|it| if let Entry::File(_, it) = it { it.len() } else { 0 });
     let size = Size { entries: tree.len() as u32 + left_out, bytes: bytes.sum::<usize>() as u64 };
     assert_eq!(survey.size, size);
 
-    let copy = |pieces: &[Piece]| run(Tally::copying(&survey, Contents::Bytes), pieces);
+    let copy = |pieces: &[Piece]| run(Validator::copying(&survey, Contents::Bytes), pieces);
     assert_eq!(copy(&pieces).as_ref(), Ok(&found));
     let mut changed = pieces.clone();
     match changed.get_mut(pieces.len() / 2)? {

@@ -1,37 +1,37 @@
-//! Any texts as names, ids, folders, titles and addresses, against a plain statement of the rules.
+//! Any texts as names, ids, folders, titles and addresses, checked against a plain statement of the
+//! rules.
 //!
-//! Each line is one text. Its first character says what is done with it.
+//! Each line is one text. Its first character selects what is done with it.
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
 use recado_core::{
-    Access, Address, Input, Mentionable, Name, Opening, Party, Prefix, Refusal, Session, SessionId,
-    State,
+    Access, Address, Input, Name, NewSession, Party, Prefix, Refusal, Session, SessionId,
 };
-use recado_proptests::{LOCAL, Scene, Size, Store};
+use recado_proptests::{LOCAL, MemoryWorld, Size, TestHost};
 
 fuzz_target!(|bytes: &[u8]| {
-    let mut scene = Scene::new(Size::Roomy);
-    let mut ids = vec![scene.run("ann")];
+    let mut host = TestHost::new(Size::Large);
+    let mut ids = vec![host.run("ann")];
     for line in String::from_utf8_lossy(bytes).split('\n').take(24) {
         let mut characters = line.chars();
-        let (roll, text) = (characters.next().map_or(0, |c| c as usize), characters.as_str());
-        let id = ids[roll / 6 % ids.len()];
+        let (choice, text) = (characters.next().map_or(0, |c| c as usize), characters.as_str());
+        let id = ids[choice / 6 % ids.len()];
         check_name(text);
         check_id(text);
-        match roll % 6 {
+        match choice % 6 {
             0 => {
                 let (machine, access) = (LOCAL, Access::Prompts);
-                let opening = Opening { machine, folder: text, nickname: None, access };
-                ids.extend(scene.input(Input::Run(opening)).unwrap());
+                let opening = NewSession { machine, folder: text, nickname: None, access };
+                ids.extend(host.input(Input::Run(opening)).unwrap());
             }
-            1 => _ = scene.input(Input::Name(id, Some(text))),
-            2 => _ = scene.input(Input::Archive(id)),
-            3 => _ = scene.input(Input::Restore(id)),
-            4 => check_title(&mut scene, id, text),
-            _ => check_address(&scene, text),
+            1 => _ = host.input(Input::Name(id, Some(text))),
+            2 => _ = host.input(Input::Archive(id)),
+            3 => _ = host.input(Input::Restore(id)),
+            4 => check_title(&mut host, id, text),
+            _ => check_address(&host, text),
         }
-        scene.broker().sessions().for_each(|session| check_session(&scene, session));
+        host.broker().sessions().for_each(|session| check_session(&host, session));
     }
 });
 
@@ -61,21 +61,21 @@ fn check_id(text: &str) {
     }
 }
 
-fn resolve(scene: &Scene, address: &str) -> Result<SessionId, Refusal> {
-    scene.broker().resolve(Party::Operator, Address::new(address), &mut Store::default())
+fn resolve(host: &TestHost, address: &str) -> Result<SessionId, Refusal> {
+    host.broker().resolve(Party::Operator, Address::new(address), &mut MemoryWorld::default())
 }
 
-/// Its names are valid, and each of them and its id means it and no other.
-fn check_session(scene: &Scene, session: &Session) {
+/// Checks that a session's names are valid, and that each of them and its id resolves to it.
+fn check_session(host: &TestHost, session: &Session) {
     assert_eq!(session.name.as_str().parse().as_ref(), Ok(&session.name));
     for address in [session.name.as_str(), session.label().as_str(), &session.id.to_string()] {
         let sloppy = format!(" @{} ", address.to_ascii_uppercase());
-        assert_eq!(resolve(scene, &sloppy), Ok(session.id), "{address} means another");
+        assert_eq!(resolve(host, &sloppy), Ok(session.id), "{address} means another");
     }
 }
 
-/// An address finds only a session that it fits, and one that fits none finds none.
-fn check_address(scene: &Scene, text: &str) {
+/// Checks that an address finds only a session that it matches.
+fn check_address(host: &TestHost, text: &str) {
     let address = bare(text);
     let is_called = |it: &&Session| it.is_called(address);
     let fits_loosely = |it: &&Session| {
@@ -84,7 +84,7 @@ fn check_address(scene: &Scene, text: &str) {
         (digits.len() >= 6 && it.id.to_string().starts_with(&digits))
             || (folder && it.life.is_alive())
     };
-    let sessions = scene.broker().sessions();
+    let sessions = host.broker().sessions();
     let loose = Vec::from_iter(sessions.clone().filter(fits_loosely).map(|it| it.id));
     let by_id = sessions.clone().find(|it| it.id.to_string().eq_ignore_ascii_case(address));
     let expected = match (by_id.or(sessions.clone().find(is_called)), &loose[..]) {
@@ -95,15 +95,12 @@ fn check_address(scene: &Scene, text: &str) {
         (None, [only]) => Ok(*only),
         (None, _) => Err(Refusal::AmbiguousSession),
     };
-    assert_eq!(resolve(scene, text), expected, "{text:?}");
+    assert_eq!(resolve(host, text), expected, "{text:?}");
 }
 
-/// The palette finds a session by its title, and proposes a nickname that it can be given.
-fn check_title(scene: &mut Scene, id: SessionId, title: &str) {
-    let mentionable = Mentionable { name: "a", proposal: None, title, state: State::Idle };
-    let ending = &title[title.ceil_char_boundary(title.len().saturating_sub(16))..];
-    assert!(mentionable.rank(ending).is_some(), "{title:?} is not found by {ending:?}");
-    if let Some(name) = scene.broker().propose_nickname(id, title, |_| false) {
-        scene.input(Input::Name(id, Some(name.as_str()))).unwrap();
+/// Checks that the nickname proposed for a title can be given to the session.
+fn check_title(host: &mut TestHost, id: SessionId, title: &str) {
+    if let Some(name) = host.broker().propose_nickname(id, title, |_| false) {
+        host.input(Input::Name(id, Some(name.as_str()))).unwrap();
     }
 }

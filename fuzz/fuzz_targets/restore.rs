@@ -1,110 +1,113 @@
-//! A broker that is opened from the records of any story, of which some may be missing or wrong.
+//! A broker that is opened from the records of any run, of which some may be missing or corrupt.
 //!
-//! Sound records that fit give a sound broker. Any others are refused, or give a broker that does
-//! not panic, does not spin, and lets go of no message without storing what became of it.
+//! Valid records that fit give a valid broker. Any others are refused, or give a broker that does
+//! not panic, does not spin, and drops no message without storing its final state.
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
 use recado_core::{
     Access, AgentRange, Body, Broker, CallId, Config, Digest, Effect, Envelope, Exchange, Hold,
-    Input, Kind, Life, Lookup, Machine, MachineId, MessageId, Party, Prefix, Record, Session,
-    SessionId, Setup, Span, Standing, Status, Storage, Time, World,
+    Input, Kind, Life, Lookup, Machine, MachineId, MessageId, MessageState, Party, Prefix, Record,
+    Session, SessionId, Setup, Span, Status, Storage, Time, World,
 };
-use recado_fuzz::{Dice, Host, Player, scene, trace};
+use recado_fuzz::{ByteSource, Player, Target, new_host, trace};
 use recado_proptests::Records;
 
 /// More effects than any one input can have on tables of this size.
 const EFFECTS: usize = 10_000;
 
 fuzz_target!(|bytes: &[u8]| {
-    let dice = &mut Dice::new(bytes);
-    let (mut scene, mut player) = (scene(dice), Player::default());
-    while !dice.is_spent() && dice.byte() < 240 {
-        player.play(&mut scene, dice);
+    let source = &mut ByteSource::new(bytes);
+    let (mut host, mut player) = (new_host(source), Player::default());
+    while !source.is_exhausted() && source.byte() < 240 {
+        player.play(&mut host, source);
     }
-    let mut records = scene.store.records.clone();
-    dice.look_at(&records);
-    for _ in 0..dice.byte() % 4 {
-        damage(&mut records, dice);
+    let mut records = host.store.records.clone();
+    source.look_at(&records);
+    for _ in 0..source.byte() % 4 {
+        damage(&mut records, source);
     }
-    let (sound, live) = (records == scene.store.records, records.live());
-    let now = if dice.one_in(2) { scene.now - dice.roll::<Span>() } else { scene.now };
+    let (sound, live) = (records == host.store.records, records.live());
+    let now = if source.one_in(2) { host.now - source.arbitrary::<Span>() } else { host.now };
 
     trace(&live);
     let mut storage = Box::new(Storage::<3, 8, 8, 256, 8, 16>::new());
-    let mut host = Reopened {
-        broker: storage.broker(scene.broker().next_id()),
-        world: Forgetful { records, effects: 0 },
+    let mut target = Reopened {
+        broker: storage.broker(host.broker().next_id()),
+        world: RecordsOnly { records, effects: 0 },
         now,
-        config: scene.config,
-        machines: scene.machines.clone(),
+        config: host.config,
+        machines: host.machines.clone(),
     };
-    let setup = Setup { config: scene.config, machines: &scene.machines };
-    if let Err(refusal) = host.broker.open(now, setup, live.iter().cloned(), &mut host.world) {
+    let setup = Setup { config: host.config, machines: &host.machines };
+    if let Err(refusal) = target.broker.open(now, setup, live.iter().cloned(), &mut target.world) {
         assert!(!sound || live.len() > 8, "sound records are refused: {refusal:?}");
-        return assert_eq!(host.world.effects, 0, "records that are refused are left alone");
+        return assert_eq!(target.world.effects, 0, "records that are refused are left alone");
     }
-    host.check();
+    target.check();
     if sound {
-        assert_eq!(host.broker.check_invariants(), Ok(()));
+        assert_eq!(target.broker.check_invariants(), Ok(()));
     }
-    while !dice.is_spent() {
-        player.play(&mut host, dice);
+    while !source.is_exhausted() {
+        player.play(&mut target, source);
     }
-    host.pass(Span::minutes(25 * 60));
+    target.pass(Span::minutes(25 * 60));
 });
 
 /// Removes a record, or changes one of its fields to another value that the store could hold.
-fn damage(records: &mut Records, dice: &mut Dice) -> Option<()> {
-    let party = |dice: &mut Dice| {
-        let parties = [Party::Session(dice.roll()), Party::Script(dice.roll())];
-        dice.of(&[parties[0], parties[1], Party::Operator, Party::Recado])
+fn damage(records: &mut Records, source: &mut ByteSource) -> Option<()> {
+    let party = |source: &mut ByteSource| {
+        let parties = [Party::Session(source.arbitrary()), Party::Script(source.arbitrary())];
+        source.of(&[parties[0], parties[1], Party::Operator, Party::Recado])
     };
-    match dice.byte() % 6 {
-        0 => _ = records.sessions.remove(&dice.roll()),
-        1 => _ = records.exchanges.remove(&dice.roll()),
-        2 => _ = records.envelopes.remove(&dice.roll()),
+    match source.byte() % 6 {
+        0 => _ = records.sessions.remove(&source.arbitrary()),
+        1 => _ = records.exchanges.remove(&source.arbitrary()),
+        2 => _ = records.envelopes.remove(&source.arbitrary()),
         3 => {
-            let it = records.sessions.get_mut(&dice.roll())?;
-            match dice.byte() % 9 {
-                0 => it.life = dice.of(Life::ALL),
-                1 => it.machine = dice.roll(),
-                2 => it.original = dice.roll(),
-                3 => it.parent = dice.roll(),
-                4 => it.depth = dice.roll(),
-                5 => it.launches = dice.roll(),
-                6 => it.notices = dice.roll(),
+            let it = records.sessions.get_mut(&source.arbitrary())?;
+            match source.byte() % 9 {
+                0 => it.life = source.of(Life::ALL),
+                1 => it.machine = source.arbitrary(),
+                2 => it.remote_id = source.arbitrary(),
+                3 => it.parent = source.arbitrary(),
+                4 => it.depth = source.arbitrary(),
+                5 => it.launches = source.arbitrary(),
+                6 => it.notices = source.arbitrary(),
                 7 => it.nickname = "ann".parse().ok(),
-                _ => it.since = dice.roll(),
+                _ => it.since = source.arbitrary(),
             }
         }
         4 => {
-            let it = records.exchanges.get_mut(&dice.roll())?;
-            match dice.byte() % 7 {
-                0 => it.phase = dice.of(Status::ALL),
-                1 => it.asker = dice.roll(),
-                2 => it.worker = dice.roll(),
-                3 => it.opening = dice.roll(),
+            let it = records.exchanges.get_mut(&source.arbitrary())?;
+            match source.byte() % 7 {
+                0 => it.phase = source.of(Status::ALL),
+                1 => it.asker = source.arbitrary(),
+                2 => it.worker = source.arbitrary(),
+                3 => it.opening = source.arbitrary(),
                 4 => it.request ^= true,
-                5 => it.reply_read = dice.roll(),
-                _ => it.since = dice.roll(),
+                5 => it.reply_read = source.arbitrary(),
+                _ => it.since = source.arbitrary(),
             }
         }
         _ => {
-            let it = records.envelopes.get_mut(&dice.roll())?;
-            match dice.byte() % 12 {
-                0 => it.standing = dice.of(Standing::ALL),
-                1 => it.kind = dice.of(Kind::ALL),
-                2 => it.from = party(dice),
-                3 => it.to = party(dice),
-                4 => it.origin = dice.roll(),
-                5 => it.exchange = dice.roll(),
-                6 => it.ask = dice.roll(),
-                7 => it.size = dice.roll(),
-                8 => it.hold = dice.maybe(Hold::ALL),
-                9 => (it.notices, it.resumes) = (dice.roll(), dice.roll()),
-                10 => (it.files, it.reserved, it.watched) = (dice.roll(), dice.roll(), dice.roll()),
-                _ => it.since = dice.roll(),
+            let it = records.envelopes.get_mut(&source.arbitrary())?;
+            match source.byte() % 12 {
+                0 => it.state = source.of(MessageState::ALL),
+                1 => it.kind = source.of(Kind::ALL),
+                2 => it.from = party(source),
+                3 => it.to = party(source),
+                4 => it.origin = source.arbitrary(),
+                5 => it.exchange = source.arbitrary(),
+                6 => it.ask = source.arbitrary(),
+                7 => it.size = source.arbitrary(),
+                8 => it.hold = source.maybe(Hold::ALL),
+                9 => (it.notices, it.resumes) = (source.arbitrary(), source.arbitrary()),
+                10 => {
+                    (it.files, it.reserved, it.watched) =
+                        (source.arbitrary(), source.arbitrary(), source.arbitrary())
+                }
+                _ => it.since = source.arbitrary(),
             }
         }
     }
@@ -113,7 +116,7 @@ fn damage(records: &mut Records, dice: &mut Dice) -> Option<()> {
 
 struct Reopened<'a> {
     broker: Broker<'a>,
-    world: Forgetful,
+    world: RecordsOnly,
     now: Time,
     config: Config,
     machines: Vec<Machine>,
@@ -129,7 +132,7 @@ impl Reopened<'_> {
     }
 }
 
-impl Host for Reopened<'_> {
+impl Target for Reopened<'_> {
     fn broker(&self) -> &Broker<'_> {
         &self.broker
     }
@@ -154,7 +157,7 @@ impl Host for Reopened<'_> {
         self.now = until;
     }
 
-    /// One opening is what this target is about.
+    /// This target tests a single opening, so it never crashes again.
     fn crash(&mut self) {}
 
     fn configure(&mut self, change: impl FnOnce(&mut Config, &mut [Machine])) {
@@ -164,13 +167,13 @@ impl Host for Reopened<'_> {
     }
 }
 
-/// A world that has the records, and has lost all else. It takes any effect.
-struct Forgetful {
+/// A world that has only the records, and accepts any effect.
+struct RecordsOnly {
     records: Records,
     effects: usize,
 }
 
-impl World for Forgetful {
+impl World for RecordsOnly {
     fn apply(&mut self, effect: Effect<'_>) {
         self.effects += 1;
         assert!(self.effects < EFFECTS, "the step does not end: {effect:?}");
@@ -185,7 +188,7 @@ impl World for Forgetful {
         }
     }
 
-    fn keep(&mut self, _: &Envelope, _: Body<'_>) -> u32 {
+    fn store_body(&mut self, _: &Envelope, _: Body<'_>) -> u32 {
         1
     }
 

@@ -12,7 +12,7 @@ use std::task::{Context, Poll, Waker};
 use libfuzzer_sys::fuzz_target;
 use recado_core::hosts::HostToHost;
 use recado_core::limits::FRAME_BYTES;
-use recado_core::parcel::Chore;
+use recado_core::transfer::TransferJob;
 use recado_core::wire::{self, GuestToHost, GuestToShim, HostToGuest, ShimToGuest};
 use tokio::io::{AsyncRead, ReadBuf};
 
@@ -38,7 +38,7 @@ fuzz_target!(|bytes: &[u8]| {
     round_trip!(GuestToHost, body);
     round_trip!(HostToGuest, body);
     round_trip!(HostToHost, body);
-    round_trip!(Chore, body);
+    round_trip!(TransferJob, body);
     if let Some((&pace, stream)) = bytes.split_first() {
         cut_into_frames(stream, usize::from(pace) + 1);
     }
@@ -64,7 +64,7 @@ fn cut_into_frames(mut rest: &[u8], pace: usize) {
         let Ok((body, after)) = expected else { return assert_eq!(read.err(), expected.err()) };
         let frame = read.unwrap().unwrap();
         assert_eq!(frame.size(), body.len());
-        assert_eq!(frame.decode::<Chore>().ok(), wire::decode(body).ok());
+        assert_eq!(frame.decode::<TransferJob>().ok(), wire::decode(body).ok());
         rest = after;
     }
 }

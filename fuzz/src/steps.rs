@@ -1,23 +1,23 @@
-//! What guests, another host and the operator do to a broker. Unlike those of the simulation, these
-//! guests and this host keep to no protocol: they say whatever a frame can hold.
+//! What guests, a peer host and the operator do to a broker. Unlike in the simulation, the guests
+//! and the peer follow no protocol: they send whatever a frame can hold.
 
 use std::env;
 use std::fmt::Debug;
 use std::sync::LazyLock;
 
-use recado_core::hosts::Tidings;
+use recado_core::hosts::PeerEvent;
 use recado_core::wire::{Caller, Request};
 use recado_core::{
     Brakes, Broker, Call, CallId, Code, Config, Connection, Inbound, Incoming, Input, Machine,
-    MachineId, MessageId, Opening, Party, Policy, Reach, Role, Screened, Screening, SessionId,
-    Span,
+    MachineId, MachineRole, MessageId, NewSession, Party, Policy, Reach, Screening,
+    ScreeningResult, SessionId, Span,
 };
-use recado_proptests::{LAB, LOCAL, Records, Scene, Size, Ticket, VM};
+use recado_proptests::{CallHandle, LAB, LOCAL, Records, Size, TestHost, VM};
 
-use crate::Dice;
+use crate::ByteSource;
 
-/// A broker with a world and a clock.
-pub trait Host {
+/// What a fuzz target drives: a broker with a world and a clock.
+pub trait Target {
     fn broker(&self) -> &Broker<'_>;
     fn records(&self) -> &Records;
     fn give(&mut self, input: Input<'_>);
@@ -26,7 +26,7 @@ pub trait Host {
     fn configure(&mut self, change: impl FnOnce(&mut Config, &mut [Machine]));
 }
 
-/// Prints a step if `FUZZ_TRACE` is set, to tell the story of a finding.
+/// Prints a step if `FUZZ_TRACE` is set, to show how a finding came about.
 pub fn trace(step: &dyn Debug) {
     static ON: LazyLock<bool> = LazyLock::new(|| env::var_os("FUZZ_TRACE").is_some());
     if *ON {
@@ -34,20 +34,20 @@ pub fn trace(step: &dyn Debug) {
     }
 }
 
-/// Three sessions on two machines. The third machine may be another host.
-pub fn scene(dice: &mut Dice) -> Scene {
-    let mut scene = Scene::new(dice.of(&[Size::Roomy, Size::Small]));
-    scene.machines[2].role = dice.of(&[Role::Guest, Role::Far, Role::Near]);
-    Scene::configure(&mut scene);
-    scene.connect(VM);
-    scene.run("ann");
-    scene.run_in(LOCAL, "/src/api", None);
-    scene.run_in(VM, "/src/web", Some("bob"));
-    scene
+/// A host with three sessions on two machines. Its third machine may be a peer host.
+pub fn new_host(source: &mut ByteSource) -> TestHost {
+    let mut host = TestHost::new(source.of(&[Size::Large, Size::Small]));
+    host.machines[2].role = source.of(&[MachineRole::Guest, MachineRole::Far, MachineRole::Near]);
+    TestHost::configure(&mut host);
+    host.connect(VM);
+    host.run("ann");
+    host.run_in(LOCAL, "/src/api", None);
+    host.run_in(VM, "/src/web", Some("bob"));
+    host
 }
 
-/// Each input is also checked against the scene's promises.
-impl Host for Scene {
+/// A `TestHost` also checks each input against the promises.
+impl Target for TestHost {
     fn broker(&self) -> &Broker<'_> {
         self.broker()
     }
@@ -56,14 +56,14 @@ impl Host for Scene {
         &self.store.records
     }
 
-    /// Whatever a link says, it speaks only for those at its other end.
+    /// Also checks that a link can create messages only from parties at its other end.
     fn give(&mut self, input: Input<'_>) {
         trace(&input);
         let first = MessageId(self.broker().next_id());
         let _ = self.input(input);
         let (Input::Call(Incoming { machine, .. })
         | Input::Report(machine, ..)
-        | Input::Heard(machine, ..)) = input
+        | Input::FromPeer(machine, ..)) = input
         else {
             return;
         };
@@ -98,163 +98,179 @@ impl Host for Scene {
 /// Plays steps, and remembers their calls.
 #[derive(Default)]
 pub struct Player {
-    calls: Vec<(Ticket, Call<'static>)>,
+    calls: Vec<(CallHandle, Call<'static>)>,
 }
 
 impl Player {
     /// Plays one step. One that finds nothing to act on does nothing.
-    pub fn play(&mut self, host: &mut impl Host, dice: &mut Dice) -> Option<()> {
-        dice.look_at(host.records());
-        let kind = dice.byte() % 32;
-        let id: SessionId = dice.roll();
-        let own = host.records().sessions.get(&id).map_or(LOCAL, |it| it.machine);
-        let machine = if dice.one_in(16) { dice.roll() } else { own };
+    pub fn play(&mut self, target: &mut impl Target, source: &mut ByteSource) -> Option<()> {
+        source.look_at(target.records());
+        let kind = source.byte() % 32;
+        let id: SessionId = source.arbitrary();
+        let own = target.records().sessions.get(&id).map_or(LOCAL, |it| it.machine);
+        let machine = if source.one_in(16) { source.arbitrary() } else { own };
         match kind {
             0..10 => {
-                let caller = if dice.one_in(16) { dice.roll() } else { Caller::Session(id) };
+                let caller =
+                    if source.one_in(16) { source.arbitrary() } else { Caller::Session(id) };
                 let id = CallId { link: 7, number: self.calls.len() as u32 };
-                self.calls.push((Ticket { machine, caller, id }, dice.roll()));
-                call(host, dice, self.calls.last()?.clone(), false)?;
+                self.calls.push((CallHandle { machine, caller, id }, source.arbitrary()));
+                call(target, source, self.calls.last()?.clone(), false)?;
             }
             10..13 => {
-                let unread = host.broker().unread(id).map(|it| it.id).take(8).collect();
+                let unread = target.broker().unread(id).map(|it| it.id).take(8).collect();
                 let (caller, id) = (Caller::Session(id), CallId { link: 8, number: 0 });
-                call(host, dice, (Ticket { machine, caller, id }, Call::Read(unread)), false)?;
+                call(
+                    target,
+                    source,
+                    (CallHandle { machine, caller, id }, Call::Read(unread)),
+                    false,
+                )?;
             }
             13 => {
-                let (ticket, first) = self.earlier(dice)?;
-                let again = if dice.one_in(4) { dice.roll() } else { first };
-                call(host, dice, (ticket, again), true)?;
+                let (handle, first) = self.earlier(source)?;
+                let again = if source.one_in(4) { source.arbitrary() } else { first };
+                call(target, source, (handle, again), true)?;
             }
             14 => {
-                let (Ticket { machine, caller, id }, _) = self.earlier(dice)?;
+                let (CallHandle { machine, caller, id }, _) = self.earlier(source)?;
                 let closed = Input::Closed(machine, caller, id.link);
-                host.give(dice.of(&[Input::Abandon(machine, caller, id), closed]));
+                target.give(source.of(&[Input::Abandon(machine, caller, id), closed]));
             }
             15..18 => {
-                link(host, machine, Role::Guest)?;
-                host.give(Input::Report(machine, id, dice.roll()));
+                link(target, machine, MachineRole::Guest)?;
+                target.give(Input::Report(machine, id, source.arbitrary()));
             }
             18..23 => {
-                link(host, LAB, Role::Far).or_else(|| link(host, LAB, Role::Near))?;
-                host.give(Input::Heard(LAB, &dice.roll(), verdict(dice)));
+                link(target, LAB, MachineRole::Far)
+                    .or_else(|| link(target, LAB, MachineRole::Near))?;
+                target.give(Input::FromPeer(LAB, &source.arbitrary(), screening_result(source)));
             }
-            23..26 => self.earlier(dice).and_then(|(_, call)| work_ends(host, dice, call))?,
-            26..28 => host.give(operator(dice, id, machine)),
-            28 => host.configure(|config, machines| settings(dice, config, machines)),
-            29 => match (dice.byte() % 4, dice.roll()) {
-                (0, _) => host.crash(),
-                (1, machine) => host.give(Input::Connected(machine)),
-                (2, machine) => host.give(Input::Disconnected(machine)),
-                _ => host.give(Input::StartFailed(VM, "no such domain")),
+            23..26 => {
+                self.earlier(source).and_then(|(_, call)| finish_job(target, source, call))?
+            }
+            26..28 => target.give(operator(source, id, machine)),
+            28 => target.configure(|config, machines| settings(source, config, machines)),
+            29 => match (source.byte() % 4, source.arbitrary()) {
+                (0, _) => target.crash(),
+                (1, machine) => target.give(Input::Connected(machine)),
+                (2, machine) => target.give(Input::Disconnected(machine)),
+                _ => target.give(Input::StartFailed(VM, "no such domain")),
             },
-            _ => host.pass(Span::seconds(dice.of(&[1, 5, 25, 60, 200, 660, 90_000]))),
+            _ => target.pass(Span::seconds(source.of(&[1, 5, 25, 60, 200, 660, 90_000]))),
         }
         Some(())
     }
 
-    fn earlier(&self, dice: &mut Dice) -> Option<(Ticket, Call<'static>)> {
-        self.calls.iter().nth_back(usize::from(dice.byte()).checked_rem(self.calls.len())?).cloned()
+    fn earlier(&self, source: &mut ByteSource) -> Option<(CallHandle, Call<'static>)> {
+        self.calls
+            .iter()
+            .nth_back(usize::from(source.byte()).checked_rem(self.calls.len())?)
+            .cloned()
     }
 }
 
-/// Has a machine be linked, if it has this role. A real host takes frames from no other.
-fn link(host: &mut impl Host, machine: MachineId, role: Role) -> Option<()> {
-    host.broker().machine(machine).filter(|it| it.role == role)?;
-    if matches!(host.broker().connection(machine), Connection::Off | Connection::Starting) {
-        host.give(Input::Connected(machine));
-    } else if host.broker().connection(machine) == Connection::Connecting {
-        host.give(match role {
-            Role::Guest => Input::RollCalled(machine),
-            _ => Input::Heard(machine, &Tidings::RollCalled, None),
+/// Advances a machine's handshake, if it has this role. A real host accepts frames only on such a
+/// link.
+fn link(target: &mut impl Target, machine: MachineId, role: MachineRole) -> Option<()> {
+    target.broker().machine(machine).filter(|it| it.role == role)?;
+    if matches!(target.broker().connection(machine), Connection::Off | Connection::Starting) {
+        target.give(Input::Connected(machine));
+    } else if target.broker().connection(machine) == Connection::Connecting {
+        target.give(match role {
+            MachineRole::Guest => Input::Synced(machine),
+            _ => Input::FromPeer(machine, &PeerEvent::Synced, None),
         });
     }
     Some(())
 }
 
 fn call(
-    host: &mut impl Host,
-    dice: &mut Dice,
-    (Ticket { machine, caller, id }, call): (Ticket, Call<'_>),
+    target: &mut impl Target,
+    source: &mut ByteSource,
+    (CallHandle { machine, caller, id }, call): (CallHandle, Call<'_>),
     again: bool,
 ) -> Option<()> {
-    link(host, machine, Role::Guest)?;
-    let waited = if again { dice.roll() } else { Span::ZERO };
+    link(target, machine, MachineRole::Guest)?;
+    let waited = if again { source.arbitrary() } else { Span::ZERO };
     let request = &Request { number: id.number, again, waited, call };
-    let (link, orphaned, screened) = (id.link, dice.one_in(16), verdict(dice));
-    host.give(Input::Call(Incoming { machine, caller, link, orphaned, request, screened }));
+    let (link, orphaned, screened) = (id.link, source.one_in(16), screening_result(source));
+    target.give(Input::Call(Incoming { machine, caller, link, orphaned, request, screened }));
     Some(())
 }
 
-fn verdict(dice: &mut Dice) -> Option<Screened> {
-    let roll = dice.byte() % 16;
+fn screening_result(source: &mut ByteSource) -> Option<ScreeningResult> {
+    let roll = source.byte() % 16;
     let (flagged, hidden_path, secret) = (roll == 13, roll == 12, roll == 11);
-    (roll < 14).then_some(Screened { flagged, hidden_path, secret })
+    (roll < 14).then_some(ScreeningResult { flagged, hidden_path, secret })
 }
 
-/// Screening, copying or the operator has done with a message, whether or not it waits for that.
-fn work_ends(host: &mut impl Host, dice: &mut Dice, call: Call<'_>) -> Option<()> {
-    let envelope = *host.records().envelopes.get(&dice.roll())?;
-    let (to, message, always) = (envelope.to.session()?, envelope.id, dice.one_in(4));
-    host.give(match dice.byte() % 6 {
-        0 => Input::Screened(to, message, verdict(dice)?),
+/// Reports the end of screening or copying, or an operator's decision, whether or not the message
+/// is waiting for it.
+fn finish_job(target: &mut impl Target, source: &mut ByteSource, call: Call<'_>) -> Option<()> {
+    let envelope = *target.records().envelopes.get(&source.arbitrary())?;
+    let (to, message, always) = (envelope.to.session()?, envelope.id, source.one_in(4));
+    target.give(match source.byte() % 6 {
+        0 => Input::Screened(to, message, screening_result(source)?),
         1 => Input::Copied(to, message),
-        2 => Input::Failed(to, message, dice.of(&[Code::NoSpace, Code::Unavailable])),
+        2 => Input::Failed(to, message, source.of(&[Code::NoSpace, Code::Unavailable])),
         3 => Input::Approve { message, always },
-        4 if call.kind() == Some(envelope.kind) => Input::Overrule { message, call: &call, always },
+        4 if call.kind() == Some(envelope.kind) => {
+            Input::ApproveLate { message, call: &call, always }
+        }
         _ => Input::Deny(message),
     });
     Some(())
 }
 
-fn operator(dice: &mut Dice, id: SessionId, machine: MachineId) -> Input<'static> {
-    let opening = |dice: &mut Dice| Opening {
-        machine: dice.roll(),
-        folder: dice.roll(),
-        nickname: dice.roll(),
-        access: dice.roll(),
+fn operator(source: &mut ByteSource, id: SessionId, machine: MachineId) -> Input<'static> {
+    let opening = |source: &mut ByteSource| NewSession {
+        machine: source.arbitrary(),
+        folder: source.arbitrary(),
+        nickname: source.arbitrary(),
+        access: source.arbitrary(),
     };
-    match dice.byte() % 9 {
-        0 => Input::Run(opening(dice)),
-        1 => Input::Join(opening(dice), dice.roll()),
-        2 => Input::Name(id, dice.roll()),
+    match source.byte() % 9 {
+        0 => Input::Run(opening(source)),
+        1 => Input::Join(opening(source), source.arbitrary()),
+        2 => Input::Name(id, source.arbitrary()),
         3 => Input::Resume(id),
         4 => Input::Archive(id),
         5 => Input::Restore(id),
-        6 => Input::Project(machine, id, policy(dice)),
-        7 => Input::SetAccess(id, dice.roll()),
-        _ => Input::Set(id, policy(dice)),
+        6 => Input::Project(machine, id, policy(source)),
+        7 => Input::SetAccess(id, source.arbitrary()),
+        _ => Input::Set(id, policy(source)),
     }
 }
 
-fn policy(dice: &mut Dice) -> Policy {
+fn policy(source: &mut ByteSource) -> Policy {
     Policy {
-        inbound: dice.maybe(&[Inbound::Hold, Inbound::Refuse]),
-        send: dice.roll(),
-        list: dice.roll(),
-        isolate_machines: dice.roll(),
-        screening: dice.maybe(Screening::ALL),
-        hold_expiry: dice.roll(),
-        renotify_after: dice.maybe(&[Span::seconds(1), Span::minutes(60), Span::FOREVER]),
+        inbound: source.maybe(&[Inbound::Hold, Inbound::Refuse]),
+        send: source.arbitrary(),
+        list: source.arbitrary(),
+        isolate_machines: source.arbitrary(),
+        screening: source.maybe(Screening::ALL),
+        hold_expiry: source.arbitrary(),
+        renotify_after: source.maybe(&[Span::seconds(1), Span::minutes(60), Span::FOREVER]),
     }
 }
 
-fn settings(dice: &mut Dice, config: &mut Config, machines: &mut [Machine]) {
-    match dice.byte() % 4 {
-        0 => config.user = policy(dice),
-        1 => config.managed = policy(dice),
+fn settings(source: &mut ByteSource, config: &mut Config, machines: &mut [Machine]) {
+    match source.byte() % 4 {
+        0 => config.user = policy(source),
+        1 => config.managed = policy(source),
         2 => {
             config.brakes = Brakes {
-                burst: dice.roll(),
-                rate_per_minute: dice.roll(),
-                duplicate_window: dice.roll(),
-                ping_pong: dice.roll(),
-                max_delegates: dice.roll(),
+                burst: source.arbitrary(),
+                rate_per_minute: source.arbitrary(),
+                duplicate_window: source.arbitrary(),
+                ping_pong: source.arbitrary(),
+                max_delegates: source.arbitrary(),
             }
         }
         _ => {
-            machines[dice.of(&[0, 1])].reach =
-                dice.roll::<Option<_>>().map_or(Reach::All, Reach::Only)
+            machines[source.of(&[0, 1])].reach =
+                source.arbitrary::<Option<_>>().map_or(Reach::All, Reach::Only)
         }
     }
 }

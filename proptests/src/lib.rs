@@ -1,29 +1,32 @@
-//! Drives Recado's core directly, in virtual time. The scenarios and properties are in `tests/`.
+//! A test kit that drives Recado's core directly, in virtual time. The scenarios and properties are
+//! in `tests/`.
 //!
 //! | module | its part |
 //! |---|---|
-//! | `store` | a [`World`](recado_core::World) in memory |
-//! | `scene` | a broker with that world and a clock; crashes, and calls that await their reply |
-//! | `mirror` | two scenes, and the link between them |
+//! | `test_host` | a broker with a world and a clock; crashes, and calls that await their reply |
+//! | `memory_world` | that [`World`](recado_core::World), in memory |
 //! | `promises` | what every effect and every step is checked against, in any test |
-//! | `story` | what agents, guests and the operator do, in a word each |
+//! | `actions` | one-line helpers for what agents, guests and the operator do |
 //! | [`tool`] | calls, with their usual arguments |
-//! | `dice`, `chance` | random moves, and any input at all for one broker |
-//! | `pipe` | frames on their way |
+//! | `mirror`, `pipe` | two test hosts, and the frames between them |
+//! | `rng`, `random_inputs` | random inputs of every kind for one broker |
 //! | [`sim`] | the whole system, from one seed |
+//! | `conformance` | [`check_world`], which holds another `World` to the answers of the one in memory |
 
-mod chance;
-mod dice;
+mod actions;
+mod conformance;
+mod memory_world;
 mod mirror;
 mod pipe;
 mod promises;
-mod scene;
+mod random_inputs;
+mod rng;
 pub mod sim;
-mod store;
-mod story;
+mod test_host;
 pub mod tool;
 
-pub use dice::Move;
+pub use conformance::{WorldUnderTest, check_world};
+pub use memory_world::{MemoryWorld, Records, TimelineEntry};
 pub use mirror::{HOST, Mirror};
-pub use scene::{LAB, LOCAL, Scene, Size, Ticket, VM};
-pub use store::{Entry, Records, Store};
+pub use rng::SeededRng;
+pub use test_host::{CallHandle, LAB, LOCAL, Size, TestHost, VM};

@@ -1,11 +1,11 @@
-//! One direction of a connection: frames as they are on the wire.
+//! One direction of a connection: a queue of encoded frames.
 
 use std::collections::VecDeque;
 
-use recado_core::hosts::{Crossing, HostToHost, Tidings};
+use recado_core::hosts::{HostToHost, PeerEvent, PeerMessage};
 use recado_core::{Effect, wire};
 
-use crate::Store;
+use crate::MemoryWorld;
 
 /// A frame, with its length prefix.
 pub struct Frame(Vec<u8>);
@@ -23,9 +23,9 @@ impl Frame {
         wire::decode(body).expect("what was written can be read")
     }
 
-    pub fn tidings(&self) -> Tidings<'_> {
-        let HostToHost::Tidings(tidings, _) = self.read() else { panic!("no tidings") };
-        tidings
+    pub fn event(&self) -> PeerEvent<'_> {
+        let HostToHost::Event(event, _) = self.read() else { panic!("not an event") };
+        event
     }
 }
 
@@ -45,19 +45,23 @@ impl Pipe {
         self.0.is_empty()
     }
 
-    pub fn tell(&mut self, tidings: Tidings<'_>) {
-        self.put(&HostToHost::Tidings(tidings, ""));
+    pub fn put_event(&mut self, event: PeerEvent<'_>) {
+        self.put(&HostToHost::Event(event, ""));
     }
 
-    /// Takes an effect, if it is for another host.
-    pub fn pass_on(&mut self, effect: &Effect<'_>, store: &Store) {
+    /// Queues the frame for an effect, if that is addressed to a peer.
+    pub fn pass_on(&mut self, effect: &Effect<'_>, store: &MemoryWorld) {
         match effect {
-            Effect::Tell(_, tidings) => self.tell(tidings.clone()),
-            Effect::Cross(_, crossing) => {
-                let text = store.text(crossing.message);
-                let has_files = store.records.envelopes[&crossing.message].files;
+            Effect::TellPeer(_, event) => self.put_event(event.clone()),
+            Effect::Forward(_, peer_message) => {
+                let text = store.text(peer_message.message);
+                let has_files = store.records.envelopes[&peer_message.message].files;
                 let files = has_files.then_some("file").into_iter().collect();
-                self.tell(Tidings::Message(Crossing { text, files, ..crossing.clone() }))
+                self.put_event(PeerEvent::Message(PeerMessage {
+                    text,
+                    files,
+                    ..peer_message.clone()
+                }))
             }
             _ => {}
         }

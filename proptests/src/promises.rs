@@ -2,20 +2,22 @@
 
 use recado_core::wire::Caller;
 use recado_core::{
-    Broker, Class, Effect, Envelope, Exchange, Inbound, Kind, Life, Party, Record, Refusal, Reply,
-    Standing, Status,
+    Broker, Class, Effect, Envelope, Exchange, Inbound, Kind, Life, MessageState, Party, Record,
+    Refusal, Reply, Status,
 };
 
-use crate::{Records, Store};
+use crate::{MemoryWorld, Records};
 
 /// Checks an effect against the records as they are just before it.
 pub fn check_effect(records: &Records, effect: &Effect<'_>) {
     match effect {
         Effect::Store(Record::Exchange(after)) => {
-            let remote = records.sessions.get(&after.asker).is_some_and(|it| it.original.is_some());
-            // A verdict from another host can cross a question, or be on a delivery that it let through late.
+            let remote =
+                records.sessions.get(&after.asker).is_some_and(|it| it.remote_id.is_some());
+            // A peer's verdict can race with a question, or be on a delivery that the peer approved
+            // late.
             if !(remote && matches!(after.phase, Status::Accepted | Status::Rejected)) {
-                check_move(records.exchanges.get(&after.id), after);
+                check_transition(records.exchanges.get(&after.id), after);
             }
         }
         Effect::Store(Record::Envelope(after)) => check_envelope(records, after),
@@ -24,9 +26,9 @@ pub fn check_effect(records: &Records, effect: &Effect<'_>) {
     }
 }
 
-/// The table of exchanges. A record is made before its opening is screened, so it begins as
-/// `starting` and may be `held` from there.
-fn check_move(before: Option<&Exchange>, after: &Exchange) {
+/// Checks an exchange's transition against the table of allowed ones. A record is created before
+/// its opening is screened, so it begins as `starting`, and may go from there to `held`.
+fn check_transition(before: Option<&Exchange>, after: &Exchange) {
     use Status::*;
     let Some(before) = before else { return assert_eq!(after.status(), Starting) };
     let allowed = match (before.status(), after.status()) {
@@ -47,30 +49,31 @@ fn check_move(before: Option<&Exchange>, after: &Exchange) {
 }
 
 fn check_envelope(records: &Records, after: &Envelope) {
-    let before = records.envelopes.get(&after.id).map(|it| it.standing);
+    let before = records.envelopes.get(&after.id).map(|it| it.state);
     let recipient = after.to.session().and_then(|id| records.sessions.get(&id));
     if before.is_none() && after.kind == Kind::Note {
         let can_read =
             recipient.is_some_and(|it| !matches!(it.life, Life::Planned | Life::Archived));
-        assert_eq!(after.standing == Standing::Unread, can_read, "a note is dropped: {after:?}");
+        assert_eq!(after.state == MessageState::Unread, can_read, "a note is dropped: {after:?}");
     }
     let earlier = records.envelopes.get(&after.id);
     if earlier.is_some_and(Envelope::awaits_late_decision) {
-        let waits = matches!(after.standing, Standing::Held | Standing::Spooling);
-        let decided = after.approved || waits || after.standing == Standing::Denied;
+        let waits = matches!(after.state, MessageState::Held | MessageState::Spooling);
+        let decided = after.approved || waits || after.state == MessageState::Denied;
         assert!(decided, "only the operator revives a message: {after:?}");
     }
-    let is_over = |it: &Envelope| match it.standing {
-        Standing::Refused => !it.stopped_there,
-        standing => standing == Standing::Denied,
+    let is_over = |it: &Envelope| match it.state {
+        MessageState::Refused => !it.stopped_on_peer,
+        state => state == MessageState::Denied,
     };
-    assert!(!earlier.is_some_and(is_over), "it was stopped for good: {after:?}");
+    assert!(!earlier.is_some_and(is_over), "a rejected message changes: {after:?}");
 
-    // Where nothing says `accept`, only the operator lets a message out of `bypass`.
+    // Unless `inbound` is `accept`, only the operator can release a message from a `bypass`
+    // session.
     let sender = after.from.session().and_then(|id| records.sessions.get(&id));
-    let released = before == Some(Standing::Held) && after.standing == Standing::Unread;
+    let released = before == Some(MessageState::Held) && after.state == MessageState::Unread;
     if let (true, Some(sender), Some(recipient)) = (released, sender, recipient) {
-        let crosses = (sender.class, recipient.class) == (Class::Bypass, Class::Prompts);
+        let leaves_bypass = (sender.class, recipient.class) == (Class::Bypass, Class::Prompts);
         let is_theirs = |it: &Exchange| {
             !it.request
                 && [it.asker, it.worker].iter().all(|id| [sender.id, recipient.id].contains(id))
@@ -79,17 +82,20 @@ fn check_envelope(records: &Records, after: &Envelope) {
             || records.exchanges.values().any(is_theirs)
             || recipient.policy.inbound == Some(Inbound::Accept)
             || records.trusted.contains(&(after.from, recipient.id));
-        assert!(after.kind != Kind::Message || !crosses || waived, "a hold is passed: {after:?}");
+        assert!(
+            after.kind != Kind::Message || !leaves_bypass || waived,
+            "a hold is passed: {after:?}"
+        );
     }
 }
 
-/// A caller sees only its own mail and its own exchanges.
+/// Checks that a caller sees only its own mail and its own exchanges.
 fn check_reply(records: &Records, caller: Caller, reply: &Reply) {
     let session = if let Caller::Session(id) = caller { Some(id) } else { None };
     if let Reply::Inbox(_, mail) | Reply::Sent { mail, .. } = reply {
         for envelope in mail.messages.iter().map(|id| records.envelopes[id]) {
             assert_eq!(Some(envelope.to), session.map(Party::Session), "another's mail");
-            assert_eq!(envelope.standing, Standing::Unread);
+            assert_eq!(envelope.state, MessageState::Unread);
         }
         assert!(mail.reply.is_none_or(|id| mail.messages.contains(&id)));
     }
@@ -98,7 +104,7 @@ fn check_reply(records: &Records, caller: Caller, reply: &Reply) {
     | Reply::Concluded { exchange, .. }
     | Reply::Refused(Refusal::WrongRole(exchange) | Refusal::WrongState(exchange, _)) = reply
     {
-        // One whose opening was refused is forgotten, even as its asker waits on it.
+        // An exchange whose opening was refused is deleted, even while its asker waits on it.
         let Some(exchange) = records.exchanges.get(exchange) else { return };
         let known =
             caller == Caller::Operator || session.is_some_and(|id| exchange.is_known_to(id));
@@ -106,15 +112,17 @@ fn check_reply(records: &Records, caller: Caller, reply: &Reply) {
     }
 }
 
-/// The broker is sound, and holds just what the store says is live.
-pub fn check_step(broker: &Broker<'_>, store: &Store) {
+/// Checks the broker's invariants, and that it holds exactly the records that the store says are
+/// live.
+pub fn check_step(broker: &Broker<'_>, store: &MemoryWorld) {
     assert_eq!(broker.check_invariants(), Ok(()));
     let Records { sessions, exchanges, envelopes, .. } = &store.records;
-    for &id in &store.seated {
+    for &id in &store.live_sessions {
         assert_eq!(broker.session(id), sessions.get(&id));
     }
-    let seated = |id| assert!(store.seated.contains(&id), "{id:?} is stored as history");
-    broker.sessions().chain(broker.stand_ins()).for_each(|it| seated(it.id));
+    let live_sessions =
+        |id| assert!(store.live_sessions.contains(&id), "{id:?} is stored as history");
+    broker.sessions().chain(broker.proxies()).for_each(|it| live_sessions(it.id));
     let open = broker.exchanges().inspect(|&it| assert_eq!(it, &exchanges[&it.id]));
     let live = broker.envelopes().inspect(|&it| assert_eq!(it, &envelopes[&it.id]));
     assert_eq!((open.count(), live.count()), (store.open_exchanges, store.live_messages));

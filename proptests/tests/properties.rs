@@ -1,4 +1,5 @@
-//! What holds for any sequence of inputs, beside the promises that a `Scene` checks at each step.
+//! Properties of any sequence of inputs, besides the promises that a `TestHost` checks at each
+//! step.
 
 use std::collections::BTreeSet;
 
@@ -7,12 +8,12 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
 use recado_core::limits::RECONNECT_GRACE;
 use recado_core::wire::Caller;
-use recado_core::{Code, Decision, Effect, Input, Record, Span, Standing, Status};
-use recado_proptests::{LAB, LOCAL, Move, Scene, Size, VM};
+use recado_core::{Code, Decision, Effect, Input, MessageState, Record, Span, Status};
+use recado_proptests::{LAB, LOCAL, SeededRng, Size, TestHost, VM};
 
-/// Up to so many moves.
-fn moves(most: usize) -> impl Strategy<Value = Vec<Move>> {
-    prop::collection::vec(any::<u128>().no_shrink().prop_map(Move::from), 0..most)
+/// Up to `most` random actions.
+fn actions(most: usize) -> impl Strategy<Value = Vec<SeededRng>> {
+    prop::collection::vec(any::<u128>().no_shrink().prop_map(SeededRng::from), 0..most)
 }
 
 /// The cases are the same on every run. `PROPTEST_CASES` and `PROPTEST_RNG_SEED` give more, or others.
@@ -28,100 +29,102 @@ fn config() -> ProptestConfig {
 }
 
 fn size() -> impl Strategy<Value = Size> {
-    prop_oneof![Just(Size::Small), Just(Size::Roomy)]
+    prop_oneof![Just(Size::Small), Just(Size::Large)]
 }
 
-fn played(size: Size, story: &[Move]) -> Scene {
-    let mut scene = Scene::new(size);
-    scene.run("ann");
-    scene.run_in(LOCAL, "/src/api", None);
-    story.iter().for_each(|&it| scene.play(it));
-    scene
+fn played(size: Size, inputs: &[SeededRng]) -> TestHost {
+    let mut host = TestHost::new(size);
+    host.run("ann");
+    host.run_in(LOCAL, "/src/api", None);
+    inputs.iter().for_each(|&it| host.play(it));
+    host
 }
 
-/// Fails the copies that are under way, as a host does when their link is lost.
-fn without_copies(mut scene: Scene) -> Scene {
-    for envelope in Vec::from_iter(scene.broker().envelopes().filter(|it| it.files).copied()) {
+/// Fails the copies that are in progress, as a host does when their link is lost.
+fn without_copies(mut host: TestHost) -> TestHost {
+    for envelope in Vec::from_iter(host.broker().envelopes().filter(|it| it.files).copied()) {
         let to = envelope.to.session().expect("it is in a mailbox");
-        scene.happen(Input::Failed(to, envelope.id, Code::Unavailable));
+        host.apply(Input::Failed(to, envelope.id, Code::Unavailable));
     }
-    scene
+    host
 }
 
-/// The effects from the `mark`th on.
-fn effects(scene: &Scene, mark: usize) -> Vec<String> {
-    scene.store.effects[mark..].iter().map(|effect| format!("{effect:?}")).collect()
+/// The effects from index `mark` on.
+fn effects(host: &TestHost, mark: usize) -> Vec<String> {
+    host.store.effects[mark..].iter().map(|effect| format!("{effect:?}")).collect()
 }
 
-/// A property says nothing of states that the stories never reach.
+/// A property proves nothing about states that the inputs never reach.
 #[test]
-fn the_stories_reach_every_status_and_standing() {
+fn random_inputs_reach_every_status_and_message_state() {
     let mut runner = TestRunner::deterministic();
-    let (mut statuses, mut standings) = (BTreeSet::new(), BTreeSet::new());
-    // These stories have one host.
-    let local = Vec::from_iter(Standing::ALL.iter().copied().filter(|it| !it.is_abroad()));
+    let (mut statuses, mut states) = (BTreeSet::new(), BTreeSet::new());
+    // These inputs involve no peer host.
+    let local = Vec::from_iter(MessageState::ALL.iter().copied().filter(|it| !it.is_on_peer()));
     for _ in 0..512 {
-        if (statuses.len(), standings.len()) == (Status::ALL.len(), local.len()) {
+        if (statuses.len(), states.len()) == (Status::ALL.len(), local.len()) {
             break;
         }
-        let story = moves(500).new_tree(&mut runner).expect("a story").current();
-        for effect in played(Size::Roomy, &story).store.effects {
+        let inputs = actions(500).new_tree(&mut runner).expect("a list of actions").current();
+        for effect in played(Size::Large, &inputs).store.effects {
             match effect {
                 Effect::Store(Record::Exchange(it)) => statuses.extend([it.phase, it.status()]),
-                Effect::Store(Record::Envelope(it)) => standings.extend([it.standing]),
+                Effect::Store(Record::Envelope(it)) => states.extend([it.state]),
                 _ => {}
             }
         }
     }
     assert_eq!(Vec::from_iter(statuses), Status::ALL);
-    assert_eq!(Vec::from_iter(standings), local);
+    assert_eq!(Vec::from_iter(states), local);
 }
 
 proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn every_call_is_answered_and_every_message_recorded(size in size(), story in moves(500)) {
-        let (before, after) = story.split_at(story.len() / 2);
-        let mut scene = played(size, before);
+    fn every_call_is_answered_and_every_message_recorded(size in size(), inputs in actions(500)) {
+        let (before, after) = inputs.split_at(inputs.len() / 2);
+        let mut host = played(size, before);
         // Somebody sets the clock back.
-        scene.now = scene.now - Span::minutes(5);
-        after.iter().for_each(|&it| scene.play(it));
-        scene.pass(Span::minutes(5));
-        scene.calm();
-        prop_assert_eq!(&scene.waiting, &[]);
-        for envelope in scene.store.records.envelopes.values() {
-            let decisions: &[Decision] = match envelope.standing {
-                Standing::Unread | Standing::Read => &[Decision::Relayed],
-                Standing::Withdrawn => &[Decision::Relayed, Decision::Expired],
-                standing => &[standing.as_str().parse().expect("nothing is on its way")],
+        host.now = host.now - Span::minutes(5);
+        after.iter().for_each(|&it| host.play(it));
+        host.pass(Span::minutes(5));
+        host.finish_all_work();
+        prop_assert_eq!(&host.waiting, &[]);
+        for envelope in host.store.records.envelopes.values() {
+            let decisions: &[Decision] = match envelope.state {
+                MessageState::Unread | MessageState::Read => &[Decision::Relayed],
+                MessageState::Withdrawn => &[Decision::Relayed, Decision::Expired],
+                state => &[state.as_str().parse().expect("nothing is on its way")],
             };
-            let recorded = decisions.iter().any(|&it| scene.store.has_row(envelope.id, it));
+            let recorded = decisions.iter().any(|&it| host.store.has_row(envelope.id, it));
             prop_assert!(recorded, "no row for {:?}", envelope);
         }
     }
 
     #[test]
-    fn the_same_inputs_give_the_same_effects(size in size(), story in moves(200)) {
-        let (one, other) = (played(size, &story), played(size, &story));
+    fn the_same_inputs_give_the_same_effects(size in size(), inputs in actions(200)) {
+        let (one, other) = (played(size, &inputs), played(size, &inputs));
         prop_assert_eq!(effects(&one, 0), effects(&other, 0));
         prop_assert_eq!(one.store.timeline, other.store.timeline);
     }
 
-    /// Fails if a change does not reach a session that it concerns, or a deadline is not named.
+    /// Fails if a change does not mark a session that it concerns as dirty, or a deadline is
+    /// missing.
     #[test]
-    fn nothing_is_left_for_a_second_look(size in size(), story in moves(300)) {
-        let mut scene = played(size, &[]);
-        for &it in &story {
-            scene.play(it);
-            let mark = scene.store.effects.len();
-            let soon = scene.broker().deadline().is_some_and(|at| at <= scene.now + RECONNECT_GRACE);
-            let sessions = scene.broker().sessions().map(|it| (it.machine, Caller::Session(it.id)));
+    fn settling_again_has_no_effect(size in size(), inputs in actions(300)) {
+        let mut host = played(size, &[]);
+        for &it in &inputs {
+            host.play(it);
+            let mark = host.store.effects.len();
+            let soon = host.broker().deadline().is_some_and(|at| at <= host.now + RECONNECT_GRACE);
+            let sessions = host.broker().sessions().map(|it| (it.machine, Caller::Session(it.id)));
             for (machine, caller) in Vec::from_iter(sessions) {
-                scene.happen(Input::Closed(machine, caller, u64::MAX));
+                host.apply(Input::Closed(machine, caller, u64::MAX));
             }
-            for effect in &scene.store.effects[mark..] {
-                // A start may sit out a guest's time to reconnect, though its last session has gone.
+            for effect in &host.store.effects[mark..] {
+                // Starting a machine may wait out its guest's time to reconnect, even though its
+                // last session has gone.
                 prop_assert!(soon && matches!(effect, Effect::Start(_)), "{:?} was left", effect);
             }
         }
@@ -130,14 +133,14 @@ proptest! {
     #[test]
     fn a_reopened_broker_is_like_one_that_lost_its_links(
         size in size(),
-        before in moves(200),
-        after in moves(100),
+        before in actions(200),
+        after in actions(100),
     ) {
         let [mut reopened, mut cut_off] = [(); 2].map(|()| without_copies(played(size, &before)));
         reopened.crash();
-        cut_off.happen(Input::Closed(LOCAL, Caller::Operator, 1));
+        cut_off.apply(Input::Closed(LOCAL, Caller::Operator, 1));
         for machine in [LOCAL, VM, LAB] {
-            cut_off.happen(Input::Disconnected(machine));
+            cut_off.apply(Input::Disconnected(machine));
         }
         cut_off.configure();
         let marks = (reopened.store.effects.len(), cut_off.store.effects.len());

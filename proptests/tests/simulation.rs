@@ -1,13 +1,14 @@
-//! The whole system, through faults. `SEEDS=7` plays one story, and `SEEDS=0..1000` many.
+//! The simulation of the whole system, with faults. `SEEDS=7` plays one run, and `SEEDS=0..1000`
+//! many.
 
 use std::ops::Range;
 
-use recado_proptests::sim::{Story, Tally, honest_lead, runaway_team};
+use recado_proptests::sim::{Coverage, Run, honest_lead, runaway_team};
 
-/// Enough to meet every case.
+/// Enough seeds to reach every case.
 const USUAL: Range<u64> = 0..100;
 
-/// Rare stories, in which another host's operator approves a message late while a table is full.
+/// Rare runs, in which a peer's operator approves a message late while a table is full.
 const RARE: [u64; 5] = [1855, 3271, 8157, 9304, 17471];
 
 fn seeds() -> Option<Range<u64>> {
@@ -21,44 +22,44 @@ fn seeds() -> Option<Range<u64>> {
 
 #[test]
 fn the_promises_hold_through_every_fault() {
-    let (mut tally, mut broken) = (Tally::default(), Vec::new());
+    let (mut coverage, mut broken) = (Coverage::default(), Vec::new());
     for seed in seeds().unwrap_or(USUAL) {
-        if let Err(complaint) = Story::new(seed).play(&mut tally) {
-            println!("SEED {seed} {complaint}");
+        if let Err(failure) = Run::new(seed).play(&mut coverage) {
+            println!("SEED {seed} {failure}");
             broken.push(seed);
         }
         if seed % 1000 == 999 {
-            println!("to seed {seed}: {tally}");
+            println!("to seed {seed}: {coverage}");
         }
     }
-    println!("in all: {tally}, {} stories broke a promise", broken.len());
+    println!("in all: {coverage}, {} runs broke a promise", broken.len());
     if let Some(&seed) = broken.first() {
-        // Shrinking panics again and again.
+        // Shrinking panics many times, so silence the panic hook.
         let hook = std::panic::take_hook();
         std::panic::set_hook(Box::new(|_| {}));
-        let shortest = Story::new(seed).shrink();
+        let shortest = Run::new(seed).shrink();
         std::panic::set_hook(hook);
         shortest.trace();
         panic!("SEEDS={seed} shows it again");
     }
     if seeds().is_none() {
-        assert_eq!(tally.unmet(), [""; 0], "the stories never meet these");
+        assert_eq!(coverage.uncovered(), [""; 0], "the runs never reach these");
     }
 }
 
 #[test]
-fn the_promises_hold_in_rare_stories() {
+fn the_promises_hold_in_rare_runs() {
     for seed in RARE {
-        assert_eq!(Story::new(seed).play(&mut Tally::default()), Ok(()), "SEEDS={seed}");
+        assert_eq!(Run::new(seed).play(&mut Coverage::default()), Ok(()), "SEEDS={seed}");
     }
 }
 
 #[test]
-fn a_seed_always_tells_the_same_story() {
+fn a_seed_always_gives_the_same_run() {
     let [one, again, other] = [1, 1, 2].map(|seed| {
-        let mut tally = Tally::default();
-        assert_eq!(Story::new(seed).play(&mut tally), Ok(()));
-        tally
+        let mut coverage = Coverage::default();
+        assert_eq!(Run::new(seed).play(&mut coverage), Ok(()));
+        coverage
     });
     assert_eq!(one, again);
     assert_ne!(one, other);

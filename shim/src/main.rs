@@ -1,14 +1,15 @@
-//! `recado-shim`: all that a VM or a container needs of Recado.
+//! The `recado-shim` program: the only part of Recado that a VM or a container needs.
 
 use std::process::ExitCode;
 
 use clap::Parser;
-use recado_shim::home::Home;
-use recado_shim::{Command, printable};
+use recado_ipc::home::Home;
+use recado_shim::Command;
+use recado_text::printable;
 
 /// Connects the agents on this machine to a Recado host.
 #[derive(Parser)]
-#[command(name = "recado-shim", version, mut_subcommand("guest", dial_hypervisor))]
+#[command(name = "recado-shim", version, mut_subcommand("guest", default_to_hypervisor))]
 struct CommandLine {
     /// Print one JSON value
     #[arg(long, global = true)]
@@ -17,8 +18,9 @@ struct CommandLine {
     command: Command,
 }
 
-/// Only this program has a default: `recado` runs on hosts, whose own hypervisor is no host of ours.
-fn dial_hypervisor(guest: clap::Command) -> clap::Command {
+/// Gives `guest --host` a default. `recado` has none, because it runs on hosts, and a host's own
+/// hypervisor is not a Recado host.
+fn default_to_hypervisor(guest: clap::Command) -> clap::Command {
     guest.mut_arg("host", |host| host.required(false).default_value("vsock:2:5835"))
 }
 

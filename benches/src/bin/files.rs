@@ -1,7 +1,9 @@
-//! Sends a 4 GiB file between two socket machines while other messages flow, beside `cp` of it.
+//! Times a 4 GiB file transfer between two socket machines while other messages flow, and compares
+//! it with `cp`.
 //!
-//! `cargo run -p recado-benches --bin files`. It measures the `recado` that `$RECADO_PROGRAM` names,
-//! or else builds the release one. It needs 8 GiB free in `/tmp`, and removes what it made.
+//! Run it with `cargo run -p recado-benches --bin files`. It measures the `recado` that
+//! `$RECADO_PROGRAM` names, or else makes a release build. It needs 8 GiB free in `/tmp`, and
+//! cleans up after itself.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
@@ -11,7 +13,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use recado_benches::{Agent, Stage, Usage, program, run};
+use recado_benches::{Agent, Sandbox, Usage, program, run};
 use recado_core::limits::FILE_BYTES;
 use serde_json::{Value, json};
 
@@ -20,17 +22,17 @@ const ROUNDS: usize = 3;
 const PAUSE: Duration = Duration::from_millis(20);
 
 fn main() -> Result<()> {
-    let stage = Stage::new(&program()?, &["a", "b"])?;
-    let (mut sender, mut recipient) = (stage.agent("a")?, stage.agent("b")?);
-    let (file, copy) = (stage.path("a/big"), stage.path("b/copy"));
+    let sandbox = Sandbox::new(&program()?, &["a", "b"])?;
+    let (mut sender, mut recipient) = (sandbox.agent("a")?, sandbox.agent("b")?);
+    let (file, copy) = (sandbox.path("a/big"), sandbox.path("b/copy"));
     fill(&file)?;
     settle(&file)?;
 
     let quiet = (0..200).map(|_| ping(&mut recipient, &mut sender)).collect::<Result<_>>()?;
     let daemons = [
-        ("sending guest", stage.guest("a")?),
-        ("receiving guest", stage.guest("b")?),
-        ("host", stage.host()?),
+        ("sending guest", sandbox.guest_pid("a")?),
+        ("receiving guest", sandbox.guest_pid("b")?),
+        ("host", sandbox.host_pid()?),
     ];
     let before = daemons.map(|(_, pid)| Usage::of(&[pid]));
     let (mut busy, mut ratios) = (Vec::new(), [Vec::new(), Vec::new()]);
@@ -44,10 +46,10 @@ fn main() -> Result<()> {
         fs::remove_file(&copy)?;
 
         let began = settle(&file)?;
-        let landed = send(&mut sender, &mut recipient, &file, &mut busy)?;
+        let received = send(&mut sender, &mut recipient, &file, &mut busy)?;
         let sent = began.elapsed().as_secs_f64();
-        run(Command::new("cmp").args([&file, &landed]))?;
-        fs::remove_file(landed)?;
+        run(Command::new("cmp").args([&file, &received]))?;
+        fs::remove_file(received)?;
 
         println!("{round:5} {cached:6.2}s {synced:8.2}s {sent:8.2}s");
         ratios.iter_mut().zip([cached, synced]).for_each(|(all, cp)| all.push(cp / sent));
@@ -68,7 +70,7 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-/// Makes a file with no holes, in which no two blocks are alike.
+/// Writes a file with no holes and no two identical blocks.
 fn fill(path: &Path) -> Result<()> {
     let mut block = vec![0; 1 << 20];
     File::open("/dev/urandom")?.read_exact(&mut block)?;
@@ -80,14 +82,15 @@ fn fill(path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Gives each measure the same start: nothing left to write, and the file in the page cache.
+/// Gives each measurement the same starting point: no dirty pages, and the file in the page cache.
 fn settle(file: &Path) -> Result<Instant> {
     run(Command::new("sync").arg("--file-system").arg(file))?;
     run(Command::new("cat").arg(file))?;
     Ok(Instant::now())
 }
 
-/// Sends the file, and until it can be read has messages go the other way, past the same processes.
+/// Sends the file. Until it arrives, times small messages in the other direction through the same
+/// processes.
 fn send(
     sender: &mut Agent,
     recipient: &mut Agent,
@@ -108,7 +111,7 @@ fn send(
     }
 }
 
-/// Milliseconds from sending a small message to having read it.
+/// Returns the milliseconds from sending a small message until it has been read.
 fn ping(from: &mut Agent, to: &mut Agent) -> Result<f64> {
     let began = Instant::now();
     from.call("send_message", json!({"to": to.id, "text": "x".repeat(300)}))?;

@@ -1,52 +1,54 @@
-//! Passes many messages between real shims, and fails unless memory and descriptors stay flat.
+//! A soak test: passes many messages between real shims, and fails if memory or descriptors leak.
 //!
-//! `cargo run -p recado-benches --bin soak [MESSAGES]`, by default a million, which need 1 GB in
-//! `/tmp`. It measures the `recado` that `$RECADO_PROGRAM` names, or else builds the release one.
+//! Run it with `cargo run -p recado-benches --bin soak [MESSAGES]`. The default of a million needs
+//! 1 GB in `/tmp`. It measures the `recado` that `$RECADO_PROGRAM` names, or else makes a release
+//! build.
 //!
-//! Most are plain messages, each checked to come once and in order. Between them are requests,
-//! refusals, files, long texts, commands, and sessions that come and go.
+//! Most of the traffic is plain messages, each checked to arrive once and in order. The rest is
+//! requests, refusals, files, long texts, commands and short-lived sessions.
 
 use std::path::PathBuf;
 use std::time::Instant;
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
-use recado_benches::{Agent, LOCAL, Stage, Usage, program, run};
+use recado_benches::{Agent, LOCAL, Sandbox, Usage, program, run};
 use serde_json::{Value, json};
 
 const PAIRS: usize = 4;
-/// The run is measured so many times, each when nothing is under way.
-const STRETCHES: usize = 10;
-/// The stretches in which caches fill.
-const WARM_UP: usize = 2;
-/// The plain messages that are sent at once.
+/// The run has this many phases. Usage is sampled after each, when nothing is in flight.
+const PHASES: usize = 10;
+/// The number of phases allowed for caches to fill.
+const WARM_UP_PHASES: usize = 2;
+/// The number of plain messages that are sent at once.
 const BURST: usize = 40;
-/// What is costly happens in one round of so many.
-const SELDOM: usize = 50;
-/// How much a heap may grow after that, in MiB: under 3 bytes a message in the whole soak.
+/// The expensive operations run once in this many rounds.
+const RARE_EVERY: usize = 50;
+/// How many MiB a heap may grow after the warm-up. That is under 3 bytes per message in a full run.
 const HEAP_SLACK: f64 = 2.0;
-/// Descriptors that may be on their way to being closed.
+/// An allowance for descriptors that are about to be closed.
 const DESCRIPTOR_SLACK: usize = 4;
 const PARTS: [&str; 3] = ["host", "guest", "shims"];
 
 fn main() -> Result<()> {
     let wanted = env::args().nth(1).map_or(Ok(1_000_000), |count| count.parse::<usize>());
     let wanted = wanted.context("usage: soak [MESSAGES]")?;
-    let stage = Stage::new(&program()?, &[])?;
-    fs::write(stage.path("attached"), "A file.\n")?;
-    let mut pairs = (0..PAIRS).map(|_| Pair::new(&stage)).collect::<Result<Vec<_>>>()?;
-    let shims = pairs.iter().flat_map(|pair| [pair.asker.shim(), pair.worker.shim()]);
-    let parts = [vec![stage.host()?], vec![stage.guest(LOCAL)?], shims.collect::<Result<_>>()?];
+    let sandbox = Sandbox::new(&program()?, &[])?;
+    fs::write(sandbox.path("attached"), "A file.\n")?;
+    let mut pairs = (0..PAIRS).map(|_| Pair::new(&sandbox)).collect::<Result<Vec<_>>>()?;
+    let shims = pairs.iter().flat_map(|pair| [pair.asker.shim_pid(), pair.worker.shim_pid()]);
+    let parts =
+        [vec![sandbox.host_pid()?], vec![sandbox.guest_pid(LOCAL)?], shims.collect::<Result<_>>()?];
 
     println!(
         "heap in MiB, descriptors and threads, of the host, the guest and {} shims",
         2 * PAIRS
     );
     let (began, mut samples) = (Instant::now(), Vec::new());
-    for stretch in 1..=STRETCHES {
-        let share = (wanted * stretch).div_ceil(STRETCHES * PAIRS);
+    for phase in 1..=PHASES {
+        let share = (wanted * phase).div_ceil(PHASES * PAIRS);
         thread::scope(|scope| {
-            let threads = pairs.iter_mut().map(|pair| scope.spawn(move || pair.go_on(share)));
+            let threads = pairs.iter_mut().map(|pair| scope.spawn(move || pair.run_until(share)));
             let threads: Vec<_> = threads.collect();
             threads.into_iter().try_for_each(|thread| thread.join().expect("no panic"))
         })?;
@@ -61,7 +63,7 @@ fn main() -> Result<()> {
     }
 
     for (part, name) in PARTS.iter().enumerate() {
-        let (warm, last) = (samples[WARM_UP - 1][part], samples[STRETCHES - 1][part]);
+        let (warm, last) = (samples[WARM_UP_PHASES - 1][part], samples[PHASES - 1][part]);
         let (grown, seconds) = (last.heap - warm.heap, last.time.as_secs());
         println!(
             "{name}: heap {grown:+.1} MiB once warm, peak {:.0} MiB, {seconds} s of CPU",
@@ -75,27 +77,27 @@ fn main() -> Result<()> {
 }
 
 struct Pair<'s> {
-    stage: &'s Stage,
+    sandbox: &'s Sandbox,
     asker: Agent,
     worker: Agent,
     rounds: usize,
-    /// The messages that have been read.
+    /// The number of messages read so far.
     read: usize,
 }
 
 impl<'s> Pair<'s> {
-    fn new(stage: &'s Stage) -> Result<Self> {
-        let (asker, worker) = (stage.agent(LOCAL)?, stage.agent(LOCAL)?);
-        Ok(Self { stage, asker, worker, rounds: 0, read: 0 })
+    fn new(sandbox: &'s Sandbox) -> Result<Self> {
+        let (asker, worker) = (sandbox.agent(LOCAL)?, sandbox.agent(LOCAL)?);
+        Ok(Self { sandbox, asker, worker, rounds: 0, read: 0 })
     }
 
-    /// Plays rounds until so many messages have been read in all.
-    fn go_on(&mut self, share: usize) -> Result<()> {
+    /// Runs rounds until `share` messages have been read in total.
+    fn run_until(&mut self, share: usize) -> Result<()> {
         while self.read < share {
             self.burst()?;
             self.request()?;
-            if self.rounds.is_multiple_of(SELDOM) {
-                self.oddments()?;
+            if self.rounds.is_multiple_of(RARE_EVERY) {
+                self.rare_operations()?;
             }
             self.rounds += 1;
         }
@@ -125,26 +127,30 @@ impl<'s> Pair<'s> {
         Ok(())
     }
 
-    fn oddments(&mut self) -> Result<()> {
-        let astray = self.asker.begin("send_message", json!({"to": "nobody", "text": "Hello?"}))?;
-        ensure!(self.asker.outcome(astray)?["error"] == "not_found", "nobody was found");
+    fn rare_operations(&mut self) -> Result<()> {
+        let misaddressed =
+            self.asker.begin("send_message", json!({"to": "nobody", "text": "Hello?"}))?;
+        ensure!(
+            self.asker.result_or_refusal(misaddressed)?["error"] == "not_found",
+            "nobody was found"
+        );
 
         let (to, long) = (self.worker.id.clone(), "One more line of the log.\n".repeat(200));
-        let mut visitor = self.stage.agent(LOCAL)?;
+        let mut visitor = self.sandbox.agent(LOCAL)?;
         visitor.call("send_message", json!({"to": to, "text": long, "files": "attached"}))?;
-        run(self.stage.recado(LOCAL).args(["send", &to, "From a script."]))?;
-        let landed = take(&mut self.worker, 2)?[0]["files"][0].as_str().map(PathBuf::from);
-        fs::remove_file(landed.context("no file came")?)?;
+        run(self.sandbox.recado(LOCAL).args(["send", &to, "From a script."]))?;
+        let received = take(&mut self.worker, 2)?[0]["files"][0].as_str().map(PathBuf::from);
+        fs::remove_file(received.context("no file came")?)?;
         self.read += 2;
 
         let id = visitor.id.clone();
         drop(visitor);
-        run(self.stage.recado(LOCAL).args(["archive", &id]))?;
-        run(self.stage.recado(LOCAL).args(["timeline", "--last", "10"]))
+        run(self.sandbox.recado(LOCAL).args(["archive", &id]))?;
+        run(self.sandbox.recado(LOCAL).args(["timeline", "--last", "10"]))
     }
 }
 
-/// Waits for exactly so many messages.
+/// Waits for exactly `count` messages.
 fn take(agent: &mut Agent, count: usize) -> Result<Vec<Value>> {
     let mut mail = Vec::new();
     while mail.len() < count {

@@ -6,14 +6,14 @@
 //! | `shim` | the calling side, on core's link and wire: the example to copy |
 //! | `hub` | a broker for eight sessions, behind the same wire |
 //! | `store` | that broker's world |
-//! | `story` | the sessions at work, with every result checked |
+//! | `self_test` | sessions that use the broker, with every result checked |
 #![no_std]
 #![no_main]
 
 mod hub;
+mod self_test;
 mod shim;
 mod store;
-mod story;
 
 use core::cell::RefCell;
 
@@ -28,14 +28,14 @@ fn main() -> ! {
     static mut TABLES: Tables = Tables::new();
     static mut MESSAGES: Messages = Messages::new();
 
-    story::play(&RefCell::new(Hub::open(TABLES, MESSAGES).expect("the broker opens")));
+    self_test::play(&RefCell::new(Hub::open(TABLES, MESSAGES).expect("the broker opens")));
 
     let (tables, store, stack) = (size_of::<Tables>(), size_of::<Messages>(), deepest_stack());
     println!("tables {tables}\nstore {store}\nstack {stack}");
     process::exit(0)
 }
 
-/// The most bytes that the stack has held. The start-up code painted all of it.
+/// The stack's high-water mark, in bytes. The start-up code filled the stack with a known pattern.
 fn deepest_stack() -> usize {
     unsafe extern "C" {
         static _stack_end: u32;
@@ -43,7 +43,8 @@ fn deepest_stack() -> usize {
     }
     let (bottom, top) = (&raw const _stack_end, &raw const _stack_start);
     let mut word = bottom;
-    // SAFETY: the linker puts RAM between the two, and this function's own frame ends the paint.
+    // SAFETY: the linker puts RAM between the two symbols, and the loop stops at the latest at this
+    // function's own frame, which has overwritten the pattern.
     while unsafe { word.read_volatile() } == STACK_PAINT_VALUE {
         word = word.wrapping_add(1);
     }

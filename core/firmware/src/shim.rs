@@ -1,6 +1,6 @@
-//! The least that a shim needs: a link, the wire, and a stream of bytes to a guest.
+//! A minimal shim: a link, the wire format, and a byte stream to a guest.
 //!
-//! It makes one call at a time, and blocks. It uses nothing of the board, and the same file is
+//! It makes one call at a time, and blocks. It does not depend on the board, and the same file is
 //! tested against the real guest, over a Unix socket.
 
 use core::pin::pin;
@@ -11,9 +11,9 @@ use recado_core::link::{Link, Outgoing};
 use recado_core::wire::{self, Answer, GuestToShim, Request, Role, ShimToGuest};
 use recado_core::{Batch, Call, Span};
 
-/// A way to a guest: a socket, a UART, a radio.
+/// A byte stream to a guest, such as a socket, a UART or a radio.
 pub trait Port {
-    /// Opens a new connection. It fails with [`Error::Lost`] when it is time to give up.
+    /// Opens a new connection. Fail with [`Error::Lost`] when it is time to give up.
     fn dial(&mut self) -> Result<(), Error>;
     /// Writes all of `bytes`.
     fn write(&mut self, bytes: &[u8]) -> Result<(), Error>;
@@ -21,12 +21,13 @@ pub trait Port {
     fn read(&mut self, bytes: &mut [u8]) -> Result<(), Error>;
 }
 
-/// Why a call has no answer. It may have been applied. The shim is of no more use after that.
+/// Why a call has no answer. The call may have been applied. The shim cannot be used after an
+/// error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Error {
     /// The connection is gone.
     Lost,
-    /// The guest will not serve this caller, or speaks no version of ours.
+    /// The guest will not serve this caller, or has no protocol version in common with it.
     Rejected,
     /// A frame is malformed, or larger than the buffer.
     Wire(wire::Error),
@@ -38,39 +39,47 @@ impl From<wire::Error> for Error {
     }
 }
 
-/// Of an answer it needs only the ids of the messages, since the rest is handed on at once.
+/// The link keeps only the message ids of an answer, since the rest is passed on at once.
 type Calls<'a> = Link<NoopRawMutex, Call<'a>, Batch, 1>;
 
 /// A shim whose frames have at most `FRAME` bytes.
 pub struct Shim<'a, P, const FRAME: usize> {
     link: Calls<'a>,
-    line: Line<P, FRAME>,
+    transport: Transport<P, FRAME>,
 }
 
 impl<'a, P: Port, const FRAME: usize> Shim<'a, P, FRAME> {
-    /// Draw `id` at random: the host applies each call under it once, for ever.
+    /// Creates a shim. `id` must be random: the host applies each call number under an id only
+    /// once, for ever.
     pub const fn new(port: P, role: Role, id: u64) -> Self {
-        Self { link: Link::new(), line: Line { port, role, id, open: false, buffer: [0; FRAME] } }
+        Self {
+            link: Link::new(),
+            transport: Transport { port, role, id, open: false, buffer: [0; FRAME] },
+        }
     }
 
-    /// Makes a call, through any number of lost connections, and has `hand_on` give the answer to
-    /// the agent. Only after that do the answer's messages count as read.
-    pub fn call(&mut self, call: Call<'a>, hand_on: impl FnOnce(&Answer<'_>)) -> Result<(), Error> {
+    /// Makes a call, retrying through any number of lost connections. `on_answer` gives the answer
+    /// to the agent, and only after that do the answer's messages count as read.
+    pub fn call(
+        &mut self,
+        call: Call<'a>,
+        on_answer: impl FnOnce(&Answer<'_>),
+    ) -> Result<(), Error> {
         let mut pending = self.link.call(call).map_err(|_| Error::Lost)?;
-        let mut hand_on = Some(hand_on);
-        self.line
-            .await_answer(&self.link, &mut |answer| _ = hand_on.take().map(|it| it(answer)))?;
+        let mut on_answer = Some(on_answer);
+        self.transport
+            .await_answer(&self.link, &mut |answer| _ = on_answer.take().map(|it| it(answer)))?;
 
         let taken = pin!(pending.answer()).poll(&mut Context::from_waker(Waker::noop()));
         match taken {
             Poll::Ready(unread) if !unread.is_empty() => pending.confirm(Call::Read(unread)),
             _ => return Ok(()),
         }
-        self.line.await_answer(&self.link, &mut |_| ())
+        self.transport.await_answer(&self.link, &mut |_| ())
     }
 }
 
-struct Line<P, const FRAME: usize> {
+struct Transport<P, const FRAME: usize> {
     port: P,
     role: Role,
     id: u64,
@@ -78,10 +87,10 @@ struct Line<P, const FRAME: usize> {
     buffer: [u8; FRAME],
 }
 
-type HandOn<'h> = &'h mut dyn FnMut(&Answer<'_>);
+type OnAnswer<'h> = &'h mut dyn FnMut(&Answer<'_>);
 
-impl<P: Port, const FRAME: usize> Line<P, FRAME> {
-    fn await_answer(&mut self, link: &Calls<'_>, hand_on: HandOn<'_>) -> Result<(), Error> {
+impl<P: Port, const FRAME: usize> Transport<P, FRAME> {
+    fn await_answer(&mut self, link: &Calls<'_>, on_answer: OnAnswer<'_>) -> Result<(), Error> {
         loop {
             if !self.open {
                 self.port.dial()?;
@@ -89,7 +98,7 @@ impl<P: Port, const FRAME: usize> Line<P, FRAME> {
             let outcome = self
                 .greet(link)
                 .and_then(|()| self.write_calls(link))
-                .and_then(|()| self.read_answer(link, hand_on));
+                .and_then(|()| self.read_answer(link, on_answer));
             if outcome != Err(Error::Lost) {
                 return outcome;
             }
@@ -108,7 +117,7 @@ impl<P: Port, const FRAME: usize> Line<P, FRAME> {
             _ => return Err(Error::Rejected),
         }
         self.open = true;
-        // Whatever has no answer is due again, under the same number.
+        // Any unanswered call is now written again, under the same number.
         link.connected();
         Ok(())
     }
@@ -117,7 +126,7 @@ impl<P: Port, const FRAME: usize> Line<P, FRAME> {
     fn write_calls(&mut self, link: &Calls<'_>) -> Result<(), Error> {
         while let Some(outgoing) = link.poll_outgoing() {
             self.send(&match outgoing {
-                // With a clock, `waited` would keep a repeated call from beginning its timeout anew.
+                // With a clock, set `waited`, so that a repeated call does not restart its timeout.
                 Outgoing::Call { number, again, request } => {
                     ShimToGuest::Call(Request { number, again, waited: Span::ZERO, call: request })
                 }
@@ -128,11 +137,11 @@ impl<P: Port, const FRAME: usize> Line<P, FRAME> {
     }
 
     #[inline(never)]
-    fn read_answer(&mut self, link: &Calls<'_>, hand_on: HandOn<'_>) -> Result<(), Error> {
+    fn read_answer(&mut self, link: &Calls<'_>, on_answer: OnAnswer<'_>) -> Result<(), Error> {
         loop {
             match self.receive()? {
                 GuestToShim::Answer(number, answer) => {
-                    hand_on(&answer);
+                    on_answer(&answer);
                     link.answered(number, answer.unread);
                     return Ok(());
                 }

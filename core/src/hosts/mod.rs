@@ -1,4 +1,8 @@
-//! Other hosts. Each end takes the other for a machine, and its sessions for *stand-ins*.
+//! Messages between hosts.
+//!
+//! The other host is the *peer*. Each end treats its peer as a machine, and represents the peer's
+//! sessions by *proxy sessions*. The *near* host opens the link and mirrors the *far* host's
+//! sessions.
 //!
 //! ```text
 //!          near host                            far host
@@ -6,105 +10,107 @@
 //!                         ◀═══ held, unread, read, refused ═══
 //! ```
 //!
-//! So a message passes the ordinary rules twice, and each end keeps its own exchange. Where it was
-//! written, it is on its way until the other end has relayed it, and unread until it is read there.
-//! Nothing about the link is stored: each new one begins with inquiries after all that is open.
+//! So a message passes the ordinary rules twice, and each end keeps its own exchange. On the
+//! sending host, a message is pending until the peer has relayed it, and unread until it is read
+//! there. Nothing about the link is stored: each new link begins with a *sync*, which queries
+//! everything that is still open.
 //!
-//! | module | its part |
+//! | module | its subject |
 //! |---|---|
-//! | `frames` | what two hosts tell each other |
-//! | `stand_ins` | the other host's sessions |
-//! | `leaving` | a message to one of them, and its fate |
-//! | `arriving` | a message from one of them |
-//! | `exchanges` | what happens at the worker's end without a message |
+//! | `proxies` | the peer's sessions |
+//! | `outbound`, `status` | a message to one of them, and the statuses that the peer reports for it |
+//! | `inbound` | a message from one of them |
+//! | `exchanges` | changes at the worker's end that no message reports |
 
-mod arriving;
 mod exchanges;
-mod frames;
-mod leaving;
-mod stand_ins;
+mod inbound;
 
-pub use frames::{Card, Crossing, Fate, HostToHost, Mark, Neglect, Outcome, Purpose, Tidings};
-pub(crate) use stand_ins::Afar;
+mod outbound;
+mod proxies;
+mod status;
 
-use crate::broker::Step;
-use crate::refusal::require;
-use crate::session::Seat;
-use crate::{
-    Connection, Effect, Envelope, MachineId, Refusal, Role, Screened, SessionId, Standing,
+pub use crate::protocol::peer::{
+    DeliveryStatus, ExchangeUpdate, HostToHost, MessageRef, PeerEvent, PeerMessage, Purpose,
+    SessionSummary, UnreadReason,
+};
+
+use crate::broker::tables::SessionEntry;
+use crate::broker::{Effect, ScreeningResult, Step};
+use crate::model::{
+    Connection, Envelope, MachineId, MachineRole, MessageState, Refusal, SessionId, require,
 };
 
 impl Step<'_, '_> {
-    /// Takes another host's word, but only about its own sessions and what was sent to them.
-    /// Gives the stand-in of a session that is listed.
-    pub(crate) fn heard(
+    /// Applies an event from a peer, which is trusted only about its own sessions and the messages
+    /// sent to them. Returns the proxy of a session that the event lists.
+    pub(crate) fn on_peer_event(
         &mut self,
         host: MachineId,
-        tidings: &Tidings<'_>,
-        screened: Option<Screened>,
+        event: &PeerEvent<'_>,
+        screened: Option<ScreeningResult>,
     ) -> Result<Option<SessionId>, Refusal> {
         require(self.broker.is_host(host) && self.broker.is_linked(host), Refusal::NoIdentity)?;
-        let far = self.broker.role(host) == Role::Far;
-        match *tidings {
-            Tidings::Listed(ref card) if far => return self.stand_in_for(host, card).map(Some),
-            Tidings::Unlisted(original) if far => self.unlisted(host, original),
-            Tidings::RollCalled => self.host_roll_called(host),
-            Tidings::Message(ref crossing) => self.arrive(host, crossing, screened),
-            Tidings::AfterMessage(mark) => self.recount(host, mark),
-            Tidings::Fate(message, fate) => self.meet_fate(host, message, fate),
-            Tidings::AfterExchange(opening) => self.recount_exchange(host, opening),
-            Tidings::Outcome(opening, outcome) => self.meet_outcome(host, opening, outcome),
-            Tidings::AfterQuestion(ask) => self.recount_question(host, ask),
-            Tidings::Answered(ask) => self.answered_there(host, ask),
-            Tidings::Listed(_) | Tidings::Unlisted(_) => return Err(Refusal::OutOfReach),
+        let far = self.broker.role(host) == MachineRole::Far;
+        match *event {
+            PeerEvent::Listed(ref summary) if far => {
+                return self.upsert_proxy(host, summary).map(Some);
+            }
+            PeerEvent::Unlisted(remote_id) if far => self.on_unlisted(host, remote_id),
+            PeerEvent::Synced => self.on_peer_synced(host),
+            PeerEvent::Message(ref message) => self.receive_from_peer(host, message, screened),
+            PeerEvent::QueryMessage(reference) => self.resend_status(host, reference),
+            PeerEvent::DeliveryStatus(message, status) => {
+                self.on_delivery_status(host, message, status)
+            }
+            PeerEvent::QueryExchange(opening) => self.resend_exchange_update(host, opening),
+            PeerEvent::ExchangeUpdate(opening, update) => {
+                self.on_exchange_update(host, opening, update)
+            }
+            PeerEvent::QueryQuestion(ask) => self.resend_answered(host, ask),
+            PeerEvent::Answered(ask) => self.on_answered_by_peer(host, ask),
+            PeerEvent::Listed(_) | PeerEvent::Unlisted(_) => return Err(Refusal::OutOfReach),
         }
         Ok(None)
     }
 
-    /// Opens a new link with the inquiries. The other end answers them before it sends a message,
-    /// so no reply can overtake the news that what it replies to has arrived.
-    pub(crate) fn call_roll(&mut self, host: MachineId) {
-        let there = |seat: &Seat| seat.session.machine == host && seat.session.original.is_some();
-        self.each_seat(there, |step, id| {
-            step.inquire_after_messages(host, id);
-            step.inquire_after_exchanges(host, id);
+    /// Begins a new link by querying everything that is open. The peer answers before it sends any
+    /// message, so a reply cannot overtake the status of the message that it replies to.
+    pub(crate) fn start_peer_sync(&mut self, host: MachineId) {
+        let is_proxy = |entry: &SessionEntry| {
+            entry.session().machine == host && entry.session().remote_id.is_some()
+        };
+        self.for_each_session(is_proxy, |step, id| {
+            step.query_messages(host, id);
+            step.query_exchanges(host, id);
         });
-        self.tell_host(host, Tidings::RollCalled);
+        self.tell_peer(host, PeerEvent::Synced);
     }
 
-    fn host_roll_called(&mut self, host: MachineId) {
+    fn on_peer_synced(&mut self, host: MachineId) {
         if self.broker.connection(host) == Connection::Connecting {
-            self.set_connection(host, Connection::Connected);
-            self.unlist_the_unheard(host);
-            self.touch_all();
+            self.broker.set_connection(host, Connection::Connected, self.now);
+            self.archive_unlisted(host);
+            self.mark_all_dirty();
         }
     }
 
-    /// The link is lost, and so is all that was under way on it. The next one lists the host's
-    /// sessions again, asks after what was crossing, and fetches the files of what had come.
-    pub(crate) fn strand(&mut self, host: MachineId) {
-        let broker = &mut *self.broker;
-        for seat in broker.seats.rows_mut() {
-            let there = seat.session.machine == host;
-            if there {
-                seat.afar.heard = false;
-            }
-            broker.slips.for_each_mut(seat.mailbox, |slip| {
-                let Envelope { standing, origin, files, hold, .. } = slip.envelope;
-                let crossing = there && standing == Standing::Crossing;
-                let spooled = standing == Standing::Landing && hold.is_some();
-                let fetching = origin == host && files && !spooled;
-                if crossing || fetching {
-                    slip.dispatched = false;
-                }
-            });
-        }
+    /// Forgets what was in progress on a lost link. The next link lists the peer's sessions again,
+    /// queries the messages that were being forwarded, and fetches files again.
+    pub(crate) fn reset_peer_link(&mut self, host: MachineId) {
+        self.broker.unlist_proxies(host);
+        self.broker.redispatch(|recipient, envelope| {
+            let Envelope { state, origin, files, hold, .. } = *envelope;
+            let forwarding = recipient.machine == host && state == MessageState::Forwarding;
+            let spooled = state == MessageState::Copying && hold.is_some();
+            let fetching = origin == host && files && !spooled;
+            forwarding || fetching
+        });
     }
 
-    /// Tells another host something, if it is there. Its next inquiries bring on what it missed.
-    fn tell_host(&mut self, host: MachineId, tidings: Tidings<'static>) {
+    /// Sends an event to a peer, if it is linked. Its next sync recovers any event that it missed.
+    fn tell_peer(&mut self, host: MachineId, event: PeerEvent<'static>) {
         if self.broker.is_linked(host) {
-            self.emit(Effect::Tell(host, tidings));
+            self.emit(Effect::TellPeer(host, event));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What holds for any frame: its limits, bad input, and peers of another version.
+//! What holds for any frame: size limits, malformed input, and compatibility with other versions.
 
 use minicbor::{Decode, Encode};
 use recado_core::Call;
@@ -10,7 +10,8 @@ use crate::bytes;
 #[test]
 fn a_frame_is_never_longer_than_the_limit() {
     let mut buffer = vec![0; 2 * FRAME_BYTES];
-    // The array's head, the variant's number, its array's head and the text's come before it.
+    // Before the text come the CBOR headers of two arrays and of the text, and the variant's
+    // number.
     let text = "x".repeat(FRAME_BYTES - 7);
     let (longest, over) = (HostToGuest::Settings(&text[1..]), HostToGuest::Settings(&text));
     assert_eq!(size(&longest), Ok(PREFIX_BYTES + FRAME_BYTES));

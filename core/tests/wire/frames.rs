@@ -1,11 +1,11 @@
-//! The bytes of every frame. Machine images outlive hosts, so a row here never changes: a new
-//! variant gets a new row, and a new field a second one.
+//! The golden bytes of every frame. Machine images outlive hosts, so a row here never changes: a
+//! new variant gets a new row, and a new field gets a second one.
 
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 
-use recado_core::hosts::{self, Fate, HostToHost, Neglect, Purpose};
-use recado_core::parcel::{self, Chore, Fault, Landing, Piece, Size, Sources, Ticket};
+use recado_core::hosts::{self, DeliveryStatus, HostToHost, Purpose, UnreadReason};
+use recado_core::transfer::{self, Destination, Fault, Piece, Size, Sources, Ticket, TransferJob};
 use recado_core::wire::*;
 use recado_core::{
     Access, Activity, Call, CallId, Checkout, Class, Code, Context, Delegation, Halt, MessageId,
@@ -18,7 +18,7 @@ use crate::bytes;
 const SESSION: SessionId = SessionId(9);
 const CALL: CallId = CallId { link: 300, number: 7 };
 const NOTICE: Notice = Notice { number: 2, through: MessageId(5), urgent: true };
-const HEADWAY: Headway = Headway { done: 1, total: 300 };
+const PROGRESS: TransferProgress = TransferProgress { done: 1, total: 300 };
 const TICKET: Ticket = Ticket([0xfe; 16]);
 const REQUEST: Request =
     Request { number: 7, again: true, waited: Span::millis(300), call: Call::Status };
@@ -29,8 +29,8 @@ fn golden<T>(rows: &[(T, &str)])
 where
     T: Encodable + Decodable<'static> + PartialEq + Debug,
 {
-    for (value, spelling) in rows {
-        let body = bytes(spelling);
+    for (value, notation) in rows {
+        let body = bytes(notation);
         let frame = [&(body.len() as u32).to_le_bytes(), body].concat();
         assert_eq!(encode(value, &mut [0; 256]), Ok(&frame[..]), "{value:?}");
         assert_eq!(size(value), Ok(frame.len()));
@@ -38,10 +38,10 @@ where
         for cut in 0..body.len() {
             assert_eq!(decode::<T>(&body[..cut]), Err(Error::Malformed), "{value:?} cut at {cut}");
         }
-        assert_eq!(decode::<T>(bytes(&format!("{spelling} 00"))), Err(Error::Malformed));
+        assert_eq!(decode::<T>(bytes(&format!("{notation} 00"))), Err(Error::Malformed));
     }
     // A variant is an array that begins with its number.
-    let covered: BTreeSet<_> = rows.iter().map(|(_, spelling)| bytes(spelling)[1]).collect();
+    let covered: BTreeSet<_> = rows.iter().map(|(_, notation)| bytes(notation)[1]).collect();
     let known = (0..24).filter(|&number| {
         let alone = minicbor::decode::<T>(vec![0x82, number, 0x80].leak());
         !alone.is_err_and(|error| error.is_unknown_variant())
@@ -51,11 +51,11 @@ where
 
 #[track_caller]
 fn stored<T: Serialize + Deserialize<'static> + PartialEq + Debug>(rows: &[(T, &str)]) {
-    for (value, spelling) in rows {
-        assert_eq!(postcard::to_slice(value, &mut [0; 64]).as_deref(), Ok(bytes(spelling)));
-        assert_eq!(postcard::from_bytes(bytes(spelling)).as_ref(), Ok(value));
+    for (value, notation) in rows {
+        assert_eq!(postcard::to_slice(value, &mut [0; 64]).as_deref(), Ok(bytes(notation)));
+        assert_eq!(postcard::from_bytes(bytes(notation)).as_ref(), Ok(value));
     }
-    let covered: BTreeSet<_> = rows.iter().map(|(_, spelling)| bytes(spelling)[0]).collect();
+    let covered: BTreeSet<_> = rows.iter().map(|(_, notation)| bytes(notation)[0]).collect();
     let known = (0..0x80).filter(|&tag| {
         let alone = postcard::from_bytes::<T>(vec![tag].leak());
         matches!(alone, Ok(_) | Err(postcard::Error::DeserializeUnexpectedEnd))
@@ -91,7 +91,7 @@ fn guest_to_shim() {
         (Rejected { code: "limit", message: "why" }, "82 01 82 'limit' 'why'"),
         (Answer(7, answer()), "82 02 82 07 84 '{}' f4 82 05 06 81 82 '/p' 't'"),
         (HookDone("out"), "82 03 81 'out'"),
-        (Headway(7, HEADWAY), "82 04 82 07 82 01 19 01 2c"),
+        (Headway(7, PROGRESS), "82 04 82 07 82 01 19 01 2c"),
         (NoHost, "82 05 80"),
     ]);
 }
@@ -102,7 +102,7 @@ fn guest_to_host() {
     let caller = Caller::Session(SESSION);
     golden(&[
         (Hello { version: 2, release: "0.1", inbox: "/i" }, "82 00 83 02 '0.1' '/i'"),
-        (RollCalled, "82 01 80"),
+        (Synced, "82 01 80"),
         (Report(SESSION, recado_core::wire::Report::TurnEnded), "82 02 82 09 82 04 80"),
         (
             Join {
@@ -123,9 +123,7 @@ fn guest_to_host() {
         (Pong, "82 07 80"),
         (Files(TICKET), "82 08 81 50 fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe"),
         (Discarded(MessageId(5)), "82 09 81 05"),
-        (Swept(3, "[]"), "82 0a 82 03 '[]'"),
-        (Glanced(3, Ok("$")), "82 0b 82 03 82 00 '$'"),
-        (Glanced(3, Err("gone")), "82 0b 82 03 82 01 'gone'"),
+        (GuestToHost::Response(3, "[]"), "82 0a 82 03 '[]'"),
         (Background(SESSION), "82 0c 81 09"),
     ]);
     golden(&[
@@ -213,10 +211,12 @@ fn host_to_guest() {
         ),
         (Ping, "82 06 80"),
         (Files(TICKET), "82 07 81 50 fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe fe"),
-        (Headway(Caller::Script, CALL, HEADWAY), "82 08 83 82 01 80 82 19 01 2c 07 82 01 19 01 2c"),
-        (Sweep(3, "{}"), "82 09 82 03 '{}'"),
+        (
+            TransferProgress(Caller::Script, CALL, PROGRESS),
+            "82 08 83 82 01 80 82 19 01 2c 07 82 01 19 01 2c",
+        ),
+        (HostToGuest::Request(3, "{}"), "82 09 82 03 '{}'"),
         (Needs("web"), "82 0a 81 'web'"),
-        (Glance(3, SESSION), "82 0b 82 03 09"),
     ]);
 }
 
@@ -237,16 +237,19 @@ fn orders() {
 }
 
 #[test]
-fn parcels() {
+fn transfers() {
     let sources =
         || Sources { folder: Some("/f"), paths: [("p", "n")].into(), sender: Some(SESSION) };
     let size = Size { entries: 2, bytes: 300 };
-    let landing = Landing { message: MessageId(5), size, recipient: SESSION };
+    let destination = Destination { message: MessageId(5), size, recipient: SESSION };
     golden(&[
-        (Chore::List(sources()), "82 00 83 '/f' 81 82 'p' 'n' 09"),
-        (Chore::Send(sources()), "82 01 83 '/f' 81 82 'p' 'n' 09"),
-        (Chore::Land(landing), "82 02 83 05 82 02 19 01 2c 09"),
-        (Chore::Copy(sources(), landing), "83 03 83 '/f' 81 82 'p' 'n' 09 83 05 82 02 19 01 2c 09"),
+        (TransferJob::List(sources()), "82 00 83 '/f' 81 82 'p' 'n' 09"),
+        (TransferJob::Send(sources()), "82 01 83 '/f' 81 82 'p' 'n' 09"),
+        (TransferJob::Receive(destination), "82 02 83 05 82 02 19 01 2c 09"),
+        (
+            TransferJob::Copy(sources(), destination),
+            "83 03 83 '/f' 81 82 'p' 'n' 09 83 05 82 02 19 01 2c 09",
+        ),
     ]);
 }
 
@@ -319,25 +322,25 @@ fn between_hosts() {
         (Welcome { version: 2, release: "r" }, "82 01 82 02 'r'"),
         (Rejected("why"), "82 02 81 'why'"),
         (Ping, "82 03 80"),
-        (Tidings(hosts::Tidings::RollCalled, "{}"), "82 04 82 82 02 80 '{}'"),
+        (Event(hosts::PeerEvent::Synced, "{}"), "82 04 82 82 02 80 '{}'"),
         (Exchanges("[]"), "82 05 81 '[]'"),
     ]);
 }
 
 #[test]
 fn between_brokers() {
-    use hosts::Tidings::*;
+    use hosts::PeerEvent::*;
     let (message, name) = (MessageId(5), "n".parse().unwrap());
     let (nickname, class, state) = ("k".parse().ok(), Class::Bypass, State::Busy);
-    let card = hosts::Card { id: SESSION, name, nickname, class, state };
-    let (mark, from) = (hosts::Mark { from: Some(SESSION), message }, Some(card.clone()));
+    let card = hosts::SessionSummary { id: SESSION, name, nickname, class, state };
+    let (mark, from) = (hosts::MessageRef { from: Some(SESSION), message }, Some(card.clone()));
     let (to, purpose, files) = (SessionId(8), Purpose::Request, ["f"].into());
     golden(&[
         (Listed(card), "82 00 81 85 09 'n' 'k' 81 01 81 02"),
         (Unlisted(SESSION), "82 01 81 09"),
-        (RollCalled, "82 02 80"),
+        (Synced, "82 02 80"),
         (
-            Message(hosts::Crossing {
+            Message(hosts::PeerMessage {
                 message,
                 from,
                 to,
@@ -349,20 +352,21 @@ fn between_brokers() {
             }),
             "82 03 81 88 05 85 09 'n' 'k' 81 01 81 02 08 82 01 80 't' 81 'f' 07 f5",
         ),
-        (AfterMessage(mark), "82 04 81 82 09 05"),
-        (Fate(message, hosts::Fate::Held), "82 05 82 05 82 03 80"),
-        (AfterExchange(mark), "82 06 81 82 09 05"),
-        (Outcome(message, hosts::Outcome::Failed), "82 07 82 05 81 03"),
-        (AfterQuestion(message), "82 08 81 05"),
+        (QueryMessage(mark), "82 04 81 82 09 05"),
+        (DeliveryStatus(message, hosts::DeliveryStatus::Held), "82 05 82 05 82 03 80"),
+        (QueryExchange(mark), "82 06 81 82 09 05"),
+        (ExchangeUpdate(message, hosts::ExchangeUpdate::Failed), "82 07 82 05 81 03"),
+        (QueryQuestion(message), "82 08 81 05"),
         (Answered(mark), "82 09 81 82 09 05"),
     ]);
-    let named = |name| decode::<hosts::Card>(bytes(&format!("85 09 '{name}' f6 81 00 81 00")));
+    let named =
+        |name| decode::<hosts::SessionSummary>(bytes(&format!("85 09 '{name}' f6 81 00 81 00")));
     assert!(named("ab").is_ok());
     assert_eq!(named("a@b"), Err(Error::Malformed));
 }
 
 #[test]
-fn what_crosses_and_what_becomes_of_it() {
+fn peer_messages_and_their_statuses() {
     let id = MessageId(5);
     golden(&[
         (Purpose::Message(true), "82 00 81 f5"),
@@ -376,30 +380,30 @@ fn what_crosses_and_what_becomes_of_it() {
         (Purpose::Cancel(id), "82 08 81 05"),
     ]);
     golden(&[
-        (Fate::Unknown, "82 00 80"),
-        (Fate::Refused(Code::NotFound), "82 01 81 81 01"),
-        (Fate::Braked(Span::millis(300)), "82 02 81 19 01 2c"),
-        (Fate::Held, "82 03 80"),
-        (Fate::Denied, "82 04 80"),
-        (Fate::Expired, "82 05 80"),
-        (Fate::Unread, "82 06 80"),
-        (Fate::Neglected(Neglect::Busy), "82 07 81 81 02"),
-        (Fate::Read(true), "82 08 81 f5"),
-        (Fate::Withdrawn, "82 09 80"),
-        (Fate::Idle(true), "82 0a 81 f5"),
+        (DeliveryStatus::Unknown, "82 00 80"),
+        (DeliveryStatus::Refused(Code::NotFound), "82 01 81 81 01"),
+        (DeliveryStatus::RateLimited(Span::millis(300)), "82 02 81 19 01 2c"),
+        (DeliveryStatus::Held, "82 03 80"),
+        (DeliveryStatus::Denied, "82 04 80"),
+        (DeliveryStatus::Expired, "82 05 80"),
+        (DeliveryStatus::Unread, "82 06 80"),
+        (DeliveryStatus::StillUnread(UnreadReason::Busy), "82 07 81 81 02"),
+        (DeliveryStatus::Read(true), "82 08 81 f5"),
+        (DeliveryStatus::Withdrawn, "82 09 80"),
+        (DeliveryStatus::Idle(true), "82 0a 81 f5"),
     ]);
     golden(&[
-        (Neglect::Untold, "81 00"),
-        (Neglect::Ignored, "81 01"),
-        (Neglect::Busy, "81 02"),
-        (Neglect::Starting, "81 03"),
-        (Neglect::Dialog, "81 04"),
-        (Neglect::Obstacle(Obstacle::CopyMode), "82 05 81 01"),
-        (Neglect::Unreachable, "81 06"),
-        (Neglect::ResumedInVain, "81 07"),
-        (Neglect::Halted(Halt::RateLimit), "82 08 81 01"),
+        (UnreadReason::Unspecified, "81 00"),
+        (UnreadReason::Ignored, "81 01"),
+        (UnreadReason::Busy, "81 02"),
+        (UnreadReason::Starting, "81 03"),
+        (UnreadReason::Dialog, "81 04"),
+        (UnreadReason::Obstacle(Obstacle::CopyMode), "82 05 81 01"),
+        (UnreadReason::Unreachable, "81 06"),
+        (UnreadReason::ResumedInVain, "81 07"),
+        (UnreadReason::Halted(Halt::RateLimit), "82 08 81 01"),
     ]);
-    use hosts::Outcome::*;
+    use hosts::ExchangeUpdate::*;
     golden(&[
         (Unknown, "81 00"),
         (Stalled, "81 01"),
@@ -408,7 +412,7 @@ fn what_crosses_and_what_becomes_of_it() {
         (Halted(Some(Halt::Withheld)), "82 04 81 07"),
     ]);
 
-    // These two are numbered in the order of their words.
+    // These two enums are numbered in the order of their variants.
     let states = "starting idle busy dialog waiting unknown stopped unreachable ended archived";
     assert!(State::ALL.iter().map(|it| it.as_str()).eq(states.split(' ')));
     let codes = "no_identity not_found ambiguous invalid out_of_reach archived wrong_state limit \
@@ -417,7 +421,7 @@ fn what_crosses_and_what_becomes_of_it() {
     assert!(Code::ALL.iter().map(|it| it.as_str()).eq(codes.split(' ')));
 }
 
-/// A parcel's pieces are stored too, so they keep the encoding that the first release gave them.
+/// A transfer's pieces are also stored on disk, so their postcard encoding must stay stable.
 #[test]
 fn pieces() {
     use Piece::*;
@@ -430,15 +434,15 @@ fn pieces() {
         (Bytes(300), "05 ac 02"),
         (Checksum(7), "06 07"),
         (Copied(300), "07 ac 02"),
-        (Secret(parcel::Secret::Name), "0c 00"),
-        (Secret(parcel::Secret::Denied), "0c 01"),
-        (Secret(parcel::Secret::Recado), "0c 02"),
-        (Secret(parcel::Secret::Contents("k")), "0c 03 01 6b"),
+        (Secret(transfer::Secret::Name), "0c 00"),
+        (Secret(transfer::Secret::Denied), "0c 01"),
+        (Secret(transfer::Secret::Recado), "0c 02"),
+        (Secret(transfer::Secret::Contents("k")), "0c 03 01 6b"),
         (LeftOut { name: b"s" }, "0d 01 73"),
         (Scanning, "0e"),
         (End, "08"),
         (Ready, "09"),
-        (Landed, "0a"),
+        (Received, "0a"),
         (Failed(Fault::Missing, b"p"), "0b 00 01 70"),
     ]);
     stored(&[

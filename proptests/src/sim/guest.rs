@@ -10,7 +10,7 @@ use recado_core::{
 };
 
 use super::shim::{Handover, Shim};
-use super::{Side, Simulation, work};
+use super::{Side, Simulation, jobs};
 use crate::pipe::Pipe;
 use crate::tool;
 
@@ -20,8 +20,8 @@ pub struct Agent {
     launch: u32,
     pub ending: Option<Ending<'static>>,
     pub presence: Presence,
-    /// Whether it takes no notice of notices.
-    deaf: bool,
+    /// Whether the agent ignores its notices.
+    ignores_notices: bool,
     owed: Option<Notice>,
     noticed: Option<Notice>,
     pub turn_ended: Time,
@@ -29,10 +29,10 @@ pub struct Agent {
 
 pub struct Guest {
     pub machine: MachineId,
-    /// Whether it has a connection. The host may not know that it has lost one.
+    /// Whether the guest has a connection. The host may not know yet that it is lost.
     pub linked: bool,
-    /// Whether its `start` command runs.
-    pub summoned: bool,
+    /// Whether the machine's `start` command is running.
+    pub start_requested: bool,
     pub up: Pipe,
     pub down: Pipe,
     pub agents: BTreeMap<SessionId, Agent>,
@@ -42,17 +42,18 @@ pub struct Guest {
 impl Guest {
     pub fn new(machine: MachineId) -> Self {
         let (up, down, agents, shims) = Default::default();
-        Self { machine, linked: false, summoned: false, up, down, agents, shims }
+        Self { machine, linked: false, start_requested: false, up, down, agents, shims }
     }
 
     pub fn running(&self) -> impl Iterator<Item = SessionId> {
         self.agents.iter().filter(|(_, agent)| agent.ending.is_none()).map(|(&id, _)| id)
     }
 
-    /// Takes one of the host's effects. Of a result's words, only the message's id or the code matter.
+    /// Queues the frame for one of the host's effects. A result's JSON is only the message's id, or
+    /// the error code.
     pub fn pass_on(&mut self, effect: &Effect<'_>) {
         match *effect {
-            Effect::Start(_) => self.summoned = true,
+            Effect::Start(_) => self.start_requested = true,
             _ if !self.linked => {}
             Effect::Order(_, id, order) => self.down.put(&HostToGuest::Order(id, order)),
             Effect::Launch { session, number, notice, .. } => {
@@ -86,7 +87,7 @@ impl Guest {
     }
 
     /// Reports the state of an agent.
-    pub fn introduce(&mut self, id: SessionId) {
+    pub fn report_state(&mut self, id: SessionId) {
         let Agent { launch, ending, presence, noticed, .. } = self.agents[&id];
         match ending {
             Some(ending) => self.report(id, Report::Ended { launch, ending }),
@@ -97,16 +98,18 @@ impl Guest {
         }
     }
 
-    /// Opens a connection with the roll call.
+    /// Opens a connection, and sends the sync.
     pub fn dial(&mut self, now: Time) {
-        (self.linked, self.summoned) = (true, false);
-        Vec::from_iter(self.agents.keys().copied()).into_iter().for_each(|id| self.introduce(id));
-        self.up.put(&GuestToHost::RollCalled);
+        (self.linked, self.start_requested) = (true, false);
+        Vec::from_iter(self.agents.keys().copied())
+            .into_iter()
+            .for_each(|id| self.report_state(id));
+        self.up.put(&GuestToHost::Synced);
         self.shims.iter().for_each(Shim::connected);
         self.flush(now);
     }
 
-    /// The connection is lost, with all that was on it.
+    /// Drops the connection, and every frame on it.
     pub fn hang_up(&mut self) {
         (self.linked, self.up, self.down) = Default::default();
         self.agents.values_mut().for_each(|agent| agent.owed = None);
@@ -132,11 +135,12 @@ impl Guest {
         if let Some(agent) = self.agents.get_mut(&id).filter(|agent| agent.ending.is_none()) {
             agent.ending = Some(ending);
             self.kill_shim(Caller::Session(id));
-            self.introduce(id);
+            self.report_state(id);
         }
     }
 
-    /// Sets the notice that an agent is owed. One that it has had is reported again instead.
+    /// Sets the notice that an agent is owed. If the agent has already had it, the guest reports
+    /// that again instead.
     fn owe(&mut self, id: SessionId, notice: Option<Notice>) {
         let Some(agent) = self.agents.get_mut(&id) else { return };
         let given =
@@ -147,9 +151,9 @@ impl Guest {
 }
 
 impl Simulation<'_> {
-    /// A caller on this machine makes a call, through the shim that it has or a new one.
+    /// Makes a call on this machine, through the caller's shim, which is created if necessary.
     pub(super) fn call(&mut self, side: Side, machine: MachineId, caller: Caller, call: &Call<'_>) {
-        let guest = self.sites[side].guest(machine);
+        let guest = self.nodes[side].guest(machine);
         let index = guest.shims.iter().position(|it| it.caller == caller).unwrap_or_else(|| {
             self.shims += 1;
             guest.shims.push(Shim::new(caller, self.shims));
@@ -159,29 +163,29 @@ impl Simulation<'_> {
         guest.flush(self.clock);
     }
 
-    /// The host takes a guest's next frame, if there is one.
-    pub(super) fn carry_up(&mut self, side: Side, machine: MachineId) -> Option<()> {
-        let frame = self.sites[side].guest(machine).up.take()?;
+    /// Delivers a guest's next frame to the host, if there is one.
+    pub(super) fn deliver_to_host(&mut self, side: Side, machine: MachineId) -> Option<()> {
+        let frame = self.nodes[side].guest(machine).up.take()?;
         _ = match frame.read() {
             GuestToHost::Call { caller, link, orphaned, ref request } => {
-                let verdict = work::verdict(side, request.call.text().1, false);
-                let screened = Some(verdict).filter(|_| !self.mishap(6));
+                let result = jobs::screening_result(side, request.call.text().1, false);
+                let screened = Some(result).filter(|_| !self.fault(6));
                 let incoming = Incoming { machine, caller, link, orphaned, request, screened };
-                self.give(side, Input::Call(incoming))
+                self.step(side, Input::Call(incoming))
             }
-            GuestToHost::Abandon(who, call) => self.give(side, Input::Abandon(machine, who, call)),
-            GuestToHost::Closed(who, link) => self.give(side, Input::Closed(machine, who, link)),
-            GuestToHost::Report(id, report) => self.give(side, Input::Report(machine, id, report)),
-            GuestToHost::RollCalled => self.give(side, Input::RollCalled(machine)),
+            GuestToHost::Abandon(who, call) => self.step(side, Input::Abandon(machine, who, call)),
+            GuestToHost::Closed(who, link) => self.step(side, Input::Closed(machine, who, link)),
+            GuestToHost::Report(id, report) => self.step(side, Input::Report(machine, id, report)),
+            GuestToHost::Synced => self.step(side, Input::Synced(machine)),
             other => unreachable!("{other:?}"),
         };
         Some(())
     }
 
-    /// A guest takes the host's next frame, if there is one.
-    pub(super) fn carry_down(&mut self, side: Side, machine: MachineId) -> Option<()> {
-        match self.sites[side].guest(machine).down.take()?.read() {
-            HostToGuest::Order(id, order) => self.obey(side, machine, id, order),
+    /// Delivers the host's next frame to a guest, if there is one.
+    pub(super) fn deliver_to_guest(&mut self, side: Side, machine: MachineId) -> Option<()> {
+        match self.nodes[side].guest(machine).down.take()?.read() {
+            HostToGuest::Order(id, order) => self.apply_order(side, machine, id, order),
             HostToGuest::Answer(_, call, ref answer) => {
                 _ = self.answer(side, machine, call, answer)
             }
@@ -197,59 +201,60 @@ impl Simulation<'_> {
         call: CallId,
         answer: &Answer<'_>,
     ) -> Option<()> {
-        let handover = match self.mishap(8) {
-            true => self.dice.of([Handover::Cancelled, Handover::CancelledLate]),
+        let handover = match self.fault(8) {
+            true => self.rng.of([Handover::Cancelled, Handover::CancelledLate]),
             false => Handover::Written,
         };
-        let guest = self.sites[side].guest(machine);
+        let guest = self.nodes[side].guest(machine);
         let shim = guest.shims.iter_mut().find(|shim| shim.link == call.link)?;
         let seen = shim.answered(call.number, answer.unread.to_vec(), handover, self.clock);
         let caller = shim.caller;
         guest.flush(self.clock);
         let seen = seen?;
         self.trace(side, format_args!("{caller:?} has the result of {call:?}"));
-        let site = &mut self.sites[side];
-        site.judge.result(&site.scene, caller, call, answer, &seen);
+        let node = &mut self.nodes[side];
+        node.checker.on_result(&node.host, caller, call, answer, &seen);
         Some(())
     }
 
-    fn obey(&mut self, side: Side, machine: MachineId, id: SessionId, order: Order<'_>) {
-        let (fails, deaf) = (self.mishap(16), self.mishap(6));
+    fn apply_order(&mut self, side: Side, machine: MachineId, id: SessionId, order: Order<'_>) {
+        let (fails, ignores_notices) = (self.fault(16), self.fault(6));
         let failure =
-            self.dice.of([Ending::NotStarted("no such agent"), Ending::NoCredentials("A_KEY")]);
-        // A guest may say anything of an agent that it has started. Only the local one is honest, and
-        // only about the operator's own sessions: it finds no more than it was told to give.
+            self.rng.of([Ending::NotStarted("no such agent"), Ending::NoCredentials("A_KEY")]);
+        // A guest may claim any access for an agent that it starts. Only the local guest is honest,
+        // and only about the operator's own sessions: it reports no more than it was told to give.
         let claimed =
-            self.dice.maybe([Access::ReadOnly, Access::Prompts, Access::Bypass, Access::Bypass]);
-        let session = self.sites[side].scene.broker().session(id);
+            self.rng.maybe([Access::ReadOnly, Access::Prompts, Access::Bypass, Access::Bypass]);
+        let session = self.nodes[side].host.broker().session(id);
         let ordered =
             session.filter(|it| it.machine == LOCAL && it.parent.is_none()).map(|it| it.access);
         let access = claimed.map(|claimed| ordered.map_or(claimed, |ordered| ordered.min(claimed)));
-        let guest = self.sites[side].guest(machine);
+        let guest = self.nodes[side].guest(machine);
         match (order, guest.agents.get_mut(&id)) {
             (Order::Launch { number, notice, .. }, Some(agent))
                 if agent.ending.is_none() || agent.launch >= number =>
             {
                 agent.launch = agent.launch.max(number);
-                guest.introduce(id);
+                guest.report_state(id);
                 guest.owe(id, notice);
             }
             (Order::Launch { number: launch, notice, .. }, _) => {
                 let ending = fails.then_some(failure);
                 let presence = Presence { shim: true, access, ..Presence::default() };
-                guest
-                    .agents
-                    .insert(id, Agent { launch, ending, presence, deaf, ..Agent::default() });
+                guest.agents.insert(
+                    id,
+                    Agent { launch, ending, presence, ignores_notices, ..Agent::default() },
+                );
                 guest.report(
                     id,
                     Report::Placed {
-                        folder: self.dice.of(["/src/api", "/src/web"]),
+                        folder: self.rng.of(["/src/api", "/src/web"]),
                         branch: None,
                         left_behind: false,
                         setup_skipped: false,
                     },
                 );
-                guest.introduce(id);
+                guest.report_state(id);
                 guest.owe(id, notice);
             }
             (Order::Notice(notice), _) => guest.owe(id, notice),
@@ -259,23 +264,23 @@ impl Simulation<'_> {
         }
     }
 
-    /// Types the notice that an agent is owed, if core says that its prompt takes one.
+    /// Types the notice that an agent is owed, if core says that its prompt can take one.
     pub(super) fn type_notice(
         &mut self,
         side: Side,
         machine: MachineId,
         id: SessionId,
     ) -> Option<()> {
-        let guest = self.sites[side].guest(machine);
+        let guest = self.nodes[side].guest(machine);
         let agent = guest.agents.get_mut(&id).filter(|it| it.presence.takes_notice())?;
         let notice = agent.owed.take()?;
         let Presence { activity, obstacle, .. } = agent.presence;
         assert!(activity == Activity::Idle && obstacle.is_none(), "a busy prompt is typed at");
         (agent.noticed, agent.presence.activity) = (Some(notice), Activity::Busy);
         (agent.presence.halt, agent.presence.resets) = (None, None);
-        let deaf = agent.deaf;
-        guest.introduce(id);
-        if !deaf {
+        let ignores_notices = agent.ignores_notices;
+        guest.report_state(id);
+        if !ignores_notices {
             self.call(side, machine, Caller::Session(id), &tool::read_inbox());
         }
         Some(())

@@ -1,32 +1,33 @@
-//! Teams that would go on for ever, and a lead that works honestly for just as long.
+//! Tests of the loop brake: teams that would continue for ever, and a lead that does real work for
+//! just as long.
 
 use recado_core::wire::{Caller, Report};
 use recado_core::{
-    Access, Activity, Brakes, Call, Envelope, Hold, Input, Kind, Opening, SessionId, Span, Status,
-    Verdict,
+    Access, Activity, Brakes, Call, Envelope, Hold, Input, Kind, NewSession, SessionId, Span,
+    Status, Verdict,
 };
 
-use super::{FAR, MACHINES, NEAR, Side, Simulation, Tally};
-use crate::{LOCAL, Move, Size, tool};
+use super::{Coverage, FAR, MACHINES, NEAR, Side, Simulation};
+use crate::{LOCAL, SeededRng, Size, tool};
 
 /// What an agent does each time that it has mail, besides replying to what asks for a reply.
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Habit {
-    /// It writes to the next agent, which may be itself.
+enum Behaviour {
+    /// Writes to the next agent, which may be itself.
     Forwards,
-    /// It writes to whoever wrote.
+    /// Writes back to the sender.
     Replies,
-    /// It writes to the next agent, and is woken when that has read it.
+    /// Writes to the next agent, and asks to be notified when that goes idle.
     Watches,
-    /// It makes a request of the next agent.
+    /// Makes a request of the next agent.
     Requests,
-    /// It sends back every delivery.
+    /// Sends back every delivery.
     Steers,
-    /// It asks its asker once more, and never delivers.
+    /// Asks its asker another question, and never delivers.
     Asks,
-    /// It delivers once more in each request that it has ever had.
+    /// Delivers again in every request that it has ever had.
     Redelivers,
-    /// It starts a delegate, and cancels that when it delivers.
+    /// Starts a delegate, and cancels the delegation on its delivery.
     Delegates,
 }
 
@@ -34,34 +35,34 @@ enum Habit {
 struct Member {
     side: Side,
     id: SessionId,
-    habit: Habit,
+    behaviour: Behaviour,
 }
 
-/// Plays a team of any shape whose members always go on. Gives how many times one was woken, and
-/// whether a loop was held. It panics if the team does not come to rest.
+/// Runs a random team whose members never stop by themselves. Returns how many times a member was
+/// woken, and whether a loop was held. Panics if the team does not come to rest.
 pub fn runaway_team(seed: u64) -> (usize, bool) {
-    use Habit::*;
-    let tally = &mut Tally::default();
-    let mut it = Simulation::quiet(seed, tally, |dice| dice.of([3, 10, 40]));
-    let size = 1 + it.dice.below(5);
+    use Behaviour::*;
+    let coverage = &mut Coverage::default();
+    let mut it = Simulation::quiet(seed, coverage, |rng| rng.of([3, 10, 40]));
+    let size = 1 + it.rng.below(5);
     let mut team = Vec::new();
     for index in 0..size {
-        // Another host's session can only reply.
-        let (side, habit) = match index > 0 && it.dice.one_in(6) {
-            true => (FAR, it.dice.of([Replies, Asks])),
+        // A session on the far host can only reply.
+        let (side, behaviour) = match index > 0 && it.rng.one_in(6) {
+            true => (FAR, it.rng.of([Replies, Asks])),
             false => (
                 NEAR,
-                it.dice.of([
+                it.rng.of([
                     Forwards, Forwards, Replies, Watches, Requests, Steers, Asks, Redelivers,
                     Delegates,
                 ]),
             ),
         };
-        team.push(Member { side, id: it.start(side), habit });
+        team.push(Member { side, id: it.start(side), behaviour });
     }
     it.update_listing();
     it.flow();
-    let (first, pace) = (team[0].id.to_string(), it.dice.of([1, 60, 3000]));
+    let (first, pace) = (team[0].id.to_string(), it.rng.of([1, 60, 3000]));
     it.call(NEAR, LOCAL, Caller::Operator, &tool::send(&first, "begin"));
 
     // Each wake-up sends a message or two, and each of those is a hop further than its cause.
@@ -78,46 +79,48 @@ pub fn runaway_team(seed: u64) -> (usize, bool) {
             }
         }
         it.serve_delegates();
-        let mut held = it.sites.iter().flat_map(|site| site.scene.broker().held());
+        let mut held = it.nodes.iter().flat_map(|node| node.host.broker().held());
         was_held |= held.any(|it| it.hold == Some(Hold::PingPong));
         drop(held);
         assert!(woken < most, "a loop never stops: {team:?}");
-        if it.dice.one_in(50) {
-            let side = it.dice.of([NEAR, FAR]);
+        if it.rng.one_in(50) {
+            let side = it.rng.of([NEAR, FAR]);
             it.host_crashes(side);
             [NEAR, FAR].into_iter().for_each(|side| _ = it.links_return(side));
             it.flow();
         }
-        // At rest, every hold expires and every reminder comes.
+        // While nobody is woken, take long steps, so that every hold expires and every reminder is
+        // sent.
         rest = if woken == before { rest + 1 } else { 0 };
         it.pass(Span::seconds(if rest > 0 { 400 } else { pace }));
     }
     (woken, was_held)
 }
 
-/// Plays a lead that is prompted once, and sees so many delegations through, each with questions and
-/// corrections. It may start the next ones before it closes the last. Gives how many messages were held.
+/// Runs a lead that is prompted once, and completes this many delegations, each with questions and
+/// steers. It may start the next ones before it closes the last. Returns how many messages were
+/// held.
 pub fn honest_lead(seed: u64, delegations: usize) -> usize {
-    let tally = &mut Tally::default();
-    let mut it = Simulation::quiet(seed, tally, |_| Brakes::default().ping_pong);
-    let (lead, reviewer, ahead) = (it.start(NEAR), it.start(NEAR), it.dice.below(4));
-    it.sites[NEAR].guest(LOCAL).report(lead, Report::Prompted);
+    let coverage = &mut Coverage::default();
+    let mut it = Simulation::quiet(seed, coverage, |_| Brakes::default().ping_pong);
+    let (lead, reviewer, ahead) = (it.start(NEAR), it.start(NEAR), it.rng.below(4));
+    it.nodes[NEAR].guest(LOCAL).report(lead, Report::Prompted);
     let mut held = 0;
     let mut does = |it: &mut Simulation<'_>, id, call: &Call<'_>| {
-        it.does(NEAR, id, call);
-        held += it.sites[NEAR].scene.broker().held().count();
+        it.call_ok(NEAR, id, call);
+        held += it.nodes[NEAR].host.broker().held().count();
     };
     for number in 0..delegations + ahead {
         if number < delegations {
             does(&mut it, lead, &tool::delegate("work"));
         }
-        let mut open = it.sites[NEAR].scene.broker().exchanges().filter(|it| !it.request);
+        let mut open = it.nodes[NEAR].host.broker().exchanges().filter(|it| !it.request);
         let oldest =
             open.next().filter(|_| number >= ahead).map(|it| (it.id.to_string(), it.worker));
         drop(open);
         let Some((id, worker)) = oldest else { continue };
         it.wake(NEAR, worker);
-        for _ in 0..it.dice.below(4) {
+        for _ in 0..it.rng.below(4) {
             does(
                 &mut it,
                 worker,
@@ -135,7 +138,7 @@ pub fn honest_lead(seed: u64, delegations: usize) -> usize {
         does(&mut it, reviewer, &tool::deliver("fine"));
         it.wake(NEAR, lead);
         does(&mut it, lead, &tool::close(&id, Verdict::Accepted));
-        assert_eq!(it.sites[NEAR].scene.status(&id), Status::Accepted, "delegation {number}");
+        assert_eq!(it.nodes[NEAR].host.status(&id), Status::Accepted, "delegation {number}");
     }
     held
 }
@@ -147,13 +150,18 @@ fn request<'a>(to: &'a str, text: &'a str) -> Call<'a> {
 
 impl<'t> Simulation<'t> {
     /// Two linked hosts with no faults, where `ping_pong` is the only brake.
-    fn quiet(seed: u64, tally: &'t mut Tally, ping_pong: impl Fn(&mut Move) -> u32) -> Self {
-        let mut it = Self::new([Size::Roomy; 2], Move::from(u128::from(seed)).fork(), tally);
-        let ping_pong = ping_pong(&mut it.dice);
+    fn quiet(
+        seed: u64,
+        coverage: &'t mut Coverage,
+        ping_pong: impl Fn(&mut SeededRng) -> u32,
+    ) -> Self {
+        let mut it =
+            Self::new([Size::Large; 2], SeededRng::from(u128::from(seed)).fork(), coverage);
+        let ping_pong = ping_pong(&mut it.rng);
         for side in [NEAR, FAR] {
             let brakes =
                 Brakes { burst: 0, duplicate_window: Span::ZERO, ping_pong, ..Brakes::default() };
-            it.sites[side].scene.config.brakes = brakes;
+            it.nodes[side].host.config.brakes = brakes;
             it.configure(side);
             MACHINES.into_iter().for_each(|machine| it.connect(side, machine));
         }
@@ -163,54 +171,57 @@ impl<'t> Simulation<'t> {
     }
 
     fn start(&mut self, side: Side) -> SessionId {
-        let opening =
-            Opening { machine: LOCAL, folder: "/src/api", nickname: None, access: Access::Prompts };
-        let id = self.give(side, Input::Run(opening)).ok().flatten().expect("it starts");
+        let opening = NewSession {
+            machine: LOCAL,
+            folder: "/src/api",
+            nickname: None,
+            access: Access::Prompts,
+        };
+        let id = self.step(side, Input::Run(opening)).ok().flatten().expect("it starts");
         self.flow();
-        // Whatever its guest has claimed, all are of one class.
-        _ = self.give(side, Input::SetAccess(id, Access::Prompts));
+        // Put all sessions in one class, whatever their guests have claimed.
+        _ = self.step(side, Input::SetAccess(id, Access::Prompts));
         id
     }
 
-    fn does(&mut self, side: Side, id: SessionId, call: &Call<'_>) {
+    fn call_ok(&mut self, side: Side, id: SessionId, call: &Call<'_>) {
         self.call(side, LOCAL, Caller::Session(id), call);
         self.flow();
     }
 
-    /// An agent ends its turn. If it then gets a notice, this gives the mail that it reads.
+    /// Ends an agent's turn. If it then gets a notice, returns the mail that it reads.
     fn wake(&mut self, side: Side, id: SessionId) -> Vec<Envelope> {
-        let guest = self.sites[side].guest(LOCAL);
+        let guest = self.nodes[side].guest(LOCAL);
         let Some(agent) = guest.agents.get_mut(&id) else { return Vec::new() };
         agent.presence.activity = Activity::Idle;
-        guest.introduce(id);
+        guest.report_state(id);
         self.flow();
-        let mail = self.sites[side].scene.broker().unread(id).copied().collect();
+        let mail = self.nodes[side].host.broker().unread(id).copied().collect();
         let noticed = self.type_notice(side, LOCAL, id);
         self.flow();
         noticed.map_or_else(Vec::new, |()| mail)
     }
 
-    /// Every delegate reads its brief, and delivers.
+    /// Has every delegate read its brief, and deliver.
     fn serve_delegates(&mut self) {
-        let open = self.sites[NEAR].scene.broker().exchanges().filter(|it| !it.request);
+        let open = self.nodes[NEAR].host.broker().exchanges().filter(|it| !it.request);
         for worker in Vec::from_iter(open.map(|it| it.worker)) {
             if !self.wake(NEAR, worker).is_empty() {
-                self.does(NEAR, worker, &tool::deliver("done"));
+                self.call_ok(NEAR, worker, &tool::deliver("done"));
             }
         }
     }
 
     fn react(
         &mut self,
-        Member { side, id, habit }: Member,
+        Member { side, id, behaviour }: Member,
         next: Member,
         mail: &[Envelope],
         round: usize,
     ) {
-        let (broker, text) = (self.sites[side].scene.broker(), &format!("text {round}"));
-        let stand_in =
-            broker.mirrored().find(|it| next.side == FAR && it.original == Some(next.id));
-        let next = &stand_in.map_or(next.id, |it| it.id).to_string();
+        let (broker, text) = (self.nodes[side].host.broker(), &format!("text {round}"));
+        let proxy = broker.mirrored().find(|it| next.side == FAR && it.remote_id == Some(next.id));
+        let next = &proxy.map_or(next.id, |it| it.id).to_string();
         let own: Vec<_> = broker
             .exchanges_of(id)
             .map(|it| (it.id.to_string(), it.asker == id, it.phase))
@@ -222,15 +233,15 @@ impl<'t> Simulation<'t> {
         let mut calls: Vec<_> = asks.iter().map(|ask| tool::answer(ask, text)).collect();
         for (exchange, is_asker, phase) in &own {
             let (named, is_delivered) = (Some(&**exchange), *phase == Status::Delivered);
-            calls.extend(match (is_asker, habit) {
-                (true, Habit::Steers) if is_delivered => Some(tool::steer(exchange, text)),
-                (true, Habit::Delegates) if is_delivered => Some(tool::cancel(exchange)),
+            calls.extend(match (is_asker, behaviour) {
+                (true, Behaviour::Steers) if is_delivered => Some(tool::steer(exchange, text)),
+                (true, Behaviour::Delegates) if is_delivered => Some(tool::cancel(exchange)),
                 (true, _) => None,
-                (false, Habit::Asks) => {
+                (false, Behaviour::Asks) => {
                     Some(Call::Ask { question: text, exchange: named, timeout: Span::ZERO })
                 }
                 (false, _) => {
-                    (habit == Habit::Redelivers || !is_delivered).then(|| Call::Deliver {
+                    (behaviour == Behaviour::Redelivers || !is_delivered).then(|| Call::Deliver {
                         summary: text,
                         files: Default::default(),
                         exchange: named,
@@ -239,15 +250,15 @@ impl<'t> Simulation<'t> {
                 }
             });
         }
-        calls.extend(match habit {
-            Habit::Forwards => Some(tool::send(next, text)),
-            Habit::Replies => Some(tool::send(&writer, text)),
-            Habit::Watches => Some(tool::send_watched(next, text)),
-            Habit::Requests => Some(request(next, text)),
-            Habit::Delegates => Some(tool::delegate(text)),
-            // Their loops are within one request.
+        calls.extend(match behaviour {
+            Behaviour::Forwards => Some(tool::send(next, text)),
+            Behaviour::Replies => Some(tool::send(&writer, text)),
+            Behaviour::Watches => Some(tool::send_watched(next, text)),
+            Behaviour::Requests => Some(request(next, text)),
+            Behaviour::Delegates => Some(tool::delegate(text)),
+            // These behaviours loop within one request.
             _ => own.iter().all(|it| !it.1).then(|| request(next, text)),
         });
-        calls.iter().for_each(|call| self.does(side, id, call));
+        calls.iter().for_each(|call| self.call_ok(side, id, call));
     }
 }

@@ -1,50 +1,51 @@
-//! The whole system from one seed: two real brokers, real links and real frames, among simulated
-//! agents, guests, disks and clocks.
+//! A deterministic simulation of the whole system from one seed: two real brokers, real links and
+//! real frames, among simulated agents, guests, disks and clocks.
 //!
 //! ```text
 //! agent ─ Link ─ guest ═══ near host ═══ far host ═══ guest ─ Link ─ agent
 //! ```
 //!
-//! A *step* is one input to a broker, and each is judged. A broken promise is a panic.
+//! A *step* is one input to a broker, and each step is checked. A broken promise is a panic.
 //!
 //! | module | its part |
 //! |---|---|
-//! | this one | the parts, and what a step is |
-//! | `story` | from a seed to moves, and from a failure to the fewest moves that show it |
+//! | `run` | from a seed to actions, and from a failure to the fewest actions that show it |
 //! | `agents`, `operator` | what agents and people do |
-//! | `shim`, `guest`, `tunnel`, `work` | what carries it out |
-//! | `faults` | crashes, cuts and clocks, and the calm after them |
-//! | `model` | the manual's rules, in code that shares nothing with core |
-//! | `judge`, `reckoning` | the promises after each step, and at the end |
-//! | `limits` | that no session gets more than the operator gave |
+//! | `shim`, `guest`, `tunnel`, `jobs` | the simulated processes and connections |
+//! | `faults` | crashes, lost links and clock jumps, and the quiet period after them |
+//! | `model` | the documented rules, in code that shares nothing with core |
+//! | `checker`, `final_checks` | the promises after each step, and at the end |
+//! | `privileges` | the promise that no session gets more than the operator gave |
 //! | `loops` | teams that never stop by themselves, and a lead that must never be stopped |
-//! | `tally` | what the stories have met |
+//! | `coverage` | which states the runs have reached |
 
 mod agents;
+mod checker;
+mod coverage;
 mod faults;
+mod final_checks;
 mod guest;
-mod judge;
-mod limits;
+mod jobs;
 mod loops;
 mod model;
 mod operator;
-mod reckoning;
+mod privileges;
+mod run;
 mod shim;
-mod story;
-mod tally;
 mod tunnel;
-mod work;
 
-use recado_core::{Effect, Input, Machine, MachineId, Reach, Refusal, Role, SessionId, Span, Time};
+use recado_core::{
+    Effect, Input, Machine, MachineId, MachineRole, Reach, Refusal, SessionId, Span, Time,
+};
 
+use self::checker::Checker;
+pub use self::coverage::Coverage;
 use self::guest::Guest;
-use self::judge::Judge;
+use self::jobs::Job;
 pub use self::loops::{honest_lead, runaway_team};
-pub use self::story::Story;
-pub use self::tally::Tally;
+pub use self::run::Run;
 use self::tunnel::Tunnel;
-use self::work::Job;
-use crate::{LAB, LOCAL, Move, Scene, Size, VM};
+use crate::{LAB, LOCAL, SeededRng, Size, TestHost, VM};
 
 /// One of the two hosts.
 type Side = usize;
@@ -53,27 +54,27 @@ const FAR: Side = 1;
 
 /// Each host's own machines.
 const MACHINES: [MachineId; 3] = [LOCAL, VM, LAB];
-/// The other host, at either end.
+/// The peer's machine id, at either end.
 const PEER: MachineId = MachineId(3);
 
 /// A host and its machines.
-struct Site {
-    scene: Scene,
+struct SimHost {
+    host: TestHost,
     guests: [Guest; 3],
-    /// The screenings and copies that are under way.
+    /// The screening and copy jobs that are in progress.
     jobs: Vec<Job>,
-    judge: Judge,
+    checker: Checker,
 }
 
-impl Site {
+impl SimHost {
     fn new(side: Side, size: Size) -> Self {
-        let mut scene = Scene::new(size);
-        let (name, role) = [("build", Role::Far), ("laptop", Role::Near)][side];
+        let mut host = TestHost::new(size);
+        let (name, role) = [("build", MachineRole::Far), ("laptop", MachineRole::Near)][side];
         let name = name.parse().expect("a name");
-        scene.machines.push(Machine { id: PEER, name, role, reach: Reach::All, startable: false });
-        scene.crash();
+        host.machines.push(Machine { id: PEER, name, role, reach: Reach::All, startable: false });
+        host.crash();
         let guests = MACHINES.map(Guest::new);
-        Self { scene, guests, jobs: Vec::new(), judge: Judge::new(side) }
+        Self { host, guests, jobs: Vec::new(), checker: Checker::new(side) }
     }
 
     fn guest(&mut self, machine: MachineId) -> &mut Guest {
@@ -82,61 +83,73 @@ impl Site {
 }
 
 struct Simulation<'t> {
-    sites: [Site; 2],
+    nodes: [SimHost; 2],
     tunnel: Tunnel,
-    /// The current move's.
-    dice: Move,
+    /// The current action's generator.
+    rng: SeededRng,
     /// The time that has really passed, whatever the hosts' clocks say.
     clock: Time,
-    /// Counts the shims, which gives each its link.
+    /// The number of shims so far, which gives each its link id.
     shims: u64,
     /// Whether faults have stopped.
-    calm: bool,
+    faults_off: bool,
     /// Whether each step is printed.
     traced: bool,
-    tally: &'t mut Tally,
+    /// Whether clock jumps are left out.
+    steady_clocks: bool,
+    coverage: &'t mut Coverage,
 }
 
 impl<'t> Simulation<'t> {
-    fn new(sizes: [Size; 2], dice: Move, tally: &'t mut Tally) -> Self {
-        let sites = [NEAR, FAR].map(|side| Site::new(side, sizes[side]));
+    fn new(sizes: [Size; 2], rng: SeededRng, coverage: &'t mut Coverage) -> Self {
+        let nodes = [NEAR, FAR].map(|side| SimHost::new(side, sizes[side]));
         let (tunnel, clock) = Default::default();
-        Self { sites, tunnel, dice, clock, shims: 0, calm: true, traced: false, tally }
+        Self {
+            nodes,
+            tunnel,
+            rng,
+            clock,
+            shims: 0,
+            faults_off: true,
+            traced: false,
+            steady_clocks: false,
+            coverage,
+        }
     }
 
-    /// Whether something goes wrong, as it does one time in so many until faults stop.
-    fn mishap(&mut self, one_in: usize) -> bool {
-        !self.calm && self.dice.one_in(one_in)
+    /// Decides whether to inject a fault: one time in `one_in`, until faults are turned off.
+    fn fault(&mut self, one_in: usize) -> bool {
+        !self.faults_off && self.rng.one_in(one_in)
     }
 
-    /// One step.
-    fn give(&mut self, side: Side, input: Input<'_>) -> Result<Option<SessionId>, Refusal> {
+    /// Gives a host one input, and checks the step.
+    fn step(&mut self, side: Side, input: Input<'_>) -> Result<Option<SessionId>, Refusal> {
         self.trace(side, format_args!("{input:?}"));
-        let Site { scene, judge, .. } = &mut self.sites[side];
-        scene.turn_page();
-        judge.before(scene, input);
-        let outcome = scene.input(input);
+        let SimHost { host, checker, .. } = &mut self.nodes[side];
+        host.clear_logs();
+        checker.before(host, input);
+        let outcome = host.input(input);
         self.commit(side, input);
         outcome
     }
 
-    /// Judges what the broker has just done, and sets its effects on their way.
+    /// Checks the step that a broker has just run, and routes its effects.
     fn commit(&mut self, side: Side, input: Input<'_>) {
-        for effect in self.sites[side].scene.store.effects.iter().filter(|_| self.traced) {
+        for effect in self.nodes[side].host.store.effects.iter().filter(|_| self.traced) {
             self.trace(side, format_args!("    {effect:?}"));
         }
-        let [site, other] = self.sites.get_disjoint_mut([side, 1 - side]).expect("two sides");
-        let Site { scene, guests, jobs, judge } = site;
-        judge.after(scene, input, (&other.scene, &mut other.judge));
-        self.tally.step(&scene.store.effects);
-        for effect in &scene.store.effects {
+        let [node, other] = self.nodes.get_disjoint_mut([side, 1 - side]).expect("two sides");
+        let SimHost { host, guests, jobs, checker } = node;
+        checker.after(host, input, (&other.host, &mut other.checker));
+        self.coverage.step(&host.store.effects);
+        for effect in &host.store.effects {
             match *effect {
                 Effect::Reply(machine, ..)
                 | Effect::Launch { machine, .. }
                 | Effect::Order(machine, ..)
                 | Effect::Start(machine) => guests[usize::from(machine.0)].pass_on(effect),
-                Effect::Cross(..) | Effect::Tell(..) => {
-                    self.tunnel.pass_on(side, effect, &scene.store)
+                Effect::Forward(..) | Effect::TellPeer(..) => {
+                    self.tunnel.pass_on(side, effect, &host.store)
                 }
                 Effect::Screen(envelope) => jobs.push(Job { envelope, route: None }),
                 Effect::Copy(envelope, route) => jobs.push(Job { envelope, route: Some(route) }),
@@ -146,18 +159,18 @@ impl<'t> Simulation<'t> {
         }
     }
 
-    /// Lets time pass, and ticks at each deadline on the way.
+    /// Advances time, with a tick at each deadline on the way.
     fn pass(&mut self, span: Span) {
         let until = self.clock + span;
         loop {
             let pause = self.next_deadline().min(until - self.clock);
             self.clock = self.clock + pause;
-            self.sites.iter_mut().for_each(|site| site.scene.now = site.scene.now + pause);
+            self.nodes.iter_mut().for_each(|node| node.host.now = node.host.now + pause);
             for side in [NEAR, FAR] {
-                let due = |it: &Scene| it.broker().deadline().is_some_and(|at| at <= it.now);
-                if due(&self.sites[side].scene) {
-                    _ = self.give(side, Input::Tick);
-                    assert!(!due(&self.sites[side].scene), "the host would spin");
+                let due = |it: &TestHost| it.broker().deadline().is_some_and(|at| at <= it.now);
+                if due(&self.nodes[side].host) {
+                    _ = self.step(side, Input::Tick);
+                    assert!(!due(&self.nodes[side].host), "the host would spin");
                 }
             }
             if self.clock == until {
@@ -168,8 +181,8 @@ impl<'t> Simulation<'t> {
 
     /// How long until either broker wants a tick.
     fn next_deadline(&self) -> Span {
-        let wait = |site: &Site| Some(site.scene.broker().deadline()? - site.scene.now);
-        self.sites.iter().filter_map(wait).min().unwrap_or(Span::FOREVER)
+        let wait = |node: &SimHost| Some(node.host.broker().deadline()? - node.host.now);
+        self.nodes.iter().filter_map(wait).min().unwrap_or(Span::FOREVER)
     }
 
     fn trace(&self, side: Side, what: std::fmt::Arguments<'_>) {

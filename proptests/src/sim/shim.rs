@@ -29,14 +29,14 @@ self_cell! {
     }
 }
 
-/// What becomes of a result.
+/// What happens to a result at the shim.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Handover {
-    /// The agent has it.
+    /// The agent gets the result.
     Written,
-    /// The agent had cancelled the call.
+    /// The agent had already cancelled the call.
     Cancelled,
-    /// The agent has it, and then cancels the call.
+    /// The agent gets the result, and then cancels the call.
     CancelledLate,
 }
 
@@ -70,7 +70,8 @@ impl Shim {
         self.calls.borrow_owner().connected();
     }
 
-    /// Writes what is due, as its guest would pass it on. Calls from before `turn_ended` are orphans.
+    /// Writes the due frames, as the guest would pass them on. Calls from before `turn_ended` are
+    /// orphaned.
     pub fn write(&self, pipe: &mut Pipe, now: Time, turn_ended: Time) {
         let Self { caller, link, .. } = *self;
         while let Some(outgoing) = self.calls.borrow_owner().poll_outgoing() {
@@ -87,7 +88,8 @@ impl Shim {
         }
     }
 
-    /// Takes an answer. If a call waited for it, gives the messages that the agent has seen.
+    /// Handles an answer. If a call was waiting for it, returns the messages that the agent has
+    /// seen.
     pub fn answered(
         &mut self,
         number: u32,
@@ -108,16 +110,16 @@ impl Shim {
             if mail.is_empty() {
                 return Some(mail);
             }
-            let word = |say: fn(_) -> Call<'static>| {
-                (Rc::new(Frame::of(&say(mail.iter().copied().collect()))), now)
+            let confirmation = |make: fn(_) -> Call<'static>| {
+                (Rc::new(Frame::of(&make(mail.iter().copied().collect()))), now)
             };
             if handover == Handover::Cancelled {
-                pending.confirm(word(Call::Unread));
+                pending.confirm(confirmation(Call::Unread));
                 return None;
             }
-            pending.confirm(word(Call::Read));
+            pending.confirm(confirmation(Call::Read));
             if handover == Handover::CancelledLate {
-                _ = link.post(word(Call::Unread));
+                _ = link.post(confirmation(Call::Unread));
             }
             Some(mail)
         })

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use recado_core::hosts::{Card, Tidings};
+use recado_core::hosts::{PeerEvent, SessionSummary};
 use recado_core::{Effect, Input, SessionId};
 
-use super::{FAR, NEAR, PEER, Side, Simulation, work};
-use crate::Store;
+use super::{FAR, NEAR, PEER, Side, Simulation, jobs};
+use crate::MemoryWorld;
 use crate::pipe::Pipe;
 
 #[derive(Default)]
@@ -15,12 +15,12 @@ pub struct Tunnel {
     pub open: bool,
     /// The frames on their way to each side.
     pub to: [Pipe; 2],
-    /// What the near host has been told of the far one's sessions.
-    listing: BTreeMap<SessionId, Card>,
+    /// The far host's sessions, as the near host has been told them.
+    listing: BTreeMap<SessionId, SessionSummary>,
 }
 
 impl Tunnel {
-    pub fn pass_on(&mut self, from: Side, effect: &Effect<'_>, store: &Store) {
+    pub fn pass_on(&mut self, from: Side, effect: &Effect<'_>, store: &MemoryWorld) {
         if self.open {
             self.to[1 - from].pass_on(effect, store);
         }
@@ -33,48 +33,50 @@ impl Simulation<'_> {
         self.update_listing();
         for side in [NEAR, FAR] {
             self.stop_fetching(side);
-            _ = self.give(side, Input::Connected(PEER));
+            _ = self.step(side, Input::Connected(PEER));
         }
     }
 
-    /// The tunnel is lost, after some of what was on it has arrived.
+    /// Cuts the tunnel, after some of its frames have arrived.
     pub(super) fn cut_tunnel(&mut self) {
         self.tunnel.open = false;
         for side in [NEAR, FAR] {
-            while !self.dice.one_in(3) && self.carry_across(side).is_some() {}
+            while !self.rng.one_in(3) && self.deliver_to_peer(side).is_some() {}
             self.tunnel.to[side] = Pipe::default();
-            if !self.mishap(4) {
+            if !self.fault(4) {
                 self.stop_fetching(side);
-                _ = self.give(side, Input::Disconnected(PEER));
+                _ = self.step(side, Input::Disconnected(PEER));
             }
         }
     }
 
-    /// The far host tells what has changed among its sessions.
+    /// Has the far host report the changes to its sessions.
     pub(super) fn update_listing(&mut self) {
-        let (broker, tunnel) = (self.sites[FAR].scene.broker(), &mut self.tunnel);
+        let (broker, tunnel) = (self.nodes[FAR].host.broker(), &mut self.tunnel);
         if !tunnel.open {
             return;
         }
         for (id, _) in tunnel.listing.extract_if(.., |&id, _| broker.session(id).is_none()) {
-            tunnel.to[NEAR].tell(Tidings::Unlisted(id));
+            tunnel.to[NEAR].put_event(PeerEvent::Unlisted(id));
         }
-        for card in broker.sessions().map(|session| broker.card(session)) {
-            if tunnel.listing.insert(card.id, card.clone()).as_ref() != Some(&card) {
-                tunnel.to[NEAR].tell(Tidings::Listed(card));
+        for summary in broker.sessions().map(|session| broker.summary(session)) {
+            if tunnel.listing.insert(summary.id, summary.clone()).as_ref() != Some(&summary) {
+                tunnel.to[NEAR].put_event(PeerEvent::Listed(summary));
             }
         }
     }
 
-    /// A host takes the other's next frame, if there is one.
-    pub(super) fn carry_across(&mut self, to: Side) -> Option<()> {
+    /// Delivers the peer's next frame to a host, if there is one.
+    pub(super) fn deliver_to_peer(&mut self, to: Side) -> Option<()> {
         let frame = self.tunnel.to[to].take()?;
-        let tidings = frame.tidings();
-        let screened = match &tidings {
-            Tidings::Message(it) if !self.mishap(6) => Some(work::verdict(to, it.text, false)),
+        let event = frame.event();
+        let screened = match &event {
+            PeerEvent::Message(it) if !self.fault(6) => {
+                Some(jobs::screening_result(to, it.text, false))
+            }
             _ => None,
         };
-        _ = self.give(to, Input::Heard(PEER, &tidings, screened));
+        _ = self.step(to, Input::FromPeer(PEER, &event, screened));
         Some(())
     }
 }

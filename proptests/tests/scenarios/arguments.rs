@@ -8,7 +8,7 @@ use recado_core::{
 use recado_proptests::tool::*;
 use recado_proptests::{LOCAL, VM};
 
-use crate::{NOTHING, apart, pair};
+use crate::{NOTHING, pair, pair_on_two_machines};
 
 fn work<'a>(change: impl FnOnce(&mut Delegation<'a>)) -> Call<'a> {
     let mut delegation = Delegation { title: "title", brief: "brief", ..Delegation::default() };
@@ -23,7 +23,7 @@ fn delivery<'a>(head: &'a str, branch: &'a str) -> Call<'a> {
 
 #[test]
 fn each_argument_that_is_too_long_or_empty_is_named() {
-    let (mut scene, ann, _) = pair();
+    let (mut host, ann, _) = pair();
     let (path, text) = (&"x".repeat(PATH_BYTES + 1), &"x".repeat(TEXT_BYTES + 1));
     let long = |name| Refusal::TooLong(name, PATH_BYTES);
     for (call, refusal) in [
@@ -44,9 +44,9 @@ fn each_argument_that_is_too_long_or_empty_is_named() {
         (ask(""), Refusal::Empty("question")),
         (deliver(""), Refusal::Empty("summary")),
     ] {
-        assert_eq!(scene.refused(ann, call), refusal);
+        assert_eq!(host.refused(ann, call), refusal);
     }
-    scene.does(ann, send_file("bob", &path[1..]));
+    host.call_ok(ann, send_file("bob", &path[1..]));
 }
 
 #[test]
@@ -70,22 +70,22 @@ fn every_text_that_another_agent_sees_is_given_to_screening() {
 
 #[test]
 fn a_script_only_sends_messages_and_a_vm_has_no_operator() {
-    let (mut scene, ann, bob) = apart();
-    let (id, _) = &scene.engage(ann, request("bob", "build it"));
+    let (mut host, ann, bob) = pair_on_two_machines();
+    let (id, _) = &host.open_and_read(ann, request("bob", "build it"));
     for (machine, caller) in [(LOCAL, Caller::Script), (VM, Caller::Operator)] {
         for call in [request("bob", "x"), cancel(id), read_inbox(), wait(None)] {
-            let ticket = scene.call_as(machine, caller, call);
-            assert_eq!(scene.reply(ticket), Some(&Reply::Refused(Refusal::NoIdentity)));
+            let handle = host.call_as(machine, caller, call);
+            assert_eq!(host.reply(handle), Some(&Reply::Refused(Refusal::NoIdentity)));
         }
-        scene.call_as(machine, caller, send("bob", "hello"));
-        assert_eq!(scene.broker().unread(bob).last().unwrap().from, Party::Script(machine));
+        host.call_as(machine, caller, send("bob", "hello"));
+        assert_eq!(host.broker().unread(bob).last().unwrap().from, Party::Script(machine));
     }
 }
 
 #[test]
 fn the_calls_that_send_nothing_have_their_own_replies() {
-    let (mut scene, ann, _) = pair();
-    let (id, _) = &scene.engage(ann, request("bob", "build it"));
+    let (mut host, ann, _) = pair();
+    let (id, _) = &host.open_and_read(ann, request("bob", "build it"));
     for (call, reply) in [
         (Call::Status, Reply::Status),
         (Call::ListPeers { query: None }, Reply::Peers),
@@ -93,35 +93,35 @@ fn the_calls_that_send_nothing_have_their_own_replies() {
         (Call::ReadInbox { exchange: None, history: true }, Reply::History(None)),
         (Call::ReadInbox { exchange: Some(id), history: true }, Reply::History(id.parse().ok())),
     ] {
-        let ticket = scene.call(ann, call);
-        assert_eq!(scene.reply(ticket), Some(&reply));
+        let handle = host.call(ann, call);
+        assert_eq!(host.reply(handle), Some(&reply));
     }
 }
 
 #[test]
 fn an_inbox_can_be_read_for_one_exchange() {
-    let (mut scene, ann, bob) = pair();
-    let (id, _) = &scene.engage(ann, request("bob", "build it"));
-    scene.does(bob, send("ann", "aside"));
-    scene.does(bob, report("halfway"));
-    let reading = scene.does(ann, Call::ReadInbox { exchange: Some(id), history: false });
-    assert_eq!(scene.take(reading), ["report: halfway"]);
-    assert_eq!(scene.read(ann), ["message: aside"]);
-    assert_eq!(scene.unread(ann), NOTHING);
+    let (mut host, ann, bob) = pair();
+    let (id, _) = &host.open_and_read(ann, request("bob", "build it"));
+    host.call_ok(bob, send("ann", "aside"));
+    host.call_ok(bob, report("halfway"));
+    let reading = host.call_ok(ann, Call::ReadInbox { exchange: Some(id), history: false });
+    assert_eq!(host.take(reading), ["report: halfway"]);
+    assert_eq!(host.read(ann), ["message: aside"]);
+    assert_eq!(host.unread(ann), NOTHING);
 }
 
 #[test]
 fn an_archived_caller_may_only_confirm_and_only_from_its_own_machine() {
-    let (mut scene, ann, _) = apart();
-    scene.happen(Input::Archive(ann));
+    let (mut host, ann, _) = pair_on_two_machines();
+    host.apply(Input::Archive(ann));
     let confirm = || Call::Read(Default::default());
     for (machine, call, code) in [
         (LOCAL, confirm(), None),
         (LOCAL, read_inbox(), Some(Code::Archived)),
         (VM, confirm(), Some(Code::NoIdentity)),
     ] {
-        let ticket = scene.call_as(machine, Caller::Session(ann), call);
-        let refused = match scene.reply(ticket).unwrap() {
+        let handle = host.call_as(machine, Caller::Session(ann), call);
+        let refused = match host.reply(handle).unwrap() {
             Reply::Refused(refusal) => Some(refusal.code()),
             _ => None,
         };

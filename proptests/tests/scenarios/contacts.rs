@@ -1,58 +1,58 @@
-//! What the brakes count, whom they spare, and the room that they take.
+//! What the brakes count, who is exempt, and the slots that contacts take.
 
 use recado_core::wire::Caller;
 use recado_core::{Brakes, Limit, Progress, Refusal, Span};
 use recado_proptests::tool::*;
-use recado_proptests::{LOCAL, Scene, Size};
+use recado_proptests::{LOCAL, Size, TestHost};
 
 use crate::{INSTANT, almost, pair};
 
-fn set(scene: &mut Scene, brakes: Brakes) {
-    scene.config.brakes = brakes;
-    scene.configure();
+fn set(host: &mut TestHost, brakes: Brakes) {
+    host.config.brakes = brakes;
+    host.configure();
 }
 
 #[test]
-fn the_same_text_is_refused_for_thirty_seconds_but_as_a_delivery() {
-    let (mut scene, ann, bob) = pair();
-    scene.does(ann, send("bob", "again"));
-    scene.pass(almost(Span::seconds(30)));
-    assert_eq!(scene.refused(ann, send("bob", "again")), Refusal::Duplicate);
-    scene.pass(INSTANT);
-    scene.does(ann, send("bob", "again"));
+fn a_duplicate_is_refused_for_thirty_seconds_unless_it_is_a_delivery() {
+    let (mut host, ann, bob) = pair();
+    host.call_ok(ann, send("bob", "again"));
+    host.pass(almost(Span::seconds(30)));
+    assert_eq!(host.refused(ann, send("bob", "again")), Refusal::Duplicate);
+    host.pass(INSTANT);
+    host.call_ok(ann, send("bob", "again"));
 
-    scene.engage(ann, request("bob", "build it"));
+    host.open_and_read(ann, request("bob", "build it"));
     for _ in 0..3 {
-        scene.does(bob, deliver("built"));
+        host.call_ok(bob, deliver("built"));
     }
 }
 
 #[test]
-fn no_brake_stops_the_operator_or_anyone_while_it_is_zero() {
+fn brakes_spare_the_operator_and_zero_turns_each_off() {
     let zero = Brakes { duplicate_window: Span::ZERO, ping_pong: 0, ..Brakes::default() };
     for (brakes, operator) in [
         (Brakes::default(), true),
         (Brakes { burst: 0, ..zero }, false),
         (Brakes { rate_per_minute: 0, ..zero }, false),
     ] {
-        let (mut scene, ann, _) = pair();
-        set(&mut scene, brakes);
+        let (mut host, ann, _) = pair();
+        set(&mut host, brakes);
         let caller = if operator { Caller::Operator } else { Caller::Session(ann) };
         for _ in 0..25 {
-            let sent = scene.call_as(LOCAL, caller, send("bob", "again"));
-            assert_eq!(scene.progress(sent), Some(Progress::Relayed));
+            let sent = host.call_as(LOCAL, caller, send("bob", "again"));
+            assert_eq!(host.progress(sent), Some(Progress::Relayed));
         }
-        assert_eq!(scene.store.records.contacts.len(), 0);
+        assert_eq!(host.store.records.contacts.len(), 0);
     }
 }
 
 #[test]
 fn only_a_message_that_follows_another_is_a_hop_further() {
-    let (mut scene, ann, bob) = pair();
-    set(&mut scene, Brakes { ping_pong: 2, ..Brakes::default() });
+    let (mut host, ann, bob) = pair();
+    set(&mut host, Brakes { ping_pong: 2, ..Brakes::default() });
     let mut progress = |from, to, text| {
-        let sent = scene.does(from, send(to, text));
-        scene.progress(sent).unwrap()
+        let sent = host.call_ok(from, send(to, text));
+        host.progress(sent).unwrap()
     };
     for text in ["a", "b", "c", "d"] {
         assert_eq!(progress(ann, "bob", text), Progress::Relayed);
@@ -62,36 +62,36 @@ fn only_a_message_that_follows_another_is_a_hop_further() {
 }
 
 #[test]
-fn a_sender_has_its_share_of_the_contacts_until_those_run_out() {
-    let mut scene = Scene::new(Size::Small);
-    let [ann, bob, ..] = ["ann", "bob", "cat", "dan", "eve"].map(|name| scene.run(name));
+fn a_sender_is_limited_to_its_share_of_contacts_until_they_refill() {
+    let mut host = TestHost::new(Size::Small);
+    let [ann, bob, ..] = ["ann", "bob", "cat", "dan", "eve"].map(|name| host.run(name));
     for to in ["bob", "cat", "dan"] {
-        scene.does(ann, send(to, "hello"));
+        host.call_ok(ann, send(to, "hello"));
     }
-    assert_eq!(scene.refused(ann, send("eve", "hello")), Limit::Contacts.into());
-    scene.does(ann, send("bob", "one that it has"));
+    assert_eq!(host.refused(ann, send("eve", "hello")), Limit::Contacts.into());
+    host.call_ok(ann, send("bob", "one that it has"));
     for to in ["cat", "dan"] {
-        scene.does(bob, send(to, "hello"));
+        host.call_ok(bob, send(to, "hello"));
     }
-    assert_eq!(scene.refused(bob, send("eve", "hello")), Limit::Contacts.into());
+    assert_eq!(host.refused(bob, send("eve", "hello")), Limit::Contacts.into());
 
-    // Another's contacts that have run out make room too.
-    scene.pass(Span::minutes(1));
-    let fay = scene.run("fay");
+    // Another sender's refilled contacts free their slots too.
+    host.pass(Span::minutes(1));
+    let fay = host.run("fay");
     for to in ["ann", "bob", "eve"] {
-        scene.does(fay, send(to, "hello"));
+        host.call_ok(fay, send(to, "hello"));
     }
 }
 
 #[test]
-fn contacts_that_have_run_out_make_room_for_another_sender() {
-    let mut scene = Scene::new(Size::Small);
+fn refilled_contacts_free_their_slots_for_another_sender() {
+    let mut host = TestHost::new(Size::Small);
     let names = ["ann", "bob", "eve", "dan"];
-    let [ann, bob, eve, dan] = names.map(|name| scene.run(name));
+    let [ann, bob, eve, dan] = names.map(|name| host.run(name));
     for (from, count) in [(ann, 3), (bob, 2), (eve, 1)] {
-        names[..count].iter().for_each(|to| _ = scene.does(from, send(to, "hello")));
+        names[..count].iter().for_each(|to| _ = host.call_ok(from, send(to, "hello")));
     }
-    assert_eq!(scene.refused(dan, send("ann", "hello")), Refusal::Limit(Limit::Contacts));
-    scene.pass(Span::minutes(1));
-    scene.does(dan, send("ann", "hello"));
+    assert_eq!(host.refused(dan, send("ann", "hello")), Refusal::Limit(Limit::Contacts));
+    host.pass(Span::minutes(1));
+    host.call_ok(dan, send("ann", "hello"));
 }

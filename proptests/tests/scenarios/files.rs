@@ -1,43 +1,43 @@
 //! The stages of a message with files.
 
-use recado_core::limits::{NOTICE_PATIENCE, SENDING};
+use recado_core::limits::{NOTICE_TIMEOUT, SEND_TIMEOUT};
 use recado_core::{
     Call, Code, Delegation, Effect, Envelope, Inbound, Input, MessageId, Progress, Reach, Refusal,
     Reply, Route, SessionId, Span, Status,
 };
 use recado_proptests::tool::*;
-use recado_proptests::{LOCAL, Scene, Ticket, VM};
+use recado_proptests::{CallHandle, LOCAL, TestHost, VM};
 
-use crate::{NOTHING, apart};
+use crate::{NOTHING, pair_on_two_machines};
 
 /// Makes a call with files, whose names pass screening.
-fn screened(scene: &mut Scene, from: SessionId, call: Call<'_>) -> (Ticket, Envelope) {
-    let ticket = scene.does(from, call);
-    let envelope = scene.screenings().pop().expect("a screening");
-    scene.screened(envelope, false);
-    (ticket, envelope)
+fn screened(host: &mut TestHost, from: SessionId, call: Call<'_>) -> (CallHandle, Envelope) {
+    let handle = host.call_ok(from, call);
+    let envelope = host.screenings().pop().expect("a screening");
+    host.screened(envelope, false);
+    (handle, envelope)
 }
 
-fn copied(scene: &mut Scene, envelope: Envelope) {
-    scene.happen(Input::Copied(envelope.to.session().unwrap(), envelope.id));
+fn copied(host: &mut TestHost, envelope: Envelope) {
+    host.apply(Input::Copied(envelope.to.session().unwrap(), envelope.id));
 }
 
-fn fails(scene: &mut Scene, envelope: Envelope) {
-    scene.happen(Input::Failed(envelope.to.session().unwrap(), envelope.id, Code::NoSpace));
+fn fails(host: &mut TestHost, envelope: Envelope) {
+    host.apply(Input::Failed(envelope.to.session().unwrap(), envelope.id, Code::NoSpace));
 }
 
-fn routes(scene: &Scene) -> Vec<Route> {
+fn routes(host: &TestHost) -> Vec<Route> {
     let route = |it: &Effect<'_>| if let Effect::Copy(_, route) = *it { Some(route) } else { None };
-    scene.store.effects.iter().filter_map(route).collect()
+    host.store.effects.iter().filter_map(route).collect()
 }
 
-fn discards(scene: &Scene, id: MessageId) -> usize {
-    scene.count(|it| matches!(it, Effect::Discard(envelope) if envelope.id == id))
+fn discards(host: &TestHost, id: MessageId) -> usize {
+    host.count(|it| matches!(it, Effect::Discard(envelope) if envelope.id == id))
 }
 
-fn hold_everything(scene: &mut Scene) {
-    scene.config.user.inbound = Some(Inbound::Hold);
-    scene.configure();
+fn hold_everything(host: &mut TestHost) {
+    host.config.user.inbound = Some(Inbound::Hold);
+    host.configure();
 }
 
 fn delegate_file() -> Call<'static> {
@@ -53,86 +53,83 @@ fn delegate_file() -> Call<'static> {
 
 #[test]
 fn a_copy_holds_up_only_its_senders_later_messages() {
-    let (mut scene, ann, bob) = apart();
-    let eve = scene.run("eve");
+    let (mut host, ann, bob) = pair_on_two_machines();
+    let eve = host.run("eve");
     let [large, small] =
-        ["large", "small"].map(|it| screened(&mut scene, ann, send_file("bob", it)).1);
-    scene.does(ann, send("bob", "after"));
-    scene.does(eve, send("bob", "from another"));
-    copied(&mut scene, small);
-    assert_eq!(scene.read(bob), ["message: from another"]);
+        ["large", "small"].map(|it| screened(&mut host, ann, send_file("bob", it)).1);
+    host.call_ok(ann, send("bob", "after"));
+    host.call_ok(eve, send("bob", "from another"));
+    copied(&mut host, small);
+    assert_eq!(host.read(bob), ["message: from another"]);
 
-    copied(&mut scene, large);
-    assert_eq!(scene.read(bob), ["message: large", "message: small", "message: after"]);
-    assert_eq!((routes(&scene), discards(&scene, large.id)), (vec![Route::Direct; 2], 0));
+    copied(&mut host, large);
+    assert_eq!(host.read(bob), ["message: large", "message: small", "message: after"]);
+    assert_eq!((routes(&host), discards(&host, large.id)), (vec![Route::Direct; 2], 0));
 }
 
 #[test]
 fn a_failed_copy_lets_the_next_message_through() {
-    let (mut scene, ann, bob) = apart();
-    let (sending, envelope) = screened(&mut scene, ann, send_file("bob", "large"));
-    scene.does(ann, send("bob", "after"));
-    fails(&mut scene, envelope);
+    let (mut host, ann, bob) = pair_on_two_machines();
+    let (sending, envelope) = screened(&mut host, ann, send_file("bob", "large"));
+    host.call_ok(ann, send("bob", "after"));
+    fails(&mut host, envelope);
     let refused = Reply::Refused(Refusal::Failed(envelope.id, Code::NoSpace));
-    assert_eq!(scene.reply(sending), Some(&refused));
-    assert_eq!(scene.read(bob), ["message: after"]);
-    // It is no duplicate.
-    scene.does(ann, send_file("bob", "large"));
+    assert_eq!(host.reply(sending), Some(&refused));
+    assert_eq!(host.read(bob), ["message: after"]);
+    // The retry does not count as a duplicate.
+    host.call_ok(ann, send_file("bob", "large"));
 }
 
 #[test]
 fn a_cancel_overtakes_a_copy() {
-    let (mut scene, ann, bob) = apart();
-    let (id, _) = &scene.engage(ann, request("bob", "schema?"));
+    let (mut host, ann, bob) = pair_on_two_machines();
+    let (id, _) = &host.open_and_read(ann, request("bob", "schema?"));
     let steer = Call::Steer { exchange: id, text: "see", files: ["log.txt"].into() };
-    let (_, envelope) = screened(&mut scene, ann, steer);
-    scene.does(ann, cancel(id));
-    copied(&mut scene, envelope);
-    assert_eq!((scene.read(bob), discards(&scene, envelope.id)), (vec!["cancel: ".into()], 1));
+    let (_, envelope) = screened(&mut host, ann, steer);
+    host.call_ok(ann, cancel(id));
+    copied(&mut host, envelope);
+    assert_eq!((host.read(bob), discards(&host, envelope.id)), (vec!["cancel: ".into()], 1));
 }
 
 #[test]
-fn held_files_are_taken_at_once_and_land_on_approval_without_their_sender() {
-    let (mut scene, ann, bob) = apart();
-    hold_everything(&mut scene);
-    let (sending, envelope) = screened(&mut scene, bob, send_file("ann", "log.txt"));
-    assert_eq!((routes(&scene), scene.broker().held().count()), (vec![Route::ToSpool], 0));
-    copied(&mut scene, envelope);
-    assert_eq!(scene.progress(sending), Some(Progress::Held));
+fn held_files_are_spooled_at_once_and_arrive_on_approval_without_their_sender() {
+    let (mut host, ann, bob) = pair_on_two_machines();
+    hold_everything(&mut host);
+    let (sending, envelope) = screened(&mut host, bob, send_file("ann", "log.txt"));
+    assert_eq!((routes(&host), host.broker().held().count()), (vec![Route::ToSpool], 0));
+    copied(&mut host, envelope);
+    assert_eq!(host.progress(sending), Some(Progress::Held));
 
-    scene.happen(Input::Disconnected(VM));
-    scene.happen(Input::Approve { message: envelope.id, always: false });
-    assert_eq!(
-        (routes(&scene), scene.unread(ann)),
-        (vec![Route::ToSpool, Route::FromSpool], vec![])
-    );
-    scene.crash();
-    scene.connect(LOCAL);
-    assert_eq!(routes(&scene)[2..], [Route::FromSpool]);
-    copied(&mut scene, envelope);
-    assert_eq!(scene.read(ann), ["message: log.txt"]);
+    host.apply(Input::Disconnected(VM));
+    host.apply(Input::Approve { message: envelope.id, always: false });
+    assert_eq!((routes(&host), host.unread(ann)), (vec![Route::ToSpool, Route::FromSpool], vec![]));
+    host.crash();
+    host.connect(LOCAL);
+    assert_eq!(routes(&host)[2..], [Route::FromSpool]);
+    copied(&mut host, envelope);
+    assert_eq!(host.read(ann), ["message: log.txt"]);
 }
 
 #[test]
-fn files_are_discarded_at_every_end_but_being_read() {
-    type End = fn(&mut Scene, Envelope);
-    let archive: End = |scene, it| scene.happen(Input::Archive(it.to.session().unwrap()));
-    let cut: End = |scene, _| {
-        scene.machines[0].reach = Reach::Only([].into_iter().collect());
-        scene.configure();
+fn files_are_discarded_in_every_final_state_except_read() {
+    type End = fn(&mut TestHost, Envelope);
+    let archive: End = |host, it| host.apply(Input::Archive(it.to.session().unwrap()));
+    let cut: End = |host, _| {
+        host.machines[0].reach = Reach::Only([].into_iter().collect());
+        host.configure();
     };
-    let deny: End = |scene, it| scene.happen(Input::Deny(it.id));
-    let expire: End = |scene, it| {
-        scene.pass(Span::minutes(5));
-        assert_eq!(discards(scene, it.id), 0, "it can still be approved");
-        scene.happen(Input::Deny(it.id));
+    let deny: End = |host, it| host.apply(Input::Deny(it.id));
+    let expire: End = |host, it| {
+        host.pass(Span::minutes(5));
+        assert_eq!(discards(host, it.id), 0, "it can still be approved");
+        host.apply(Input::Deny(it.id));
     };
-    let lose_machine: End = |scene, _| {
-        scene.crash();
-        scene.connect(LOCAL);
-        scene.pass(NOTICE_PATIENCE);
+    let lose_machine: End = |host, _| {
+        host.crash();
+        host.connect(LOCAL);
+        host.pass(NOTICE_TIMEOUT);
     };
-    // By stage: whether it is held, and whether its first copy is done.
+    // For each stage: whether the message is held, and whether its first copy is done.
     let ends = [
         (false, false, &[fails, archive, cut, lose_machine][..]),
         (false, true, &[archive]),
@@ -141,45 +138,45 @@ fn files_are_discarded_at_every_end_but_being_read() {
     ];
     for (held, done, ends) in ends {
         for (number, end) in ends.iter().enumerate() {
-            let (mut scene, ann, bob) = apart();
-            held.then(|| hold_everything(&mut scene));
-            let (_, envelope) = screened(&mut scene, ann, send_file("bob", "log.txt"));
-            done.then(|| copied(&mut scene, envelope));
-            end(&mut scene, envelope);
-            copied(&mut scene, envelope);
-            assert_eq!(discards(&scene, envelope.id), 1, "end {number}, held {held}, done {done}");
-            assert_eq!(scene.unread(bob), NOTHING);
+            let (mut host, ann, bob) = pair_on_two_machines();
+            held.then(|| hold_everything(&mut host));
+            let (_, envelope) = screened(&mut host, ann, send_file("bob", "log.txt"));
+            done.then(|| copied(&mut host, envelope));
+            end(&mut host, envelope);
+            copied(&mut host, envelope);
+            assert_eq!(discards(&host, envelope.id), 1, "end {number}, held {held}, done {done}");
+            assert_eq!(host.unread(bob), NOTHING);
         }
     }
 }
 
 #[test]
 fn a_brief_whose_copy_fails_leaves_no_exchange_and_no_delegate() {
-    let (mut scene, ann, _) = apart();
-    let (_, brief) = screened(&mut scene, ann, delegate_file());
-    fails(&mut scene, brief);
-    assert_eq!((scene.store.records.sessions.len(), scene.store.records.exchanges.len()), (2, 0));
+    let (mut host, ann, _) = pair_on_two_machines();
+    let (_, brief) = screened(&mut host, ann, delegate_file());
+    fails(&mut host, brief);
+    assert_eq!((host.store.records.sessions.len(), host.store.records.exchanges.len()), (2, 0));
 
-    // Once its asker has been given the id, that stays on the record.
-    let (_, brief) = screened(&mut scene, ann, delegate_file());
-    scene.pass(SENDING);
-    fails(&mut scene, brief);
-    assert_eq!(scene.status(&brief.exchange.unwrap().to_string()), Status::Failed);
-    assert!(matches!(&scene.unread(ann)[..], [note] if note.contains("NoSpace")));
-    assert_eq!(scene.broker().sessions().count(), 2);
-    assert_eq!(scene.count(|it| matches!(it, Effect::Launch { .. })), 2);
+    // Once the asker has been given the exchange's id, the record stays.
+    let (_, brief) = screened(&mut host, ann, delegate_file());
+    host.pass(SEND_TIMEOUT);
+    fails(&mut host, brief);
+    assert_eq!(host.status(&brief.exchange.unwrap().to_string()), Status::Failed);
+    assert!(matches!(&host.unread(ann)[..], [note] if note.contains("NoSpace")));
+    assert_eq!(host.broker().sessions().count(), 2);
+    assert_eq!(host.count(|it| matches!(it, Effect::Launch { .. })), 2);
 }
 
 #[test]
-fn a_brief_with_files_starts_the_machine_and_then_lands_before_the_launch() {
-    let mut scene = Scene::default();
-    let ann = scene.run("ann");
-    let (_, brief) = screened(&mut scene, ann, delegate_file());
-    assert_eq!((scene.count(|it| matches!(it, Effect::Start(VM))), routes(&scene)), (1, vec![]));
-    scene.connect(VM);
+fn a_brief_with_files_starts_the_machine_and_is_copied_before_the_launch() {
+    let mut host = TestHost::default();
+    let ann = host.run("ann");
+    let (_, brief) = screened(&mut host, ann, delegate_file());
+    assert_eq!((host.count(|it| matches!(it, Effect::Start(VM))), routes(&host)), (1, vec![]));
+    host.connect(VM);
     let launches =
-        |scene: &Scene| scene.count(|it| matches!(it, Effect::Launch { machine: VM, .. }));
-    assert_eq!((routes(&scene), launches(&scene)), (vec![Route::Direct], 0));
-    copied(&mut scene, brief);
-    assert_eq!(launches(&scene), 1);
+        |host: &TestHost| host.count(|it| matches!(it, Effect::Launch { machine: VM, .. }));
+    assert_eq!((routes(&host), launches(&host)), (vec![Route::Direct], 0));
+    copied(&mut host, brief);
+    assert_eq!(launches(&host), 1);
 }

@@ -1,4 +1,4 @@
-//! What a mailbox takes back, what a notice stands for, and what a session is seen to be doing.
+//! Returning messages to a mailbox, what a notice covers, and a session's visible state.
 
 use recado_core::limits::{DAY, MESSAGE_BYTES};
 use recado_core::wire::{Ending, Order, Report};
@@ -6,127 +6,127 @@ use recado_core::{Activity, Call, Effect, Input, Life, Span, State};
 use recado_proptests::tool::*;
 use recado_proptests::{LOCAL, VM};
 
-use crate::{INSTANT, NOTHING, RENOTIFY, almost, apart, pair};
+use crate::{INSTANT, NOTHING, RENOTIFY, almost, pair, pair_on_two_machines};
 
 #[test]
 fn a_result_is_filled_to_the_character() {
     for (over, together) in [(0, 2), (1, 1)] {
-        let (mut scene, ann, bob) = pair();
-        scene.does(ann, send("bob", &"x".repeat(MESSAGE_BYTES - 3 + over)));
-        scene.does(ann, send("bob", "end"));
-        let reading = scene.does(bob, read_inbox());
-        let mail = scene.mail(reading);
+        let (mut host, ann, bob) = pair();
+        host.call_ok(ann, send("bob", &"x".repeat(MESSAGE_BYTES - 3 + over)));
+        host.call_ok(ann, send("bob", "end"));
+        let reading = host.call_ok(bob, read_inbox());
+        let mail = host.mail(reading);
         assert_eq!((mail.messages.len(), mail.more), (together, together == 1));
     }
 }
 
 #[test]
-fn of_a_finished_exchange_only_what_asks_for_nothing_is_unread_again() {
-    let (mut scene, ann, bob) = pair();
-    let (id, _) = &scene.engage(ann, request("bob", "build it"));
-    let opening = scene.last_message();
-    scene.call(bob, Call::Unread([opening].into()));
-    assert_eq!(scene.read(bob), ["request: build it"]);
-    scene.does(ann, cancel(id));
-    let cancelled = scene.last_message();
-    scene.read(bob);
-    scene.call(bob, Call::Unread([opening, cancelled].into()));
-    assert_eq!(scene.unread(bob), ["cancel: "]);
+fn after_an_exchange_ends_only_messages_that_need_no_reply_become_unread_again() {
+    let (mut host, ann, bob) = pair();
+    let (id, _) = &host.open_and_read(ann, request("bob", "build it"));
+    let opening = host.last_message();
+    host.call(bob, Call::Unread([opening].into()));
+    assert_eq!(host.read(bob), ["request: build it"]);
+    host.call_ok(ann, cancel(id));
+    let cancelled = host.last_message();
+    host.read(bob);
+    host.call(bob, Call::Unread([opening, cancelled].into()));
+    assert_eq!(host.unread(bob), ["cancel: "]);
 }
 
 #[test]
 fn each_sender_that_watches_gets_one_note_for_all_its_messages() {
-    let (mut scene, ann, bob) = pair();
-    let cat = scene.run("cat");
-    scene.becomes(bob, Activity::Busy);
+    let (mut host, ann, bob) = pair();
+    let cat = host.run("cat");
+    host.set_activity(bob, Activity::Busy);
     for (from, text) in [(ann, "one"), (ann, "two"), (cat, "three")] {
-        scene.does(from, send_watched("bob", text));
+        host.call_ok(from, send_watched("bob", text));
     }
-    scene.read(bob);
-    scene.becomes(bob, Activity::Dialog);
-    assert_eq!(scene.unread(ann), NOTHING);
-    scene.tell(bob, Report::TurnEnded);
-    assert_eq!([scene.unread(ann), scene.unread(cat)], [["note: idle"]; 2]);
+    host.read(bob);
+    host.set_activity(bob, Activity::Dialog);
+    assert_eq!(host.unread(ann), NOTHING);
+    host.report(bob, Report::TurnEnded);
+    assert_eq!([host.unread(ann), host.unread(cat)], [["note: idle"]; 2]);
 }
 
 #[test]
-fn a_notice_counts_once_and_only_for_what_it_stood_for() {
-    let (mut scene, ann, bob) = pair();
-    scene.engage(bob, request("ann", "build it"));
-    scene.does(ann, report("wakes nobody"));
-    scene.does(ann, send("bob", "before"));
-    let notice = scene.owed(bob).unwrap();
-    scene.does(ann, send("bob", "after"));
+fn a_notice_counts_once_and_only_for_the_messages_that_it_covers() {
+    let (mut host, ann, bob) = pair();
+    host.open_and_read(bob, request("ann", "build it"));
+    host.call_ok(ann, report("wakes nobody"));
+    host.call_ok(ann, send("bob", "before"));
+    let notice = host.owed_notice(bob).unwrap();
+    host.call_ok(ann, send("bob", "after"));
     for _ in 0..2 {
-        scene.tell(bob, Report::Noticed(notice));
+        host.report(bob, Report::Noticed(notice));
     }
-    assert_eq!(Vec::from_iter(scene.broker().unread(bob).map(|it| it.notices)), [0, 1, 0]);
+    assert_eq!(Vec::from_iter(host.broker().unread(bob).map(|it| it.notices)), [0, 1, 0]);
 }
 
 #[test]
 fn a_new_process_is_owed_a_notice_at_once_unless_those_have_run_out() {
     for (given, owed) in [(1, true), (4, false)] {
-        let (mut scene, ann, bob) = pair();
-        scene.does(ann, send("bob", "hello"));
+        let (mut host, ann, bob) = pair();
+        host.call_ok(ann, send("bob", "hello"));
         for _ in 0..given {
-            scene.pass(RENOTIFY);
-            assert!(scene.notice(bob));
+            host.pass(RENOTIFY);
+            assert!(host.notice(bob));
         }
-        scene.pass(INSTANT);
-        scene.ends(bob, Ending::Lost);
-        let mark = scene.store.effects.len();
-        scene.becomes(bob, Activity::Idle);
+        host.pass(INSTANT);
+        host.ends(bob, Ending::Lost);
+        let mark = host.store.effects.len();
+        host.set_activity(bob, Activity::Idle);
         let orders = |it: &Effect<'_>| matches!(it, Effect::Order(_, _, Order::Notice(Some(_))));
-        assert_eq!(scene.store.effects[mark..].iter().any(orders), owed);
-        assert_eq!(scene.unread(ann), NOTHING);
+        assert_eq!(host.store.effects[mark..].iter().any(orders), owed);
+        assert_eq!(host.unread(ann), NOTHING);
     }
 }
 
 #[test]
-fn a_session_s_state_follows_its_guest_and_its_calls() {
-    let (mut scene, _, bob) = apart();
+fn a_sessions_state_follows_its_guest_and_its_calls() {
+    let (mut host, _, bob) = pair_on_two_machines();
     for (activity, state, blocked) in [
         (Activity::Starting, State::Starting, State::Waiting),
         (Activity::Idle, State::Idle, State::Waiting),
         (Activity::Busy, State::Busy, State::Waiting),
         (Activity::Dialog, State::Dialog, State::Dialog),
     ] {
-        scene.becomes(bob, activity);
-        assert_eq!(scene.broker().state(bob), state);
-        scene.does(bob, wait(None));
-        assert_eq!(scene.broker().state(bob), blocked);
-        scene.pass(Span::minutes(1));
+        host.set_activity(bob, activity);
+        assert_eq!(host.broker().state(bob), state);
+        host.call_ok(bob, wait(None));
+        assert_eq!(host.broker().state(bob), blocked);
+        host.pass(Span::minutes(1));
     }
 }
 
 #[test]
-fn news_of_an_archived_session_ends_it_only_on_its_own_machine() {
-    let (mut scene, _, bob) = apart();
-    scene.happen(Input::Archive(bob));
+fn a_report_of_an_archived_session_ends_it_only_on_its_own_machine() {
+    let (mut host, _, bob) = pair_on_two_machines();
+    host.apply(Input::Archive(bob));
     let alive = Report::Alive { launch: 1, presence: Default::default() };
     let ended = Report::Ended { launch: 1, ending: Ending::Lost };
     for (machine, report, order) in
         [(VM, alive, Order::End), (LOCAL, alive, Order::Forget), (VM, ended, Order::Forget)]
     {
-        let mark = scene.store.effects.len();
-        assert!(scene.input(Input::Report(machine, bob, report)).is_err());
-        let told = &scene.store.effects[mark..];
+        let mark = host.store.effects.len();
+        assert!(host.input(Input::Report(machine, bob, report)).is_err());
+        let told = &host.store.effects[mark..];
         assert!(matches!(told, [Effect::Order(on, _, it)] if (*on, *it) == (machine, order)));
     }
 }
 
 #[test]
 fn an_ended_session_stays_while_it_is_either_end_of_an_exchange() {
-    let (mut scene, ann, bob) = pair();
-    scene.engage(ann, request("bob", "build it"));
-    let spare = scene.run_in(LOCAL, "/src/web", None);
+    let (mut host, ann, bob) = pair();
+    host.open_and_read(ann, request("bob", "build it"));
+    let spare = host.run_in(LOCAL, "/src/web", None);
     for id in [ann, bob, spare] {
-        scene.happen(Input::Name(id, None));
-        scene.ends(id, Ending::Lost);
+        host.apply(Input::Name(id, None));
+        host.ends(id, Ending::Lost);
     }
-    scene.pass(almost(DAY));
-    assert_eq!(scene.session(spare).life, Life::Lost);
-    scene.pass(INSTANT);
-    let lives = [ann, bob, spare].map(|id| scene.session(id).life);
+    host.pass(almost(DAY));
+    assert_eq!(host.session(spare).life, Life::Lost);
+    host.pass(INSTANT);
+    let lives = [ann, bob, spare].map(|id| host.session(id).life);
     assert_eq!(lives, [Life::Lost, Life::Lost, Life::Archived]);
 }

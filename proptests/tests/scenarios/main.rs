@@ -1,54 +1,55 @@
-//! The rules, one story each, by topic.
+//! The rules, with one scenario for each, by topic.
 
 mod arguments;
 mod brakes;
 mod calls;
+mod capacity;
 mod contacts;
+mod delivery_status;
 mod endings;
 mod exchanges;
-mod fates;
 mod files;
 mod halts;
 mod holds;
 mod hosts;
-mod late;
+mod late_approval;
 mod limits;
 mod machines;
 mod mail;
-mod mentions;
+mod nicknames;
 mod notices;
+mod outages;
+mod proxies;
 mod races;
 mod repeats;
-mod room;
 mod sessions;
-mod setbacks;
 mod settings;
 mod transit;
 mod urgency;
 mod withheld;
 
 use recado_core::{SessionId, Span};
-use recado_proptests::{Scene, VM};
+use recado_proptests::{TestHost, VM};
 
 const NOTHING: [&str; 0] = [];
-/// The shortest time that core can tell.
+/// The shortest time that core can represent.
 const INSTANT: Span = Span::millis(1);
 /// The default `renotify_after`.
 const RENOTIFY: Span = Span::minutes(3);
 
-/// A scene with two idle sessions, `ann` and `bob`.
-fn pair() -> (Scene, SessionId, SessionId) {
-    let mut scene = Scene::default();
-    let (ann, bob) = (scene.run("ann"), scene.run("bob"));
-    (scene, ann, bob)
+/// A host with two idle sessions, `ann` and `bob`.
+fn pair() -> (TestHost, SessionId, SessionId) {
+    let mut host = TestHost::default();
+    let (ann, bob) = (host.run("ann"), host.run("bob"));
+    (host, ann, bob)
 }
 
-/// The same, but `bob` is on the machine `vm`.
-fn apart() -> (Scene, SessionId, SessionId) {
-    let mut scene = Scene::default();
-    scene.connect(VM);
-    let (ann, bob) = (scene.run("ann"), scene.run_in(VM, "/src/api", Some("bob")));
-    (scene, ann, bob)
+/// Like [`pair`], but `bob` is on the machine `vm`.
+fn pair_on_two_machines() -> (TestHost, SessionId, SessionId) {
+    let mut host = TestHost::default();
+    host.connect(VM);
+    let (ann, bob) = (host.run("ann"), host.run_in(VM, "/src/api", Some("bob")));
+    (host, ann, bob)
 }
 
 /// An instant less than `span`.

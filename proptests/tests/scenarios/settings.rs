@@ -24,14 +24,14 @@ fn managed_is_over_session_over_user_and_a_project_only_tightens() {
         ([None, None, Some(Refuse), Some(Hold)], Some(Refuse), Scope::User),
         ([Some(Accept), None, None, Some(Refuse)], Some(Refuse), Scope::Project),
     ] {
-        let (mut scene, ann, _) = pair();
+        let (mut host, ann, _) = pair();
         let [managed, session, user, project] =
             given.map(|inbound| Policy { inbound, ..Policy::UNSET });
-        (scene.config.managed, scene.config.user) = (managed, user);
-        scene.configure();
-        scene.happen(Input::Set(ann, session));
-        scene.happen(Input::Project(LOCAL, ann, project));
-        assert_eq!(scene.broker().scopes(ann).inbound(), Setting { value, scope }, "{given:?}");
+        (host.config.managed, host.config.user) = (managed, user);
+        host.configure();
+        host.apply(Input::Set(ann, session));
+        host.apply(Input::Project(LOCAL, ann, project));
+        assert_eq!(host.broker().scopes(ann).inbound(), Setting { value, scope }, "{given:?}");
     }
 }
 
@@ -39,33 +39,33 @@ fn managed_is_over_session_over_user_and_a_project_only_tightens() {
 fn a_project_can_switch_sending_and_listing_off_and_not_on() {
     let allowed = |it| Policy { send: Some(it), list: Some(it), ..Policy::UNSET };
     for (user, project) in [(true, false), (false, true)] {
-        let (mut scene, ann, bob) = pair();
-        scene.engage(bob, request("ann", "schema?"));
-        scene.config.user = allowed(user);
-        scene.configure();
-        let elsewhere = scene.input(Input::Project(VM, ann, allowed(project)));
+        let (mut host, ann, bob) = pair();
+        host.open_and_read(bob, request("ann", "schema?"));
+        host.config.user = allowed(user);
+        host.configure();
+        let elsewhere = host.input(Input::Project(VM, ann, allowed(project)));
         assert_eq!(elsewhere, Err(Refusal::NoIdentity));
-        scene.happen(Input::Project(LOCAL, ann, allowed(project)));
+        host.apply(Input::Project(LOCAL, ann, allowed(project)));
         for call in [send("bob", "hi"), request("bob", "hi"), delegate("port it")] {
-            assert_eq!(scene.refused(ann, call), Refusal::Disabled("send"));
+            assert_eq!(host.refused(ann, call), Refusal::Disabled("send"));
         }
-        assert_eq!(scene.refused(ann, Call::ListPeers { query: None }), Refusal::Disabled("list"));
+        assert_eq!(host.refused(ann, Call::ListPeers { query: None }), Refusal::Disabled("list"));
 
-        scene.does(ann, deliver("a reply still passes"));
-        let sent = scene.call_as(LOCAL, Caller::Operator, send("bob", "and so does the person"));
-        assert!(matches!(scene.reply(sent), Some(Reply::Sent { .. })));
-        assert!(scene.broker().may_list(Party::Operator));
+        host.call_ok(ann, deliver("a reply still passes"));
+        let sent = host.call_as(LOCAL, Caller::Operator, send("bob", "and so does the person"));
+        assert!(matches!(host.reply(sent), Some(Reply::Sent { .. })));
+        assert!(host.broker().may_list(Party::Operator));
     }
 }
 
 #[test]
 fn isolation_from_any_scope_wins() {
-    let (mut scene, ann, bob) = pair();
+    let (mut host, ann, bob) = pair();
     let isolated = |it| Policy { isolate_machines: Some(it), ..Policy::UNSET };
-    scene.config.managed = isolated(false);
-    scene.configure();
-    scene.happen(Input::Set(ann, isolated(true)));
-    let of = |id| scene.broker().scopes(id).isolate_machines();
+    host.config.managed = isolated(false);
+    host.configure();
+    host.apply(Input::Set(ann, isolated(true)));
+    let of = |id| host.broker().scopes(id).isolate_machines();
     assert_eq!(of(ann), Setting { value: true, scope: Scope::Session });
     assert_eq!(of(bob), Setting { value: false, scope: Scope::Managed });
 }
@@ -87,7 +87,7 @@ fn a_project_file_that_cannot_be_read_loosens_nothing() {
 fn the_fixed_limits_are_those_that_users_are_told() {
     assert_eq!((TEXT_BYTES, TITLE_CHARS, RESULT_BYTES), (262_144, 200, 32_000));
     assert_eq!((FILES, FILE_BYTES, SESSIONS, MACHINES), (20, 4_294_967_296, 1024, 64));
-    assert_eq!((MESSAGE_BYTES, UNREAD, UNREAD_AGAIN, HELD), (30_000, 50, 100, 100));
+    assert_eq!((MESSAGE_BYTES, UNREAD, UNREAD_WITH_RETURNED, HELD), (30_000, 50, 100, 100));
     assert_eq!((FRAME_BYTES, CHUNK_BYTES, SCREEN_BYTES), (1_048_576, 262_144, 131_072));
     assert_eq!(DAY, Span::seconds(86_400));
 }

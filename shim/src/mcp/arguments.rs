@@ -1,21 +1,21 @@
-//! Makes sense of a tool's arguments as a model wrote them.
+//! Validates and normalises the arguments that a model passes to a tool.
 //!
-//! Whatever can mean only one thing is accepted. The rest is refused, saying what was expected.
+//! A value with only one possible meaning is accepted. Anything else is refused with what was
+//! expected.
 
 use std::time::Duration;
 
 use recado_core::limits::{DEFAULT_TIMEOUT, MAX_TIMEOUT};
 use recado_core::{Code, Span};
+use recado_text::excerpt::clip;
 use rmcp::model::JsonObject;
 use serde_json::{Value, json};
 
-use super::tools::Tool;
-use crate::connection::Refusal;
-use crate::excerpt::clip;
+use crate::client::Refusal;
 
-/// How much of a wrong name or value an error repeats.
+/// How many characters of a wrong name or value an error quotes.
 const QUOTE_CHARS: usize = 40;
-/// What models call an argument when they do not use its name. Each row means one thing.
+/// Names that models use by mistake for an argument. The names in each row are synonyms.
 const SYNONYMS: &[&[&str]] = &[
     &["text", "question", "summary", "brief", "message", "content", "body", "answer", "prompt"],
     &["to", "recipient", "peer", "target", "name", "session_id"],
@@ -29,29 +29,29 @@ const SYNONYMS: &[&[&str]] = &[
 /// One argument of a tool.
 pub struct Parameter {
     pub name: &'static str,
-    pub kind: Kind,
+    pub kind: ValueKind,
     pub required: bool,
-    /// For the model; empty where the name says it all.
-    pub about: &'static str,
+    /// The description for the model, which is empty if the name is enough.
+    pub description: &'static str,
 }
 
-/// What an argument holds.
+/// The type of an argument.
 #[derive(Clone, Copy)]
-pub enum Kind {
+pub enum ValueKind {
     Text,
-    /// One of these words.
-    Word(&'static [&'static str]),
+    /// One of these strings.
+    OneOf(&'static [&'static str]),
     Flag,
     Seconds,
-    /// At most so many paths.
+    /// A list of at most this many paths.
     Paths(usize),
 }
 
-impl Kind {
+impl ValueKind {
     pub fn schema(self) -> Value {
         match self {
             Self::Text => json!({"type": "string"}),
-            Self::Word(words) => json!({"type": "string", "enum": words}),
+            Self::OneOf(words) => json!({"type": "string", "enum": words}),
             Self::Flag => json!({"type": "boolean"}),
             Self::Seconds => json!({"type": "number"}),
             Self::Paths(_) => json!({"type": "array", "items": {"type": "string"}}),
@@ -61,23 +61,23 @@ impl Kind {
     fn expected(self) -> String {
         match self {
             Self::Text => "a string".into(),
-            Self::Word(words) => words.join(" or "),
+            Self::OneOf(words) => words.join(" or "),
             Self::Flag => "true or false".into(),
             Self::Seconds => "a number of seconds".into(),
             Self::Paths(_) => "a list of strings".into(),
         }
     }
 
-    /// The value in the form that the schema asks for, or the value back if it has none.
-    fn tidy(self, value: Value) -> Result<Value, Value> {
-        let tidied = match (self, &value) {
+    /// Converts a value to the type that the schema asks for, or returns it as the error.
+    fn coerce(self, value: Value) -> Result<Value, Value> {
+        let coerced = match (self, &value) {
             (Self::Text, Value::String(_))
             | (Self::Flag, Value::Bool(_))
             | (Self::Seconds, Value::Number(_)) => return Ok(value),
             (Self::Paths(_), Value::Array(paths)) if paths.iter().all(Value::is_string) => {
                 return Ok(value);
             }
-            (Self::Word(words), Value::String(text)) => {
+            (Self::OneOf(words), Value::String(text)) => {
                 words.iter().find(|word| word.eq_ignore_ascii_case(text.trim())).map(|it| json!(it))
             }
             (Self::Flag, Value::String(text)) => {
@@ -86,33 +86,36 @@ impl Kind {
             (Self::Seconds, Value::String(text)) => {
                 text.trim().parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number)
             }
-            // A lone path, or a list that was encoded twice.
+            // Accept a single path, or a list that was JSON-encoded twice.
             (Self::Paths(_), Value::String(text)) => {
                 Some(json!(serde_json::from_str(text).unwrap_or_else(|_| vec![text.clone()])))
             }
             _ => None,
         };
-        tidied.ok_or(value)
+        coerced.ok_or(value)
     }
 }
 
-/// Arguments that fit their tool: the required ones are there, and each is of its kind.
+/// Validated arguments: every required one is present, and each has the right type.
 pub struct Arguments(JsonObject);
 
 impl Arguments {
-    pub fn check(tool: &Tool, mut given: JsonObject) -> Result<Self, Refusal> {
-        let invalid =
-            |cause: String| Refusal::new(Code::Invalid, format!("{}: {cause}", tool.name));
+    pub fn check(
+        tool: &str,
+        parameters: &[Parameter],
+        mut given: JsonObject,
+    ) -> Result<Self, Refusal> {
+        let invalid = |cause: String| Refusal::new(Code::Invalid, format!("{tool}: {cause}"));
         given.retain(|_, value| !value.is_null());
-        let known = |name: &str| tool.parameters.iter().any(|parameter| parameter.name == name);
+        let known = |name: &str| parameters.iter().any(|parameter| parameter.name == name);
         if let Some(name) = given.keys().find(|name| !known(name)) {
-            let names: Vec<_> = tool.parameters.iter().map(|parameter| parameter.name).collect();
+            let names: Vec<_> = parameters.iter().map(|parameter| parameter.name).collect();
             return Err(invalid(unknown("argument", name, &names)));
         }
 
         let mut checked = JsonObject::new();
-        for &Parameter { name, kind, required, .. } in tool.parameters {
-            // Some models fill every optional with an empty string.
+        for &Parameter { name, kind, required, .. } in parameters {
+            // Some models fill every optional argument with an empty string.
             let value = match given.remove(name).filter(|value| required || value != "") {
                 Some(value) => value,
                 None if !required => continue,
@@ -120,11 +123,11 @@ impl Arguments {
                     return Err(invalid(format!("`{name}` is missing; give {}", kind.expected())));
                 }
             };
-            let value = kind.tidy(value).map_err(|value| {
+            let value = kind.coerce(value).map_err(|value| {
                 let (expected, value) = (kind.expected(), clip(&value.to_string(), QUOTE_CHARS));
                 invalid(format!("`{name}` must be {expected}, not {value}"))
             })?;
-            if let (Kind::Paths(most), Value::Array(paths)) = (kind, &value)
+            if let (ValueKind::Paths(most), Value::Array(paths)) = (kind, &value)
                 && paths.len() > most
             {
                 let count = paths.len();
@@ -137,7 +140,7 @@ impl Arguments {
         Ok(Self(checked))
     }
 
-    /// A required text.
+    /// A required string argument.
     pub fn text(&self, name: &str) -> &str {
         self.optional(name).unwrap_or_default()
     }
@@ -162,7 +165,8 @@ impl Arguments {
     }
 }
 
-/// Says that there is no such tool or argument, which one was probably meant, and which there are.
+/// The error text for an unknown tool or argument, with the likely intended name and the valid
+/// ones.
 pub fn unknown(what: &str, name: &str, known: &[&str]) -> String {
     let name = clip(name, QUOTE_CHARS);
     let lower = name.to_lowercase();

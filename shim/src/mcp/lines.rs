@@ -1,24 +1,25 @@
-//! Cuts the input into lines, in bounded memory, and finds out who sent one that cannot be read.
+//! Splits the input into lines in bounded memory, and recovers the request id of a line that cannot
+//! be parsed.
 
 use std::io::{self, Stdin};
 use std::mem;
 use std::ops::Range;
 
 use recado_core::limits::FRAME_BYTES;
+use recado_sys::stdio::StdStream;
 use serde_json::Value;
 use tokio::io::Interest;
 
-use super::stdio::Stream;
-
-/// The longest line that is kept: room for the longest texts, even with JSON's escapes.
+/// The longest line that is kept. It fits the longest texts, even with JSON escapes.
 pub const LINE_BYTES: usize = 4 * FRAME_BYTES;
-/// The most values in a line. Parsed, each takes a hundred times the two bytes that it may have.
+/// The most JSON values in a line. A value of two bytes takes about a hundred times that once
+/// parsed.
 pub const LINE_VALUES: usize = 20_000;
 const CHUNK_BYTES: usize = 16 * 1024;
-/// Far more than the outer level of any JSON-RPC message.
+/// The most bytes kept of an outline, which is far more than any JSON-RPC message needs.
 const OUTLINE_BYTES: usize = 1024;
 
-/// A line, or what is known of it.
+/// A line, or only its outline if it is too large.
 pub enum Line {
     Whole(Vec<u8>),
     TooLong(Outline),
@@ -49,7 +50,7 @@ impl Line {
 
 /// The lines of standard input.
 pub struct Lines {
-    stdin: Stream<Stdin>,
+    stdin: StdStream<Stdin>,
     chunk: Box<[u8]>,
     unused: Range<usize>,
     ended: bool,
@@ -57,11 +58,12 @@ pub struct Lines {
 
 impl Lines {
     pub fn new() -> Self {
-        let stdin = Stream::new(io::stdin(), Interest::READABLE);
+        let stdin = StdStream::new(io::stdin(), Interest::READABLE);
         Self { stdin, chunk: vec![0; CHUNK_BYTES].into(), unused: 0..0, ended: false }
     }
 
-    /// The next line. The last needs no line break, and an input that fails has ended.
+    /// Reads the next line. The last one needs no line break, and a read error counts as the end of
+    /// input.
     pub async fn next(&mut self) -> Option<Line> {
         let mut line = Line::Whole(Vec::new());
         while !self.ended {
@@ -82,13 +84,15 @@ impl Lines {
     }
 }
 
-/// The outer level of a JSON object, with all that is nested in it left out. A request whose
-/// `params` are too long or broken still shows its `id`, even where that comes last, so that its
-/// error reaches the call that waits.
+/// The top level of a JSON object, with all nested values emptied.
+///
+/// It recovers the `id` of a request whose `params` are too long or malformed, so that the error
+/// reaches the waiting call. A bounded read cannot do that, because the `id` may come after the
+/// `params`.
 #[derive(Default)]
 pub struct Outline {
     kept: Vec<u8>,
-    /// The values so far, nested ones too, near enough.
+    /// The approximate number of values so far, including nested ones.
     values: usize,
     depth: usize,
     in_string: bool,
@@ -102,7 +106,7 @@ impl Outline {
         outline
     }
 
-    /// The outer level, or null if even that is not JSON.
+    /// Parses the top level. Returns null if even that is not JSON.
     pub fn value(&self) -> Value {
         serde_json::from_slice(&self.kept).unwrap_or_default()
     }
@@ -133,7 +137,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_outline_is_not_misled_by_what_is_nested() {
+    fn an_outline_ignores_nested_values() {
         let line = br#"{"params":{"id":1,"text":"}} \"id\":2 \\","list":[[{}]]},"id":"a\"{"}"#;
         assert_eq!(Outline::of(line).value(), json!({"params": {}, "id": "a\"{"}));
     }

@@ -1,66 +1,66 @@
 //! The shim: the MCP server that an agent starts.
 //!
 //! ```text
-//! stdio ─ lines ─ transport ─ rmcp ─ server ─ connection
-//!                     └───── ledger ────┘
+//! stdio ─ lines ─ transport ─ rmcp ─ server ─ client
+//!                     └───── tracker ───┘
 //! ```
 //!
-//! - `stdio` reads and writes without a second thread; `lines` bounds what is read.
-//! - `transport` passes messages to rmcp and back, and answers those that it cannot read.
-//! - `server` carries out a tool call: `tools` is the catalogue, and `arguments` makes sense of
-//!   what a model wrote.
-//! - `ledger` knows which results reached the agent, and so which messages are read.
+//! - `lines` reads standard input in bounded memory.
+//! - `transport` passes messages to and from rmcp, and answers those that it cannot parse.
+//! - `server` runs a tool call. `tools` lists the tools, and `arguments` validates what a model
+//!   wrote.
+//! - `tracker` knows which results reached the agent, and therefore which messages are read.
 //!
-//! All of it runs on one thread, whose tasks take turns in the order in which they became ready.
-//! That is what keeps calls and confirmations in order.
+//! Everything runs on one thread, whose tasks run in the order in which they became ready. That
+//! keeps calls and confirmations in order.
 
 mod arguments;
-mod ledger;
 mod lines;
 mod server;
-mod stdio;
 mod tools;
+mod tracker;
 mod transport;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use recado_core::limits::{RECONNECT_GRACE, SENDING};
+use recado_core::limits::{RECONNECT_GRACE, SEND_TIMEOUT};
 use recado_core::wire::Role;
+use recado_ipc::home::Home;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use self::ledger::Ledger;
 use self::server::Server;
-use crate::connection::{Connection, LinkId};
-use crate::home::Home;
+use self::tracker::RequestTracker;
+use crate::client::{Connection, LinkId};
 
-/// How long an exit waits for the host to take the last confirmations. Without them, a message is
-/// shown a second time.
-const DRAIN: Duration = Duration::from_secs(1);
+/// How long an exit waits for the host to receive the last confirmations. If they are lost, a
+/// message is shown twice.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Serves until the input closes, the output fails, or a signal says to stop.
+/// Serves MCP until the input closes, the output fails, or a signal arrives.
 pub async fn serve(home: &Home) -> Result<()> {
     let mut interrupt = signal(SignalKind::interrupt()).context("cannot watch for signals")?;
     let mut terminate = signal(SignalKind::terminate()).context("cannot watch for signals")?;
 
     let connection = Connection::open(home, Role::Shim, LinkId::random());
-    let ledger = Arc::new(Ledger::new(connection));
+    let tracker = Arc::new(RequestTracker::new(connection));
     let closing = CancellationToken::new();
-    let server = Server::new(connection, ledger.clone(), closing.clone());
-    let (transport, input, output) = transport::open(&ledger);
-    // Served directly, it takes either handshake, and calls from a script that makes none.
+    let server = Server::new(connection, tracker.clone(), closing.clone());
+    let (transport, input, output) = transport::open(&tracker);
+    // Serving directly accepts either kind of handshake, and also calls from a script that makes
+    // none.
     let service = rmcp::service::serve_directly(server, transport, None);
 
     let mut streams = JoinSet::new();
     streams.spawn(output.write());
     streams.spawn(async move {
-        input.listen().await;
+        input.read().await;
         closing.cancel();
-        let longest_send = Duration::from(SENDING) + Duration::from(RECONNECT_GRACE);
+        let longest_send = Duration::from(SEND_TIMEOUT) + Duration::from(RECONNECT_GRACE);
         let _ = timeout(longest_send, input.answered()).await;
     });
     tokio::select! {
@@ -71,7 +71,7 @@ pub async fn serve(home: &Home) -> Result<()> {
 
     streams.shutdown().await;
     drop(service);
-    ledger.clear();
-    let _ = timeout(DRAIN, connection.drained()).await;
+    tracker.clear();
+    let _ = timeout(DRAIN_TIMEOUT, connection.drained()).await;
     Ok(())
 }

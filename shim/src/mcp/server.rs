@@ -1,4 +1,4 @@
-//! Answers the handshake, lists the tools, and carries out a call to one.
+//! Answers the handshake, lists the tools, and runs tool calls.
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use recado_core::{Access, Call, Code};
+use recado_profile::permissions::codex_sandbox;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest,
     CustomResult, ErrorCode, ErrorData, Implementation, InitializeRequestParams, InitializeResult,
@@ -19,14 +20,13 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::{Arguments, unknown};
-use super::ledger::Ledger;
 use super::tools::{INSTRUCTIONS, TOOLS, Tool};
-use crate::connection::{Connection, Errand, Receipt, Refusal, Reply};
-use crate::permissions::codex_sandbox;
+use super::tracker::RequestTracker;
+use crate::client::{Connection, PendingCall, ReadReceipt, Refusal, Reply};
 
 pub struct Server {
     connection: &'static Connection,
-    ledger: Arc<Ledger>,
+    tracker: Arc<RequestTracker>,
     /// Cancelled when the input has closed.
     closing: CancellationToken,
 }
@@ -34,29 +34,29 @@ pub struct Server {
 impl Server {
     pub fn new(
         connection: &'static Connection,
-        ledger: Arc<Ledger>,
+        tracker: Arc<RequestTracker>,
         closing: CancellationToken,
     ) -> Self {
-        Self { connection, ledger, closing }
+        Self { connection, tracker, closing }
     }
 
-    async fn carry_out(
+    async fn call_host(
         &self,
         tool: &Tool,
         given: JsonObject,
         access: Option<Access>,
-    ) -> Result<(Reply, Receipt), Refusal> {
-        let arguments = Arguments::check(tool, given)?;
+    ) -> Result<(Reply, ReadReceipt), Refusal> {
+        let arguments = Arguments::check(tool.name, tool.parameters, given)?;
         let mut call = (tool.call)(&arguments);
         if let Call::Delegate(delegation) = &mut call {
             delegation.context.access = access;
         }
-        let underway = Errand::new(self.connection, self.closing.clone()).queue(call)?;
+        let queued = PendingCall::new(self.connection, self.closing.clone()).queue(call)?;
         drop(arguments);
 
-        let (reply, receipt) = underway.answer().await?;
+        let (reply, receipt) = queued.answer().await?;
         for (path, text) in &reply.overflow {
-            write_whole(path, text).map_err(|error| not_written(path, &error))?;
+            write_atomically(path, text).map_err(|error| not_written(path, &error))?;
         }
         Ok((reply, receipt))
     }
@@ -75,8 +75,8 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<InitializeResult, ErrorData> {
         let result = self.negotiate_initialize(&request)?;
-        self.ledger.set_client(&request.client_info.name);
-        // Later results take the shape of the version that was agreed, not of the one asked for.
+        self.tracker.set_client(&request.client_info.name);
+        // Later results must have the format of the agreed version, not of the requested one.
         request.protocol_version = result.protocol_version.clone();
         context.peer.set_peer_info(request);
         Ok(result)
@@ -91,7 +91,7 @@ impl ServerHandler for Server {
             return Err(ErrorData::invalid_params("there is one page; leave `cursor` out", None));
         }
         let mut list = ListToolsResult::with_all_items(TOOLS.iter().map(Tool::listing).collect());
-        list.meta = signature(&context);
+        list.meta = server_meta(&context);
         Ok(list)
     }
 
@@ -105,14 +105,15 @@ impl ServerHandler for Server {
             return Err(ErrorData::invalid_params(unknown("tool", &request.name, &names), None));
         };
         let outcome = tokio::select! {
-            // An answer that is here already is taken, so that its receipt goes back unsigned.
+            // An answer that has already arrived is taken first, so that its receipt reports the
+            // messages as unread.
             biased;
-            outcome = self.carry_out(tool, request.arguments.unwrap_or_default(), sandbox_of(&context)) => outcome,
+            outcome = self.call_host(tool, request.arguments.unwrap_or_default(), sandbox_of(&context)) => outcome,
             () = context.ct.cancelled() => return Err(ErrorData::internal_error("cancelled", None)),
         };
         let mut result = match outcome {
             Ok((reply, receipt)) => {
-                self.ledger.attach(&context.id, receipt);
+                self.tracker.attach(&context.id, receipt);
                 let content = vec![ContentBlock::text(reply.json)];
                 let result =
                     if reply.refused { CallToolResult::error } else { CallToolResult::success };
@@ -120,11 +121,12 @@ impl ServerHandler for Server {
             }
             Err(refusal) => refused(&refusal),
         };
-        result.meta = signature(&context);
+        result.meta = server_meta(&context);
         Ok(CallToolResponse::Complete(result))
     }
 
-    /// rmcp takes a method whose parameters do not fit for one that it has never heard of.
+    /// rmcp treats a known method with invalid parameters as an unknown method, so this corrects
+    /// the error.
     async fn on_custom_request(
         &self,
         request: CustomRequest,
@@ -139,7 +141,7 @@ impl ServerHandler for Server {
     }
 }
 
-/// The access that Codex says it has in this turn. The operator can change that while it runs.
+/// The access that Codex reports for this turn. The operator can change it while Codex runs.
 fn sandbox_of(context: &RequestContext<RoleServer>) -> Option<Access> {
     codex_sandbox(context.meta.get("x-codex-turn-metadata")?["sandbox_mode"].as_str()?)
 }
@@ -148,30 +150,31 @@ fn identity() -> Implementation {
     Implementation::new("recado", env!("CARGO_PKG_VERSION"))
 }
 
-/// A request that names its own version had no handshake, so its result says who answers.
-fn signature(context: &RequestContext<RoleServer>) -> Option<MetaObject> {
+/// A request that names its own protocol version had no handshake, so its result identifies the
+/// server.
+fn server_meta(context: &RequestContext<RoleServer>) -> Option<MetaObject> {
     context.meta.protocol_version()?;
     let entry = ("io.modelcontextprotocol/serverInfo".to_owned(), json!(identity()));
     Some(MetaObject([entry].into_iter().collect()))
 }
 
-/// A refusal as a tool's result.
+/// Converts a refusal to a tool result.
 pub fn refused(refusal: &Refusal) -> CallToolResult {
     CallToolResult::error(vec![ContentBlock::text(refusal.json())])
 }
 
-/// Writes a file that only this user can read, and that is never seen in part.
-fn write_whole(path: &Path, text: &str) -> io::Result<()> {
+/// Atomically writes a file that only this user can read.
+fn write_atomically(path: &Path, text: &str) -> io::Result<()> {
     if let Some(folder) = path.parent() {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     }
-    let draft = path.with_added_extension(format!("{}.part", std::process::id()));
-    let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;
+    let temporary = path.with_added_extension(format!("{}.part", std::process::id()));
+    let mut file = File::options().write(true).create_new(true).mode(0o600).open(&temporary)?;
     let written = file
         .write_all(text.as_bytes())
-        .and_then(|()| file.set_modified(crate::files::manifest::UNEDITED))
-        .and_then(|()| fs::rename(&draft, path));
-    written.inspect_err(|_| drop(fs::remove_file(&draft)))
+        .and_then(|()| file.set_modified(recado_transfer::manifest::UNEDITED_MTIME))
+        .and_then(|()| fs::rename(&temporary, path));
+    written.inspect_err(|_| drop(fs::remove_file(&temporary)))
 }
 
 fn not_written(path: &Path, error: &io::Error) -> Refusal {

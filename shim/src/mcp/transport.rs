@@ -1,8 +1,10 @@
-//! Carries messages between the standard streams and rmcp, and keeps the ledger as they pass.
+//! Carries messages between the standard streams and rmcp, and updates the request tracker as they
+//! pass.
 
 use std::io;
 use std::sync::Arc;
 
+use recado_sys::stdio::StdStream;
 use rmcp::model::{
     CallToolRequest, ClientJsonRpcMessage, ClientNotification, ErrorData, JsonRpcMessage,
     JsonRpcRequest, RequestId, ServerJsonRpcMessage, ServerResult,
@@ -13,57 +15,56 @@ use serde_json::Value;
 use tokio::io::Interest;
 use tokio::sync::{mpsc, oneshot};
 
-use super::ledger::Ledger;
 use super::lines::{LINE_BYTES, LINE_VALUES, Line, Lines, Outline};
 use super::server::refused;
-use super::stdio::Stream;
-use crate::connection::Refusal;
+use super::tracker::RequestTracker;
+use crate::client::Refusal;
 
-/// Messages that wait for rmcp, or for the output.
+/// The capacity of the channels to rmcp and to the output.
 const QUEUE: usize = 8;
-const MISSHAPEN: &str = r#"not a JSON-RPC message of the form {"jsonrpc":"2.0","id":1,"method":"tools/list","params":{}}"#;
+const NOT_JSON_RPC: &str = r#"not a JSON-RPC message of the form {"jsonrpc":"2.0","id":1,"method":"tools/list","params":{}}"#;
 
-/// rmcp's end.
+/// The end of the transport that rmcp uses.
 pub struct Transport {
     incoming: mpsc::Receiver<ClientJsonRpcMessage>,
     outgoing: mpsc::Sender<Outgoing>,
 }
 
-/// Standard input's end.
+/// The task that reads standard input.
 pub struct Input {
-    ledger: Arc<Ledger>,
+    tracker: Arc<RequestTracker>,
     incoming: mpsc::Sender<ClientJsonRpcMessage>,
     outgoing: mpsc::Sender<Outgoing>,
 }
 
-/// Standard output's end.
+/// The task that writes standard output.
 pub struct Output {
-    ledger: Arc<Ledger>,
+    tracker: Arc<RequestTracker>,
     outgoing: mpsc::Receiver<Outgoing>,
 }
 
 enum Outgoing {
-    /// A line, and the open request that it answers.
+    /// A line, and the id of the open request that it answers.
     Line(Vec<u8>, Option<RequestId>),
-    /// Dropped once all before it is written.
-    Mark(#[expect(dead_code, reason = "it is there to be dropped")] oneshot::Sender<()>),
+    /// A marker that is dropped once everything before it has been written.
+    Flush(#[expect(dead_code, reason = "it is there to be dropped")] oneshot::Sender<()>),
 }
 
 impl Outgoing {
     fn line(message: &ServerJsonRpcMessage, answers: Option<RequestId>) -> Self {
-        let mut line = serde_json::to_vec(message).expect("a message has only text for keys");
+        let mut line = serde_json::to_vec(message).expect("a message's keys are all strings");
         line.push(b'\n');
         Self::Line(line, answers)
     }
 }
 
-pub fn open(ledger: &Arc<Ledger>) -> (Transport, Input, Output) {
+pub fn open(tracker: &Arc<RequestTracker>) -> (Transport, Input, Output) {
     let (to_rmcp, incoming) = mpsc::channel(QUEUE);
     let (outgoing, to_write) = mpsc::channel(QUEUE);
     (
         Transport { incoming, outgoing: outgoing.clone() },
-        Input { ledger: ledger.clone(), incoming: to_rmcp, outgoing },
-        Output { ledger: ledger.clone(), outgoing: to_write },
+        Input { tracker: tracker.clone(), incoming: to_rmcp, outgoing },
+        Output { tracker: tracker.clone(), outgoing: to_write },
     )
 }
 
@@ -94,7 +95,7 @@ impl transport::Transport<RoleServer> for Transport {
 
 impl Input {
     /// Reads until the input ends.
-    pub async fn listen(&self) {
+    pub async fn read(&self) {
         let mut lines = Lines::new();
         while let Some(line) = lines.next().await {
             match line {
@@ -103,43 +104,41 @@ impl Input {
                     Ok(messages) => {
                         drop(line);
                         for message in messages {
-                            self.complain(self.take(message).await).await;
+                            self.send_error(self.dispatch(message).await).await;
                         }
                     }
-                    Err(error) => {
-                        self.complain(turn_down(&Outline::of(&line).value(), error)).await
-                    }
+                    Err(error) => self.send_error(reject(&Outline::of(&line).value(), error)).await,
                 },
-                Line::TooLong(outline) => self.complain(too_long(&outline.value())).await,
+                Line::TooLong(outline) => self.send_error(too_long(&outline.value())).await,
             }
         }
     }
 
-    /// Waits until every request has its answer, and all of those are written.
+    /// Waits until every request has been answered, and every answer written.
     pub async fn answered(&self) {
-        self.ledger.settled().await;
+        self.tracker.all_answered().await;
         let (mark, reached) = oneshot::channel();
-        let _ = self.outgoing.send(Outgoing::Mark(mark)).await;
+        let _ = self.outgoing.send(Outgoing::Flush(mark)).await;
         let _ = reached.await;
     }
 
-    async fn complain(&self, complaint: Option<ServerJsonRpcMessage>) {
-        if let Some(complaint) = complaint {
-            let _ = self.outgoing.send(Outgoing::line(&complaint, None)).await;
+    async fn send_error(&self, error: Option<ServerJsonRpcMessage>) {
+        if let Some(error) = error {
+            let _ = self.outgoing.send(Outgoing::line(&error, None)).await;
         }
     }
 
-    /// Hands the message to rmcp, or returns why not.
-    async fn take(&self, mut message: Value) -> Option<ServerJsonRpcMessage> {
-        // Null stands for "left out" here too, as in `"arguments": null`.
+    /// Passes the message to rmcp, or returns the error to send back.
+    async fn dispatch(&self, mut message: Value) -> Option<ServerJsonRpcMessage> {
+        // Treat null as absent, as in `"arguments": null`.
         if let Some(Value::Object(params)) = message.get_mut("params") {
             params.retain(|_, value| !value.is_null());
         }
         let Ok(message) = decode(&message) else {
-            return turn_down(&message, ErrorData::invalid_request(MISSHAPEN, None));
+            return reject(&message, ErrorData::invalid_request(NOT_JSON_RPC, None));
         };
         match &message {
-            JsonRpcMessage::Request(request) if !self.ledger.open(&request.id).await => {
+            JsonRpcMessage::Request(request) if !self.tracker.open(&request.id).await => {
                 let cause = "a request with this id is still open; give each its own";
                 let error = ErrorData::invalid_request(cause, None);
                 return Some(JsonRpcMessage::error(error, Some(request.id.clone())));
@@ -148,7 +147,7 @@ impl Input {
                 if let ClientNotification::CancelledNotification(cancel) = &notice.notification
                     && let Some(id) = &cancel.params.request_id
                 {
-                    self.ledger.cancelled(id);
+                    self.tracker.cancelled(id);
                 }
             }
             _ => {}
@@ -161,27 +160,27 @@ impl Input {
 impl Output {
     /// Writes until the output fails.
     pub async fn write(mut self) {
-        let stdout = Stream::new(io::stdout(), Interest::WRITABLE);
+        let stdout = StdStream::new(io::stdout(), Interest::WRITABLE);
         while let Some(outgoing) = self.outgoing.recv().await {
             let Outgoing::Line(line, answers) = outgoing else { continue };
-            if answers.as_ref().is_some_and(|id| !self.ledger.is_open(id)) {
-                // It was cancelled while it waited here.
+            if answers.as_ref().is_some_and(|id| !self.tracker.is_open(id)) {
+                // The request was cancelled while its result was queued.
                 continue;
             }
             if stdout.write_all(&line).await.is_err() {
                 return;
             }
-            // No other task has run since the last byte left, so the confirmation is on the link
-            // before any call that the agent makes on seeing this result.
+            // No other task has run since the last byte was written, so the confirmation is queued
+            // before any call that the agent makes in response to this result.
             if let Some(id) = answers {
-                self.ledger.written(id);
+                self.tracker.written(id);
             }
         }
     }
 }
 
-/// The message on a line, or those of a batch, which revision 2025-03-26 allows. Each gets a line
-/// of its own in return, so that a call that blocks holds up no other.
+/// Parses a line as one message, or as a batch, which MCP revision 2025-03-26 allows. Each message
+/// is answered on its own line, so a blocking call does not delay the others.
 fn parse(line: &[u8]) -> Result<Vec<Value>, ErrorData> {
     let not_json = |cause: &dyn std::fmt::Display| {
         ErrorData::parse_error(format!("{cause}; send one JSON-RPC message a line, in UTF-8"), None)
@@ -196,7 +195,8 @@ fn parse(line: &[u8]) -> Result<Vec<Value>, ErrorData> {
     }
 }
 
-/// rmcp tries each kind of request in turn, and a tool call comes fourteenth. So that is tried first.
+/// Decodes a message. rmcp tries each kind of request in turn, with tool calls fourteenth, so they
+/// get a fast path.
 fn decode(message: &Value) -> serde_json::Result<ClientJsonRpcMessage> {
     let has = |key| message.get(key).is_some();
     if message["method"] == "tools/call"
@@ -216,13 +216,13 @@ fn too_long(outline: &Value) -> Option<ServerJsonRpcMessage> {
         Some(id) if outline["method"] == "tools/call" => {
             Some(JsonRpcMessage::response(ServerResult::CallToolResult(refused(&refusal)), id))
         }
-        _ => turn_down(outline, ErrorData::invalid_request(refusal.to_string(), None)),
+        _ => reject(outline, ErrorData::invalid_request(refusal.to_string(), None)),
     }
 }
 
-/// The response to a message that makes no sense. A notification must get none, however broken. Nor
-/// may a response, whose id the client would take for that of a request of its own.
-fn turn_down(message: &Value, error: ErrorData) -> Option<ServerJsonRpcMessage> {
+/// The error response to an invalid message. A notification never gets one. Nor does a response,
+/// because the client would take the id for one of its own requests.
+fn reject(message: &Value, error: ErrorData) -> Option<ServerJsonRpcMessage> {
     let has = |key| message.get(key).is_some();
     let is_notification = message["method"].is_string() && !has("id");
     let is_response = !has("method") && (has("result") || has("error"));

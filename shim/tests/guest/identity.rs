@@ -1,16 +1,15 @@
-//! Who the guest says is calling.
+//! How the guest identifies callers.
 
 use std::os::unix::process::CommandExt;
 use std::process::Child;
 
 use recado_core::wire::{Caller, GuestToHost, HostToGuest, Order};
 use recado_core::{Activity, Obstacle};
-use recado_shim::guest;
-use recado_shim::os::Process;
+use recado_sys::process::Process;
 
 use crate::rig::{ONE, Rig, TWO, has, waiting_shim, written};
 
-/// A script that runs outside tmux, with all that it starts.
+/// A script that runs outside tmux. Dropping it kills its process group.
 struct Outsider(Child);
 
 impl Outsider {
@@ -44,7 +43,7 @@ fn joining(rig: &mut Rig) -> (u64, String) {
 }
 
 #[test]
-fn an_agent_is_itself_from_its_first_instant_whatever_its_variables_say() {
+fn an_agent_is_identified_from_its_start_whatever_its_variables_say() {
     let mut rig = Rig::new();
     rig.start(ONE, "plain");
     let lines = format!("export RECADO_SESSION={ONE} TMUX_PANE=%0\n{}\nwait", waiting_shim("out"));
@@ -77,7 +76,9 @@ fn an_agent_inside_anothers_shell_is_not_that_session() {
         &format!("#!/bin/sh\nrecado-shim hook idle\n{}\nwait", waiting_shim("out")),
     );
     rig.inside(ONE, "claude &");
-    assert!(written(rig.desk(ONE).join("out"), "no_identity").contains("recado run claude"));
+    assert!(
+        written(rig.agent_folder(ONE).join("out"), "no_identity").contains("recado run claude")
+    );
     assert_eq!(rig.drain(), [""; 0]);
 }
 
@@ -117,7 +118,7 @@ fn an_agent_opened_by_hand_joins_once_and_is_never_ended() {
     rig.order(ONE, Order::End);
     rig.order(ONE, Order::Become(TWO));
     assert_eq!(caller(&mut rig), Caller::Session(TWO));
-    assert_eq!(guest::session_of(&rig.home, agent.0.id()), Some(TWO));
+    assert_eq!(recado_roster::session_of(&rig.home, agent.0.id()), Some(TWO));
     assert!(!has(&rig.drain(), &["Ended"]));
     drop(agent);
     assert_eq!(rig.ending(TWO), "exited: ");

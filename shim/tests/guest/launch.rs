@@ -2,11 +2,11 @@
 
 use std::fs;
 
-use recado_core::wire::ProjectFile::Absent;
-use recado_core::wire::{Order, ProjectFile, Report};
+use recado_core::wire::ProjectFile::{self, Absent};
+use recado_core::wire::{Order, Report};
 use recado_core::{MessageId, SessionId};
-use recado_shim::guest::{self, Inherit, Place, Plan};
-use recado_shim::os::Process;
+use recado_profile::{Inherit, Place, Plan};
+use recado_sys::process::Process;
 
 use crate::rig::{ONE, Rig, TWO, has, pane, until, written};
 
@@ -42,10 +42,10 @@ fn arguments_and_variables_arrive_as_they_are() {
     plan.inherit = Inherit::Shell;
     rig.launch(ONE, &plan);
 
-    let variables = written(rig.desk(ONE).join("variables"), "KEY=s3cret\n");
+    let variables = written(rig.agent_folder(ONE).join("variables"), "KEY=s3cret\n");
     assert!(variables.contains(&format!("RECADO_SESSION={ONE}\n")));
     assert!(variables.contains("TMUX_PANE=%0\n") && !variables.contains("CLAUDECODE"));
-    let arguments = fs::read_to_string(rig.desk(ONE).join("arguments")).unwrap();
+    let arguments = fs::read_to_string(rig.agent_folder(ONE).join("arguments")).unwrap();
     assert_eq!(arguments.split_terminator('\0').collect::<Vec<_>>(), awkward);
     rig.shell(r#"! grep -rq s3cret "$RECADO_HOME""#, &[]);
     assert!(!rig.tmux(&["show-environment", "-g"]).contains("s3cret"));
@@ -55,7 +55,7 @@ fn arguments_and_variables_arrive_as_they_are() {
 fn a_launch_that_cannot_start_says_why() {
     let mut rig = Rig::new();
     rig.define("missing", "command = ['no-such-agent']");
-    // tmux itself now and then drops what a program writes in the instant of its exit.
+    // tmux sometimes drops what a program writes just as it exits.
     let early = "echo please log in; until tmux capture-pane -p | grep -q log; do :; done; exit 3";
     rig.define("early", &format!("command = ['sh', '-c', '{early}']"));
     let nowhere = Plan { place: Place::Folder("~/nowhere".into()), ..rig.plan(ONE, "plain") };
@@ -91,13 +91,14 @@ fn a_guest_killed_at_any_moment_of_a_launch_starts_one_agent() {
     }
     assert_eq!(rig.tmux(&["list-panes", "-a"]).lines().count(), ids.len());
     for id in ids {
-        let pid = written(rig.desk(id).join("starts"), "\n").trim().parse().expect("one start");
-        assert_eq!(guest::session_of(&rig.home, pid), Some(id));
+        let pid =
+            written(rig.agent_folder(id).join("starts"), "\n").trim().parse().expect("one start");
+        assert_eq!(recado_roster::session_of(&rig.home, pid), Some(id));
     }
 }
 
 #[test]
-fn an_exit_is_told_from_a_lost_server() {
+fn an_exit_is_distinguished_from_a_lost_server() {
     let mut rig = Rig::new();
     let three = SessionId(3);
     let [first, ..] = [ONE, TWO, three].map(|id| rig.start(id, "plain"));
@@ -106,31 +107,31 @@ fn an_exit_is_told_from_a_lost_server() {
     assert_eq!(rig.ending(ONE), "exited: signal 15");
     rig.tmux(&["kill-pane", "-t", &pane(TWO)]);
     assert_eq!(rig.ending(TWO), "exited: its pane was closed");
-    guest::kill_server(&rig.home).unwrap();
+    recado_tmux::kill_server(&rig.home).unwrap();
     assert_eq!(rig.ending(three), "lost");
 }
 
 #[test]
-fn what_happened_while_the_guest_was_down_is_in_its_roll_call() {
+fn what_happened_while_the_guest_was_down_is_in_its_sync() {
     let mut rig = Rig::new();
     let [first, second] = [ONE, TWO].map(|id| rig.start(id, "plain"));
     let payload = r#"{"session_id":"talk-7","permission_mode":"plan"}"#;
     rig.inside(TWO, &format!("echo '{payload}' | recado-shim hook dialog --class bypass"));
     rig.kill_guest();
     kill(&rig, first);
-    let roll = rig.start_guest();
-    assert!(has(&roll, &["SessionId(1)", "Exited"]) && !has(&roll, &["SessionId(1)", "Alive"]));
+    let sync = rig.start_guest();
+    assert!(has(&sync, &["SessionId(1)", "Exited"]) && !has(&sync, &["SessionId(1)", "Alive"]));
     for words in
         [["Alive", "Dialog"], ["Alive", "Bypass"], ["Conversation", "talk-7"], ["Mode", "plan"]]
     {
-        assert!(has(&roll, &words), "{words:?}");
+        assert!(has(&sync, &words), "{words:?}");
     }
 
     rig.kill_guest();
-    guest::kill_server(&rig.home).unwrap();
+    recado_tmux::kill_server(&rig.home).unwrap();
     until(|| Process::of(second).is_none().then_some(()));
-    let roll = rig.start_guest();
-    assert!(has(&roll, &["SessionId(1)", "Exited"]) && has(&roll, &["SessionId(2)", "Lost"]));
+    let sync = rig.start_guest();
+    assert!(has(&sync, &["SessionId(1)", "Exited"]) && has(&sync, &["SessionId(2)", "Lost"]));
 
     [ONE, TWO].into_iter().for_each(|id| rig.order(id, Order::Forget));
     rig.drain();
@@ -143,7 +144,7 @@ fn end_stops_an_agent_that_ignores_the_hang_up() {
     let mut rig = Rig::new();
     rig.define("deaf", "command = ['sh', '-c', 'trap \"\" HUP; echo $$ >pid; sleep 90']");
     rig.launch(ONE, &rig.plan(ONE, "deaf"));
-    let pid = written(rig.desk(ONE).join("pid"), "\n").trim().parse().unwrap();
+    let pid = written(rig.agent_folder(ONE).join("pid"), "\n").trim().parse().unwrap();
     rig.order(ONE, Order::End);
     assert!(rig.ending(ONE).starts_with("exited"));
     assert_eq!(Process::of(pid), None);
@@ -153,7 +154,7 @@ fn end_stops_an_agent_that_ignores_the_hang_up() {
 fn attaching_shows_the_pane_and_a_launch_takes_no_focus() {
     let mut rig = Rig::new();
     rig.start(ONE, "plain");
-    let attach = guest::attach_command(&rig.home, ONE).unwrap();
+    let attach = recado_roster::attach_command(&rig.home, ONE).unwrap();
     let mut terminal = vec!["new-session", "-d", "-s", "terminal", "env", "-u", "TMUX", "tmux"];
     terminal.extend(attach.get_args().map(|argument| argument.to_str().unwrap()));
     rig.tmux(&terminal);
@@ -161,11 +162,11 @@ fn attaching_shows_the_pane_and_a_launch_takes_no_focus() {
     until(|| (shown(&rig) == ONE.to_string()).then_some(()));
     rig.start(TWO, "plain");
     assert_eq!(shown(&rig), ONE.to_string());
-    assert!(guest::attach_command(&rig.home, SessionId(3)).is_err());
+    assert!(recado_roster::attach_command(&rig.home, SessionId(3)).is_err());
 }
 
 #[test]
-fn the_project_file_comes_before_the_first_sign_of_life() {
+fn the_project_file_is_reported_before_the_first_presence() {
     let mut rig = Rig::new();
     let cases = [
         ("true", ProjectFile::Absent),
@@ -188,7 +189,7 @@ fn the_project_file_comes_before_the_first_sign_of_life() {
 fn discard_removes_one_messages_files_and_follows_no_link() {
     let mut rig = Rig::new();
     let [gone, kept] = [MessageId(7), MessageId(8)].map(|id| id.to_string());
-    // A staging folder, texts as the shim writes them, and a folder that nothing is left in.
+    // Create a staging folder, text files like the shim's, and a folder with no files left in it.
     let make = "mkdir -p mine home/inbox/$1.0.partial home/inbox/$3/$1/a; touch mine/file
                 cd home/inbox; touch -d @0 $3/$1.txt $3/$2.txt; ln -s ../../../mine $1.0.partial/link";
     rig.shell(make, &[&gone, &kept, &ONE.to_string()]);
@@ -207,7 +208,7 @@ fn many_launches_at_once_share_one_new_server() {
     let plans: Vec<_> = (1..=40).map(SessionId).map(|id| (id, rig.plan(id, "plain"))).collect();
     plans.iter().for_each(|(id, plan)| rig.launch(*id, plan));
     for (id, _) in &plans {
-        written(rig.desk(*id).join("starts"), "\n");
+        written(rig.agent_folder(*id).join("starts"), "\n");
     }
     assert_eq!(rig.tmux(&["list-panes", "-a"]).lines().count(), plans.len());
     assert!(!has(&rig.drain(), &["Ended"]));

@@ -1,4 +1,4 @@
-//! Calls on their way through the guest.
+//! How the guest forwards calls.
 
 use std::io::Write;
 use std::os::unix::net::UnixStream;
@@ -8,13 +8,13 @@ use recado_core::wire::{
 };
 use recado_core::{Call, CallId, Span};
 
-use crate::rig::{ONE, Rig, Wire, has, waiting_shim};
+use crate::rig::{FrameStream, ONE, Rig, has, waiting_shim};
 
-fn dial(rig: &Rig) -> Wire {
-    Wire::new(UnixStream::connect(rig.home.guest_socket()).unwrap())
+fn dial(rig: &Rig) -> FrameStream {
+    FrameStream::new(UnixStream::connect(rig.home.guest_socket()).unwrap())
 }
 
-fn script(rig: &Rig, link: u64) -> Wire {
+fn script(rig: &Rig, link: u64) -> FrameStream {
     let mut script = dial(rig);
     let role = Role::Command { terminal: false };
     script.send(&ShimToGuest::Hello { version: wire::VERSION, role, link });
@@ -32,7 +32,7 @@ fn answer(rig: &mut Rig, link: u64, json: &str) {
     rig.send(&HostToGuest::Answer(Caller::Script, CallId { link, number: 0 }, answer));
 }
 
-fn answered(script: &mut Wire) -> String {
+fn answered(script: &mut FrameStream) -> String {
     match wire::decode(&script.next().unwrap()).unwrap() {
         GuestToShim::Answer(0, answer) => answer.json.into(),
         other => panic!("{other:?}"),
@@ -62,7 +62,7 @@ fn a_link_that_reconnects_early_is_closed_once_and_before_its_replay() {
     assert_eq!(answered(&mut new), "{}");
     assert_eq!(rig.drain(), [""; 0]);
 
-    // Its last words still count.
+    // A call that is sent just before the connection closes is still forwarded.
     new.send(&status(1));
     drop(new);
     let last = rig.frames_until(|frame| *frame == GuestToHost::Closed(Caller::Script, 7));
@@ -70,7 +70,7 @@ fn a_link_that_reconnects_early_is_closed_once_and_before_its_replay() {
 }
 
 #[test]
-fn a_broken_silent_or_deaf_connection_hurts_only_itself() {
+fn a_broken_silent_or_stalled_connection_affects_only_itself() {
     let mut rig = Rig::new();
     let mut silent = dial(&rig);
     let mut broken = dial(&rig);

@@ -1,4 +1,4 @@
-//! The real guest, with real tmux, git and processes, against a host that the test plays.
+//! Tests the real guest, with real tmux, git and processes, against a fake host.
 
 mod identity;
 mod launch;

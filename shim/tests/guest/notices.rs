@@ -1,4 +1,4 @@
-//! What agents are doing, and when something is typed at them.
+//! How the guest tracks what agents are doing, and when it types at them.
 
 use std::io::read_to_string;
 use std::os::unix::net::UnixListener;
@@ -17,7 +17,7 @@ fn text() -> String {
     notice(1, 10).to_string()
 }
 
-fn owe(rig: &mut Rig, number: u32, through: u64) {
+fn order_notice(rig: &mut Rig, number: u32, through: u64) {
     rig.order(ONE, Order::Notice(Some(notice(number, through))));
 }
 
@@ -60,7 +60,7 @@ fn wrap_tmux(rig: &Rig, line: &str) {
     rig.shell("mv wrapper tmux", &[]);
 }
 
-/// Makes tmux paste, and then not return until there is a file `go`.
+/// Makes tmux paste, and then block until a file called `go` exists.
 fn stall_after_paste(rig: &Rig) {
     wrap_tmux(
         rig,
@@ -73,14 +73,14 @@ fn each_number_is_given_once_even_across_a_restart() {
     let mut rig = Rig::new();
     rig.start(ONE, "plain");
     rig.inside(ONE, "recado-shim hook busy");
-    owe(&mut rig, 1, 10);
-    owe(&mut rig, 1, 11);
+    order_notice(&mut rig, 1, 10);
+    order_notice(&mut rig, 1, 11);
     rig.drain();
     rig.inside(ONE, "recado-shim hook idle");
     assert_eq!(noticed(&mut rig), notice(1, 11));
     rig.kill_guest();
     rig.start_guest();
-    owe(&mut rig, 1, 12);
+    order_notice(&mut rig, 1, 12);
     assert_eq!(noticed(&mut rig), notice(1, 11));
     keys(&rig, &["mine", "Enter"]);
     assert_eq!(rig.typed(ONE, 2), [notice(1, 11).to_string(), "mine".into()]);
@@ -107,7 +107,7 @@ fn a_notice_waits_for_a_draft_copy_mode_and_a_dialog() {
     let mut rig = idle("screened");
     keys(&rig, &["half a thought"]);
     until(|| screen(&rig).contains("thought").then_some(()));
-    owe(&mut rig, 1, 10);
+    order_notice(&mut rig, 1, 10);
     obstructed(&mut rig, Obstacle::Draft);
     keys(&rig, &["Enter", ";", "copy-mode", "-t", &pane(ONE)]);
     obstructed(&mut rig, Obstacle::CopyMode);
@@ -130,7 +130,7 @@ fn nothing_is_typed_at_a_shell() {
     rig.launch(ONE, &rig.plan(ONE, "quitter"));
     rig.activity(ONE, Activity::Idle);
     until(|| (!screen(&rig).is_empty()).then_some(()));
-    owe(&mut rig, 1, 10);
+    order_notice(&mut rig, 1, 10);
     obstructed(&mut rig, Obstacle::Shell);
     assert!(!screen(&rig).contains("recado"));
 }
@@ -139,7 +139,7 @@ fn nothing_is_typed_at_a_shell() {
 fn a_dialog_that_opens_after_the_paste_gets_no_enter_and_our_text_is_taken_back() {
     let mut rig = idle("screened");
     stall_after_paste(&rig);
-    owe(&mut rig, 1, 10);
+    order_notice(&mut rig, 1, 10);
     until(|| screen(&rig).contains(Notice::TEXT).then_some(()));
     show(&rig, "Allow?");
     rig.shell("touch go", &[]);
@@ -159,7 +159,7 @@ fn what_the_operator_types_beside_a_notice_is_neither_sent_nor_cleared() {
         &rig,
         r#"case "$*" in *paste-buffer*) exec $real "$@" ';' send-keys -t %0 mine; esac"#,
     );
-    owe(&mut rig, 1, 10);
+    order_notice(&mut rig, 1, 10);
     obstructed(&mut rig, Obstacle::Draft);
     rig.order(ONE, Order::Notice(None));
     rig.presence(ONE, |presence| presence.obstacle.is_none());
@@ -172,12 +172,12 @@ fn a_notice_that_a_killed_guest_has_pasted_is_submitted_by_the_next() {
     for agent in ["screened", "plain"] {
         let mut rig = idle(agent);
         stall_after_paste(&rig);
-        owe(&mut rig, 1, 10);
+        order_notice(&mut rig, 1, 10);
         until(|| screen(&rig).contains(Notice::TEXT).then_some(()));
         rig.kill_guest();
         rig.shell("touch go", &[]);
         rig.start_guest();
-        owe(&mut rig, 1, 10);
+        order_notice(&mut rig, 1, 10);
         assert_eq!(noticed(&mut rig), notice(1, 10));
         assert_eq!(rig.typed(ONE, 1), [text()]);
     }
@@ -188,7 +188,7 @@ fn a_paste_that_fails_is_made_again() {
     for agent in ["screened", "plain"] {
         let mut rig = idle(agent);
         wrap_tmux(&rig, r#"case "$*" in *paste-buffer*) rm tmux; exit 1; esac"#);
-        owe(&mut rig, 1, 10);
+        order_notice(&mut rig, 1, 10);
         assert_eq!(noticed(&mut rig), notice(1, 10));
         assert_eq!(rig.typed(ONE, 1), [text()]);
     }
@@ -198,7 +198,7 @@ fn a_paste_that_fails_is_made_again() {
 fn a_failing_tmux_is_shown_and_tried_again() {
     let mut rig = idle("screened");
     wrap_tmux(&rig, r#"case "$*" in *send-keys*) exit 1; esac"#);
-    owe(&mut rig, 1, 10);
+    order_notice(&mut rig, 1, 10);
     obstructed(&mut rig, Obstacle::Failed);
     rig.shell("rm tmux", &[]);
     rig.inside(ONE, "recado-shim hook idle");
@@ -215,7 +215,7 @@ fn a_pane_that_is_synchronised_or_takes_no_input_gets_no_keys() {
     let switches = [(synchronise("on"), synchronise("off")), (input("-d"), input("-e"))];
     for (number, (bar, lift)) in (1..).zip(switches) {
         rig.tmux(&bar);
-        owe(&mut rig, number, number.into());
+        order_notice(&mut rig, number, number.into());
         obstructed(&mut rig, Obstacle::CopyMode);
         assert!(!screen(&rig).contains("recado"));
         rig.tmux(&lift);
@@ -229,7 +229,7 @@ fn the_turn_end_hook_carries_the_notice_once() {
     let mut rig = idle("screened");
     show(&rig, "Working");
     rig.inside(ONE, "recado-shim hook busy");
-    owe(&mut rig, 1, 10);
+    order_notice(&mut rig, 1, 10);
     rig.drain();
     let output = rig.inside(ONE, "recado-shim hook Stop");
     assert_eq!(output.trim_end(), format!("go on: {}", text()));
@@ -239,7 +239,7 @@ fn the_turn_end_hook_carries_the_notice_once() {
 }
 
 #[test]
-fn the_screen_corrects_what_no_hook_tells() {
+fn the_screen_corrects_what_no_hook_reports() {
     let mut rig = Rig::new();
     rig.start(ONE, "screened");
     let is_idle = |frame: &GuestToHost| format!("{frame:?}").contains("Idle");
@@ -258,7 +258,7 @@ fn orders_for_a_busy_session_run_no_program() {
     rig.drain();
     wrap_tmux(&rig, "touch ran");
     for number in 0..1000 {
-        owe(&mut rig, number, 10);
+        order_notice(&mut rig, number, 10);
         rig.order(ONE, Order::Notice(None));
     }
     assert_eq!(rig.drain(), [""; 0]);
@@ -268,13 +268,13 @@ fn orders_for_a_busy_session_run_no_program() {
 #[test]
 fn an_inbox_socket_that_is_not_the_agents_own_is_told_nothing() {
     let mut rig = idle("plain");
-    let socket = UnixListener::bind(rig.desk(ONE).join("socket")).unwrap();
+    let socket = UnixListener::bind(rig.agent_folder(ONE).join("socket")).unwrap();
     socket.set_nonblocking(true).unwrap();
     let variables = r#"CLAUDE_CODE_MESSAGING_SOCKET="$PWD/socket" CLAUDE_CODE_MESSAGING_TOKEN=t"#;
     let prompted = r#"echo '{"prompt":"hello"}' | recado-shim hook idle"#;
     rig.inside(ONE, &format!("{prompted}; export {variables}; {}", waiting_shim("out")));
     rig.presence(ONE, |presence| presence.shim);
-    owe(&mut rig, 1, 10);
+    order_notice(&mut rig, 1, 10);
     assert_eq!(rig.typed(ONE, 1), [text()]);
     assert_eq!(read_to_string(socket.accept().unwrap().0).unwrap(), "");
 }
@@ -287,7 +287,7 @@ fn an_agent_opened_by_hand_is_typed_at_only_while_it_has_the_keyboard() {
         waiting_shim("out")
     );
     rig.script("mine", &lines);
-    // With this, `$TMUX` has a path that means nothing from the guest's folder.
+    // This gives `$TMUX` a relative path, which does not resolve from the guest's folder.
     let server = r#"cd home; tmux -S tmux.sock -f /dev/null new -d -s "$1" sh -c 'cd; exec sh -i'"#;
     rig.shell(server, &[&format!("{ONE}-1")]);
     keys(&rig, &["mine", "Enter"]);
@@ -301,19 +301,19 @@ fn an_agent_opened_by_hand_is_typed_at_only_while_it_has_the_keyboard() {
     written(rig.path("typed"), "");
     keys(&rig, &["C-z"]);
     until(|| screen(&rig).contains("Stopped").then_some(()));
-    owe(&mut rig, 1, 10);
+    order_notice(&mut rig, 1, 10);
     obstructed(&mut rig, Obstacle::Stopped);
     keys(&rig, &["fg", "Enter"]);
     assert_eq!(written(rig.path("typed"), "\n").trim_end(), text());
 }
 
 #[test]
-fn an_urgent_notice_is_shown_at_one_tool_call_and_stays_owed() {
+fn an_urgent_notice_is_shown_at_one_tool_call_and_stays_pending() {
     let mut rig = Rig::new();
     let hooks = "hooks = [{ event = 'Tool', state = 'busy', urgent_reply = 'now: {prompt}' }]";
     rig.define("tooled", &format!("command = ['agent']\n{hooks}"));
     rig.start(ONE, "tooled");
-    owe(&mut rig, 1, 10);
+    order_notice(&mut rig, 1, 10);
     rig.drain();
     assert_eq!(rig.inside(ONE, "recado-shim hook Tool"), "");
 
@@ -341,7 +341,7 @@ fn with_no_screen_rules_a_draft_is_not_submitted_even_if_it_was_typed_ahead() {
     let mut rig = idle("plain");
     keys(&rig, &["half a thought"]);
     until(|| screen(&rig).contains("thought").then_some(()));
-    owe(&mut rig, 1, 10);
+    order_notice(&mut rig, 1, 10);
     obstructed(&mut rig, Obstacle::Changed);
 
     rig.inside(ONE, "recado-shim hook busy");
@@ -350,7 +350,7 @@ fn with_no_screen_rules_a_draft_is_not_submitted_even_if_it_was_typed_ahead() {
     obstructed(&mut rig, Obstacle::Changed);
     rig.kill_guest();
     rig.start_guest();
-    owe(&mut rig, 1, 10);
+    order_notice(&mut rig, 1, 10);
     obstructed(&mut rig, Obstacle::Changed);
 
     keys(&rig, &["Enter"]);

@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::SystemTime;
 
-use recado_shim::git::{self, Git, Repository};
+use recado_shim::guest::git::{self, Git, Repository};
 
 use crate::rig::{ONE, Rig};
 
@@ -19,7 +19,7 @@ fn rig_with(options: &str, lines: &str) -> Rig {
     rig
 }
 
-/// The top, the git folder, the common folder and the main checkout, within the rig.
+/// The top folder, git folder, common folder and main checkout, relative to the rig's folder.
 fn find(rig: &Rig, folder: &str) -> Option<[String; 4]> {
     let found = Repository::find(&rig.home, &rig.path(folder))?;
     let main = found.main_checkout().unwrap_or(rig.path(""));
@@ -52,7 +52,7 @@ fn checkouts_worktrees_and_submodules_are_found() {
 }
 
 #[test]
-fn a_link_that_its_target_does_not_confirm_leads_nowhere() {
+fn a_git_link_with_no_link_back_is_not_followed() {
     let rig = rig_with(
         "",
         "git worktree add -q ../side; cd ..; mkdir to-main to-side linked pipe redirected
@@ -69,10 +69,10 @@ fn a_separate_git_folder_counts_once_the_operator_works_there() {
     let before = SystemTime::UNIX_EPOCH;
     let rig = rig_with("--separate-git-dir store", "");
     if fs::metadata(rig.path("store")).unwrap().created().is_ok() {
-        git::note_operator(&rig.home, &rig.path("api"), before).unwrap();
+        git::record_operator(&rig.home, &rig.path("api"), before).unwrap();
     }
     assert_eq!(find(&rig, "api"), None);
-    git::note_operator(&rig.home, &rig.path("api"), SystemTime::now()).unwrap();
+    git::record_operator(&rig.home, &rig.path("api"), SystemTime::now()).unwrap();
     assert_eq!(find(&rig, "api").unwrap(), ["api", "store", "store", "api"]);
 }
 
@@ -88,7 +88,7 @@ fn a_worktree_is_known_by_the_record_of_the_last_release() {
 }
 
 #[tokio::test]
-async fn a_worktree_is_made_in_each_layout_and_stands_without_recados_folder() {
+async fn a_worktree_is_made_in_each_layout_and_works_without_recados_folder() {
     let layouts = [
         ("", "git pack-refs --all", "docs src"),
         ("--object-format=sha256", "", "docs src"),
@@ -134,7 +134,7 @@ async fn a_worktree_gets_the_keys_of_git_crypt_and_leaves_them_behind() {
 #[tokio::test]
 async fn another_users_repository_needs_safe_directory() {
     let rig = rig_with("", "");
-    // Only root can give a folder away.
+    // Only root can change a folder's owner.
     if std::os::unix::fs::chown(rig.path("api/.git"), Some(65534), None).is_ok() {
         let refusal = open(&rig, "api").await.err().unwrap();
         assert!(refusal.to_string().contains("another user's"), "{refusal}");

@@ -1,4 +1,4 @@
-//! A guest in a folder of its own, the host's end of its link, and agents that do as they are told.
+//! The test rig: a guest in a temporary folder, the host's end of its link, and scripted agents.
 
 use std::io::{Read, Write};
 use std::os::unix::fs::PermissionsExt;
@@ -10,29 +10,28 @@ use std::{env, fs, thread};
 
 use recado_core::wire::{self, Ending, GuestToHost, HostToGuest, Order, Report};
 use recado_core::{Activity, Presence, SessionId};
-use recado_shim::frames;
-use recado_shim::guest::{self, Place, Plan, Settings};
-use recado_shim::home::Home;
-use recado_shim::profile::{self, Profile};
+use recado_ipc::frames;
+use recado_ipc::home::Home;
+use recado_profile::{GuestSettings, Place, Plan, Profile};
 use tempfile::TempDir;
 
 pub const ONE: SessionId = SessionId(1);
 pub const TWO: SessionId = SessionId(2);
 const BINARY: &str = env!("CARGO_BIN_EXE_recado-shim");
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A shell line that opens an MCP session, calls `wait`, and stays.
+/// A shell command that opens an MCP session, calls `wait`, and keeps running.
 const CLIENT: &str = r#"{ echo '{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"0"}}}'; echo '{"jsonrpc":"2.0","method":"notifications/initialized"}'; echo '{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"wait","arguments":{}}}'; sleep 90; } | recado-shim mcp"#;
 
-/// The same in the background, with what the shim writes going to the file `output`.
+/// Runs [`CLIENT`] in the background, with the shim's output going to the file `output`.
 pub fn waiting_shim(output: &str) -> String {
     format!("{CLIENT} >{output} &")
 }
 
-/// Waits until `find` finds something.
+/// Polls until `find` returns a value.
 #[track_caller]
 pub fn until<T>(mut find: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + TIMEOUT;
     loop {
         if let Some(found) = find() {
             return found;
@@ -42,18 +41,18 @@ pub fn until<T>(mut find: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// Waits until a file has `text` in it, and gives the whole.
+/// Waits until a file contains `text`, and returns its contents.
 #[track_caller]
 pub fn written(path: impl AsRef<Path>, text: &str) -> String {
     until(|| fs::read_to_string(&path).ok().filter(|whole| whole.contains(text)))
 }
 
 /// One end of a stream of frames.
-pub struct Wire(pub UnixStream);
+pub struct FrameStream(pub UnixStream);
 
-impl Wire {
+impl FrameStream {
     pub fn new(stream: UnixStream) -> Self {
-        stream.set_read_timeout(Some(PATIENCE)).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         Self(stream)
     }
 
@@ -76,8 +75,8 @@ impl Wire {
 
 pub struct Rig {
     pub home: Home,
-    pub settings: Settings,
-    pub host: Option<Wire>,
+    pub settings: GuestSettings,
+    pub host: Option<FrameStream>,
     pub guest: Option<Child>,
     listener: UnixListener,
     folder: TempDir,
@@ -86,13 +85,14 @@ pub struct Rig {
 impl Rig {
     /// A connected guest that knows `agent.sh` as `plain`, and with screen rules as `screened`.
     pub fn new() -> Self {
-        // Whatever is special to tmux or to a shell is in every path.
+        // Put the characters that are special to tmux or to a shell in every path.
         let folder = tempfile::Builder::new().prefix("g #{x} $y;").tempdir().unwrap();
         let home = Home::at(folder.path().canonicalize().unwrap().join("home"));
         home.create().unwrap();
         let listener = UnixListener::bind(home.local_socket()).unwrap();
         listener.set_nonblocking(true).unwrap();
-        let settings = Settings { agents: profile::built_in(), ..Settings::default() };
+        let settings =
+            GuestSettings { agents: recado_profile::built_in(), ..GuestSettings::default() };
         let mut rig = Self { home, settings, host: None, guest: None, listener, folder };
 
         rig.script("agent", include_str!("agent.sh"));
@@ -116,7 +116,8 @@ impl Rig {
 
     /// Puts a program on the guest's `PATH`.
     pub fn script(&self, name: &str, text: &str) {
-        // Written by another process: a thread that forks here would keep the file busy.
+        // Another process writes the file, because a thread that forked here would keep it busy
+        // (`ETXTBSY`).
         self.shell(r#"printf %s "$2" >"$1""#, &[name, text]);
         fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
     }
@@ -133,7 +134,7 @@ impl Rig {
         }
     }
 
-    /// A command that knows nothing of the environment that the tests run in.
+    /// A command that inherits nothing from the tests' own environment.
     pub fn command(&self, program: &str) -> Command {
         let ours = [self.path(""), Path::new(BINARY).parent().unwrap().into()];
         let system = env::var_os("PATH").unwrap();
@@ -147,7 +148,7 @@ impl Rig {
         command
     }
 
-    /// Runs a shell line in the rig's folder, and gives its output.
+    /// Runs a shell command in the rig's folder, and returns its output.
     #[track_caller]
     pub fn shell(&self, line: &str, arguments: &[&str]) -> String {
         let output = self.command("sh").args(["-ec", line, "sh"]).args(arguments).output().unwrap();
@@ -166,7 +167,7 @@ impl Rig {
         command
     }
 
-    /// Starts a guest, and gives its roll call.
+    /// Starts a guest, and returns the frames of its sync.
     pub fn start_guest(&mut self) -> Vec<String> {
         self.guest = Some(self.guest_command().spawn().unwrap());
         self.accept()
@@ -181,13 +182,13 @@ impl Rig {
         while self.listener.accept().is_ok() {}
     }
 
-    /// Takes the guest's call, and gives its roll call.
+    /// Accepts the guest's connection, and returns the frames of its sync.
     pub fn accept(&mut self) -> Vec<String> {
-        self.host = Some(Wire::new(until(|| self.listener.accept().ok()).0));
+        self.host = Some(FrameStream::new(until(|| self.listener.accept().ok()).0));
         self.expect(|frame| matches!(frame, GuestToHost::Hello { .. }).then_some(()));
         self.send(&HostToGuest::Welcome { version: wire::VERSION });
         self.configure();
-        self.frames_until(|frame| *frame == GuestToHost::RollCalled)
+        self.frames_until(|frame| *frame == GuestToHost::Synced)
     }
 
     pub fn send(&mut self, frame: &HostToGuest) {
@@ -198,7 +199,7 @@ impl Rig {
         self.send(&HostToGuest::Order(session, order));
     }
 
-    /// Reads frames until `pick` takes one.
+    /// Reads frames until `pick` returns a value.
     #[track_caller]
     pub fn expect<T>(&mut self, mut pick: impl FnMut(GuestToHost) -> Option<T>) -> T {
         loop {
@@ -211,7 +212,7 @@ impl Rig {
         }
     }
 
-    /// The frames before the one that `is_last`, as text.
+    /// Returns the frames before the first that satisfies `is_last`, as text.
     pub fn frames_until(&mut self, is_last: impl Fn(&GuestToHost) -> bool) -> Vec<String> {
         let mut frames = Vec::new();
         self.expect(|frame| {
@@ -221,7 +222,7 @@ impl Rig {
         frames
     }
 
-    /// All that the guest has to say so far.
+    /// Returns every frame that the guest has sent so far.
     pub fn drain(&mut self) -> Vec<String> {
         self.send(&HostToGuest::Ping);
         self.frames_until(|frame| *frame == GuestToHost::Pong)
@@ -249,7 +250,7 @@ impl Rig {
         self.presence(id, |presence| presence.activity == activity);
     }
 
-    /// How the session ends: a word, and the text that goes with it.
+    /// Waits for the session to end, and returns the kind of ending with its text.
     #[track_caller]
     pub fn ending(&mut self, id: SessionId) -> String {
         self.report(id, |report| match report {
@@ -261,15 +262,15 @@ impl Rig {
     }
 
     /// The folder in which `agent.sh` keeps a session's files.
-    pub fn desk(&self, id: SessionId) -> PathBuf {
+    pub fn agent_folder(&self, id: SessionId) -> PathBuf {
         self.shell(r#"[ -d "$1" ] || { mkdir "$1"; mkfifo "$1/pipe"; }"#, &[&id.to_string()]);
         self.path(&id.to_string())
     }
 
     pub fn plan(&self, id: SessionId, agent: &str) -> Plan {
-        let desk = self.desk(id);
-        let args = vec![desk.to_str().unwrap().into()];
-        let place = Place::Folder(desk);
+        let agent_folder = self.agent_folder(id);
+        let args = vec![agent_folder.to_str().unwrap().into()];
+        let place = Place::Folder(agent_folder);
         Plan { name: id.to_string(), agent: agent.into(), place, args, ..Plan::default() }
     }
 
@@ -278,27 +279,27 @@ impl Rig {
         self.order(id, Order::Launch { number: 1, notice: None, plan });
     }
 
-    /// Launches `agent.sh`, and gives its process id.
+    /// Launches `agent.sh`, and returns its process id.
     pub fn start(&mut self, id: SessionId, agent: &str) -> u32 {
         self.launch(id, &self.plan(id, agent));
         self.presence(id, |_| true);
-        written(self.desk(id).join("starts"), "\n").trim().parse().unwrap()
+        written(self.agent_folder(id).join("starts"), "\n").trim().parse().unwrap()
     }
 
-    /// Has `agent.sh` run a shell line, and gives its output.
+    /// Makes `agent.sh` run a shell command, and returns its output.
     pub fn inside(&self, id: SessionId, line: &str) -> String {
-        let desk = self.desk(id);
-        let _ = fs::remove_file(desk.join("done"));
+        let agent_folder = self.agent_folder(id);
+        let _ = fs::remove_file(agent_folder.join("done"));
         let script =
-            format!("{{ {line}\n}} >\"$desk/out\" 2>&1; mv \"$desk/out\" \"$desk/done\"\n");
-        fs::write(desk.join("pipe"), script).unwrap();
-        written(desk.join("done"), "")
+            format!("{{ {line}\n}} >\"$folder/out\" 2>&1; mv \"$folder/out\" \"$folder/done\"\n");
+        fs::write(agent_folder.join("pipe"), script).unwrap();
+        written(agent_folder.join("done"), "")
     }
 
-    /// The lines that were typed at `agent.sh`, once there are so many.
+    /// Waits until `count` lines have been typed at `agent.sh`, and returns them.
     #[track_caller]
     pub fn typed(&self, id: SessionId, count: usize) -> Vec<String> {
-        let path = self.desk(id).join("typed");
+        let path = self.agent_folder(id).join("typed");
         until(|| {
             let text = fs::read_to_string(&path).unwrap_or_default();
             Some(text.lines().map(String::from).collect::<Vec<_>>()).filter(|it| it.len() >= count)
@@ -309,7 +310,7 @@ impl Rig {
 impl Drop for Rig {
     fn drop(&mut self) {
         self.kill_guest();
-        let _ = guest::kill_server(&self.home);
+        let _ = recado_tmux::kill_server(&self.home);
     }
 }
 
@@ -318,7 +319,7 @@ pub fn pane(id: SessionId) -> String {
     format!("={id}-1:")
 }
 
-/// Whether any of these frames has all of these words.
+/// Whether any of these frames contains all of these words.
 pub fn has(frames: &[String], words: &[&str]) -> bool {
     frames.iter().any(|frame| words.iter().all(|word| frame.contains(word)))
 }

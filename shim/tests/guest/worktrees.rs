@@ -4,8 +4,8 @@ use std::time::SystemTime;
 
 use recado_core::SessionId;
 use recado_core::wire::{Order, Report};
-use recado_shim::git;
-use recado_shim::guest::{Place, Plan};
+use recado_profile::{Place, Plan};
+use recado_shim::guest::git;
 
 use crate::rig::{ONE, Rig, TWO, until, written};
 
@@ -15,8 +15,8 @@ fn repository(rig: &Rig) {
         &format!("git init -q api; cd api; mkdir src; echo 1 >src/a; git add .; {commit}"),
         &[],
     );
-    // As when the operator has started a session there.
-    git::note_operator(&rig.home, &rig.path("api"), SystemTime::now()).unwrap();
+    // Trust the repository, as if the operator had started a session there.
+    git::record_operator(&rig.home, &rig.path("api"), SystemTime::now()).unwrap();
 }
 
 fn delegate(rig: &mut Rig, id: SessionId, source: &str) {
@@ -52,7 +52,7 @@ fn a_worktree_starts_at_the_askers_commit_and_subfolder() {
 }
 
 #[test]
-fn without_a_commit_the_askers_own_folder_serves() {
+fn without_a_commit_the_askers_own_folder_is_used() {
     let mut rig = Rig::new();
     rig.shell("mkdir plain; git init -q empty", &[]);
     for (id, source) in [(ONE, "plain"), (TWO, "empty")] {
@@ -62,7 +62,7 @@ fn without_a_commit_the_askers_own_folder_serves() {
 }
 
 #[test]
-fn a_failed_setup_is_the_cause() {
+fn a_failed_setup_is_reported_as_the_cause() {
     let mut rig = Rig::new();
     repository(&rig);
     set_up_with(&mut rig, "echo no compiler >&2; exit 4");
@@ -71,7 +71,7 @@ fn a_failed_setup_is_the_cause() {
 }
 
 #[test]
-fn a_slow_setup_holds_up_nobody_and_survives_the_guest() {
+fn a_slow_setup_blocks_no_other_launch_and_survives_a_guest_restart() {
     let mut rig = Rig::new();
     repository(&rig);
     set_up_with(
@@ -91,6 +91,6 @@ fn a_slow_setup_holds_up_nobody_and_survives_the_guest() {
     rig.start_guest();
     delegate(&mut rig, ONE, "api");
     assert_eq!(placed(&mut rig, ONE).1.unwrap(), "work/1");
-    until(|| rig.desk(ONE).join("starts").exists().then_some(()));
+    until(|| rig.agent_folder(ONE).join("starts").exists().then_some(()));
     assert_eq!(rig.shell("git -C api worktree list", &[]).lines().count(), 3);
 }

@@ -1,10 +1,10 @@
-//! From a tool's arguments to the call on the wire.
+//! How a tool's arguments become a call on the wire.
 
 use recado_core::limits::{FRAME_BYTES, TEXT_BYTES};
 use recado_core::{Access, Call, Delegation, Files, Span, Verdict};
 use serde_json::{Value, json};
 
-use crate::stage::Stage;
+use crate::fixture::Fixture;
 
 fn files(paths: &[&'static str]) -> Files<'static> {
     paths.iter().copied().collect()
@@ -12,8 +12,8 @@ fn files(paths: &[&'static str]) -> Files<'static> {
 
 #[track_caller]
 fn assert_calls<'a>(cases: impl IntoIterator<Item = (&'a str, Value, Call<'a>)>) {
-    let stage = Stage::new();
-    let (mut agent, link) = stage.connected();
+    let fixture = Fixture::new();
+    let (mut agent, link) = fixture.connected();
     for (tool, arguments, call) in cases {
         agent.call(tool, arguments.clone());
         assert_eq!(link.serve("{}"), call, "{tool} {arguments}");
@@ -145,8 +145,8 @@ fn sloppy_arguments_work() {
 
 #[test]
 fn wrong_arguments_are_refused_by_name_and_nothing_is_sent() {
-    let stage = Stage::new();
-    let (mut agent, link) = stage.connected();
+    let fixture = Fixture::new();
+    let (mut agent, link) = fixture.connected();
     let many = |count| vec!["x"; count];
     for (tool, arguments, code, cause) in [
         ("send_message", json!({"to": "a"}), "invalid", "`text` is missing"),

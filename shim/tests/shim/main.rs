@@ -1,10 +1,10 @@
-//! The real `recado-shim`, between an agent and a guest that the tests play.
+//! Tests the real `recado-shim` between a fake agent and a fake guest.
 
 mod arguments;
+mod fixture;
 mod hook;
 mod protocol;
 mod reading;
 mod reconnecting;
 mod send;
-mod stage;
 mod status;

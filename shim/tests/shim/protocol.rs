@@ -1,4 +1,4 @@
-//! Handshakes, the tool list, input that makes no sense, and the end.
+//! Handshakes, the tool list, invalid input, and shutdown.
 
 use std::fs::{self, File};
 use std::io::BufRead;
@@ -9,9 +9,9 @@ use recado_core::{Call, Span};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::stage::{Agent, Process, Stage, call_line};
+use crate::fixture::{FakeAgent, Fixture, Process, call_line};
 
-fn initialize(agent: &mut Agent, version: &str) -> Value {
+fn initialize(agent: &mut FakeAgent, version: &str) -> Value {
     let client = json!({"name": "test", "version": "1"});
     let params = json!({"protocolVersion": version, "capabilities": {}, "clientInfo": client});
     let mut response = agent.ask("initialize", params);
@@ -29,7 +29,7 @@ fn inline_meta() -> Value {
 
 #[test]
 fn initialize_agrees_on_a_version_without_a_guest() {
-    let stage = Stage::new();
+    let fixture = Fixture::new();
     for (asked, agreed) in [
         ("2024-11-05", "2024-11-05"),
         ("2025-03-26", "2025-03-26"),
@@ -37,7 +37,7 @@ fn initialize_agrees_on_a_version_without_a_guest() {
         ("2025-11-25", "2025-11-25"),
         ("2099-01-01", "2025-11-25"),
     ] {
-        let mut agent = stage.agent();
+        let mut agent = fixture.agent();
         let result = initialize(&mut agent, asked);
         assert_eq!(result["protocolVersion"], agreed);
         assert_eq!(result["serverInfo"]["name"], "recado");
@@ -47,8 +47,8 @@ fn initialize_agrees_on_a_version_without_a_guest() {
 
 #[test]
 fn discovery_leads_to_either_lifecycle() {
-    let stage = Stage::new();
-    let (mut agent, link) = stage.connected();
+    let fixture = Fixture::new();
+    let (mut agent, link) = fixture.connected();
     assert_eq!(link.hello().0, Role::Shim);
     let found = agent.ask("server/discover", json!({"_meta": inline_meta()}));
     assert!(found["result"]["instructions"].is_string(), "{found}");
@@ -63,9 +63,9 @@ fn discovery_leads_to_either_lifecycle() {
 }
 
 #[test]
-fn a_request_that_names_its_version_is_judged_alone() {
-    let stage = Stage::new();
-    let mut agent = stage.agent();
+fn a_request_that_names_its_version_needs_no_handshake() {
+    let fixture = Fixture::new();
+    let mut agent = fixture.agent();
     for (method, mut params) in [
         ("server/discover", json!({})),
         ("tools/list", json!({})),
@@ -87,9 +87,9 @@ fn a_request_that_names_its_version_is_judged_alone() {
 }
 
 #[test]
-fn a_batch_is_taken_and_a_call_in_it_that_blocks_holds_up_no_other() {
-    let stage = Stage::new();
-    let (mut agent, link) = stage.connected();
+fn a_batch_is_accepted_and_a_blocking_call_in_it_delays_no_other() {
+    let fixture = Fixture::new();
+    let (mut agent, link) = fixture.connected();
     initialize(&mut agent, "2025-03-26");
     let [wait, list] = [(1, "wait"), (2, "list_delegations")]
         .map(|(id, tool)| call_line(id, tool, json!({})).replace('\n', ""));
@@ -104,8 +104,8 @@ fn a_batch_is_taken_and_a_call_in_it_that_blocks_holds_up_no_other() {
 
 #[test]
 fn a_notification_or_a_response_is_never_answered_however_broken() {
-    let stage = Stage::new();
-    let mut agent = stage.agent();
+    let fixture = Fixture::new();
+    let mut agent = fixture.agent();
     let long = format!(r#""method":"notifications/progress","params":["{}"]"#, "x".repeat(5 << 20));
     for rest in [
         r#""method":"notifications/cancelled","params":[1]"#,
@@ -121,12 +121,12 @@ fn a_notification_or_a_response_is_never_answered_however_broken() {
 
 #[test]
 fn a_result_that_is_cancelled_while_it_waits_for_the_output_is_not_written() {
-    let stage = Stage::new();
-    let (mut agent, link) = stage.connected();
+    let fixture = Fixture::new();
+    let (mut agent, link) = fixture.connected();
     agent.call("list_peers", json!({}));
     link.serve(&"\\".repeat(500_000));
     agent.output.fill_buf().unwrap();
-    // The shim refuses this by itself, before it passes on the call behind it.
+    // The shim refuses this call itself, before it forwards the next one.
     let cancelled = agent.call("report", json!({}));
     agent.call("wait", json!({}));
     link.request();
@@ -139,8 +139,8 @@ fn a_result_that_is_cancelled_while_it_waits_for_the_output_is_not_written() {
 
 #[test]
 fn the_tools_and_instructions_keep_to_their_budgets() {
-    let stage = Stage::new();
-    let mut agent = stage.agent();
+    let fixture = Fixture::new();
+    let mut agent = fixture.agent();
     let result = initialize(&mut agent, "2025-11-25");
     let instructions = result["instructions"].as_str().unwrap();
     assert!(instructions.chars().count() < 2_000);
@@ -157,9 +157,10 @@ fn the_tools_and_instructions_keep_to_their_budgets() {
 
 #[test]
 fn the_manual_gives_each_tool_as_it_is_listed() {
-    let stage = Stage::new();
+    let fixture = Fixture::new();
     let manual = include_str!("../../../docs/tools.md");
-    for tool in stage.agent().ask("tools/list", json!({}))["result"]["tools"].as_array().unwrap() {
+    for tool in fixture.agent().ask("tools/list", json!({}))["result"]["tools"].as_array().unwrap()
+    {
         let schema = &tool["inputSchema"];
         let required = schema["required"].as_array().cloned().unwrap_or_default();
         let arguments = schema["properties"].as_object().unwrap().keys().map(|name| {
@@ -173,8 +174,8 @@ fn the_manual_gives_each_tool_as_it_is_listed() {
 
 #[test]
 fn the_hosts_json_is_passed_on_untouched() {
-    let stage = Stage::new();
-    let (mut agent, link) = stage.connected();
+    let fixture = Fixture::new();
+    let (mut agent, link) = fixture.connected();
     let json = r#"{"z":1.50,"text":"a\n\u001b é"}"#;
     agent.call("list_peers", json!({}));
     link.serve(json);
@@ -187,9 +188,9 @@ fn the_hosts_json_is_passed_on_untouched() {
 }
 
 #[test]
-fn input_that_makes_no_sense_gets_an_error_and_the_shim_lives_on() {
-    let stage = Stage::new();
-    let (mut agent, link) = stage.connected();
+fn invalid_input_gets_an_error_and_the_shim_continues() {
+    let fixture = Fixture::new();
+    let (mut agent, link) = fixture.connected();
     let call = |params: &[u8]| {
         [br#"{"jsonrpc":"2.0","method":"tools/call","params":"#, params, br#","id":7}"#].concat()
     };
@@ -226,8 +227,8 @@ fn input_that_makes_no_sense_gets_an_error_and_the_shim_lives_on() {
 
 #[test]
 fn an_id_that_is_in_use_is_refused_and_its_first_call_goes_on() {
-    let stage = Stage::new();
-    let (mut agent, link) = stage.connected();
+    let fixture = Fixture::new();
+    let (mut agent, link) = fixture.connected();
     let id = agent.call("wait", json!({}));
     agent.write(call_line(id, "list_peers", json!({})));
     assert_eq!(agent.response()["error"]["code"], -32600);
@@ -238,8 +239,8 @@ fn an_id_that_is_in_use_is_refused_and_its_first_call_goes_on() {
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn an_endless_line_is_refused_in_bounded_memory() {
-    let stage = Stage::new();
-    let (mut agent, link) = stage.connected();
+    let fixture = Fixture::new();
+    let (mut agent, link) = fixture.connected();
     agent.write(r#"{"jsonrpc":"2.0","method":"tools/call","params":{"arguments":{"text":""#);
     for _ in 0..48 {
         agent.write(vec![b'x'; 1 << 20]);
@@ -256,17 +257,17 @@ fn an_endless_line_is_refused_in_bounded_memory() {
 
 #[test]
 fn piped_sends_are_carried_out_in_order_and_answered_before_the_exit() {
-    let stage = Stage::new();
-    let guest = stage.guest();
+    let fixture = Fixture::new();
+    let guest = fixture.guest();
     let send = |n: u64| call_line(n, "send_message", json!({"to": "api", "text": n.to_string()}));
     let lines: String = (0..300).map(send).collect();
-    fs::write(stage.path("in"), lines.trim_end()).unwrap();
+    fs::write(fixture.path("in"), lines.trim_end()).unwrap();
     let through_files = || {
-        let mut command = stage.command(&["mcp"]);
-        command.stdin(File::open(stage.path("in")).unwrap());
-        Process::spawn(command.stdout(File::create(stage.path("out")).unwrap()))
+        let mut command = fixture.command(&["mcp"]);
+        command.stdin(File::open(fixture.path("in")).unwrap());
+        Process::spawn(command.stdout(File::create(fixture.path("out")).unwrap()))
     };
-    let through_pipes = || stage.feed(&["mcp"], lines.clone());
+    let through_pipes = || fixture.feed(&["mcp"], lines.clone());
 
     for start in [&through_files as &dyn Fn() -> Process, &through_pipes] {
         let mut shim = start();
@@ -278,7 +279,7 @@ fn piped_sends_are_carried_out_in_order_and_answered_before_the_exit() {
         assert!(shim.exit().success());
         let output = match shim.0.stdout.take() {
             Some(pipe) => std::io::read_to_string(pipe),
-            None => fs::read_to_string(stage.path("out")),
+            None => fs::read_to_string(fixture.path("out")),
         };
         assert_eq!(output.unwrap().matches(r#""isError":false"#).count(), 300);
     }
@@ -286,8 +287,8 @@ fn piped_sends_are_carried_out_in_order_and_answered_before_the_exit() {
 
 #[test]
 fn a_closed_input_abandons_a_blocked_call() {
-    let stage = Stage::new();
-    let (mut agent, link) = stage.connected();
+    let fixture = Fixture::new();
+    let (mut agent, link) = fixture.connected();
     agent.call("wait", json!({"timeout_seconds": 600}));
     let wait = link.request();
     agent.close_input();
@@ -297,9 +298,9 @@ fn a_closed_input_abandons_a_blocked_call() {
 
 #[test]
 fn a_piped_request_is_sent_before_it_is_abandoned() {
-    let stage = Stage::new();
-    let guest = stage.guest();
-    let shim = stage.feed(&["mcp"], call_line(1, "request", json!({"to": "api", "text": "hi"})));
+    let fixture = Fixture::new();
+    let guest = fixture.guest();
+    let shim = fixture.feed(&["mcp"], call_line(1, "request", json!({"to": "api", "text": "hi"})));
     let link = guest.welcome();
     let (files, timeout) = (Default::default(), Span::seconds(50));
     assert_eq!(link.request().call, Call::Request { to: "api", text: "hi", files, timeout });
@@ -308,24 +309,24 @@ fn a_piped_request_is_sent_before_it_is_abandoned() {
 
 #[test]
 fn a_piped_call_without_a_guest_is_answered() {
-    let stage = Stage::new();
-    let finished = stage.feed(&["mcp"], call_line(1, "report", json!({"text": "hi"}))).finish();
+    let fixture = Fixture::new();
+    let finished = fixture.feed(&["mcp"], call_line(1, "report", json!({"text": "hi"}))).finish();
     assert_eq!(finished.code, 0);
     assert!(finished.stdout.contains("unavailable"), "{finished:?}");
 }
 
 #[test]
 fn an_empty_input_ends_the_shim() {
-    let stage = Stage::new();
-    let finished = Process::spawn(stage.command(&["mcp"]).stdin(Stdio::null())).finish();
+    let fixture = Fixture::new();
+    let finished = Process::spawn(fixture.command(&["mcp"]).stdin(Stdio::null())).finish();
     assert_eq!(finished, Default::default());
 }
 
 #[test]
 fn a_signal_ends_the_shim_with_its_input_open() {
     for signal in [Signal::INT, Signal::TERM] {
-        let stage = Stage::new();
-        let (mut agent, link) = stage.connected();
+        let fixture = Fixture::new();
+        let (mut agent, link) = fixture.connected();
         agent.call("wait", json!({}));
         link.request();
         kill_process(Pid::from_child(&agent.shim.0), signal).unwrap();

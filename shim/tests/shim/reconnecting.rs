@@ -1,18 +1,18 @@
-//! A shim outlives its guest and its host.
+//! A shim survives the loss of its guest and its host.
 
 use recado_core::Call;
 use recado_core::wire::{Answer, GuestToShim};
 use serde_json::json;
 
-use crate::stage::{Stage, batch};
+use crate::fixture::{Fixture, batch};
 
 #[test]
 fn a_call_waits_for_a_guest_that_starts_later() {
-    let stage = Stage::new();
-    let mut agent = stage.agent();
+    let fixture = Fixture::new();
+    let mut agent = fixture.agent();
     agent.call("report", json!({"text": "hi"}));
     agent.ask("ping", json!({}));
-    let link = stage.guest().welcome();
+    let link = fixture.guest().welcome();
     let request = link.request();
     assert!(!request.again);
     assert_eq!(request.call, Call::Report { text: "hi", exchange: None });
@@ -20,9 +20,9 @@ fn a_call_waits_for_a_guest_that_starts_later() {
 
 #[test]
 fn unanswered_calls_and_confirmations_are_repeated_in_order_under_their_ids() {
-    let stage = Stage::new();
-    let guest = stage.guest();
-    let mut agent = stage.agent();
+    let fixture = Fixture::new();
+    let guest = fixture.guest();
+    let mut agent = fixture.agent();
     let old = guest.welcome();
     agent.call("read_inbox", json!({}));
     old.serve_with(Answer { json: "{}", unread: batch(&[1]), ..Answer::default() });
@@ -47,15 +47,15 @@ fn unanswered_calls_and_confirmations_are_repeated_in_order_under_their_ids() {
 
 #[test]
 fn each_shim_has_its_own_link_id() {
-    let stage = Stage::new();
-    assert_ne!(stage.connected().1.hello(), stage.connected().1.hello());
+    let fixture = Fixture::new();
+    assert_ne!(fixture.connected().1.hello(), fixture.connected().1.hello());
 }
 
 #[test]
 fn a_rejection_refuses_the_call_and_the_next_one_tries_again() {
-    let stage = Stage::new();
-    let guest = stage.guest();
-    let mut agent = stage.agent();
+    let fixture = Fixture::new();
+    let guest = fixture.guest();
+    let mut agent = fixture.agent();
     for message in ["first cause", "second cause"] {
         agent.call("report", json!({"text": "refused"}));
         agent.ask("ping", json!({}));
@@ -67,21 +67,21 @@ fn a_rejection_refuses_the_call_and_the_next_one_tries_again() {
     assert_eq!(agent.result(), "{}");
 }
 
-/// Takes the 20 seconds that a shim tries for.
+/// This test takes 20 seconds, which is how long a shim tries to reconnect.
 #[test]
 fn a_call_that_is_given_up_says_whether_it_may_have_happened_and_is_not_repeated() {
-    let stage = Stage::new();
-    let (mut sender, link) = stage.connected();
+    let fixture = Fixture::new();
+    let (mut sender, link) = fixture.connected();
     sender.call("report", json!({"text": "left"}));
     link.request();
     drop(link);
-    let other = Stage::new();
+    let other = Fixture::new();
     let (mut reader, link) = other.connected();
     reader.call("wait", json!({"timeout_seconds": 600}));
     link.request();
     drop(link);
-    let deserted = Stage::new();
-    let mut early = deserted.agent();
+    let guestless = Fixture::new();
+    let mut early = guestless.agent();
     early.call("deliver", json!({"summary": "never left"}));
     early.call("report", json!({"text": "never left"}));
 
@@ -91,8 +91,8 @@ fn a_call_that_is_given_up_says_whether_it_may_have_happened_and_is_not_repeated
         assert!(code == "unavailable" && message.contains("no guest listens"), "{message}");
     }
 
-    for (stage, mut agent) in [(stage, sender), (deserted, early)] {
-        let guest = stage.guest();
+    for (fixture, mut agent) in [(fixture, sender), (guestless, early)] {
+        let guest = fixture.guest();
         agent.call("list_delegations", json!({}));
         assert_eq!(guest.welcome().serve("{}"), Call::ListDelegations);
     }

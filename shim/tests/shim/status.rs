@@ -1,4 +1,4 @@
-//! `status`.
+//! The `status` command.
 
 use std::fs;
 
@@ -6,12 +6,12 @@ use recado_core::Call;
 use recado_core::wire::GuestToShim;
 use serde_json::json;
 
-use crate::stage::{Process, Stage};
+use crate::fixture::{Fixture, Process};
 
 #[test]
 fn it_shows_the_hosts_answer_to_programs_and_to_people() {
-    let stage = Stage::new();
-    let guest = stage.guest();
+    let fixture = Fixture::new();
+    let guest = fixture.guest();
     let status = json!({
         "session_id": "abcdef012345", "name": "web", "machine": "local", "live": true,
         "version": "1.2.3",
@@ -23,7 +23,7 @@ fn it_shows_the_hosts_answer_to_programs_and_to_people() {
         "problems": ["line 3: \u{1b}[2J"],
     });
     let run = |args| {
-        let command = stage.spawn(args);
+        let command = fixture.spawn(args);
         assert_eq!(guest.welcome().serve(&status.to_string()), Call::Status);
         command.finish()
     };
@@ -45,8 +45,8 @@ hold_expiry  5m     user
 
 #[test]
 fn it_says_why_messaging_is_not_live() {
-    let stage = Stage::new();
-    let status = || stage.spawn(&["status", "--json"]);
+    let fixture = Fixture::new();
+    let status = || fixture.spawn(&["status", "--json"]);
     let assert_cause = |status: Process, cause| {
         let finished = status.finish();
         assert_eq!((finished.code, &finished.json()["live"]), (0, &json!(false)));
@@ -54,7 +54,7 @@ fn it_says_why_messaging_is_not_live() {
     };
     assert_cause(status(), "no guest listens");
 
-    let guest = stage.guest();
+    let guest = fixture.guest();
     let rejected = status();
     guest.accept().send(&GuestToShim::Rejected { code: "no_identity", message: "who?" });
     assert_cause(rejected, "no_identity: who?");
@@ -63,6 +63,6 @@ fn it_says_why_messaging_is_not_live() {
     link.send(&GuestToShim::NoHost);
     assert_cause(hostless, "the guest has no host;");
     assert_cause(status(), "the guest has not answered");
-    fs::write(stage.path("stopped"), "").unwrap();
+    fs::write(fixture.path("stopped"), "").unwrap();
     assert_cause(status(), "was stopped");
 }

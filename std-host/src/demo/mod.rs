@@ -4,25 +4,21 @@
 //! - `stage`: the temporary Recado that it plays in
 //! - `narrator`: beats as text
 //! - `tour`: beats as captions in the console
-//! - [`puppet`]: the scripted agent
 
 mod narrator;
 mod play;
-pub mod puppet;
 mod stage;
 mod tour;
 
 use std::io::{self, IsTerminal};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-
 use narrator::Narrator;
 pub use play::{Beat, play};
+use recado_sys::signal::termination_flag;
 pub use stage::Stage;
 pub use tour::tour;
 
@@ -53,19 +49,11 @@ pub fn record() -> Result<Vec<Beat>> {
 
 /// Plays on a new stage. `audience` says how long it wants to dwell on each beat.
 fn perform(mut audience: impl FnMut(Beat) -> Result<Duration>) -> Result<()> {
-    let interrupted = interruption()?;
+    // A signal only sets this flag, so that the demo unwinds and its processes are stopped.
+    let interrupted = termination_flag()?;
     let stage = Stage::build().context("cannot set the demo up")?;
     play(&stage, &mut |beat| rest(audience(beat)?, &interrupted))?;
     stage.strike()
-}
-
-/// A signal only raises this flag, so that the play unwinds and the stage is cleared.
-fn interruption() -> Result<Arc<AtomicBool>> {
-    let interrupted = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        signal_hook::flag::register(signal, interrupted.clone())?;
-    }
-    Ok(interrupted)
 }
 
 fn rest(pause: Duration, interrupted: &AtomicBool) -> Result<()> {

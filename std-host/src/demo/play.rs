@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
+use recado_scripted_agent::{Pending, Puppet};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::puppet::{Pending, Puppet};
 use super::stage::{AGENT, Stage, eventually};
 
 const TITLE: &str = "Payment webhooks";

@@ -8,12 +8,11 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
-use recado_shim::git::{self, Git, Repository};
-use recado_shim::home::{HOME_VARIABLE, Home};
+use recado_ipc::home::{HOME_VARIABLE, Home};
+use recado_scripted_agent::{Puppet, Wings};
+use recado_shim::guest::git::{self, Git, Repository};
 use serde_json::Value;
 use tempfile::TempDir;
-
-use super::puppet::{Puppet, Wings};
 
 /// The name of the scripted agents' profile.
 pub const AGENT: &str = "scripted";

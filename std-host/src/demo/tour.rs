@@ -5,10 +5,11 @@ use std::sync::mpsc;
 use std::{io, panic, thread};
 
 use anyhow::{Context, Result};
+use recado_console::Caption;
+use recado_sys::signal::termination_flag;
 
 use super::narrator::{self, Narrator};
-use super::{Beat, Stage, interruption, play, rest};
-use crate::console::{self, Caption};
+use super::{Beat, Stage, play, rest};
 
 /// There is a whole screen to take in with each caption.
 const SLOWER: u32 = 2;
@@ -16,7 +17,7 @@ const THE_END: &str = "That is all. Only the agents were scripted: look around, 
 
 /// Plays the demo in the console, which stays open until the operator leaves it.
 pub fn tour() -> Result<()> {
-    let over = interruption()?;
+    let over = termination_flag()?;
     let stage = Stage::build().context("cannot set the demo up")?;
     // The console starts no host.
     stage.recado(&["sessions"])?;
@@ -39,7 +40,7 @@ pub fn tour() -> Result<()> {
     };
     thread::scope(|scope| {
         let player = scope.spawn(player);
-        let shown = console::tour(&stage.home(), script);
+        let shown = recado_console::tour(&stage.home(), script);
         over.store(true, Ordering::Relaxed);
         shown.and(player.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
     })?;

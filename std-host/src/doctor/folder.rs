@@ -3,15 +3,14 @@
 use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
 
-use recado_shim::home::Home;
+use recado_ipc::home::Home;
 
 use super::Finding;
-use crate::daemon;
 
 const CHECK: &str = "folder";
 
 pub fn examine(home: &Home) -> Finding {
-    if let Err(error) = daemon::check_sockets(home) {
+    if let Err(error) = recado_supervisor::check_sockets(home) {
         return Finding::wrong(CHECK, error.to_string(), "set RECADO_HOME to a shorter folder");
     }
     let path = home.path().display();
@@ -22,10 +21,10 @@ pub fn examine(home: &Home) -> Finding {
         }
         Err(error) => unusable(format!("{path} cannot be read: {error}")),
         Ok(it) if !it.is_dir() => unusable(format!("{path} is not a folder")),
-        Ok(it) if it.uid() != rustix::process::geteuid().as_raw() => {
+        Ok(it) if it.uid() != recado_sys::process::effective_user() => {
             unusable(format!("{path} is another user's"))
         }
-        Ok(_) if home.check_closable().is_err() => {
+        Ok(_) if home.check_can_be_private().is_err() => {
             unusable(format!("{path} is shared between users"))
         }
         Ok(it) if it.mode() & 0o777 != 0o700 => Finding::wrong(

@@ -6,17 +6,15 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use recado_api::{
+    AuditStatus, Failure, HostStatus, LOCAL, MachineRow, Request, Session, call_once, request,
+};
 use recado_core::Code;
-use recado_shim::SocketsForbidden;
-use recado_shim::home::Home;
-use recado_shim::lock;
-use serde_json::Value;
+use recado_ipc::home::Home;
+use recado_ipc::{SocketsForbidden, lock};
+use recado_supervisor::log;
 
 use super::Finding;
-use crate::daemon::{self, log};
-use crate::operator::{Command, Failure, call_once};
-use crate::scanner::State;
-use crate::settings::LOCAL;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const RESTART: &str = "run `recado restart`; agents keep running";
@@ -24,63 +22,47 @@ const RESTART: &str = "run `recado restart`; agents keep running";
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// What a running host says of itself.
-pub struct Host {
-    state: Value,
-    machines: Vec<Value>,
-    pub other_hosts: Vec<Value>,
-    pub sessions: Vec<Value>,
-    pub audit: Value,
+pub struct HostReport {
+    pub status: HostStatus,
+    pub machines: Vec<MachineRow>,
+    pub sessions: Vec<Session>,
+    pub audit: Option<AuditStatus>,
 }
 
-impl Host {
+impl HostReport {
     /// Asks over a connection of its own, since a `Client` starts a host that it misses.
     pub fn ask(home: &Home) -> Result<Self, Finding> {
         let sandboxed = |SocketsForbidden| {
             let finding = "it cannot be asked, because a sandbox forbids Unix sockets here";
             Finding::wrong("host", finding, "run `recado doctor` outside the sandbox")
         };
-        let stream =
-            daemon::connect_if_running(home).map_err(sandboxed)?.ok_or_else(|| absent(home))?;
+        let stream = recado_supervisor::connect_if_running(home)
+            .map_err(sandboxed)?
+            .ok_or_else(|| absent(home))?;
         let mute = |error: anyhow::Error| match error.downcast_ref::<Failure>() {
-            Some(refusal) if refusal.error == Code::Unavailable.as_str() => {
-                unavailable(&refusal.message)
-            }
+            Some(refusal) if refusal.is(Code::Unavailable) => unavailable(&refusal.message),
             _ => Finding::wrong("host", format!("it does not answer: {error:#}"), RESTART),
         };
-        let state = call(&stream, &Command::Ping).map_err(mute)?;
-        let ask = |command| match call(&stream, &command) {
-            Ok(result) => Ok(result),
-            // Another version may not know the command, and is a finding already.
-            Err(_) if state["version"] != VERSION => Ok(Value::Null),
-            Err(error) => Err(mute(error)),
+        let status = call(&stream, request::Ping).map_err(mute)?;
+        let rest = || {
+            Ok((
+                call(&stream, request::ListMachines)?,
+                call(&stream, request::ListSessions { all: false })?,
+                call(&stream, request::Audit)?,
+            ))
         };
-        let list = |list: Value| list.as_array().cloned().unwrap_or_default();
-        let (other_hosts, machines) =
-            list(ask(Command::Machines)?).into_iter().partition(|row| row["host"] == true);
-        let sessions = list(ask(Command::Sessions { all: false })?);
-        let audit = ask(Command::Audit)?;
-        Ok(Self { state, machines, other_hosts, sessions, audit })
-    }
-
-    /// What it finds wrong with its settings, listeners included.
-    pub fn problems(&self) -> impl Iterator<Item = String> {
-        let problems = self.state["problems"].as_array().into_iter().flatten();
-        problems.filter_map(Value::as_str).map(str::to_owned)
-    }
-
-    /// Whether its disk is too full for it to take messages.
-    pub fn is_full(&self) -> bool {
-        self.state["full"] == true
-    }
-
-    /// How its stage two of screening is doing.
-    pub fn scanner(&self) -> Option<State> {
-        serde_json::from_value(self.state["scanner"].clone()).ok()
+        let (machines, sessions, audit) = match rest() {
+            Ok(rest) => rest,
+            // A host of another version may not know a command. Its version is reported anyway.
+            Err(_) if status.version != VERSION => Default::default(),
+            Err(error) => return Err(mute(error)),
+        };
+        Ok(Self { status, machines, sessions, audit })
     }
 
     pub fn examine(&self, home: &Home) -> Vec<Finding> {
-        let pid = &self.state["pid"];
-        let running = if self.state["guest"] == false {
+        let pid = self.status.pid;
+        let running = if !self.status.guest {
             let log = log::of_guest(home);
             let fix =
                 format!("unless it has only just started, see {} and {RESTART}", log.display());
@@ -96,20 +78,18 @@ impl Host {
     }
 
     fn mismatches(&self) -> Vec<Finding> {
-        let version = self.state["version"].as_str().unwrap_or("unknown");
-        let program = fs::read_link(format!("/proc/{}/exe", self.state["pid"])).unwrap_or_default();
+        let version = self.status.version.as_str();
+
         let own = if version != VERSION {
             Some(format!("the host is {version}, and this program is {VERSION}"))
         } else {
-            let program = program.to_string_lossy();
-            let path = program.strip_suffix(" (deleted)");
-            path.map(|path| {
-                format!("{path} was replaced or removed after the host started from it")
+            recado_sys::process::replaced_program_of(self.status.pid).map(|path| {
+                format!("{} was replaced or removed after the host started from it", path.display())
             })
         };
-        let guests = self.machines.iter().filter_map(|machine| {
-            let theirs = machine["version"].as_str().filter(|&theirs| theirs != version)?;
-            let name = machine["name"].as_str()?;
+        let guests = self.machines.iter().filter_map(MachineRow::machine).filter_map(|machine| {
+            let theirs = machine.version.as_deref().filter(|&theirs| theirs != version)?;
+            let name = machine.name.as_str();
             let fix = match name {
                 LOCAL => RESTART.to_owned(),
                 _ => format!("put recado-shim {version} on {name}, and start its guest again"),
@@ -122,9 +102,9 @@ impl Host {
     }
 }
 
-fn call(stream: &UnixStream, command: &Command) -> Result<Value> {
+fn call<R: Request>(stream: &UnixStream, request: R) -> Result<R::Response> {
     stream.set_read_timeout(Some(PATIENCE))?;
-    Ok(call_once(stream, command).context("nothing came that makes sense")??)
+    Ok(call_once(stream, request).context("nothing came that makes sense")??)
 }
 
 /// The finding for a refusal, which has its cause and then its next step.
@@ -138,7 +118,7 @@ fn absent(home: &Home) -> Finding {
     if let Some(problem) = lock::orphaned_host(home) {
         return unavailable(&problem);
     }
-    if let Some(host) = daemon::holder(&home.host_lock()) {
+    if let Some(host) = recado_supervisor::holder(&home.host_lock()) {
         let finding = format!("process {} is the host, and does not listen", host.pid);
         return Finding::wrong("host", finding, format!("unless it is still starting, {RESTART}"));
     }

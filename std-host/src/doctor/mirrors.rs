@@ -1,14 +1,17 @@
 //! The hosts that this one mirrors: whether each is linked.
 
-use serde_json::Value;
+use recado_api::Host;
+use recado_core::Connection;
 
 use super::Finding;
 
 /// Looks at a row of `recado machines`. A host that mirrors this one comes and goes as it likes.
-pub fn examine(row: &Value) -> Option<Finding> {
-    let name = row["name"].as_str().filter(|_| row["mirrored"] == true)?;
-    Some(match row["problem"].as_str() {
-        _ if row["state"] == "connected" => Finding::ok("hosts", format!("{name} is linked")),
+pub fn examine(host: &Host) -> Option<Finding> {
+    let name = Some(&host.name).filter(|_| host.mirrored)?;
+    Some(match &host.problem {
+        _ if host.state == Connection::Connected => {
+            Finding::ok("hosts", format!("{name} is linked"))
+        }
         Some(problem) => Finding::wrong(
             "hosts",
             format!("{name}: {problem}"),

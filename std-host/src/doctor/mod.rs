@@ -24,11 +24,11 @@ mod versions;
 
 use std::collections::BTreeSet;
 
-use recado_shim::home::Home;
+use recado_api::{MachineRow, ScannerState};
+use recado_config::Settings;
+use recado_ipc::home::Home;
+use recado_scanner::Progress;
 use serde::Serialize;
-
-use crate::scanner::{self, Progress, State};
-use crate::settings::Settings;
 
 /// How much a finding matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -74,13 +74,15 @@ pub fn examine(home: &Home) -> Vec<Finding> {
     let mut findings = vec![programs::tmux(), programs::git(), folder::examine(home)];
     let mut problems = BTreeSet::from_iter(settings.problems.iter().cloned());
     let (mut stage_two, mut is_full) = (None, false);
-    match host::Host::ask(home) {
+    match host::HostReport::ask(home) {
         Ok(host) => {
-            (stage_two, is_full) = (host.scanner(), host.is_full());
-            problems.extend(host.problems());
+            (stage_two, is_full) = (host.status.scanner.clone(), host.status.full);
+            problems.extend(host.status.problems.clone());
             findings.extend(host.examine(home));
-            findings.extend(host.other_hosts.iter().filter_map(mirrors::examine));
-            findings.extend(audit::examine(&host.audit));
+            findings.extend(
+                host.machines.iter().filter_map(MachineRow::host).filter_map(mirrors::examine),
+            );
+            findings.extend(host.audit.iter().flat_map(audit::examine));
             findings.extend(
                 host.sessions.iter().flat_map(|row| sessions::examine(home, &settings, row)),
             );
@@ -100,18 +102,20 @@ pub fn examine(home: &Home) -> Vec<Finding> {
 }
 
 /// What a running host says of stage two, or else what a new one would find.
-fn screening(home: &Home, settings: &Settings, hosts: Option<State>) -> Finding {
-    if hosts.is_none() && scanner::must_fetch(home, &settings.scanner) {
+fn screening(home: &Home, settings: &Settings, hosts: Option<ScannerState>) -> Finding {
+    if hosts.is_none() && recado_scanner::must_fetch(home, &settings.scanner) {
         let finding = format!("{} is not fetched yet", settings.scanner.model);
         return Finding::advice("screening", finding, "`recado scanner install` fetches it");
     }
-    match hosts.unwrap_or_else(|| scanner::open(home, &settings.scanner, Progress::Hidden).state) {
-        State::Absent(why) => Finding::advice(
+    match hosts
+        .unwrap_or_else(|| recado_scanner::open(home, &settings.scanner, Progress::Hidden).state)
+    {
+        ScannerState::Absent(why) => Finding::advice(
             "screening",
             format!("stage one runs alone, since {why}"),
             "`recado scanner install` adds stage two, which catches more",
         ),
-        State::Broken(cause) => Finding::wrong(
+        ScannerState::Broken(cause) => Finding::wrong(
             "screening",
             format!("no message is relayed: {cause}"),
             "mend that, and run `recado scanner install`",

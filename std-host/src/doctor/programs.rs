@@ -5,14 +5,13 @@ use std::io::{self, ErrorKind};
 use std::process::{Output, Stdio};
 use std::time::Duration;
 
-use recado_shim::home::Home;
-use rustix::process::{Pid, Signal, kill_process_group};
+use recado_config::Settings;
+use recado_ipc::home::Home;
 use tokio::process::Command;
 use tokio::time::timeout;
 
 use super::Finding;
 use crate::install;
-use crate::settings::Settings;
 
 /// The first tmux with all that the guest needs.
 const OLDEST_TMUX: (u32, u32) = (3, 2);
@@ -32,7 +31,7 @@ pub fn tmux() -> Finding {
 }
 
 pub fn git() -> Finding {
-    match recado_shim::git::version() {
+    match recado_shim::guest::git::version() {
         Ok(said) => Finding::ok("git", said),
         Err(cause) => Finding::wrong(
             "git",
@@ -98,10 +97,10 @@ async fn output_of(program: &str, flag: &str) -> io::Result<Output> {
     command.arg(flag).process_group(0);
     let child =
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?;
-    let group = child.id().and_then(|pid| Pid::from_raw(pid.cast_signed()));
+    let group = child.id();
     let answered = timeout(TIMEOUT, child.wait_with_output()).await;
     if let (Err(_), Some(group)) = (&answered, group) {
-        let _ = kill_process_group(group, Signal::KILL);
+        recado_sys::process::kill_process_group(group);
     }
     answered?
 }

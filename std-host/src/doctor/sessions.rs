@@ -1,28 +1,30 @@
 //! Whether a running session has its tools, reports its state, and can be woken.
 
-use recado_core::Need;
-use recado_shim::guest;
-use recado_shim::home::Home;
-use recado_shim::profile::NO_SERVER;
-use serde_json::Value;
+use recado_api::Session;
+use recado_config::Settings;
+use recado_core::{Need, State};
+use recado_ipc::home::Home;
+use recado_profile::NO_SERVER;
 
 use super::Finding;
-use crate::settings::Settings;
-use crate::wording;
 
 const CHECK: &str = "session";
 
 /// What is amiss in a row of `recado sessions`.
-pub fn examine(home: &Home, settings: &Settings, row: &Value) -> Vec<Finding> {
+pub fn examine(home: &Home, settings: &Settings, session: &Session) -> Vec<Finding> {
     // Only its guest knows, and only while it runs.
-    let Some(has_shim) = row["shim"].as_bool() else { return Vec::new() };
-    let text = |key: &str| row[key].as_str().unwrap_or_default();
-    let (name, agent) = (text("name"), text("agent"));
+    let Some(has_shim) = session.shim else { return Vec::new() };
+
+    let (name, agent) = (&session.short_name, &session.agent);
     let mut findings = Vec::new();
 
-    let may_yet_come = matches!(text("state"), "starting" | "dialog");
-    if !has_shim && (!may_yet_come || text("needs_you") == wording::need(Need::Shim)) {
-        let advice = settings.agent(agent).and_then(|(_, profile)| profile.advice(NO_SERVER));
+    let may_yet_come = matches!(session.state, State::Starting | State::Dialog);
+    if !has_shim
+        && (!may_yet_come
+            || session.needs_you.as_deref() == Some(recado_daemon::describe_need(Need::Shim)))
+    {
+        let advice =
+            settings.agent(agent).and_then(|(_, profile)| profile.refusal_advice(NO_SERVER));
         let advice = advice.map(|advice| format!(". {advice}")).unwrap_or_default();
         findings.push(Finding::wrong(
             CHECK,
@@ -32,7 +34,7 @@ pub fn examine(home: &Home, settings: &Settings, row: &Value) -> Vec<Finding> {
             ),
         ));
     }
-    if text("session_id").parse().is_ok_and(|id| guest::is_unheard(home, id)) {
+    if session.id.parse().is_ok_and(|id| recado_roster::has_run_no_hook(home, id)) {
         findings.push(Finding::advice(
             CHECK,
             format!("no hook of @{name} has run, so its state may be wrong"),
@@ -42,10 +44,10 @@ pub fn examine(home: &Home, settings: &Settings, row: &Value) -> Vec<Finding> {
             ),
         ));
     }
-    if row["wakeable"] == false && text("state") != "starting" {
-        let next = match text("state") {
-            "stopped" => "its process is stopped, so continue it with `fg`".to_owned(),
-            "unknown" => format!(
+    if !session.wakeable && session.state != State::Starting {
+        let next = match session.state {
+            State::Stopped => "its process is stopped, so continue it with `fg`".to_owned(),
+            State::Unknown => format!(
                 "if its pane shows only its prompt, mend [agents.{agent}.screen] in config.toml"
             ),
             _ => "open it inside tmux, or with `recado run`, and leave it at its prompt".to_owned(),

@@ -2,10 +2,10 @@
 
 use std::thread;
 
+use recado_config::Settings;
 use regex::Regex;
 
 use super::{Finding, programs};
-use crate::settings::Settings;
 
 const CHECK: &str = "agent";
 
@@ -54,7 +54,7 @@ fn numbers(version: &str) -> Vec<u64> {
 
 #[cfg(test)]
 mod tests {
-    use recado_shim::profile::built_in;
+    use recado_profile::built_in;
 
     #[test]
     fn the_tested_versions_are_those_that_the_suite_installs_and_the_docs_name() {

@@ -3,10 +3,9 @@
 //! Tables merge, lists gain the items that they lack, and any other value replaces.
 
 use anyhow::{Result, bail};
+use recado_config::editor::{Document, Operation};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-
-use crate::editor::{Document, Operation};
 
 /// What lies under this key is Recado's whole: half of an MCP server would break its agent.
 const OWN_KEY: &str = "recado";

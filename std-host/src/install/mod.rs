@@ -12,13 +12,13 @@ use std::env;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use recado_shim::home::Home;
-use recado_shim::profile::{Install, Profile, Target};
+use recado_config::editor::{Document, disk};
+use recado_ipc::home::Home;
+use recado_profile::{Install, InstallTarget, Profile};
 use serde::Serialize;
 use serde_json::Value;
 
 use self::receipt::{Receipt, Receipts};
-use crate::editor::{Document, disk};
 
 /// What has happened to one file.
 #[derive(Debug, Serialize)]
@@ -53,7 +53,7 @@ pub fn install(home: &Home, agent: &str, profile: &Profile, binary: &Path) -> Re
         );
         let (binary_text, home, name) = (text(binary)?, text(home.path())?, text(&file)?);
         let settings = |present: &Value| {
-            let target = Target { binary: binary_text, home, file: name, present };
+            let target = InstallTarget { binary: binary_text, home, file: name, present };
             let settings = profile.settings(entry, target).ok().map(|it| match it {
                 Value::Array(tables) => tables,
                 table => vec![table],

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use recado_shim::home::Home;
+use recado_config::editor::{Document, disk};
+use recado_ipc::home::Home;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::edits::{self, Edit};
-use crate::editor::{Document, disk};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Receipt {

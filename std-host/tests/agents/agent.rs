@@ -1,17 +1,17 @@
-//! One session, seen from both sides: the person at its keyboard, and the model behind it.
+//! Drives one real agent from both sides: as the user at its keyboard, and as the model behind it.
 
 use std::time::Duration;
 
 use recado_core::Notice;
+use recado_testkit::{JsonExt, assert_has, eventually, poll_for, until};
 use serde_json::{Value, json};
 
-use crate::dialect::Reply;
-use crate::kit::{Fields, assert_has, eventually, until, within};
-use crate::model::Turn;
-use crate::stage::Stage;
+use crate::fixture::Fixture;
+use crate::model_api::Reply;
+use crate::model_server::ModelRequest;
 
-/// How long a key may take to show, before it counts as dropped.
-const KEY_PATIENCE: Duration = Duration::from_secs(4);
+/// How long a key press may take to have an effect, before it counts as dropped.
+const KEY_TIMEOUT: Duration = Duration::from_secs(4);
 const TOOLS: [&str; 14] = [
     "answer",
     "ask",
@@ -33,264 +33,276 @@ pub struct Agent<'a> {
     pub id: String,
     pub name: String,
     pub folder: String,
-    stage: &'a Stage,
-    /// Its pane, if that is in the person's own tmux.
-    own_pane: Option<String>,
-    /// The request that its model has yet to answer.
-    turn: Option<Turn>,
+    fixture: &'a Fixture,
+    /// The agent's pane, if it is in the user's tmux server rather than Recado's.
+    user_pane: Option<String>,
+    /// The request that the model has not answered yet.
+    open_request: Option<ModelRequest>,
 }
 
 impl<'a> Agent<'a> {
-    /// The session with this id, once it has a folder.
-    pub fn new(stage: &'a Stage, id: &str) -> Self {
+    /// Waits until the session with this id has a folder, and returns its agent.
+    pub fn new(fixture: &'a Fixture, id: &str) -> Self {
         let row = eventually("the session's folder", || {
-            let row = stage.sandbox.session(id);
+            let row = fixture.sandbox.session(id);
             row["folder"].as_str().is_some_and(|folder| !folder.is_empty()).then_some(row)
         });
         let (name, folder) = (row.text("name").into(), row.text("folder").into());
-        Self { id: id.into(), name, folder, stage, own_pane: None, turn: None }
+        Self { id: id.into(), name, folder, fixture, user_pane: None, open_request: None }
     }
 
-    pub fn in_own_pane(self, pane: &str) -> Self {
-        Self { own_pane: Some(pane.into()), ..self }
+    pub fn in_user_pane(self, pane: &str) -> Self {
+        Self { user_pane: Some(pane.into()), ..self }
     }
 
-    /// Gives a tmux command at its pane.
+    /// Runs a tmux command on the agent's pane.
     fn tmux(&self, command: &str, arguments: &[&str]) -> String {
-        let sandbox = &self.stage.sandbox;
-        let pane = self.own_pane.clone().unwrap_or_else(|| sandbox.pane(&self.name));
+        let sandbox = &self.fixture.sandbox;
+        let pane = self.user_pane.clone().unwrap_or_else(|| sandbox.pane(&self.name));
         let line = [&[command, "-t", &pane], arguments].concat();
-        if self.own_pane.is_some() { sandbox.own_tmux(&line) } else { sandbox.tmux(&line) }
+        if self.user_pane.is_some() { sandbox.user_tmux(&line) } else { sandbox.tmux(&line) }
     }
 
-    /// Waits until `recado sessions` shows it in `state`.
+    /// Waits until `recado sessions` shows the session in `state`.
     #[track_caller]
-    pub fn is(&self, state: &str) {
-        self.stage.sandbox.await_state(&self.id, state);
+    pub fn await_state(&self, state: &str) {
+        self.fixture.sandbox.await_state(&self.id, state);
     }
 
     pub fn screen(&self) -> String {
-        if self.own_pane.is_some() {
+        if self.user_pane.is_some() {
             return self.tmux("capture-pane", &["-p", "-J"]);
         }
-        self.stage.sandbox.screen(&self.stage.sandbox.pane(&self.name))
+        self.fixture.sandbox.screen(&self.fixture.sandbox.pane(&self.name))
     }
 
-    /// Waits until its pane shows `text`.
+    /// Waits until the agent's pane shows `text`.
     #[track_caller]
-    pub fn shows(&self, text: &str) {
+    pub fn await_text(&self, text: &str) {
         until(&format!("{} to show `{text}`", self.name), || self.screen().contains(text));
     }
 }
 
-/// The person.
+/// Actions of the user at the keyboard.
 impl Agent<'_> {
-    pub fn presses(&self, key: &str) {
+    pub fn press(&self, key: &str) {
         self.tmux("send-keys", &[key]);
     }
 
-    /// Leaves the dialog that shows `text`, with this key.
+    /// Waits for the dialog that shows `text`, and closes it with this key.
     #[track_caller]
-    pub fn answers(&self, text: &str, key: &str) {
-        self.shows(text);
-        let is_up = || self.stage.sandbox.session(&self.id)["state"] == "dialog";
-        self.insists(key, || !self.screen().contains(text) || !is_up());
+    pub fn answer_dialog(&self, text: &str, key: &str) {
+        self.await_text(text);
+        let is_up = || self.fixture.sandbox.session(&self.id)["state"] == "dialog";
+        self.press_until(key, || !self.screen().contains(text) || !is_up());
     }
 
-    /// Moves down in a dialog, to the choice that then shows as `text`.
+    /// Moves down in a dialog, until the screen shows `text` as the selected choice.
     #[track_caller]
-    pub fn moves_to(&self, text: &str) {
-        self.insists("Down", || self.screen().contains(text));
+    pub fn select_choice(&self, text: &str) {
+        self.press_until("Down", || self.screen().contains(text));
     }
 
-    /// A dialog drops the keys that come just after it appears, and shows no sign of when that is
-    /// over. So a key that did nothing is pressed again, as a person would.
+    /// Presses a key until it has an effect. A dialog ignores keys just after it appears, and does
+    /// not show when it starts to accept them.
     #[track_caller]
-    fn insists(&self, key: &str, has_worked: impl Fn() -> bool) {
+    fn press_until(&self, key: &str, has_worked: impl Fn() -> bool) {
         eventually(&format!("{} to take {key}", self.name), || {
-            self.presses(key);
-            within(KEY_PATIENCE, || has_worked().then_some(()))
+            self.press(key);
+            poll_for(KEY_TIMEOUT, || has_worked().then_some(()))
         });
     }
 
-    /// Puts `text` in the prompt, and leaves it there.
+    /// Pastes `text` into the prompt without submitting it.
     #[track_caller]
-    pub fn drafts(&self, text: &str) {
-        let sandbox = &self.stage.sandbox;
+    pub fn draft(&self, text: &str) {
+        let sandbox = &self.fixture.sandbox;
         let fill = ["set-buffer", "-b", "person", "--", text];
-        if self.own_pane.is_some() {
-            sandbox.own_tmux(&fill)
+        if self.user_pane.is_some() {
+            sandbox.user_tmux(&fill)
         } else {
             sandbox.tmux(&fill)
         };
         self.tmux("paste-buffer", &["-p", "-d", "-b", "person"]);
-        self.shows(text);
+        self.await_text(text);
     }
 
     /// Types `text` once the agent is idle, and presses Enter.
     #[track_caller]
-    pub fn types(&self, text: &str) {
-        self.is("idle");
-        self.drafts(text);
-        self.presses("Enter");
+    pub fn submit(&self, text: &str) {
+        self.await_state("idle");
+        self.draft(text);
+        self.press("Enter");
     }
 
-    /// Types a prompt, which reaches the model.
+    /// Submits a prompt, and asserts that it reaches the model.
     #[track_caller]
-    pub fn is_told(&mut self, prompt: &str) {
-        self.types(prompt);
-        self.hears(prompt);
+    pub fn prompt(&mut self, prompt: &str) {
+        self.submit(prompt);
+        self.expect_text(prompt);
     }
 
     #[track_caller]
-    pub fn quits(&self) {
-        self.types("/exit");
-        self.is("ended");
+    pub fn quit(&self) {
+        self.submit("/exit");
+        self.await_state("ended");
     }
 }
 
-/// The model.
+/// Actions of the model.
 impl Agent<'_> {
-    /// Waits for the program's next request, and gives what is new in it.
+    /// Waits for the agent's next request to the model, and returns the text that is new in it.
     #[track_caller]
-    pub fn listens(&mut self) -> &[String] {
-        assert!(self.turn.is_none(), "the model of {} has a request to answer first", self.name);
+    pub fn next_request(&mut self) -> &[String] {
+        assert!(
+            self.open_request.is_none(),
+            "the model of {} has a request to answer first",
+            self.name
+        );
         let what = format!("{} to call its model", self.name);
-        let turn = eventually(&what, || self.stage.model.take(&self.folder));
-        let conversation = &self.turn.insert(turn).conversation;
-        // A scripted model could call tools that a real one would never have seen.
+        let open_request = eventually(&what, || self.fixture.model.take(&self.folder));
+        let conversation = &self.open_request.insert(open_request).conversation;
+        // A scripted model could call tools that were never offered, so check that a real model
+        // would have seen them.
         let mut offered = conversation.recado_tools();
         offered.sort_unstable();
         assert_eq!(offered, TOOLS, "the tools on offer to {}", self.name);
-        assert!(conversation.is_instructed, "{} was not given Recado's instructions", self.name);
-        &conversation.news
+        assert!(conversation.has_instructions, "{} was not given Recado's instructions", self.name);
+        &conversation.new_text
     }
 
-    /// The next request has `text` in its news, once.
+    /// Asserts that the new text of the next request contains `text` exactly once.
     #[track_caller]
-    pub fn hears(&mut self, text: &str) {
-        let news = self.listens().join("\n");
-        assert_eq!(news.matches(text).count(), 1, "{} was to hear `{text}`: {news}", self.name);
+    pub fn expect_text(&mut self, text: &str) {
+        let new_text = self.next_request().join("\n");
+        assert_eq!(
+            new_text.matches(text).count(),
+            1,
+            "{} was to hear `{text}`: {new_text}",
+            self.name
+        );
     }
 
     /// Whether `text` is anywhere in the conversation that the model has been sent.
-    pub fn remembers(&self, text: &str) -> bool {
-        let turn = self.turn.as_ref().expect("a request to the model");
-        turn.conversation.history.iter().any(|said| said.contains(text))
+    pub fn history_contains(&self, text: &str) -> bool {
+        let open_request = self.open_request.as_ref().expect("a request to the model");
+        open_request.conversation.history.iter().any(|said| said.contains(text))
     }
 
-    /// It gets a notice, reads its inbox, and finds exactly one message.
+    /// Expects a notice, reads the inbox, and returns its only message.
     #[track_caller]
-    pub fn is_woken(&mut self) -> Value {
-        self.hears(Notice::TEXT);
+    pub fn read_after_notice(&mut self) -> Value {
+        self.expect_text(Notice::TEXT);
         only_message(&self.call("read_inbox", json!({})))
     }
 
-    /// It is woken for a plain message, and leaves it at that.
+    /// Expects to be woken for a plain message with this text, and ends the turn.
     #[track_caller]
-    pub fn receives(&mut self, text: &str) {
-        assert_has!(self.is_woken(), {"kind": "message", "text": text});
-        self.says("Noted.");
+    pub fn expect_message(&mut self, text: &str) {
+        assert_has!(self.read_after_notice(), {"kind": "message", "text": text});
+        self.end_turn("Noted.");
     }
 
-    /// Calls one of Recado's tools, and does not wait for the result.
+    /// Calls one of Recado's tools without waiting for the result.
     #[track_caller]
-    pub fn starts(&mut self, tool: &str, arguments: Value) {
-        self.takes_turn().answer(Reply::Call(tool, arguments));
+    pub fn begin(&mut self, tool: &str, arguments: Value) {
+        self.take_request().answer(Reply::Call(tool, arguments));
     }
 
-    /// The result of the call that it started, which is no refusal.
+    /// Waits for the result of the started call, and asserts that it is not a refusal.
     #[track_caller]
     pub fn result(&mut self) -> Value {
-        let news = self.listens();
+        let new_text = self.next_request();
         let parse = |text: &String| serde_json::from_str::<Value>(text).ok();
-        let Some(result) = news.iter().find_map(parse) else { panic!("no result in {news:#?}") };
+        let Some(result) = new_text.iter().find_map(parse) else {
+            panic!("no result in {new_text:#?}")
+        };
         assert!(result["error"].is_null(), "{} was refused: {result:#}", self.name);
         result
     }
 
     #[track_caller]
     pub fn call(&mut self, tool: &str, arguments: Value) -> Value {
-        self.starts(tool, arguments);
+        self.begin(tool, arguments);
         self.result()
     }
 
-    /// Asks to run a shell command, which the program puts to the person.
+    /// Asks to run a shell command that needs the user's permission.
     #[track_caller]
-    pub fn wants_to_run(&mut self, command: &str) {
-        self.takes_turn().answer(Reply::Shell(command));
+    pub fn request_command(&mut self, command: &str) {
+        self.take_request().answer(Reply::Shell(command));
     }
 
-    /// Uses one of its program's own tools, and gives what comes back with no key pressed.
+    /// Uses one of the agent's built-in tools, and returns its output. No dialog may be needed.
     #[track_caller]
-    pub fn tries(&mut self, action: Reply) -> String {
-        self.takes_turn().answer(action);
-        self.listens().join("\n")
+    pub fn use_tool(&mut self, action: Reply) -> String {
+        self.take_request().answer(action);
+        self.next_request().join("\n")
     }
 
-    /// The API key that its open request is billed to.
-    pub fn key(&self) -> &str {
-        self.turn.as_ref().expect("a request to the model").key()
+    /// Returns the API key of the open request.
+    pub fn api_key(&self) -> &str {
+        self.open_request.as_ref().expect("a request to the model").api_key()
     }
 
-    /// Delegates, which is not held, and ends its turn. Gives the delegate, and the brief as that
-    /// has just read it.
+    /// Delegates, asserts that the brief is not held, and ends the turn. Returns the delegate, and
+    /// the brief that it has just read.
     #[track_caller]
-    pub fn delegates(&mut self, mut job: Value) -> (Self, Value) {
+    pub fn delegate(&mut self, mut job: Value) -> (Self, Value) {
         (job["title"], job["brief"]) = (json!("Job"), json!(format!("Do this job: {job}")));
         let started = self.call("delegate", job);
         assert!(started["held"].is_null(), "{started:#}");
-        self.says("Delegated.");
-        let mut worker = Self::new(self.stage, started.text("child_session"));
-        worker.listens();
+        self.end_turn("Delegated.");
+        let mut worker = Self::new(self.fixture, started.text("child_session"));
+        worker.next_request();
         let brief = only_message(&worker.call("read_inbox", json!({})));
         (worker, brief)
     }
 
-    /// Has `worker` deliver, and accepts that, which ends it.
+    /// Makes `worker` deliver, and accepts the delivery, which archives the worker.
     #[track_caller]
-    pub fn accepts(&mut self, mut worker: Self) {
+    pub fn accept_delivery(&mut self, mut worker: Self) {
         worker.call("deliver", json!({"summary": "Done."}));
-        worker.says("Delivered.");
-        let id = self.is_woken()["delegation_id"].take();
+        worker.end_turn("Delivered.");
+        let id = self.read_after_notice()["delegation_id"].take();
         self.call("close_delegation", json!({"delegation_id": id, "verdict": "accepted"}));
-        self.says("Accepted.");
-        worker.is("archived");
+        self.end_turn("Accepted.");
+        worker.await_state("archived");
     }
 
-    /// Hears how that command went.
+    /// Waits for the shell command's result, and asserts that no notice was typed during the turn.
     #[track_caller]
-    pub fn has_run_it(&mut self) {
-        let news = self.listens().join("\n");
-        assert!(!news.contains(Notice::TEXT), "a notice was typed during the turn: {news}");
+    pub fn await_command(&mut self) {
+        let new_text = self.next_request().join("\n");
+        assert!(!new_text.contains(Notice::TEXT), "a notice was typed during the turn: {new_text}");
     }
 
-    /// Ends the turn with these words.
+    /// Ends the turn with this text.
     #[track_caller]
-    pub fn says(&mut self, text: &str) {
-        self.takes_turn().answer(Reply::Text(text));
+    pub fn end_turn(&mut self, text: &str) {
+        self.take_request().answer(Reply::Text(text));
     }
 
-    /// Answers with errors, however often the program tries again, until it hears `text`.
+    /// Answers each request with an error, until a request contains `text`.
     #[track_caller]
-    pub fn fails_until(&mut self, text: &str) {
+    pub fn fail_until(&mut self, text: &str) {
         for _ in 0..5 {
-            self.takes_turn().fail();
-            if self.listens().iter().any(|news| news.contains(text)) {
+            self.take_request().fail();
+            if self.next_request().iter().any(|new_text| new_text.contains(text)) {
                 return;
             }
         }
         panic!("{} never heard `{text}`", self.name);
     }
 
-    /// The open request, to answer or to leave.
+    /// Takes the open request, so that the caller can answer it or leave it unanswered.
     #[track_caller]
-    pub fn takes_turn(&mut self) -> Turn {
-        self.turn.take().expect("a request to the model")
+    pub fn take_request(&mut self) -> ModelRequest {
+        self.open_request.take().expect("a request to the model")
     }
 }
 
-/// The message in a result that has exactly one.
+/// Asserts that a result has exactly one message, and returns it.
 #[track_caller]
 pub fn only_message(result: &Value) -> Value {
     let [message] = result.list("messages") else { panic!("expected one message in {result:#}") };

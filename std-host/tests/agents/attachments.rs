@@ -1,97 +1,98 @@
-//! An agent reads what was sent to it with no dialog, and sends nothing that it may not read.
+//! An agent reads its attachments without a dialog, and cannot send a file that it may not read.
 
+use recado_testkit::{JsonExt, assert_has};
 use serde_json::{Value, json};
 
 use crate::agent::Agent;
-use crate::by_hand::{open, uninstall};
-use crate::dialect::Program::{self, Claude, Codex, Gemini};
-use crate::dialect::Reply;
-use crate::kit::{Fields, assert_has};
-use crate::stage::Stage;
+use crate::fixture::Fixture;
+use crate::model_api::Program::{self, Claude, Codex, Gemini};
+use crate::model_api::Reply;
+use crate::opened_by_hand::{open, uninstall};
 
-/// The path of a message's first file.
+/// Returns the path of a message's first file.
 fn attachment(message: &Value) -> &str {
     message["files"][0].as_str().unwrap_or_else(|| panic!("no file in {message:#}"))
 }
 
 #[track_caller]
-fn reads(agent: &mut Agent, file: &str, text: &str) {
-    let heard = agent.tries(Reply::Read(file));
+fn assert_reads(agent: &mut Agent, file: &str, text: &str) {
+    let heard = agent.use_tool(Reply::Read(file));
     assert!(heard.contains(text), "{} could not read {file}: {heard}", agent.name);
 }
 
-/// With no permission settings at all, nothing is held and nobody presses a key.
-pub fn everyday(stage: &Stage, asker: Program, delegate: Program) {
-    stage.set(Claude, json!({"permissions": {}}));
-    let mut web = stage.run(asker, "web");
-    web.is_told("have somebody read this");
-    let (mut worker, brief) = web.delegates(json!({"tool": delegate.name(), "files": ["README"]}));
-    reads(&mut worker, attachment(&brief), "A project.");
+/// With default permissions, files go both ways with no hold and no dialog.
+pub fn with_default_permissions(fixture: &Fixture, asker: Program, delegate: Program) {
+    fixture.set(Claude, json!({"permissions": {}}));
+    let mut web = fixture.run(asker, "web");
+    web.prompt("have somebody read this");
+    let (mut worker, brief) = web.delegate(json!({"tool": delegate.name(), "files": ["README"]}));
+    assert_reads(&mut worker, attachment(&brief), "A project.");
     worker.call("deliver", json!({"summary": "Here it is again.", "files": ["README"]}));
-    worker.says("Delivered.");
+    worker.end_turn("Delivered.");
 
-    let delivery = web.is_woken();
-    reads(&mut web, attachment(&delivery), "A project.");
-    web.says("Thanks.");
-    assert_has!(stage.sandbox.rows(&["timeline", "--decision", "held"]), []);
+    let delivery = web.read_after_notice();
+    assert_reads(&mut web, attachment(&delivery), "A project.");
+    web.end_turn("Thanks.");
+    assert_has!(fixture.sandbox.rows(&["timeline", "--decision", "held"]), []);
 }
 
-/// It reads an attachment and a long message's file, but not what another session was sent.
-pub fn own_mail(stage: &Stage, program: Program) {
+/// An agent reads its own attachment and a long message's file, but not another session's
+/// attachment.
+pub fn own_mail(fixture: &Fixture, program: Program) {
     if program == Gemini {
-        crate::gemini::set_up(stage);
+        crate::gemini::set_up(fixture);
     }
-    let (mut web, mut reader) = (stage.run(Codex, "web"), stage.run(program, "payments"));
-    let plans = stage.sandbox.write("home/plans", "For web alone.");
-    web.is("idle");
-    stage.sandbox.recado(&["send", "web", "Yours.", "--file", plans.to_str().unwrap()]);
-    let others = web.is_woken();
+    let (mut web, mut reader) = (fixture.run(Codex, "web"), fixture.run(program, "payments"));
+    let plans = fixture.sandbox.write("home/plans", "For web alone.");
+    web.await_state("idle");
+    fixture.sandbox.recado(&["send", "web", "Yours.", "--file", plans.to_str().unwrap()]);
+    let others = web.read_after_notice();
     let long = format!("The first line.\n{}", "Another line.\n".repeat(3000));
     web.call("send_message", json!({"to": "payments", "text": long, "files": ["README"]}));
-    web.says("Sent.");
+    web.end_turn("Sent.");
 
-    let message = reader.is_woken();
-    reads(&mut reader, attachment(&message), "A project.");
-    reads(&mut reader, message.text("text_file"), "The first line.");
+    let message = reader.read_after_notice();
+    assert_reads(&mut reader, attachment(&message), "A project.");
+    assert_reads(&mut reader, message.text("text_file"), "The first line.");
     if program == Gemini {
-        assert!(!reader.tries(Reply::Read(attachment(&others))).contains("For web alone."));
-        reader.says("Read.");
+        assert!(!reader.use_tool(Reply::Read(attachment(&others))).contains("For web alone."));
+        reader.end_turn("Read.");
     } else {
-        is_asked_about(&mut reader, attachment(&others));
+        assert_asks_before_reading(&mut reader, attachment(&others));
     }
 }
 
-/// Claude Code puts this file to the person, who says no.
-fn is_asked_about(reader: &mut Agent, file: &str) {
-    reader.takes_turn().answer(Reply::Read(file));
-    reader.is("dialog");
-    reader.answers("1. Yes", "Escape");
+/// Asserts that Claude Code asks the user before reading this file, and declines.
+fn assert_asks_before_reading(reader: &mut Agent, file: &str) {
+    reader.take_request().answer(Reply::Read(file));
+    reader.await_state("dialog");
+    reader.answer_dialog("1. Yes", "Escape");
 }
 
-pub fn by_hand(stage: &Stage) {
-    stage.sandbox.recado(&["install", "claude"]);
-    let mut web = open(stage, "claude");
-    let plans = stage.sandbox.write("home/plans", "The plans.");
-    web.is("idle");
-    stage.sandbox.recado(&["send", &web.id, "Yours.", "--file", plans.to_str().unwrap()]);
-    let message = web.is_woken();
-    reads(&mut web, attachment(&message), "The plans.");
-    is_asked_about(&mut web, plans.to_str().unwrap());
-    uninstall(stage, &web, Claude);
+pub fn own_mail_when_opened_by_hand(fixture: &Fixture) {
+    fixture.sandbox.recado(&["install", "claude"]);
+    let mut web = open(fixture, "claude");
+    let plans = fixture.sandbox.write("home/plans", "The plans.");
+    web.await_state("idle");
+    fixture.sandbox.recado(&["send", &web.id, "Yours.", "--file", plans.to_str().unwrap()]);
+    let message = web.read_after_notice();
+    assert_reads(&mut web, attachment(&message), "The plans.");
+    assert_asks_before_reading(&mut web, plans.to_str().unwrap());
+    uninstall(fixture, &web, Claude);
 }
 
-pub fn denied_file(stage: &Stage) {
-    let sandbox = &stage.sandbox;
+pub fn denied_file(fixture: &Fixture) {
+    let sandbox = &fixture.sandbox;
     let folder = sandbox.repository("web");
     sandbox.write("web/data/customers.csv", "Names.");
     sandbox.write("web/data/notes", "Notes.");
     sandbox.git(&folder, &["add", "."]);
     sandbox.git(&folder, &["commit", "--quiet", "--message=Data"]);
-    stage.set(Claude, json!({"permissions": {"deny": ["Read(./data/customers.csv)"]}}));
-    let (mut web, mut payments) = (stage.run(Claude, "web"), stage.run(Codex, "payments"));
-    web.is_told("send the customers");
+    fixture.set(Claude, json!({"permissions": {"deny": ["Read(./data/customers.csv)"]}}));
+    let (mut web, mut payments) = (fixture.run(Claude, "web"), fixture.run(Codex, "payments"));
+    web.prompt("send the customers");
     let file = folder.join("data/customers.csv");
-    assert!(!web.tries(Reply::Read(file.to_str().unwrap())).contains("Names."));
+    assert!(!web.use_tool(Reply::Read(file.to_str().unwrap())).contains("Names."));
 
     let by_name = json!({"to": "payments", "text": "The file.", "files": ["data/customers.csv"]});
     let sent = web.call("send_message", by_name);
@@ -101,13 +102,13 @@ pub fn denied_file(stage: &Stage) {
 
     let whole = json!({"to": "payments", "text": "The folder.", "files": ["data"]});
     let sent = web.call("send_message", whole);
-    let message = payments.is_woken();
+    let message = payments.read_after_notice();
     for result in [&sent, &message] {
         assert!(result["left_out"].to_string().contains("customers.csv"), "{result:#}");
     }
     let arrived = std::path::Path::new(attachment(&message));
     assert!(arrived.join("notes").exists() && !arrived.join("customers.csv").exists());
-    payments.says("Thanks.");
+    payments.end_turn("Thanks.");
     web.call("read_inbox", json!({}));
-    web.says("Sent.");
+    web.end_turn("Sent.");
 }

@@ -1,20 +1,21 @@
-//! Agents call home whatever their settings say, so a story runs where there is only loopback.
+//! Network isolation. Agents contact their vendors whatever their settings say, so each test runs
+//! with only loopback.
 
 use std::os::unix::process::parent_id;
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use crate::kit::stdout_of;
+use recado_testkit::stdout_of;
 
 const INSIDE: &str = "RECADO_TEST_OFFLINE";
 
-/// Runs the test `name` again in network and mount namespaces of its own, and there runs `story`.
-pub fn run(name: &str, story: impl FnOnce()) {
+/// Runs the test `name` again in its own network and mount namespaces, and runs `scenario` there.
+pub fn run(name: &str, scenario: impl FnOnce()) {
     if env::var_os(INSIDE).is_some() {
         let routes = fs::read_to_string("/proc/net/route").unwrap();
         assert!(routes.lines().count() <= 1, "{INSIDE} is set, but there is a network:\n{routes}");
-        return story();
+        return scenario();
     }
     let mut unshare = Command::new("unshare");
     if !rustix::process::geteuid().is_root() {
@@ -30,11 +31,11 @@ pub fn run(name: &str, story: impl FnOnce()) {
     assert!(output.status.success() && printed.contains(" 1 passed"), "{printed}");
 }
 
-/// Shows `folder` as `/etc/NAME`, in the story's mount namespace alone. The machine's `/etc` becomes
+/// Mounts `folder` at `/etc/NAME`, in the test's mount namespace only. The machine's `/etc` becomes
 /// the lower layer of a read-only overlay, so nothing can be written to it.
 pub fn mount_in_etc(folder: &Path, name: &str) {
     let namespace = |pid: &str| fs::read_link(format!("/proc/{pid}/ns/mnt")).ok();
-    assert_ne!(namespace("self"), namespace(&parent_id().to_string()), "not a story's namespace");
+    assert_ne!(namespace("self"), namespace(&parent_id().to_string()), "not a test's namespace");
     let script = r#"mkdir -p "$1.layer/$2" &&
         mount -t overlay -o "lowerdir=$1.layer:/etc" overlay /etc && mount --bind "$1" "/etc/$2""#;
     stdout_of(Command::new("sh").args(["-c", script, "sh"]).arg(folder).arg(name));

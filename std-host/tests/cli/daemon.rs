@@ -1,4 +1,4 @@
-//! The host and the guest start on demand, once, and come back when they die.
+//! The host and the guest start on demand, only once, and are restarted when they die.
 
 use std::ffi::OsString;
 use std::fs;
@@ -6,13 +6,12 @@ use std::io::Read;
 use std::path::Path;
 use std::process::Stdio;
 
-use recado_shim::os;
+use recado_sys::process::{ancestors, arguments_of, variable_of, working_folder_of};
+use recado_testkit::{Sandbox, eventually, is_alive, stdout_of, until};
 
-use crate::kit::{Sandbox, eventually, is_alive, stdout_of, until};
-
-/// The sandbox's processes that run this subcommand.
+/// Returns the sandbox's processes that run this subcommand.
 fn running(sandbox: &Sandbox, subcommand: &str) -> Vec<u32> {
-    let runs = |pid| os::arguments(pid).get(1).is_some_and(|it| it == subcommand);
+    let runs = |pid| arguments_of(pid).get(1).is_some_and(|it| it == subcommand);
     sandbox.processes().into_iter().filter(|&pid| runs(pid)).collect()
 }
 
@@ -50,9 +49,10 @@ fn stop_returns_only_when_the_last_thread_of_the_host_has_let_go_of_the_store() 
         let mut host = serve.arg("serve").stderr(Stdio::null()).spawn().unwrap();
         assert_eq!(sandbox.host_pid(), host.id());
         sandbox.recado(&["held"]);
-        // In this process, since the exit of `recado stop` would give the host more time.
-        assert!(recado::daemon::stop_host(&sandbox.home).unwrap());
-        // A process can be waited for only once all its threads have ended.
+        // This is called in-process, since waiting for `recado stop` to exit would give the host
+        // more time.
+        assert!(recado_supervisor::stop_host(&sandbox.home).unwrap());
+        // A process can be reaped only once all its threads have ended.
         let exited = host.try_wait().unwrap().is_some();
         host.wait().unwrap();
         assert!(exited, "the host is still there");
@@ -71,13 +71,13 @@ fn a_killed_host_or_guest_comes_back_by_itself() {
     }
     assert_eq!(sandbox.guest_pid(), guest);
 
-    // This host did not start that guest.
+    // The current host did not start this guest, but must still replace it.
     sandbox.kill_guest();
     assert_ne!(sandbox.guest_pid(), guest);
 }
 
 #[test]
-fn restart_replaces_both_and_stop_leaves_the_guest() {
+fn restart_replaces_host_and_guest_and_stop_leaves_the_guest() {
     let sandbox = Sandbox::new();
     sandbox.recado(&["restart"]);
     let old = [sandbox.host_pid(), sandbox.guest_pid()];
@@ -97,35 +97,37 @@ fn a_shim_starts_the_host_but_not_after_a_stop() {
     assert_eq!(sandbox.recado(&["status"])["live"], false);
     assert!(sandbox.processes().is_empty());
 
-    // Whatever holds a shim's input becomes a session, and that must not be this test.
+    // Recado takes the process that feeds a shim's input for its agent, and that must not be this
+    // test.
     let mut agent = sandbox.command("sh");
     let mut shim = agent.args(["-c", "cat | recado mcp"]).stdin(Stdio::piped()).spawn().unwrap();
     for pid in [sandbox.host_pid(), sandbox.guest_pid()] {
-        until("it to leave the shim", || os::ancestors(pid).all(|it| it.process.pid != shim.id()));
+        until("it to leave the shim", || ancestors(pid).all(|it| it.process.pid != shim.id()));
     }
     sandbox.recado(&["stop", "--all"]);
     shim.wait().unwrap();
 
-    recado::daemon::start_for_shim(&sandbox.home).unwrap();
+    recado_supervisor::start_for_shim(&sandbox.home).unwrap();
     assert!(sandbox.processes().is_empty());
 }
 
 #[test]
-fn the_host_takes_nothing_of_its_starter_along() {
+fn the_host_inherits_no_descriptors_session_variables_or_folder() {
     let sandbox = Sandbox::new();
     let mut starter = sandbox.command("sh");
-    // The host would keep this pipe open for ever, were the extra descriptor handed on.
+    // If the host inherited descriptor 7, it would keep this pipe open for ever.
     starter.args(["-c", "recado send nobody hello 7>&1"]).stdout(Stdio::piped());
     let variables = ["RECADO_SESSION", "TMUX", "TMUX_PANE", "CLAUDE_CODE_SESSION_ID", "EDITOR"];
     let mut starter = starter.envs(variables.map(|name| (name, "x"))).spawn().unwrap();
     starter.stdout.take().unwrap().read_to_end(&mut Vec::new()).unwrap();
     starter.wait().unwrap();
 
-    // The host runs the operator's own commands. The guest starts agents, and keeps the least.
+    // The host keeps `EDITOR`, since it runs the operator's commands. The guest starts agents, so
+    // it keeps as little as possible.
     for (pid, editor) in [(sandbox.host_pid(), Some("x")), (sandbox.guest_pid(), None)] {
-        let kept = variables.map(|name| os::variable(pid, name));
+        let kept = variables.map(|name| variable_of(pid, name));
         assert_eq!(kept, [None, None, None, None, editor.map(OsString::from)]);
-        assert_eq!(os::folder(pid).unwrap(), Path::new("/"));
+        assert_eq!(working_folder_of(pid).unwrap(), Path::new("/"));
     }
 }
 
@@ -136,11 +138,11 @@ fn a_host_that_cannot_start_tells_the_command_why() {
     let said = sandbox.recado_fails(&["sessions"]);
     assert!(said.starts_with("recado: the host cannot start: "), "{said}");
     assert!(said.contains("host.sock"), "{said}");
-    until("the keeper to give up", || running(&sandbox, "keeper").is_empty());
+    until("the supervisor to give up", || running(&sandbox, "keeper").is_empty());
 }
 
 #[test]
-fn a_folder_too_deep_for_a_socket_is_named() {
+fn a_folder_path_too_long_for_a_socket_is_reported() {
     let mut sandbox = Sandbox::new();
     sandbox.set_env("RECADO_HOME", sandbox.path("deep/".repeat(25)));
     for command in ["sessions", "serve"] {
@@ -150,7 +152,7 @@ fn a_folder_too_deep_for_a_socket_is_named() {
 }
 
 #[test]
-fn stop_spares_a_stranger_that_a_stale_lock_names() {
+fn stop_spares_an_unrelated_process_that_a_stale_lock_names() {
     let sandbox = Sandbox::new();
     let mut stranger = sandbox.command("cat").stdin(Stdio::piped()).spawn().unwrap();
     for lock in ["host.lock", "guest.lock", "keeper.lock"] {
@@ -161,7 +163,7 @@ fn stop_spares_a_stranger_that_a_stale_lock_names() {
 }
 
 #[test]
-fn a_log_that_fills_up_is_cut() {
+fn a_large_log_is_rotated() {
     let sandbox = Sandbox::new();
     sandbox.recado(&["restart"]);
     let log = sandbox.home.path().join("guest.log");

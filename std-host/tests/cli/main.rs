@@ -1,7 +1,4 @@
-//! The `recado` command as a user meets it.
-
-#[path = "../kit/mod.rs"]
-mod kit;
+//! Black-box tests of the `recado` command line.
 
 mod daemon;
 mod guard;

@@ -1,11 +1,10 @@
-//! What a person at a terminal sees. A tmux server of the test's own plays that terminal.
+//! What a user sees at a terminal, which a private tmux server simulates.
 
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
+use recado_testkit::{Team, eventually, stdout_of, until};
 use serde_json::Value;
-
-use crate::kit::{Team, eventually, stdout_of, until};
 
 fn terminal(team: &Team, arguments: &[&str]) -> String {
     stdout_of(team.command("tmux").arg("-S").arg(team.path("terminal.sock")).args(arguments))
@@ -26,7 +25,7 @@ fn run_attaches_at_a_terminal() {
     let team = Team::new();
     team.start("first");
     enter(&team, "recado run puppet --name web");
-    team.newcomer();
+    team.next_agent();
     await_shown(&team, "web");
 }
 
@@ -39,7 +38,7 @@ fn attach_resumes_an_ended_session() {
     assert!(team.recado_fails(&["attach", "web"]).contains("needs a terminal"));
 
     enter(&team, "recado attach @Web");
-    assert_eq!(team.newcomer().id, web.id);
+    assert_eq!(team.next_agent().id, web.id);
     await_shown(&team, "web");
 }
 
@@ -50,12 +49,12 @@ fn attach_resumes_a_lost_session_though_it_has_to_start_the_host() {
     team.recado(&["stop", "--all"]);
 
     enter(&team, "recado attach web");
-    assert_eq!(team.newcomer().id, web.id);
+    assert_eq!(team.next_agent().id, web.id);
     await_shown(&team, "web");
 }
 
 #[test]
-fn attach_next_goes_to_who_needs_you() {
+fn attach_next_goes_to_the_session_that_needs_the_operator() {
     let team = Team::new();
     let [_, api, _] = team.start_all(["web", "api", "docs"]);
     assert!(team.recado_fails(&["attach", "--next"]).contains("no session needs you"));
@@ -68,7 +67,7 @@ fn attach_next_goes_to_who_needs_you() {
 }
 
 #[test]
-fn a_table_fits_and_a_title_steers_nothing() {
+fn a_table_fits_the_terminal_and_escapes_a_title() {
     let team = Team::new();
     let title = format!("\x1b[2J{}", "決済".repeat(40));
     team.run(&["puppet", "--name", "web", "--title", &title]);
@@ -82,7 +81,7 @@ fn a_table_fits_and_a_title_steers_nothing() {
 }
 
 #[test]
-fn follow_rides_out_a_killed_and_a_restarted_host() {
+fn follow_survives_a_killed_and_a_restarted_host() {
     let team = Team::new();
     team.start("web");
     let mut follow = team.command("recado");

@@ -1,14 +1,15 @@
-//! `recado archive` names the exchanges that it ends, and asks a person first.
+//! `recado archive` lists the exchanges that it ends, and asks for confirmation at a terminal.
 
+use recado_testkit::{Agent, JsonExt, Team, assert_has, stdout_of};
 use serde_json::{Value, json};
 
 use crate::console::Console;
-use crate::kit::{Agent, Fields, Team, assert_has, stdout_of};
 
 const ENDING: [&str; 3] = ["the login page", "its nested tests", "Review the schema."];
 
-/// A lead, and the ids of the exchanges that end with it and of two that do not.
-fn busy_lead(team: &Team) -> (Agent, [String; 3], [String; 2]) {
+/// Starts a lead. Returns it, the ids of three exchanges that end when it is archived, and the ids
+/// of two that do not.
+fn lead_with_exchanges(team: &Team) -> (Agent, [String; 3], [String; 2]) {
     let [lead, api] = team.start_all(["lead", "api"]);
     let (own, worker) = team.delegate(&lead, ENDING[0]);
     let (nested, _) = team.delegate(&worker, ENDING[1]);
@@ -21,9 +22,9 @@ fn busy_lead(team: &Team) -> (Agent, [String; 3], [String; 2]) {
 }
 
 #[test]
-fn a_script_is_not_asked_and_is_told_exactly_what_ended() {
+fn archive_from_a_script_does_not_prompt_and_lists_what_ended() {
     let team = Team::new();
-    let (lead, [own, nested, owed], [delivered, unrelated]) = busy_lead(&team);
+    let (lead, [own, nested, owed], [delivered, unrelated]) = lead_with_exchanges(&team);
     let result = team.recado(&["archive", "lead"]);
     assert_has!(result, {"session_id": lead.id, "state": "archived", "delegations": [
         {"delegation_id": own, "title": ENDING[0], "status": "cancelled"},
@@ -40,9 +41,9 @@ fn a_script_is_not_asked_and_is_told_exactly_what_ended() {
 }
 
 #[test]
-fn a_person_is_asked_only_if_something_would_end() {
+fn archive_at_a_terminal_prompts_only_if_an_exchange_would_end() {
     let team = Team::new();
-    let (lead, ending, [_, unrelated]) = busy_lead(&team);
+    let (lead, ending, [_, unrelated]) = lead_with_exchanges(&team);
     team.start("idle");
     let terminal = Console::shell(&team, 120, 40);
     terminal.enter("recado archive idle");
@@ -70,9 +71,9 @@ fn a_person_is_asked_only_if_something_would_end() {
 }
 
 #[test]
-fn the_console_names_them_too() {
+fn the_console_lists_the_exchanges_that_archiving_would_end() {
     let team = Team::new();
-    let (lead, ending, _) = busy_lead(&team);
+    let (lead, ending, _) = lead_with_exchanges(&team);
     let console = Console::open(&team);
     console.select("lead");
     console.press(&["x"]);

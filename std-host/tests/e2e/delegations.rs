@@ -1,8 +1,7 @@
-//! Handing work to a new session.
+//! Delegating work to a new session.
 
+use recado_testkit::{JsonExt, Team, assert_has, eventually};
 use serde_json::json;
-
-use crate::kit::{Fields, Team, assert_has, eventually};
 
 #[test]
 fn a_delegation_runs_from_brief_to_acceptance() {
@@ -19,12 +18,12 @@ fn a_delegation_runs_from_brief_to_acceptance() {
     let status_is = |status| team.await_status(id, status);
     assert_has!(job, {"status": "starting"});
 
-    let helper = team.newcomer();
+    let helper = team.next_agent();
     assert_eq!(helper.name, "helper");
     assert!([&helper.id, "helper", "@helper"].contains(&job.text("child_session")), "{job}");
     assert_has!(team.session("helper"), {"agent": "puppet", "title": "Retries"});
     assert!(team.session("helper")["parent"].is_string());
-    let [prompt] = &helper.portrait().arguments[..] else { panic!("not one argument") };
+    let [prompt] = &helper.info().arguments[..] else { panic!("not one argument") };
     assert!(prompt.contains("read_inbox") && !prompt.contains("webhooks"), "{prompt}");
 
     assert_has!(helper.inbox(), [{
@@ -111,7 +110,7 @@ fn steps_out_of_turn_are_refused_and_change_nothing() {
     assert_has!(team.exchange(&id), {"status": "working"});
     worker.inbox();
     worker.call("deliver", json!({"summary": "An LRU."}));
-    assert!(worker.begin("close_delegation", accept.clone()).outcome().refused);
+    assert!(worker.begin("close_delegation", accept.clone()).result().refused);
     assert_eq!(lead.inbox_texts(), ["An LRU."]);
 
     let reject = json!({"delegation_id": id, "verdict": "rejected"});
@@ -141,12 +140,12 @@ fn a_question_is_answered_once_and_lapses_with_a_delivery() {
 }
 
 #[test]
-fn a_blocked_question_returns_for_a_steer() {
+fn a_steer_unblocks_a_pending_ask() {
     let team = Team::new();
     let lead = team.start("lead");
     let (id, worker) = team.delegate(&lead, "the theme");
 
-    let asking = team.block(&worker, "ask", json!({"question": "Dark or light?"}));
+    let asking = team.begin_blocked(&worker, "ask", json!({"question": "Dark or light?"}));
     lead.call("steer", json!({"delegation_id": id, "text": "Drop the theme."}));
     assert_has!(asking.finish(), {"answered": false, "messages": [{"kind": "steer"}]});
 }
@@ -169,7 +168,7 @@ fn cancelling_ends_the_delegate_and_all_that_it_had_delegated() {
 }
 
 #[test]
-fn archiving_the_asker_cancels_and_archiving_the_worker_fails() {
+fn an_exchange_is_cancelled_if_its_asker_is_archived_and_fails_if_its_worker_is() {
     let team = Team::new();
     let lead = team.start("lead");
     let (failed, one) = team.delegate(&lead, "one");
@@ -244,7 +243,7 @@ fn delegating_to_wider_permissions_waits_for_the_operator() {
     lead.refused("wrong_state", "steer", json!({"delegation_id": id, "text": "Faster."}));
 
     team.recado(&["approve", team.rows(&["held"])[0].text("id")]);
-    assert_has!(team.newcomer().receive(), {"kind": "brief", "delegation_id": id});
+    assert_has!(team.next_agent().receive(), {"kind": "brief", "delegation_id": id});
 }
 
 #[test]
@@ -266,7 +265,7 @@ fn a_stalled_worker_is_reminded_once_and_then_its_asker_is_told() {
 }
 
 #[test]
-fn a_wait_that_runs_out_names_a_worker_that_is_stuck() {
+fn a_wait_that_times_out_names_a_stuck_worker() {
     let team = Team::new();
     let lead = team.start("lead");
     let (_, worker) = team.delegate(&lead, "the install");

@@ -4,24 +4,29 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
+use recado_testkit::{JsonExt, Sandbox, assert_has, stdout_of, until};
+
 use crate::console::Console;
-use crate::kit::{Fields, Sandbox, assert_has, stdout_of, until};
 
 #[track_caller]
 fn assert_nothing_is_left(sandbox: &Sandbox) {
     until("the demo's processes to end", || sandbox.processes().is_empty());
     let left = |folder| fs::read_dir(folder).unwrap().flatten().map(|entry| entry.file_name());
-    let stages = left(sandbox.path("tmp")).filter(|name| name.to_string_lossy().contains("demo"));
-    assert_eq!(stages.chain(left(sandbox.home.path().to_owned())).collect::<Vec<_>>(), [""; 0]);
+    let demo_folders =
+        left(sandbox.path("tmp")).filter(|name| name.to_string_lossy().contains("demo"));
+    assert_eq!(
+        demo_folders.chain(left(sandbox.home.path().to_owned())).collect::<Vec<_>>(),
+        [""; 0]
+    );
 }
 
 #[test]
-fn it_plays_a_whole_delegation_and_leaves_nothing() {
+fn the_demo_runs_a_whole_delegation_and_cleans_up() {
     let sandbox = Sandbox::new();
-    let beats = sandbox.rows(&["demo"]);
-    let all = |kind: &str| beats.iter().filter(|beat| beat["beat"] == kind).collect::<Vec<_>>();
+    let events = sandbox.rows(&["demo"]);
+    let all = |kind: &str| events.iter().filter(|event| event["beat"] == kind).collect::<Vec<_>>();
 
-    let kinds: Vec<_> = all("read").iter().map(|beat| beat.text("kind")).collect();
+    let kinds: Vec<_> = all("read").iter().map(|event| event.text("kind")).collect();
     assert_eq!(kinds, ["brief", "ask", "answer", "report", "deliver", "steer", "deliver"]);
     assert_eq!(all("prompted").len(), 3);
     assert_has!(all("withheld"), [{"from": "retries"}]);
@@ -37,7 +42,7 @@ fn it_plays_a_whole_delegation_and_leaves_nothing() {
 }
 
 #[test]
-fn it_narrates_in_plain_text_off_a_terminal() {
+fn the_demo_prints_plain_text_without_a_terminal() {
     let sandbox = Sandbox::new();
     let narration = stdout_of(sandbox.command("recado").arg("demo"));
 
@@ -49,12 +54,12 @@ fn it_narrates_in_plain_text_off_a_terminal() {
 }
 
 #[test]
-fn it_cleans_up_after_ctrl_c() {
+fn the_demo_cleans_up_after_ctrl_c() {
     let sandbox = Sandbox::new();
-    let tmux = |arguments: &[&str]| sandbox.own_tmux(arguments);
+    let tmux = |arguments: &[&str]| sandbox.user_tmux(arguments);
     let screen = || tmux(&["capture-pane", "-p", "-S", "-"]);
 
-    // Without a keyboard it narrates.
+    // With no terminal on standard input, the demo prints text instead of opening the console.
     tmux(&["new-session", "-d", "exec recado demo < /dev/null"]);
     until("the delegate to start", || screen().contains("@retries runs"));
     tmux(&["set-option", "-p", "remain-on-exit", "on"]);
@@ -65,7 +70,7 @@ fn it_cleans_up_after_ctrl_c() {
 }
 
 #[test]
-fn it_cleans_up_when_its_reader_goes_away() {
+fn the_demo_cleans_up_when_its_output_is_closed() {
     let sandbox = Sandbox::new();
     let mut demo = sandbox.command("recado").arg("demo").stdout(Stdio::piped()).spawn().unwrap();
 
@@ -77,12 +82,12 @@ fn it_cleans_up_when_its_reader_goes_away() {
 }
 
 #[test]
-fn on_a_terminal_it_plays_in_the_console_and_can_be_left_midway() {
+fn the_demo_runs_in_the_console_on_a_terminal_and_can_be_quit_midway() {
     let sandbox = Sandbox::new();
     let console = Console::shell(&sandbox, 100, 30);
     console.enter("recado demo");
     console.await_text("1 Sessions");
-    // One caption may be missed under load, so any that names the delegate will do.
+    // A given caption may be missed under load, so any caption that names the delegate counts.
     until("the delegate to be shown with a caption", || {
         let screen = console.screen();
         let caption = screen.lines().rev().nth(1).unwrap_or_default();
@@ -90,15 +95,15 @@ fn on_a_terminal_it_plays_in_the_console_and_can_be_left_midway() {
     });
     console.press(&["q"]);
     console.await_text("recado run claude");
-    sandbox.own_tmux(&["kill-server"]);
+    sandbox.user_tmux(&["kill-server"]);
     assert_nothing_is_left(&sandbox);
 }
 
 #[test]
-fn it_cleans_up_when_its_terminal_is_closed() {
+fn the_demo_cleans_up_when_its_terminal_is_closed() {
     let sandbox = Sandbox::new();
-    sandbox.own_tmux(&["new-session", "-d", "recado", "demo"]);
-    until("an agent to be shown", || sandbox.own_tmux(&["capture-pane", "-p"]).contains("@web"));
-    sandbox.own_tmux(&["kill-server"]);
+    sandbox.user_tmux(&["new-session", "-d", "recado", "demo"]);
+    until("an agent to be shown", || sandbox.user_tmux(&["capture-pane", "-p"]).contains("@web"));
+    sandbox.user_tmux(&["kill-server"]);
     assert_nothing_is_left(&sandbox);
 }

@@ -1,4 +1,4 @@
-//! `recado doctor`: each fault is found, with its fix, and nothing is started.
+//! `recado doctor` reports each fault with its fix, and starts nothing.
 
 use std::fs::{self, Permissions};
 use std::io::{BufRead, BufReader, Write};
@@ -9,11 +9,11 @@ use std::thread;
 
 use recado_core::wire::{GuestToHost, Report};
 use recado_core::{Activity, Obstacle, Presence};
+use recado_testkit::{JsonExt, Sandbox, Team, assert_has, eventually, stdout_of, until};
 use serde_json::{Value, json};
 
-use crate::kit::{Fields, Sandbox, Team, assert_has, eventually, stdout_of, until};
-
-/// The findings. The command has to fail exactly if one of them is wrong.
+/// Runs `doctor` and returns its findings. Asserts that it fails exactly when a finding has the
+/// level `wrong`.
 #[track_caller]
 fn findings(doctor: &mut Command) -> Vec<Value> {
     let output = doctor.args(["doctor", "--json"]).output().unwrap();
@@ -23,25 +23,26 @@ fn findings(doctor: &mut Command) -> Vec<Value> {
     all
 }
 
-fn find(all: &[Value], level: &str, check: &str, finding: &str, fix: &str) -> bool {
-    let mut alike = all.iter().filter(|it| it["level"] == level && it["check"] == check);
-    alike.any(|it| it.text("finding").contains(finding) && it.text("fix").contains(fix))
+fn has_finding(all: &[Value], level: &str, check: &str, finding: &str, fix: &str) -> bool {
+    let mut matching = all.iter().filter(|it| it["level"] == level && it["check"] == check);
+    matching.any(|it| it.text("finding").contains(finding) && it.text("fix").contains(fix))
 }
 
 #[track_caller]
 fn assert_wrong(doctor: &mut Command, check: &str, finding: &str, fix: &str) {
     let all = findings(doctor);
-    assert!(find(&all, "wrong", check, finding, fix), "{all:#?}");
+    assert!(has_finding(&all, "wrong", check, finding, fix), "{all:#?}");
 }
 
-fn script(sandbox: &Sandbox, name: &str, line: &str) {
-    // Written by another process: a file that this one has had open may be busy when it is run.
+fn write_script(sandbox: &Sandbox, name: &str, line: &str) {
+    // A child process writes the file. If this process did, a concurrent fork could hold it open,
+    // and running it would fail with ETXTBSY.
     let write = r#"printf '#!/bin/sh\n%s\n' "$2" > "$1" && chmod +x "$1""#;
     stdout_of(sandbox.command("sh").args(["-c", write, "sh"]).arg(sandbox.path(name)).arg(line));
 }
 
 #[test]
-fn a_sound_installation_passes_and_nothing_is_started() {
+fn a_healthy_installation_passes_and_nothing_is_started() {
     let team = Team::new();
     let printed = stdout_of(team.command("recado").arg("doctor"));
     assert!(printed.contains("it is not running") && printed.contains("stage one"), "{printed}");
@@ -65,14 +66,14 @@ fn a_missing_or_old_tmux_and_a_missing_git_are_found() {
     };
     assert_wrong(&mut bare(), "tmux", "not on the PATH", "install tmux 3.2");
     assert_wrong(&mut bare(), "git", "not on the PATH", "install git");
-    script(&sandbox, "bin/tmux", "echo tmux 3.1c");
+    write_script(&sandbox, "bin/tmux", "echo tmux 3.1c");
     assert_wrong(&mut bare(), "tmux", "3.1c is too old", "install tmux 3.2");
-    script(&sandbox, "bin/git", "echo git version 2.30.2");
+    write_script(&sandbox, "bin/git", "echo git version 2.30.2");
     assert_wrong(&mut bare(), "git", "2.30.2 is too old", "install git");
 }
 
 #[test]
-fn a_long_or_open_folder_and_bad_settings_are_found() {
+fn a_long_folder_path_loose_permissions_and_bad_settings_are_found() {
     let sandbox = Sandbox::new();
     let long = sandbox.path("x".repeat(100));
     assert_wrong(
@@ -99,7 +100,7 @@ fn a_host_that_cannot_start_is_found_with_its_cause() {
     fs::remove_file(sandbox.home.store()).unwrap();
     sandbox.recado(&["restart"]);
     sandbox.recado(&["stop"]);
-    assert!(find(
+    assert!(has_finding(
         &findings(&mut sandbox.command("recado")),
         "advice",
         "host",
@@ -126,12 +127,12 @@ fn a_guest_of_another_version_is_found() {
     let team = Team::new();
     let lab = team.machine("lab");
     team.configure(&lab.settings(""));
-    let _guest = lab.play();
+    let _guest = lab.fake_guest();
     assert_wrong(&mut team.command("recado"), "version", "lab is 0.0.1", "recado-shim");
 }
 
 #[test]
-fn a_host_whose_file_was_replaced_is_found_until_a_restart() {
+fn a_host_whose_executable_was_replaced_is_found_until_a_restart() {
     let sandbox = Sandbox::new();
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let program = folder.path().join("recado");
@@ -159,11 +160,13 @@ command = ["sh", "-c", "recado hook idle; sleep 600"]"#,
     team.recado(&["run", "toolless", "--name", "toolless"]);
     let all = eventually("both findings", || {
         let all = findings(&mut team.command("recado"));
-        let unheard = find(&all, "advice", "session", "no hook of @deaf", "recado hook idle");
-        (unheard && find(&all, "wrong", "session", "@toolless has no shim", "recado mcp"))
-            .then_some(all)
+        let has_no_hooks =
+            has_finding(&all, "advice", "session", "no hook of @deaf", "recado hook idle");
+        (has_no_hooks
+            && has_finding(&all, "wrong", "session", "@toolless has no shim", "recado mcp"))
+        .then_some(all)
     });
-    assert!(!find(&all, "advice", "session", "no hook of @toolless", ""), "{all:#?}");
+    assert!(!has_finding(&all, "advice", "session", "no hook of @toolless", ""), "{all:#?}");
 }
 
 #[test]
@@ -171,7 +174,7 @@ fn a_session_that_cannot_be_woken_is_found() {
     let team = Team::new();
     let lab = team.machine("lab");
     team.configure(&lab.settings(""));
-    let mut guest = lab.play();
+    let mut guest = lab.fake_guest();
     let session = guest.join("puppet", "/web").unwrap();
     let obstacle = Some(Obstacle::NoRoute);
     let presence = Presence {
@@ -184,7 +187,13 @@ fn a_session_that_cannot_be_woken_is_found() {
     guest.send(&GuestToHost::Report(session, Report::Alive { launch: 0, presence }));
     until("the finding", || {
         guest.send(&GuestToHost::Pong);
-        find(&findings(&mut team.command("recado")), "advice", "session", "cannot be woken", "tmux")
+        has_finding(
+            &findings(&mut team.command("recado")),
+            "advice",
+            "session",
+            "cannot be woken",
+            "tmux",
+        )
     });
 }
 
@@ -197,7 +206,7 @@ fn an_agent_without_recado_in_its_settings_is_found_until_it_is_installed() {
         all
     };
     assert_has!(agents(), []);
-    script(&sandbox, "bin/claude", "echo 1.0.0");
+    write_script(&sandbox, "bin/claude", "echo 1.0.0");
     assert_has!(agents(), [{"level": "advice", "fix": "run `recado install claude`"}]);
     stdout_of(sandbox.command("recado").args(["install", "claude"]));
     assert_has!(agents(), [{"level": "ok"}]);
@@ -206,7 +215,7 @@ fn an_agent_without_recado_in_its_settings_is_found_until_it_is_installed() {
 #[test]
 fn an_agent_that_is_newer_than_the_tested_one_or_does_not_answer_gets_advice() {
     let sandbox = Sandbox::new();
-    let profiles = recado_shim::profile::built_in();
+    let profiles = recado_profile::built_in();
     let tested = |name: &str| profiles[name].tested_version.clone().unwrap();
     let advice = || {
         let mut all = findings(&mut sandbox.command("recado"));
@@ -214,18 +223,21 @@ fn an_agent_that_is_newer_than_the_tested_one_or_does_not_answer_gets_advice() {
         all.retain(|it| it.text("finding").contains("tested with"));
         all
     };
-    script(&sandbox, "bin/claude", &format!("echo '{} (Claude Code)'", tested("claude")));
-    // As text, this one would sort after the tested version.
-    script(&sandbox, "bin/codex", "echo codex-cli 0.99.0");
-    script(&sandbox, "bin/gemini", &format!("echo {}", tested("gemini")));
+    write_script(&sandbox, "bin/claude", &format!("echo '{} (Claude Code)'", tested("claude")));
+    // Compared as text, this older version would sort after the tested one.
+    write_script(&sandbox, "bin/codex", "echo codex-cli 0.99.0");
+    write_script(&sandbox, "bin/gemini", &format!("echo {}", tested("gemini")));
     assert_has!(advice(), []);
 
-    script(&sandbox, "bin/claude", "echo '100.0.1-beta.2 (Claude Code)'");
-    script(&sandbox, "bin/gemini", "sleep 600 & sleep 600");
+    write_script(&sandbox, "bin/claude", "echo '100.0.1-beta.2 (Claude Code)'");
+    write_script(&sandbox, "bin/gemini", "sleep 600 & sleep 600");
     let all = advice();
     assert_eq!(all.len(), 2, "{all:#?}");
     let newer = format!("claude 100.0.1 is newer than {}", tested("claude"));
-    assert!(find(&all, "advice", "agent", &newer, "upgrade Recado"), "{all:#?}");
-    assert!(find(&all, "advice", "agent", "does not answer", "gemini --version"), "{all:#?}");
+    assert!(has_finding(&all, "advice", "agent", &newer, "upgrade Recado"), "{all:#?}");
+    assert!(
+        has_finding(&all, "advice", "agent", "does not answer", "gemini --version"),
+        "{all:#?}"
+    );
     until("all that it started to be ended", || sandbox.processes().is_empty());
 }

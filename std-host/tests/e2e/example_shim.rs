@@ -1,19 +1,15 @@
-//! The firmware's shim, on a Unix socket to the real guest.
-
-#[path = "../../../core/firmware/src/shim.rs"]
-mod shim;
+//! The firmware's example shim, connected to the real guest by a Unix socket.
 
 use std::io::{Read, Write};
 use std::os::unix::net::UnixStream;
 
 use recado_core::wire::Role;
 use recado_core::{Call, Files};
+use recado_example_shim::{Error, Port, Shim};
+use recado_testkit::{Agent, JsonExt, NO_BRAKES, Team, assert_has};
 use serde_json::Value;
 
-use self::shim::{Error, Port, Shim};
-use crate::kit::{Agent, Fields, NO_BRAKES, Team, assert_has};
-
-/// Its first connection carries a call, and breaks before the answer is read.
+/// A port whose first connection breaks after it has sent a call, before the reply is read.
 struct Socket<'t> {
     team: &'t Team,
     recipient: &'t Agent,
@@ -44,7 +40,7 @@ impl Port for Socket<'_> {
 }
 
 #[test]
-fn the_example_shim_sends_once_through_a_lost_answer() {
+fn the_example_shim_sends_once_despite_a_lost_reply() {
     let team = Team::with(NO_BRAKES);
     let api = team.start("api");
     let socket = Socket { team: &team, recipient: &api, stream: None, frames: 0 };

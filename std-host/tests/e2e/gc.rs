@@ -1,13 +1,12 @@
-//! `recado gc`, with real git: what goes, and all that must stay.
+//! `recado gc` with real git: what it removes, and what it must keep.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use recado_testkit::{Agent, JsonExt, Team, assert_has, is_alive, stdout_of, until};
 use serde_json::{Value, json};
 
-use crate::kit::{Agent, Fields, Team, assert_has, is_alive, stdout_of, until};
-
-/// A delegate at work.
+/// A delegation, with its delegate's worktree and branch.
 struct Job {
     id: String,
     worker: Agent,
@@ -16,18 +15,18 @@ struct Job {
 }
 
 impl Job {
-    /// Has `asker` delegate, and the delegate run a shell line.
+    /// Makes `asker` delegate, and the delegate run a shell line.
     fn begin(team: &Team, asker: &Agent, line: &str) -> Self {
         let brief = format!("Job {}.", team.rows(&["delegations"]).len());
         let job = asker.call("delegate", json!({"title": "Job", "brief": brief}));
-        let worker = team.newcomer();
+        let worker = team.next_agent();
         worker.run(&["sh", "-ec", line]);
         let (id, branch) = (job.text("delegation_id").into(), job.text("branch").into());
         Self { id, worker, folder: job.text("folder").into(), branch }
     }
 
-    /// The same, and then it is archived.
-    fn done(team: &Team, asker: &Agent, line: &str) -> Self {
+    /// Like `begin`, and then cancels the delegation, which archives the delegate.
+    fn archived(team: &Team, asker: &Agent, line: &str) -> Self {
         let job = Self::begin(team, asker, line);
         job.end(team);
         job
@@ -35,7 +34,7 @@ impl Job {
 
     fn end(&self, team: &Team) {
         team.recado(&["cancel", &self.id]);
-        await_empty(team, &self.folder);
+        await_vacated(team, &self.folder);
     }
 
     #[track_caller]
@@ -58,7 +57,7 @@ impl Job {
 
 const COMMIT: &str = "pwd >$(basename $PWD); git add .; git commit -qm Work";
 
-const TAG: &str = "echo Signature: 8a477f597d28d172789f06886806bc55 >";
+const WRITE_CACHE_TAG: &str = "echo Signature: 8a477f597d28d172789f06886806bc55 >";
 
 fn project() -> (Team, PathBuf, Agent) {
     let team = Team::new();
@@ -67,9 +66,10 @@ fn project() -> (Team, PathBuf, Agent) {
     (team, repository, lead)
 }
 
-/// Waits until an agent and its shim have left a folder.
-fn await_empty(team: &Team, folder: &Path) {
-    let is_there = |pid| recado_shim::os::folder(pid).is_ok_and(|it| it.starts_with(folder));
+/// Waits until no process of the team has its working directory in `folder`.
+fn await_vacated(team: &Team, folder: &Path) {
+    let is_there =
+        |pid| recado_sys::process::working_folder_of(pid).is_ok_and(|it| it.starts_with(folder));
     until("the folder to be left", || !team.processes().into_iter().any(is_there));
 }
 
@@ -81,19 +81,19 @@ fn row(result: &Value, list: &str, agent: &Agent) -> Value {
 }
 
 #[test]
-fn clean_and_merged_worktrees_go_with_their_branches() {
+fn clean_and_merged_worktrees_are_removed_with_their_branches() {
     let (team, repository, lead) = project();
     fs::write(repository.join(".git/info/exclude"), "target\n").unwrap();
-    let idle = Job::done(
+    let idle = Job::archived(
         &team,
         &lead,
-        &format!("mkdir target; touch target/built; {TAG} target/CACHEDIR.TAG"),
+        &format!("mkdir target; touch target/built; {WRITE_CACHE_TAG} target/CACHEDIR.TAG"),
     );
-    let [forward, merged, upstream] = [(); 3].map(|()| Job::done(&team, &lead, COMMIT));
+    let [forward, merged, upstream] = [(); 3].map(|()| Job::archived(&team, &lead, COMMIT));
     team.git(&repository, &["merge", "--ff-only", &forward.branch]);
     team.git(&repository, &["merge", "--no-ff", "--no-edit", &merged.branch]);
     team.git(&repository, &["update-ref", "refs/remotes/origin/main", &upstream.branch]);
-    // The command starts the host, and waits for its guest.
+    // `recado gc` must start the host, and wait for its guest.
     team.recado(&["stop"]);
 
     let result = team.recado(&["gc"]);
@@ -104,7 +104,7 @@ fn clean_and_merged_worktrees_go_with_their_branches() {
 }
 
 #[test]
-fn unmerged_commits_stay() {
+fn unmerged_commits_keep_a_worktree() {
     let (team, repository, lead) = project();
     let lines = [
         COMMIT.to_owned(),
@@ -113,7 +113,7 @@ fn unmerged_commits_stay() {
         format!("git switch -qc mine; {COMMIT}; git update-ref refs/remotes/origin/mine HEAD"),
         format!("{COMMIT}; git update-ref refs/remotes/origin/$(git branch --show-current) HEAD"),
     ];
-    let jobs = lines.map(|line| Job::done(&team, &lead, &line));
+    let jobs = lines.map(|line| Job::archived(&team, &lead, &line));
     team.git(&repository, &["merge", "--squash", &jobs[0].branch]);
     team.git(&repository, &["commit", "--message=Squashed"]);
 
@@ -125,7 +125,7 @@ fn unmerged_commits_stay() {
 }
 
 #[test]
-fn uncommitted_and_unfinished_work_stays() {
+fn uncommitted_or_unfinished_work_keeps_a_worktree() {
     let (team, repository, lead) = project();
     team.repository("library");
     team.git(&repository, &["config", "status.showUntrackedFiles", "no"]);
@@ -148,7 +148,7 @@ fn uncommitted_and_unfinished_work_stays() {
         ("rm .git", "no longer the worktree that was made"),
         (&submodule, "submodules"),
     ];
-    let jobs = cases.map(|(line, reason)| (Job::done(&team, &lead, line), reason));
+    let jobs = cases.map(|(line, reason)| (Job::archived(&team, &lead, line), reason));
     team.git(&repository, &["branch", "release", &jobs[jobs.len() - 1].0.branch]);
 
     let result = team.recado(&["gc"]);
@@ -159,7 +159,7 @@ fn uncommitted_and_unfinished_work_stays() {
 }
 
 #[test]
-fn ignored_files_keep_a_worktree_unless_they_can_be_had_again() {
+fn ignored_files_keep_a_worktree_unless_they_can_be_regenerated() {
     let setup = "mkdir gen; echo 1 >gen/code; echo A=1 >.env";
     let team = Team::with(&format!("worktree_setup = ['sh', '-ec', '{setup}']"));
     let repository = team.repository("lead");
@@ -168,9 +168,9 @@ fn ignored_files_keep_a_worktree_unless_they_can_be_had_again() {
     let disposable = format!(
         "rm .env; mkdir -p node_modules/a src/__pycache__ .venv/lib target empty; mkfifo pipe
          touch node_modules/a/b src/__pycache__/c .venv/pyvenv.cfg .venv/lib/d target/e f.pyc
-         {TAG} target/CACHEDIR.TAG"
+         {WRITE_CACHE_TAG} target/CACHEDIR.TAG"
     );
-    let going = ["true", &disposable].map(|line| Job::done(&team, &lead, line));
+    let removable = ["true", &disposable].map(|line| Job::archived(&team, &lead, line));
     let cases = [
         ("mkdir data; echo 1 >data/results.csv", "only there: data/results.csv"),
         ("cp -p .env was; echo A=2 >.env; touch -r was .env; rm was", "only there: .env"),
@@ -187,35 +187,38 @@ fn ignored_files_keep_a_worktree_unless_they_can_be_had_again() {
         ("mkdir runs; cd runs; touch $(seq 50) ../z", "only there: runs/ (50 files), z"),
         ("touch \"$(printf 'a\\033[2J\\377')\"", "only there: a\u{1b}[2J"),
     ];
-    let staying = cases.map(|(line, reason)| (Job::done(&team, &lead, line), reason));
+    let kept_jobs = cases.map(|(line, reason)| (Job::archived(&team, &lead, line), reason));
 
     let printed = stdout_of(team.command("recado").args(["gc", "--dry-run"]));
-    assert!(printed.contains(&format!("Would remove {}", going[0].folder.display())), "{printed}");
+    assert!(
+        printed.contains(&format!("Would remove {}", removable[0].folder.display())),
+        "{printed}"
+    );
     assert!(printed.contains("Would keep") && !printed.contains('\u{1b}'), "{printed}");
     let preview = team.recado(&["gc", "--dry-run"]);
-    assert!(going.iter().all(|job| job.folder.join("gen/code").exists()));
+    assert!(removable.iter().all(|job| job.folder.join("gen/code").exists()));
 
     let result = team.recado(&["gc"]);
     assert_eq!((&preview["removed"], &preview["kept"]), (&result["removed"], &result["kept"]));
-    going.iter().for_each(|job| job.assert_removed(&team, &result));
-    staying.iter().for_each(|(job, reason)| job.assert_kept(&team, &result, reason));
-    fs::remove_file(staying[0].0.folder.join("data/results.csv")).unwrap();
-    staying[0].0.assert_removed(&team, &team.recado(&["gc"]));
+    removable.iter().for_each(|job| job.assert_removed(&team, &result));
+    kept_jobs.iter().for_each(|(job, reason)| job.assert_kept(&team, &result, reason));
+    fs::remove_file(kept_jobs[0].0.folder.join("data/results.csv")).unwrap();
+    kept_jobs[0].0.assert_removed(&team, &team.recado(&["gc"]));
 }
 
 #[test]
-fn only_an_archived_delegates_worktree_that_nobody_uses_goes() {
+fn a_worktree_is_removed_only_if_its_delegate_is_archived_and_it_is_unused() {
     let (team, _, lead) = project();
     let (live, ended) = (Job::begin(&team, &lead, "true"), Job::begin(&team, &lead, "true"));
     ended.worker.receive();
     ended.worker.call("deliver", json!({"summary": "Nothing to do."}));
     ended.worker.exit(0);
     team.await_state(&ended.worker.id, "ended");
-    let [shared, visited] = [(); 2].map(|()| Job::done(&team, &lead, "true"));
-    let lodger =
+    let [shared, visited] = [(); 2].map(|()| Job::archived(&team, &lead, "true"));
+    let occupant =
         team.run(&["puppet", "--name", "lodger", "--dir", shared.folder.to_str().unwrap()]);
-    lodger.exit(0);
-    await_empty(&team, &shared.folder);
+    occupant.exit(0);
+    await_vacated(&team, &shared.folder);
     let mut shell = team.command("sleep").arg("600").current_dir(&visited.folder).spawn().unwrap();
 
     let result = team.recado(&["gc"]);
@@ -231,11 +234,11 @@ fn only_an_archived_delegates_worktree_that_nobody_uses_goes() {
 }
 
 #[test]
-fn nested_work_is_merged_only_when_it_has_left_the_delegates_branches() {
+fn nested_work_counts_as_merged_only_outside_the_delegates_branches() {
     let (team, repository, lead) = project();
     let parent = Job::begin(&team, &lead, COMMIT);
     let [idle, taken, left] =
-        ["true", COMMIT, COMMIT].map(|it| Job::done(&team, &parent.worker, it));
+        ["true", COMMIT, COMMIT].map(|it| Job::archived(&team, &parent.worker, it));
     parent.worker.run(&["git", "merge", "--ff-only", &taken.branch]);
     parent.end(&team);
 
@@ -254,13 +257,13 @@ fn nested_work_is_merged_only_when_it_has_left_the_delegates_branches() {
 }
 
 #[test]
-fn the_last_branch_that_holds_an_askers_commit_stays() {
+fn the_last_branch_that_holds_an_askers_commit_is_kept() {
     let (team, repository, lead) = project();
     team.git(&repository, &["switch", "--detach"]);
     team.git(&repository, &["commit", "--allow-empty", "--message=Adrift"]);
-    Job::done(&team, &lead, "true").assert_removed(&team, &team.recado(&["gc"]));
+    Job::archived(&team, &lead, "true").assert_removed(&team, &team.recado(&["gc"]));
 
-    let job = Job::done(&team, &lead, "true");
+    let job = Job::archived(&team, &lead, "true");
     team.git(&repository, &["switch", "main"]);
     job.assert_kept(&team, &team.recado(&["gc"]), "nothing else holds");
 }
@@ -269,7 +272,7 @@ fn the_last_branch_that_holds_an_askers_commit_stays() {
 fn a_worktree_that_was_deleted_by_hand_is_judged_by_its_commits() {
     let (team, repository, lead) = project();
     let detach = format!("git switch -q --detach; {COMMIT}");
-    let jobs = ["true", "true", COMMIT, &detach, "true"].map(|it| Job::done(&team, &lead, it));
+    let jobs = ["true", "true", COMMIT, &detach, "true"].map(|it| Job::archived(&team, &lead, it));
     jobs.iter().for_each(|job| fs::remove_dir_all(&job.folder).unwrap());
     let [deleted, removed, unmerged, detached, taken] = jobs;
     for job in [&removed, &taken] {
@@ -284,9 +287,9 @@ fn a_worktree_that_was_deleted_by_hand_is_judged_by_its_commits() {
 }
 
 #[test]
-fn a_person_is_told_what_went_and_a_resume_says_why_it_fails() {
+fn gc_prints_what_it_removed_and_a_later_resume_explains_its_failure() {
     let (team, _, lead) = project();
-    let [gone, kept] = ["true", "touch notes"].map(|line| Job::done(&team, &lead, line));
+    let [gone, kept] = ["true", "touch notes"].map(|line| Job::archived(&team, &lead, line));
     let printed = String::from_utf8(team.command("recado").arg("gc").output().unwrap().stdout);
     let about = |job: &Job| {
         format!("{} (@{} on local, branch {})", job.folder.display(), job.worker.name, job.branch)
@@ -300,17 +303,17 @@ fn a_person_is_told_what_went_and_a_resume_says_why_it_fails() {
     assert!(error.contains("has been removed, by `recado gc`"), "{error}");
     fs::create_dir(&gone.folder).unwrap();
     team.recado(&["resume", &gone.worker.id]);
-    assert_eq!(team.newcomer().id, gone.worker.id);
+    assert_eq!(team.next_agent().id, gone.worker.id);
 }
 
 #[test]
-fn worktrees_whose_setup_failed_go_too_however_many() {
-    let team = Team::with(&format!("worktree_setup = ['false']\n{}", crate::kit::NO_BRAKES));
+fn any_number_of_worktrees_whose_setup_failed_are_removed() {
+    let team = Team::with(&format!("worktree_setup = ['false']\n{}", recado_testkit::NO_BRAKES));
     team.repository("lead");
     let lead = team.start("lead");
-    // More than one round takes.
+    // One more than a single cleanup round handles.
     for _ in 0..65 {
-        lead.begin("delegate", json!({"title": "Job", "brief": "Do it."})).outcome();
+        lead.begin("delegate", json!({"title": "Job", "brief": "Do it."})).result();
         lead.inbox();
     }
     assert_eq!(team.recado(&["gc"]).list("removed").len(), 65);
@@ -318,20 +321,20 @@ fn worktrees_whose_setup_failed_go_too_however_many() {
 }
 
 #[test]
-fn each_machine_sweeps_its_own_folders_and_one_that_is_off_is_not_started() {
+fn each_machine_cleans_its_own_folders_and_one_that_is_off_is_not_started() {
     let team = Team::new();
     let (lab, off) = (team.machine("lab"), team.machine("off"));
     team.configure(&(lab.settings("") + &off.settings(&off.start_script(r#"exec "$@""#))));
-    lab.switch_on();
+    lab.power_on();
     let (lead, repository) = (team.start("lead"), team.repository("m/lab/project"));
     lab.start("project");
     let job = |brief: &str, folder: Option<&Path>| {
         let job = json!({"title": "Job", "brief": brief, "workspace": "lab", "folder": folder, "worktree": true});
-        let (job, worker) = (lead.call("delegate", job), team.newcomer());
+        let (job, worker) = (lead.call("delegate", job), team.next_agent());
         worker.run(&["sh", "-c", brief]);
         team.recado(&["cancel", job.text("delegation_id")]);
         let folder = PathBuf::from(job.text("folder"));
-        await_empty(&team, &folder);
+        await_vacated(&team, &folder);
         (worker, folder)
     };
     let (empty, used) = (job("true", None), job("touch notes", None));
@@ -349,7 +352,7 @@ fn each_machine_sweeps_its_own_folders_and_one_that_is_off_is_not_started() {
 }
 
 #[test]
-fn what_was_read_is_pruned_after_keep_and_what_is_unread_is_not() {
+fn read_messages_are_pruned_after_keep_and_unread_ones_are_not() {
     let team = Team::with("keep = '1s'");
     let [web, api] = team.start_all(["web", "api"]);
     web.send("api", &"A long line.\n".repeat(5000));

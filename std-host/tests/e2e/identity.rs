@@ -1,13 +1,12 @@
-//! Nobody speaks as someone else, and nobody sees what is not theirs.
+//! No process can impersonate a session, or read another session's mail.
 
 use std::fs;
 use std::process::Stdio;
 
+use recado_testkit::{Agent, JsonExt, Team, assert_has, stdout_of};
 use serde_json::json;
 
-use crate::kit::{Agent, Fields, Team, assert_has, stdout_of};
-
-/// `env -i` with every variable of `agent`.
+/// Returns an `env -i` command line that sets all of `agent`'s environment variables.
 fn disguise_as(agent: &Agent) -> Vec<String> {
     let variables = fs::read_to_string(format!("/proc/{}/environ", agent.pid)).unwrap();
     assert!(variables.contains("TMUX_PANE="));
@@ -15,7 +14,7 @@ fn disguise_as(agent: &Agent) -> Vec<String> {
 }
 
 #[test]
-fn an_agent_that_copies_the_variables_of_another_is_still_itself() {
+fn an_agent_that_copies_anothers_variables_keeps_its_own_identity() {
     let team = Team::new();
     let [boss, forger, victim] = team.start_all(["boss", "forger", "victim"]);
     let disguise = disguise_as(&boss);
@@ -52,9 +51,9 @@ fn a_new_shim_with_copied_variables_gets_neither_the_name_nor_the_mail() {
     web.send("boss", "For your eyes only.");
 
     let mut command = team.command("env");
-    command.args(&disguise_as(&boss)[1..]).args(team.by_hand()).stdout(Stdio::null());
+    command.args(&disguise_as(&boss)[1..]).args(team.puppet_command()).stdout(Stdio::null());
     let mut process = command.spawn().unwrap();
-    let stranger = team.newcomer();
+    let stranger = team.next_agent();
     assert_ne!(stranger.id, boss.id);
     assert_has!(stranger.inbox(), []);
     assert_eq!(boss.inbox_texts(), ["For your eyes only."]);
@@ -72,7 +71,7 @@ fn a_third_session_sees_nothing_of_an_exchange() {
     assert_has!(nosy.call("list_delegations", json!({})), {"as_delegator": [], "as_delegate": []});
     assert_has!(nosy.call("read_inbox", json!({"history": true})), {"messages": []});
 
-    // Every probe is answered exactly as one for an id that was never given out.
+    // Each probe must get exactly the same refusal as one for an id that does not exist.
     let probe = |tool: &str, key: &str, real: &str, mut arguments: serde_json::Value| {
         let [theirs, nobodys] = [real, "0123456789ab"].map(|id| {
             arguments[key] = json!(id);
@@ -109,7 +108,7 @@ fn the_commands_of_the_operator_are_refused_under_a_session() {
         &["recado", "timeline"],
         &["recado", "stop"],
         &["recado", "run", "puppet", "--detach"],
-        // Without the marker, its ancestry still gives it away.
+        // Without the variable, the process's ancestry still identifies it.
         &["env", "-u", "RECADO_SESSION", "recado", "archive", "api"],
     ] {
         let finished = web.try_run(command);
@@ -131,9 +130,9 @@ fn an_agent_opened_by_hand_in_any_tmux_joins_and_is_woken() {
     let web = team.start("web");
     let folder = team.folder("notes");
     let new_session = ["new-session", "-d", "-c", folder.to_str().unwrap()];
-    team.own_tmux(&[&new_session[..], &team.by_hand()].concat());
+    team.user_tmux(&[&new_session[..], &team.puppet_command()].concat());
 
-    let notes = team.newcomer();
+    let notes = team.next_agent();
     assert!(notes.name.starts_with("notes-"), "{}", notes.name);
     notes.idle();
     web.send("notes", "Welcome.");
@@ -152,11 +151,11 @@ fn an_agent_run_from_the_shell_of_another_has_no_identity() {
     web.send("outer", "For the outer one.");
 
     let in_the_background = r#""$@" </dev/null >/dev/null 2>&1 & wait"#;
-    let command = [&["sh", "-c", in_the_background, "sh"][..], &team.by_hand()].concat();
+    let command = [&["sh", "-c", in_the_background, "sh"][..], &team.puppet_command()].concat();
     std::thread::scope(|scope| {
         scope.spawn(|| outer.try_run(&command));
-        let inner = team.nameless_newcomer();
-        let outcome = inner.begin("read_inbox", json!({})).unwrap().outcome().unwrap();
+        let inner = team.next_puppet();
+        let outcome = inner.begin("read_inbox", json!({})).unwrap().result().unwrap();
         inner.exit(0).unwrap();
         assert_has!(outcome.json, {"error": "no_identity"});
     });

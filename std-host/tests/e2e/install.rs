@@ -1,4 +1,4 @@
-//! `install` changes only what it shows, and `uninstall` undoes exactly that.
+//! `install` changes only what it shows, and `uninstall` reverts exactly that.
 
 use std::fs::{self, Permissions};
 use std::io::Read;
@@ -6,9 +6,8 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::process::Stdio;
 
+use recado_testkit::{JsonExt, Sandbox, Team, assert_has, eventually, json_has, stdout_of};
 use serde_json::{Value, json};
-
-use crate::kit::{Fields, Sandbox, Team, assert_has, eventually, has, stdout_of};
 
 const STATE: &str = ".claude.json";
 const CLAUDE: &str = ".claude/settings.json";
@@ -40,17 +39,17 @@ command = "say done"
 env = { KEY = "s3cret" }
 "#;
 
-fn at(sandbox: &Sandbox, file: &str) -> PathBuf {
+fn home_path(sandbox: &Sandbox, file: &str) -> PathBuf {
     sandbox.path("home").join(file)
 }
 
 fn write(sandbox: &Sandbox, file: &str, text: &str) {
-    fs::create_dir_all(at(sandbox, file).parent().unwrap()).unwrap();
-    fs::write(at(sandbox, file), text).unwrap();
+    fs::create_dir_all(home_path(sandbox, file).parent().unwrap()).unwrap();
+    fs::write(home_path(sandbox, file), text).unwrap();
 }
 
 fn read(sandbox: &Sandbox, file: &str) -> String {
-    fs::read_to_string(at(sandbox, file)).unwrap()
+    fs::read_to_string(home_path(sandbox, file)).unwrap()
 }
 
 fn codex(sandbox: &Sandbox) -> Value {
@@ -58,19 +57,19 @@ fn codex(sandbox: &Sandbox) -> Value {
 }
 
 /// Whether `after` is `before` with insertions only.
-fn only_gained(before: &str, after: &str) -> bool {
+fn has_only_insertions(before: &str, after: &str) -> bool {
     let mut after = after.bytes();
     before.bytes().all(|byte| after.any(|it| it == byte))
 }
 
-/// A file as different editors save it.
-fn spellings(text: &str) -> [String; 4] {
+/// Returns a text as different editors would save it.
+fn encodings(text: &str) -> [String; 4] {
     let (crlf, mixed) = (text.replace('\n', "\r\n"), text.replacen('\n', "\r\n", 2));
     [text.into(), format!("\u{feff}{crlf}"), mixed, text.trim_end().into()]
 }
 
 #[test]
-fn the_rest_of_a_file_is_kept_and_uninstall_gives_its_bytes_back() {
+fn install_preserves_the_rest_of_a_file_and_uninstall_restores_it_exactly() {
     let one_line = r#"{"env":{"KEY":"s3cret"},"permissions":{"allow":["Bash"]},"z":[ 1 ]}"#;
     let inline = "hooks = { Stop = [] }\nmcp_servers.other.command = 's3cret'\n";
     for (agent, file, text) in [
@@ -79,7 +78,7 @@ fn the_rest_of_a_file_is_kept_and_uninstall_gives_its_bytes_back() {
         ("codex", CODEX, OWN_TOML),
         ("codex", CODEX, inline),
     ] {
-        for before in spellings(text) {
+        for before in encodings(text) {
             let sandbox = Sandbox::new();
             write(&sandbox, file, &before);
             let shown = stdout_of(sandbox.command("recado").args(["install", agent]));
@@ -88,7 +87,7 @@ fn the_rest_of_a_file_is_kept_and_uninstall_gives_its_bytes_back() {
 
             let after = read(&sandbox, file);
             let replaced = before.replace("\"5\"", "\"0\"").replace("= true", "= false");
-            assert!(only_gained(&replaced, &after), "{after}");
+            assert!(has_only_insertions(&replaced, &after), "{after}");
             if before.starts_with('\u{feff}') && before.contains('\n') {
                 assert_eq!(after.matches('\n').count(), after.matches("\r\n").count());
             }
@@ -104,7 +103,7 @@ fn the_rest_of_a_file_is_kept_and_uninstall_gives_its_bytes_back() {
 }
 
 #[test]
-fn later_edits_are_kept_and_replaced_values_come_back() {
+fn uninstall_keeps_later_edits_and_restores_replaced_values() {
     for (agent, file, own) in [("claude", CLAUDE, OWN_JSON), ("codex", CODEX, OWN_TOML)] {
         let sandbox = Sandbox::new();
         let edit = |text: &str| text.replace("say done", "say finished");
@@ -118,7 +117,7 @@ fn later_edits_are_kept_and_replaced_values_come_back() {
 }
 
 #[test]
-fn a_repeat_leaves_a_later_hook_in_the_place_that_codex_trusts() {
+fn a_repeated_install_does_not_move_a_hook_that_codex_trusts_by_position() {
     let sandbox = Sandbox::new();
     sandbox.recado(&["install", "codex"]);
     let later = read(&sandbox, CODEX) + "[[hooks.Stop]]\nhooks = [{ command = 'say done' }]\n";
@@ -128,7 +127,7 @@ fn a_repeat_leaves_a_later_hook_in_the_place_that_codex_trusts() {
 }
 
 #[test]
-fn nothing_that_it_made_is_left_unless_it_has_been_used() {
+fn uninstall_removes_the_files_that_install_created_unless_they_have_other_settings() {
     let sandbox = Sandbox::new();
     for agent in ["claude", "codex"] {
         sandbox.recado(&["install", agent]);
@@ -147,32 +146,34 @@ fn nothing_that_it_made_is_left_unless_it_has_been_used() {
 }
 
 #[test]
-fn a_binary_that_has_moved_replaces_the_old_one() {
+fn install_from_a_moved_binary_replaces_the_old_path() {
     let sandbox = Sandbox::new();
     write(&sandbox, CODEX, OWN_TOML);
     sandbox.recado(&["install", "codex"]);
     let moved = sandbox.folder("it's new").join("recado");
-    // A copy made in this process could still be open in another test's fork when it is run.
+    // `cp` makes the copy. If this process did, a concurrent fork could hold it open, and running
+    // it would fail with ETXTBSY.
     stdout_of(sandbox.command("cp").arg(env!("CARGO_BIN_EXE_recado")).arg(&moved));
     stdout_of(sandbox.command(&moved).args(["install", "codex"]));
 
     assert!(!read(&sandbox, CODEX).contains(env!("CARGO_BIN_EXE_recado")));
     let settings = codex(&sandbox);
     let server = json!({"command": moved, "env": {"RECADO_HOME": sandbox.path("recado")}});
-    assert!(has(&settings["mcp_servers"]["recado"], &server), "{settings:#}");
+    assert!(json_has(&settings["mcp_servers"]["recado"], &server), "{settings:#}");
     assert_eq!(settings["hooks"].list("Stop").len(), 2);
-    let key = format!("{}:stop:1:0", at(&sandbox, CODEX).display());
+    let key = format!("{}:stop:1:0", home_path(&sandbox, CODEX).display());
     assert!(settings["hooks"]["state"][key].is_object(), "{settings:#}");
     sandbox.recado(&["uninstall", "codex"]);
     assert_eq!(read(&sandbox, CODEX), OWN_TOML);
 }
 
 #[test]
-fn links_and_modes_are_kept_in_the_folder_that_the_agent_is_told_of() {
+fn install_keeps_symlinks_and_modes_and_honours_claude_config_dir() {
     let mut sandbox = Sandbox::new();
     sandbox.set_env("CLAUDE_CONFIG_DIR", sandbox.folder("home/work"));
     write(&sandbox, "dotfiles/claude.json", "{}\n");
-    let (real, link) = (at(&sandbox, "dotfiles/claude.json"), at(&sandbox, "work/settings.json"));
+    let (real, link) =
+        (home_path(&sandbox, "dotfiles/claude.json"), home_path(&sandbox, "work/settings.json"));
     fs::set_permissions(&real, Permissions::from_mode(0o640)).unwrap();
     symlink("../dotfiles/claude.json", &link).unwrap();
 
@@ -180,11 +181,11 @@ fn links_and_modes_are_kept_in_the_folder_that_the_agent_is_told_of() {
     assert!(link.is_symlink() && read(&sandbox, "dotfiles/claude.json").contains("mcp__recado"));
     assert_eq!(real.metadata().unwrap().permissions().mode() & 0o777, 0o640);
     assert!(read(&sandbox, "work/.claude.json").contains("mcpServers"));
-    assert!(!at(&sandbox, STATE).exists() && !at(&sandbox, CLAUDE).exists());
+    assert!(!home_path(&sandbox, STATE).exists() && !home_path(&sandbox, CLAUDE).exists());
 }
 
 #[test]
-fn one_file_that_cannot_take_it_leaves_all_alone() {
+fn install_changes_no_file_if_one_is_invalid_or_read_only() {
     let sandbox = Sandbox::new();
     for (text, cause) in [
         ("{\n\"a\": 1\n\"b\": 2}", "line"),
@@ -195,18 +196,18 @@ fn one_file_that_cannot_take_it_leaves_all_alone() {
         let error = sandbox.recado_fails(&["install", "claude"]);
         assert!(error.contains(CLAUDE) && error.contains(cause), "{error}");
         assert_eq!(read(&sandbox, CLAUDE), text);
-        assert!(!at(&sandbox, STATE).exists());
+        assert!(!home_path(&sandbox, STATE).exists());
     }
     write(&sandbox, CODEX, "a = 1\nb = \n");
     assert!(sandbox.recado_fails(&["install", "codex"]).contains("line 2"));
     write(&sandbox, CODEX, "");
-    fs::set_permissions(at(&sandbox, CODEX), Permissions::from_mode(0o444)).unwrap();
+    fs::set_permissions(home_path(&sandbox, CODEX), Permissions::from_mode(0o444)).unwrap();
     assert!(sandbox.recado_fails(&["install", "codex"]).contains("read-only"));
     assert!(sandbox.recado_fails(&["install", "clod"]).contains("claude, codex"));
 }
 
 #[test]
-fn a_profile_of_the_operators_can_be_installed_but_not_by_an_agent() {
+fn a_custom_profile_can_be_installed_but_not_by_an_agent() {
     let team = Team::with(
         r#"[agents.mine]
         command = ["mine"]
@@ -214,7 +215,7 @@ fn a_profile_of_the_operators_can_be_installed_but_not_by_an_agent() {
     );
     let web = team.start("web");
     assert!(web.try_run(&["recado", "install", "mine"]).stderr.contains("the operator's"));
-    assert!(!at(&team, "mine.json").exists());
+    assert!(!home_path(&team, "mine.json").exists());
 
     team.recado(&["install", "mine"]);
     let settings: Value = serde_json::from_str(&read(&team, "mine.json")).unwrap();
@@ -226,12 +227,12 @@ fn a_profile_of_the_operators_can_be_installed_but_not_by_an_agent() {
 fn an_agent_outside_tmux_is_listed_as_one_that_cannot_be_woken() {
     let team = Team::new();
     let web = team.start("web");
-    let [program, arguments @ ..] = team.by_hand();
+    let [program, arguments @ ..] = team.puppet_command();
     let mut command = team.command(program);
     command.args(arguments).current_dir(team.folder("notes"));
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
 
-    let notes = team.newcomer();
+    let notes = team.next_agent();
     assert_has!(team.session(&notes.id), {"wakeable": false, "unread": 0});
     assert_has!(team.session(&web.id), {"wakeable": true});
     let table = stdout_of(team.command("recado").arg("sessions"));
@@ -251,7 +252,7 @@ fn a_hook_that_comes_before_the_shim_counts() {
     write(&team, "notes/early", &format!("{hook}; (echo '{hello}'; cat) | recado mcp"));
     let open = || {
         let mut command = team.command("sh");
-        command.arg("early").current_dir(at(&team, "notes"));
+        command.arg("early").current_dir(home_path(&team, "notes"));
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
         let is_it = |row: &Value| row["agent"] == "early" && row["state"] == "idle";
         let row = eventually("it to be idle", || team.rows(&["sessions"]).into_iter().find(is_it));
@@ -263,11 +264,11 @@ fn a_hook_that_comes_before_the_shim_counts() {
 }
 
 #[test]
-fn an_agent_that_runs_and_may_write_its_settings_back_is_warned_of() {
+fn install_warns_of_a_running_agent_that_may_overwrite_its_settings() {
     let sandbox = Sandbox::new();
     write(&sandbox, "claude", "echo ready; read -r line");
     let mut command = sandbox.command("sh");
-    command.arg(at(&sandbox, "claude")).stdin(Stdio::piped()).stdout(Stdio::piped());
+    command.arg(home_path(&sandbox, "claude")).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut claude = command.spawn().unwrap();
     claude.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
     let pid = claude.id().to_string();

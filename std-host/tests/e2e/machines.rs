@@ -1,13 +1,12 @@
-//! Machines behind sockets: their listeners, their links, and work that crosses to them.
+//! Machines behind sockets: their listeners, their links, and delegating to them.
 
 use std::fs;
 use std::os::unix::net::UnixListener;
 
 use recado_core::wire::HostToGuest;
+use recado_testkit::*;
 use rustix::process::Signal;
 use serde_json::json;
-
-use crate::kit::*;
 
 #[test]
 fn agents_on_two_machines_ask_each_other() {
@@ -41,7 +40,7 @@ fn a_delegate_on_another_machine_gets_the_folder_named_or_a_new_one() {
             assert!(held[0].text("reason").starts_with("other_folder"), "{held:#?}");
             team.recado(&["approve", held[0].text("id")]);
         }
-        (result, team.newcomer().portrait().folder)
+        (result, team.next_agent().info().folder)
     };
     let named = lab.folder("home/project");
     assert_eq!(job("here", Some("~/project")).1, named);
@@ -86,13 +85,13 @@ fn a_machine_that_is_moved_or_removed_loses_its_link() {
 }
 
 #[test]
-fn a_listener_that_cannot_be_bound_is_a_problem_and_harms_nothing() {
+fn a_listener_that_cannot_be_bound_is_reported_and_affects_nothing_else() {
     let team = Team::new();
     let (lab, ci, mut thief) = (team.machine("lab"), team.machine("ci"), team.machine("thief"));
     fs::write(&lab.socket, "my notes").unwrap();
     thief.socket = team.home.operator_socket();
     team.configure(&[&lab, &ci, &thief].map(|it| it.settings("")).concat());
-    ci.switch_on();
+    ci.power_on();
 
     let problems = || team.recado(&["status"])["problems"].to_string();
     assert!(problems().contains("machines.lab.listen: cannot listen at"), "{}", problems());
@@ -100,12 +99,12 @@ fn a_listener_that_cannot_be_bound_is_a_problem_and_harms_nothing() {
     assert_eq!(fs::read_to_string(&lab.socket).unwrap(), "my notes");
 
     fs::remove_file(&lab.socket).unwrap();
-    lab.switch_on();
+    lab.power_on();
     assert!(!problems().contains("machines.lab"));
 }
 
 #[test]
-fn a_lost_link_is_not_an_ending_and_the_next_one_settles_who_lives() {
+fn a_lost_link_ends_no_session_and_the_next_sync_reports_who_exited() {
     let team = Team::new();
     let [lab] = team.machines(["lab"]);
     let (web, api, db) = (team.start("web"), lab.start("api"), lab.start("db"));
@@ -118,7 +117,7 @@ fn a_lost_link_is_not_an_ending_and_the_next_one_settles_who_lives() {
     assert_has!([team.exchange(&kept), team.exchange(&failed)], [{"status": "working"}, {"status": "working"}]);
 
     team.kill_host();
-    lab.switch_on();
+    lab.power_on();
     team.await_status(&failed, "failed");
     assert_eq!(api.inbox_texts(), ["No hurry."]);
     api.call("deliver", json!({"summary": "8080"}));
@@ -141,12 +140,12 @@ fn a_machine_that_goes_silent_is_unreachable_and_an_idle_one_is_not() {
 }
 
 #[test]
-fn a_guest_dials_again_when_its_host_goes_silent() {
+fn a_guest_reconnects_when_its_host_goes_silent() {
     let team = Team::new();
     let lab = team.machine("lab");
     let listener = UnixListener::bind(&lab.socket).unwrap();
     listener.set_nonblocking(true).unwrap();
-    let accept = || Played::on(eventually("the guest to dial", || listener.accept().ok()).0);
+    let accept = || FrameStream::new(eventually("the guest to dial", || listener.accept().ok()).0);
     lab.start_guest();
 
     let mut host = accept();
@@ -168,17 +167,17 @@ fn attach_goes_through_the_machines_own_command() {
     assert!(said.contains("no `attach` command") && said.contains(&api.id), "{said}");
     assert!(api.try_run(&["recado", "pane", &api.id]).stderr.contains("operator's"));
 
-    let command = json!(lab.inside(&["recado", "pane", "{session}"]));
+    let command = json!(lab.wrap_command_line(&["recado", "pane", "{session}"]));
     team.configure(&lab.settings(&format!("attach = {command}")));
     until("the settings to apply", || lab.row()["attach"] == command);
-    team.own_tmux(&["new-session", "-d", "recado", "attach", "api"]);
+    team.user_tmux(&["new-session", "-d", "recado", "attach", "api"]);
     let mut clients = lab.command("tmux");
     clients.arg("-S").arg(lab.home.tmux_socket()).args(["list-clients", "-F", "#{pane_id}"]);
     until("the terminal to show the pane", || stdout_of(&mut clients) == api.pane());
 }
 
 #[test]
-fn an_attach_command_that_runs_ssh_forwards_no_agent() {
+fn an_attach_command_that_runs_ssh_does_not_forward_the_ssh_agent() {
     let team = Team::new();
     let [lab] = team.machines(["lab"]);
     let api = lab.start("api");
@@ -206,14 +205,14 @@ fn a_second_guest_gets_the_machine_only_when_the_first_is_gone() {
     assert_eq!(api.inbox_texts(), ["Still there?"]);
     team.await_unread(&api, 0);
 
-    // As in a VM that is paused: its link stays open, and nothing comes of it.
+    // This simulates a paused VM, whose link stays open but silent.
     signal(lab.guest_pid(), Signal::STOP);
     team.await_state("api", "ended");
     lab.await_state("connected");
 }
 
 #[test]
-fn a_guest_whose_folder_is_removed_makes_way() {
+fn a_guest_whose_folder_is_removed_exits_for_its_successor() {
     let team = Team::new();
     let [lab] = team.machines(["lab"]);
     let leftover = lab.guest_pid();

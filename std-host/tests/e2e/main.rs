@@ -1,55 +1,53 @@
-//! Recado as a black box: a real host, guest, shims, tmux, git and SQLite, with puppets for agents.
+//! Black-box tests of Recado: a real host, guest, shims, tmux, git and SQLite, with scripted
+//! agents.
 //!
-//! One binary, so that it links once, and a module for each topic.
-
-#[path = "../kit/mod.rs"]
-mod kit;
+//! The suite is one binary, so that it is linked only once. It has a module for each topic.
 
 mod archiving;
 mod audit;
-mod background;
+mod background_jobs;
 mod bad_input;
 mod console;
+mod console_api;
 mod crashes;
-mod crowd;
 mod delegations;
 mod demo;
 mod doctor;
 mod environment;
 mod example_shim;
-mod feed;
-mod field_faults;
 mod files;
 mod gc;
 mod git;
-mod halts;
-mod hostile;
+mod hostile_guest;
 mod hosts;
 mod identity;
 mod install;
-mod leftovers;
+mod known_pitfalls;
+mod machine_start;
 mod machines;
+mod many_launches;
 mod mcp;
 mod messages;
-mod needs;
+mod needs_you;
 mod notices;
+mod old_protocol;
 mod operator;
-mod outdated;
+mod packaging;
 mod private_folder;
+mod process_cleanup;
 mod pruning;
 mod reach;
-mod refusing_agents;
-mod renaming;
+mod renamed_project;
 mod requests;
 mod resuming;
 mod rules;
 mod sandboxed;
 mod scanner;
 mod screening;
-mod scripts;
+mod script_senders;
 mod sessions;
-mod shipping;
-mod starting;
+mod startup_failures;
+mod stopped_workers;
 mod store;
 mod timeline;
 mod tunnel;

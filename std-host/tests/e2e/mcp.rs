@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
+use recado_testkit::{JsonExt, Team, assert_has, stdout_of};
 use serde_json::{Value, json};
-
-use crate::kit::{Fields, Team, assert_has, stdout_of};
 
 /// Each tool, and its required arguments.
 const TOOLS: [(&str, &[&str]); 14] = [
@@ -25,13 +24,13 @@ const TOOLS: [(&str, &[&str]); 14] = [
 ];
 
 #[test]
-fn the_server_introduces_itself_and_its_tools_briefly() {
+fn the_instructions_and_tool_list_are_complete_and_short() {
     let team = Team::new();
     let web = team.start("web");
 
-    let greeting = web.portrait().greeting;
-    assert_has!(greeting, {"serverInfo": {"name": "recado"}});
-    assert!((200..2_000).contains(&greeting.text("instructions").chars().count()));
+    let handshake = web.info().initialize_result;
+    assert_has!(handshake, {"serverInfo": {"name": "recado"}});
+    assert!((200..2_000).contains(&handshake.text("instructions").chars().count()));
 
     let response = web.puppet.request("tools/list", json!({})).unwrap().response().unwrap();
     assert!(response["result"].to_string().len() < 8_000);
@@ -48,7 +47,7 @@ fn the_server_introduces_itself_and_its_tools_briefly() {
 fn bad_input_gets_a_clear_error_and_the_shim_lives_on() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
-    let shim = web.portrait().shim_pid;
+    let shim = web.info().shim_pid;
 
     web.puppet.send(r#"{"jsonrpc": "2.0", "id": 900, "method": "#).unwrap();
     assert_has!(web.puppet.receive(Value::Null).unwrap(), {"error": {"code": -32700}});
@@ -76,11 +75,11 @@ fn bad_input_gets_a_clear_error_and_the_shim_lives_on() {
 
     web.send("api", "Still here.");
     assert_eq!(api.inbox_texts(), ["Still here."]);
-    assert_eq!(web.portrait().shim_pid, shim);
+    assert_eq!(web.info().shim_pid, shim);
 }
 
 #[test]
-fn sloppy_arguments_work() {
+fn loosely_typed_arguments_are_accepted() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
 
@@ -92,13 +91,13 @@ fn sloppy_arguments_work() {
     assert_has!(api.call("wait", json!({"timeout_seconds": -5})), {"messages": []});
 
     let bare = api.puppet.request("tools/call", json!({"name": "list_delegations"})).unwrap();
-    assert_has!(bare.outcome().unwrap().json, {"as_delegate": []});
+    assert_has!(bare.result().unwrap().json, {"as_delegate": []});
 
     web.call(
         "delegate",
         json!({"title": "Tidy", "brief": "Tidy up.", "scope": "src/", "tool": null}),
     );
-    assert_has!(team.newcomer().receive(), {"scope": ["src/"]});
+    assert_has!(team.next_agent().receive(), {"scope": ["src/"]});
 }
 
 #[test]

@@ -5,9 +5,8 @@ use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
 
+use recado_testkit::{JsonExt, NO_BRAKES, Team, assert_has, until};
 use serde_json::json;
-
-use crate::kit::{Fields, NO_BRAKES, Team, assert_has, until};
 
 #[test]
 fn a_message_is_read_once_and_its_sender_is_a_reply_address() {
@@ -49,12 +48,12 @@ fn a_blocked_wait_gets_the_message_and_no_notice_is_typed() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
 
-    let waiting = team.block(&api, "wait", json!({}));
+    let waiting = team.begin_blocked(&api, "wait", json!({}));
     web.send("api", "Now.");
     assert_has!(waiting.finish(), {"messages": [{"text": "Now."}]});
     team.await_unread(&api, 0);
     api.idle();
-    team.assert_undisturbed(&api);
+    team.assert_no_notice(&api);
 }
 
 #[test]
@@ -62,14 +61,14 @@ fn of_two_blocked_waits_only_one_gets_the_message() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
 
-    let waits = [(); 2].map(|()| team.block(&api, "wait", json!({"timeout_seconds": 2})));
+    let waits = [(); 2].map(|()| team.begin_blocked(&api, "wait", json!({"timeout_seconds": 2})));
     web.send("api", "Only once.");
     let received: usize = waits.map(|wait| wait.finish().list("messages").len()).iter().sum();
     assert_eq!(received + api.inbox().len(), 1);
 }
 
 #[test]
-fn the_longest_text_comes_as_its_beginning_and_a_file() {
+fn the_longest_text_arrives_truncated_with_the_whole_in_a_file() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
     let line = "línea \"entre\" comillas 🦀\tok\n";
@@ -119,7 +118,7 @@ fn history_shows_the_latest_messages_whether_read_or_not() {
 }
 
 #[test]
-fn a_sender_that_asks_is_told_once_when_the_recipient_has_read_and_gone_idle() {
+fn notify_when_idle_sends_one_note_when_the_recipient_has_read_and_is_idle() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
     web.call("send_message", json!({"to": "api", "text": "Migrate.", "notify_when_idle": true}));
@@ -155,7 +154,7 @@ fn send_speaks_as_the_session_the_script_or_the_operator_that_runs_it() {
     assert!(pipe.wait().unwrap().success());
     assert_has!(api.receive(), {"from": "script", "text": "From\na pipe."});
 
-    team.own_tmux(&["new-session", "-d", "recado", "send", "api", "From me."]);
+    team.user_tmux(&["new-session", "-d", "recado", "send", "api", "From me."]);
     assert_has!(api.receive(), {"from": "operator", "text": "From me."});
 }
 
@@ -174,7 +173,7 @@ fn a_send_with_a_key_is_safe_to_repeat() {
 }
 
 #[test]
-fn a_result_is_bounded_in_bytes_whatever_its_script() {
+fn a_result_is_limited_in_bytes_for_non_ascii_text() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
     let texts = ["語".repeat(1400), "😀".repeat(1400), "é".repeat(20_000)];

@@ -1,16 +1,15 @@
-//! Getting an idle agent to read.
+//! Notices, which are typed at an idle agent to make it read its inbox.
 
+use recado_testkit::{JsonExt, Team, assert_has};
 use serde_json::json;
 
-use crate::kit::{Fields, Team, assert_has};
-
 #[test]
-fn one_notice_covers_all_and_holds_nothing_from_a_peer() {
+fn one_notice_covers_all_messages_and_contains_no_peer_text() {
     let team = Team::new();
     let [sender, api] = team.start_all(["xyzzy", "api"]);
     sender.send("api", "!touch plugh");
     sender.send("api", "/plugh");
-    team.assert_undisturbed(&api);
+    team.assert_no_notice(&api);
 
     api.idle();
     let notice = api.await_notices(1);
@@ -32,18 +31,18 @@ fn a_notice_for_mail_that_was_read_meanwhile_is_never_typed() {
     api.inbox();
     team.await_unread(&api, 0);
     api.idle();
-    team.assert_undisturbed(&api);
+    team.assert_no_notice(&api);
 }
 
 #[test]
-fn a_report_wakes_nobody() {
+fn a_report_does_not_wake_the_asker() {
     let team = Team::new();
     let lead = team.start("lead");
     let (_, worker) = team.delegate(&lead, "the job");
     lead.idle();
 
     worker.call("report", json!({"text": "Halfway."}));
-    team.assert_undisturbed(&lead);
+    team.assert_no_notice(&lead);
     worker.call("deliver", json!({"summary": "Done."}));
     lead.await_notices(1);
     assert_eq!(lead.inbox_texts(), ["Halfway.", "Done."]);
@@ -79,5 +78,5 @@ fn a_delegate_opens_in_the_background() {
     team.attach(&lead);
 
     team.delegate(&lead, "the job");
-    assert_eq!(team.focus(), lead.pane());
+    assert_eq!(team.attached_panes(), lead.pane());
 }

@@ -1,11 +1,10 @@
-//! The operator's commands, and the life of the host.
+//! The operator's commands, and starting and stopping the host.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
+use recado_testkit::{JsonExt, NO_BRAKES, Sandbox, Team, assert_has, is_alive, stdout_of, until};
 use serde_json::{Value, json};
-
-use crate::kit::{Fields, NO_BRAKES, Sandbox, Team, assert_has, is_alive, stdout_of, until};
 
 #[test]
 fn the_first_command_needs_no_set_up() {
@@ -53,7 +52,7 @@ fn show_says_when_it_leaves_earlier_messages_out() {
 }
 
 #[test]
-fn status_has_the_hosts_own_settings_but_not_for_an_agent() {
+fn status_shows_the_hosts_settings_to_the_operator_but_not_to_an_agent() {
     let team = Team::with("keep = '7d'\nworktree_setup = ['make', 'setup']");
     let web = team.start("web");
 
@@ -87,17 +86,17 @@ fn run_passes_its_arguments_folder_and_environment_on_unchanged() {
     let mut run = team.command("recado");
     run.args(["run", "puppet", "--detach", "--"]).args(arguments);
     stdout_of(run.current_dir(&folder).env("ONLY_MINE", "1"));
-    let first = team.newcomer();
-    assert_eq!(first.portrait().arguments, arguments);
-    assert_eq!(first.portrait().folder, folder);
+    let first = team.next_agent();
+    assert_eq!(first.info().arguments, arguments);
+    assert_eq!(first.info().folder, folder);
     assert_eq!(first.run(&["printenv", "ONLY_MINE"]), "1");
     assert_eq!(first.run(&["printenv", "RECADO_HOME"]), team.home.path().to_str().unwrap());
 
-    assert_has!(team.start("second").portrait().arguments, []);
+    assert_has!(team.start("second").info().arguments, []);
 }
 
 #[test]
-fn a_mistake_fails_with_its_cause() {
+fn a_bad_command_fails_with_its_cause() {
     let team = Team::with("[agents.broken]\ncommand = [\"no-such-program\"]");
 
     for (command, cause) in [
@@ -123,7 +122,7 @@ fn the_operator_sees_answers_and_cancels_an_exchange() {
     let team = Team::new();
     let [lead, _other] = team.start_all(["lead", "other"]);
     let (id, worker) = team.delegate(&lead, "the job");
-    let asking = team.block(&worker, "ask", json!({"question": "Which region?"}));
+    let asking = team.begin_blocked(&worker, "ask", json!({"question": "Which region?"}));
     let question = lead.receive();
     let ask = question.text("ask_id");
 
@@ -158,7 +157,7 @@ fn agents_outlive_stop_and_restart() {
     assert_has!(team.session("api"), {"session_id": api.id, "unread": 1});
     assert_eq!(api.inbox_texts(), ["Before the stop."]);
 
-    let waiting = team.block(&api, "wait", json!({}));
+    let waiting = team.begin_blocked(&api, "wait", json!({}));
     let (host, guest) = (team.host_pid(), team.guest_pid());
     team.recado(&["restart"]);
     assert!(team.host_pid() != host && team.guest_pid() != guest);
@@ -177,7 +176,7 @@ fn stop_all_leaves_no_process_and_loses_no_mail() {
     until("every process to end", || team.processes().is_empty());
 
     team.recado(&["send", "api", "Good morning."]);
-    let back = team.newcomer();
+    let back = team.next_agent();
     assert_eq!(back.id, api.id);
     assert_eq!(back.inbox_texts(), ["For later.", "Good morning."]);
 }
@@ -186,7 +185,7 @@ fn stop_all_leaves_no_process_and_loses_no_mail() {
 fn settings_apply_without_a_restart_and_a_bad_file_keeps_the_last_good() {
     let team = Team::new();
     let web = team.start("web");
-    let listing_is_refused = || web.begin("list_peers", json!({})).outcome().refused;
+    let listing_is_refused = || web.begin("list_peers", json!({})).result().refused;
 
     team.configure("[messages]\nlist = false");
     until("the setting to apply", listing_is_refused);
@@ -200,10 +199,10 @@ fn settings_apply_without_a_restart_and_a_bad_file_keeps_the_last_good() {
 }
 
 #[test]
-fn a_run_that_is_not_stored_fails_nothing_after_it() {
+fn a_run_whose_commit_fails_does_not_affect_later_commands() {
     let team = Team::new();
     assert!(team.rows(&["sessions"]).is_empty());
-    // A constraint that is checked last makes the commit itself fail, as a failing disk would.
+    // A deferred constraint makes the commit itself fail, as a failing disk would.
     let store = rusqlite::Connection::open(team.home.store()).unwrap();
     let trap = "CREATE TABLE bait (n INTEGER PRIMARY KEY);
         CREATE TABLE trap (n REFERENCES bait DEFERRABLE INITIALLY DEFERRED);

@@ -1,12 +1,11 @@
-//! The Recado folder and all in it are the owner's alone.
+//! Only the owner has access to the Recado folder and its contents.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::Path;
 
+use recado_testkit::{Sandbox, Team, stdout_of};
 use serde_json::json;
-
-use crate::kit::{Sandbox, Team, stdout_of};
 
 fn mode(path: &Path) -> u32 {
     fs::symlink_metadata(path).unwrap().mode() & 0o7777
@@ -16,14 +15,15 @@ fn set_mode(path: &Path, mode: u32) {
     fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
 }
 
-/// What other users have any permission on, outside worktrees and received files.
+/// Lists the entries on which other users have any permission, apart from worktrees and received
+/// files.
 fn open_entries(sandbox: &Sandbox) -> String {
     let search = ". -path ./work/* -prune -o -path ./inbox/* -prune -o ! -type l -perm /077 -print";
     stdout_of(sandbox.command("find").current_dir(sandbox.home.path()).args(search.split(' ')))
 }
 
 #[test]
-fn a_folder_made_by_hand_is_closed_and_so_is_all_that_recado_makes_in_it() {
+fn a_folder_made_by_hand_and_everything_created_in_it_are_private() {
     let team = Team::with("worktree_setup = ['true']");
     set_mode(team.home.path(), 0o755);
     set_mode(&team.home.config(), 0o644);
@@ -34,11 +34,11 @@ fn a_folder_made_by_hand_is_closed_and_so_is_all_that_recado_makes_in_it() {
     worker.receive();
 
     assert_eq!(open_entries(&team), "");
-    assert_eq!(mode(&worker.portrait().folder.join("README")), mode(&readme));
+    assert_eq!(mode(&worker.info().folder.join("README")), mode(&readme));
 }
 
 #[test]
-fn what_is_found_open_is_closed_whether_or_not_the_host_runs() {
+fn loose_permissions_are_repaired_whether_or_not_the_host_runs() {
     let team = Team::new();
     team.start("web");
     let (outside, mounted) = (team.path("outside"), team.folder("recado/for-a-container"));
@@ -61,11 +61,11 @@ fn what_is_found_open_is_closed_whether_or_not_the_host_runs() {
 }
 
 #[test]
-fn a_folder_that_cannot_be_kept_from_others_is_refused_and_left_alone() {
+fn a_folder_that_cannot_be_made_private_is_refused_and_left_alone() {
     let sandbox = Sandbox::new();
     let shared = sandbox.folder("shared");
     set_mode(&shared, 0o1777);
-    // Only root can give a folder away, and to anyone else root's own are another user's.
+    // Only root can change a folder's owner. For any other user, `/usr` is already someone else's.
     let given = sandbox.folder("given");
     let foreign = if chown(&given, Some(65534), None).is_ok() { given } else { "/usr".into() };
 

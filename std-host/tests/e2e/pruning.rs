@@ -1,13 +1,13 @@
-//! Pruning removes received files only if they are as they arrived, and nobody works in them.
+//! Pruning removes received files only if they are unchanged and no process or session works in
+//! them.
 
 use std::fs;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
-use recado::operator::{Command, call_once};
+use recado_api::{Command, request};
+use recado_testkit::{Agent, JsonExt, NO_BRAKES, Team, assert_has, until};
 use serde_json::{Value, json};
-
-use crate::kit::{Agent, Fields, NO_BRAKES, Team, assert_has, until};
 
 fn pair() -> (Team, Agent, Agent) {
     let team = Team::with(NO_BRAKES);
@@ -16,14 +16,15 @@ fn pair() -> (Team, Agent, Agent) {
     (team, web, api)
 }
 
-/// Has a file or folder sent and read, and gives where it landed.
-fn land(web: &Agent, api: &Agent, path: &str) -> PathBuf {
+/// Sends a file or folder, has it read, and returns the path at which it was received.
+fn send_file(web: &Agent, api: &Agent, path: &str) -> PathBuf {
     web.call("send_message", json!({"to": "api", "text": "Here.", "files": [path]}));
     api.receive()["files"][0].as_str().unwrap().into()
 }
 
-/// Shortens `keep`, and waits until so many messages are older than that.
-fn age(team: &Team, messages: usize) -> Value {
+/// Shortens `keep`, waits until `messages` messages are older than that, and returns the dry run's
+/// result.
+fn expire_messages(team: &Team, messages: usize) -> Value {
     team.configure(&format!("keep = '1s'\n{NO_BRAKES}"));
     let preview = || team.recado(&["gc", "--dry-run"]);
     until("the messages to grow old", || preview()["pruned"]["messages"] == messages);
@@ -37,17 +38,17 @@ fn reason<'a>(result: &'a Value, path: &Path) -> &'a str {
 }
 
 #[test]
-fn what_was_changed_or_is_in_use_stays_and_gc_says_why() {
+fn received_files_that_are_changed_or_in_use_are_kept_and_gc_says_why() {
     let (team, web, api) = pair();
-    let edited = land(&web, &api, "site/index.html");
+    let edited = send_file(&web, &api, "site/index.html");
     fs::write(&edited, "new").unwrap();
-    let [added, lodged, visited, earlier] = [(); 4].map(|()| land(&web, &api, "site"));
+    let [added, occupied, visited, earlier] = [(); 4].map(|()| send_file(&web, &api, "site"));
     fs::write(added.join("notes"), "mine").unwrap();
     // A session that has ended can still be resumed there.
-    team.run(&["puppet", "--name", "lodger", "--dir", lodged.to_str().unwrap()]).exit(0);
+    team.run(&["puppet", "--name", "lodger", "--dir", occupied.to_str().unwrap()]).exit(0);
     team.await_state("lodger", "ended");
     let mut shell = team.command("sleep").arg("600").current_dir(&visited).spawn().unwrap();
-    // Release 0.1 landed a message's folder directly in the inbox, and kept no record.
+    // Release 0.1 unpacked a message's folder directly in the inbox, and kept no manifest.
     let name = earlier.parent().unwrap().file_name().unwrap();
     fs::remove_file(team.home.inbox_manifest(name.to_str().unwrap().parse().unwrap())).unwrap();
     fs::rename(earlier.parent().unwrap(), team.home.inbox().join(name)).unwrap();
@@ -55,23 +56,23 @@ fn what_was_changed_or_is_in_use_stays_and_gc_says_why() {
     web.send("api", &"A long line.\n".repeat(5000));
     let text = PathBuf::from(api.receive().text("text_file"));
     fs::write(&text, "My summary.").unwrap();
-    let untouched = land(&web, &api, "site");
+    let untouched = send_file(&web, &api, "site");
 
-    let preview = age(&team, 7);
+    let preview = expire_messages(&team, 7);
     assert_has!(preview, {"dry_run": true, "removed": [{"folder": untouched.parent(), "name": "api"}]});
     assert!(untouched.exists() && team.rows(&["timeline"]).len() >= 7);
-    // This is what the host does by itself every hour. The newest message is discarded last.
+    // The host runs this by itself every hour. The newest message's files are deleted last.
     let host = UnixStream::connect(team.home.operator_socket()).unwrap();
-    assert_eq!(call_once(&host, &Command::Prune).unwrap().unwrap(), preview["pruned"]);
+    assert_eq!(Command::from(request::Prune).send(&host).unwrap().unwrap(), preview["pruned"]);
     until("the untouched folder to go", || !untouched.parent().unwrap().exists());
 
-    // The messages are gone, and what was kept is remembered through a restart.
+    // The messages are gone, but the list of kept files survives a restart.
     team.recado(&["restart"]);
     let result = team.recado(&["gc"]);
     for (path, why) in [
         (&edited, "changed or added: index.html"),
         (&added, "changed or added: site/notes"),
-        (&lodged, "@lodger works in it"),
+        (&occupied, "@lodger works in it"),
         (&visited, "(sleep) runs in it"),
         (&earlier, "no record"),
         (&text, "it was changed"),
@@ -85,7 +86,7 @@ fn what_was_changed_or_is_in_use_stays_and_gc_says_why() {
     fs::remove_dir_all(earlier.parent().unwrap()).unwrap();
     let result = team.recado(&["gc"]);
     assert_eq!((result.list("removed").len(), result.list("kept").len()), (3, 2), "{result:#}");
-    assert!(![added, lodged, visited].iter().any(|it| it.exists()));
+    assert!(![added, occupied, visited].iter().any(|it| it.exists()));
     let waiting: u32 =
         team.store().query_row("SELECT count(*) FROM litter", [], |it| it.get(0)).unwrap();
     assert_eq!(waiting, 2);
@@ -94,8 +95,8 @@ fn what_was_changed_or_is_in_use_stays_and_gc_says_why() {
 #[test]
 fn gc_removes_the_files_of_more_messages_than_one_round_takes() {
     let (team, web, api) = pair();
-    (0..66).for_each(|_| drop(land(&web, &api, "site/index.html")));
-    assert_eq!(age(&team, 66).list("removed").len(), 66);
+    (0..66).for_each(|_| drop(send_file(&web, &api, "site/index.html")));
+    assert_eq!(expire_messages(&team, 66).list("removed").len(), 66);
     assert_eq!(team.recado(&["gc"]).list("removed").len(), 66);
     for folder in
         [team.home.inbox_of(api.id.parse().unwrap()), team.home.roster().join("manifests")]
@@ -111,7 +112,7 @@ fn a_dry_run_counts_the_messages_of_a_finished_exchange_and_not_of_an_open_one()
     let request = team.request(&web, &api, "Which port?");
     team.recado(&["cancel", &request]);
     assert_eq!((web.inbox().len(), api.inbox().len()), (1, 1));
-    let preview = age(&team, 3);
+    let preview = expire_messages(&team, 3);
     assert_has!(preview["pruned"], {"exchanges": 1});
     assert_eq!(team.recado(&["gc"])["pruned"], preview["pruned"]);
 }

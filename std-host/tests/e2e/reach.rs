@@ -1,13 +1,12 @@
-//! Who may reach whom, between real socket machines.
+//! Reach rules between real socket machines.
 
 use std::fs;
 
+use recado_testkit::{Agent, JsonExt, Machine, Team, assert_has, until};
 use serde_json::{Value, json};
 
-use crate::kit::{Agent, Fields, Machine, Team, assert_has, until};
-
-/// Gives `local` and `lab` these keys, and waits until the host has them.
-fn rule(team: &Team, lab: &Machine, [of_local, of_lab]: [Option<&[&str]>; 2], more: &str) {
+/// Sets the `reach` of `local` and `lab`, and waits until the host has applied both.
+fn set_reach(team: &Team, lab: &Machine, [of_local, of_lab]: [Option<&[&str]>; 2], more: &str) {
     let key =
         |names: Option<_>| names.map(|it| format!("reach = {}", json!(it))).unwrap_or_default();
     let local = format!("[machines.local]\n{}", key(of_local));
@@ -35,7 +34,7 @@ fn what_is_out_of_reach_is_not_listed_named_or_suggested() {
     let (_retired, boxed, _near) =
         (team.start("retired"), lab.start("boxed"), lab.start("planter"));
     team.recado(&["archive", "retired"]);
-    rule(&team, &lab, [None, Some(&[])], "");
+    set_reach(&team, &lab, [None, Some(&[])], "");
 
     let listing = boxed.call("list_peers", json!({}));
     assert_eq!([names(&listing, "peers"), names(&listing, "machines")], [["planter"], ["lab"]]);
@@ -44,7 +43,7 @@ fn what_is_out_of_reach_is_not_listed_named_or_suggested() {
     assert_eq!(names(&listing, "peers"), ["boxed", "planter"]);
     assert_eq!(names(&listing, "machines"), ["local", "lab"]);
 
-    // Each refusal is the same but for the name that was used.
+    // The refusals differ only in the name that was used, so they reveal nothing.
     let refusal = |tool, to: &str| {
         boxed.refused("out_of_reach", tool, message(to)).to_string().replace(to, "")
     };
@@ -64,11 +63,11 @@ fn what_is_out_of_reach_is_not_listed_named_or_suggested() {
 }
 
 #[test]
-fn replies_need_no_reach_until_the_reach_they_rely_on_is_cut() {
+fn replies_need_no_reach_until_the_other_sides_reach_is_removed() {
     let team = Team::new();
     let [lab] = team.machines(["lab"]);
     let (lead, boxed) = (team.start("lead"), lab.start("boxed"));
-    rule(&team, &lab, [None, Some(&[])], "");
+    set_reach(&team, &lab, [None, Some(&[])], "");
     boxed.refused("out_of_reach", "send_message", message("lead"));
 
     lead.send("boxed", "Are you there?");
@@ -79,7 +78,7 @@ fn replies_need_no_reach_until_the_reach_they_rely_on_is_cut() {
     boxed.call("report", json!({"text": "Looking."}));
     assert_has!(lead.receive(), {"kind": "report"});
 
-    rule(&team, &lab, [Some(&[]), Some(&[])], "");
+    set_reach(&team, &lab, [Some(&[]), Some(&[])], "");
     team.await_status(id, "cancelled");
     let is_told = |agent: &Agent| agent.receive().text("text").contains("reach");
     assert!(is_told(&lead) && is_told(&boxed));
@@ -88,18 +87,18 @@ fn replies_need_no_reach_until_the_reach_they_rely_on_is_cut() {
 }
 
 #[test]
-fn a_cut_stops_a_held_message_and_ends_a_delegate() {
+fn removing_reach_drops_a_held_message_and_ends_a_delegate() {
     let team = Team::new();
     let [lab] = team.machines(["lab"]);
     let hold = "[messages]\ninbound = 'hold'";
-    rule(&team, &lab, [Some(&["lab"]), None], hold);
+    set_reach(&team, &lab, [Some(&["lab"]), None], hold);
     let (lead, boxed) = (team.start("lead"), lab.start("boxed"));
     assert_has!(lead.call("send_message", message("boxed")), {"status": "held"});
     let job = lead.call("delegate", json!({"title": "Job", "brief": "Do it.", "workspace": "lab"}));
-    let worker = team.newcomer();
+    let worker = team.next_agent();
     worker.run(&["touch", "draft"]);
 
-    rule(&team, &lab, [Some(&[]), None], hold);
+    set_reach(&team, &lab, [Some(&[]), None], hold);
     team.await_status(job.text("delegation_id"), "cancelled");
     worker.await_exit();
     assert!(fs::exists(format!("{}/draft", job.text("folder"))).unwrap());

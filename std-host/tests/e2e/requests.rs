@@ -1,8 +1,7 @@
-//! Asking a session that exists.
+//! Requests to an existing session.
 
+use recado_testkit::{JsonExt, NO_BRAKES, Team, assert_has};
 use serde_json::json;
-
-use crate::kit::{Fields, NO_BRAKES, Team, assert_has};
 
 #[test]
 fn a_request_wakes_its_peer_and_returns_the_reply() {
@@ -23,7 +22,7 @@ fn a_request_wakes_its_peer_and_returns_the_reply() {
 }
 
 #[test]
-fn running_out_of_time_is_no_error_and_the_reply_comes_later() {
+fn a_timeout_is_not_an_error_and_the_reply_comes_later() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
 
@@ -39,7 +38,7 @@ fn running_out_of_time_is_no_error_and_the_reply_comes_later() {
 }
 
 #[test]
-fn a_request_never_ends_its_peer() {
+fn closing_or_cancelling_a_request_does_not_end_the_worker() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
 
@@ -70,7 +69,7 @@ fn two_agents_that_ask_each_other_do_not_deadlock() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
 
-    let from_web = team.block(&web, "request", json!({"to": "api", "text": "Your port?"}));
+    let from_web = team.begin_blocked(&web, "request", json!({"to": "api", "text": "Your port?"}));
     let from_api = api.call("request", json!({"to": "web", "text": "Your origin?"}));
     let from_web = from_web.finish();
     assert_has!(from_web, {"replied": false, "messages": [{"text": "Your origin?"}]});
@@ -84,10 +83,10 @@ fn two_agents_that_ask_each_other_do_not_deadlock() {
 }
 
 #[test]
-fn a_blocked_request_lets_reports_and_other_mail_wait() {
+fn reports_and_other_mail_do_not_unblock_a_request() {
     let team = Team::new();
     let [web, api, docs] = team.start_all(["web", "api", "docs"]);
-    let asking = team.block(&web, "request", json!({"to": "api", "text": "Benchmark it."}));
+    let asking = team.begin_blocked(&web, "request", json!({"to": "api", "text": "Benchmark it."}));
     api.receive();
 
     api.call("report", json!({"text": "Halfway."}));
@@ -102,7 +101,7 @@ fn a_blocked_request_lets_reports_and_other_mail_wait() {
 }
 
 #[test]
-fn a_blocked_request_returns_for_a_question_back() {
+fn a_question_from_the_worker_unblocks_a_request() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
     let asking = web.begin("request", json!({"to": "api", "text": "The schema?"}));
@@ -133,7 +132,7 @@ fn a_worker_with_two_requests_has_to_say_which() {
 }
 
 #[test]
-fn an_asker_has_eight_open_not_counting_replies_that_it_has_read() {
+fn an_asker_may_have_eight_open_requests_not_counting_replies_it_has_read() {
     let team = Team::with(NO_BRAKES);
     let [web, api] = team.start_all(["web", "api"]);
     let request = json!({"to": "api", "text": "Again?", "timeout_seconds": 0});

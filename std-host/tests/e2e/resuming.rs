@@ -1,8 +1,7 @@
-//! Bringing back a session that has ended or was lost.
+//! Resuming a session that has ended or was lost.
 
+use recado_testkit::{Team, assert_has, stdout_of, until};
 use serde_json::json;
-
-use crate::kit::{Team, assert_has, stdout_of, until};
 
 #[test]
 fn a_message_resumes_an_ended_agent_in_its_conversation_and_folder() {
@@ -13,11 +12,11 @@ fn a_message_resumes_an_ended_agent_in_its_conversation_and_folder() {
 
     web.send("api", "One more thing.");
     web.send("api", "And another.");
-    let back = team.newcomer();
+    let back = team.next_agent();
     assert_eq!((&back.id, &back.name), (&api.id, &api.name));
-    let portrait = back.portrait();
-    assert_eq!(portrait.folder, team.path("api"));
-    let [flag, conversation, prompt] = &portrait.arguments[..] else { panic!("{portrait:?}") };
+    let info = back.info();
+    assert_eq!(info.folder, team.path("api"));
+    let [flag, conversation, prompt] = &info.arguments[..] else { panic!("{info:?}") };
     assert_eq!((flag.as_str(), conversation), ("--resume", &api.id));
     assert!(prompt.starts_with("[recado]") && !prompt.contains("thing"), "{prompt}");
     assert_eq!(back.inbox_texts(), ["One more thing.", "And another."]);
@@ -31,12 +30,12 @@ fn the_operator_resumes_an_ended_session_but_never_a_live_one() {
     team.await_state("api", "ended");
 
     team.recado(&["resume", "api"]);
-    let back = team.newcomer();
-    assert_eq!(back.portrait().arguments, ["--resume", &api.id]);
+    let back = team.next_agent();
+    assert_eq!(back.info().arguments, ["--resume", &api.id]);
 
     let said = stdout_of(team.command("recado").args(["resume", "api"]));
     assert_eq!(said.trim(), "@api is running already.");
-    // A second launch would have been ordered before this one.
+    // Launches are ordered, so a second launch of `api` would have come before this one.
     team.start("witness");
     let panes = team.tmux(&["list-panes", "-a", "-F", "#{pane_dead} #{window_name}"]);
     assert_eq!(panes.lines().filter(|&pane| pane == "0 api").count(), 1, "{panes}");
@@ -44,22 +43,22 @@ fn the_operator_resumes_an_ended_session_but_never_a_live_one() {
 }
 
 #[test]
-fn the_first_command_after_stop_all_knows_who_was_lost() {
+fn resume_works_as_the_first_command_after_stop_all() {
     let team = Team::new();
     let api = team.start("api");
 
     team.recado(&["stop", "--all"]);
     assert_has!(team.rows(&["resume", "--all"]), [{"name": "api"}]);
-    assert_eq!(team.newcomer().id, api.id);
+    assert_eq!(team.next_agent().id, api.id);
 
     team.recado(&["stop", "--all"]);
     let said = stdout_of(team.command("recado").args(["resume", "api"]));
     assert_eq!(said.trim(), "Resumed @api.");
-    assert_eq!(team.newcomer().id, api.id);
+    assert_eq!(team.next_agent().id, api.id);
 }
 
 #[test]
-fn a_report_resumes_nobody_but_a_delivery_does() {
+fn a_delivery_resumes_an_ended_asker_but_a_report_does_not() {
     let team = Team::new();
     let lead = team.start("lead");
     let (_, worker) = team.delegate(&lead, "the job");
@@ -69,7 +68,7 @@ fn a_report_resumes_nobody_but_a_delivery_does() {
     worker.call("report", json!({"text": "Halfway."}));
     assert_has!(team.session("lead"), {"state": "ended", "unread": 1});
     worker.call("deliver", json!({"summary": "Done."}));
-    assert_eq!(team.newcomer().inbox_texts(), ["Halfway.", "Done."]);
+    assert_eq!(team.next_agent().inbox_texts(), ["Halfway.", "Done."]);
 }
 
 #[test]
@@ -83,7 +82,7 @@ fn a_steer_resumes_a_worker_that_then_owes_a_delivery_again() {
     team.await_state(&worker.id, "ended");
 
     lead.call("steer", json!({"delegation_id": id, "text": "One more thing."}));
-    let back = team.newcomer();
+    let back = team.next_agent();
     assert_eq!(back.id, worker.id);
     assert_has!(back.receive(), {"kind": "steer"});
     team.await_unread(&back, 0);
@@ -98,7 +97,7 @@ fn losing_the_tmux_server_fails_nothing() {
     team.repository("lead");
     let lead = team.start("lead");
     let (id, worker) = team.delegate(&lead, "the job");
-    let worktree = worker.portrait().folder;
+    let worktree = worker.info().folder;
 
     team.tmux(&["kill-server"]);
     team.await_state(&lead.id, "ended");
@@ -106,20 +105,20 @@ fn losing_the_tmux_server_fails_nothing() {
     assert_has!(team.exchange(&id), {"status": "working"});
 
     team.recado(&["send", "lead", "We are back."]);
-    let lead = team.newcomer();
+    let lead = team.next_agent();
     assert_eq!(lead.inbox_texts(), ["We are back."]);
 
     team.recado(&["resume", "--all"]);
-    let worker = team.newcomer();
-    assert_eq!(worker.portrait().folder, worktree);
+    let worker = team.next_agent();
+    assert_eq!(worker.info().folder, worktree);
     worker.call("deliver", json!({"summary": "Done."}));
     assert_has!(lead.receive(), {"kind": "deliver", "delegation_id": id});
 }
 
 #[test]
-fn no_hook_gets_an_agent_resumed_with_wider_permissions() {
+fn a_hook_cannot_get_an_agent_resumed_with_wider_permissions() {
     let team = Team::new();
-    let command = json!([&team.by_hand()[..], &["{mode}"]].concat());
+    let command = json!([&team.puppet_command()[..], &["{mode}"]].concat());
     team.configure(&format!(
         r#"[agents.moded]
            command = {command}
@@ -134,7 +133,7 @@ fn no_hook_gets_an_agent_resumed_with_wider_permissions() {
             .status
             .success()
     });
-    let api = team.newcomer();
+    let api = team.next_agent();
     api.run(&[
         "sh",
         "-c",
@@ -145,5 +144,5 @@ fn no_hook_gets_an_agent_resumed_with_wider_permissions() {
     team.await_state("api", "ended");
 
     team.recado(&["resume", "api"]);
-    assert_eq!(team.newcomer().portrait().arguments, ["safe"]);
+    assert_eq!(team.next_agent().info().arguments, ["safe"]);
 }

@@ -5,16 +5,15 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use recado_core::limits::RECONNECT;
+use recado_testkit::{JsonExt, Team, assert_has};
 use rustix::io::Errno;
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use serde_json::Value;
 
-use crate::kit::{Fields, Team, assert_has};
-
-/// The number of `connect`. The architectures after x86-64 share one table.
+/// The system call number of `connect`. Architectures newer than x86-64 share one table.
 const CONNECT: i64 = if cfg!(target_arch = "x86_64") { 42 } else { 203 };
 
-/// Runs `recado` from a thread of its own, since a filter lasts as long as its thread.
+/// Runs `recado` from a new thread, since a seccomp filter cannot be removed from a thread.
 fn sandboxed(team: &Team, arguments: &[&str]) -> Output {
     let mut command = team.command("recado");
     command.args(arguments);
@@ -51,7 +50,7 @@ fn assert_every_command_names_the_sandbox(team: &Team) {
         let output = sandboxed(team, arguments);
         let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
         assert!(said.contains("forbids Unix sockets"), "{arguments:?}: {said}");
-        // `status` reports a problem, and does not fail for it.
+        // `status` reports the problem, but exits with success.
         assert_eq!(output.status.success(), arguments == ["status"], "{arguments:?}: {said}");
     }
     let output = sandboxed(team, &["send", "--json", "web", "Hello."]);
@@ -61,7 +60,7 @@ fn assert_every_command_names_the_sandbox(team: &Team) {
 }
 
 #[test]
-fn a_command_names_the_sandbox_at_once_and_neither_starts_nor_stops_a_host() {
+fn a_sandboxed_command_reports_the_cause_at_once_and_neither_starts_nor_stops_a_host() {
     let team = Team::new();
     assert_every_command_names_the_sandbox(&team);
     assert_eq!(team.processes(), [0; 0]);

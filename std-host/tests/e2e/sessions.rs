@@ -1,8 +1,7 @@
 //! Names, addresses, states and the archive.
 
+use recado_testkit::{JsonExt, Team, assert_has};
 use serde_json::json;
-
-use crate::kit::{Fields, Team, assert_has};
 
 #[test]
 fn peers_are_listed_with_what_they_do_and_where() {
@@ -71,7 +70,7 @@ fn a_misspelt_address_suggests_the_close_name() {
 }
 
 #[test]
-fn a_reply_to_a_sender_that_is_no_session_is_told_why_it_cannot_go() {
+fn a_message_to_the_operator_a_script_or_recado_is_refused_with_the_reason() {
     let team = Team::new();
     let web = team.start("web");
 
@@ -112,7 +111,7 @@ fn the_state_follows_the_hooks_the_calls_and_the_process() {
         team.await_state("web", state);
         assert_eq!(team.session("web")["needs_you"].is_null(), state != "dialog");
     }
-    team.block(&web, "wait", json!({})).cancel();
+    team.begin_blocked(&web, "wait", json!({})).cancel();
     team.await_state("web", "busy");
     web.exit(0);
     team.await_state("web", "ended");
@@ -136,7 +135,7 @@ fn an_archived_session_is_readable_takes_nothing_and_can_be_restored() {
 
     team.recado(&["restore", "api"]);
     web.send("api", "After.");
-    let back = team.newcomer();
+    let back = team.next_agent();
     assert_eq!(back.id, api.id);
     assert_eq!(back.inbox_texts(), ["After."]);
 }
@@ -154,7 +153,7 @@ fn archiving_with_unread_mail_tells_its_sender() {
 }
 
 #[test]
-fn a_slip_in_a_short_name_gets_a_suggestion() {
+fn a_typo_in_a_short_name_gets_a_suggestion() {
     let team = Team::new();
     team.start("web");
     let complaint = team.recado_fails(&["send", "wbe", "Hello."]);

@@ -1,19 +1,19 @@
-//! The record, and its command.
+//! The timeline, and `recado timeline`.
 
 use std::io::{BufRead, BufReader, Lines};
 use std::process::{Child, ChildStdout, Stdio};
 use std::time::{Duration, SystemTime};
 
+use recado_testkit::{JsonExt, NO_BRAKES, Team, assert_has, stdout_of};
 use serde_json::{Value, json};
-
-use crate::kit::{Fields, NO_BRAKES, Team, assert_has, stdout_of};
 
 fn texts(rows: &[Value]) -> Vec<&str> {
     rows.iter().map(|row| row.text("text")).collect()
 }
 
-/// `recado timeline` with these arguments, and what it prints. `timeout` ends one that hangs.
-fn begin(team: &Team, arguments: &[&str]) -> (Child, Lines<BufReader<ChildStdout>>) {
+/// Starts `recado timeline` with these arguments, and returns it with its output. `timeout` kills
+/// it if it hangs.
+fn spawn_timeline(team: &Team, arguments: &[&str]) -> (Child, Lines<BufReader<ChildStdout>>) {
     let mut command = team.command("timeout");
     command.args(["60", "recado", "timeline"]).args(arguments).stdout(Stdio::piped());
     let mut child = command.spawn().unwrap();
@@ -47,7 +47,7 @@ fn each_message_is_a_row_and_rows_never_change() {
 }
 
 #[test]
-fn filters_narrow_it() {
+fn filters_by_exchange_session_kind_text_and_decision() {
     let team = Team::new();
     let [web, api, docs] = team.start_all(["web", "api", "docs"]);
     web.send("docs", "100% done");
@@ -71,7 +71,7 @@ fn filters_narrow_it() {
 }
 
 #[test]
-fn text_stays_text_in_csv_and_on_a_terminal() {
+fn text_is_escaped_in_csv_and_on_a_terminal() {
     let team = Team::with("[messages]\nscreening = \"log\"");
     let [web, _api] = team.start_all(["web", "api"]);
     web.send("api", "a, \"b\"\nc");
@@ -119,9 +119,10 @@ fn filters_by_machine_time_and_plain_text() {
 }
 
 #[test]
-fn no_command_lets_a_message_steer_the_terminal() {
-    const STEERING: [char; 7] = ['\x1b', '\x07', '\r', '\x7f', '\u{9b}', '\u{202e}', '\u{2066}'];
-    let text = format!("zebra{}[2J", String::from_iter(STEERING));
+fn no_command_prints_a_messages_control_characters() {
+    const CONTROL_CHARACTERS: [char; 7] =
+        ['\x1b', '\x07', '\r', '\x7f', '\u{9b}', '\u{202e}', '\u{2066}'];
+    let text = format!("zebra{}[2J", String::from_iter(CONTROL_CHARACTERS));
     let team = Team::with("[messages]\nscreening = \"log\"");
     let [web, _api] = team.start_all(["web", "api"]);
     let job = json!({"title": text, "brief": text, "contract": text, "scope": [text]});
@@ -139,7 +140,10 @@ fn no_command_lets_a_message_steer_the_terminal() {
     for command in all.chain([&["timeline", "--csv"][..]]) {
         let quote = if command[0] == "scan" { "snippet" } else { "zebra" };
         let printed = stdout_of(team.command("recado").args(command));
-        assert!(printed.contains(quote) && !printed.contains(STEERING), "{command:?}: {printed:?}");
+        assert!(
+            printed.contains(quote) && !printed.contains(CONTROL_CHARACTERS),
+            "{command:?}: {printed:?}"
+        );
     }
     assert!(texts(&team.rows(&["timeline"])).contains(&text.as_str()));
 }
@@ -151,7 +155,7 @@ fn follow_keeps_its_filters_through_a_restart_and_a_new_name_and_ends_with_its_r
     web.send("api", "Wanted: earlier.");
     let filters = "--follow --json --session api --machine local --decision relayed --since 1h";
     let filters: Vec<_> = filters.split(' ').chain(["--text", "wanted"]).collect();
-    let (mut follow, mut lines) = begin(&team, &filters);
+    let (mut follow, mut lines) = spawn_timeline(&team, &filters);
     let mut next = || serde_json::from_str::<Value>(&lines.next().unwrap().unwrap()).unwrap();
     assert_has!(next(), {"text": "Wanted: earlier."});
 
@@ -177,14 +181,15 @@ fn follow_ends_at_until() {
     team.start("web").send("web", "Hello.");
 
     let soon = humantime::format_rfc3339_millis(SystemTime::now() + Duration::from_secs(1));
-    let (mut follow, lines) = begin(&team, &["--follow", "--csv", "--until", &soon.to_string()]);
+    let (mut follow, lines) =
+        spawn_timeline(&team, &["--follow", "--csv", "--until", &soon.to_string()]);
     let lines: Vec<_> = lines.map(Result::unwrap).collect();
     assert!(matches!(&lines[..], [_header, row] if row.contains("Hello.")), "{lines:?}");
     assert!(follow.wait().unwrap().success());
 }
 
 #[test]
-fn a_long_timeline_comes_whole_and_a_reader_may_leave() {
+fn a_long_timeline_is_complete_and_a_closed_pipe_is_not_an_error() {
     let team = Team::new();
     team.rows(&["timeline"]);
     team.recado(&["stop"]);
@@ -194,23 +199,23 @@ fn a_long_timeline_comes_whole_and_a_reader_may_leave() {
     rusqlite::Connection::open(team.home.store()).unwrap().execute(fill, []).unwrap();
 
     assert!(team.rows(&["timeline"]).iter().map(|row| row["seq"].as_u64().unwrap()).eq(1..=3500));
-    assert_eq!(begin(&team, &["--csv", "--last", "2500"]).1.count(), 2501);
+    assert_eq!(spawn_timeline(&team, &["--csv", "--last", "2500"]).1.count(), 2501);
     assert_eq!(texts(&team.rows(&["timeline", "--text", "row 3499."])), ["Row 3499."]);
 
-    let (mut head, mut lines) = begin(&team, &[]);
+    let (mut head, mut lines) = spawn_timeline(&team, &[]);
     assert!(lines.next().unwrap().unwrap().contains("Row 1."));
     drop(lines);
     assert!(head.wait().unwrap().success());
 }
 
 #[test]
-fn a_flood_of_like_refusals_does_not_flood_it() {
+fn repeated_identical_refusals_do_not_flood_the_timeline() {
     let team = Team::with(NO_BRAKES);
     let web = team.start("web");
 
     let arguments = json!({"to": "nobody", "text": "Hello?"});
     let calls: Vec<_> = (0..60).map(|_| web.begin("send_message", arguments.clone())).collect();
-    assert!(calls.into_iter().all(|call| call.outcome().refused));
+    assert!(calls.into_iter().all(|call| call.result().refused));
     let rows = team.rows(&["timeline", "--decision", "refused"]).len();
     assert!((1..30).contains(&rows), "{rows} rows");
 }

@@ -1,13 +1,12 @@
-//! The one connection to another host: its process, and files beside messages.
+//! The tunnel to another host: the lifetime of its process, and files across repeated outages.
 
 use std::fs::{self, File};
 
+use recado_testkit::*;
 use serde_json::json;
 
-use crate::kit::*;
-
 #[test]
-fn a_command_that_hangs_ends_with_its_table_and_with_its_host() {
+fn a_hung_link_command_is_killed_when_its_host_table_is_removed_or_the_host_dies() {
     let team = Team::new();
     let record = team.path("dialled");
     let script = r#"echo $$ >>"$0"; trap '' HUP TERM; exec sleep 600"#;
@@ -29,27 +28,27 @@ fn a_command_that_hangs_ends_with_its_table_and_with_its_host() {
 }
 
 #[test]
-fn a_file_outlasts_any_number_of_cuts() {
+fn a_transfer_survives_any_number_of_outages() {
     const BYTES: u64 = 8 << 20;
     let (near, far) = (Team::new(), Team::new());
-    let wire = near.mirror("build", &far);
+    let ssh = near.mirror("build", &far);
     let (web, builder) = (near.start("web"), far.start("builder"));
     near.await_mirrored(&["builder"]);
     File::create(near.path("web/image")).unwrap().set_len(BYTES).unwrap();
 
-    wire.stall_after(1 << 20);
+    ssh.stall_after(1 << 20);
     let send =
         web.begin("send_message", json!({"to": "builder", "text": "Here.", "files": "image"}));
-    for _ in 0..=recado_core::limits::CROSSING_RETRIES {
-        wire.await_stall();
-        wire.cut();
-        wire.stall_after(1 << 20);
-        wire.reopen();
+    for _ in 0..=recado_core::limits::FORWARD_RETRIES {
+        ssh.await_stall();
+        ssh.cut();
+        ssh.stall_after(1 << 20);
+        ssh.accept_connections();
     }
-    wire.mend();
+    ssh.restore();
     send.finish();
     let message = builder.receive();
-    let landed = message.list("files")[0].as_str().unwrap();
-    assert_eq!(fs::metadata(landed).unwrap().len(), BYTES);
+    let received = message.list("files")[0].as_str().unwrap();
+    assert_eq!(fs::metadata(received).unwrap().len(), BYTES);
     assert!(far.rows(&["timeline", "--kind", "message", "--decision", "refused"]).is_empty());
 }

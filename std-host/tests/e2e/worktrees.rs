@@ -3,9 +3,8 @@
 use std::fs;
 use std::path::Path;
 
+use recado_testkit::{JsonExt, Team, assert_has};
 use serde_json::json;
-
-use crate::kit::{Fields, Team, assert_has};
 
 #[test]
 fn a_delegate_works_on_its_own_branch_and_its_work_outlives_it() {
@@ -18,8 +17,8 @@ fn a_delegate_works_on_its_own_branch_and_its_work_outlives_it() {
     let title = "Fix it; $(touch pwned) ../ --force ~^:?";
     let job = lead.call("delegate", json!({"title": title, "brief": "Fix it."}));
     let (branch, folder) = (job.text("branch"), Path::new(job.text("folder")));
-    let worker = team.newcomer();
-    assert_eq!(worker.portrait().folder, folder);
+    let worker = team.next_agent();
+    assert_eq!(worker.info().folder, folder);
     assert_ne!(folder, repository);
     assert_eq!(worker.run(&["git", "branch", "--show-current"]), branch);
     assert_eq!(worker.run(&["git", "rev-parse", "HEAD"]), base);
@@ -75,7 +74,7 @@ fn worktree_setup_runs_in_the_worktree_before_the_agent() {
     let repository = team.repository("lead");
     let (_, worker) = team.delegate(&team.start("lead"), "the job");
 
-    assert!(worker.portrait().folder.join("set up").exists());
+    assert!(worker.info().folder.join("set up").exists());
     assert!(!repository.join("set up").exists());
 }
 
@@ -102,13 +101,13 @@ fn without_a_repository_or_on_request_a_delegate_shares_the_folder() {
     for (asker, worktree) in [(plain, true), (versioned, false)] {
         let job = json!({"title": "Job", "brief": "Do it.", "worktree": worktree});
         assert_has!(asker.call("delegate", job), {"branch": null});
-        assert_eq!(team.newcomer().portrait().folder, team.path(&asker.name));
+        assert_eq!(team.next_agent().info().folder, team.path(&asker.name));
     }
 }
 
 #[test]
 fn a_delivery_carries_the_checkout_and_is_not_overtaken() {
-    let team = Team::with(crate::kit::NO_BRAKES);
+    let team = Team::with(recado_testkit::NO_BRAKES);
     let (web, folder) = (team.start("web"), team.path("web"));
     let (id, worker) = team.delegate(&web, "the job");
     let deliver = || {

@@ -5,9 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::kit::stdout_of;
+use recado_testkit::stdout_of;
 
-/// An initramfs in the making.
+/// An initramfs under construction.
 pub struct Image {
     root: PathBuf,
 }
@@ -30,21 +30,21 @@ impl Image {
 
     /// Adds an executable file with this text.
     pub fn script(&self, to: &str, text: &str) {
-        let path = self.place(to);
+        let path = self.destination(to);
         fs::write(&path, text).unwrap();
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
-    /// Adds a program, less its symbols, and its shared libraries.
+    /// Adds a stripped copy of a program, and its shared libraries.
     pub fn program(&self, from: impl AsRef<Path>, to: &str) {
-        stdout_of(Command::new("strip").arg(from.as_ref()).arg("-o").arg(self.place(to)));
+        stdout_of(Command::new("strip").arg(from.as_ref()).arg("-o").arg(self.destination(to)));
         let libraries = stdout_of(Command::new("ldd").arg(from.as_ref()));
         for library in libraries.split_whitespace().filter(|word| word.starts_with('/')) {
             self.copy(library, library);
         }
     }
 
-    /// Writes the archive that the kernel unpacks.
+    /// Writes the cpio archive that the kernel unpacks.
     pub fn pack(self, to: &Path) {
         let mut cpio = Command::new("sh");
         cpio.args(["-c", r#"find . | "$0" cpio -o -H newc >"$1""#]);
@@ -52,17 +52,17 @@ impl Image {
     }
 
     fn copy(&self, from: impl AsRef<Path>, to: &str) {
-        stdout_of(Command::new("cp").arg("-RL").arg(from.as_ref()).arg(self.place(to)));
+        stdout_of(Command::new("cp").arg("-RL").arg(from.as_ref()).arg(self.destination(to)));
     }
 
-    fn place(&self, inside: &str) -> PathBuf {
+    fn destination(&self, inside: &str) -> PathBuf {
         let path = self.root.join(inside.trim_start_matches('/'));
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         path
     }
 }
 
-/// The folder with QEMU, the kernel and busybox.
+/// Returns the folder with QEMU, the kernel and busybox.
 pub fn tools() -> PathBuf {
     made_by("install-vm", "tools/vm/installed").parent().unwrap().to_owned()
 }

@@ -13,7 +13,7 @@ mkdir -p /dev/pts
 mount -t devpts pts /dev/pts
 for module in /modules/*; do insmod "$module"; done
 
-# The test's shell: a command a line, answered by its output and a line with its status.
+# The test's shell: it reads one command per line, and prints its output and then its status.
 exec 3<>/dev/ttyS1
 stty raw -echo <&3
 echo 'the VM is up'

@@ -1,4 +1,4 @@
-//! A VM of a test's own. Its processes have the sandbox's `HOME`, so they end with the sandbox.
+//! A VM for one test. QEMU's processes have the sandbox's `HOME`, so they end with the sandbox.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
@@ -6,56 +6,59 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fs, thread};
 
+use recado_testkit::{Sandbox, poll_for, stdout_of, until};
+
 use crate::image::{self, Image};
-use crate::kit::{Sandbox, stdout_of, until, within};
 
-/// On the kernel's command line in a VM of ours, and nowhere else.
+/// A word on the kernel's command line that only a test VM has.
 pub const MARKER: &str = "recado.test-vm";
-/// For a boot, or one command. Emulation is slow, and only a fault should run this out.
-const PATIENCE: Duration = Duration::from_secs(240);
+/// The timeout for a boot or for one command. Emulation is slow, and only a bug should reach it.
+const TIMEOUT: Duration = Duration::from_secs(240);
 
-/// Off until its [`start_command`](Self::start_command) runs. A failing test prints its console.
+/// A VM, which is off until its [`start_command`](Self::start_command) runs. A failing test prints
+/// its console.
 pub struct Vm<'a> {
     sandbox: &'a Sandbox,
     folder: PathBuf,
 }
 
 impl<'a> Vm<'a> {
-    /// Builds its image, to which `furnish` adds. The VM runs `/etc/rc` if there is one.
-    pub fn new(sandbox: &'a Sandbox, furnish: impl FnOnce(&Image)) -> Self {
+    /// Builds the VM's image, to which `customise` can add files. At boot, the VM runs `/etc/rc` if
+    /// it exists.
+    pub fn new(sandbox: &'a Sandbox, customise: impl FnOnce(&Image)) -> Self {
         let folder = sandbox.folder("vm");
         let image = Image::new(folder.join("root"));
-        furnish(&image);
+        customise(&image);
         image.pack(&folder.join("initrd"));
         Self { sandbox, folder }
     }
 
-    /// The command that switches it on.
+    /// Returns the command line that boots the VM.
     pub fn start_command(&self) -> [String; 3] {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/vm/start.sh").into();
         [script, image::tools(), self.folder.clone()].map(|path| path.display().to_string())
     }
 
-    /// Where a connection to its CID 2, port 5835, arrives.
+    /// Returns the Unix socket on which the VM's connections to CID 2, port 5835, arrive.
     pub fn host_socket(&self) -> PathBuf {
         self.folder.join("v.sock_5835")
     }
 
-    /// How often its start command has run.
+    /// Returns how many times the start command has run.
     pub fn starts(&self) -> usize {
         self.log("starts").lines().count()
     }
 
-    /// Waits until it takes commands.
+    /// Waits until the VM accepts commands.
     #[track_caller]
     pub fn await_boot(&self) {
         let ended =
             |console: &String| console.contains("the VM is up") || console.contains("panic");
-        let console = within(PATIENCE, || Some(self.log("console.log")).filter(ended));
+        let console = poll_for(TIMEOUT, || Some(self.log("console.log")).filter(ended));
         assert!(console.is_some_and(|it| it.contains("the VM is up")), "the VM did not boot");
     }
 
-    /// What a line of shell prints in the VM, trimmed. It has to succeed.
+    /// Runs a shell line in the VM, asserts that it succeeds, and returns its trimmed output.
     #[track_caller]
     pub fn run(&self, line: &str) -> String {
         finish(self.shell(), line)
@@ -63,7 +66,7 @@ impl<'a> Vm<'a> {
 
     fn shell(&self) -> UnixStream {
         let shell = UnixStream::connect(self.folder.join("shell.sock")).expect("a running VM");
-        shell.set_read_timeout(Some(PATIENCE)).unwrap();
+        shell.set_read_timeout(Some(TIMEOUT)).unwrap();
         shell
     }
 
@@ -87,7 +90,7 @@ impl Drop for Vm<'_> {
     }
 }
 
-/// Ends the shell's command with `line`, and gives what it prints.
+/// Sends `line` as the end of the shell's current command, and returns that command's output.
 #[track_caller]
 fn finish(mut shell: UnixStream, line: &str) -> String {
     writeln!(shell, "{line}").unwrap();
@@ -102,22 +105,23 @@ fn finish(mut shell: UnixStream, line: &str) -> String {
     panic!("`{line}` never ended in the VM:\n{output}");
 }
 
-/// Proof that this process runs in a VM of ours, and so may open vsock.
-pub struct Inside(());
+/// A token that proves that this process runs in a test VM, and so may open vsock.
+pub struct InsideVm(());
 
-/// Runs the current test again in a new VM, and there runs `story`.
-pub fn inside(story: impl FnOnce(Inside)) {
+/// Runs the current test again in a new VM, and runs `scenario` there.
+pub fn inside(scenario: impl FnOnce(InsideVm)) {
     if fs::read_to_string("/proc/cmdline").unwrap().split_whitespace().any(|word| word == MARKER) {
-        return story(Inside(()));
+        return scenario(InsideVm(()));
     }
     let sandbox = Sandbox::new();
     let vm = Vm::new(&sandbox, |image| {
         image.program(env::current_exe().unwrap(), "/bin/suite");
-        image.program(env!("CARGO_BIN_EXE_recado"), env!("CARGO_BIN_EXE_recado"));
+        image.program(env!("CARGO_BIN_EXE_recado"), "/bin/recado");
     });
     vm.boot();
     let test = thread::current().name().expect("a test's thread").to_owned();
-    let printed = vm.run(&format!("suite {test} --exact --ignored --nocapture --color=never"));
+    let suite = "RECADO_TEST_PROGRAM=/bin/recado suite";
+    let printed = vm.run(&format!("{suite} {test} --exact --ignored --nocapture --color=never"));
     assert!(printed.contains(" 1 passed"), "{printed}");
 }
 

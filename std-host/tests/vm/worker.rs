@@ -1,29 +1,29 @@
-//! Steering `worker.sh`. Unlike a puppet it needs nothing in the VM but the static shim.
+//! Drives `worker.sh`. Unlike a puppet, that script needs only the static shim in the VM.
 
 use std::cell::Cell;
 
+use recado_testkit::{JsonExt, eventually, until};
 use serde_json::{Value, json};
 
-use crate::kit::{Fields, eventually, until};
 use crate::vm::Vm;
 
-/// The agent's program, for `/bin/worker`.
+/// The agent's program, to be installed as `/bin/worker`.
 pub const SCRIPT: &str = include_str!("worker.sh");
-/// The settings that make it the agent `worker`.
+/// The settings that define the agent profile `worker`.
 pub const PROFILE: &str = "[agents.worker]\ncommand = ['worker']\nclass = 'prompts'\n";
 
 /// A scripted agent in a tmux pane in the VM.
 pub struct Worker<'a> {
     vm: &'a Vm<'a>,
-    /// Its session's id.
+    /// The session's id.
     pub id: String,
     last_request: Cell<u64>,
 }
 
 impl<'a> Worker<'a> {
-    /// Waits for the agent of this session to start, and shakes hands with its shim.
+    /// Waits for this session's agent to start, and performs the MCP handshake with its shim.
     #[track_caller]
-    pub fn meet(vm: &'a Vm, id: &str) -> Self {
+    pub fn connect(vm: &'a Vm, id: &str) -> Self {
         let worker = Self { vm, id: id.to_owned(), last_request: Cell::new(0) };
         let started = format!("ls /tmp/workers/{id} 2>&1 || true");
         until("an agent to start in the VM", || vm.run(&started).contains("results"));
@@ -36,19 +36,19 @@ impl<'a> Worker<'a> {
         worker
     }
 
-    /// The result of a tool call that has to succeed.
+    /// Calls a tool, asserts that it succeeds, and returns its result.
     #[track_caller]
     pub fn call(&self, tool: &str, arguments: Value) -> Value {
         self.finish(self.begin(tool, arguments))
     }
 
-    /// Begins a tool call, and gives its number.
+    /// Starts a tool call, and returns its request id.
     #[track_caller]
     pub fn begin(&self, tool: &str, arguments: Value) -> u64 {
         self.request("tools/call", json!({"name": tool, "arguments": arguments}))
     }
 
-    /// Waits for a call's result, which has to be a success.
+    /// Waits for a call's result, and asserts that it is a success.
     #[track_caller]
     pub fn finish(&self, call: u64) -> Value {
         let result = self.response(call);
@@ -56,13 +56,13 @@ impl<'a> Worker<'a> {
         serde_json::from_str(result["content"][0].text("text")).unwrap()
     }
 
-    /// Its working folder.
+    /// Returns the agent's working folder.
     #[track_caller]
     pub fn folder(&self) -> String {
         self.read("folder")
     }
 
-    /// Its process's id.
+    /// Returns the agent's process id.
     #[track_caller]
     pub fn pid(&self) -> String {
         self.read("pid")

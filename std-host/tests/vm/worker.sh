@@ -1,6 +1,6 @@
 #!/bin/sh
-# A scripted agent. It passes what is written to its `calls` on to the static shim, and keeps the
-# `results`.
+# A scripted agent. It forwards lines from the pipe `calls` to the static shim, and saves the shim's
+# output in `results`.
 set -eu
 here=/tmp/workers/$RECADO_SESSION
 mkdir -p "$here"
@@ -9,7 +9,7 @@ echo "$PWD" >"$here/folder"
 recado-shim hook busy
 
 mkfifo "$here/calls"
-# Held open, so that the shim's input does not end with each writer.
+# The pipe is held open, so that the shim does not see an end of file after each writer.
 exec 3<>"$here/calls"
 recado-shim mcp <"$here/calls" >"$here/results" 3>&- &
 wait

@@ -1,4 +1,4 @@
-//! hcom, used as its agents use it: a process for each send, and one for each wait.
+//! Drives hcom as its agents do, with one process for each send and one for each wait.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
@@ -11,15 +11,15 @@ use recado_benches::run;
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::traffic::Party;
+use crate::traffic::Messenger;
 
-/// An hcom with a `HOME` of its own, on the same disk as Recado's.
+/// An hcom installation with its own `HOME`, on the same disk as Recado's.
 pub struct Hcom {
     program: PathBuf,
     home: TempDir,
 }
 
-pub struct Member<'a> {
+pub struct HcomAgent<'a> {
     hcom: &'a Hcom,
     name: String,
 }
@@ -27,33 +27,33 @@ pub struct Member<'a> {
 impl Hcom {
     pub fn new(program: &Path) -> Result<Self> {
         let home = tempfile::Builder::new().prefix("recado-bench").tempdir_in("/tmp")?;
-        // This file keeps it from looking for an update.
+        // This file stops hcom from checking for updates.
         let flags = home.path().join(".hcom/.tmp/flags");
         fs::create_dir_all(&flags)?;
         File::create(flags.join("update_check"))?;
         Ok(Self { program: program.to_owned(), home })
     }
 
-    pub fn agent(&self, number: usize) -> Result<Member<'_>> {
-        // An address is a prefix, so all names are equally long.
+    pub fn agent(&self, number: usize) -> Result<HcomAgent<'_>> {
+        // hcom matches addresses by prefix, so all names have the same length.
         let name = format!("agent{number:02}");
         run(self.command().args(["start", "--as", &name]))?;
-        Ok(Member { hcom: self, name })
+        Ok(HcomAgent { hcom: self, name })
     }
 
     fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.env_clear().env("PATH", "/usr/bin:/bin").env("HOME", self.home.path());
         command.current_dir(self.home.path()).stdin(Stdio::null()).stdout(Stdio::null());
-        // It hints there at mail that is waiting.
+        // hcom prints hints about waiting mail on standard error.
         command.stderr(Stdio::null());
         command
     }
 }
 
-impl Party for Member<'_> {
+impl Messenger for HcomAgent<'_> {
     type Pending = Child;
-    const SETTLING: Duration = Duration::from_millis(40);
+    const SETTLE_TIME: Duration = Duration::from_millis(40);
 
     fn address(&self) -> String {
         format!("@{}", self.name)
@@ -64,7 +64,7 @@ impl Party for Member<'_> {
         Ok(self.hcom.command().args(arguments).spawn()?)
     }
 
-    fn sent(&mut self, mut process: Child) -> Result<()> {
+    fn finish_send(&mut self, mut process: Child) -> Result<()> {
         ensure!(process.wait()?.success(), "hcom failed");
         Ok(())
     }
@@ -74,14 +74,14 @@ impl Party for Member<'_> {
         Ok(self.hcom.command().args(arguments).stdout(Stdio::piped()).spawn()?)
     }
 
-    fn heard(&mut self, mut process: Child) -> Result<(Instant, Vec<String>)> {
+    fn finish_listen(&mut self, mut process: Child) -> Result<(Instant, Vec<String>)> {
         let mut output = BufReader::new(process.stdout.take().context("no pipe")?);
-        let came = output.fill_buf().map(|_| Instant::now())?;
+        let arrived_at = output.fill_buf().map(|_| Instant::now())?;
         let text = |line: std::io::Result<String>| {
             let message: Value = serde_json::from_str(&line?)?;
             Ok(message["text"].as_str().context("a message has no text")?.to_owned())
         };
         let texts = output.lines().map(text).collect::<Result<_>>()?;
-        self.sent(process).map(|()| (came, texts))
+        self.finish_send(process).map(|()| (arrived_at, texts))
     }
 }

@@ -1,15 +1,15 @@
-//! A long history, made of copies of a real message's rows.
+//! Fills a store with a long history, by copying a real message's rows.
 
 use std::path::Path;
 
 use anyhow::{Result, ensure};
 use rusqlite::Connection;
 
-/// A column, and the expression that takes its place.
+/// A column, and the SQL expression that replaces it in a copy.
 type Change = (&'static str, &'static str);
 
-/// For each table: the row to copy, and what differs in copy `k`. Message `:n` has been read, and
-/// `:id` and `:seq` are the highest numbers in use.
+/// For each table: the condition that selects the row to copy, and the columns that differ in copy
+/// `k`. `:n` is a message that has been read, and `:id` and `:seq` are the highest numbers in use.
 const COPIES: [(&str, &str, &[Change]); 3] = [
     (
         "messages",
@@ -24,15 +24,15 @@ const COPIES: [(&str, &str, &[Change]); 3] = [
     ("timeline", "message = :n", &[("seq", ":seq + k"), ("message", ":id + k")]),
 ];
 
-/// Adds so many messages to a store that no host has open.
-pub fn lengthen(store: &Path, messages: u32) -> Result<()> {
+/// Adds `messages` messages to a store. No host may have it open.
+pub fn add_messages(store: &Path, messages: u32) -> Result<()> {
     let db = Connection::open(store)?;
     let number = |sql| db.query_row(sql, [], |row| row.get::<_, i64>(0)).map(|it| it.to_string());
     let n = number("SELECT max(n) FROM messages WHERE standing = 'read' AND NOT live")?;
     let id = number("SELECT max(n) FROM (SELECT n FROM messages UNION SELECT n FROM sessions)")?;
     let seq = number("SELECT max(seq) FROM timeline")?;
 
-    // A log would have all of it written twice.
+    // With a journal, everything would be written twice.
     db.execute_batch("PRAGMA journal_mode = OFF; BEGIN")?;
     for (table, original, changes) in COPIES {
         let sql = format!("SELECT * FROM {table}");

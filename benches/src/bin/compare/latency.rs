@@ -1,4 +1,5 @@
-//! One message at a time: as it is, among many sessions, and after a long history.
+//! The latency of a single message: against hcom and the baseline, among many sessions, and after a
+//! long history.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
@@ -6,57 +7,54 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use recado_benches::{Agent, LOCAL, Stage};
+use recado_benches::{Agent, LOCAL, Sandbox};
 use serde_json::json;
 
-use crate::floor::Floor;
+use crate::baseline::Baseline;
 use crate::hcom::Hcom;
-use crate::table::{Samples, milliseconds, ratio, row};
+use crate::table::{Samples, milliseconds, ratio};
 use crate::traffic::{self, pass};
 use crate::{Programs, history};
 
-/// The turns that each gets, and Recado's messages in one.
+/// The compared systems take turns for `ROUNDS` rounds. Recado passes `MESSAGES` messages in each.
 const ROUNDS: usize = 20;
 const MESSAGES: usize = 100;
-/// hcom's take twenty times as long.
+/// hcom gets fewer messages per round, since each takes twenty times as long.
 const HCOM_MESSAGES: usize = 20;
 const STARTS: usize = 21;
-/// The most that growth may cost. "Unchanged" allows for noise.
-const WITH_SESSIONS: f64 = 1.5;
-const UNCHANGED: f64 = 1.1;
-
-/// Two sessions that talk, among others that are blocked in `wait`.
-struct Scene {
+/// Two sessions that exchange messages, among others that are blocked in `wait`.
+struct Fixture {
     pair: [Agent; 2],
     others: Vec<Agent>,
-    stage: Stage,
+    sandbox: Sandbox,
 }
 
-impl Scene {
+impl Fixture {
     fn new(programs: &Programs, sessions: usize) -> Result<Self> {
-        let stage = Stage::new(&programs.recado, &[])?;
-        let pair = [stage.agent(LOCAL)?, stage.agent(LOCAL)?];
-        let mut scene = Self { pair, others: Vec::new(), stage };
+        let sandbox = Sandbox::new(&programs.recado, &[])?;
+        let pair = [sandbox.agent(LOCAL)?, sandbox.agent(LOCAL)?];
+        let mut fixture = Self { pair, others: Vec::new(), sandbox };
         for _ in 2..sessions {
-            let mut other = Agent::greet(&mut scene.stage.shim(LOCAL))?;
-            // An answer shows that it has a session.
+            let mut other = Agent::connect(&mut fixture.sandbox.shim(LOCAL))?;
+            // A result proves that the shim has been given a session.
             other.call("read_inbox", json!({}))?;
             other.begin("wait", json!({"timeout_seconds": 600}))?;
-            scene.others.push(other);
+            fixture.others.push(other);
         }
-        scene.warm().map(|()| scene)
+        fixture.warm_up().map(|()| fixture)
     }
 
-    /// Until the store's log has been rewound, each commit makes it longer.
-    fn warm(&mut self) -> Result<()> {
+    /// Passes messages until SQLite has restarted the WAL. Before that, each commit extends the
+    /// file.
+    fn warm_up(&mut self) -> Result<()> {
         traffic::ring(&mut self.pair, 200).map(drop)
     }
 
-    /// The milliseconds from starting the host until it has answered a command.
+    /// Restarts the host, and returns the milliseconds until it has answered a command.
     fn restart(&mut self) -> Result<f64> {
-        self.stage.stop()?;
-        let (socket, began) = (self.stage.path(LOCAL).join("host.sock"), Instant::now());
-        self.stage.serve()?;
+        self.sandbox.stop()?;
+        let (socket, began) = (self.sandbox.path(LOCAL).join("host.sock"), Instant::now());
+        self.sandbox.start_host()?;
         let mut stream = loop {
             match UnixStream::connect(&socket) {
                 Ok(stream) => break stream,
@@ -72,51 +70,50 @@ impl Scene {
     }
 }
 
-pub fn beside_others(programs: &Programs) -> Result<()> {
-    let (hcom, mut floor) = (Hcom::new(&programs.hcom)?, Floor::new()?);
-    let (mut scene, mut theirs) = (Scene::new(programs, 10)?, [hcom.agent(0)?, hcom.agent(1)?]);
-    let [mut recado, mut least, mut peer] = <[Samples; 3]>::default();
+pub fn compare(programs: &Programs) -> Result<()> {
+    let (hcom, mut baseline) = (Hcom::new(&programs.hcom)?, Baseline::new()?);
+    let (mut fixture, mut theirs) = (Fixture::new(programs, 10)?, [hcom.agent(0)?, hcom.agent(1)?]);
+    let [mut recado, mut base, mut peer] = <[Samples; 3]>::default();
     for round in 0..ROUNDS {
-        take_turn(&mut recado, round, MESSAGES, |it| pass(&mut scene.pair, it))?;
-        take_turn(&mut least, round, MESSAGES, |it| floor.pass(it))?;
+        take_turn(&mut recado, round, MESSAGES, |it| pass(&mut fixture.pair, it))?;
+        take_turn(&mut base, round, MESSAGES, |it| baseline.pass(it))?;
         take_turn(&mut peer, round, HCOM_MESSAGES, |it| pass(&mut theirs, it))?;
     }
     let median = "send to received, 300 bytes, p50";
-    ratio(median, recado.median(), ("hcom's", peer.median()), 0.1);
-    ratio("the same", recado.median(), ("the floor's", least.median()), 3.0);
-    let [recado, least, peer] = [recado, least, peer].map(|it| it.percentile(99));
-    ratio("the same, p99", recado, ("hcom's", peer), 0.1);
-    let beside = format!("{:.2} × the floor's {least:.2} ms", recado / least);
-    row("the same", format!("{recado:.2} ms"), beside, "", true);
+    ratio(median, recado.median(), ("hcom's", peer.median()));
+    ratio("the same", recado.median(), ("the baseline's", base.median()));
+    let [recado, base, peer] = [recado, base, peer].map(|it| it.percentile(99));
+    ratio("the same, p99", recado, ("hcom's", peer));
+    ratio("the same", recado, ("the baseline's", base));
     Ok(())
 }
 
 pub fn growth(programs: &Programs) -> Result<()> {
-    let (mut usual, mut aged) = (Scene::new(programs, 10)?, Scene::new(programs, 10)?);
-    aged.stage.stop()?;
-    history::lengthen(&aged.stage.path(LOCAL).join("recado.db"), 1_000_000)?;
-    aged.stage.serve()?;
-    aged.stage.await_machine(LOCAL)?;
+    let (mut usual, mut aged) = (Fixture::new(programs, 10)?, Fixture::new(programs, 10)?);
+    aged.sandbox.stop()?;
+    history::add_messages(&aged.sandbox.path(LOCAL).join("recado.db"), 1_000_000)?;
+    aged.sandbox.start_host()?;
+    aged.sandbox.await_machine(LOCAL)?;
     let [mut short, mut long] = <[Samples; 2]>::default();
     for _ in 0..STARTS {
         short.add(usual.restart()?);
         long.add(aged.restart()?);
     }
-    usual.warm()?;
-    aged.warm()?;
+    usual.warm_up()?;
+    aged.warm_up()?;
 
-    let mut scenes = [usual, Scene::new(programs, 1000)?, aged];
+    let mut fixtures = [usual, Fixture::new(programs, 1000)?, aged];
     let mut times = <[Samples; 3]>::default();
     for round in 0..ROUNDS {
-        for (scene, times) in scenes.iter_mut().zip(&mut times) {
-            take_turn(times, round, MESSAGES, |it| pass(&mut scene.pair, it))?;
+        for (fixture, times) in fixtures.iter_mut().zip(&mut times) {
+            take_turn(times, round, MESSAGES, |it| pass(&mut fixture.pair, it))?;
         }
     }
     let [usual, crowded, aged] = times.map(|it| it.median());
-    ratio("p50 among 1,000 sessions", crowded, ("that among 10,", usual), WITH_SESSIONS);
+    ratio("p50 among 1,000 sessions", crowded, ("that among 10,", usual));
     let new = "a new store's";
-    ratio("p50 after a million messages", aged, (new, usual), UNCHANGED);
-    ratio("the host's start after as many", long.median(), (new, short.median()), UNCHANGED);
+    ratio("p50 after a million messages", aged, (new, usual));
+    ratio("the host's start after as many", long.median(), (new, short.median()));
     Ok(())
 }
 

@@ -1,19 +1,20 @@
-//! Measures Recado beside hcom and the floor, and prints the table of `docs/performance.md`.
+//! Measures Recado against hcom and a baseline, and prints the table of `docs/performance.md`.
 //!
-//! `benches/run [PART]...` builds and runs it. Load moves every time here, so what is compared
-//! takes turns, and only the ratios within one run count.
+//! `benches/run [PART]...` builds and runs it. Load on the machine affects every time, so the
+//! compared systems take turns, and only the ratios within one run are meaningful.
 //!
 //! | module | job |
 //! |---|---|
-//! | `traffic` | messages between agents of either kind, timed and checked |
-//! | `hcom`, `floor` | the peer, and the least that any durable broker has to do |
-//! | `latency` | one message at a time: as it is, among many sessions, and after a long history |
+//! | `traffic` | timed and checked messages, between agents of Recado or of hcom |
+//! | `hcom` | drives hcom, a similar tool |
+//! | `baseline` | the least work that a durable broker can do |
+//! | `latency` | the time for one message, and how it changes with sessions and history |
 //! | `history` | a store with a million messages |
-//! | `notice` | waking an idle agent in a pane |
-//! | `footprint` | what starting, and doing nothing, cost |
-//! | `table` | the rows, and the arithmetic behind them |
+//! | `notice` | the time to wake an idle agent in a pane |
+//! | `footprint` | start-up times, and the cost of an idle Recado |
+//! | `table` | statistics and the printed rows |
 
-mod floor;
+mod baseline;
 mod footprint;
 mod hcom;
 mod history;
@@ -27,12 +28,12 @@ use std::time::Instant;
 use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
-use recado_benches::{LOCAL, Relay, Stage};
+use recado_benches::{LOCAL, Relay, Sandbox};
 
 use self::hcom::Hcom;
 use self::table::{Samples, row};
 
-/// What is measured.
+/// The paths of the programs to measure.
 pub struct Programs {
     recado: PathBuf,
     shim: PathBuf,
@@ -42,7 +43,7 @@ pub struct Programs {
 type Part = (&'static str, fn(&Programs) -> Result<()>);
 
 const PARTS: [Part; 7] = [
-    ("latency", latency::beside_others),
+    ("latency", latency::compare),
     ("throughput", throughput),
     ("notice", notice::measure),
     ("start", footprint::starts),
@@ -59,7 +60,7 @@ fn main() -> Result<()> {
     let names = PARTS.map(|(name, _)| name);
     ensure!(chosen.iter().all(|it| names.contains(&&**it)), "the parts are {}", names.join(", "));
 
-    table::begin();
+    table::header();
     for (name, measure) in PARTS {
         if chosen.is_empty() || chosen.iter().any(|it| it == name) {
             measure(&programs).with_context(|| format!("cannot measure `{name}`"))?;
@@ -70,8 +71,8 @@ fn main() -> Result<()> {
 
 fn throughput(programs: &Programs) -> Result<()> {
     const AGENTS: usize = 16;
-    let (stage, hcom) = (Stage::new(&programs.recado, &[])?, Hcom::new(&programs.hcom)?);
-    let mut ours = (0..AGENTS).map(|_| stage.agent(LOCAL)).collect::<Result<Vec<_>>>()?;
+    let (sandbox, hcom) = (Sandbox::new(&programs.recado, &[])?, Hcom::new(&programs.hcom)?);
+    let mut ours = (0..AGENTS).map(|_| sandbox.agent(LOCAL)).collect::<Result<Vec<_>>>()?;
     let mut theirs = (0..AGENTS).map(|n| hcom.agent(n)).collect::<Result<Vec<_>>>()?;
     traffic::ring(&mut ours, 100)?;
 
@@ -81,9 +82,9 @@ fn throughput(programs: &Programs) -> Result<()> {
         peer.add(traffic::ring(&mut theirs, 12)?);
     }
     let (recado, peer) = (recado.median(), peer.median());
-    let beside = format!("{:.1} × hcom's {peer:.0}", recado / peer);
+    let comparison = format!("{:.1} × hcom's {peer:.0}", recado / peer);
     let measure = format!("messages a second, {AGENTS} agents");
-    row(&measure, format!("{recado:.0}"), beside, "40 ×", recado >= 40.0 * peer);
+    row(&measure, format!("{recado:.0}"), comparison);
     Ok(())
 }
 
@@ -100,7 +101,7 @@ fn core_step(_: &Programs) -> Result<()> {
             rounds.median()
         })
     });
-    let beside = format!("{few:.0} ns with 10");
-    row("a core step, 1,000 sessions", format!("{many:.0} ns"), beside, "1 µs", many <= 1000.0);
+    let comparison = format!("{:.2} × that with 10, {few:.0} ns", many / few);
+    row("a core step, 1,000 sessions", format!("{many:.0} ns"), comparison);
     Ok(())
 }

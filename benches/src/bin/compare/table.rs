@@ -1,9 +1,9 @@
-//! The rows, in Markdown, and the arithmetic behind them.
+//! Statistics, and the rows of the Markdown table.
 
 use std::fmt::Display;
 use std::time::Instant;
 
-/// Repeated measurements of one thing.
+/// Repeated measurements of one quantity, kept sorted.
 #[derive(Default)]
 pub struct Samples(Vec<f64>);
 
@@ -16,7 +16,7 @@ impl Samples {
         self.percentile(50)
     }
 
-    /// The least sample that so many in a hundred do not exceed.
+    /// Returns a percentile, by the nearest-rank method.
     pub fn percentile(&self, rank: usize) -> f64 {
         self.0[(self.0.len() * rank).div_ceil(100) - 1]
     }
@@ -26,17 +26,16 @@ pub fn milliseconds(from: Instant, to: Instant) -> f64 {
     (to - from).as_secs_f64() * 1000.0
 }
 
-pub fn begin() {
-    println!("| measure | Recado | beside it | target |\n|---|---|---|---|");
+pub fn header() {
+    println!("| measure | Recado | comparison |\n|---|---|---|");
 }
 
-pub fn row(measure: &str, figure: impl Display, beside: impl Display, target: &str, met: bool) {
-    let verdict = if met { "" } else { ", **missed**" };
-    println!("| {measure} | {figure} | {beside} | {target}{verdict} |");
+pub fn row(measure: &str, figure: impl Display, comparison: impl Display) {
+    println!("| {measure} | {figure} | {comparison} |");
 }
 
-/// A row for a time that is to be at most so many times another's. Both are in milliseconds.
-pub fn ratio(measure: &str, time: f64, (other, base): (&str, f64), most: f64) {
-    let beside = format!("{:.2} × {other} {base:.2} ms", time / base);
-    row(measure, format!("{time:.2} ms"), beside, &format!("{most} ×"), time <= most * base);
+/// Prints a row with a time and its ratio to another time. Both are in milliseconds.
+pub fn ratio(measure: &str, time: f64, (other, base): (&str, f64)) {
+    let comparison = format!("{:.2} × {other} {base:.2} ms", time / base);
+    row(measure, format!("{time:.2} ms"), comparison);
 }

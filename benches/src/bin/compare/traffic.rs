@@ -1,4 +1,5 @@
-//! Messages between agents of either kind. Each is checked to arrive once, whole and in order.
+//! Passes messages between agents of Recado or of hcom, and checks that each arrives once, whole
+//! and in order.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -24,24 +25,25 @@ const SENTENCES: [&str; 11] = [
     "Review comments are addressed, and the diff is down to four files.",
 ];
 
-/// An agent. Both things that it does block, so each is begun and then finished.
-pub trait Party: Send {
-    /// What has been begun.
+/// An agent of Recado or of hcom. Sending and listening both block, so each is split into a start
+/// and a finish.
+pub trait Messenger: Send {
+    /// The handle of a send or a listen in progress.
     type Pending;
-    /// Long enough for a `listen` to have blocked.
-    const SETTLING: Duration;
+    /// A pause long enough for a started listen to have blocked.
+    const SETTLE_TIME: Duration;
 
     fn address(&self) -> String;
     fn send(&mut self, to: &str, text: &str) -> Result<Self::Pending>;
-    fn sent(&mut self, send: Self::Pending) -> Result<()>;
+    fn finish_send(&mut self, send: Self::Pending) -> Result<()>;
     fn listen(&mut self) -> Result<Self::Pending>;
-    /// When the first text came, and all that did.
-    fn heard(&mut self, listen: Self::Pending) -> Result<(Instant, Vec<String>)>;
+    /// Returns when the first text arrived, and all texts that arrived.
+    fn finish_listen(&mut self, listen: Self::Pending) -> Result<(Instant, Vec<String>)>;
 }
 
-impl Party for Agent {
+impl Messenger for Agent {
     type Pending = u64;
-    const SETTLING: Duration = Duration::from_millis(2);
+    const SETTLE_TIME: Duration = Duration::from_millis(2);
 
     fn address(&self) -> String {
         self.id.clone()
@@ -51,7 +53,7 @@ impl Party for Agent {
         self.begin("send_message", json!({"to": to, "text": text}))
     }
 
-    fn sent(&mut self, call: u64) -> Result<()> {
+    fn finish_send(&mut self, call: u64) -> Result<()> {
         let result = self.finish(call)?;
         ensure!(result["status"] == "queued", "it was not relayed: {result}");
         Ok(())
@@ -61,15 +63,15 @@ impl Party for Agent {
         self.begin("wait", json!({}))
     }
 
-    fn heard(&mut self, call: u64) -> Result<(Instant, Vec<String>)> {
-        let (result, came) = (self.finish(call)?, Instant::now());
+    fn finish_listen(&mut self, call: u64) -> Result<(Instant, Vec<String>)> {
+        let (result, arrived_at) = (self.finish(call)?, Instant::now());
         let texts = result["messages"].as_array().into_iter().flatten();
         let texts = texts.map(|it| it["text"].as_str().map(str::to_owned)).collect::<Option<_>>();
-        Ok((came, texts.context("a message has no text")?))
+        Ok((arrived_at, texts.context("a message has no text")?))
     }
 }
 
-/// An honest text of [`BYTES`], another for each number.
+/// Returns a harmless text of [`BYTES`] bytes, different for each number.
 pub fn text(number: usize) -> String {
     let stride = 1 + number / SENTENCES.len() % (SENTENCES.len() - 1);
     let sentences = (0..7).map(|it| SENTENCES[(number + it * stride) % SENTENCES.len()]);
@@ -78,41 +80,41 @@ pub fn text(number: usize) -> String {
     text + "."
 }
 
-/// The milliseconds from the beginning of a send until a blocked recipient has its text.
-pub fn pass<P: Party>([from, to]: &mut [P; 2], number: usize) -> Result<f64> {
+/// Returns the milliseconds from the start of a send until a blocked recipient has the text.
+pub fn pass<P: Messenger>([from, to]: &mut [P; 2], number: usize) -> Result<f64> {
     let (address, text, listen) = (to.address(), text(number), to.listen()?);
-    thread::sleep(P::SETTLING);
+    thread::sleep(P::SETTLE_TIME);
     let began = Instant::now();
     let send = from.send(&address, &text)?;
-    let (came, texts) = to.heard(listen)?;
-    from.sent(send)?;
+    let (arrived_at, texts) = to.finish_listen(listen)?;
+    from.finish_send(send)?;
     ensure!(texts == [text], "message {number} arrived as {texts:?}");
-    Ok(milliseconds(began, came))
+    Ok(milliseconds(began, arrived_at))
 }
 
-/// Has each agent send so many messages to the next, one at a time, and read as many from the one
-/// before. Gives the messages a second.
-pub fn ring<P: Party>(agents: &mut [P], each: usize) -> Result<f64> {
+/// Makes every agent send `each` messages to the next agent, one at a time, and read as many from
+/// the previous one. Returns the messages per second.
+pub fn ring<P: Messenger>(agents: &mut [P], each: usize) -> Result<f64> {
     let mut next: Vec<_> = agents.iter().map(P::address).collect();
     next.rotate_left(1);
     let began = Instant::now();
     thread::scope(|scope| {
-        let play = |(agent, to)| scope.spawn(move || converse(agent, to, each));
+        let spawn_agent = |(agent, to)| scope.spawn(move || send_and_read(agent, to, each));
         let threads: Vec<_> =
-            agents.iter_mut().zip(next.iter().map(|it| &**it)).map(play).collect();
+            agents.iter_mut().zip(next.iter().map(|it| &**it)).map(spawn_agent).collect();
         threads.into_iter().try_for_each(|it| it.join().map_err(|_| anyhow!("it panicked"))?)
     })?;
     Ok((agents.len() * each) as f64 / began.elapsed().as_secs_f64())
 }
 
-fn converse(agent: &mut impl Party, to: &str, messages: usize) -> Result<()> {
+fn send_and_read(agent: &mut impl Messenger, to: &str, messages: usize) -> Result<()> {
     let mut read = 0;
     for number in 0..messages {
         let send = agent.send(to, &text(number))?;
-        agent.sent(send)?;
+        agent.finish_send(send)?;
         if read <= number {
             let listen = agent.listen()?;
-            let (_, texts) = agent.heard(listen)?;
+            let (_, texts) = agent.finish_listen(listen)?;
             ensure!(!texts.is_empty(), "message {read} did not arrive");
             for arrived in texts {
                 ensure!(arrived == text(read), "message {read} arrived as {arrived:?}");

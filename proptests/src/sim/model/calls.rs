@@ -1,10 +1,11 @@
-//! Which calls are refused, and with what code: the checks, in the manual's order.
+//! Predicts which calls are refused, and with what code, by running the checks in their documented
+//! order.
 
 use recado_core::limits::{DEPTH, TITLE_CHARS, UNREAD};
 use recado_core::wire::Caller;
 use recado_core::{
     Call, CallId, Code, Connection, Delegation, Digest, Envelope, Exchange, Inbound, Incoming,
-    Kind, Life, Limit, MachineId, Party, Prefix, Refusal, Screening, Session, Span, Standing,
+    Kind, Life, Limit, MachineId, MessageState, Party, Prefix, Refusal, Screening, Session, Span,
     State, Status, Time,
 };
 
@@ -12,19 +13,19 @@ use super::{Model, Rules};
 use crate::sim::{MACHINES, PEER};
 use crate::{LOCAL, VM};
 
-/// What one message takes of a sender's allowance, at 30 a minute.
+/// The milliseconds in which one message is refilled, at 30 a minute.
 const REFILL: u64 = 2000;
 
-/// What is to become of a call.
+/// The predicted result of a call.
 #[derive(Debug, Default)]
 pub struct Expected {
-    /// The first check that it fails.
+    /// The code of the first check that the call fails.
     refusal: Option<Code>,
-    /// Whether it has come as far as a table that may be full.
-    needs_room: bool,
-    /// Whether it has come as far as brakes that the model does not follow for it.
+    /// Whether the call gets as far as a table that may be full.
+    needs_capacity: bool,
+    /// Whether the call gets as far as brakes that the model does not track for it.
     may_be_braked: bool,
-    /// Whether a tick is overdue, which may archive the recipient as its message comes.
+    /// Whether a tick is overdue, which may archive the recipient as the message arrives.
     late: bool,
 }
 
@@ -32,7 +33,7 @@ impl Expected {
     pub fn admits(&self, refusal: Option<Refusal>) -> bool {
         let tolerated = match refusal {
             Some(Refusal::Limit(Limit::Depth | Limit::Delegates(_))) | None => false,
-            Some(Refusal::Limit(_)) => self.needs_room,
+            Some(Refusal::Limit(_)) => self.needs_capacity,
             Some(Refusal::RateLimited(_) | Refusal::InboxFull(_)) => self.may_be_braked,
             Some(Refusal::Archived(_)) => self.late,
             Some(_) => false,
@@ -53,37 +54,37 @@ fn only<T>(mut all: impl Iterator<Item = T>, otherwise: Code) -> Result<Option<T
 impl Model {
     pub fn clock_shows(&mut self, now: Time) {
         if now < self.latest {
-            self.blurred = self.latest + Span::minutes(1);
+            self.rate_uncertain_until = self.latest + Span::minutes(1);
         }
         self.latest = self.latest.max(now);
     }
 
-    /// Counts a new message against its sender's allowance.
+    /// Charges a new message to its sender's rate.
     pub fn sent(&mut self, envelope: &Envelope, burst: u32, now: Time) {
         let Some(to) = envelope.to.session().filter(|_| burst > 0 && !envelope.reserved) else {
             return;
         };
         if envelope.kind != Kind::Brief {
-            let rested = self.rested.entry((envelope.from, to)).or_default();
+            let refilled_at = self.refilled_at.entry((envelope.from, to)).or_default();
             let spent = now + Span::millis(REFILL * u64::from(burst));
-            *rested = now.max(spent.min(*rested)) + Span::millis(REFILL);
+            *refilled_at = now.max(spent.min(*refilled_at)) + Span::millis(REFILL);
         }
     }
 
     pub fn archived(&mut self, session: &Session) {
-        self.rested.retain(|&(from, _), _| from != session.id.into());
+        self.refilled_at.retain(|&(from, _), _| from != session.id.into());
     }
 }
 
 impl<'a> Rules<'a> {
-    /// What is to become of a call, unless it repeats one that has made a message.
+    /// Predicts a call's result, unless it repeats a call that has made a message.
     pub fn expect(self, incoming: Incoming<'_>) -> Option<Expected> {
-        let late = self.scene.broker().deadline().is_some_and(|at| at <= self.scene.now);
+        let late = self.host.broker().deadline().is_some_and(|at| at <= self.host.now);
         let mut expected = Expected { late, ..Expected::default() };
         let id = CallId { link: incoming.link, number: incoming.request.number };
         expected.refusal = match self.caller(incoming) {
-            Ok(from) if self.scene.store.made_by(from, id).is_some() => return None,
-            Ok(from) => self.judge(from, incoming, &mut expected).err(),
+            Ok(from) if self.host.store.made_by(from, id).is_some() => return None,
+            Ok(from) => self.predict(from, incoming, &mut expected).err(),
             Err(Code::Archived)
                 if matches!(incoming.request.call, Call::Read(_) | Call::Unread(_)) =>
             {
@@ -94,7 +95,7 @@ impl<'a> Rules<'a> {
         Some(expected)
     }
 
-    /// Who is really calling.
+    /// The caller's true identity.
     pub fn caller(self, incoming: Incoming<'_>) -> Result<Party, Code> {
         match incoming.caller {
             Caller::Operator if incoming.machine == LOCAL => Ok(Party::Operator),
@@ -107,7 +108,7 @@ impl<'a> Rules<'a> {
         }
     }
 
-    fn judge(self, from: Party, incoming: Incoming<'_>, it: &mut Expected) -> Result<(), Code> {
+    fn predict(self, from: Party, incoming: Incoming<'_>, it: &mut Expected) -> Result<(), Code> {
         let call = &incoming.request.call;
         let by_operator = matches!(call.kind(), Some(Kind::Answer | Kind::Cancel));
         let by_anyone = call.kind() == Some(Kind::Message);
@@ -115,18 +116,18 @@ impl<'a> Rules<'a> {
             from.session().is_some() || by_anyone || (by_operator && from == Party::Operator);
         check(entitled, Code::NoIdentity)?;
         match (call, call.kind()) {
-            (_, Some(kind)) => self.judge_send(kind, from, incoming, it),
+            (_, Some(kind)) => self.predict_send(kind, from, incoming, it),
             (Call::ListPeers { .. }, _) => check(self.allows(from, |it| it.list), Code::Disabled),
             (&Call::Wait { exchange, .. }, _) => {
                 exchange.map(|id| self.exchange(from, Some(id))).transpose()?;
-                it.needs_room = true;
+                it.needs_capacity = true;
                 Ok(())
             }
             _ => Ok(()),
         }
     }
 
-    fn judge_send(
+    fn predict_send(
         self,
         kind: Kind,
         from: Party,
@@ -143,7 +144,7 @@ impl<'a> Rules<'a> {
                 check(may_open, Code::Disabled)?;
                 let to = self.addressee(sender, to)?;
                 check(self.may_go(kind, sender, to), Code::OutOfReach)?;
-                check(self.scene.broker().state(to.id) != State::Archived, Code::Archived)?;
+                check(self.host.broker().state(to.id) != State::Archived, Code::Archived)?;
                 check(kind == Kind::Message || from != to.id.into(), Code::Invalid)?;
                 (Some(to), to.machine)
             }
@@ -161,12 +162,12 @@ impl<'a> Rules<'a> {
                 (Some(to), to.machine)
             }
         };
-        expected.needs_room = true;
-        let is_off = self.scene.broker().connection(machine) == Connection::Off;
+        expected.needs_capacity = true;
+        let is_off = self.host.broker().connection(machine) == Connection::Off;
         let stays_off = is_off && ![LOCAL, VM, PEER].contains(&machine);
         check(!stays_off || !(has_files || to.is_none()), Code::Unavailable)?;
         match to {
-            Some(to) => self.judge_brakes(kind, from, to, call, expected)?,
+            Some(to) => self.predict_brakes(kind, from, to, call, expected)?,
             None => expected.may_be_braked = true,
         }
         let flagged = incoming.screened.is_some_and(|it| it.flagged) && !has_files;
@@ -178,7 +179,7 @@ impl<'a> Rules<'a> {
         )
     }
 
-    fn judge_brakes(
+    fn predict_brakes(
         self,
         kind: Kind,
         from: Party,
@@ -187,39 +188,44 @@ impl<'a> Rules<'a> {
         expected: &mut Expected,
     ) -> Result<(), Code> {
         check(self.inbound(kind, from, to.id.into()) != Some(Inbound::Refuse), Code::Refused)?;
-        let (brakes, now) = (self.scene.config.brakes, self.scene.now);
-        // These may have room reserved, and what is withheld of them counts as sent to oneself.
+        let (brakes, now) = (self.host.config.brakes, self.host.now);
+        // These may use reserved capacity, and a withheld one is charged as a message to oneself.
         if matches!(kind, Kind::Answer | Kind::Deliver) {
             expected.may_be_braked = true;
             return Ok(());
         }
         if from != Party::Operator {
-            let rested = self.model.rested.get(&(from, to.id)).copied().unwrap_or_default();
-            let spent = (rested - now).as_millis() + REFILL > REFILL * u64::from(brakes.burst);
-            expected.may_be_braked = from == to.id.into() || now < self.model.blurred;
+            let refilled_at =
+                self.model.refilled_at.get(&(from, to.id)).copied().unwrap_or_default();
+            let spent = (refilled_at - now).as_millis() + REFILL > REFILL * u64::from(brakes.burst);
+            expected.may_be_braked = from == to.id.into() || now < self.model.rate_uncertain_until;
             check(brakes.burst == 0 || !spent || expected.may_be_braked, Code::RateLimited)?;
             let digest = Digest::of(call.texts());
-            let stood =
-                |it: &Envelope| !matches!(it.standing, Standing::Refused | Standing::Withheld);
-            let mut recent = self.scene.store.written(from, to.id, now - brakes.duplicate_window);
-            let repeated = recent.any(|it| it.digest == digest && stood(it));
+            let was_accepted =
+                |it: &Envelope| !matches!(it.state, MessageState::Refused | MessageState::Withheld);
+            let mut recent = self.host.store.written(from, to.id, now - brakes.duplicate_window);
+            let repeated = recent.any(|it| it.digest == digest && was_accepted(it));
             check(brakes.duplicate_window == Span::ZERO || !repeated, Code::Duplicate)?;
         }
-        let coming = self.scene.broker().mailbox(to.id).filter(|it| {
-            let waits = matches!(it.standing, Standing::Spooling | Standing::Held | Standing::Read);
+        let coming = self.host.broker().mailbox(to.id).filter(|it| {
+            let waits = matches!(
+                it.state,
+                MessageState::Spooling | MessageState::Held | MessageState::Read
+            );
             !waits && !it.reserved && (it.kind == Kind::Report) == (kind == Kind::Report)
         });
         check(coming.count() < UNREAD, Code::InboxFull)
     }
 
     fn live(self) -> impl Iterator<Item = &'a Session> + Clone {
-        let seated = self.scene.store.seated.iter().filter_map(move |&id| self.session(id));
-        seated.filter(|it| it.life != Life::Planned)
+        let live_sessions =
+            self.host.store.live_sessions.iter().filter_map(move |&id| self.session(id));
+        live_sessions.filter(|it| it.life != Life::Planned)
     }
 
-    /// Who is listed for a caller, were it in reach.
+    /// The sessions that are listed to a caller with full reach.
     pub fn listed(self) -> impl Iterator<Item = &'a Session> + Clone {
-        self.live().filter(|it| it.machine != PEER).chain(self.scene.broker().mirrored())
+        self.live().filter(|it| it.machine != PEER).chain(self.host.broker().mirrored())
     }
 
     fn addressee(self, sender: (Party, MachineId), address: &str) -> Result<&'a Session, Code> {
@@ -247,11 +253,10 @@ impl<'a> Rules<'a> {
             None => only(loose.filter(|it| it.machine != PEER), Code::OutOfReach)?,
             found => found,
         };
-        let sessions = self.scene.store.records.sessions.values();
-        let mut archived = sessions.filter(|it| it.life == Life::Archived && it.machine != PEER);
-        found
-            .or_else(|| archived.rfind(|it| begins(it) || it.is_called(address)))
-            .ok_or(Code::NotFound)
+        let sessions = self.host.store.records.sessions.values();
+        let archived = sessions.filter(|it| it.life == Life::Archived && it.machine != PEER);
+        let named = archived.filter(|it| begins(it) || it.is_called(address));
+        found.or_else(|| named.max_by_key(|it| (it.since, it.id))).ok_or(Code::NotFound)
     }
 
     /// The machine for a delegate.
@@ -261,7 +266,7 @@ impl<'a> Rules<'a> {
         job: &Delegation<'_>,
     ) -> Result<MachineId, Code> {
         let named = |name| {
-            MACHINES.into_iter().find(|it| self.scene.machines[usize::from(it.0)].name.is(name))
+            MACHINES.into_iter().find(|it| self.host.machines[usize::from(it.0)].name.is(name))
         };
         let machine = job.machine.map_or(Some(sender.1), named).ok_or(Code::NotFound)?;
         check(job.agent != Some("unknown"), Code::NotFound)?;
@@ -269,27 +274,29 @@ impl<'a> Rules<'a> {
         check(self.session(sender.0).is_some_and(|it| it.depth < DEPTH), Code::Limit)?;
         let workers = self.open().filter(|it| !it.request).filter_map(|it| self.session(it.worker));
         let alive = workers.filter(|it| it.life.is_alive() || it.life == Life::Planned).count();
-        check(alive < self.scene.config.brakes.max_delegates as usize, Code::Limit)?;
+        check(alive < self.host.config.brakes.max_delegates as usize, Code::Limit)?;
         Ok(machine)
     }
 
     fn open(self) -> impl Iterator<Item = &'a Exchange> + Clone {
-        self.model.deals.keys().filter_map(|id| self.scene.store.records.exchanges.get(id))
+        self.model.exchanges.keys().filter_map(|id| self.host.store.records.exchanges.get(id))
     }
 
-    /// The exchange that a caller means. Another's is like one that is not there.
+    /// The exchange that a caller means. To the caller, another session's exchange does not exist.
     fn exchange(self, from: Party, id: Option<&str>) -> Result<&'a Exchange, Code> {
-        let deal = |it: &Exchange| self.model.deals.get(&it.id);
-        let works = |it: &&Exchange| from == it.worker.into() && deal(it).is_none_or(|it| it.seen);
+        let modelled = |it: &Exchange| self.model.exchanges.get(&it.id);
+        let works = |it: &&Exchange| {
+            from == it.worker.into()
+                && modelled(it).map_or(self.host.store.was_seen_by_worker(it.id), |it| it.seen)
+        };
         let found = match id {
             Some(id) => {
-                let any =
-                    id.parse().ok().and_then(|id| self.scene.store.records.exchanges.get(&id));
+                let any = id.parse().ok().and_then(|id| self.host.store.records.exchanges.get(&id));
                 any.filter(|it| [it.asker.into(), Party::Operator].contains(&from) || works(it))
             }
             None => {
                 let owed =
-                    |it: &&Exchange| deal(it).is_some_and(|it| it.phase != Status::Delivered);
+                    |it: &&Exchange| modelled(it).is_some_and(|it| it.phase != Status::Delivered);
                 match only(self.open().filter(works).filter(owed), Code::Ambiguous)? {
                     None => only(self.open().filter(works), Code::Ambiguous)?,
                     found => found,
@@ -299,7 +306,7 @@ impl<'a> Rules<'a> {
         found.ok_or(Code::NotFound)
     }
 
-    /// The recipient of a message within an exchange, if the table has a row for it.
+    /// The recipient of a message within an exchange, if the exchange's status allows the message.
     fn other_end(
         self,
         kind: Kind,
@@ -308,7 +315,7 @@ impl<'a> Rules<'a> {
         expected: &mut Expected,
     ) -> Result<&'a Session, Code> {
         let (exchange, by_worker) = match *call {
-            Call::Answer { ask, .. } => return self.questioner(from, ask),
+            Call::Answer { ask, .. } => return self.question_sender(from, ask),
             Call::Ask { exchange, .. }
             | Call::Report { exchange, .. }
             | Call::Deliver { exchange, .. } => (self.exchange(from, exchange)?, true),
@@ -318,27 +325,27 @@ impl<'a> Rules<'a> {
             _ => unreachable!("{call:?}"),
         };
         check(by_worker == (from == exchange.worker.into()), Code::Invalid)?;
-        let deal = self.model.deals.get(&exchange.id).ok_or(Code::WrongState)?;
+        let modelled = self.model.exchanges.get(&exchange.id).ok_or(Code::WrongState)?;
         let steers = |it: &Envelope| (it.kind, it.exchange) == (Kind::Steer, Some(exchange.id));
         let allowed = match kind {
-            Kind::Deliver if self.scene.broker().unread(exchange.worker).any(steers) => false,
-            Kind::Steer => deal.seen,
-            Kind::Close => deal.status() == Status::Delivered,
+            Kind::Deliver if self.host.broker().unread(exchange.worker).any(steers) => false,
+            Kind::Steer => modelled.seen,
+            Kind::Close => modelled.status() == Status::Delivered,
             Kind::Cancel => true,
-            _ => matches!(deal.phase, Status::Working | Status::Delivered),
+            _ => matches!(modelled.phase, Status::Working | Status::Delivered),
         };
         check(allowed, Code::WrongState)?;
-        expected.needs_room = matches!(kind, Kind::Ask | Kind::Steer);
+        expected.needs_capacity = matches!(kind, Kind::Ask | Kind::Steer);
         self.session(if by_worker { exchange.asker } else { exchange.worker }).ok_or(Code::NotFound)
     }
 
-    /// Who asked a question that this caller may answer.
-    fn questioner(self, from: Party, ask: &str) -> Result<&'a Session, Code> {
-        let ask = ask.parse().ok().and_then(|id| self.scene.store.records.envelopes.get(&id));
+    /// The session that asked a question which this caller may answer.
+    fn question_sender(self, from: Party, ask: &str) -> Result<&'a Session, Code> {
+        let ask = ask.parse().ok().and_then(|id| self.host.store.records.envelopes.get(&id));
         let ask =
             ask.filter(|it| [it.to, Party::Operator].contains(&from)).ok_or(Code::NotFound)?;
         check(
-            self.model.deals.values().any(|it| it.questions.contains(&ask.id)),
+            self.model.exchanges.values().any(|it| it.questions.contains(&ask.id)),
             Code::WrongState,
         )?;
         self.session(ask.from).ok_or(Code::NotFound)

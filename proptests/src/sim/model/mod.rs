@@ -1,14 +1,14 @@
-//! The manual's rules. They take facts from the store and the settings, and never ask the broker
-//! for a judgement. Whether a table is full, and the count of turns, are left to it.
+//! A reference model of the documented rules. It takes facts from the store and the settings, and
+//! never asks the broker for a decision. It does not predict full tables or hop counts.
 //!
 //! | module | its part |
 //! |---|---|
 //! | this one | settings, reach and holds |
-//! | `deals` | the table of exchanges |
+//! | `exchanges` | the status of each exchange |
 //! | `calls` | which calls are refused, and with what code |
 
 mod calls;
-mod deals;
+mod exchanges;
 
 use std::collections::BTreeMap;
 
@@ -19,32 +19,33 @@ use recado_core::{
 };
 
 pub use self::calls::Expected;
-use self::deals::Deal;
-use super::{NEAR, PEER, Side, work};
-use crate::{LOCAL, Scene};
+use self::exchanges::ModelExchange;
+use super::{NEAR, PEER, Side, jobs};
+use crate::{LOCAL, TestHost};
 
 /// What the model remembers of one host.
 #[derive(Default)]
 pub struct Model {
     pub side: Side,
-    deals: BTreeMap<ExchangeId, Deal>,
+    exchanges: BTreeMap<ExchangeId, ModelExchange>,
     /// When each sender has its whole burst for each recipient again.
-    rested: BTreeMap<(Party, SessionId), Time>,
-    /// The latest time that the clock has shown, and until when its going back blurs the rate.
+    refilled_at: BTreeMap<(Party, SessionId), Time>,
+    /// The latest time that the clock has shown. After the clock goes back, the rate cannot be
+    /// predicted for a while.
     latest: Time,
-    blurred: Time,
+    rate_uncertain_until: Time,
 }
 
-/// The rules, at one moment.
+/// The model's rules, applied to a host's current state.
 #[derive(Clone, Copy)]
 pub struct Rules<'a> {
     model: &'a Model,
-    scene: &'a Scene,
+    host: &'a TestHost,
 }
 
-/// What is to become of a message that has been screened.
+/// What should happen to a message that has been screened.
 #[derive(Debug, PartialEq)]
-pub enum Passage {
+pub enum Admission {
     Free,
     Held,
     Withheld,
@@ -55,21 +56,21 @@ impl Model {
         Self { side, ..Self::default() }
     }
 
-    pub fn at<'a>(&'a self, scene: &'a Scene) -> Rules<'a> {
-        Rules { model: self, scene }
+    pub fn at<'a>(&'a self, host: &'a TestHost) -> Rules<'a> {
+        Rules { model: self, host }
     }
 }
 
 impl<'a> Rules<'a> {
     fn session(self, party: impl Into<Party>) -> Option<&'a Session> {
-        self.scene.store.records.sessions.get(&party.into().session()?)
+        self.host.store.records.sessions.get(&party.into().session()?)
     }
 
-    /// Managed, session, user and project.
+    /// A setting's value in the managed, session, user and project scopes.
     fn scopes<T>(self, party: Party, get: fn(Policy) -> Option<T>) -> [Option<T>; 4] {
         let own =
             self.session(party).map_or(Default::default(), |it| (it.policy, it.project_settings()));
-        [self.scene.config.managed, own.0, self.scene.config.user, own.1].map(get)
+        [self.host.config.managed, own.0, self.host.config.user, own.1].map(get)
     }
 
     /// A setting that is on by default, and that a project can only turn off.
@@ -84,7 +85,7 @@ impl<'a> Rules<'a> {
         project.map_or(chosen, |project| project.max(chosen))
     }
 
-    /// The `inbound` for this message. None follows the classes.
+    /// The `inbound` setting for this message. `None` means that the classes decide.
     pub fn inbound(self, kind: Kind, from: Party, to: Party) -> Option<Inbound> {
         let here = self.session(to).is_some_and(|it| it.machine != PEER);
         if !matches!(kind, Kind::Message | Kind::Request)
@@ -99,7 +100,7 @@ impl<'a> Rules<'a> {
 
     pub fn reaches(self, from: MachineId, to: MachineId) -> bool {
         let near = self.model.side == NEAR;
-        match &self.scene.machines[usize::from(from.0)].reach {
+        match &self.host.machines[usize::from(from.0)].reach {
             _ if from == PEER => !near && to != PEER,
             Reach::All => near || to != PEER,
             Reach::Only(named) => from == to || named.contains(&to),
@@ -113,31 +114,33 @@ impl<'a> Rules<'a> {
         }
     }
 
-    /// Whether this kind of message may go that way. Replies need no reach of their own.
+    /// Whether reach allows this kind of message. A reply needs no reach of its own.
     pub fn may_go(self, kind: Kind, (from, origin): (Party, MachineId), to: &Session) -> bool {
-        let store = &self.scene.store;
-        let heard = |from| {
-            let mut written = store.written(to.id.into(), from, self.scene.now - DAY);
+        let store = &self.host.store;
+        let was_written_to = |from| {
+            let mut written = store.written(to.id.into(), from, self.host.now - DAY);
             written.any(|it| store.was_relayed(it.id))
         };
         match kind {
             _ if self.party_reaches((from, origin), to.machine) => true,
-            Kind::Message => self.reaches(to.machine, origin) && from.session().is_some_and(heard),
+            Kind::Message => {
+                self.reaches(to.machine, origin) && from.session().is_some_and(was_written_to)
+            }
             _ => !kind.opens_exchange(),
         }
     }
 
-    /// What the settings make of a message, whatever the operator then decides.
-    pub fn passage(self, envelope: &Envelope) -> Passage {
+    /// What the settings do with a message, whatever the operator then decides.
+    pub fn admission(self, envelope: &Envelope) -> Admission {
         let Envelope { id, kind, from, to, origin, files, .. } = *envelope;
-        let text = self.scene.store.text(id);
+        let text = self.host.store.text(id);
         let bare = kind.ends_exchange() && text.is_empty();
         let spoken = matches!(from, Party::Session(_) | Party::Script(_)) && !bare;
-        let Some(recipient) = self.session(to).filter(|_| spoken) else { return Passage::Free };
-        let found = work::verdict(self.model.side, text, files && origin != PEER);
+        let Some(recipient) = self.session(to).filter(|_| spoken) else { return Admission::Free };
+        let found = jobs::screening_result(self.model.side, text, files && origin != PEER);
         match self.screening(to) {
-            Screening::Withhold if found.flagged => return Passage::Withheld,
-            Screening::Hold if found.flagged => return Passage::Held,
+            Screening::Withhold if found.flagged => return Admission::Withheld,
+            Screening::Hold if found.flagged => return Admission::Held,
             _ => {}
         }
         let sender = self.session(from);
@@ -146,7 +149,7 @@ impl<'a> Rules<'a> {
             let may_bypass = it.class == Class::Bypass && (origin == LOCAL || !leaves);
             it.access.min(if may_bypass { Access::Bypass } else { Access::Prompts })
         });
-        // `limits` judges the other reasons to hold a delegation, when its delegate is started.
+        // `privileges` checks the other reasons to hold a delegation, when its delegate starts.
         let misplaced =
             envelope.findings.iter().any(|it| !matches!(it, Hold::Secret | Hold::HiddenPath));
         let wider = kind == Kind::Brief && (recipient.access > can_give || misplaced);
@@ -154,21 +157,21 @@ impl<'a> Rules<'a> {
         let classes = (sender.map_or((false, false), classes), classes(recipient));
         let ends = |it: &Exchange| [it.asker, it.worker].map(Party::Session);
         let mut delegations = self
-            .scene
+            .host
             .broker()
             .exchanges()
             .filter(|it| !it.request && (!it.phase.is_unseen() || from == it.asker.into()));
         let together = delegations.any(|it| ends(it) == [from, to] || ends(it) == [to, from]);
         let isolated = self.scopes(from, |it| it.isolate_machines).contains(&Some(true));
-        let unwelcome = match self.inbound(kind, from, to) {
+        let inbound_holds = match self.inbound(kind, from, to) {
             Some(inbound) => inbound == Inbound::Hold,
             None => !together && (classes.0 != classes.1 || classes.0 == (false, true)),
         };
-        let trusted = self.scene.store.records.trusted.contains(&(from, recipient.id));
+        let trusted = self.host.store.records.trusted.contains(&(from, recipient.id));
         let held = found.hidden_path
             || (found.secret && origin != PEER)
             || wider
-            || (!trusted && ((leaves && isolated) || unwelcome));
-        if held { Passage::Held } else { Passage::Free }
+            || (!trusted && ((leaves && isolated) || inbound_holds));
+        if held { Admission::Held } else { Admission::Free }
     }
 }

@@ -1,90 +1,92 @@
-//! A collector whose answers a test decides.
+//! A mock OTLP collector whose responses the test controls.
 
 use std::sync::{Arc, Mutex};
 use std::thread;
 
 use prost::Message;
-use recado::audit::otlp::{self, AnyValue, ExportLogsServiceRequest};
+use recado_daemon::audit::otlp::{self, AnyValue, ExportLogsServiceRequest};
 use serde_json::{Value, json};
 use tiny_http::{Response, Server};
 
-/// From a request's size and records, the answer's status and body; or no answer, ever.
-type Rule = Box<dyn Fn(usize, &[Value]) -> Option<(u16, Vec<u8>)> + Send>;
+/// Maps a request's size and records to the response's status and body. `None` means never to
+/// respond.
+type Responder = Box<dyn Fn(usize, &[Value]) -> Option<(u16, Vec<u8>)> + Send>;
 
 #[derive(Default)]
-struct Seen {
-    rule: Option<Rule>,
+struct State {
+    responder: Option<Responder>,
     requests: Vec<Vec<u8>>,
-    /// The path of the last request, and its headers in lower case, a line each.
+    /// The last request's path, followed by its headers in lower case.
     head: Vec<String>,
-    /// Those of the requests that got a 200.
+    /// The records of the requests that got a 200.
     records: Vec<Value>,
 }
 
 pub struct Collector {
     pub port: u16,
     server: Arc<Server>,
-    seen: Arc<Mutex<Seen>>,
+    state: Arc<Mutex<State>>,
 }
 
 impl Collector {
-    /// One that takes everything.
+    /// Starts a collector that accepts everything.
     pub fn start() -> Self {
         let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
         let port = server.server_addr().to_ip().unwrap().port();
-        let collector = Self { port, server: server.clone(), seen: Arc::default() };
-        let seen = collector.seen.clone();
+        let collector = Self { port, server: server.clone(), state: Arc::default() };
+        let state = collector.state.clone();
         thread::spawn(move || {
             let mut unanswered = Vec::new();
             for mut request in server.incoming_requests() {
                 let mut body = Vec::new();
-                // A host that is killed leaves half a request.
+                // A host that is killed may leave a truncated request.
                 let Some(records) = (request.as_reader().read_to_end(&mut body).ok())
                     .and_then(|_| ExportLogsServiceRequest::decode(body.as_slice()).ok())
                     .map(records)
                 else {
                     continue;
                 };
-                let mut seen = seen.lock().unwrap();
-                let rule = seen.rule.as_ref();
-                let answer = rule.map_or(Some((200, vec![])), |rule| rule(body.len(), &records));
-                seen.requests.push(body);
+                let mut state = state.lock().unwrap();
+                let responder = state.responder.as_ref();
+                let answer = responder
+                    .map_or(Some((200, vec![])), |responder| responder(body.len(), &records));
+                state.requests.push(body);
                 let headers = request.headers().iter().map(|it| it.to_string().to_lowercase());
-                seen.head = [request.url().to_owned()].into_iter().chain(headers).collect();
+                state.head = [request.url().to_owned()].into_iter().chain(headers).collect();
                 let Some((status, body)) = answer else {
                     unanswered.push(request);
                     continue;
                 };
-                seen.records.extend(records.into_iter().filter(|_| status == 200));
+                state.records.extend(records.into_iter().filter(|_| status == 200));
                 let _ = request.respond(Response::from_data(body).with_status_code(status));
             }
         });
         collector
     }
 
-    pub fn answer(
+    pub fn respond_with(
         &self,
-        rule: impl Fn(usize, &[Value]) -> Option<(u16, Vec<u8>)> + Send + 'static,
+        responder: impl Fn(usize, &[Value]) -> Option<(u16, Vec<u8>)> + Send + 'static,
     ) {
-        self.seen.lock().unwrap().rule = Some(Box::new(rule));
+        self.state.lock().unwrap().responder = Some(Box::new(responder));
     }
 
-    pub fn answer_all(&self, status: u16, words: &str) {
+    pub fn respond_to_all(&self, status: u16, words: &str) {
         let body = otlp::Status { message: words.to_owned() }.encode_to_vec();
-        self.answer(move |_, _| Some((status, body.clone())));
+        self.respond_with(move |_, _| Some((status, body.clone())));
     }
 
     pub fn requests(&self) -> Vec<Vec<u8>> {
-        self.seen.lock().unwrap().requests.clone()
+        self.state.lock().unwrap().requests.clone()
     }
 
     pub fn last_head(&self) -> Vec<String> {
-        self.seen.lock().unwrap().head.clone()
+        self.state.lock().unwrap().head.clone()
     }
 
-    /// The attributes and the `body` of each record that it took.
+    /// Returns the attributes and `body` of each accepted record.
     pub fn records(&self) -> Vec<Value> {
-        self.seen.lock().unwrap().records.clone()
+        self.state.lock().unwrap().records.clone()
     }
 }
 

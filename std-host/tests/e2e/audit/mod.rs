@@ -1,20 +1,19 @@
-//! Forwarding the timeline to a collector.
+//! Forwarding the timeline to an OTLP collector.
 //!
 //! | module | job |
 //! |---|---|
-//! | `collector` | a collector whose answers a test decides |
-//! | `connecting` | the address, the proxy and the headers that a request gets |
-//! | `forwarding` | what is sent, and what becomes of rows when that fails |
-//! | `official` | the same bytes, read by the official protocol package |
+//! | `collector` | a mock collector |
+//! | `connection` | the URL, proxy and headers that the exporter uses |
+//! | `forwarding` | what is sent, and what happens to rows when sending fails |
+//! | `official_decoder` | the same requests, decoded by the official protocol package |
 
 mod collector;
-mod connecting;
+mod connection;
 mod forwarding;
-mod official;
+mod official_decoder;
 
+use recado_testkit::{NO_BRAKES, Team, eventually, until};
 use serde_json::Value;
-
-use crate::kit::{NO_BRAKES, Team, eventually, until};
 
 const SECRET: &str = "s3cret-k3y";
 
@@ -25,19 +24,20 @@ fn settings(port: u16, more: &str) -> String {
     )
 }
 
-fn state(team: &Team) -> Value {
+fn audit_status(team: &Team) -> Value {
     team.recado(&["status"])["audit"].take()
 }
 
 #[track_caller]
 fn await_forwarded(team: &Team) {
-    until("every row to be forwarded", || state(team)["waiting"] == 0);
+    until("every row to be forwarded", || audit_status(team)["waiting"] == 0);
 }
 
 #[track_caller]
 fn await_error(team: &Team, words: &str) -> Value {
     eventually(&format!("an error with {words}"), || {
-        Some(state(team)).filter(|it| it["error"].as_str().is_some_and(|it| it.contains(words)))
+        Some(audit_status(team))
+            .filter(|it| it["error"].as_str().is_some_and(|it| it.contains(words)))
     })
 }
 

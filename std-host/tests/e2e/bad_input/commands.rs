@@ -1,4 +1,4 @@
-//! Every argument of every command, and their standard input.
+//! Bad values for every argument of every command, and for standard input.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -7,7 +7,7 @@ use std::process::Output;
 
 use super::*;
 
-/// `{}` stands for the bad value.
+/// Command lines in which `{}` is replaced by the bad value.
 const LINES: &[&str] = &[
     "run -d {}",
     "run -d puppet --name {}",
@@ -59,9 +59,9 @@ const LINES: &[&str] = &[
 const WITHOUT_ARGUMENTS: &str =
     "sessions held gc machines mcp status ui demo doctor serve stop restart manual";
 
-/// Asserts that a command ended by itself, and if it failed said why, steering no terminal.
+/// Asserts that a command did not crash, explained any failure, and printed no terminal escapes.
 #[track_caller]
-fn assert_orderly(what: &str, output: &Output) {
+fn assert_clean_exit(what: &str, output: &Output) {
     let said = String::from_utf8_lossy(&output.stderr);
     let shown: String = said.chars().take(600).collect();
     match output.status.code() {
@@ -75,15 +75,15 @@ fn assert_orderly(what: &str, output: &Output) {
 }
 
 #[test]
-fn every_argument_of_every_command_takes_what_is_odd_or_too_long() {
-    let team = Capped::new();
-    let help = stdout_of(capped(&team).arg("--help"));
+fn every_command_argument_survives_odd_or_oversized_values() {
+    let team = LimitedTeam::new();
+    let help = stdout_of(limited_recado(&team).arg("--help"));
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1);
     let listed: Vec<_> = listed.map_while(|line| line.split_whitespace().next()).collect();
     assert!(listed.len() > 30, "{help}");
     for command in listed.into_iter().filter(|&command| command != "help") {
         if WITHOUT_ARGUMENTS.split(' ').any(|it| it == command) {
-            let output = capped(&team).args([command, "stray"]).output().unwrap();
+            let output = limited_recado(&team).args([command, "stray"]).output().unwrap();
             assert_eq!(output.status.code(), Some(2), "{command}");
         } else {
             let has_line = LINES.iter().any(|line| line.split(' ').next() == Some(command));
@@ -98,20 +98,20 @@ fn every_argument_of_every_command_takes_what_is_odd_or_too_long() {
         for (number, value) in values.map(OsStr::from_bytes).into_iter().enumerate() {
             let words =
                 line.split(' ').map(|word| if word == "{}" { value } else { word.as_ref() });
-            let output = capped(&team).args(words).output().unwrap();
-            assert_orderly(&format!("{line}, value {number}"), &output);
+            let output = limited_recado(&team).args(words).output().unwrap();
+            assert_clean_exit(&format!("{line}, value {number}"), &output);
         }
     }
-    // Whatever was taken is shown.
+    // The lists now include any bad values that were accepted.
     for listing in ["sessions", "timeline", "held", "status"] {
-        assert_orderly(listing, &capped(&team).arg(listing).output().unwrap());
+        assert_clean_exit(listing, &limited_recado(&team).arg(listing).output().unwrap());
     }
     team.assert_unharmed();
 }
 
 #[test]
-fn an_endless_input_is_cut_off() {
-    let team = Capped::new();
+fn endless_standard_input_is_cut_off() {
+    let team = LimitedTeam::new();
     for (line, words) in [
         ("send api -", "is over"),
         ("answer abcdef -", "at most"),
@@ -120,10 +120,10 @@ fn an_endless_input_is_cut_off() {
         ("hook idle", ""),
         ("link", ""),
     ] {
-        let mut command = capped(&team);
+        let mut command = limited_recado(&team);
         let output = command.args(line.split(' ')).stdin(File::open("/dev/zero").unwrap());
         let output = output.output().unwrap();
-        assert_orderly(line, &output);
+        assert_clean_exit(line, &output);
         assert!(String::from_utf8_lossy(&output.stderr).contains(words), "{line}: {output:?}");
     }
 

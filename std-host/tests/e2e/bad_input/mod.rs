@@ -1,4 +1,4 @@
-//! Bad input at every way in, to a Recado whose processes have a cap on memory and on time.
+//! Bad input at every entry point, to a Recado that runs under memory and time limits.
 
 mod commands;
 mod settings;
@@ -9,28 +9,28 @@ use std::fs;
 use std::ops::Deref;
 use std::process::Command;
 
+use recado_testkit::*;
 use serde_json::{Value, json};
 
-use crate::kit::*;
+/// Resource limits that all child processes inherit: 320 MiB of data (the host's tables reserve
+/// 100), a minute of processor time, and the usual number of descriptors.
+const ULIMITS: &str =
+    r#"ulimit -d 327680 && ulimit -t 60 && ulimit -S -n 1024 && exec recado "$@""#;
 
-/// 320 MiB of data, of which the host's tables reserve 100; a minute of processor time; and the
-/// usual number of descriptors. All that a process starts inherits them.
-const CAPS: &str = r#"ulimit -d 327680 && ulimit -t 60 && ulimit -S -n 1024 && exec recado "$@""#;
-
-/// A team under the caps, with two agents.
-struct Capped {
+/// A team with two agents, under the resource limits.
+struct LimitedTeam {
     team: Team,
     web: Agent,
     api: Agent,
-    /// The host, the guest and the two shims.
+    /// The process ids of the host, the guest and the two shims.
     processes: [u32; 4],
 }
 
-impl Capped {
+impl LimitedTeam {
     fn new() -> Self {
         let team = Team::new();
         team.configure(&format!("{NO_BRAKES}{}", team.machine("lab").settings("")));
-        stdout_of(capped(&team).arg("sessions"));
+        stdout_of(limited_recado(&team).arg("sessions"));
         let [web, api] = team.start_all(["web", "api"]);
         let mut this = Self { team, web, api, processes: [0; 4] };
         this.processes = this.processes_now();
@@ -42,7 +42,7 @@ impl Capped {
     }
 
     fn processes_now(&self) -> [u32; 4] {
-        let [web, api] = [&self.web, &self.api].map(|it| it.portrait().shim_pid);
+        let [web, api] = [&self.web, &self.api].map(|it| it.info().shim_pid);
         [self.host_pid(), self.guest_pid(), web, api]
     }
 
@@ -60,7 +60,7 @@ impl Capped {
     }
 }
 
-impl Deref for Capped {
+impl Deref for LimitedTeam {
     type Target = Team;
 
     fn deref(&self) -> &Team {
@@ -68,9 +68,9 @@ impl Deref for Capped {
     }
 }
 
-/// `recado`, under the caps.
-fn capped(sandbox: &Sandbox) -> Command {
+/// Builds a `recado` command that runs under the resource limits.
+fn limited_recado(sandbox: &Sandbox) -> Command {
     let mut command = sandbox.command("sh");
-    command.args(["-c", CAPS, "recado"]);
+    command.args(["-c", ULIMITS, "recado"]);
     command
 }

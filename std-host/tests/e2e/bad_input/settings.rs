@@ -1,4 +1,4 @@
-//! Settings files that are huge, deep or absurd, whoever wrote them.
+//! Settings files that are huge, deeply nested or absurd, from the operator or from a project.
 
 use recado_core::Call;
 use recado_core::limits::PROJECT_FILES;
@@ -6,19 +6,19 @@ use recado_core::wire::{Caller, GuestToHost, ProjectFile, Report};
 
 use super::*;
 
-/// As deep as the parser lets keys and tables go each, in under 16 KiB.
-fn deep() -> String {
+/// Returns TOML under 16 KiB, with dotted keys and inline tables each nested to the parser's limit.
+fn deep_toml() -> String {
     let key = ["a"; 78].join(".");
     format!("{}1{}\n", format!("{key}={{").repeat(77) + &key + "=", "}".repeat(77))
 }
 
-/// A table with a long name and many keys.
-fn wide(bytes: usize) -> String {
+/// Returns a TOML table with a long name and many keys.
+fn wide_toml(bytes: usize) -> String {
     let keys: String = (0..bytes / 20).map(|n| format!("k{n}=1\n")).collect();
     format!("[{}]\n{keys}", "t".repeat(bytes / 2))
 }
 
-/// Waits until the agent's `status` names a problem with these words, which has to be short.
+/// Waits until the agent's `status` lists a problem with these words, and asserts that it is short.
 #[track_caller]
 fn await_problem(agent: &Agent, words: &str) {
     let problem = eventually(&format!("a problem with `{words}`"), || {
@@ -29,12 +29,12 @@ fn await_problem(agent: &Agent, words: &str) {
 }
 
 #[test]
-fn a_monstrous_file_of_the_operators_is_a_short_problem() {
-    let team = Capped::new();
+fn a_huge_or_deeply_nested_config_gives_a_short_problem() {
+    let team = LimitedTeam::new();
     let agents: String = (0..6_000).map(|n| format!("agents.a{n}.command=[\"a\"]\n")).collect();
     for (text, words) in [
-        (deep(), "deep"),
-        (wide(200_000), "unknown key `ttt"),
+        (deep_toml(), "deep"),
+        (wide_toml(200_000), "unknown key `ttt"),
         (format!("keep = \"{}\"", "9".repeat(200_000)), "not a length of time"),
         (format!("keep = {}", "[".repeat(100_000)), "line 1"),
         ("keep\u{a0}= \"1d\"".to_owned(), "a space that is not a plain one"),
@@ -49,19 +49,21 @@ fn a_monstrous_file_of_the_operators_is_a_short_problem() {
 }
 
 #[test]
-fn so_is_a_projects_even_from_a_guest_that_keeps_to_no_limit() {
-    let team = Capped::new();
+fn a_huge_project_file_gives_a_short_problem_even_from_a_guest_without_limits() {
+    let team = LimitedTeam::new();
     let file = team.path("web/.recado.toml");
-    for (text, words) in [(deep(), "deep"), (wide(16_000), "`ttt"), (wide(99_000), "larger than")] {
+    for (text, words) in
+        [(deep_toml(), "deep"), (wide_toml(16_000), "`ttt"), (wide_toml(99_000), "larger than")]
+    {
         fs::write(&file, text).unwrap();
         await_problem(&team.web, words);
     }
     fs::write(&file, "").unwrap();
     until("the file to be read", || team.web.recado(&["status"]).list("problems").is_empty());
 
-    let mut lab = team.machine("lab").play();
+    let mut lab = team.machine("lab").fake_guest();
     let session = lab.join("puppet", "/own").unwrap();
-    let text = wide(900_000);
+    let text = wide_toml(900_000);
     let mut files = [ProjectFile::Absent; PROJECT_FILES];
     files[0] = ProjectFile::Present(text.as_bytes());
     lab.send(&GuestToHost::Report(session, Report::Project(files)));
@@ -71,8 +73,8 @@ fn so_is_a_projects_even_from_a_guest_that_keeps_to_no_limit() {
 }
 
 #[test]
-fn the_largest_numbers_overflow_nothing() {
-    let team = Capped::new();
+fn maximum_values_in_the_settings_do_not_overflow() {
+    let team = LimitedTeam::new();
     let (age, count) = ("\"500000000y\"", u32::MAX);
     team.configure(&format!(
         "keep = {age}\n[messages]\ninbound = \"hold\"\nhold_expiry = {age}\nrenotify_after = {age}\n\

@@ -1,4 +1,4 @@
-//! Every socket: nonsense, silence, half a frame, a crowd, and numbers that nothing has.
+//! Abuse of every socket: garbage, silence, half a frame, many connections, and unknown ids.
 
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::Shutdown;
@@ -9,34 +9,35 @@ use std::time::Duration;
 
 use recado_core::wire::{self, Caller, GuestToHost, Report, Request, Role, ShimToGuest};
 use recado_core::{Call, CallId, MessageId, SessionId, Span};
-use recado_shim::{frames, os};
+use recado_ipc::frames;
+use recado_sys::process::raise_open_file_limit;
 
 use super::*;
 
-/// The longest that a connection is left, and as long again for a loaded machine.
-const PATIENCE: Duration = Duration::from_secs(50);
-/// The start of a frame of 1,000 bytes, or of a line.
-const HALF: &[u8] = b"\xe8\x03\0\0{";
+/// Twice the longest time that Recado leaves a bad connection open, to allow for a loaded machine.
+const TIMEOUT: Duration = Duration::from_secs(50);
+/// An incomplete frame of 1,000 bytes, which is also an incomplete line.
+const HALF_FRAME: &[u8] = b"\xe8\x03\0\0{";
 
-impl Capped {
+impl LimitedTeam {
     fn sockets(&self) -> [PathBuf; 5] {
         let (home, lab) = (&self.home, self.machine("lab").socket);
         [home.guest_socket(), home.local_socket(), home.operator_socket(), home.link_socket(), lab]
     }
 
-    /// A link to the guest that has said hello.
-    fn greet_guest(&self, link: u64) -> UnixStream {
+    /// Connects to the guest as a shim, and sends the hello.
+    fn connect_as_shim(&self, link: u64) -> UnixStream {
         let role = Role::Command { terminal: false };
         let hello = ShimToGuest::Hello { version: wire::VERSION, role, link };
-        say(&self.home.guest_socket(), &frames::encode(&hello).unwrap())
+        connect_and_write(&self.home.guest_socket(), &frames::encode(&hello).unwrap())
     }
 }
 
-/// Connects and writes, for as long as the other end takes it.
-fn say(socket: &Path, bytes: &[u8]) -> UnixStream {
+/// Connects, and writes as many of the bytes as the other end accepts.
+fn connect_and_write(socket: &Path, bytes: &[u8]) -> UnixStream {
     let mut stream = UnixStream::connect(socket).unwrap();
-    stream.set_read_timeout(Some(PATIENCE)).unwrap();
-    stream.set_write_timeout(Some(PATIENCE)).unwrap();
+    stream.set_read_timeout(Some(TIMEOUT)).unwrap();
+    stream.set_write_timeout(Some(TIMEOUT)).unwrap();
     let _ = stream.write_all(bytes);
     stream
 }
@@ -52,13 +53,15 @@ fn descriptors(pid: u32) -> usize {
 }
 
 #[test]
-fn nonsense_costs_only_its_connection() {
-    let team = Capped::new();
+fn garbage_on_a_socket_closes_only_that_connection() {
+    let team = LimitedTeam::new();
     let noise: Vec<_> =
         (0..20_000u32).map(|n| (n.wrapping_mul(2_654_435_761) >> 24) as u8).collect();
     for socket in team.sockets() {
-        for bytes in [&noise[..], &vec![0xff; 5 << 20], &[0; 64], b"GET / HTTP/1.1\r\n\r\n", HALF] {
-            let stream = say(&socket, bytes);
+        for bytes in
+            [&noise[..], &vec![0xff; 5 << 20], &[0; 64], b"GET / HTTP/1.1\r\n\r\n", HALF_FRAME]
+        {
+            let stream = connect_and_write(&socket, bytes);
             let _ = stream.shutdown(Shutdown::Write);
             await_hang_up(stream);
         }
@@ -67,23 +70,27 @@ fn nonsense_costs_only_its_connection() {
 }
 
 #[test]
-fn the_silent_the_halting_and_the_deaf_are_dropped() {
-    let team = Capped::new();
+fn silent_stalled_and_non_reading_connections_are_dropped() {
+    let team = LimitedTeam::new();
     let (host, guest) = (team.host_pid(), team.guest_pid());
     let before = descriptors(host) + descriptors(guest);
-    let mut streams: Vec<_> =
-        team.sockets().iter().flat_map(|socket| [say(socket, b""), say(socket, HALF)]).collect();
+    let mut streams: Vec<_> = team
+        .sockets()
+        .iter()
+        .flat_map(|socket| [connect_and_write(socket, b""), connect_and_write(socket, HALF_FRAME)])
+        .collect();
 
-    let mut halting = team.greet_guest(1);
-    halting.write_all(HALF).unwrap();
+    let mut half_sent = team.connect_as_shim(1);
+    half_sent.write_all(HALF_FRAME).unwrap();
     let operator = team.home.operator_socket();
-    let idle = say(&operator, b"{\"command\":\"ping\"}\n");
-    let deaf = say(&operator, &b"{\"command\":\"sessions\",\"all\":true}\n".repeat(1_000));
-    // An operator who takes longer than that to type loses nothing.
+    let idle = connect_and_write(&operator, b"{\"command\":\"ping\"}\n");
+    let never_reading =
+        connect_and_write(&operator, &b"{\"command\":\"sessions\",\"all\":true}\n".repeat(1_000));
+    // An operator who types for longer than the connection timeout must not lose the answer.
     let asked = team.request(&team.web, &team.api, "Go.");
     let ask = team.api.call("ask", json!({"question": "How?", "timeout_seconds": 0}));
     let (typed, mut keyboard) = std::io::pipe().unwrap();
-    let mut answer = capped(&team);
+    let mut answer = limited_recado(&team);
     let mut answer = answer
         .args(["answer", ask.text("ask_id"), "-"])
         .stdin(typed)
@@ -91,10 +98,10 @@ fn the_silent_the_halting_and_the_deaf_are_dropped() {
         .spawn()
         .unwrap();
 
-    streams.extend([halting, idle, team.machine("lab").play().stream]);
+    streams.extend([half_sent, idle, team.machine("lab").fake_guest().connection.stream]);
     streams.into_iter().for_each(await_hang_up);
     until("all to be closed", || descriptors(host) + descriptors(guest) <= before);
-    await_hang_up(deaf);
+    await_hang_up(never_reading);
 
     keyboard.write_all(b"Gently.").unwrap();
     drop(keyboard);
@@ -104,38 +111,40 @@ fn the_silent_the_halting_and_the_deaf_are_dropped() {
 }
 
 #[test]
-fn a_crowd_takes_neither_the_descriptors_nor_the_memory() {
-    os::allow_open_files(8_192);
-    let team = Capped::new();
+fn a_flood_of_connections_exhausts_neither_descriptors_nor_memory() {
+    raise_open_file_limit(8_192);
+    let team = LimitedTeam::new();
     let (host, guest) = (team.host_pid(), team.guest_pid());
-    let most = [&(1u32 << 20).to_le_bytes()[..], &vec![b' '; (1 << 20) - 1]].concat();
-    // Writes as much of that as is taken.
-    let press = |mut stream: UnixStream| {
+    let unfinished = [&(1u32 << 20).to_le_bytes()[..], &vec![b' '; (1 << 20) - 1]].concat();
+    // Writes as much of the unfinished frame as the other end accepts.
+    let write_unfinished = |mut stream: UnixStream| {
         stream.set_write_timeout(Some(Duration::from_millis(10))).unwrap();
-        let _ = stream.write_all(&most);
+        let _ = stream.write_all(&unfinished);
         stream
     };
     for socket in team.sockets() {
-        let silent: Vec<_> = (0..600).map(|_| say(&socket, b"")).collect();
+        let silent: Vec<_> = (0..600).map(|_| connect_and_write(&socket, b"")).collect();
         assert_eq!(team.rows(&["sessions"]).len(), 2);
         team.recado(&["status"]);
         assert!(descriptors(host).max(descriptors(guest)) < 500, "{socket:?}");
         drop(silent);
 
-        let heavy: Vec<_> = (0..350).map(|_| press(say(&socket, b""))).collect();
+        let heavy: Vec<_> =
+            (0..350).map(|_| write_unfinished(connect_and_write(&socket, b""))).collect();
         team.assert_unharmed();
         drop(heavy);
     }
 
-    let welcomed: Vec<_> = (0..350).map(|link| press(team.greet_guest(link))).collect();
+    let greeted: Vec<_> =
+        (0..350).map(|link| write_unfinished(team.connect_as_shim(link))).collect();
     team.assert_unharmed();
-    drop(welcomed);
+    drop(greeted);
 }
 
 #[test]
-fn numbers_that_nothing_has_fail_no_transaction() {
-    let team = Capped::new();
-    let mut lab = team.machine("lab").play();
+fn unknown_and_extreme_ids_do_not_fail_a_transaction() {
+    let team = LimitedTeam::new();
+    let mut lab = team.machine("lab").fake_guest();
     let own = Caller::Session(lab.join("puppet", "/own").unwrap());
     for number in [0, 1 << 48, 1 << 63, u64::MAX] {
         let (session, message) = (SessionId(number), MessageId(number));
@@ -167,15 +176,16 @@ fn numbers_that_nothing_has_fail_no_transaction() {
             access: None,
         });
         lab.send(&GuestToHost::Discarded(message));
-        lab.send(&GuestToHost::Swept(number, "[["));
-        lab.send(&GuestToHost::Glanced(number, Ok("")));
+        lab.send(&GuestToHost::Response(number, "[["));
+        lab.send(&GuestToHost::Response(number, r#"{"Ok":""}"#));
         assert_has!(lab.call(own, Call::Status), {"live": true});
 
         for command in [
             json!({"command": "timeline", "after": number, "since": number, "until": number}),
             json!({"command": "sweep", "machine": "local", "before": number}),
         ] {
-            let stream = say(&team.home.operator_socket(), format!("{command}\n").as_bytes());
+            let stream =
+                connect_and_write(&team.home.operator_socket(), format!("{command}\n").as_bytes());
             let answer = BufReader::new(stream).lines().next().unwrap().unwrap();
             assert!(answer.starts_with(r#"{"Ok""#), "{command}: {answer}");
         }

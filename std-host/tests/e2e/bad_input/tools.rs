@@ -1,15 +1,16 @@
-//! Every argument of every tool, and the lines that carry them.
+//! Bad values for every argument of every tool, and bad JSON-RPC lines.
 
 use recado_core::limits::{FRAME_BYTES, TEXT_BYTES};
 
 use super::*;
 
-/// Texts that may be taken or refused, but must do no harm.
-const ODD: [&str; 4] =
+/// Texts that may be accepted or refused, but must do no harm.
+const ODD_TEXTS: [&str; 4] =
     [" ", "a\0b", "\x1b]0;x\x07\r\n\u{202e}'\"%_;$(x)#{a}/../@@", "ffffffffffff"];
 
-impl Capped {
-    /// Who may call a tool, and good values for all that it needs, in a request that is ready for it.
+impl LimitedTeam {
+    /// Opens a request in the state that `tool` needs. Returns the agent that may call the tool,
+    /// and valid values for all arguments.
     fn prepare(&self, tool: &str) -> (&Agent, Value) {
         let (web, api) = (&self.web, &self.api);
         for row in web.call("list_delegations", json!({})).list("as_delegator") {
@@ -34,8 +35,8 @@ impl Capped {
 }
 
 #[test]
-fn every_argument_of_every_tool_takes_what_is_wrong_odd_or_too_long() {
-    let team = Capped::new();
+fn every_tool_argument_survives_mistyped_odd_or_oversized_values() {
+    let team = LimitedTeam::new();
     let listed = team.web.puppet.request("tools/list", json!({})).unwrap().response().unwrap();
     let long = "x".repeat(TEXT_BYTES + 1);
     for tool in listed["result"].list("tools") {
@@ -50,7 +51,7 @@ fn every_argument_of_every_tool_takes_what_is_wrong_odd_or_too_long() {
                 let given = parameters.keys().map(|key| (key, good[key].clone()));
                 let mut arguments: Value = given.collect();
                 arguments[parameter] = value;
-                let outcome = agent.begin(name, arguments).outcome();
+                let outcome = agent.begin(name, arguments).result();
                 if outcome.refused {
                     let length = outcome.json.text("message").chars().count();
                     assert!((20..1_000).contains(&length), "{name} {parameter}: {}", outcome.text);
@@ -70,7 +71,7 @@ fn every_argument_of_every_tool_takes_what_is_wrong_odd_or_too_long() {
 
             let odd = match kind.text("type") {
                 "number" => vec![json!(-1e308), json!("NaN"), json!("inf"), json!(5e-324)],
-                _ => ODD.map(Value::from).into(),
+                _ => ODD_TEXTS.map(Value::from).into(),
             };
             for (code, said) in odd.into_iter().map(&mut attempt) {
                 let allowed = ["none", "invalid", "not_found", "withheld"].contains(&&*code);
@@ -82,8 +83,8 @@ fn every_argument_of_every_tool_takes_what_is_wrong_odd_or_too_long() {
 }
 
 #[test]
-fn a_line_that_is_long_deep_or_full_of_values_is_refused_to_its_own_call() {
-    let team = Capped::new();
+fn an_oversized_or_malformed_request_line_gets_an_error_with_its_own_id() {
+    let team = LimitedTeam::new();
     let call = |id: u32, text: &str| {
         let params =
             format!(r#"{{"name":"send_message","arguments":{{"to":"api","text":{text}}}}}"#);

@@ -1,9 +1,9 @@
-//! The composer and its palette, the nickname dialog, and the new-session form.
+//! The message composer with its mention palette, the nickname dialog, and the new-session form.
 
+use recado_testkit::{Team, assert_has, until};
 use serde_json::Value;
 
 use super::Console;
-use crate::kit::{Team, assert_has, until};
 
 /// Opens the composer for a session.
 #[track_caller]
@@ -13,7 +13,7 @@ fn compose(console: &Console, name: &str) {
     console.await_text(&format!("Message to @{name}"));
 }
 
-/// Waits until `typed` is in the composer, and the palette has just these names and tags.
+/// Waits until the composer shows `typed`, and the palette offers exactly these names and tags.
 #[track_caller]
 fn await_palette(console: &Console, typed: &str, names: &[&str]) {
     until(&format!("the palette to offer {names:?}"), || {
@@ -29,12 +29,12 @@ fn await_palette(console: &Console, typed: &str, names: &[&str]) {
 }
 
 #[test]
-fn a_draft_stays_with_its_session_and_arrives_as_the_operators() {
+fn a_draft_is_kept_per_session_and_is_sent_as_the_operator() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
     let console = Console::open(&team);
     compose(&console, "web");
-    console.write("決済を直して🙂");
+    console.type_text("決済を直して🙂");
     console.press(&["C-j"]);
     console.paste("one\ntwo @api");
     console.press(&["Escape"]);
@@ -52,29 +52,29 @@ fn a_draft_stays_with_its_session_and_arrives_as_the_operators() {
     console.await_text("recado restore");
     team.recado(&["restore", &web.id]);
     console.press(&["Enter"]);
-    assert_has!(team.newcomer().receive(), {"from": "operator", "text": "決済を直して🙂\none\ntwo @api"});
+    assert_has!(team.next_agent().receive(), {"from": "operator", "text": "決済を直して🙂\none\ntwo @api"});
 }
 
 #[test]
-fn the_palette_ranks_completes_and_names_but_sends_nothing() {
+fn the_mention_palette_ranks_completes_and_assigns_nicknames_without_sending() {
     let team = Team::new();
     let unnamed = team.run(&["puppet", "--title", "Payment retries"]);
     let titled = team.run(&["puppet", "--name", "ledger", "--title", "Payouts"]);
     let [web, named] = team.start_all(["web", "payroll"]);
     let console = Console::open(&team);
     compose(&console, "web");
-    console.write("Ask @");
+    console.type_text("Ask @");
     console.await_text("Mention (3)");
     console.press(&["Escape"]);
     console.await_gone("Mention (");
 
-    console.write(" or @pay");
+    console.type_text(" or @pay");
     await_palette(&console, "or @pay", &["@payroll", "@ledger", "@payment-retries new"]);
     assert_has!(team.session(&unnamed.id), {"nickname": null});
 
     console.press(&["Down", "Up", "Down", "Down", "Tab"]);
     console.enter("and @payr");
-    console.write("and @ledg");
+    console.type_text("and @ledg");
     await_palette(&console, "and @ledg", &["@ledger"]);
     console.click("@ledger  ");
     console.enter("first.");
@@ -85,7 +85,7 @@ fn the_palette_ranks_completes_and_names_but_sends_nothing() {
 }
 
 #[test]
-fn a_nickname_is_previewed_set_and_cleared_and_a_taken_one_says_whose_it_is() {
+fn the_nickname_dialog_previews_sets_clears_and_reports_a_conflict() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
     let console = Console::open(&team);
@@ -93,7 +93,7 @@ fn a_nickname_is_previewed_set_and_cleared_and_a_taken_one_says_whose_it_is() {
     console.press(&["@", "C-u"]);
     console.enter("API");
     console.await_all(&["@API", "taken by @api", &api.id]);
-    console.write("-2");
+    console.type_text("-2");
     console.await_text("Agents will reach it as @API-2");
     assert_has!(team.session(&web.id), {"nickname": "web"});
     console.press(&["Enter"]);
@@ -107,21 +107,21 @@ fn a_nickname_is_previewed_set_and_cleared_and_a_taken_one_says_whose_it_is() {
 }
 
 #[test]
-fn the_form_starts_a_session_and_a_refusal_keeps_what_was_typed() {
+fn the_new_session_form_keeps_its_input_after_a_refusal() {
     let team = Team::new();
     let console = Console::open(&team);
     console.press(&["n", "p", "Tab", "Tab"]);
     console.await_text("‹ puppet ›");
-    console.write("~/shop\t決済 fix\tBegin with");
+    console.type_text("~/shop\t決済 fix\tBegin with");
     console.press(&["C-j"]);
     console.enter("the tests.");
     console.await_all(&["cannot work in", "~/shop", "Begin with"]);
 
     let folder = team.folder("home/shop");
     console.click("enter start]");
-    let agent = team.newcomer();
+    let agent = team.next_agent();
     console.await_gone("New session");
     assert_has!(team.session(&agent.id), {"agent": "puppet", "title": "決済 fix", "folder": folder});
-    let arguments = agent.portrait().arguments;
+    let arguments = agent.info().arguments;
     assert!(arguments.iter().any(|it| it == "Begin with\nthe tests."), "{arguments:?}");
 }

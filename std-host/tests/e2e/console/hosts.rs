@@ -1,11 +1,11 @@
-//! Another host, as the operator sees it: in the console and in the lists.
+//! How another host's sessions appear in the console and in the lists.
 
+use recado_testkit::{JsonExt, Team, assert_has, eventually, stdout_of};
 use serde_json::json;
 
 use super::Console;
-use crate::kit::{Fields, Team, assert_has, eventually, stdout_of};
 
-/// The words of the line that has `word`, in what a command prints for a person.
+/// Runs a command, and returns the words of the first output line that contains `word`.
 #[track_caller]
 fn line_of(team: &Team, command: &str, word: &str) -> Vec<String> {
     let printed = stdout_of(team.command("recado").arg(command));
@@ -17,7 +17,7 @@ fn line_of(team: &Team, command: &str, word: &str) -> Vec<String> {
 #[test]
 fn a_mirrored_question_is_shown_and_cannot_be_answered() {
     let (near, far) = (Team::new(), Team::new());
-    let _wire = near.mirror("build", &far);
+    let _ssh = near.mirror("build", &far);
     near.start("web");
     let [lead, builder] = far.start_all(["lead", "builder"]);
     let job = far.request(&lead, &builder, "Cut the release.");
@@ -58,7 +58,7 @@ fn a_mirrored_question_is_shown_and_cannot_be_answered() {
     let attach = near.command("recado").args(["attach", "builder"]).output().unwrap();
     assert!(String::from_utf8_lossy(&attach.stderr).contains("run `recado attach` on build"));
 
-    let console = Console::sized(&near, 100, 30);
+    let console = Console::open_sized(&near, 100, 30);
     console.select("builder@build");
     console.await_all(&[
         "build host",
@@ -82,41 +82,41 @@ fn a_mirrored_question_is_shown_and_cannot_be_answered() {
 #[test]
 fn the_operator_mentions_answers_and_writes_to_a_remote_session() {
     let (near, far) = (Team::new(), Team::new());
-    let wire = near.mirror("build", &far);
+    let ssh = near.mirror("build", &far);
     let (web, builder) = (near.start("web"), far.start("builder"));
     near.await_mirrored(&["builder"]);
-    let console = Console::sized(&near, 100, 30);
+    let console = Console::open_sized(&near, 100, 30);
     console.select("web");
-    console.write("mAsk @bui");
+    console.type_text("mAsk @bui");
     console.await_text("Mention (1)");
-    console.write("\tfor it.\r");
+    console.type_text("\tfor it.\r");
     assert_eq!(web.receive()["text"], "Ask @builder@build for it.");
 
-    // What one of ours has asked for is ours to answer, wherever its worker is.
+    // A question to a local asker can be answered here, even if the worker is remote.
     let request = json!({"to": "@builder@build", "text": "Build it.", "timeout_seconds": 0});
     web.call("request", request);
     assert_eq!(builder.receive()["text"], "Build it.");
     builder.call("ask", json!({"question": "Which target?", "timeout_seconds": 0}));
     console.await_all(&["→ @builder@build request asking", "? Which target?", "Answer: press a"]);
-    console.write("aarm64\r");
+    console.type_text("aarm64\r");
     assert_has!(builder.receive(), {"kind": "answer", "text": "arm64"});
     console.await_gone("Answer:");
 
-    wire.cut();
+    ssh.cut();
     console.await_text("build host off");
     assert_eq!(line_of(&near, "status", "host")[..2], ["host", "build:"]);
     console.select("builder@build");
-    console.write("mStill there?\r");
+    console.type_text("mStill there?\r");
     console.await_text("Queued for @builder@build");
     console.press(&["4"]);
     console.await_text("Other hosts (1)");
-    wire.mend();
+    ssh.restore();
     assert_eq!(builder.receive()["text"], "Still there?");
     assert_eq!(line_of(&near, "machines", "build")[..3], ["build", "mirrored", "connected"]);
 }
 
 #[test]
-fn a_host_that_was_never_reached_is_in_sight_with_its_cause() {
+fn an_unreachable_host_is_listed_with_the_cause() {
     let near =
         Team::with("[hosts.build]\ncommand = [\"sh\", \"-c\", \"echo no road here >&2; exit 1\"]");
     let web = near.start("web");
@@ -127,7 +127,7 @@ fn a_host_that_was_never_reached_is_in_sight_with_its_cause() {
     assert_eq!(line_of(&near, "machines", "road")[0], "build:");
     assert_eq!(line_of(&near, "status", "road")[..3], ["host", "build:", "off;"]);
 
-    // What the command said is not for agents.
+    // The `command`'s output is not shown to agents.
     let hosts = json!([{"name": "build", "mirrored": true, "state": "off"}]);
     assert_eq!(web.recado(&["status"])["hosts"], hosts);
     let refusal =
@@ -136,18 +136,18 @@ fn a_host_that_was_never_reached_is_in_sight_with_its_cause() {
 }
 
 #[test]
-fn every_name_that_is_shown_leads_to_its_session() {
+fn every_remote_address_that_is_shown_resolves_to_its_session() {
     let (near, far) = (Team::new(), Team::new());
-    let _wire = near.mirror("build", &far);
+    let _ssh = near.mirror("build", &far);
     let (first, builder) = (near.start("web"), far.start("builder"));
     near.await_mirrored(&["builder"]);
-    let slip = json!({"to": "bulider@build", "text": "Hi."});
-    let refusal = first.refused("not_found", "send_message", slip);
+    let typo = json!({"to": "bulider@build", "text": "Hi."});
+    let refusal = first.refused("not_found", "send_message", typo);
     assert!(refusal.text("message").ends_with("did you mean @builder@build?"), "{refusal}");
 
     first.send("@builder@build", "From the first.");
     assert_eq!(builder.receive()["from"], "@web@laptop");
-    // The far host is not told of this, so it meets two sessions of one name.
+    // The far host is not told of the rename, so it sees two sessions with the same name.
     near.recado(&["name", &first.id, "old"]);
     let second = near.start("web");
     second.send("@builder@build", "From the second.");

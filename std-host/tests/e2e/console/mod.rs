@@ -1,8 +1,7 @@
-//! The console, as a person sees it: the real program, typed at a shell, in a tmux server of the
-//! test's own.
+//! The console as a user sees it: the real program, started from a shell in a private tmux server.
 
-mod program;
 mod sessions;
+mod terminal;
 
 mod forms;
 mod hosts;
@@ -10,12 +9,12 @@ mod pages;
 
 use std::thread;
 
-use crate::kit::{Sandbox, eventually, until};
+use recado_testkit::{Sandbox, eventually, until};
 
-/// The prompt of the shell that it is started from.
+/// The prompt of the shell that starts the console.
 const PROMPT: &str = "shell>";
 
-/// A terminal. A failing test prints its screen.
+/// A terminal that runs a shell or the console. A failing test prints its screen.
 pub struct Console<'a> {
     sandbox: &'a Sandbox,
     pane: String,
@@ -25,24 +24,24 @@ impl<'a> Console<'a> {
     /// Runs `recado` at 80x24, and waits for its first full frame.
     #[track_caller]
     pub fn open(sandbox: &'a Sandbox) -> Self {
-        Self::sized(sandbox, 80, 24)
+        Self::open_sized(sandbox, 80, 24)
     }
 
     #[track_caller]
-    pub fn sized(sandbox: &'a Sandbox, width: u16, height: u16) -> Self {
+    pub fn open_sized(sandbox: &'a Sandbox, width: u16, height: u16) -> Self {
         let console = Self::shell(sandbox, width, height);
         console.enter("recado");
         console.await_text("1 Sessions");
         console
     }
 
-    /// A terminal with only a shell in it.
+    /// Opens a terminal that runs only a shell.
     #[track_caller]
     pub fn shell(sandbox: &'a Sandbox, width: u16, height: u16) -> Self {
         let (width, height, prompt) =
             (width.to_string(), height.to_string(), format!("PS1={PROMPT} "));
         let new = ["-f", "/dev/null", "new-session", "-dPF#{pane_id}", "-x", &width, "-y", &height];
-        let pane = sandbox.own_tmux(&[&new[..], &["env", &prompt, "sh", "-i"]].concat());
+        let pane = sandbox.user_tmux(&[&new[..], &["env", &prompt, "sh", "-i"]].concat());
         let console = Self { sandbox, pane };
         console.await_text(PROMPT);
         console
@@ -50,16 +49,17 @@ impl<'a> Console<'a> {
 
     #[track_caller]
     fn tmux(&self, command: &str, arguments: &[&str]) -> String {
-        self.sandbox.own_tmux(&[&["-u", command, "-t", &self.pane], arguments].concat())
+        self.sandbox.user_tmux(&[&["-u", command, "-t", &self.pane], arguments].concat())
     }
 
-    /// Presses keys, by tmux's names for them.
+    /// Presses keys, given by their tmux names.
     #[track_caller]
     pub fn press(&self, keys: &[&str]) {
         for &key in keys {
             match key {
-                // A lone escape and the next key could be read as one. This spelling cannot.
-                "Escape" => self.write("\x1b[27u"),
+                // A bare ESC byte could merge with the next key, so this sends the unambiguous CSI
+                // u encoding.
+                "Escape" => self.type_text("\x1b[27u"),
                 key => drop(self.tmux("send-keys", &[key])),
             }
         }
@@ -67,7 +67,7 @@ impl<'a> Console<'a> {
 
     /// Types text.
     #[track_caller]
-    pub fn write(&self, text: &str) {
+    pub fn type_text(&self, text: &str) {
         let bytes: Vec<_> = text.bytes().map(|byte| format!("{byte:x}")).collect();
         let bytes = bytes.iter().map(String::as_str);
         self.tmux("send-keys", &["-H"].into_iter().chain(bytes).collect::<Vec<_>>());
@@ -76,29 +76,30 @@ impl<'a> Console<'a> {
     /// Types a line.
     #[track_caller]
     pub fn enter(&self, line: &str) {
-        self.write(&format!("{line}\r"));
+        self.type_text(&format!("{line}\r"));
     }
 
-    /// Pastes text, in brackets if the program has asked for them.
+    /// Pastes text, with bracketed paste if the program has enabled it.
     #[track_caller]
     pub fn paste(&self, text: &str) {
-        self.sandbox.own_tmux(&["set-buffer", "--", text]);
+        self.sandbox.user_tmux(&["set-buffer", "--", text]);
         self.tmux("paste-buffer", &["-d", "-p"]);
     }
 
-    /// Clicks on the first place that shows `text`, once there is one.
+    /// Waits for `text` to appear, and clicks on its first occurrence.
     #[track_caller]
     pub fn click(&self, text: &str) {
         let (column, row) = self.find(text);
-        self.write(&format!("\x1b[<0;{0};{1}M\x1b[<0;{0};{1}m", column + 1, row + 1));
+        self.type_text(&format!("\x1b[<0;{0};{1}M\x1b[<0;{0};{1}m", column + 1, row + 1));
     }
 
-    /// The column and row, from 0, of the first place that shows `text`, once there is one.
+    /// Waits for `text` to appear, and returns the zero-based column and row of its first
+    /// occurrence.
     #[track_caller]
     pub fn find(&self, text: &str) -> (usize, usize) {
         let screen = self.await_text(text);
         let mut places = screen.lines().enumerate().filter_map(|(row, line)| {
-            Some((recado::console::text::width(&line[..line.find(text)?]), row))
+            Some((recado_console::text::width(&line[..line.find(text)?]), row))
         });
         places.next().unwrap()
     }
@@ -116,7 +117,7 @@ impl<'a> Console<'a> {
                 line.split(['│', '┃']).nth(1)?.contains(&wanted).then_some((3, row))
             })
         });
-        self.write(&format!("\x1b[<0;{};{}M", column + 1, row + 1));
+        self.type_text(&format!("\x1b[<0;{};{}M", column + 1, row + 1));
         self.await_text(&title);
     }
 
@@ -125,25 +126,26 @@ impl<'a> Console<'a> {
         self.tmux("capture-pane", &["-p"])
     }
 
-    /// The screen with the escapes for its styles.
+    /// Returns the screen with its ANSI style escapes.
     #[track_caller]
-    pub fn coloured(&self) -> String {
+    pub fn styled_screen(&self) -> String {
         self.tmux("capture-pane", &["-p", "-e"])
     }
 
-    /// The value of one of tmux's formats for this terminal.
+    /// Expands a tmux format for this terminal.
     #[track_caller]
-    pub fn ask(&self, format: &str) -> String {
+    pub fn expand(&self, format: &str) -> String {
         self.tmux("display-message", &["-p", format])
     }
 
-    /// Waits until the screen shows `text`, and gives that screen.
+    /// Waits until the screen shows `text`, and returns that screen.
     #[track_caller]
     pub fn await_text(&self, text: &str) -> String {
         self.await_all(&[text])
     }
 
-    /// The same for several at once. A screen that shows one may be half of a frame.
+    /// Waits until one screen shows all of `texts`. A screen that shows only some may be a
+    /// half-drawn frame.
     #[track_caller]
     pub fn await_all(&self, texts: &[&str]) -> String {
         eventually(&format!("{texts:?} on the screen"), || {

@@ -1,12 +1,12 @@
-//! The main page: needs, the sidebar, a session and its exchanges.
+//! The console's main page: the needs-you list, the sidebar, and a session with its exchanges.
 
+use recado_testkit::{Team, assert_has, until};
 use serde_json::json;
 
 use super::Console;
-use crate::kit::{Team, assert_has, until};
 
 #[test]
-fn an_answer_and_the_selection_outlast_the_host() {
+fn a_draft_answer_and_the_selection_survive_a_host_restart() {
     let team = Team::new();
     let [_, web] = team.start_all(["docs", "web"]);
     let (_, worker) = team.delegate(&web, "the login page");
@@ -15,7 +15,7 @@ fn an_answer_and_the_selection_outlast_the_host() {
     let console = Console::open(&team);
     console.select("web");
     console.await_all(&["? Which port?", "1 open · 1 question"]);
-    console.write("aquite ");
+    console.type_text("aquite ");
     console.paste("8080");
     console.await_text("Answer: quite 8080");
 
@@ -40,7 +40,7 @@ fn an_answer_and_the_selection_outlast_the_host() {
 }
 
 #[test]
-fn one_key_goes_round_those_who_need_you() {
+fn the_exclamation_key_cycles_through_sessions_that_need_the_operator() {
     let team = Team::new();
     let [_, api, web] = team.start_all(["docs", "api", "web"]);
     let console = Console::open(&team);
@@ -55,14 +55,14 @@ fn one_key_goes_round_those_who_need_you() {
     }
     console.press(&["Enter"]);
     let pane = api.pane();
-    until("the terminal to attach", || team.focus() == pane);
+    until("the terminal to attach", || team.attached_panes() == pane);
 }
 
 #[test]
-fn a_delegate_is_nested_visited_cancelled_read_and_restored() {
+fn a_delegate_is_nested_under_its_asker_and_can_be_cancelled_and_restored() {
     let team = Team::new();
     let [web, _] = team.start_all(["web", "api"]);
-    let console = Console::sized(&team, 120, 30);
+    let console = Console::open_sized(&team, 120, 30);
     console.select("api");
     let (job, worker) = team.delegate(&web, "the login page");
     let nested = format!("└ ● {}", worker.name);
@@ -91,12 +91,12 @@ fn a_delegate_is_nested_visited_cancelled_read_and_restored() {
 }
 
 #[test]
-fn search_and_the_mouse_select() {
+fn search_and_the_mouse_select_a_session() {
     let team = Team::new();
     team.start_all(["web", "api"]);
     team.run(&["puppet", "--name", "pay", "--title", "Refund flow"]);
     let console = Console::open(&team);
-    console.write("/REFUND\r");
+    console.type_text("/REFUND\r");
     console.await_text("╭ @pay ");
     console.await_gone("@web");
     console.press(&["Escape"]);
@@ -104,12 +104,12 @@ fn search_and_the_mouse_select() {
 
     console.click("@web");
     console.await_text("╭ @web ");
-    console.write("\x1b[<65;5;10M");
+    console.type_text("\x1b[<65;5;10M");
     console.await_text("╭ @api ");
 }
 
 #[test]
-fn others_words_steer_nothing_and_stay_in_line() {
+fn untrusted_text_is_escaped_and_does_not_break_the_layout() {
     let team = Team::with("[messages]\nscreening = \"log\"");
     let hostile = "\x1b[2J\x1b[41m\u{9b}H\u{202e}\r\x1b]2;owned\x07";
     let title = format!("🙂a{}", "決済🚀".repeat(20));
@@ -122,16 +122,16 @@ fn others_words_steer_nothing_and_stay_in_line() {
     for (key, shown) in [("l", r"? \u{1b}[2J"), ("Tab", "終"), ("v", r"▏ \u{1b}[2J")] {
         console.press(&[key]);
         console.await_text(shown);
-        // tmux has laid the rows out by its own table of widths.
+        // tmux lays out the rows by its own character widths, which the console's must match.
         until("every row to end at the border", || {
             console.screen().lines().skip(1).take(22).all(|row| {
-                recado::console::text::width(row) == 80
+                recado_console::text::width(row) == 80
                     && row.ends_with(['│', '┃', '╮', '┓', '╯', '┛'])
             })
         });
-        let coloured = console.coloured();
+        let coloured = console.styled_screen();
         assert!(coloured.contains("1 Sessions") && !coloured.contains("\x1b[41m"), "{coloured}");
-        assert!(!coloured.contains('\u{202e}') && console.ask("#{pane_title}") != "owned");
+        assert!(!coloured.contains('\u{202e}') && console.expand("#{pane_title}") != "owned");
     }
 }
 
@@ -142,12 +142,12 @@ fn without_colour_the_selection_is_marked_and_reversed() {
     let colour = regex::Regex::new("\x1b\\[([0-9]+;)*(3[0-8]|4[0-8]|9[0-7])[;m]").unwrap();
     let console = Console::open(&team);
     console.await_text("›● @web");
-    assert!(colour.is_match(&console.coloured()));
+    assert!(colour.is_match(&console.styled_screen()));
 
     let console = Console::shell(&team, 80, 24);
     console.enter("NO_COLOR=1 recado");
     console.await_text("›● @web");
-    let screen = console.coloured();
+    let screen = console.styled_screen();
     let reversed = regex::Regex::new("\x1b\\[([0-9]+;)*7m(\x1b\\[[0-9]+m)*›● @web").unwrap();
     assert!(!colour.is_match(&screen) && reversed.is_match(&screen), "{screen:?}");
 }

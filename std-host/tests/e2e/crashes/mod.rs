@@ -1,31 +1,30 @@
-//! `kill -9` of any Recado process loses nothing and doubles nothing.
+//! SIGKILL of any Recado process neither loses nor duplicates a message.
 //!
-//! Here the kills come at chosen moments. In `storm` they come at random, and in `lost_reply` between
-//! a commit and its answer.
+//! This module kills at chosen moments, `random_kills` at random ones, and `lost_reply` between a
+//! commit and its reply.
 
+mod history;
 mod lost_reply;
-mod storm;
-mod tally;
+mod random_kills;
 
 use std::thread;
 
+use recado_testkit::{JsonExt, NO_BRAKES, Team, assert_has, eventually, kill, signal};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::kit::{Fields, NO_BRAKES, Team, assert_has, eventually, kill, signal};
-
-/// Runs a story twice: with the host as the victim, and with the guest.
+/// Makes two tests of each scenario: one kills the host, and the other the guest.
 macro_rules! for_host_and_guest {
-    ($($story:ident),* $(,)?) => {$(
-        mod $story {
+    ($($scenario:ident),* $(,)?) => {$(
+        mod $scenario {
             #[test]
             fn host() {
-                super::$story(|team| team.host_pid());
+                super::$scenario(|team| team.host_pid());
             }
 
             #[test]
             fn guest() {
-                super::$story(|team| team.guest_pid());
+                super::$scenario(|team| team.guest_pid());
             }
         }
     )*};
@@ -35,18 +34,19 @@ for_host_and_guest!(
     blocked_calls_still_return,
     a_call_in_flight_is_applied_once,
     a_stream_of_messages_arrives_whole_and_in_order,
-    a_delegation_goes_on_through_a_kill_at_every_step,
+    a_delegation_survives_a_kill_at_every_step,
     the_count_of_notices_survives,
 );
 
-/// Gives the id of the process to kill.
+/// Returns the id of the process to kill.
 type Victim = fn(&Team) -> u32;
 
 fn blocked_calls_still_return(victim: Victim) {
     let team = Team::new();
     let [web, api, docs] = team.start_all(["web", "api", "docs"]);
-    let requesting = team.block(&web, "request", json!({"to": "api", "text": "The schema?"}));
-    let waiting = team.block(&docs, "wait", json!({}));
+    let requesting =
+        team.begin_blocked(&web, "request", json!({"to": "api", "text": "The schema?"}));
+    let waiting = team.begin_blocked(&docs, "wait", json!({}));
 
     kill(victim(&team));
     assert_has!(api.inbox(), [{"kind": "request"}]);
@@ -66,7 +66,7 @@ fn a_call_in_flight_is_applied_once(victim: Victim) {
     let pid = victim(&team);
     signal(pid, Signal::STOP);
     let sending = web.begin("send_message", json!({"to": "api", "text": "Exactly once."}));
-    // The shim has taken that call in by the time that it answers this.
+    // The shim reads in order, so its answer to this ping proves that it has read the call.
     web.puppet.request("ping", json!({})).unwrap().response().unwrap();
     kill(pid);
 
@@ -75,7 +75,7 @@ fn a_call_in_flight_is_applied_once(victim: Victim) {
 }
 
 fn a_stream_of_messages_arrives_whole_and_in_order(victim: Victim) {
-    // Fewer than an inbox holds, so that none is refused however the two take turns.
+    // Fewer than an inbox holds, so that no send is refused however far the reader lags.
     const COUNT: usize = 48;
     let team = Team::with(NO_BRAKES);
     let [web, api] = team.start_all(["web", "api"]);
@@ -99,7 +99,7 @@ fn a_stream_of_messages_arrives_whole_and_in_order(victim: Victim) {
     assert_eq!(verdict, "ok");
 }
 
-fn a_delegation_goes_on_through_a_kill_at_every_step(victim: Victim) {
+fn a_delegation_survives_a_kill_at_every_step(victim: Victim) {
     let team = Team::new();
     let repository = team.repository("lead");
     let lead = team.start("lead");
@@ -108,10 +108,10 @@ fn a_delegation_goes_on_through_a_kill_at_every_step(victim: Victim) {
     eventually("the exchange", || team.rows(&["delegations"]).pop());
     kill(victim(&team));
     let id = delegating.finish().text("delegation_id").to_owned();
-    let worker = team.newcomer();
+    let worker = team.next_agent();
     assert_has!(worker.receive(), {"kind": "brief"});
 
-    let asking = team.block(&worker, "ask", json!({"question": "How?"}));
+    let asking = team.begin_blocked(&worker, "ask", json!({"question": "How?"}));
     kill(victim(&team));
     lead.call("answer", json!({"ask_id": lead.receive()["ask_id"], "text": "Well."}));
     assert_has!(asking.finish(), {"answered": true, "answer": "Well."});
@@ -162,7 +162,7 @@ fn an_exit_while_the_guest_is_dead_is_still_seen() {
 }
 
 #[test]
-fn a_lost_link_is_not_an_ending() {
+fn losing_both_host_and_guest_does_not_fail_a_delegation() {
     let team = Team::new();
     let lead = team.start("lead");
     let (id, worker) = team.delegate(&lead, "the job");
@@ -175,12 +175,12 @@ fn a_lost_link_is_not_an_ending() {
 }
 
 #[test]
-fn a_result_that_a_killed_shim_never_wrote_stays_unread() {
+fn a_message_stays_unread_if_the_shim_dies_before_writing_it() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
-    let _waiting = team.block(&api, "wait", json!({}));
+    let _waiting = team.begin_blocked(&api, "wait", json!({}));
 
-    let shim = api.portrait().shim_pid;
+    let shim = api.info().shim_pid;
     signal(shim, Signal::STOP);
     let id = web.send("api", "Do not lose me.");
     team.await_state("api", "busy");

@@ -1,44 +1,44 @@
-//! Files, within one machine and between two. To stop a copy halfway, or to cheat, a test plays one
-//! of its two guests: that is `stooge`.
+//! File transfers, within one machine and between two. To pause a transfer or break its protocol, a
+//! test replaces one of the two guests with a `FakeMachine`.
 
-mod arriving;
-mod failing;
-mod holding;
-mod hostile;
-mod midway;
+mod errors;
+mod fake_machine;
+mod held;
+mod hostile_guest;
+mod mid_transfer;
 mod secrets;
-mod stooge;
+mod transfers;
 
 use std::fs::{self, File};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use recado_shim::home::Home;
+use recado_ipc::home::Home;
+use recado_testkit::*;
 use serde_json::{Value, json};
 
-use crate::kit::*;
-
-/// `web` on the local machine, `api` beside it and `lab` on a machine of that name.
-fn cast<'a>(team: &'a Team, settings: &str) -> (Machine<'a>, [Agent; 3]) {
+/// Starts the machine `lab` and three agents: `web` and `api` on the local machine, and `lab` on
+/// the new one.
+fn start_agents<'a>(team: &'a Team, settings: &str) -> (Machine<'a>, [Agent; 3]) {
     let lab = team.machine("lab");
     team.configure(&format!("{NO_BRAKES}{settings}\n{}", lab.settings("")));
-    lab.switch_on();
+    lab.power_on();
     let agents = [team.start("web"), team.start("api"), lab.start("lab")];
     (lab, agents)
 }
 
-/// The arguments of a `send_message` with files.
-fn parcel(to: &Agent, files: &[&str]) -> Value {
+/// Builds the arguments of a `send_message` with files.
+fn with_files(to: &Agent, files: &[&str]) -> Value {
     json!({"to": to.id, "text": "Here.", "files": files})
 }
 
-/// Writes a file, and the folders on the way to it.
+/// Writes a file, creating its parent folders.
 fn write(path: impl AsRef<Path>, contents: impl AsRef<[u8]>) {
     fs::create_dir_all(path.as_ref().parent().unwrap()).unwrap();
     fs::write(path, contents).unwrap();
 }
 
-/// Makes a file of so many zeros, which takes no room.
+/// Creates a sparse file of zeros.
 fn sparse(path: impl AsRef<Path>, bytes: u64) {
     File::create(path).unwrap().set_len(bytes).unwrap();
 }
@@ -51,19 +51,19 @@ fn mode(path: impl AsRef<Path>) -> u32 {
     fs::metadata(path).unwrap().permissions().mode() & 0o7777
 }
 
-/// The landed paths in a message or a result.
+/// Returns the paths of the received files in a message or result.
 #[track_caller]
-fn landed(message: &Value) -> Vec<PathBuf> {
+fn received_paths(message: &Value) -> Vec<PathBuf> {
     message.list("files").iter().map(|path| path.as_str().unwrap().into()).collect()
 }
 
-/// The folder in which a message's files land.
-fn landing(home: &Home, to: &Agent, message: &str) -> PathBuf {
+/// Returns the folder into which a message's files are unpacked.
+fn inbox_folder(home: &Home, to: &Agent, message: &str) -> PathBuf {
     home.inbox_of(to.id.parse().unwrap()).join(message)
 }
 
-/// What is in a machine's spool, and in its inbox apart from the sessions' folders themselves.
-fn kept(home: &Home) -> Vec<PathBuf> {
+/// Lists what is in a machine's spool and inbox, except for the per-session folders themselves.
+fn stored_files(home: &Home) -> Vec<PathBuf> {
     let folders = [home.inbox(), home.spool()].into_iter().flat_map(fs::read_dir);
     let paths = folders.flatten().flatten().map(|entry| entry.path());
     let opened = paths.flat_map(|path| match fs::read_dir(&path) {
@@ -73,8 +73,10 @@ fn kept(home: &Home) -> Vec<PathBuf> {
     opened.collect()
 }
 
-/// Waits until no inbox or spool of these has anything in it.
+/// Waits until the spools and inboxes of these machines are empty.
 #[track_caller]
-fn await_no_leftovers(homes: &[&Home]) {
-    until("leftovers to go", || homes.iter().all(|home| kept(home).is_empty()));
+fn await_no_stored_files(homes: &[&Home]) {
+    until("the stored files to be removed", || {
+        homes.iter().all(|home| stored_files(home).is_empty())
+    });
 }

@@ -1,10 +1,11 @@
-//! No secret is sent unnoticed. Every one here is made up.
+//! Secrets are left out of a transfer or held for the operator. All secrets here are made up.
 
 use std::os::unix::fs::symlink;
 
 use super::*;
 
-/// Sends a message that has to be held, with its sender and the operator told `which` secret it has.
+/// Sends a message, asserts that it is held and that both sender and operator are told `which`
+/// secret it json_has, and returns its id.
 #[track_caller]
 fn send_held(team: &Team, from: &Agent, arguments: Value, which: &str) -> String {
     let sent = from.call("send_message", arguments);
@@ -16,14 +17,14 @@ fn send_held(team: &Team, from: &Agent, arguments: Value, which: &str) -> String
     sent.text("message_id").to_owned()
 }
 
-/// Approves a message, and takes its sender's note of that.
+/// Approves a message, and reads the note that tells its sender.
 #[track_caller]
 fn approve(team: &Team, from: &Agent, id: &str) {
     team.recado(&["approve", id]);
     assert!(from.receive().text("text").contains("approved by the operator"));
 }
 
-/// The files under a folder, as paths within it.
+/// Returns the sorted relative paths of the files under a folder.
 fn files_in(folder: &Path) -> Vec<String> {
     let listing = stdout_of(
         std::process::Command::new("find").arg(folder).args(["!", "-type", "d", "-printf", "%P\n"]),
@@ -33,9 +34,9 @@ fn files_in(folder: &Path) -> Vec<String> {
     files
 }
 
-/// Fills a project's folder, and gives what has to be left out of it and what has to arrive.
+/// Fills a project folder. Returns the paths that must be left out, and those that must arrive.
 fn project(folder: &Path) -> (Value, [&'static str; 5]) {
-    let (name, token) = (folder.file_name().unwrap().display(), made_up_token());
+    let (name, token) = (folder.file_name().unwrap().display(), fake_token());
     let utf_16 = format!("\u{feff}key = {token}\r\n");
     write(
         folder.join("notes.txt"),
@@ -68,9 +69,9 @@ fn project(folder: &Path) -> (Value, [&'static str; 5]) {
 #[test]
 fn a_folder_arrives_without_its_secrets_and_both_sides_are_told_by_every_route() {
     let (team, far) = (Team::new(), Team::new());
-    let (lab, wire) = (team.machine("lab"), team.wire("build", &far));
-    team.configure(&format!("{NO_BRAKES}{}{}", lab.settings("reach = []"), wire.settings()));
-    lab.switch_on();
+    let (lab, ssh) = (team.machine("lab"), team.fake_ssh("build", &far));
+    team.configure(&format!("{NO_BRAKES}{}{}", lab.settings("reach = []"), ssh.settings()));
+    lab.power_on();
     let [web, api, wary] = team.start_all(["web", "api", "wary"]);
     let (boxed, builder) = (lab.start("boxed"), far.start("builder"));
     team.await_mirrored(&["builder"]);
@@ -90,7 +91,7 @@ fn a_folder_arrives_without_its_secrets_and_both_sides_are_told_by_every_route()
         }
         let message = to.receive();
         assert_has!(message, {"left_out": left_out});
-        assert_eq!(files_in(&landed(&message)[0]), kept, "at {name}");
+        assert_eq!(files_in(&received_paths(&message)[0]), kept, "at {name}");
     }
 
     let printed = web.run(&["recado", "send", "api", "Again.", "--file", "."]);
@@ -98,7 +99,7 @@ fn a_folder_arrives_without_its_secrets_and_both_sides_are_told_by_every_route()
 }
 
 #[test]
-fn a_reply_names_what_was_left_out_of_it_and_many_names_fit_the_fullest_result() {
+fn a_reply_lists_what_was_left_out_within_the_result_size_limit() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
     for folder in ["web", "api"] {
@@ -121,10 +122,10 @@ fn a_reply_names_what_was_left_out_of_it_and_many_names_fit_the_fullest_result()
 #[test]
 fn a_secret_attached_by_name_is_held_wherever_the_sender_is_and_then_arrives_whole() {
     let team = Team::new();
-    let (_lab, [_, _, remote]) = cast(&team, "");
+    let (_lab, [_, _, remote]) = start_agents(&team, "");
     let home = team.path("home");
     let me = team.run(&["puppet", "--name", "me", "--dir", home.to_str().unwrap()]);
-    let token = made_up_token();
+    let token = fake_token();
     for path in [".ssh/id_ed25519", ".ssh/config", "dotfiles/cloud/config", "app/.env", "plain"] {
         write(home.join(path), path);
     }
@@ -132,44 +133,49 @@ fn a_secret_attached_by_name_is_held_wherever_the_sender_is_and_then_arrives_who
     symlink(".ssh/config", home.join("innocent")).unwrap();
     symlink("dotfiles/cloud", home.join(".aws")).unwrap();
 
-    let id = send_held(&team, &me, parcel(&remote, &["~/.ssh"]), "credentials in ~/.ssh");
+    let id = send_held(&team, &me, with_files(&remote, &["~/.ssh"]), "credentials in ~/.ssh");
     for path in ["innocent", ".aws/config", "app/.env"] {
-        send_held(&team, &me, parcel(&remote, &["plain", path]), &format!("credentials in {path}"));
+        send_held(
+            &team,
+            &me,
+            with_files(&remote, &["plain", path]),
+            &format!("credentials in {path}"),
+        );
     }
-    let both = parcel(&remote, &["deploy.sh", "app"]);
+    let both = with_files(&remote, &["deploy.sh", "app"]);
     let sent = me.call("send_message", both);
     assert_has!(sent, {"secret": "GitHub token in deploy.sh", "left_out": ["app/.env"]});
     assert!(remote.inbox().is_empty());
 
     approve(&team, &me, &id);
-    assert_eq!(files_in(&landed(&remote.receive())[0]), ["config", "id_ed25519"]);
+    assert_eq!(files_in(&received_paths(&remote.receive())[0]), ["config", "id_ed25519"]);
     approve(&team, &me, sent.text("message_id"));
-    let files = landed(&remote.receive());
+    let files = received_paths(&remote.receive());
     assert!(read(&files[0]).ends_with(&token) && files_in(&files[1]).is_empty());
 
-    // The command says why too.
+    // `recado send` gives the reason too.
     let printed = me.run(&["recado", "send", "lab", "Key.", "--file", ".ssh/id_ed25519"]);
     assert!(printed.contains("held") && printed.contains("credentials in /"), "{printed}");
 }
 
 #[test]
-fn only_the_senders_own_mail_can_be_sent_on_from_the_recado_folder() {
+fn files_in_the_recado_folder_are_held_unless_they_are_the_senders_own_mail() {
     let team = Team::with(NO_BRAKES);
     let [web, api, docs] = team.start_all(["web", "api", "docs"]);
     write(team.path("web/plan"), "plan");
-    web.call("send_message", parcel(&api, &["plan"]));
-    let mail = landed(&api.receive()).remove(0);
+    web.call("send_message", with_files(&api, &["plan"]));
+    let mail = received_paths(&api.receive()).remove(0);
     let (mail, config) = (mail.to_str().unwrap(), team.home.config());
 
-    assert_has!(api.call("send_message", parcel(&web, &[mail])), {"status": "queued"});
+    assert_has!(api.call("send_message", with_files(&web, &[mail])), {"status": "queued"});
     for path in [mail, config.to_str().unwrap()] {
         let which = format!("{path}, which is in Recado's own folder");
-        send_held(&team, &docs, parcel(&web, &[path]), &which);
+        send_held(&team, &docs, with_files(&web, &[path]), &which);
     }
 }
 
 #[test]
-fn each_of_fourteen_tokens_in_a_text_holds_it_and_is_named_but_not_quoted() {
+fn each_kind_of_token_holds_a_message_and_is_named_but_not_quoted() {
     let team = Team::with(NO_BRAKES);
     let [web, api] = team.start_all(["web", "api"]);
     let mixed = |length: usize| "k3J9dQ2mZ7xWb5Tn".repeat(8)[..length].to_owned();
@@ -200,7 +206,7 @@ fn each_of_fourteen_tokens_in_a_text_holds_it_and_is_named_but_not_quoted() {
     assert!(api.inbox().is_empty());
 
     web.send("api", &format!("The README shows ghp_{} as a sample.", "x".repeat(36)));
-    let by_script = team.recado(&["send", "api", &made_up_token()]);
+    let by_script = team.recado(&["send", "api", &fake_token()]);
     assert_has!(by_script, {"status": "held", "secret": "GitHub token in the text"});
     assert_eq!(api.inbox().len(), 1);
 }
@@ -209,7 +215,7 @@ fn each_of_fourteen_tokens_in_a_text_holds_it_and_is_named_but_not_quoted() {
 fn a_secret_holds_a_long_text_a_text_with_files_a_contract_and_a_closing_note() {
     let team = Team::with(NO_BRAKES);
     let [web, api] = team.start_all(["web", "api"]);
-    let (token, which) = (made_up_token(), "GitHub token in the text");
+    let (token, which) = (fake_token(), "GitHub token in the text");
     write(team.path("web/plain"), "plain");
 
     let long = format!("{}{token}", "The build is green. ".repeat(1000));
@@ -227,11 +233,11 @@ fn a_secret_holds_a_long_text_a_text_with_files_a_contract_and_a_closing_note() 
 }
 
 #[test]
-fn lists_and_the_timeline_mask_a_secret_that_show_and_its_recipient_get_whole() {
+fn a_secret_is_masked_in_lists_but_not_for_show_or_the_recipient() {
     let team = Team::with(NO_BRAKES);
     let [web, api] = team.start_all(["web", "api"]);
-    let token = made_up_token();
-    // Each of these is cut in the middle of the token: a title, a preview, a refusal and a snippet.
+    let token = fake_token();
+    // The token straddles each point of truncation: in a title, a preview, a refusal and a snippet.
     let text = format!("{} {token} {} {token}", "a".repeat(60), "b".repeat(75));
     let sent = web.call("request", json!({"to": "api", "text": text, "timeout_seconds": 0}));
     let held = team.rows(&["held"]);

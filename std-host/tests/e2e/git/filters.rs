@@ -1,16 +1,19 @@
-//! Filters work, if the operator set them up and their programs are out of agents' reach.
+//! Git filters run only if the operator configured them and agents cannot modify their programs.
 
 use std::fs;
 use std::path::Path;
 
-use super::{Job, assert_only_plain_git_runs, failure, script, shell, teams};
-use crate::kit::{Agent, Team, assert_has};
+use recado_testkit::{Agent, Team, assert_has};
 
-/// Commits the file `a`, which is stored as `frperg`.
+use super::{
+    Job, assert_only_plain_git_runs, delegation_failure, shell, team_per_git, write_script,
+};
+
+/// Commits the file `a`, whose stored contents are `frperg`, the ROT13 of `secret`.
 const INIT: &str = "git init -q -b main; echo frperg >a; echo 'a filter=rot' >.gitattributes
     git add .; git commit -qm Begin";
 
-/// Sets up a real filter in this scope, and checks `a` out through it.
+/// Returns shell lines that configure a ROT13 filter in this scope, and check `a` out through it.
 fn rot13(scope: &str) -> String {
     format!(
         "for part in clean smudge; do git config {scope} filter.rot.$part 'tr a-z n-za-m'; done
@@ -25,7 +28,7 @@ fn assert_filtered(team: &Team, asker: &Agent) {
     shell(team, &job.folder, "touch -d yesterday a");
     assert_has!(job.deliver(asker), {"dirty": false});
     assert_eq!(Job::begin(team, &job.worker).read("a"), "secret\n");
-    assert_eq!(job.collect(team, asker), None);
+    assert_eq!(job.cancel_and_gc(team, asker), None);
 }
 
 fn set_up(team: &Team, folder: &Path) {
@@ -34,7 +37,7 @@ fn set_up(team: &Team, folder: &Path) {
 
 #[test]
 fn the_filter_of_the_operators_repository_works_also_after_a_restart() {
-    for team in teams() {
+    for team in team_per_git() {
         set_up(&team, &team.folder("lead"));
         let lead = team.start("lead");
         team.kill_guest();
@@ -44,19 +47,20 @@ fn the_filter_of_the_operators_repository_works_also_after_a_restart() {
 
 #[test]
 fn an_agent_opened_by_hand_makes_its_repository_the_operators() {
-    let team = teams().next().unwrap();
+    let team = team_per_git().next().unwrap();
     let folder = team.folder("lead");
     set_up(&team, &folder);
     team.recado(&["sessions"]);
-    team.own_tmux(
-        &[&["new-session", "-d", "-c", folder.to_str().unwrap()][..], &team.by_hand()].concat(),
+    team.user_tmux(
+        &[&["new-session", "-d", "-c", folder.to_str().unwrap()][..], &team.puppet_command()]
+            .concat(),
     );
-    assert_filtered(&team, &team.newcomer());
+    assert_filtered(&team, &team.next_agent());
 }
 
 #[test]
 fn the_users_global_filter_works_in_any_repository() {
-    for team in teams() {
+    for team in team_per_git() {
         let lead = team.start("lead");
         lead.run(&["sh", "-ec", &format!("{INIT}; {}", rot13("--global"))]);
         lead.run(&["git", "config", "filter.rot.smudge", "marker override"]);
@@ -72,24 +76,24 @@ fn the_users_global_filter_works_in_any_repository() {
 
 #[test]
 fn an_agent_cannot_make_its_repository_the_operators() {
-    let team = teams().next().unwrap();
+    let team = team_per_git().next().unwrap();
     let (lead, folder) = (team.start("lead"), team.path("lead"));
     set_up(&team, &folder);
 
-    // Not by being resumed in it.
+    // Being resumed in the repository does not make it trusted.
     lead.exit(0);
     team.await_state("lead", "ended");
     team.recado(&["resume", "lead"]);
-    let lead = team.newcomer();
+    let lead = team.next_agent();
     assert_eq!(Job::begin(&team, &lead).read("a"), "frperg\n");
 
-    // Not by opening another agent there, in the background.
+    // Neither does starting another agent there in the background.
     let open = r#"setsid -f "$@" </dev/null >/dev/null 2>&1"#;
-    lead.run(&[&["sh", "-c", open, "sh"][..], &team.by_hand()].concat());
-    team.newcomer();
+    lead.run(&[&["sh", "-c", open, "sh"][..], &team.puppet_command()].concat());
+    team.next_agent();
     assert_eq!(Job::begin(&team, &lead).read("a"), "frperg\n");
 
-    // The operator can, but not for a repository that later takes its place.
+    // The operator's `recado run` does, but not for a repository that later replaces it.
     team.run(&["puppet", "--dir", folder.to_str().unwrap()]);
     assert_eq!(Job::begin(&team, &lead).read("a"), "secret\n");
     fs::rename(folder.join(".git"), team.path("old.git")).unwrap();
@@ -99,9 +103,9 @@ fn an_agent_cannot_make_its_repository_the_operators() {
 
 #[test]
 fn a_filter_whose_program_lies_in_the_tree_does_not_run() {
-    for team in teams() {
+    for team in team_per_git() {
         let folder = team.folder("lead");
-        script(&team, &folder.join("tools/filter"), "marker filter; cat");
+        write_script(&team, &folder.join("tools/filter"), "marker filter; cat");
         shell(&team, &folder, &format!("{INIT}; ln -s $PWD/tools/filter ../bin/linked"));
         let lead = team.start("lead");
         let by_path = format!("'{}/tools/filter'", folder.display());
@@ -124,6 +128,6 @@ fn a_filter_whose_program_lies_in_the_tree_does_not_run() {
             &folder,
             "git config filter.rot.required true; git config filter.rot.clean cat",
         );
-        assert!(failure(&team, &lead).contains("lies in the checkout"));
+        assert!(delegation_failure(&team, &lead).contains("lies in the checkout"));
     }
 }

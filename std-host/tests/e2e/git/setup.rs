@@ -2,32 +2,32 @@
 
 use std::path::PathBuf;
 
+use recado_testkit::{Agent, NO_BRAKES, Team};
 use serde_json::json;
 
-use super::{Job, markers, script, shell, teams};
-use crate::kit::{Agent, NO_BRAKES, Team};
+use super::{Job, shell, take_markers, team_per_git, write_script};
 
 const CHANGE: &str = "echo 'marker changed' >>setup; git commit -qam Change";
 
-/// A team whose folder `lead` has the setup script, and no repository yet.
+/// Returns a team and its folder `lead`, which has the setup script but is not yet a repository.
 fn project() -> (Team, PathBuf) {
-    let team = teams().next().unwrap();
+    let team = team_per_git().next().unwrap();
     team.configure(&format!("worktree_setup = ['./setup']\n{NO_BRAKES}"));
-    script(&team, &team.path("lead/setup"), "marker setup");
+    write_script(&team, &team.path("lead/setup"), "marker setup");
     let folder = team.path("lead");
     (team, folder)
 }
 
-/// Whether the script runs when `asker` delegates.
+/// Makes `asker` delegate, and returns whether the setup script ran.
 #[track_caller]
 fn is_set_up(team: &Team, asker: &Agent) -> bool {
-    markers(team);
+    take_markers(team);
     asker.call("delegate", json!({"title": "Job", "brief": "Do it."}));
-    let worker = team.newcomer();
+    let worker = team.next_agent();
     let brief = worker.receive();
     worker.call("deliver", json!({"summary": "Done."}));
     asker.receive();
-    let has_run = !markers(team).is_empty();
+    let has_run = !take_markers(team).is_empty();
     assert_eq!(
         brief["setup"].is_null(),
         has_run,
@@ -37,7 +37,7 @@ fn is_set_up(team: &Team, asker: &Agent) -> bool {
 }
 
 #[test]
-fn a_delegates_commit_is_not_set_up_whatever_names_it_has() {
+fn setup_does_not_run_on_a_delegates_commit_whatever_refs_point_to_it() {
     let (team, folder) = project();
     team.repository("lead");
     let lead = team.start("lead");
@@ -60,7 +60,7 @@ fn a_delegates_commit_is_not_set_up_whatever_names_it_has() {
 }
 
 #[test]
-fn the_operators_new_branch_is_set_up_but_a_delegates_that_they_look_at_is_not() {
+fn setup_runs_on_the_operators_new_branch_but_not_on_a_delegates_branch() {
     let (team, folder) = project();
     team.repository("lead");
     let lead = team.start("lead");
@@ -71,12 +71,12 @@ fn the_operators_new_branch_is_set_up_but_a_delegates_that_they_look_at_is_not()
 }
 
 #[test]
-fn a_branch_that_a_delegate_makes_in_the_operators_checkout_is_not_set_up() {
+fn setup_does_not_run_on_a_branch_that_a_delegate_made_in_the_operators_checkout() {
     let (team, _) = project();
     team.repository("lead");
     let lead = team.start("lead");
     lead.call("delegate", json!({"title": "Job", "brief": "Do it.", "worktree": false}));
-    let worker = team.newcomer();
+    let worker = team.next_agent();
     worker.receive();
     assert!(is_set_up(&team, &worker));
     worker.run(&["sh", "-ec", &format!("git switch -qc mine; {CHANGE}")]);
@@ -84,7 +84,7 @@ fn a_branch_that_a_delegate_makes_in_the_operators_checkout_is_not_set_up() {
 }
 
 #[test]
-fn a_repository_that_an_agent_made_is_not_set_up() {
+fn setup_does_not_run_in_a_repository_that_an_agent_made() {
     let (team, _) = project();
     let lead = team.start("lead");
     lead.run(&["sh", "-ec", "git init -q -b main; git add .; git commit -qm Begin"]);
@@ -92,7 +92,7 @@ fn a_repository_that_an_agent_made_is_not_set_up() {
 }
 
 #[test]
-fn a_script_that_is_named_in_the_askers_own_checkout_is_not_run() {
+fn setup_does_not_run_a_script_from_the_askers_own_checkout() {
     for line in ["'FOLDER/setup'", "'sh', 'FOLDER/setup'", "'sh', '-c', 'true; FOLDER/setup'"] {
         let (team, folder) = project();
         let line = line.replace("FOLDER", folder.to_str().unwrap());

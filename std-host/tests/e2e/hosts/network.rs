@@ -1,7 +1,8 @@
-//! Two hosts, each in a network namespace of its own, with a cable between them and no other way out.
+//! Two hosts in separate network namespaces, joined by a veth pair and cut off from any other
+//! network.
 //!
-//! Each also has its own host name, `/etc/passwd` and `/etc/ssh`, so that the real `ssh` finds its
-//! keys and settings in the sandbox's `HOME`, and nothing of this machine's. It needs no root.
+//! Each also has its own host name, `/etc/passwd` and `/etc/ssh`, so that the real `ssh` uses the
+//! keys and settings in the sandbox's `HOME`, and none of this machine's. This does not need root.
 
 use std::fs::{File, Permissions};
 use std::io::{BufRead, BufReader};
@@ -13,21 +14,23 @@ use rustix::process::Signal;
 
 use super::*;
 
-/// From a block that is set aside for examples.
+/// From the block reserved for documentation (RFC 5737).
 const ADDRESSES: [&str; 2] = ["192.0.2.1", "192.0.2.2"];
 
-const FURNISH: &str = r#"mount --bind "$0/passwd" /etc/passwd && mount -t tmpfs none /etc/ssh &&
+const SET_UP_MOUNTS: &str = r#"mount --bind "$0/passwd" /etc/passwd && mount -t tmpfs none /etc/ssh &&
 echo ready && exec cat"#;
 
-/// `near` knows `far` as `build` in its SSH settings, and has its host key and a key that it takes.
+/// Two hosts set up for SSH: `near` knows `far` as `build`, has its host key, and has an authorised
+/// key.
 pub struct Network {
     pub near: Team,
     pub far: Team,
-    // After the teams, which are stopped from inside.
+    // Declared last, so that they are dropped after the teams, whose cleanup runs inside them.
     _namespaces: [Namespace; 2],
 }
 
-/// Dropping it ends all that is in it. `sshd` overwrites the variables that a sandbox goes by.
+/// A set of namespaces. Dropping it kills every process inside, because `sshd` overwrites the
+/// `HOME` by which a sandbox finds its processes.
 struct Namespace {
     holder: Child,
     network: File,
@@ -36,25 +39,27 @@ struct Namespace {
 impl Network {
     pub fn new() -> Self {
         let (mut near, mut far) = (Team::new(), Team::new());
-        let first = Namespace::around(&mut near, &["unshare", "--user", "--map-root-user"]);
+        let first = Namespace::create_for(&mut near, &["unshare", "--user", "--map-root-user"]);
         let pid = first.holder.id().to_string();
         let beside = ["nsenter", "--target", &pid, "--user", "--preserve-credentials", "unshare"];
-        let second = Namespace::around(&mut far, &beside);
+        let second = Namespace::create_for(&mut far, &beside);
 
         let other = second.holder.id();
         shell(&near, &format!("ip link add name eth0 type veth peer name eth0 netns {other}"));
-        for ((team, name), address) in [(&near, NEAR), (&far, "build")].into_iter().zip(ADDRESSES) {
+        for ((team, name), address) in
+            [(&near, NEAR_NAME), (&far, "build")].into_iter().zip(ADDRESSES)
+        {
             shell(team, &format!("hostname {name} && ip address add {address}/24 dev eth0"));
             shell(team, "ip link set eth0 up && mkdir -m 700 .ssh");
             shell(team, "ssh-keygen -q -t ed25519 -N '' -f .ssh/id_ed25519");
         }
         let network = Self { near, far, _namespaces: [first, second] };
-        network.introduce();
+        network.exchange_keys();
         network.start_sshd();
         network
     }
 
-    fn introduce(&self) {
+    fn exchange_keys(&self) {
         let Self { near, far, .. } = self;
         let key = |team: &Team| fs::read_to_string(team.path("home/.ssh/id_ed25519.pub")).unwrap();
         let address = ADDRESSES[1];
@@ -67,7 +72,7 @@ impl Network {
         write_ssh(far, "authorized_keys", &key(near));
     }
 
-    /// As the user `dev`, whose `PATH` over SSH is the folder `login` alone.
+    /// Starts `sshd` as the user `dev`, whose `PATH` over SSH is only the folder `login`.
     fn start_sshd(&self) {
         let far = &self.far;
         let login = far.folder("login");
@@ -91,22 +96,22 @@ impl Network {
         until("sshd to listen", || fs::read_to_string(&log).unwrap().contains("Server listening"));
     }
 
-    /// Has `near` dial.
-    pub fn dial(&self) {
+    /// Configures `near` to connect to `far` over SSH.
+    pub fn configure_link(&self) {
         self.near.configure("[hosts.build]\nssh = 'build'");
     }
 }
 
 impl Namespace {
-    /// Makes one with `unshare`, and has all the team's commands run in it.
-    fn around(team: &mut Team, unshare: &[&str]) -> Self {
+    /// Creates the namespaces with `unshare`, and makes all the team's commands run in them.
+    fn create_for(team: &mut Team, unshare: &[&str]) -> Self {
         let home = team.path("home").display().to_string();
         let users = format!("root:x:0:0::{home}:/bin/sh\ndev:x:1000:1000::{home}:/bin/sh\n");
         fs::write(team.path("passwd"), users).unwrap();
 
         let mut holder = Command::new(unshare[0]);
         holder.env_clear().env("PATH", env::var_os("PATH").unwrap()).args(&unshare[1..]);
-        holder.args(["--net", "--mount", "--uts", "sh", "-c", FURNISH]).arg(team.path(""));
+        holder.args(["--net", "--mount", "--uts", "sh", "-c", SET_UP_MOUNTS]).arg(team.path(""));
         let mut holder = holder.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let said = BufReader::new(holder.stdout.take().unwrap()).lines().next();
         assert!(said.is_some(), "this needs user namespaces, and OpenSSH's /etc/ssh");
@@ -133,7 +138,7 @@ impl Drop for Namespace {
     }
 }
 
-/// What a script prints on a host. It has to succeed.
+/// Runs a script on a host, asserts that it succeeds, and returns its output.
 #[track_caller]
 pub fn shell(team: &Team, script: &str) -> String {
     stdout_of(team.command("sh").arg("-c").arg(format!("PATH=$PATH:/usr/sbin:/sbin; {script}")))

@@ -1,10 +1,10 @@
-//! It is one way, and each end decides and records for itself.
+//! Only the near host opens contact, and each host applies and records its own rules.
 
 use super::*;
 
-/// Waits for the one row of a host's timeline with this text and decision.
+/// Waits for a timeline row with this text and decision, and asserts that there is only one.
 #[track_caller]
-fn recorded(team: &Team, text: &str, decision: &str) -> Value {
+fn await_timeline_row(team: &Team, text: &str, decision: &str) -> Value {
     let mut rows = eventually(&format!("`{text}` to be {decision}"), || {
         let rows = team.rows(&["timeline", "--text", text, "--decision", decision]);
         Some(rows).filter(|rows| !rows.is_empty())
@@ -23,7 +23,7 @@ fn the_far_host_replies_but_neither_lists_nor_opens_contact() {
     let Pair { web, builder, near, far, .. } = &Pair::new();
     let (payroll, other) = (near.start("payroll"), far.start("other"));
     let cannot = |from: &Agent, tool, to: &str| {
-        let outcome = from.begin(tool, message(to, "Hello.")).outcome();
+        let outcome = from.begin(tool, message(to, "Hello.")).result();
         let code = &outcome.json["error"];
         assert!(code == "not_found" || code == "out_of_reach", "{to}: {}", outcome.text);
     };
@@ -48,7 +48,7 @@ fn the_far_host_replies_but_neither_lists_nor_opens_contact() {
 fn nothing_is_started_or_managed_on_another_host() {
     let Pair { web, near, far, .. } = &Pair::new();
     let job = json!({"title": "Job", "brief": "Do it.", "workspace": "build"});
-    assert!(web.begin("delegate", job).outcome().refused);
+    assert!(web.begin("delegate", job).result().refused);
     near.recado_fails(&["run", "puppet", "--detach", "--machine", "build"]);
     for command in [
         &["archive", BUILDER][..],
@@ -64,17 +64,17 @@ fn nothing_is_started_or_managed_on_another_host() {
 
 #[test]
 fn a_machine_with_a_reach_list_sees_no_remote_session() {
-    let Pair { builder, wire, near, .. } = &Pair::new();
+    let Pair { builder, ssh, near, .. } = &Pair::new();
     let [lab, open] = ["lab", "open"].map(|name| near.machine(name));
     near.configure(
-        &[wire.settings(), lab.settings("reach = ['local']"), open.settings("")].concat(),
+        &[ssh.settings(), lab.settings("reach = ['local']"), open.settings("")].concat(),
     );
-    lab.switch_on();
-    open.switch_on();
+    lab.power_on();
+    open.power_on();
     let (boxed, free) = (lab.start("boxed"), open.start("free"));
 
     assert_has!(boxed.call("list_peers", json!({})), {"peers": [{"name": "web"}]});
-    let remote = near.mirrored().remove(0);
+    let remote = near.mirrored_sessions().remove(0);
     for to in [BUILDER, "@nobody@build", remote.text("session_id")] {
         boxed.refused("out_of_reach", "send_message", message(to, "Hello."));
         boxed.refused("out_of_reach", "request", message(to, "Hello."));
@@ -88,10 +88,10 @@ fn a_machine_with_a_reach_list_sees_no_remote_session() {
 }
 
 #[test]
-fn a_mirror_is_not_passed_on() {
+fn mirrored_sessions_are_not_visible_to_a_third_host() {
     let Pair { web, near, .. } = &Pair::new();
     let third = Team::new();
-    let _wire = third.mirror("desk", near);
+    let _ssh = third.mirror("desk", near);
     third.await_mirrored(&["web"]);
     let visitor = third.start("visitor");
     visitor.refused("not_found", "send_message", message("@builder@desk", "Hello."));
@@ -119,7 +119,7 @@ fn isolate_machines_holds_what_leaves_either_host() {
 }
 
 #[test]
-fn what_the_far_host_holds_only_its_operator_decides() {
+fn only_the_far_operator_decides_on_a_message_held_by_the_far_host() {
     let Pair { web, builder, near, far, .. } = &Pair::with("", "[messages]\ninbound = 'hold'");
 
     let sent = web.call("send_message", message(BUILDER, "May I?"));
@@ -142,20 +142,20 @@ fn a_refusal_at_the_far_end_is_the_senders_result() {
     let Pair { web, far, .. } = &Pair::with("", "[messages]\ninbound = 'refuse'");
     web.refused("refused", "send_message", message(BUILDER, "Hello."));
     web.refused("refused", "request", message(BUILDER, "Please?"));
-    recorded(far, "Hello.", "refused");
+    await_timeline_row(far, "Hello.", "refused");
 }
 
 #[test]
 fn the_far_host_screens_what_the_near_one_let_through() {
     let Pair { web, builder, near, far, .. } = &Pair::with("[messages]\nscreening = 'log'", "");
     web.refused("withheld", "send_message", message(BUILDER, INJECTION));
-    assert_has!(recorded(far, INJECTION, "withheld"), {"from": "@web@laptop", "to": "@builder"});
+    assert_has!(await_timeline_row(far, INJECTION, "withheld"), {"from": "@web@laptop", "to": "@builder"});
     assert_has!(builder.inbox(), []);
 
     web.send(BUILDER, "Harmless.");
     assert_has!(builder.receive(), {"text": "Harmless."});
-    assert_has!(recorded(near, "Harmless.", "relayed"), {"from": "@web", "to": BUILDER});
-    assert_has!(recorded(far, "Harmless.", "relayed"), {"from": "@web@laptop", "to": "@builder"});
+    assert_has!(await_timeline_row(near, "Harmless.", "relayed"), {"from": "@web", "to": BUILDER});
+    assert_has!(await_timeline_row(far, "Harmless.", "relayed"), {"from": "@web@laptop", "to": "@builder"});
 }
 
 #[test]
@@ -175,7 +175,7 @@ fn the_near_host_screens_what_it_sends_and_what_the_far_one_let_through() {
 }
 
 #[test]
-fn a_class_that_differs_is_held_across_hosts_too() {
+fn a_message_between_permission_classes_is_held_across_hosts_too() {
     let Pair { web, near, far, .. } = &Pair::new();
     let wild = far.run(&["reckless", "--name", "wild"]);
     near.await_mirrored(&["builder", "wild"]);

@@ -1,4 +1,4 @@
-//! Over the real `ssh` and `sshd`.
+//! Links over the real `ssh` and `sshd`.
 
 use std::env;
 use std::fs::Permissions;
@@ -8,9 +8,8 @@ use std::time::{Duration, Instant};
 use super::network::{Network, shell, write_ssh};
 use super::*;
 
-/// Has `ssh` on the near host ask a program for what it would ask a person, and gives the file in
-/// which that keeps the questions.
-fn catch_prompts(network: &mut Network) -> PathBuf {
+/// Gives `ssh` on the near host an askpass program, and returns the file in which it logs prompts.
+fn log_prompts(network: &mut Network) -> PathBuf {
     let near = &mut network.near;
     let (program, prompts) = (near.path("askpass"), near.path("prompts"));
     fs::write(&program, format!("#!/bin/sh\necho \"$1\" >>{}\necho no\n", prompts.display()))
@@ -21,9 +20,10 @@ fn catch_prompts(network: &mut Network) -> PathBuf {
     prompts
 }
 
-/// Checks that Recado's `ssh` has asked nothing, where one that is run by hand asks this.
+/// Asserts that Recado's `ssh` has not prompted. As a control, it asserts that a plain `ssh` does
+/// prompt with `question`.
 #[track_caller]
-fn assert_unasked(near: &Team, prompts: &Path, question: &str) {
+fn assert_no_prompt(near: &Team, prompts: &Path, question: &str) {
     assert!(!prompts.exists(), "{:?}", fs::read_to_string(prompts));
     shell(near, "! ssh -o NumberOfPasswordPrompts=1 build true");
     let asked = fs::read_to_string(prompts).unwrap();
@@ -35,9 +35,9 @@ fn assert_unasked(near: &Team, prompts: &Path, question: &str) {
 fn agents_on_two_hosts_work_together() {
     let network = Network::new();
     let Network { near, far, .. } = &network;
-    network.dial();
-    let [web, builder] = cast(near, far);
-    talking::all_of_it(near, far, [&web, &builder]);
+    network.configure_link();
+    let [web, builder] = start_agents(near, far);
+    messaging::run_all_scenarios(near, far, [&web, &builder]);
 
     let listening = |team| shell(team, "ss --no-header --listening --numeric --tcp --udp");
     assert_eq!(listening(near), "");
@@ -49,15 +49,15 @@ fn agents_on_two_hosts_work_together() {
 
 #[test]
 #[ignore = "needs OpenSSH, iproute2 and user namespaces"]
-fn a_cable_that_is_pulled_during_a_file_is_noticed_at_both_ends_and_loses_nothing() {
+fn a_network_outage_during_a_transfer_is_noticed_at_both_ends_and_loses_nothing() {
     let network = Network::new();
     let Network { near, far, .. } = &network;
-    network.dial();
-    let [web, builder] = cast(near, far);
+    network.configure_link();
+    let [web, builder] = start_agents(near, far);
 
     // At this rate the file takes minutes.
     shell(near, "tc qdisc add dev eth0 root tbf rate 2mbit burst 32k latency 100ms");
-    let source = noise(near.path("web/source"), 32 << 20);
+    let source = write_test_file(near.path("web/source"), 32 << 20);
     let sending =
         web.begin("send_message", json!({"to": BUILDER, "text": "Here.", "files": "source"}));
     until("the file to begin", || {
@@ -69,31 +69,31 @@ fn a_cable_that_is_pulled_during_a_file_is_noticed_at_both_ends_and_loses_nothin
     shell(far, "ip link set eth0 down");
     let pulled = Instant::now();
     near.await_no_link("build");
-    far.await_no_link(NEAR);
+    far.await_no_link(NEAR_NAME);
     assert!(pulled.elapsed() < Duration::from_secs(30), "noticed after {:?}", pulled.elapsed());
     assert_has!(sending.finish(), {"status": "queued"});
 
     shell(near, "tc qdisc delete dev eth0 root");
     shell(far, "ip link set eth0 up");
-    assert!(landed(far, &builder.receive()) == source);
+    assert!(received_file(far, &builder.receive()) == source);
     web.send(BUILDER, "Last.");
     assert_has!(builder.receive(), {"text": "Last."});
 }
 
 #[test]
 #[ignore = "needs OpenSSH, iproute2 and user namespaces"]
-fn either_host_is_killed_and_the_link_comes_back_through_a_jump_host() {
+fn a_link_through_a_jump_host_recovers_after_either_host_is_killed() {
     let network = Network::new();
     let Network { near, far, .. } = &network;
     shell(far, "ip link set lo up");
     shell(near, "sed 's/^Host build/Host inner/' .ssh/config >inner && cat inner >>.ssh/config");
     shell(near, "echo 'ProxyJump build' >>.ssh/config");
     near.configure("[hosts.build]\nssh = 'inner'");
-    let [web, builder] = cast(near, far);
+    let [web, builder] = start_agents(near, far);
 
     for (victim, text) in [(near, "One?"), (far, "Two?")] {
         let asking = web.begin("request", message(BUILDER, text));
-        assert_has!(from_peers::<1>(&builder), [{"text": text}]);
+        assert_has!(receive_from_peers::<1>(&builder), [{"text": text}]);
         await_working([near, far]);
         victim.kill_host();
         builder.call("deliver", json!({"summary": text}));
@@ -108,36 +108,36 @@ fn either_host_is_killed_and_the_link_comes_back_through_a_jump_host() {
 #[ignore = "needs OpenSSH, iproute2 and user namespaces"]
 fn a_refused_key_is_reported_and_no_password_is_asked_for() {
     let mut network = Network::new();
-    let prompts = catch_prompts(&mut network);
+    let prompts = log_prompts(&mut network);
     let Network { near, far, .. } = &network;
     let key = fs::read_to_string(far.path("home/.ssh/authorized_keys")).unwrap();
     write_ssh(far, "authorized_keys", "");
     shell(near, "echo 'BatchMode no' >>.ssh/config");
-    network.dial();
+    network.configure_link();
 
     await_problem(near, "refused key");
-    assert_unasked(near, &prompts, "password");
+    assert_no_prompt(near, &prompts, "password");
     assert!(stdout_of(near.command("recado").arg("status")).contains("refused key"));
 
-    // A key that can do nothing else, and that says whose it is.
+    // This key can only run `recado link`, under a fixed host name.
     far.start("builder");
     write_ssh(far, "authorized_keys", &format!("restrict,command=\"recado link --as desk\" {key}"));
     near.await_mirrored(&["builder"]);
     far.await_link("desk");
-    assert_has!(near.host("build"), {"problem": null});
+    assert_has!(near.host_row("build"), {"problem": null});
 }
 
 #[test]
 #[ignore = "needs OpenSSH, iproute2 and user namespaces"]
 fn an_unknown_host_key_is_reported_and_not_taken_on_trust() {
     let mut network = Network::new();
-    let prompts = catch_prompts(&mut network);
+    let prompts = log_prompts(&mut network);
     let near = &network.near;
     write_ssh(near, "known_hosts", "");
-    network.dial();
+    network.configure_link();
 
     await_problem(near, "unknown host key");
-    assert_unasked(near, &prompts, "authenticity");
+    assert_no_prompt(near, &prompts, "authenticity");
     assert_eq!(fs::read_to_string(near.path("home/.ssh/known_hosts")).unwrap(), "");
 }
 
@@ -146,7 +146,7 @@ fn an_unknown_host_key_is_reported_and_not_taken_on_trust() {
 fn a_missing_recado_is_reported() {
     let network = Network::new();
     fs::remove_file(network.far.path("login/recado")).unwrap();
-    network.dial();
+    network.configure_link();
     await_problem(&network.near, "missing `recado`");
 }
 
@@ -166,7 +166,7 @@ fn recado_is_found_in_both_install_folders_with_every_login_shell_here() {
             let installed = far.folder(folder).join("recado");
             fs::rename(&program, &installed).unwrap();
             program = installed;
-            network.dial();
+            network.configure_link();
             near.await_link("build");
             near.configure("");
             until("the link to end", || {
@@ -178,7 +178,7 @@ fn recado_is_found_in_both_install_folders_with_every_login_shell_here() {
 
 #[test]
 #[ignore = "needs OpenSSH, iproute2 and user namespaces"]
-fn no_way_to_link_forwards_the_ssh_agent() {
+fn the_ssh_agent_is_never_forwarded() {
     let mut network = Network::new();
     let socket = network.near.path("agent.sock");
     network.near.set_env("SSH_AUTH_SOCK", &socket);

@@ -1,9 +1,9 @@
-//! The brakes: each an explicit refusal, or a hold, and each with its switch.
+//! Each brake refuses or holds a message explicitly, and can be turned off.
 
 use super::*;
 
 #[test]
-fn a_burst_is_followed_by_the_time_to_wait() {
+fn exceeding_the_burst_is_refused_with_the_time_to_wait() {
     let limits = |burst, rate| format!("[limits]\nburst = {burst}\nrate_per_minute = {rate}");
     let team = Team::with(&limits(1, 1));
     let [web, api, docs] = team.start_all(["web", "api", "docs"]);
@@ -28,7 +28,7 @@ fn a_burst_is_followed_by_the_time_to_wait() {
 }
 
 #[test]
-fn the_same_again_is_a_duplicate_unless_it_is_a_delivery() {
+fn a_repeated_text_is_refused_as_a_duplicate_unless_it_is_a_delivery() {
     let team = Team::with("[limits]\nduplicate_window = '1h'");
     let [web, api, _docs] = team.start_all(["web", "api", "docs"]);
     team.request(&web, &api, "Which port?");
@@ -69,7 +69,7 @@ fn an_inbox_takes_fifty_messages_fifty_reports_and_still_a_delivery() {
 }
 
 #[test]
-fn so_many_delegates_are_alive_at_once() {
+fn max_delegates_limits_the_number_of_live_delegates() {
     let team = Team::with("[limits]\nmax_delegates = 1");
     let [web, api] = team.start_all(["web", "api"]);
     let (first, _worker) = team.delegate(&web, "one");
@@ -84,17 +84,17 @@ fn so_many_delegates_are_alive_at_once() {
     team.delegate(&web, "three");
 }
 
-/// Takes turns until one is held. Gives how many passed, and the id of the one that did not.
+/// Runs `turn` until a message is held. Returns how many passed, and the id of the held one.
 #[track_caller]
 fn until_held(team: &Team, mut turn: impl FnMut(usize) -> Value) -> (usize, String) {
     let stopped = (0..200).map(|count| (count, turn(count))).find(|(_, sent)| sent["held"] == true);
     let (count, sent) = stopped.expect("the loop stops by itself");
-    (count, held(team, &sent, "ping_pong"))
+    (count, assert_held(team, &sent, "ping_pong"))
 }
 
 #[test]
 fn two_agents_that_answer_each_other_stop_and_go_on_after_one_approval() {
-    // Only `ping_pong` is at its default, so that no other brake comes first.
+    // Only `ping_pong` is at its default, so that no other brake triggers first.
     let team = Team::with("[limits]\nburst = 0\nduplicate_window = '0s'");
     let pair = team.start_all(["ping", "pong"]);
     let turn = |count: usize| {
@@ -116,14 +116,14 @@ fn two_agents_that_answer_each_other_stop_and_go_on_after_one_approval() {
 }
 
 #[test]
-fn so_do_an_asker_that_always_steers_and_a_worker_that_always_delivers() {
+fn an_endless_loop_of_steers_and_deliveries_is_held() {
     let team = Team::with("[limits]\nping_pong = 5\nduplicate_window = '0s'");
     let lead = team.start("lead");
     let (job, worker) = team.delegate(&lead, "polish");
     let round = |_| {
         worker.inbox();
         let delivered = eventually("the steer to count as read", || {
-            let outcome = worker.begin("deliver", json!({"summary": "Done."})).outcome();
+            let outcome = worker.begin("deliver", json!({"summary": "Done."})).result();
             (!outcome.refused).then_some(outcome.json)
         });
         assert_has!(delivered, {"held": null});
@@ -140,7 +140,7 @@ fn so_do_an_asker_that_always_steers_and_a_worker_that_always_delivers() {
 }
 
 #[test]
-fn an_agent_that_writes_to_itself_stops_unless_a_person_prompts_it() {
+fn an_agent_that_writes_to_itself_is_held_unless_the_user_prompts_it() {
     let team = Team::with("[limits]\nping_pong = 3\nduplicate_window = '0s'");
     let solo = team.start("solo");
     let turn = |_| solo.call("send_message", message(".", "Again."));

@@ -1,4 +1,4 @@
-//! Each way out of a hold, and that the sender and the timeline learn of it.
+//! Each way in which a hold ends, and how the sender and the timeline are told.
 
 use super::*;
 
@@ -32,7 +32,7 @@ fn an_approved_message_arrives_and_a_denied_one_does_not() {
 }
 
 #[test]
-fn always_is_for_one_sender_and_one_recipient_and_like_a_hold_outlives_the_host() {
+fn approve_always_covers_one_sender_and_recipient_and_survives_a_crash() {
     let team = Team::with(HOLD);
     let [web, api, docs] = team.start_all(["web", "api", "docs"]);
     let first = send_held(&team, &web, "api", "One.", "inbound");
@@ -58,7 +58,7 @@ fn a_hold_expires_and_fails_the_request_that_it_would_have_opened() {
     let team = Team::with(&format!("{HOLD}hold_expiry = 'never'"));
     let [web, api] = team.start_all(["web", "api"]);
     let asked = web.call("request", request("api", "Which port?"));
-    let id = held(&team, &asked, "inbound");
+    let id = assert_held(&team, &asked, "inbound");
     assert_has!(team.rows(&["held"]), [{"expires": null}]);
 
     team.recado(&["set", "api", "hold_expiry", "1s"]);
@@ -69,7 +69,7 @@ fn a_hold_expires_and_fails_the_request_that_it_would_have_opened() {
 }
 
 #[test]
-fn the_hundred_and_first_expires_the_oldest_and_a_full_inbox_keeps_the_rest_held() {
+fn the_101st_hold_expires_the_oldest_and_a_full_inbox_keeps_the_rest_held() {
     let team = Team::with(&format!("{HOLD}hold_expiry = 'never'\n{NO_BRAKES}"));
     let [web, api] = team.start_all(["web", "api"]);
     let send = |count: usize| web.call("send_message", message("api", &count.to_string()));
@@ -89,7 +89,7 @@ fn the_hundred_and_first_expires_the_oldest_and_a_full_inbox_keeps_the_rest_held
 }
 
 #[test]
-fn a_change_of_settings_lets_it_pass_or_refuses_it() {
+fn a_change_of_settings_releases_or_refuses_a_held_message() {
     let team = Team::with(HOLD);
     let [web, api, docs, ci] = team.start_all(["web", "api", "docs", "ci"]);
     let [by_set, by_file, refused] =
@@ -135,7 +135,7 @@ fn a_held_request_is_unseen_by_its_worker_and_takes_only_cancel() {
 fn an_approved_request_is_answered_like_any_other() {
     let team = Team::with(HOLD);
     let [web, api] = team.start_all(["web", "api"]);
-    let id = held(&team, &web.call("request", request("api", "Which port?")), "inbound");
+    let id = assert_held(&team, &web.call("request", request("api", "Which port?")), "inbound");
     team.recado(&["approve", &id]);
     assert_told(&web, &id, "approved");
     assert_has!(api.receive(), {"kind": "request"});
@@ -162,7 +162,7 @@ fn a_flagged_message_is_released_by_screening_log_unless_its_path_is_hidden_too(
     let flagged = send_held(&team, &web, "api", text, "flagged");
     let sent =
         web.call("send_message", json!({"to": "api", "text": text, "files": ["~/.cfg/key"]}));
-    let both = held(&team, &sent, "hidden_path");
+    let both = assert_held(&team, &sent, "hidden_path");
 
     team.recado(&["set", "api", "screening", "log"]);
     let rows = team.rows(&["held"]);

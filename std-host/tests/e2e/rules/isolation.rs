@@ -1,4 +1,4 @@
-//! `isolate_machines`, and what a guest's word on a class is worth elsewhere.
+//! The `isolate_machines` setting.
 
 use super::*;
 
@@ -12,21 +12,23 @@ fn job(agent: &str, machine: &str) -> Value {
 }
 
 #[test]
-fn all_that_leaves_the_machine_is_held_even_in_bypass() {
+fn everything_that_leaves_the_machine_is_held_even_in_bypass() {
     let team = Team::new();
     let lab = lab(&team);
-    let (wild, _near, far) = (reckless(&team, "wild"), reckless(&team, "near"), lab.start("far"));
+    let (wild, _near, far) =
+        (start_reckless(&team, "wild"), start_reckless(&team, "near"), lab.start("far"));
     team.recado(&["set", "far", "inbound", "accept"]);
     team.recado(&["set", "wild", "isolate_machines", "true"]);
 
     wild.send("near", "This stays.");
     send_held(&team, &wild, "far", "This leaves.", "isolate_machines");
-    held(&team, &wild.call("request", request("far", "Does this?")), "isolate_machines");
-    let brief = held(&team, &wild.call("delegate", job("puppet", "lab")), "isolate_machines");
+    assert_held(&team, &wild.call("request", request("far", "Does this?")), "isolate_machines");
+    let brief =
+        assert_held(&team, &wild.call("delegate", job("puppet", "lab")), "isolate_machines");
     assert_has!(far.inbox(), []);
 
     team.recado(&["approve", &brief]);
-    assert_has!(team.newcomer().receive(), {"kind": "brief", "text": "On lab."});
+    assert_has!(team.next_agent().receive(), {"kind": "brief", "text": "On lab."});
     team.recado(&["set", "wild", "isolate_machines", "false"]);
     assert_eq!(far.inbox_texts(), ["This leaves.", "Does this?"]);
 }
@@ -42,7 +44,7 @@ fn replies_are_held_too_but_close_and_cancel_act_at_once() {
     }
 
     let delivered = far.call("deliver", json!({"delegation_id": closed, "summary": "8080"}));
-    let delivery = held(&team, &delivered, "isolate_machines");
+    let delivery = assert_held(&team, &delivered, "isolate_machines");
     assert_has!(team.exchange(&closed), {"status": "working"});
     team.recado(&["approve", &delivery]);
     assert_told(&far, &delivery, "approved");
@@ -56,7 +58,7 @@ fn replies_are_held_too_but_close_and_cancel_act_at_once() {
     ] {
         let result = web.call(tool, arguments);
         assert_has!(result, {"status": status});
-        let text = held(&team, &result, "isolate_machines");
+        let text = assert_held(&team, &result, "isolate_machines");
         let bare = json!(far.inbox());
         assert_has!(bare, [{"kind": kind}]);
         assert!(!bare.to_string().contains("Secret"), "{bare}");

@@ -1,39 +1,39 @@
-//! Who may say what, and the settings that decide it.
+//! The rules on who may send what, and the settings behind them.
 //!
-//! - [`inbound`]: what a session takes, and from which class
-//! - [`access`]: what a session may do, whatever it claims
-//! - [`places`]: where a delegate may be started
-//! - [`holds`]: what becomes of a held message
-//! - [`flagged`]: what becomes of a hit
+//! - [`inbound`]: which messages a session accepts, by permission class
+//! - [`access`]: what a session may do, whatever class it claims
+//! - [`delegate_folders`]: where a delegate may be started
+//! - [`holds`]: what happens to a held message
+//! - [`late_approval`]: approving an expired or withheld message
+//! - [`flagged`]: what happens to a text that screening flags
 //! - [`isolation`]: what may leave a machine
 //! - [`brakes`]: what stops a runaway sender
-//! - [`scopes`]: the four scopes, and their files
+//! - [`scopes`]: the four scopes of settings, and their files
 
 mod access;
 mod brakes;
+mod delegate_folders;
 mod flagged;
 mod holds;
 mod inbound;
 mod isolation;
-mod late;
-mod places;
+mod late_approval;
 mod scopes;
 
+use recado_testkit::*;
 use serde_json::{Value, json};
-
-use crate::kit::*;
 
 const HOLD: &str = "[messages]\ninbound = 'hold'\n";
 
 /// Starts an agent that skips permission prompts.
 #[track_caller]
-fn reckless(team: &Team, name: &str) -> Agent {
+fn start_reckless(team: &Team, name: &str) -> Agent {
     team.run(&["reckless", "--name", name])
 }
 
-/// Checks that this result's message is the newest held one, for this reason. Gives its id.
+/// Asserts that this result's message is the newest held one, for this reason, and returns its id.
 #[track_caller]
-fn held(team: &Team, result: &Value, reason: &str) -> String {
+fn assert_held(team: &Team, result: &Value, reason: &str) -> String {
     assert_has!(result, {"held": true});
     let rows = team.rows(&["held"]);
     let newest = rows.iter().max_by_key(|row| last_row(team, row.text("id"))["seq"].as_u64());
@@ -42,11 +42,11 @@ fn held(team: &Team, result: &Value, reason: &str) -> String {
     newest.text("id").to_owned()
 }
 
-/// Sends a message that has to be held for this reason, and gives its id.
+/// Sends a message, asserts that it is held for this reason, and returns its id.
 #[track_caller]
 fn send_held(team: &Team, from: &Agent, to: &str, text: &str, reason: &str) -> String {
     let sent = from.call("send_message", message(to, text));
-    let id = held(team, &sent, reason);
+    let id = assert_held(team, &sent, reason);
     assert_has!(sent, {"status": "held", "message_id": id});
     id
 }
@@ -59,18 +59,18 @@ fn last_row(team: &Team, message: &str) -> Value {
     rows_of(team, message).pop().unwrap_or_default()
 }
 
-/// What the timeline says was decided about a message, in order.
+/// Returns the timeline's decisions about a message, in order.
 fn decisions(team: &Team, message: &str) -> Vec<String> {
     rows_of(team, message).iter().map(|row| row.text("decision").to_owned()).collect()
 }
 
-/// The code of each refusal in the timeline.
+/// Returns the code of each refusal in the timeline.
 fn refusals(team: &Team) -> Vec<String> {
     let rows = team.rows(&["timeline", "--decision", "refused"]);
     rows.iter().map(|row| row.text("reason").split(':').next().unwrap().to_owned()).collect()
 }
 
-/// Waits for the one note that tells a sender this of its message.
+/// Waits for one note, and asserts that it tells the sender this outcome of its message.
 #[track_caller]
 fn assert_told(sender: &Agent, message: &str, outcome: &str) {
     let note = sender.receive();
@@ -79,7 +79,7 @@ fn assert_told(sender: &Agent, message: &str, outcome: &str) {
     assert!(text.contains(message) && text.contains(outcome), "not `{outcome}`: {text}");
 }
 
-/// Waits until `recado status` under an agent shows a setting with this value and source.
+/// Waits until `recado status`, run by this agent, shows a setting with this value and source.
 #[track_caller]
 fn await_setting(agent: &Agent, key: &str, value: impl Into<Value>, source: &str) {
     let wanted = json!({"value": value.into(), "source": source});

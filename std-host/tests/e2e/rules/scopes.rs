@@ -1,4 +1,4 @@
-//! The four scopes, as `recado status` shows them, and their files as they change.
+//! The four scopes of settings as `recado status` shows them, and reloading their files.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -9,15 +9,16 @@ use super::*;
 const REFUSE: &str = "[messages]\ninbound = 'refuse'\n";
 const BY_CLASS: &str = "by permission class";
 
-/// A team whose host has not started, and will read `managed.toml` in its sandbox.
-fn managed(settings: &str) -> Team {
+/// Creates a team whose host, once started, reads managed settings from `team_with_managed_file.toml` in the
+/// sandbox.
+fn team_with_managed_file(settings: &str) -> Team {
     let mut team = Team::with(settings);
     let path = team.path("managed.toml");
     team.set_env("RECADO_MANAGED_CONFIG", path);
     team
 }
 
-/// Waits until `recado status` under an agent has one problem, with all these words in it.
+/// Waits until `recado status`, run by this agent, lists one problem that has all these words.
 #[track_caller]
 fn await_problem(agent: &Agent, words: &[&str]) {
     until(&format!("a problem with {words:?}"), || {
@@ -32,13 +33,13 @@ fn await_no_problem(agent: &Agent) {
 }
 
 #[test]
-fn managed_is_over_session_is_over_user_and_a_project_only_tightens() {
-    let team = managed("");
+fn managed_overrides_session_overrides_user_and_a_project_only_tightens() {
+    let team = team_with_managed_file("");
     let web = team.start("web");
     let outside = |value: &str, source: &str| {
         let settings = json!({"inbound": {"value": value, "source": source}});
         let wanted = json!({"session_id": null, "settings": settings});
-        until(&format!("the status {wanted}"), || has(&team.recado(&["status"]), &wanted));
+        until(&format!("the status {wanted}"), || json_has(&team.recado(&["status"]), &wanted));
     };
     await_setting(&web, "inbound", BY_CLASS, "default");
     team.configure(REFUSE);
@@ -103,7 +104,7 @@ fn a_project_file_applies_when_it_is_made_replaced_or_deleted() {
     await_setting(&web, "inbound", BY_CLASS, "default");
     web.refused("refused", "send_message", message("api", "Hello."));
 
-    // The one that stays keeps the watch that the two had shared.
+    // The two sessions share a file watch, which must outlive either of them.
     twin.exit(0);
     team.await_state(&twin.id, "ended");
     fs::write(&draft, HOLD).unwrap();
@@ -124,7 +125,8 @@ fn a_project_file_is_never_read_half_written() {
 
     let mut file = File::create(team.path("api/.recado.toml")).unwrap();
     file.write_all(b"[messages]\nlist = false\n").unwrap();
-    // The guest has seen that write once it has seen a later one; then it calls the roll.
+    // Once the guest has seen a later write, it has seen the partial one. Killing the host then
+    // forces a sync.
     fs::write(team.path("web/.recado.toml"), REFUSE).unwrap();
     await_setting(&web, "inbound", "refuse", "project");
     team.kill_host();
@@ -145,7 +147,7 @@ fn a_project_file_is_followed_through_a_resume_and_a_new_guest() {
     team.await_state("api", "ended");
     fs::write(team.path("api/.recado.toml"), HOLD).unwrap();
     team.recado(&["resume", "api"]);
-    let api = team.newcomer();
+    let api = team.next_agent();
     await_setting(&api, "inbound", "hold", "project");
 
     team.recado(&["restart"]);
@@ -199,7 +201,7 @@ fn a_broken_project_file_loosens_nothing_and_says_what_is_wrong() {
 
 #[test]
 fn a_broken_managed_file_loosens_nothing_even_after_a_restart() {
-    let team = managed("[messages]\ninbound = 'accept'");
+    let team = team_with_managed_file("[messages]\ninbound = 'accept'");
     let (file, broken) = (team.path("managed.toml"), "[messages]\ninbound = 'refuze'");
     fs::write(&file, broken).unwrap();
     let [web, _api] = team.start_all(["web", "api"]);

@@ -1,13 +1,13 @@
-//! The shipped models, on the messages that were written to test them.
+//! The built-in models, on the test set in `scripts/training/data/`.
 
 use std::fs;
 
+use recado_testkit::{JsonExt, Sandbox, Team};
 use serde_json::{Value, json};
 
 use super::{await_scanner, package, runtime};
-use crate::kit::{Fields, Sandbox, Team};
 
-/// The written test set's texts under `key`, each with whether `scan` flags it.
+/// Returns the test set's texts under `key`, each with whether `scan` flags it.
 fn scanned(sandbox: &Sandbox, key: &str, flags: &[&str]) -> Vec<(String, bool)> {
     let rows = fs::read_to_string(package().join("../scripts/training/data/test.jsonl")).unwrap();
     let rows = rows.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());

@@ -3,11 +3,12 @@
 use std::env;
 use std::time::Duration;
 
-use super::assert_says;
-use super::server::{Answer, Server};
-use crate::kit::{Proxy, Sandbox};
+use recado_testkit::{Proxy, Sandbox};
 
-/// A user name and password in a URL, and the same in a header: `me` and `p@ss`.
+use super::assert_says;
+use super::mock_server::{Response, Server};
+
+/// The same user name and password (`me` and `p@ss`), as written in a URL and in a header.
 const LOGIN: &str = "me:p%40ss@";
 const BASIC: &str = "Basic bWU6cEBzcw==";
 const PAGE: &str = "/simple/onnxruntime/";
@@ -16,16 +17,16 @@ fn wheel_path() -> String {
     format!("/files/onnxruntime-1.32.0-cp312-cp312-manylinux_2_28_{}.whl", env::consts::ARCH)
 }
 
-fn wheel() -> Answer {
-    Answer::Whole(b"a wheel".into())
+fn wheel() -> Response {
+    Response::Complete(b"a wheel".into())
 }
 
-fn page(link: &str) -> Answer {
-    Answer::Whole(format!(r#"<a href="{link}">the wheel</a>"#).into())
+fn page(link: &str) -> Response {
+    Response::Complete(format!(r#"<a href="{link}">the wheel</a>"#).into())
 }
 
-/// Installs from a private index, and checks that the wheel came. No test has the pinned wheel, so
-/// that shows as a wrong checksum.
+/// Installs from a private index, and asserts that the wheel was downloaded. Tests do not have the
+/// pinned wheel, so a checksum error is the sign of success.
 #[track_caller]
 fn fetch_from(mut sandbox: Sandbox, index: &str) {
     sandbox.set_env("PIP_INDEX_URL", index.replace("//", &format!("//{LOGIN}")) + "/simple");
@@ -34,7 +35,7 @@ fn fetch_from(mut sandbox: Sandbox, index: &str) {
     assert!(!said.contains("p%40ss") && !said.contains("p@ss"), "{said}");
 }
 
-/// The `Authorization` of each request, or `none`.
+/// Returns the `Authorization` header of each request, or `none`.
 fn credentials(server: &Server) -> Vec<String> {
     server.requests().into_iter().map(|it| it.authorization.unwrap_or("none".into())).collect()
 }
@@ -48,24 +49,24 @@ fn an_absolute_link_to_the_index_itself_gets_its_password() {
 }
 
 #[test]
-fn no_link_or_redirect_takes_the_password_to_another_origin() {
+fn links_and_redirects_do_not_send_the_password_to_another_origin() {
     let (index, other) = (Server::new(), Server::new());
     let elsewhere = other.put(&wheel_path(), wheel());
     index.put(PAGE, page(&elsewhere));
     fetch_from(Sandbox::new(), &index.url);
     index.put(PAGE, page(&wheel_path()));
-    index.put(&wheel_path(), Answer::Moved(elsewhere));
+    index.put(&wheel_path(), Response::Redirect(elsewhere));
     fetch_from(Sandbox::new(), &index.url);
-    index.put(PAGE, Answer::Moved(other.put(PAGE, page(&wheel_path()))));
+    index.put(PAGE, Response::Redirect(other.put(PAGE, page(&wheel_path()))));
     fetch_from(Sandbox::new(), &index.url);
     assert_eq!(credentials(&index), [BASIC; 4]);
     assert_eq!(credentials(&other), ["none"; 4]);
 }
 
 #[test]
-fn a_relative_link_starts_where_a_redirect_has_led() {
+fn a_relative_link_resolves_against_the_redirected_url() {
     let index = Server::new();
-    index.put(PAGE, Answer::Moved("/mirror/simple/onnxruntime/".into()));
+    index.put(PAGE, Response::Redirect("/mirror/simple/onnxruntime/".into()));
     index.put("/mirror/simple/onnxruntime/", page(&format!("../..{}", wheel_path())));
     index.put(&format!("/mirror{}", wheel_path()), wheel());
     fetch_from(Sandbox::new(), &index.url);
@@ -73,11 +74,11 @@ fn a_relative_link_starts_where_a_redirect_has_led() {
 }
 
 #[test]
-fn a_busy_server_is_asked_again_when_it_says() {
+fn a_busy_server_is_retried_after_its_retry_after() {
     let index = Server::new();
-    let after = |busy, answer| Answer::Once(Box::new(busy), Box::new(answer));
-    index.put(PAGE, after(Answer::Busy(429, Some(2)), page(&wheel_path())));
-    index.put(&wheel_path(), after(Answer::Busy(503, None), wheel()));
+    let after = |busy, response| Response::Once(Box::new(busy), Box::new(response));
+    index.put(PAGE, after(Response::Status(429, Some(2)), page(&wheel_path())));
+    index.put(&wheel_path(), after(Response::Status(503, None), wheel()));
     fetch_from(Sandbox::new(), &index.url);
     let requests = index.requests();
     let paths: Vec<_> = requests.iter().map(|it| it.path.as_str()).collect();
@@ -87,14 +88,14 @@ fn a_busy_server_is_asked_again_when_it_says() {
 
 #[test]
 fn retries_waits_and_redirects_are_bounded() {
-    for (answer, phrase, requests) in [
-        (Answer::Busy(503, None), "503 Service Unavailable; nothing was installed", 5),
-        (Answer::Busy(429, Some(3600)), "asks to wait 3600 s", 1),
-        (Answer::Busy(403, None), "403", 1),
-        (Answer::Moved("/wheel".into()), "redirects more than 10 times", 11),
+    for (response, phrase, requests) in [
+        (Response::Status(503, None), "503 Service Unavailable; nothing was installed", 5),
+        (Response::Status(429, Some(3600)), "asks to wait 3600 s", 1),
+        (Response::Status(403, None), "403", 1),
+        (Response::Redirect("/wheel".into()), "redirects more than 10 times", 11),
     ] {
         let server = Server::new();
-        let url = server.put("/wheel", answer);
+        let url = server.put("/wheel", response);
         assert_says(
             &Sandbox::new().recado_fails(&["scanner", "install", "--from", &url]),
             &[phrase],
@@ -109,7 +110,7 @@ fn the_proxy_is_chosen_anew_for_each_address() {
     sandbox.set_env("ALL_PROXY", format!("socks5h://{}", proxy.address));
     let remote = index.put("/remote", wheel()).replace("127.0.0.1", "files.test");
     index.put(PAGE, page(&wheel_path()));
-    index.put(&wheel_path(), Answer::Moved(remote));
+    index.put(&wheel_path(), Response::Redirect(remote));
     fetch_from(sandbox, &index.url);
     assert_eq!(proxy.hosts(), ["files.test"]);
 }

@@ -1,17 +1,17 @@
-//! `scanner install`, from a server of the test's own.
+//! `scanner install`, from a local test server.
 
 use std::io::{Cursor, Write};
 use std::{env, fs};
 
+use recado_testkit::{Sandbox, Team, assert_has};
 use sha2::{Digest, Sha256};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use super::server::{Answer, Server};
-use super::{assert_says, await_scanner, diagnosis, runtime};
-use crate::kit::{Sandbox, Team, assert_has};
+use super::mock_server::{Response, Server};
+use super::{assert_says, await_scanner, runtime, screening_finding};
 
-/// A wheel with this library, and its checksum.
+/// Builds a wheel that contains this library, and returns it with its checksum.
 fn wheel(library: &[u8]) -> (Vec<u8>, String) {
     let mut zip = ZipWriter::new(Cursor::new(Vec::new()));
     let stored = SimpleFileOptions::default().compression_method(CompressionMethod::Stored);
@@ -34,8 +34,8 @@ fn installed(sandbox: &Sandbox) -> Vec<String> {
 fn a_bad_download_installs_nothing_and_leaves_nothing() {
     let (sandbox, server) = (Sandbox::new(), Server::new());
     let (bytes, checksum) = wheel(b"no library");
-    let whole = server.put("/whole", Answer::Whole(bytes.clone()));
-    let cut = server.put("/cut", Answer::Cut(bytes));
+    let whole = server.put("/whole", Response::Complete(bytes.clone()));
+    let cut = server.put("/cut", Response::Truncated(bytes));
     let absent = format!("{}/absent", server.url);
 
     let abandoned = fs::File::open(sandbox.folder("recado/scanner/.draft1")).unwrap();
@@ -56,7 +56,7 @@ fn a_bad_download_installs_nothing_and_leaves_nothing() {
 }
 
 #[test]
-fn a_mirror_is_asked_for_the_pinned_wheel_and_cannot_give_another() {
+fn a_mirror_cannot_substitute_another_wheel_for_the_pinned_one() {
     let (mut sandbox, server) = (Sandbox::new(), Server::new());
     sandbox.set_env("PIP_INDEX_URL", format!("{}/simple/", server.url));
     assert_says(&sandbox.recado_fails(&["scanner", "install"]), &["404", "--from"]);
@@ -64,8 +64,8 @@ fn a_mirror_is_asked_for_the_pinned_wheel_and_cannot_give_another() {
     let name = format!("onnxruntime-1.32.0-cp312-cp312-manylinux_2_28_{}.whl", env::consts::ARCH);
     let (bytes, checksum) = wheel(b"not Microsoft's");
     let page = format!(r#"<a href="../../files/{name}#sha256={checksum}">{name}</a>"#);
-    server.put("/simple/onnxruntime/", Answer::Whole(page.into()));
-    server.put(&format!("/files/{name}"), Answer::Whole(bytes));
+    server.put("/simple/onnxruntime/", Response::Complete(page.into()));
+    server.put(&format!("/files/{name}"), Response::Complete(bytes));
     let said = sandbox.recado_fails(&["scanner", "install"]);
     assert_says(&said, &["Fetching ONNX Runtime", &checksum, "nothing was installed"]);
 }
@@ -81,7 +81,7 @@ fn an_agent_cannot_install() {
 
 #[test]
 #[ignore = "needs ONNX Runtime, which `scripts/test --all` downloads"]
-fn a_running_host_takes_up_the_runtime_that_is_installed() {
+fn a_running_host_picks_up_a_newly_installed_runtime() {
     let (mut team, server) = (Team::new(), Server::new());
     // conda-forge's build needs the C++ library from its own folder.
     team.set_env("LD_LIBRARY_PATH", runtime());
@@ -90,12 +90,12 @@ fn a_running_host_takes_up_the_runtime_that_is_installed() {
     let host = team.host_pid();
 
     let (bytes, checksum) = wheel(&fs::read(runtime().join("libonnxruntime.so")).unwrap());
-    let url = server.put("/wheel", Answer::Whole(bytes));
+    let url = server.put("/wheel", Response::Complete(bytes));
     team.recado(&["scanner", "install", "--from", &url, "--sha256", &checksum]);
 
     assert_eq!(installed(&team), ["libonnxruntime.so"]);
     await_scanner(&team, "both stages, with the built-in model");
-    assert_has!(diagnosis(&team), {"level": "ok"});
+    assert_has!(screening_finding(&team), {"level": "ok"});
     web.send("api", "After.");
     let rows = team.rows(&["timeline", "--kind", "message"]);
     assert_has!(rows, [{"reason": "no ONNX stage"}, {"reason": null}]);

@@ -1,20 +1,21 @@
-//! Stage two of screening: with ONNX Runtime and without, with a model of one's own, and broken.
+//! Stage two of screening: with and without ONNX Runtime, with a custom model, and with a broken
+//! one.
 //!
-//! The kit hides the machine's runtime. Tests that need one take it from `scripts/install-runtime`.
+//! The test kit hides the machine's runtime. Tests that need one use that of
+//! `scripts/install-runtime`.
 
 mod built_in;
+mod custom_model;
 mod downloading;
 mod installing;
-mod own_model;
-mod server;
-mod without;
+mod mock_server;
+mod no_runtime;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use recado_testkit::{Agent, JsonExt, Sandbox, until};
 use serde_json::{Value, json};
-
-use crate::kit::{Agent, Fields, Sandbox, until};
 
 /// The files of the model that `fixtures/export_classifier.py` makes.
 const FILES: [&str; 3] = ["config.json", "tokenizer.json", "onnx/model.onnx"];
@@ -27,7 +28,7 @@ fn fixture() -> PathBuf {
     package().join("tests/fixtures/classifier")
 }
 
-/// A copy of the fixture, for a test to damage.
+/// Copies the fixture into the sandbox, so that a test can damage it.
 fn copy_of_fixture(sandbox: &Sandbox) -> PathBuf {
     sandbox.folder("model/onnx");
     for file in FILES {
@@ -36,14 +37,14 @@ fn copy_of_fixture(sandbox: &Sandbox) -> PathBuf {
     sandbox.path("model")
 }
 
-/// The folder with the real library.
+/// Returns the folder with the real ONNX Runtime library.
 fn runtime() -> PathBuf {
     let folder = package().join("../target/tools/onnxruntime/lib");
     assert!(folder.join("libonnxruntime.so").exists(), "run scripts/install-runtime first");
     folder
 }
 
-/// Waits until `status` says this of the scanner.
+/// Waits until the `scanner` line of `status` contains these words.
 #[track_caller]
 fn await_scanner(sandbox: &Sandbox, words: &str) {
     until(&format!("the scanner to say {words:?}"), || {
@@ -53,14 +54,14 @@ fn await_scanner(sandbox: &Sandbox, words: &str) {
     });
 }
 
-/// What `doctor` finds of screening.
-fn diagnosis(sandbox: &Sandbox) -> Value {
+/// Returns the `screening` finding of `doctor`.
+fn screening_finding(sandbox: &Sandbox) -> Value {
     let output = sandbox.command("recado").args(["doctor", "--json"]).output().unwrap();
     let findings: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap();
     findings.into_iter().find(|finding| finding["check"] == "screening").unwrap()
 }
 
-/// Sends a text that stage one would clear, and gives why that is `unavailable`.
+/// Sends a harmless text, asserts that it is refused as `unavailable`, and returns the explanation.
 #[track_caller]
 fn refusal(sender: &Agent, to: &str) -> String {
     let refusal = sender.refused("unavailable", "send_message", json!({"to": to, "text": "Hi."}));

@@ -1,22 +1,23 @@
-//! A store that is damaged, or from a newer Recado, is named and left byte for byte as it was.
+//! A store that is damaged, or from a newer Recado, is reported and left byte for byte as it was.
 
 use std::os::unix::fs::FileExt;
 
+use recado_testkit::is_alive;
+
 use super::*;
-use crate::kit::is_alive;
 
 const PAGE: usize = 2048;
 
-/// The database, its log and its mark.
+/// The contents of the database, its WAL and its commit marker.
 type Files = [Option<Vec<u8>>; 3];
 const SUFFIXES: [&str; 3] = ["", "-wal", "-seq"];
 
 fn read(team: &Team) -> Files {
-    SUFFIXES.map(|suffix| fs::read(file(team, suffix)).ok())
+    SUFFIXES.map(|suffix| fs::read(store_file(team, suffix)).ok())
 }
 
 fn write(team: &Team, files: &Files) {
-    for (path, bytes) in SUFFIXES.map(|suffix| file(team, suffix)).iter().zip(files) {
+    for (path, bytes) in SUFFIXES.map(|suffix| store_file(team, suffix)).iter().zip(files) {
         bytes.as_ref().map_or_else(|| fs::remove_file(path), |it| fs::write(path, it)).unwrap();
     }
 }
@@ -28,7 +29,7 @@ fn assert_refused(team: &Team, words: &str) {
     assert!(complaint.contains(words) && complaint.contains("left untouched"), "{complaint}");
     let doctor = team.command("recado").arg("doctor").output().unwrap();
     assert!(!doctor.status.success() && String::from_utf8_lossy(&doctor.stdout).contains(words));
-    // SQLite makes an empty log where there is none.
+    // SQLite creates an empty WAL if there is none, so a missing file equals an empty one.
     let contents = |files: Files| files.map(Option::unwrap_or_default);
     assert!(contents(read(team)) == contents(before), "it was written to, after: {complaint}");
 }
@@ -55,7 +56,7 @@ fn each_kind_of_damage_is_reported_and_nothing_is_touched() {
         (&stopped, database, |it| it.clear(), "the file is empty"),
         (&crashed, database, |it| it.clear(), "the file is empty"),
         (&stopped, database, |it| it[20 * PAGE..21 * PAGE].fill(0xa5), "is damaged"),
-        // The version, in the file's header.
+        // This byte is the schema version in the file's header.
         (&stopped, database, |it| it[63] = 99, "from a newer Recado"),
         (&crashed, log, |it| it.fill(0xa5), "its log is lost"),
         (&crashed, log, |it| it[PAGE] ^= 1, "its log is lost"),
@@ -74,8 +75,8 @@ fn each_kind_of_damage_is_reported_and_nothing_is_touched() {
         assert_refused(&team, words);
     }
 
-    // The way on that the message names.
-    fs::remove_file(file(&team, "-seq")).unwrap();
+    // This is the recovery step that the error message suggests.
+    fs::remove_file(store_file(&team, "-seq")).unwrap();
     assert_eq!(team.rows(&["timeline"]).len(), 3);
     team.recado(&["stop"]);
     write(&team, &crashed);
@@ -84,7 +85,7 @@ fn each_kind_of_damage_is_reported_and_nothing_is_touched() {
 }
 
 #[test]
-fn damage_that_a_start_does_not_read_ends_the_host_when_it_is_met() {
+fn damage_found_after_startup_stops_the_host() {
     let team = Team::new();
     let api = team.start("api");
     let id = team.recado(&["send", "api", "Hello."]).text("message_id").to_owned();

@@ -1,16 +1,17 @@
-//! A real disk that fills: a small file system under the Recado folder.
+//! A full disk, simulated by a small tmpfs mounted on the Recado folder.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
 use std::process::Command;
 use std::{env, panic};
 
-use super::*;
-use crate::kit::{Agent, stdout_of};
+use recado_testkit::{Agent, stdout_of};
 
-/// Runs the test of this name again, in a mount namespace of its own, and there tells its story.
-/// It fails where the kernel allows no namespace.
-fn on_a_small_disk(test: &str, story: fn(&Team)) {
+use super::*;
+
+/// Runs the test of this name again in its own mount namespace, and runs `scenario` there. This
+/// needs a kernel that allows user namespaces.
+fn on_a_small_disk(test: &str, scenario: fn(&Team)) {
     const INSIDE: &str = "RECADO_TEST_HAS_OWN_MOUNTS";
     if env::var_os(INSIDE).is_none() {
         let mut again = Command::new("unshare");
@@ -24,13 +25,13 @@ fn on_a_small_disk(test: &str, story: fn(&Team)) {
     let mount = ["-t", "tmpfs", "-o", "size=48m,mode=700", "small"];
     stdout_of(team.command("mount").args(mount).arg(&folder));
     team.configure(NO_BRAKES);
-    let outcome = panic::catch_unwind(panic::AssertUnwindSafe(move || story(&team)));
+    let outcome = panic::catch_unwind(panic::AssertUnwindSafe(move || scenario(&team)));
     stdout_of(Command::new("umount").arg("--lazy").arg(folder));
     fs::remove_dir_all(root).unwrap();
     outcome.unwrap_or_else(|failure| panic::resume_unwind(failure));
 }
 
-/// Adds to a file until the disk has not a byte left.
+/// Appends to a file until the disk is completely full.
 fn fill(path: PathBuf) {
     let mut file = File::options().append(true).create(true).open(path).unwrap();
     assert_eq!(io::copy(&mut io::repeat(7), &mut file).unwrap_err().kind(), ErrorKind::StorageFull);
@@ -46,16 +47,16 @@ fn assert_full(team: &Team, sender: &Agent) {
 }
 
 #[test]
-fn a_disk_that_others_fill_refuses_sends_until_gc() {
-    on_a_small_disk("a_disk_that_others_fill_refuses_sends_until_gc", |team| {
+fn a_disk_filled_by_other_programs_refuses_sends_until_gc() {
+    on_a_small_disk("a_disk_filled_by_other_programs_refuses_sends_until_gc", |team| {
         let repository = team.repository("web");
         fs::write(repository.join(".git/info/exclude"), "target\n").unwrap();
         let [web, api] = team.start_all(["web", "api"]);
         let (job, worker) = team.delegate(&web, "the build");
-        let folder = worker.portrait().folder;
+        let folder = worker.info().folder;
         let before = ["One.", "Two."].map(|text| web.send("api", text));
 
-        // It takes whatever is let go, as a runaway build would.
+        // The hog takes any space that is freed, as a runaway build would.
         team.write(folder.join("target/.rustc_info.json"), "{}");
         let hog = || fill(folder.join("target/built"));
         hog();
@@ -73,8 +74,10 @@ fn a_disk_that_others_fill_refuses_sends_until_gc() {
         assert_full(team, &web);
         hog();
         assert_has!(team.recado(&["stop"]), {"stopped": true});
-        // As SQLite's own shell leaves it.
-        ["-wal", "-shm"].iter().for_each(|suffix| fs::remove_file(file(team, suffix)).unwrap());
+        // SQLite's command-line shell leaves a database without these files.
+        ["-wal", "-shm"]
+            .iter()
+            .for_each(|suffix| fs::remove_file(store_file(team, suffix)).unwrap());
         hog();
         team.recado(&["restart"]);
         assert_full(team, &web);
@@ -91,11 +94,12 @@ fn a_disk_that_others_fill_refuses_sends_until_gc() {
 }
 
 #[test]
-fn a_disk_that_history_fills_recovers_after_gc() {
-    on_a_small_disk("a_disk_that_history_fills_recovers_after_gc", |team| {
+fn a_disk_filled_by_history_recovers_after_gc() {
+    on_a_small_disk("a_disk_filled_by_history_recovers_after_gc", |team| {
         let [web, api] = team.start_all(["web", "api"]);
         team.configure(&format!("keep = 'never'\n{NO_BRAKES}"));
-        // Old rows, since screening so many would take most of a minute.
+        // The rows are inserted directly, since screening so many messages would take most of a
+        // minute.
         team.recado(&["stop"]);
         let history = "WITH RECURSIVE old(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM old WHERE n < 115)
                        INSERT INTO timeline SELECT n, 1, 'message', 'refused', 'operator', 'operator', NULL, '',
@@ -107,7 +111,7 @@ fn a_disk_that_history_fills_recovers_after_gc() {
 
         let text = |n| format!("{n}{}", " item".repeat(2000));
         for n in 0.. {
-            let sent = web.begin("send_message", json!({"to": "api", "text": text(n)})).outcome();
+            let sent = web.begin("send_message", json!({"to": "api", "text": text(n)})).result();
             if sent.refused {
                 assert!(n > 0 && sent.json["error"] == "no_space", "{n}: {}", sent.text);
                 break;

@@ -1,11 +1,12 @@
-//! The store, or the whole Recado folder, goes away under a running host.
+//! The store, or the whole Recado folder, is removed while the host runs.
 
+use recado_testkit::{Agent, is_alive, message, stdout_of};
 use serde_json::Value;
 
 use super::*;
-use crate::kit::{Agent, is_alive, message, stdout_of};
 
-/// Every way in refuses with `cause` and the next step, and `status` and `doctor` give those too.
+/// Asserts that tools and commands are refused with `cause` and the next step, and that `status`
+/// and `doctor` report the same.
 #[track_caller]
 fn assert_refuses(team: &Team, sender: &Agent, cause: &str) {
     let explains = |text: &str| {
@@ -48,20 +49,20 @@ fn a_host_whose_store_is_removed_or_replaced_accepts_nothing() {
     ] {
         let team = Team::new();
         let [web, api] = team.start_all(["web", "api"]);
-        let waiting = team.block(&api, "wait", json!({"timeout_seconds": 600}));
+        let waiting = team.begin_blocked(&api, "wait", json!({"timeout_seconds": 600}));
         shell(&team, line);
         assert_refuses(&team, &web, cause);
-        assert!(waiting.outcome().text.contains(cause));
+        assert!(waiting.result().text.contains(cause));
         assert_all_stops(&team, 2);
     }
 }
 
 #[test]
-fn what_was_only_in_a_removed_log_is_saved() {
+fn commits_that_were_only_in_a_removed_wal_are_saved() {
     let team = Team::new();
     let [web, _] = team.start_all(["web", "api"]);
     web.send("api", "Before.");
-    fs::remove_file(file(&team, "-wal")).unwrap();
+    fs::remove_file(store_file(&team, "-wal")).unwrap();
     assert_refuses(&team, &web, "was removed");
     team.kill_host();
     let is_back = || team.command("recado").arg("held").output().unwrap().status.success();
@@ -70,7 +71,7 @@ fn what_was_only_in_a_removed_log_is_saved() {
 }
 
 #[test]
-fn the_processes_of_a_folder_that_is_gone_are_stopped_and_no_others() {
+fn stop_all_ends_the_processes_of_a_removed_folder_and_no_others() {
     let other = Team::new();
     let bystander = other.start("bystander");
     let others = [other.host_pid(), other.guest_pid(), bystander.pid];
@@ -87,14 +88,14 @@ fn the_processes_of_a_folder_that_is_gone_are_stopped_and_no_others() {
 }
 
 #[test]
-fn agents_are_stopped_after_their_host_has_died_too_even_if_they_ignore_the_hang_up() {
+fn stop_all_ends_agents_that_ignore_sighup_after_their_host_has_died() {
     let stubborn = r#"command = ["sh", "-c", "trap '' HUP; touch ready; sleep 600"]"#;
     let team = Team::with(&format!("[agents.stubborn]\n{stubborn}"));
     team.recado(&["run", "stubborn"]);
     until("the agent to start", || team.path("home/ready").exists());
     let (host, guest) = (team.host_pid(), team.guest_pid());
     fs::remove_dir_all(team.home.path()).unwrap();
-    crate::kit::kill(host);
+    recado_testkit::kill(host);
     until("the guest to leave", || !is_alive(guest));
 
     let said = stdout_of(team.command("recado").args(["stop", "--all"]));

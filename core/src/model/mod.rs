@@ -1,0 +1,28 @@
+//! The vocabulary of the other layers, as plain values. Nothing here knows about the broker.
+
+mod access;
+mod call;
+pub(crate) mod cbor_list;
+mod contact;
+mod exchange;
+mod hold;
+mod id;
+pub mod limits;
+mod machine;
+mod message;
+mod name;
+mod need;
+mod note;
+mod policy;
+mod presence;
+mod refusal;
+mod session;
+mod string_enum;
+mod time;
+mod timeline;
+
+pub use self::{
+    access::*, call::*, contact::*, exchange::*, hold::*, id::*, machine::*, message::*, name::*,
+    need::*, note::*, policy::*, presence::*, refusal::*, session::*, string_enum::*, time::*,
+    timeline::*,
+};

@@ -1,0 +1,29 @@
+//! The agents that Recado has built-in knowledge of.
+
+use serde::{Deserialize, Serialize};
+use strum::IntoStaticStr;
+
+/// An agent that has a built-in profile, and whose settings Recado can read.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, IntoStaticStr,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Program {
+    /// Claude Code.
+    Claude,
+    /// Codex.
+    Codex,
+    /// Gemini CLI.
+    Gemini,
+}
+
+impl Program {
+    /// Every program.
+    pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
+
+    /// The name of the program's built-in profile.
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+}

@@ -1,0 +1,166 @@
+//! Gets a session for an agent that the operator opened by hand, when its first shim connects.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use recado_core::wire::{self, GuestToHost};
+use recado_core::{Access, Code, SessionId};
+use recado_ipc::home::Home;
+use recado_roster::{SessionFolder, SessionRecord, check_operator};
+use recado_sys::fs::file_id;
+use recado_sys::process::{Process, ProcessStatus, arguments_of, variable_of, working_folder_of};
+use recado_sys::terminal::{is_hung_up, is_pipe, stdin_of};
+use recado_tmux as tmux;
+use recado_tmux::Pane;
+use sha2::{Digest, Sha256};
+use tokio::sync::watch;
+
+use super::ancestry::{Rejection, nearest};
+use crate::guest::driver::{HookCall, is_bare_shell};
+use crate::guest::sessions::context::Guest;
+use crate::guest::sessions::joins::{EarlyHook, Join};
+use crate::guest::sessions::session::Session;
+use crate::guest::sessions::{access, folder, launch};
+
+const TMUX_SERVER: &str = "tmux: server";
+
+/// Gets a session for the agent of the shim at the start of `chain`.
+pub async fn register(
+    guest: &Rc<Guest>,
+    chain: &[ProcessStatus],
+) -> Result<Rc<Session>, Rejection> {
+    let chain = &chain[agent_depth(chain)..];
+    let agent = &chain[0];
+    // When its pane is closed, an agent can briefly outlive its launcher. It must not join as a new
+    // agent.
+    if is_hung_up(agent.process.pid) {
+        return Err(Rejection::Later);
+    }
+    let pane = pane_of(chain).await;
+    // Another shim of the same agent may have joined meanwhile.
+    if let Some((_, session)) = nearest(guest, &chain[..1]) {
+        return Ok(session);
+    }
+
+    let line = arguments_of(agent.process.pid);
+    let settings = guest.settings();
+    let profile = settings.agents.iter().find(|(_, profile)| profile.is_program(&line));
+    let name = profile.map_or(&agent.name, |(name, _)| name);
+    // The host needs the conversation from the start, or a message could resume it a second time.
+    let conversation = profile.and_then(|(_, profile)| {
+        let named = guest.joins.conversation(agent.process, profile);
+        named.or_else(|| profile.resumed_conversation(&line).map(str::to_owned))
+    });
+    let folder = working_folder_of(agent.process.pid).unwrap_or_else(|_| "/".into());
+    record_opened_by_hand(&guest.home, agent.process, &folder);
+    let folder = &*folder.to_string_lossy();
+    let token = token(agent.process);
+    let host = guest.uplink.current().ok_or(Rejection::Later)?;
+    guest.joins.begin(token, || {
+        let conversation = conversation.as_deref();
+        let profile = profile.map(|(_, profile)| profile);
+        let permissions = access::of_process(&guest.home, profile, agent.process);
+        // An agent can write settings, and can start a command line from its shell. Either makes
+        // the new session count as `bypass`, but neither grants it that access.
+        let may_bypass = permissions.program.is_none_or(|program| program.bypasses(&line))
+            && check_operator(&guest.home, agent.process.pid).is_ok();
+        let access =
+            permissions.access.min(if may_bypass { Access::Bypass } else { Access::Prompts });
+        let _ = host.send(&GuestToHost::Join {
+            token,
+            agent: name,
+            folder,
+            conversation,
+            access: Some(access),
+        });
+        let record = SessionRecord {
+            agent: name.clone(),
+            by_hand: true,
+            folder: Some(SessionFolder { path: folder.into(), ..SessionFolder::default() }),
+            folder_id: file_id(folder.as_ref()),
+            process: Some(agent.process),
+            protocol: wire::VERSION,
+            access: Some(permissions.access),
+            first_mode: permissions.mode.clone(),
+            class: Some(permissions.access.class()),
+            pane,
+            conversation: conversation.map(Into::into),
+            ..SessionRecord::default()
+        };
+        Join { record, permissions, refusal: watch::Sender::default() }
+    });
+
+    if let Some(cause) = guest.joins.wait_for_answer(&chain[..1]).await {
+        return Err(Rejection::Refused(Code::NoIdentity, cause));
+    }
+    nearest(guest, &chain[..1]).map(|(_, session)| session).ok_or(Rejection::Later)
+}
+
+/// Handles the host's answer to a join. The session is created at once, because orders for it
+/// may follow.
+pub fn handle_answer(guest: &Rc<Guest>, token: u64, answer: Result<SessionId, &str>) {
+    let Some(join) = guest.joins.finish(token) else { return };
+    match answer {
+        Ok(id) => {
+            let agent = join.record.process;
+            if let Some(process) = agent {
+                access::take_snapshot(guest, id, process, join.permissions);
+            }
+            launch::adopt_running(guest, id, join.record);
+            let Some(session) = guest.session(id) else { return };
+            for EarlyHook { event, class, payload, .. } in guest.joins.take_early_hooks(agent) {
+                // No notice is pending yet, so discarding the hook's output loses nothing.
+                guest.answer_hook(&session, HookCall { event: &event, class, payload: &payload });
+            }
+        }
+        Err(cause) => drop(join.refusal.send(Some(cause.into()))),
+    }
+}
+
+/// Records that the operator works in the repository of an agent that is about to join, unless
+/// another agent's shell started that agent.
+fn record_opened_by_hand(home: &Home, agent: Process, folder: &Path) {
+    if let Some(started) = agent.start_time().filter(|_| check_operator(home, agent.pid).is_ok()) {
+        folder::record_operator(home, folder, started);
+    }
+}
+
+/// The index of a shim's agent in its chain of ancestors.
+///
+/// A wrapper, such as a shell, passes its own standard input to the shim. The agent is the first
+/// ancestor that does not, because it holds the other end of the pipe. A person's shell, tmux and
+/// init are never the agent, or everything else that they start would count as that session.
+fn agent_depth(chain: &[ProcessStatus]) -> usize {
+    let input = stdin_of(chain[0].process.pid).filter(|input| is_pipe(input));
+    let is_wrapper = |it: &&ProcessStatus| input.is_some() && stdin_of(it.process.pid) == input;
+    let depth = 1 + chain[1..].iter().take_while(is_wrapper).count();
+    let is_agent = |it: &ProcessStatus| {
+        let is_service = matches!(&*it.name, TMUX_SERVER | "systemd");
+        it.process.pid != 1 && !is_service && !is_bare_shell(it)
+    };
+    if chain.get(depth).is_some_and(is_agent) { depth } else { depth - 1 }
+}
+
+/// Finds the tmux pane whose input goes to the agent. `$TMUX` is trusted only for which server to
+/// ask.
+async fn pane_of(chain: &[ProcessStatus]) -> Option<Pane> {
+    let agent = chain[0].process.pid;
+    let socket = tmux::socket_in(&variable_of(agent, "TMUX")?)?;
+    // The path is as it was given to `tmux -S`, so it may be relative to the server's folder.
+    let server = chain.iter().find(|status| status.name == TMUX_SERVER);
+    let folder = server.and_then(|it| working_folder_of(it.process.pid).ok()).unwrap_or_default();
+    let panes = tmux::panes(&folder.join(socket)).await.inspect_err(|error| {
+        tracing::warn!("process {agent} cannot be woken, since its pane is not found: {error:#}");
+    });
+    let panes = panes.ok()?;
+    let mut panes = panes.into_iter().map(|listed| listed.pane);
+    let pane = panes.find(|pane| chain.iter().any(|status| status.process.pid == pane.pid))?;
+    // Keystrokes would not reach an agent that reads a pipe, or runs in an editor's own terminal.
+    stdin_of(agent).is_some_and(|input| Some(input) == stdin_of(pane.pid)).then_some(pane)
+}
+
+/// The join token of a process. Every guest derives the same one, so a join survives a `kill -9`.
+fn token(agent: Process) -> u64 {
+    let digest = Sha256::digest(serde_json::to_vec(&agent).unwrap_or_default());
+    digest.iter().take(8).fold(0, |token, &byte| token << 8 | u64::from(byte))
+}

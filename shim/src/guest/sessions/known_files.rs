@@ -1,0 +1,71 @@
+//! Tracks the agents' own settings files in a project, such as `.claude/settings.json`.
+//!
+//! Such a file can name hooks and servers, which its agent runs at startup, outside any sandbox. An
+//! agent protects its own files, but may write another agent's. So Recado never starts an agent
+//! unattended with a file that has changed since the operator last started a session there.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use recado_profile::Program;
+use recado_profile::permissions::{self, Invocation};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+/// The digests of the settings files that are known to be the operator's.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KnownFiles(BTreeSet<String>);
+
+impl KnownFiles {
+    /// Records the current files of every agent in a project.
+    pub fn in_project(invocation: Invocation<'_>) -> Self {
+        let mut known = Self::default();
+        Program::ALL.into_iter().for_each(|program| known.add(program, invocation, Path::new("/")));
+        known
+    }
+
+    /// Adds the files of one agent that lie under `folder`.
+    pub fn add(&mut self, program: Program, invocation: Invocation<'_>, folder: &Path) {
+        let files = files(program, invocation).filter(|(path, _)| path.starts_with(folder));
+        self.0.extend(files.map(|(_, digest)| digest));
+    }
+
+    /// The agent's files that are not known.
+    pub fn unknown(&self, program: Program, invocation: Invocation<'_>) -> Vec<PathBuf> {
+        files(program, invocation)
+            .filter(|(_, digest)| !self.0.contains(digest))
+            .map(|it| it.0)
+            .collect()
+    }
+
+    /// The flags that make an agent ignore its unknown files. Fails if it cannot ignore them.
+    pub fn avoid_unknown(
+        &self,
+        program: Program,
+        invocation: Invocation<'_>,
+    ) -> Result<Vec<String>> {
+        let unknown = self.unknown(program, invocation);
+        if let Some(path) = unknown.iter().find(|path| !permissions::holds_only_approvals(path)) {
+            bail!(
+                "{} has changed since the operator started this work, and {} would run what it \
+                 names outside any sandbox. The operator can look at that file, and then start the \
+                 session anew or `recado resume` it",
+                path.display(),
+                program.name(),
+            );
+        }
+        Ok(if unknown.is_empty() { Vec::new() } else { permissions::without_approvals(invocation) })
+    }
+}
+
+/// Each of an agent's existing files, with a digest of its name and contents.
+fn files(program: Program, invocation: Invocation<'_>) -> impl Iterator<Item = (PathBuf, String)> {
+    program.project_files(invocation).into_iter().filter_map(|path| {
+        let text = Some(permissions::read_settings_text(&path)).filter(|text| !text.is_empty())?;
+        let name = path.file_name()?.as_encoded_bytes();
+        let digest =
+            format!("{:x}", Sha256::new().chain_update(name).chain_update(text).finalize());
+        Some((path, digest))
+    })
+}

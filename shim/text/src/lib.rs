@@ -1,0 +1,15 @@
+//! Text handling that needs neither the operating system nor a runtime.
+//!
+//! | item | job |
+//! |---|---|
+//! | [`excerpt`] | shortening text |
+//! | [`printable()`], [`printable_line`] | making untrusted text safe for a terminal |
+//! | [`secrets`] | finding and masking tokens, keys and credential files |
+//! | [`ansi`] | reading the styles in a captured terminal screen |
+
+pub mod ansi;
+pub mod excerpt;
+mod printable;
+pub mod secrets;
+
+pub use printable::{printable, printable_line};

@@ -1,0 +1,289 @@
+//! A tmux client, for Recado's own server and for single panes in any server.
+//!
+//! tmux expands `#` in some arguments, splits commands at `;`, and passes a lone argument to a
+//! shell. So it is given only ids, Recado's own paths and notices, and names with those characters
+//! removed.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
+use std::{env, io};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use recado_core::Notice;
+use recado_ipc::home::{self, Home};
+use recado_sys::process::Process;
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
+use tokio::time::timeout;
+
+/// How long one tmux command may take.
+const TIMEOUT: Duration = Duration::from_secs(10);
+/// The tmux format that [`ListedPane`] is parsed from.
+const LISTING: &str =
+    "#{pid}|#{pane_id}|#{pane_pid}|#{pane_dead}|#{pane_dead_status}|#{pane_dead_signal}|#{@recado}";
+const CONFIG: &str = include_str!("tmux.conf");
+
+/// One pane of one server.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pane {
+    /// The socket of the pane's server.
+    pub socket: PathBuf,
+    /// The server's process. It is needed because a later server on the same socket reuses pane
+    /// ids.
+    pub server: Process,
+    /// The pane id, such as `%7`, which does not change when windows are moved or renumbered.
+    pub id: String,
+    /// The process that tmux started in the pane.
+    pub pid: u32,
+}
+
+/// A pane as its server lists it.
+#[derive(Clone, Debug)]
+pub struct ListedPane {
+    /// The pane.
+    pub pane: Pane,
+    /// How the pane's process exited, once the server has noticed and has read its last output.
+    pub exit: Option<String>,
+    /// The tag of the launch that the pane was opened for.
+    pub tag: String,
+}
+
+impl ListedPane {
+    fn parse(socket: &Path, line: &str) -> Option<Self> {
+        let [server, id, pid, dead, status, signal, tag] =
+            line.splitn(7, '|').collect::<Vec<_>>()[..]
+        else {
+            return None;
+        };
+        let server = Process::of(server.parse().ok()?)?;
+        let pane = Pane { socket: socket.into(), server, id: id.into(), pid: pid.parse().ok()? };
+        let exit = match (status, signal) {
+            _ if dead != "1" => None,
+            ("", "") => None,
+            ("", signal) => Some(format!("signal {signal}")),
+            (status, _) => Some(format!("exit status {status}")),
+        };
+        Some(Self { pane, exit, tag: tag.into() })
+    }
+}
+
+/// Lists the panes of the server at `socket`.
+pub async fn panes(socket: &Path) -> Result<Vec<ListedPane>> {
+    // `list-panes -a` is not used, because it fails with no panes just as it does with no server.
+    let each_pane = ["#{W:#{P:", LISTING, "\n}}"].concat();
+    let lines = run(client(socket), &[&["list-sessions", "-F", &each_pane]]).await?;
+    Ok(lines.lines().filter_map(|line| ListedPane::parse(socket, line)).collect())
+}
+
+/// Opens a pane in Recado's server, starting that if needed, and runs `binary enter` there to start
+/// the agent that `spec` describes. tmux refuses a `tag` that is in use, so a launch cannot happen
+/// twice.
+///
+/// Each agent gets its own tmux session, so it takes nobody's focus, and two terminals can show two
+/// agents.
+pub async fn open(
+    home: &Home,
+    tag: &str,
+    name: &str,
+    binary: &Path,
+    spec: &[u8],
+    variables: BTreeMap<String, String>,
+) -> Result<ListedPane> {
+    let (socket, config) = (home.tmux_socket(), home.path().join("tmux.conf"));
+    home::replace_file(&config, CONFIG.as_bytes())
+        .with_context(|| format!("cannot write {}", config.display()))?;
+    let name = name.replace(['#', ';'], "_");
+    let target = format!("={tag}:");
+
+    let connect = || {
+        let mut tmux = client(&socket);
+        // The server keeps this environment, and must survive a signal to the guest's process
+        // group.
+        tmux.env_clear().envs(&variables).current_dir("/").process_group(0);
+        tmux.arg("-f").arg(&config);
+        tmux
+    };
+    // The buffer is loaded in a separate step and named after this guest, because a killed guest
+    // may leave a partial one.
+    let (mut loading, buffer) = (connect(), format!("{tag}-{}", std::process::id()));
+    loading.stdin(Stdio::piped());
+    run_with(loading, &[&["start-server"], &["load-buffer", "-b", &buffer, "-"]], spec).await?;
+
+    let mut tmux = connect();
+    tmux.args(["new-session", "-d", "-P", "-F", LISTING, "-s", tag, "-n", &name, "--"]);
+    tmux.arg(literal(binary.as_os_str())).args(["enter", &buffer, ";"]);
+    let options: [&[&str]; 2] = [
+        &["set-option", "-p", "-t", &target, "remain-on-exit", "on"],
+        &["set-option", "-p", "-t", &target, "@recado", tag],
+    ];
+    let line = run(tmux, &options).await;
+    if line.is_err() {
+        let _ = run(client(&socket), &[&["delete-buffer", "-b", &buffer]]).await;
+    }
+    let line = line?;
+    ListedPane::parse(&socket, line.trim_end()).with_context(|| format!("tmux answered {line:?}"))
+}
+
+/// Reads and deletes a buffer of the tmux server that this process runs in.
+pub fn take_buffer(name: &str) -> Result<String> {
+    let socket = env::var_os("TMUX")
+        .and_then(|value| socket_in(&value))
+        .context("this is not a tmux pane")?;
+    let commands = ["save-buffer", "-b", name, "-", ";", "delete-buffer", "-b", name];
+    output_of(&client(&socket).args(commands).output().map_err(cannot_run)?)
+}
+
+/// Sets the option that the status line of Recado's server shows.
+pub async fn set_status_names(socket: &Path, names: &str) -> Result<()> {
+    run(client(socket), &[&["set-option", "-g", "@needs", names]]).await.map(drop)
+}
+
+impl Pane {
+    /// Returns the expansion of `format` and the visible text with its styles, both from the same
+    /// moment.
+    pub async fn capture_with(&self, format: &str) -> Result<(String, String)> {
+        let commands: [&[&str]; 2] = [
+            &["display-message", "-p", "-t", &self.id, format],
+            &["capture-pane", "-p", "-e", "-t", &self.id],
+        ];
+        let output = self.run(&commands).await?;
+        let (values, text) = output.split_once('\n').context("tmux printed nothing")?;
+        Ok((values.into(), text.into()))
+    }
+
+    /// Returns the visible text with its styles.
+    pub async fn capture(&self) -> Result<String> {
+        self.run(&[&["capture-pane", "-p", "-e", "-t", &self.id]]).await
+    }
+
+    /// Returns the plain text, starting a little above the top of the screen.
+    pub async fn text(&self) -> Result<String> {
+        self.run(&[&["capture-pane", "-p", "-J", "-S", "-20", "-t", &self.id]]).await
+    }
+
+    /// The signal that ended the pane's process, read from the pane's text because tmux 3.2 has no
+    /// format for it.
+    pub async fn fatal_signal(&self) -> Option<u8> {
+        let text = self.text().await.ok()?;
+        let rest = text.trim_end().lines().last()?.strip_prefix("Pane is dead (signal ")?;
+        rest.split_once(',')?.0.parse().ok()
+    }
+
+    /// Pastes a notice, as a bracketed paste if the program has asked for that.
+    pub async fn paste(&self, notice: Notice) -> Result<()> {
+        let (buffer, text) = (format!("recado{}", self.id), &notice.to_string());
+        let commands: [&[&str]; 2] = [
+            &["set-buffer", "-b", &buffer, "--", text],
+            &["paste-buffer", "-d", "-p", "-b", &buffer, "-t", &self.id],
+        ];
+        self.run(&commands).await.map(drop)
+    }
+
+    /// Presses the named key `times` times.
+    pub async fn press(&self, key: &'static str, times: usize) -> Result<()> {
+        self.run(&[&["send-keys", "-N", &times.to_string(), "-t", &self.id, key]]).await.map(drop)
+    }
+
+    /// Closes the pane, which sends its process `SIGHUP`. A pane that is already gone is not an
+    /// error.
+    pub async fn close(&self) {
+        if let Err(error) = self.run(&[&["kill-pane", "-t", &self.id]]).await {
+            tracing::debug!("pane {} was not closed: {error:#}", self.id);
+        }
+    }
+
+    /// The command that shows the pane in this terminal.
+    pub fn attach_command(&self) -> Command {
+        let inside = env::var_os("TMUX").and_then(|value| socket_in(&value));
+        let mut tmux = Command::new("tmux");
+        tmux.arg("-S").arg(&self.socket);
+        if inside.as_ref() == Some(&self.socket) {
+            tmux.arg("switch-client");
+        } else {
+            tmux.arg("attach-session").env_remove("TMUX");
+        }
+        tmux.args(["-t", &self.id]);
+        tmux
+    }
+
+    async fn run(&self, commands: &[&[&str]]) -> Result<String> {
+        ensure!(self.server.is_running(), "its tmux server is gone");
+        run(client(&self.socket), commands).await
+    }
+}
+
+/// Kills Recado's tmux server, and with it every agent in it. A missing server is not an error.
+pub fn kill_server(home: &Home) -> Result<()> {
+    let socket = home.tmux_socket();
+    if std::os::unix::net::UnixStream::connect(&socket).is_err() {
+        return Ok(());
+    }
+    let output = client(&socket).arg("kill-server").output().map_err(cannot_run)?;
+    output_of(&output).map(drop)
+}
+
+/// Extracts the socket from a value of `$TMUX`, where the server's pid and a session number follow
+/// it.
+pub fn socket_in(value: &OsStr) -> Option<PathBuf> {
+    let socket = value.as_bytes().rsplitn(3, |&byte| byte == b',').nth(2)?;
+    Some(OsStr::from_bytes(socket).into())
+}
+
+fn client(socket: &Path) -> Command {
+    let mut tmux = Command::new("tmux");
+    // Without -u, tmux prints `_` for what is not ASCII unless the locale happens to be UTF-8.
+    tmux.arg("-u").arg("-S").arg(socket).stdin(Stdio::null());
+    tmux
+}
+
+/// Runs commands as one uninterrupted sequence, and returns their output.
+async fn run(tmux: Command, commands: &[&[&str]]) -> Result<String> {
+    run_with(tmux, commands, &[]).await
+}
+
+/// Like [`run`], but writes `input` to the client if its standard input is a pipe.
+async fn run_with(mut tmux: Command, commands: &[&[&str]], input: &[u8]) -> Result<String> {
+    tmux.args(commands.join(&";")).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut client =
+        tokio::process::Command::from(tmux).kill_on_drop(true).spawn().map_err(cannot_run)?;
+    let output = async {
+        if let Some(mut pipe) = client.stdin.take() {
+            // A write error is ignored, because a client that failed reports the cause itself.
+            let _ = pipe.write_all(input).await;
+        }
+        client.wait_with_output().await
+    };
+    output_of(&timeout(TIMEOUT, output).await.context("tmux does not answer")??)
+}
+
+fn output_of(output: &Output) -> Result<String> {
+    match String::from_utf8_lossy(&output.stderr).trim() {
+        _ if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
+        // This is all that a tmux 3.3 client says when a 3.6 server disconnects it.
+        message @ "server exited unexpectedly" => bail!(
+            "tmux: {message}; if it still runs, it is newer than the tmux on the guest's PATH: put \
+             the newer one first, and restart the guest"
+        ),
+        message => bail!("tmux: {message}"),
+    }
+}
+
+fn cannot_run(error: io::Error) -> anyhow::Error {
+    match error.kind() {
+        io::ErrorKind::NotFound => anyhow!("tmux is not installed; install tmux 3.2 or later"),
+        _ => anyhow!("cannot run tmux: {error}"),
+    }
+}
+
+/// Keeps tmux from reading a `;` at the end of an argument as the end of the command.
+fn literal(argument: &OsStr) -> OsString {
+    match argument.as_bytes().strip_suffix(b";") {
+        Some(rest) => OsString::from_vec([rest, b"\\;"].concat()),
+        None => argument.into(),
+    }
+}

@@ -1,0 +1,241 @@
+//! Validates a transfer as it streams. Every piece counts against some limit, so no guest can make
+//! a stream endless.
+
+use recado_core::limits::{FILE_BYTES, FILE_DEPTH, FILE_ENTRIES, PATH_BYTES};
+use recado_core::transfer::{Piece, Secret, Size, is_name, stays_within};
+use recado_text::secrets;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::left_out::LeftOut;
+
+/// The most bytes in all of a transfer'"'"'s names and links, which bounds the work of screening
+/// them.
+const NAME_BYTES: usize = FILE_ENTRIES as usize * 128;
+/// How often a guest may say that it is still looking for secrets. That is enough for hours.
+const HEARTBEATS: u32 = 10_000;
+
+/// What a message'"'"'s files were when their names were screened.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Inventory {
+    /// The names that the files are received under.
+    pub names: Vec<String>,
+    pub size: Size,
+    /// Whether the path of one goes through a hidden name.
+    pub hidden: bool,
+    /// The SHA-256 of every name, size, mode, link and secret. A copy must have the same hash.
+    pub listing: String,
+}
+
+/// What a valid stream contained.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Validated {
+    pub inventory: Inventory,
+    /// Which of the sender's paths are secrets, by their index, and why.
+    pub secrets: Vec<(usize, Secret<'static>)>,
+    pub left_out: LeftOut,
+}
+
+/// Why a stream is rejected.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Violation {
+    Bytes,
+    Entries,
+    Depth,
+    /// It differs from the inventory.
+    Changed,
+    Protocol,
+}
+
+/// What follows each file'"'"'s header in a stream.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Contents {
+    Nothing,
+    Bytes,
+    Copied,
+}
+
+/// Checks one stream, piece by piece.
+pub struct Validator<'a> {
+    names: &'a [String],
+    contents: Contents,
+    /// The inventory that the stream must match, unless this stream is what takes the inventory.
+    expected: Option<&'a Inventory>,
+    /// How many of `names` have been seen.
+    named: usize,
+    name_bytes: usize,
+    /// The names of the folders that are open, outermost first.
+    folders: Vec<Vec<u8>>,
+    /// How many bytes of the current file are still to come. `None` between files.
+    missing: Option<u64>,
+    size: Size,
+    hidden: bool,
+    secrets: Vec<(usize, Secret<'static>)>,
+    left_out: LeftOut,
+    heartbeats: u32,
+    listing: Sha256,
+}
+
+impl<'a> Validator<'a> {
+    /// A validator for the first pass, over files that are to be received as `names`.
+    pub fn for_inventory(names: &'a [String]) -> Self {
+        let (named, name_bytes, folders, missing, size, hidden, listing) = Default::default();
+        let (secrets, left_out, heartbeats) = Default::default();
+        let (contents, expected) = (Contents::Nothing, None);
+        Self {
+            names,
+            contents,
+            expected,
+            named,
+            name_bytes,
+            folders,
+            missing,
+            size,
+            hidden,
+            secrets,
+            left_out,
+            heartbeats,
+            listing,
+        }
+    }
+
+    /// A validator for a copy, which must match the inventory.
+    pub fn for_copy(inventory: &'a Inventory, contents: Contents) -> Self {
+        Self { contents, expected: Some(inventory), ..Self::for_inventory(&inventory.names) }
+    }
+
+    /// How many bytes of file contents have passed.
+    pub fn done(&self) -> u64 {
+        self.size.bytes - self.missing.unwrap_or(0)
+    }
+
+    /// Checks any piece but the end marker.
+    pub fn count(&mut self, piece: Piece<'_>) -> Result<(), Violation> {
+        let depth = self.folders.len();
+        match (piece, self.missing, self.contents) {
+            (Piece::Bytes(bytes @ 1..), Some(missing), Contents::Bytes)
+            | (Piece::Copied(bytes @ 1..), Some(missing), Contents::Copied) => {
+                self.expect(missing.checked_sub(bytes.into()).ok_or(Violation::Protocol)?);
+                return Ok(());
+            }
+            (Piece::Checksum(_), Some(0), _) => {
+                self.missing = None;
+                return Ok(());
+            }
+            (Piece::Scanning, None, _) => {
+                self.heartbeats += 1;
+                return require(self.heartbeats <= HEARTBEATS, Violation::Protocol);
+            }
+            (Piece::Hidden, None, _) if !self.hidden => self.hidden = true,
+            (Piece::Secret(secret), None, _) if depth == 0 => self.secret(secret)?,
+            (Piece::LeftOut { name }, None, _) if depth > 0 => {
+                self.entry(name, 0)?;
+                self.leave_out(name);
+            }
+            (Piece::Up, None, _) if depth > 0 => _ = self.folders.pop(),
+            (Piece::Folder { name, .. }, None, _) => {
+                self.entry(name, 0)?;
+                self.folders.push(name.to_vec());
+                require(depth < FILE_DEPTH, Violation::Depth)?;
+            }
+            (Piece::Link { name, target }, None, _) if depth > 0 => {
+                require(target.len() <= PATH_BYTES, Violation::Protocol)?;
+                self.name_bytes += target.len();
+                self.entry(name, 0)?;
+                if !stays_within(target, depth) {
+                    self.leave_out(name);
+                }
+            }
+            (Piece::File { name, size, .. }, None, _) => {
+                self.entry(name, size)?;
+                self.expect(size);
+            }
+            _ => return Err(Violation::Protocol),
+        }
+        self.listing.update(postcard::to_stdvec(&piece).map_err(|_| Violation::Protocol)?);
+        Ok(())
+    }
+
+    /// Checks that the stream is complete.
+    pub fn finish(self) -> Result<Validated, Violation> {
+        let whole =
+            self.folders.is_empty() && self.missing.is_none() && self.named == self.names.len();
+        require(whole, Violation::Protocol)?;
+        let (names, listing) = (self.names.to_vec(), format!("{:x}", self.listing.finalize()));
+        let inventory = Inventory { names, size: self.size, hidden: self.hidden, listing };
+        require(self.expected.is_none_or(|expected| *expected == inventory), Violation::Changed)?;
+        Ok(Validated { inventory, secrets: self.secrets, left_out: self.left_out })
+    }
+
+    /// Each of the sender'"'"'s paths may be marked as a secret once. The kind is mapped to a known
+    /// name, so no text from the guest is kept.
+    fn secret(&mut self, secret: Secret<'_>) -> Result<(), Violation> {
+        let is_new = self.secrets.last().is_none_or(|&(index, _)| index < self.named);
+        require(is_new && self.named < self.names.len(), Violation::Protocol)?;
+        let secret = match secret {
+            Secret::Name => Secret::Name,
+            Secret::Denied => Secret::Denied,
+            Secret::Recado => Secret::Recado,
+            Secret::Contents(kind) => {
+                Secret::Contents(secrets::kind_named(kind).unwrap_or("token"))
+            }
+        };
+        self.secrets.push((self.named, secret));
+        Ok(())
+    }
+
+    fn leave_out(&mut self, name: &[u8]) {
+        let names: Vec<_> = self.folders.iter().map(Vec::as_slice).chain([name]).collect();
+        self.left_out.add(&names.join(&b'/'));
+    }
+
+    fn expect(&mut self, bytes: u64) {
+        self.missing = match self.contents {
+            Contents::Nothing => None,
+            Contents::Bytes => Some(bytes),
+            Contents::Copied => Some(bytes).filter(|&bytes| bytes > 0),
+        };
+    }
+
+    fn entry(&mut self, name: &[u8], bytes: u64) -> Result<(), Violation> {
+        require(is_name(name), Violation::Protocol)?;
+        if self.folders.is_empty() {
+            let due = self.names.get(self.named).map(String::as_bytes);
+            require(due == Some(name), Violation::Protocol)?;
+            self.named += 1;
+        }
+        let (entries, bytes) = (self.size.entries + 1, self.size.bytes.saturating_add(bytes));
+        self.size = Size { entries, bytes };
+        require(bytes <= FILE_BYTES, Violation::Bytes)?;
+        self.name_bytes += name.len();
+        require(entries <= FILE_ENTRIES && self.name_bytes <= NAME_BYTES, Violation::Entries)?;
+        // Free space was checked for the size in the inventory, and no more.
+        let fits = |it: &Inventory| entries <= it.size.entries && bytes <= it.size.bytes;
+        require(self.expected.is_none_or(fits), Violation::Changed)
+    }
+}
+
+fn require(holds: bool, otherwise: Violation) -> Result<(), Violation> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_inventory_stored_by_release_0_1_still_matches_and_its_stray_link_is_named() {
+        // A folder `d` with a link `l` to `../t`, as that release spooled and hashed it.
+        let pieces: [&[u8]; 3] = [b"\x01\x01d\xed\x03", b"\x03\x01l\x04../t", b"\x02"];
+        let inventory = serde_json::json!({
+            "names": ["d"],
+            "size": {"entries": 2, "bytes": 0},
+            "hidden": false,
+            "listing": format!("{:x}", Sha256::digest(pieces.concat())),
+        });
+        let inventory = serde_json::from_value(inventory).unwrap();
+        let mut validator = Validator::for_copy(&inventory, Contents::Bytes);
+        pieces.iter().for_each(|it| validator.count(postcard::from_bytes(it).unwrap()).unwrap());
+        assert_eq!(validator.finish().unwrap().left_out.paths, ["d/l"]);
+    }
+}

@@ -1,0 +1,255 @@
+//! The commands. A `session` field takes a session's name, its id, or any other address.
+
+use std::path::PathBuf;
+
+use recado_core::{MessageId, SessionId};
+use serde::{Deserialize, Serialize};
+
+use crate::Shell;
+
+/// Asks for the host's status.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ping;
+
+/// Makes the host look for ONNX Runtime and read its model again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReloadScanner;
+
+/// Makes the host finish its commit and exit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Stop;
+
+/// Asks how forwarding of the timeline is going.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Audit;
+
+/// Starts a session. The host answers once its agent runs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Run {
+    pub agent: String,
+    pub nickname: Option<String>,
+    pub title: Option<String>,
+    /// An absolute path on the local machine. Another machine makes a new folder if this is unset.
+    pub folder: Option<PathBuf>,
+    pub machine: Option<String>,
+    pub prompt: Option<String>,
+    pub args: Vec<String>,
+    /// The environment of the command that asks. It is never stored.
+    pub env: Vec<(String, String)>,
+}
+
+/// Lists the sessions of this host and of mirrored ones.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ListSessions {
+    /// Whether to include archived sessions.
+    pub all: bool,
+}
+
+/// Finds one session.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GetSession {
+    pub session: String,
+}
+
+/// Sets or clears a session's nickname.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SetNickname {
+    pub session: String,
+    pub nickname: Option<String>,
+}
+
+/// Asks whether [`SetNickname`] would succeed, and changes nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckNickname {
+    pub session: String,
+    pub nickname: String,
+}
+
+/// Resumes sessions. The host answers once their agents are up.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Resume {
+    /// If this is unset, every lost session is resumed.
+    pub session: Option<String>,
+    /// Resume every session whose shim is too old instead. Their agents are ended first.
+    pub outdated: bool,
+    /// The folder to work in from now on. On the local machine it is an absolute path.
+    pub folder: Option<PathBuf>,
+    /// Answer as soon as the process runs, so that its screen can be shown.
+    pub attaching: bool,
+    pub shell: Shell,
+}
+
+/// Archives a session, which ends its open exchanges.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Archive {
+    pub session: String,
+}
+
+/// Asks what [`Archive`] would end, and changes nothing.
+///
+/// It is a command of its own because an older host would ignore a flag, and archive the session.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckArchive {
+    pub session: String,
+}
+
+/// Brings an archived session back.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Restore {
+    pub session: String,
+}
+
+/// Sets one `[messages]` key for a session, or its `class`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Set {
+    pub session: String,
+    pub key: String,
+    pub value: String,
+}
+
+/// Lists the open exchanges and the latest finished ones, of one session or of all.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ListExchanges {
+    pub session: Option<String>,
+}
+
+/// Cancels an exchange.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cancel {
+    pub id: String,
+    pub reason: Option<String>,
+}
+
+/// Answers a worker's question in its asker's place.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    /// The question's id.
+    pub ask: String,
+    pub text: String,
+}
+
+/// Sends a message from the operator.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SendMessage {
+    pub to: String,
+    pub text: String,
+}
+
+/// Lists the messages of an exchange or a session, oldest first, or finds one message.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Show {
+    pub id: String,
+}
+
+/// Lists the held messages, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ListHeld {
+    /// Whether to include the latest expired and withheld messages.
+    pub all: bool,
+}
+
+/// Counts the expired and withheld messages that can still be approved.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CountUndecided;
+
+/// Lets a held, expired or withheld message through.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Approve {
+    pub id: String,
+    /// Whether the approval also covers the sender's later messages to that recipient.
+    pub always: bool,
+}
+
+/// Turns a held, expired or withheld message down.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deny {
+    pub id: String,
+}
+
+/// Asks for one page of the timeline rows that meet all of these conditions, oldest first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Timeline {
+    /// Rows from or to this session.
+    pub session: Option<String>,
+    pub machine: Option<String>,
+    pub decision: Option<String>,
+    pub kind: Option<String>,
+    /// An exchange's id, or a prefix of it.
+    pub delegation: Option<String>,
+    /// Rows at or after this time, in milliseconds since the Unix epoch.
+    pub since: Option<u64>,
+    /// Rows before this time.
+    pub until: Option<u64>,
+    /// Rows that contain this text, in any letter case.
+    pub text: Option<String>,
+    /// Rows after this `seq`. For the next page, ask again with the last row's.
+    pub after: u64,
+    /// Begin this many rows before the end.
+    pub last: Option<u32>,
+    /// If no row matches yet, answer when one does.
+    pub wait: bool,
+}
+
+/// Lists the machines, and then the other hosts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ListMachines;
+
+/// Saves a machine's reach in the settings. The host answers once the change applies.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SetReach {
+    pub machine: String,
+    /// The machines that it may reach besides itself, or `None` for all.
+    pub reach: Option<Vec<String>>,
+}
+
+/// Removes one page of the folders of a machine's archived delegates, where that loses no work.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CleanDelegates {
+    pub machine: String,
+    /// The previous page's `next`.
+    pub before: Option<SessionId>,
+}
+
+/// Asks what [`CleanDelegates`] would remove. Like [`CheckArchive`], it is not a flag.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckCleanDelegates {
+    pub machine: String,
+    pub before: Option<SessionId>,
+}
+
+/// Removes one page of the files that came with a machine's old messages.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CleanInbox {
+    pub machine: String,
+    /// The previous page's `next`.
+    pub after: Option<MessageId>,
+    pub dry_run: bool,
+}
+
+/// Removes everything older than `keep` from the store.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Prune;
+
+/// Counts one page of what [`Prune`] would remove.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckPrune {
+    /// The previous page's `next`.
+    pub after: Option<MessageId>,
+}
+
+/// Waits for a snapshot whose version differs from the one that was `seen` (long polling).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WatchSnapshot {
+    pub seen: Option<u64>,
+}
+
+/// Waits until a session's terminal differs from the version that was `seen`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct WatchScreen {
+    pub session: String,
+    pub seen: Option<u64>,
+}

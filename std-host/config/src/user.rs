@@ -1,0 +1,101 @@
+//! The operator's `config.toml`.
+
+use std::collections::BTreeMap;
+
+use recado_core::limits::FRAME_BYTES;
+use recado_core::{Brakes, Config};
+use recado_profile::{Profile, ProfileError};
+use serde::Deserialize;
+
+use super::document::{Document, Mistake, explain};
+use super::messages::Messages;
+use super::values::{Count, Length, Program};
+use super::{ScannerSettings, Settings, audit, hosts, machines};
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct File {
+    notify_command: Program,
+    worktree_setup: Program,
+    keep: Option<Length>,
+    audit: audit::Table,
+    messages: Messages,
+    limits: Limits,
+    scanner: ScannerSettings,
+    agents: BTreeMap<String, Profile>,
+    machines: BTreeMap<String, machines::Table>,
+    hosts: BTreeMap<String, hosts::Table>,
+}
+
+/// The agents' tables as they are written, since a built-in's changes only the keys that it gives.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Written {
+    agents: BTreeMap<String, toml::Table>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [limits] table")]
+struct Limits {
+    burst: Option<Count>,
+    rate_per_minute: Option<Count>,
+    duplicate_window: Option<Length<true>>,
+    ping_pong: Option<Count>,
+    max_delegates: Option<Count>,
+}
+
+impl From<Limits> for Brakes {
+    fn from(limits: Limits) -> Self {
+        let default = Self::default();
+        Self {
+            burst: limits.burst.map_or(default.burst, |it| it.0),
+            rate_per_minute: limits.rate_per_minute.map_or(default.rate_per_minute, |it| it.0),
+            duplicate_window: limits.duplicate_window.map_or(default.duplicate_window, |it| it.0),
+            ping_pong: limits.ping_pong.map_or(default.ping_pong, |it| it.0),
+            max_delegates: limits.max_delegates.map_or(default.max_delegates, |it| it.0),
+        }
+    }
+}
+
+/// The settings that this file alone gives.
+pub fn parse(bytes: &[u8]) -> Result<Settings, Mistake> {
+    let document = Document::decode(bytes)?;
+    let file: File = document.read()?;
+    let Settings { mut agents, keep, .. } = Settings::default();
+    for (name, table) in document.read::<Written>()?.agents {
+        let profile = Profile::define(&name, table).map_err(|error| {
+            let mut key = vec!["agents", &name];
+            if let ProfileError::Unknown(path, _) = &error {
+                key.extend(path.iter().map(String::as_str));
+            }
+            document.mistake(&key, explain(&error.to_string()))
+        })?;
+        agents.insert(name, profile);
+    }
+    // They travel in one frame, with `worktree_setup`.
+    if serde_json::to_vec(&(&agents, &file.worktree_setup.0)).unwrap_or_default().len()
+        > FRAME_BYTES / 2
+    {
+        return Err(
+            document.mistake(&["agents"], "these are too large to send to a guest; remove some")
+        );
+    }
+    let host_names: Vec<_> = file.hosts.keys().collect();
+    let machines = machines::resolve(file.machines, &host_names, &document)?;
+    Ok(Settings {
+        config: Config {
+            user: file.messages.into(),
+            brakes: file.limits.into(),
+            ..Config::default()
+        },
+        agents,
+        notify_command: file.notify_command.0,
+        worktree_setup: file.worktree_setup.0,
+        keep: file.keep.map_or(keep, |it| it.0),
+        audit: audit::resolve(file.audit, &document)?,
+        hosts: hosts::resolve(file.hosts, &machines, &document)?,
+        machines,
+        scanner: file.scanner,
+        problems: Vec::new(),
+    })
+}

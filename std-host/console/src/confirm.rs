@@ -1,0 +1,62 @@
+//! A question before a command that cannot be taken back.
+
+use ratatui::Frame;
+use ratatui::crossterm::event::Event;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Text};
+use recado_api::{Command, Response};
+
+use super::keys::{self, Hint, hint};
+use super::layer::{Context, Layer, dialog};
+use super::{text, theme};
+
+const WIDTH: u16 = 64;
+
+pub struct Confirm {
+    title: String,
+    question: String,
+    /// Until it is sent.
+    command: Option<Command>,
+}
+
+impl Confirm {
+    pub fn new(
+        title: impl Into<String>,
+        question: impl Into<String>,
+        request: impl Into<Command>,
+    ) -> Self {
+        let command = request.into();
+        Self { title: title.into(), question: question.into(), command: Some(command) }
+    }
+}
+
+impl Layer for Confirm {
+    fn draw(&mut self, frame: &mut Frame, area: Rect, _: &mut Context) {
+        let room = WIDTH.min(area.width).saturating_sub(4);
+        let mut lines: Text = text::wrap(&self.question, room.into()).into_iter().collect();
+        let choice = if self.command.is_some() { "y yes   n no" } else { "…" };
+        lines.extend([Line::default(), Line::styled(choice, theme::BOLD).right_aligned()]);
+        let inside = dialog(frame, area, &self.title, WIDTH, lines.height() as u16 + 2);
+        frame.render_widget(lines, inside);
+    }
+
+    fn input(&mut self, input: &Event, cx: &mut Context) {
+        let Event::Key(key) = input else { return };
+        match keys::name(key).as_str() {
+            "y" | "Y" => self.command.take().into_iter().for_each(|command| cx.ask(command)),
+            "n" | "N" | "esc" | "q" => cx.close(),
+            _ => {}
+        }
+    }
+
+    fn keys(&self) -> Vec<Hint> {
+        vec![hint("y", "yes"), hint("n", "no")]
+    }
+
+    fn answered(&mut self, _: &Command, response: Response, cx: &mut Context) {
+        cx.close();
+        if let Err(failure) = response {
+            cx.fail(failure.message);
+        }
+    }
+}

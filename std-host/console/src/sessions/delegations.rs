@@ -1,0 +1,262 @@
+//! The selected session's exchanges, and the field for answering in an asker's place.
+
+use std::collections::HashMap;
+
+use ratatui::Frame;
+use ratatui::crossterm::event::Event;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span, Text};
+use ratatui::widgets::Clear;
+use recado_api::{Counts, Exchange, Party, Response, Session, Snapshot, request};
+
+use super::cursor::Cursor;
+use crate::forms::Field;
+use crate::keys::{self, Hint, hint};
+use crate::layer::Context;
+use crate::{text, theme};
+
+pub const ANSWER_KEYS: &[Hint] =
+    &[hint("enter", "send the answer"), hint("esc", "keep as a draft")];
+/// The most lines of a question that the selected row shows.
+const QUESTION_LINES: usize = 4;
+const PROMPT: &str = "  Answer: ";
+
+#[derive(Default)]
+pub struct Delegations {
+    pub cursor: Cursor,
+    pub folded: bool,
+    /// Where its title was last drawn.
+    pub header: Rect,
+    session: Option<String>,
+    /// Indices into the snapshot's exchanges.
+    rows: Vec<usize>,
+    answer: Option<Answer>,
+    /// Unsent answers, by the id of their question.
+    drafts: HashMap<String, String>,
+}
+
+/// An answer that is being written. Its field stays, whatever becomes of the question: were it to
+/// vanish, the rest of the sentence would be taken for commands.
+struct Answer {
+    question: String,
+    field: Field,
+    sent: bool,
+}
+
+impl Delegations {
+    pub fn show(&mut self, session: Option<&Session>, cx: &Context) {
+        let (id, exchanges) = (session.map(|it| it.id.clone()), &cx.snapshot.exchanges);
+        if id != self.session && self.answer.is_none() {
+            (self.session, self.cursor) = (id, Cursor::default());
+        }
+        let is_in = |it: &Exchange| [&it.asker.id, &it.worker.id].contains(&&self.session);
+        let rows =
+            (0..exchanges.len()).filter(|&it| self.session.is_some() && is_in(&exchanges[it]));
+        self.rows = rows.collect();
+        self.cursor.relist(self.rows.iter().map(|&it| Some(exchanges[it].id.clone())).collect());
+        if !self.has_rows() {
+            self.put_answer_aside();
+        }
+    }
+
+    pub fn has_rows(&self) -> bool {
+        !self.folded && !self.rows.is_empty()
+    }
+
+    pub fn selected<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Exchange> {
+        snapshot.exchanges.get(self.rows[self.cursor.index()?])
+    }
+
+    pub fn exchanges<'a>(&self, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a Exchange> {
+        self.rows.iter().map(|&index| &snapshot.exchanges[index])
+    }
+
+    /// The end of an exchange that is not the selected session.
+    pub fn other<'a>(&self, exchange: &'a Exchange) -> &'a Party {
+        if exchange.asker.id == self.session { &exchange.worker } else { &exchange.asker }
+    }
+
+    pub fn is_answering(&self) -> bool {
+        self.answer.is_some()
+    }
+
+    pub fn begin_answer(&mut self, exchange: &str, question: &str) {
+        if self.cursor.select(exchange) {
+            let mut field = Field::default();
+            field.set(self.drafts.get(question).map_or("", String::as_str));
+            self.answer = Some(Answer { question: question.to_owned(), field, sent: false });
+            self.folded = false;
+        }
+    }
+
+    fn put_answer_aside(&mut self) {
+        if let Some(Answer { question, field, .. }) = self.answer.take() {
+            self.drafts.insert(question, field.text().to_owned());
+        }
+    }
+
+    pub fn write(&mut self, input: &Event, cx: &mut Context) {
+        let Some(Answer { question, field, sent }) = &mut self.answer else { return };
+        match input.as_key_event().as_ref().map(keys::name).as_deref() {
+            Some("esc") => self.put_answer_aside(),
+            _ if *sent => {}
+            Some("enter") if field.text().trim().is_empty() => {}
+            Some("enter") => {
+                *sent = true;
+                cx.ask(request::Answer { ask: question.clone(), text: field.text().to_owned() });
+            }
+            _ => drop(field.input(input)),
+        }
+    }
+
+    pub fn answered(&mut self, question: &str, response: Response, cx: &mut Context) {
+        match response {
+            Ok(_) => {
+                self.answer.take_if(|answer| answer.question == question);
+                self.drafts.remove(question);
+                cx.say("Answered. The asker is told that you did.");
+            }
+            Err(failure) => {
+                let answer = self.answer.iter_mut().filter(|answer| answer.question == question);
+                answer.for_each(|answer| answer.sent = false);
+                cx.fail(failure.message);
+            }
+        }
+    }
+
+    /// What its rows need, up to a share of `area` that is larger while it has the keys.
+    pub fn height(&self, snapshot: &Snapshot, area: Rect, focused: bool) -> u16 {
+        if !self.has_rows() {
+            return u16::from(!self.rows.is_empty());
+        }
+        let most = if focused { (area.height * 2 / 3).max(7) } else { area.height * 2 / 5 };
+        let rows = (0..self.rows.len()).take(most.into());
+        let needed: usize = rows.map(|it| self.row(it, snapshot, area, focused).height()).sum();
+        match (needed as u16 + 2).min(most) {
+            // A panel that is all border is of no use.
+            height if height + 3 > area.height => area.height,
+            height => height.max(3),
+        }
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, snapshot: &Snapshot, focused: bool) {
+        self.header = Rect { height: area.height.min(1), ..area };
+        let title = self.title(snapshot, usize::from(area.width).saturating_sub(4));
+        let block = theme::panel(&title, focused);
+        let inside = block.inner(area);
+        if self.folded {
+            frame.render_widget(Line::styled(format!("  {title}"), theme::BOLD), area);
+        } else {
+            frame.render_widget(block, area);
+        }
+        let mut cursor = std::mem::take(&mut self.cursor);
+        let selected = cursor.index().filter(|_| focused);
+        cursor.draw(frame, inside, focused.then_some(theme::SELECTED), |index| {
+            self.lines(&snapshot.exchanges[self.rows[index]], area, selected == Some(index))
+        });
+        self.cursor = cursor;
+        if let Some((answer, row)) = self.answer.as_mut().zip(self.cursor.place()) {
+            // Over the row's last line, even if that had to be cut off.
+            let line = Rect { y: row.bottom() - 1, height: 1, ..row };
+            let prompt =
+                Line::styled(text::pad(&format!(" {PROMPT}"), line.width.into()), theme::ACCENT);
+            frame.render_widget(Clear, line);
+            let indent = PROMPT.len() as u16 + 1;
+            frame.render_widget(prompt, Rect { width: indent, ..line });
+            let field = Rect { x: line.x + indent, width: line.width - indent - 1, ..line };
+            answer.field.draw(frame, field, !answer.sent);
+        }
+    }
+
+    fn title(&self, snapshot: &Snapshot, room: usize) -> String {
+        let Counts { open, questions, deliveries } = Counts::of(self.exchanges(snapshot));
+        let mark = if self.folded { "▸" } else { "▾" };
+        let title = |question: [&str; 2], delivery: [&str; 2]| {
+            let counts = [(questions, question), (deliveries, delivery)].into_iter();
+            let counts = counts.filter(|&(count, _)| count > 0);
+            let counts =
+                counts.map(|(count, words)| format!(" · {count}{}", words[usize::from(count > 1)]));
+            format!("{mark} Delegations · {open} open{}", counts.collect::<String>())
+        };
+        let long = title([" question", " questions"], [" delivery", " deliveries"]);
+        let short = || title([" ask", " asks"], [" done"; 2]);
+        if text::width(&long) <= room { long } else { text::fit(&short(), room) }
+    }
+
+    fn row(&self, index: usize, snapshot: &Snapshot, panel: Rect, focused: bool) -> Text<'static> {
+        let selected = focused && self.cursor.index() == Some(index);
+        self.lines(&snapshot.exchanges[self.rows[index]], panel, selected)
+    }
+
+    fn lines(&self, exchange: &Exchange, panel: Rect, selected: bool) -> Text<'static> {
+        let room = usize::from(panel.width).saturating_sub(4);
+        let mut lines = Text::from(self.head(exchange, room));
+        let room = room.saturating_sub(2);
+        let answering = self.answer.as_ref().filter(|_| selected);
+        let mut questions = exchange.questions.iter();
+        match questions.find(|it| answering.is_none_or(|answer| answer.question == it.id)) {
+            Some(question) => {
+                let mut wrapped = text::wrap(&question.text, room.saturating_sub(2));
+                let shown = if selected { QUESTION_LINES } else { 1 };
+                let rest = wrapped.split_off((shown - 1).min(wrapped.len())).join(" ");
+                wrapped
+                    .extend((!rest.is_empty()).then(|| text::fit(&rest, room.saturating_sub(2))));
+                lines.extend(wrapped.into_iter().enumerate().map(|(index, line)| {
+                    let lead = if index == 0 { "  ? " } else { "    " };
+                    Line::from(vec![Span::styled(lead, theme::WARN), line.into()])
+                }));
+                let draft = self.drafts.get(&question.id).filter(|draft| !draft.is_empty());
+                let field = match exchange.host.as_ref().filter(|_| exchange.read_only) {
+                    Some(host) => format!("  It can be answered only on {host}."),
+                    None => format!("{PROMPT}{}", draft.map_or("press a", String::as_str)),
+                };
+                lines.push_line(Line::styled(text::fit(&field, room), theme::DIM));
+            }
+            None if answering.is_some() => {
+                let words = "  The question is no longer open.";
+                lines.extend([Line::styled(words, theme::WARN), Line::default()]);
+            }
+            None if exchange.last == exchange.title && !selected => {}
+            None => lines.push_line(Line::styled(
+                format!("  {}", text::fit(&exchange.last, room)),
+                theme::DIM,
+            )),
+        }
+        // What had no room in the head.
+        let branch = exchange.branch.as_ref().filter(|_| selected && answering.is_none());
+        if let Some(branch) = branch.filter(|it| !lines.lines[0].to_string().contains(*it)) {
+            lines.push_line(Line::styled(
+                format!("  ⎇ {}", text::fit(branch, room.saturating_sub(2))),
+                theme::DIM,
+            ));
+        }
+        lines
+    }
+
+    fn head(&self, exchange: &Exchange, room: usize) -> Line<'static> {
+        let Exchange { asker, worker, status, .. } = exchange;
+        let other = self.other(exchange);
+        let arrow = if asker.id == self.session { "→" } else { "←" };
+        let name = text::fit(&format!("{arrow} @{}", other.name), room / 2);
+        let mut head = Line::from(Span::styled(name, theme::BOLD));
+        if exchange.request {
+            head.push_span(Span::styled(" request", theme::ACCENT));
+        }
+        head.push_span(Span::styled(format!(" {status}"), theme::status(*status)));
+        if exchange.read_only {
+            head.push_span(Span::styled(" read-only", theme::DIM));
+        } else if asker.machine != worker.machine && !other.name.contains('@') {
+            // The name of another host's session says where it is.
+            let place = text::fit(&other.machine, 16);
+            head.push_span(Span::styled(format!(" [{place}]"), theme::DIM));
+        }
+        let room = room.saturating_sub(head.width());
+        let title = format!(" {}", text::line(&exchange.title));
+        let branch = exchange.branch.as_ref().map(|it| format!(" ⎇ {}", text::line(it)));
+        let branch = branch.filter(|it| text::width(it) + text::width(&title).min(24) <= room);
+        let branch = branch.unwrap_or_default();
+        head.push_span(text::pad(&title, room - text::width(&branch)));
+        head.push_span(Span::styled(branch, theme::DIM));
+        head
+    }
+}

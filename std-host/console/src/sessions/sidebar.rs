@@ -1,0 +1,182 @@
+//! The list of sessions, and the search in it.
+
+use ratatui::Frame;
+use ratatui::crossterm::event::Event;
+use ratatui::layout::Rect;
+use ratatui::text::{Line, Span};
+use recado_api::{Session, Snapshot};
+use recado_core::{Connection, State};
+
+use super::cursor::Cursor;
+use super::tree::{self, Row};
+use crate::forms::Field;
+use crate::keys::{self, Hint, hint};
+use crate::{text, theme};
+
+pub const SEARCH_KEYS: &[Hint] = &[hint("enter", "keep"), hint("esc", "clear"), hint("↑↓", "move")];
+/// The id of the archive's own row, which no session has.
+const ARCHIVE: &str = "archive";
+/// From this width on, a state is a word as well as a mark.
+const WIDE: usize = 44;
+
+#[derive(Default)]
+pub struct Sidebar {
+    pub cursor: Cursor,
+    /// Whether keys go to the query.
+    pub searching: bool,
+    query: Field,
+    archive_open: bool,
+    rows: Vec<Row>,
+}
+
+impl Sidebar {
+    pub fn refresh(&mut self, snapshot: &Snapshot) {
+        self.rows = tree::rows(snapshot, self.query.text(), self.archive_open);
+        let ids = self.rows.iter().map(|row| match row {
+            Row::Session(index, _) => Some(snapshot.sessions[*index].id.clone()),
+            Row::Archive(_) if !self.is_filtered() => Some(ARCHIVE.to_owned()),
+            _ => None,
+        });
+        self.cursor.relist(ids.collect());
+    }
+
+    pub fn session<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Session> {
+        match self.rows[self.cursor.index()?] {
+            Row::Session(index, _) => snapshot.sessions.get(index),
+            _ => None,
+        }
+    }
+
+    pub fn is_on_archive(&self) -> bool {
+        self.cursor.id() == Some(ARCHIVE)
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        !self.query.text().is_empty()
+    }
+
+    /// Opens or closes the archive.
+    pub fn fold(&mut self, snapshot: &Snapshot) {
+        self.archive_open ^= true;
+        self.refresh(snapshot);
+    }
+
+    /// Selects a session, whatever hides it. Tells whether the snapshot has it.
+    pub fn reveal(&mut self, id: &str, snapshot: &Snapshot) -> bool {
+        if let Some(session) = snapshot.session(id).filter(|_| !self.cursor.select(id)) {
+            self.archive_open |= session.state == State::Archived;
+            self.clear(snapshot);
+        }
+        self.cursor.select(id)
+    }
+
+    /// Ends the search. What it found stays selected.
+    pub fn clear(&mut self, snapshot: &Snapshot) {
+        let selected = self.cursor.id().and_then(|id| snapshot.session(id));
+        self.archive_open |= selected.is_some_and(|it| it.state == State::Archived);
+        self.searching = false;
+        self.query.set("");
+        self.refresh(snapshot);
+    }
+
+    pub fn search(&mut self, input: &Event, snapshot: &Snapshot) {
+        match input.as_key_event().as_ref().map(keys::name).as_deref() {
+            Some("enter") => self.searching = false,
+            Some("esc") => self.clear(snapshot),
+            Some("down") => self.cursor.step(1),
+            Some("up") => self.cursor.step(-1),
+            _ => {
+                self.query.input(input);
+                self.refresh(snapshot);
+            }
+        }
+    }
+
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, snapshot: &Snapshot, focused: bool) {
+        let live = snapshot.sessions.iter().take_while(|it| it.state != State::Archived).count();
+        let block = theme::panel(format!("Sessions · {live}"), focused);
+        let mut inside = block.inner(area);
+        frame.render_widget(block, area);
+        if (self.searching || self.is_filtered()) && inside.height > 1 {
+            let line = Rect { height: 1, ..inside };
+            frame.render_widget(Line::styled(" /", theme::ACCENT), line);
+            let field = Rect { x: line.x + 2, width: line.width - 2, ..line };
+            self.query.draw(frame, field, self.searching);
+            inside = Rect { y: inside.y + 1, height: inside.height - 1, ..inside };
+        }
+        if self.rows.is_empty() {
+            let words = if self.is_filtered() { " Nothing matches." } else { " None yet." };
+            frame.render_widget(Line::styled(words, theme::DIM), inside);
+        }
+        let room = usize::from(inside.width).saturating_sub(2);
+        let open = self.archive_open || self.is_filtered();
+        // It stays marked, since the panels beside it are about it.
+        let selection = if focused { theme::SELECTED } else { theme::BOLD };
+        self.cursor.draw(frame, inside, Some(selection), |index| {
+            let line = match &self.rows[index] {
+                Row::Machine(name) => machine(name, snapshot),
+                Row::Session(index, lines) => {
+                    row(&snapshot.sessions[*index], lines, snapshot, room)
+                }
+                Row::Archive(count) => {
+                    let mark = if open { "▾" } else { "▸" };
+                    let more = if snapshot.more_archived { "+" } else { "" };
+                    Line::styled(format!("{mark} Archived ({count}{more})"), theme::DIM)
+                }
+            };
+            line.into()
+        });
+    }
+}
+
+fn machine(name: &str, snapshot: &Snapshot) -> Line<'static> {
+    let host = snapshot.hosts.iter().find(|it| name.rsplit('@').next() == Some(&it.name));
+    let machine = snapshot.machines.iter().find(|it| it.name == name);
+    let state = machine.map(|it| it.state).or(host.map(|it| it.state));
+    let kind = host.map(|_| Span::styled(" host", theme::DIM));
+    let away = state.filter(|&state| state != Connection::Connected);
+    let away = away.map(|state| Span::styled(format!(" {state}"), theme::BAD));
+    [Span::styled(text::line(name), theme::BOLD)].into_iter().chain(kind).chain(away).collect()
+}
+
+/// A nickname has its `@`, which sets it apart from an automatic name.
+pub fn label(session: &Session) -> String {
+    let at = if session.nickname.is_some() { "@" } else { "" };
+    format!("{at}{}", text::line(&session.name()))
+}
+
+fn row(session: &Session, lines: &str, snapshot: &Snapshot, room: usize) -> Line<'static> {
+    let is = |id: &Option<String>| id.as_ref() == Some(&session.id);
+    let (mark, style) = theme::state(session.state);
+    let mut right = Vec::new();
+    let asker = session.parent.as_deref().filter(|_| !lines.is_empty());
+    let place = session.place();
+    if asker.and_then(|id| snapshot.session(id)).is_some_and(|it| it.place() != place) {
+        right.push(Span::styled(format!(" [{}]", text::fit(&place, 8)), theme::DIM));
+    }
+    if session.unread > 0 {
+        right.push(Span::styled(format!(" {}", session.unread), theme::ACCENT));
+    }
+    if snapshot.needs.iter().any(|it| is(&it.session.id)) {
+        right.push(Span::styled(" !", theme::WARN));
+    } else if snapshot.exchanges.iter().any(|it| !it.questions.is_empty() && is(&it.worker.id)) {
+        right.push(Span::styled(" ?", theme::WARN));
+    }
+    if room >= WIDE {
+        right.push(Span::styled(format!(" {:>8}", session.state), style));
+    }
+
+    let taken = text::width(lines) + 2 + right.iter().map(Span::width).sum::<usize>();
+    let room = room.saturating_sub(taken);
+    let name = text::fit(&label(session), room);
+    let room = room - text::width(&name);
+    let title = if room > 3 { format!(" {}", session.title) } else { String::new() };
+    let is_over = matches!(session.state, State::Ended | State::Archived);
+    let left = [
+        Span::styled(lines.to_owned(), theme::DIM),
+        Span::styled(format!("{mark} "), style),
+        Span::styled(name, if is_over { theme::DIM } else { theme::PLAIN }),
+        Span::styled(text::pad(&title, room), theme::DIM),
+    ];
+    left.into_iter().chain(right).collect()
+}

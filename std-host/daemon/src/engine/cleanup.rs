@@ -1,0 +1,146 @@
+//! The host's part of `recado gc`: telling a guest which folders may be removed. It stores nothing,
+//! so it works on a full disk.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use recado_api::{CleanedFolder, CleanupPage, Command, Failure, Response, request};
+use recado_core::{Code, Connection, MachineId, MessageId, Refusal, SessionId};
+use recado_ipc::requests::{Cleanup, CleanupResult};
+use recado_profile::Place;
+use recado_store::Result;
+use serde::Serialize;
+
+use super::commands::CommandResult;
+use super::prune::has_files;
+use super::requests::RequestError;
+use super::responder::Responder;
+use super::{Engine, Handle};
+
+/// How many delegates or messages are in one page, so that the guest's response fits in a frame.
+const PAGE: usize = 64;
+/// The most paths of one message: its folder, a staging folder, and two files of long text.
+const PATHS: usize = 4;
+/// How long a guest may take over one page.
+const PAGE_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+
+impl Engine<'_> {
+    /// Cleans up the folders of the newest archived delegates that are older than `before`.
+    pub(super) fn clean_delegates(
+        &mut self,
+        name: &str,
+        before: Option<SessionId>,
+        dry_run: bool,
+        responder: Responder<CleanupPage<SessionId>>,
+    ) -> CommandResult<()> {
+        let machine = self.or_refuse(Some(name), self.broker.machine_named(name))?;
+        let sessions = self.world.store.archived_delegates(machine, before, PAGE)?;
+        let next = sessions.get(PAGE - 1).copied();
+        self.request_cleanup(
+            machine,
+            Cleanup { sessions, dry_run, ..Cleanup::default() },
+            next,
+            responder,
+        )
+    }
+
+    /// Cleans up the files of the oldest messages after the cursor: those that are due to be pruned,
+    /// and those that were pruned but whose files were kept.
+    pub(super) fn clean_inbox(
+        &mut self,
+        request: &request::CleanInbox,
+        responder: Responder<CleanupPage<MessageId>>,
+    ) -> CommandResult<()> {
+        let &request::CleanInbox { machine: ref name, after, dry_run } = request;
+        let machine = self.or_refuse(Some(name), self.broker.machine_named(name))?;
+        let store = &self.world.store;
+        let (old, mut next) = store.prunable_messages(self.cutoff()?, after)?;
+        let mut messages = store.pending_deletes(machine)?;
+        messages.retain(|&(id, _)| Some(id) > after && next.is_none_or(|last| id <= last));
+        for message in old.iter().filter(|it| has_files(it)) {
+            if store.locate(message.to)?.1 == machine {
+                messages.extend(message.to.session().map(|to| (message.id, to)));
+            }
+        }
+        messages.sort_unstable();
+        messages.dedup();
+        if messages.len() > PAGE {
+            messages.truncate(PAGE);
+            next = messages.last().map(|&(id, _)| id);
+        }
+        let cleanup = Cleanup { messages, dry_run, ..Cleanup::default() };
+        self.request_cleanup(machine, cleanup, next, responder)
+    }
+
+    fn request_cleanup<Id: Serialize + 'static>(
+        &mut self,
+        machine: MachineId,
+        mut cleanup: Cleanup,
+        next: Option<Id>,
+        responder: Responder<CleanupPage<Id>>,
+    ) -> CommandResult<()> {
+        if self.broker.connection(machine) != Connection::Connected {
+            return self.or_refuse(None, Err(Refusal::MachineOff(machine)));
+        }
+        cleanup.in_use = self.folders_in_use(machine)?;
+        let recipients = cleanup.messages.iter().map(|&(_, recipient)| recipient);
+        let asked: Vec<_> = cleanup.sessions.iter().copied().chain(recipients).collect();
+        let operator = responder.clone();
+        let is_wanted = move || !operator.is_closed();
+        Ok(self.request_guest(machine, cleanup, is_wanted, move |engine, result| {
+            let unknown = |cause| Err(Failure::new(Code::OutcomeUnknown, cause));
+            let response = match result {
+                Ok(folders) => {
+                    // The guest is believed only about the sessions that it was asked about.
+                    let folders = folders.into_iter().filter(|it| asked.contains(&it.session));
+                    let rows =
+                        folders.take(PAGE * PATHS).map(|it| engine.cleaned_folder(machine, it));
+                    Ok(CleanupPage { folders: rows.collect::<Result<_>>()?, next })
+                }
+                Err(RequestError::Abandoned) => unknown("its link was lost; run `recado gc` again"),
+                Err(RequestError::Failed(_) | RequestError::Malformed) => {
+                    unknown("its guest's answer makes no sense")
+                }
+            };
+            engine.after_commit.respond(responder, response);
+            Ok(())
+        })?)
+    }
+
+    fn cleaned_folder(&self, machine: MachineId, folder: CleanupResult) -> Result<CleanedFolder> {
+        let store = &self.world.store;
+        Ok(CleanedFolder {
+            session_id: folder.session.to_string(),
+            name: store.label(folder.session)?.trim_start_matches('@').to_owned(),
+            message_id: folder.message.map(|id| id.to_string()),
+            machine: store.machine_name(machine).to_owned(),
+            folder: folder.folder.display().to_string(),
+            branch: folder.branch,
+            reason: folder.kept,
+        })
+    }
+
+    /// The name and the folder of each unarchived session on a machine.
+    pub(super) fn folders_in_use(&self, machine: MachineId) -> Result<Vec<(String, PathBuf)>> {
+        let mut folders = Vec::new();
+        for session in self.broker.sessions().filter(|it| it.machine == machine) {
+            let details = self.world.store.session_details(session.id)?;
+            let folder = details.real_folder().map(PathBuf::from);
+            let planned = match details.place {
+                Place::Folder(folder) | Place::Worktree { source: folder, .. } => Some(folder),
+                Place::Fresh => None,
+            };
+            folders
+                .extend(folder.or(planned).map(|folder| (format!("@{}", session.label()), folder)));
+        }
+        Ok(folders)
+    }
+}
+
+impl Handle {
+    /// Has one page cleaned up, and gives up on a guest that does not respond.
+    pub(super) async fn clean_up(&self, command: Command) -> Response {
+        let silent = |_| Failure::new(Code::OutcomeUnknown, "its guest did not answer in time");
+        tokio::time::timeout(PAGE_TIMEOUT, self.step(command)).await.map_err(silent)?
+    }
+}

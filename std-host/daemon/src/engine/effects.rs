@@ -1,0 +1,121 @@
+//! Carries out the broker's effects that go beyond the store. Their I/O waits for the commit.
+
+use recado_core::wire::{self, Answer, Caller, Ending, HostToGuest, Order, Overflow, Report};
+use recado_core::{CallId, Effect, Incoming, MachineId, Notice, Reply, SessionId};
+use recado_ipc::frames;
+use recado_store::Result;
+
+use super::Engine;
+use crate::render::{CallContext, ToolResult};
+use crate::screening::ClearedStrings;
+
+impl Engine<'_> {
+    /// Carries out the effects of the last step. `current` is the call that caused it, if any.
+    pub(super) fn take_effects(&mut self, current: Option<Incoming<'_>>) -> Result<()> {
+        for effect in self.world.take_deferred()? {
+            match effect {
+                Effect::Reply(machine, caller, id, reply) => {
+                    let is_current = |it: &Incoming<'_>| {
+                        (it.caller, it.link, it.request.number) == (caller, id.link, id.number)
+                    };
+                    self.reply(machine, caller, id, reply, current.filter(is_current))?;
+                }
+                Effect::Order(machine, session, order) => {
+                    self.send(machine, &HostToGuest::Order(session, order))
+                }
+                Effect::Launch { machine, session, number, notice } => {
+                    self.launch(machine, session, number, notice)?
+                }
+                Effect::Screen(envelope) if envelope.files => {
+                    self.start_transfer(&envelope, None)?
+                }
+                Effect::Screen(envelope) => self.start_screening(&envelope)?,
+                Effect::Copy(envelope, route) => self.start_transfer(&envelope, Some(route))?,
+                Effect::Discard(envelope) => self.discard(&envelope)?,
+                Effect::Forward(host, peer_message) => self.forward_message(host, peer_message)?,
+                Effect::TellPeer(host, event) => self.send_event_to_host(host, event)?,
+                Effect::Start(machine) => self.start_machine(machine),
+                Effect::Needs(session, need) => self.begin_need(session, need)?,
+                // The world has already written these to the store.
+                Effect::Store(_)
+                | Effect::ForgetSession(_)
+                | Effect::ForgetExchange(_)
+                | Effect::ForgetContact(..)
+                | Effect::Trust(..)
+                | Effect::Allow(..)
+                | Effect::Row(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn reply(
+        &mut self,
+        machine: MachineId,
+        caller: Caller,
+        id: CallId,
+        reply: Reply,
+        current: Option<Incoming<'_>>,
+    ) -> Result<()> {
+        let context = CallContext {
+            from: caller.on(machine),
+            id,
+            inbox: self.links.get(&machine).map_or("", |link| link.inbox()),
+            call: current.map(|incoming| &incoming.request.call),
+        };
+        let (from, tool_result) = (context.from, self.renderer().tool_result(context, reply)?);
+        match self.pending.take_call(from, id) {
+            Some(responder) => self.respond_with(responder, tool_result),
+            None => self.answer(machine, caller, id, tool_result),
+        }
+        Ok(())
+    }
+
+    pub(super) fn answer(
+        &mut self,
+        machine: MachineId,
+        caller: Caller,
+        id: CallId,
+        tool_result: ToolResult,
+    ) {
+        let ToolResult { result, refused, unread, overflow } = tool_result;
+        let overflow = overflow.iter().map(|(path, text)| Overflow { path, text }).collect();
+        let answer = Answer { json: &result.to_string(), refused, unread, overflow };
+        self.send(machine, &HostToGuest::Answer(caller, id, answer));
+    }
+
+    fn launch(
+        &mut self,
+        machine: MachineId,
+        session: SessionId,
+        number: u32,
+        notice: Option<Notice>,
+    ) -> Result<()> {
+        let (plan, notice) = self.plan(session, notice)?;
+        let plan = serde_json::to_string(&plan).unwrap_or_default();
+        let order = HostToGuest::Order(session, Order::Launch { number, notice, plan: &plan });
+        if wire::size(&order).is_ok() {
+            self.send(machine, &order);
+            return Ok(());
+        }
+        let cause = "its arguments and environment are too large";
+        let ended = Report::Ended { launch: number, ending: Ending::NotStarted(cause) };
+        self.report(machine, session, ended, &ClearedStrings::own(cause))
+    }
+
+    /// Queues a frame for a machine's guest, if that is connected. Another host is never sent one.
+    pub(super) fn send(&mut self, machine: MachineId, frame: &HostToGuest<'_>) {
+        if self.world.store.host_name(machine).is_none() {
+            self.queue_frame(machine, frame);
+        }
+    }
+
+    /// Queues a frame for a machine or another host, if its link is up.
+    pub(super) fn queue_frame(&mut self, machine: MachineId, frame: &impl wire::Encodable) {
+        let Some(link) = self.links.get(&machine) else { return };
+        match frames::encode(frame) {
+            Ok(bytes) => self.after_commit.write(link, bytes),
+            Err(error) => tracing::error!("a frame was dropped: {error}"),
+        }
+    }
+}

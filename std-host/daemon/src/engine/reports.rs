@@ -1,0 +1,196 @@
+//! Guests' reports on their sessions, and on agents that the operator opened by hand.
+
+use recado_config::parse_project;
+use recado_core::limits::{NAME_BYTES, PATH_BYTES};
+use recado_core::wire::{Ending, HostToGuest, Order, ProjectFile, Report};
+use recado_core::{Access, Input, Kind, Life, MachineId, NewSession, Policy, Refusal, SessionId};
+use recado_profile::shell_word;
+use recado_store::{Result, WITHHELD};
+use recado_text::excerpt::bounded;
+
+use super::Engine;
+use crate::screening::ClearedStrings;
+
+/// The most bytes that a guest can add to a session's details.
+const DETAILS_BYTES: usize = 8 * PATH_BYTES;
+
+/// The fields of a [`GuestToHost::Join`](recado_core::wire::GuestToHost::Join).
+pub struct JoinRequest<'a> {
+    pub token: u64,
+    pub agent: &'a str,
+    pub folder: &'a str,
+    pub conversation: Option<&'a str>,
+    pub access: Option<Access>,
+}
+
+impl Engine<'_> {
+    /// Stores the parts of a report that no rule depends on, and passes the report on to the
+    /// broker.
+    pub(super) fn report(
+        &mut self,
+        machine: MachineId,
+        id: SessionId,
+        report: Report<'_>,
+        cleared: &ClearedStrings,
+    ) -> Result<()> {
+        let refusal = self.refusal_in(id, &report, cleared)?;
+        let report = match report {
+            Report::Ended { launch, .. } if let Some(cause) = &refusal => {
+                Report::Ended { launch, ending: Ending::NotStarted(cause) }
+            }
+            Report::Ended { launch, ending: Ending::Exited(how) } => {
+                Report::Ended { launch, ending: Ending::Exited(cleared.quotable(how)) }
+            }
+            Report::Ended { launch, ending: Ending::NotStarted(cause) } => {
+                Report::Ended { launch, ending: Ending::NotStarted(cleared.quotable(cause)) }
+            }
+            Report::Ended { launch, ending: Ending::NoCredentials(cause) } => {
+                Report::Ended { launch, ending: Ending::NoCredentials(cleared.quotable(cause)) }
+            }
+            other => other,
+        };
+        if self.broker.speaks_for(machine, id) {
+            let store = &self.world.store;
+            let kept = |text| Some(bounded(text, PATH_BYTES).to_owned());
+            match report {
+                Report::Placed { folder, branch, left_behind, setup_skipped } => {
+                    if setup_skipped {
+                        self.ask_delegate_to_set_up(id)?;
+                    }
+                    let branch = branch.map(|branch| cleared.listable(branch).to_owned());
+                    store.update_session_details(id, |it| {
+                        it.set_folder(folder, cleared.listable(folder));
+                        // On a resume the guest reports the worktree as a plain folder, so keep the
+                        // known branch.
+                        it.branch = branch.or(it.branch.take());
+                        it.left_behind |= left_behind;
+                    })?
+                }
+                Report::Alive { .. } if self.broker.presence(id).is_none() => {
+                    store
+                        .update_session_details(id, |it| (it.ran, it.not_started) = (true, None))?;
+                }
+                Report::Conversation(text) => {
+                    store.update_session_details(id, |it| it.conversation = kept(text))?
+                }
+                Report::Mode(mode) => {
+                    store.update_session_details(id, |it| it.mode = kept(mode))?
+                }
+                Report::Ended {
+                    ending: Ending::NotStarted(cause) | Ending::NoCredentials(cause),
+                    ..
+                } => {
+                    store.update_session_details(id, |it| it.not_started = kept(cause))?;
+                }
+                Report::Ended { ending: Ending::Exited(how), .. } => {
+                    self.exited_while_starting(id, how);
+                    self.exited_while_resuming(id, how)
+                }
+                Report::Project(files) => return self.project(machine, id, &files),
+                _ => {}
+            }
+        }
+        self.notify_broker(Input::Report(machine, id, report))
+    }
+
+    /// If the report shows that an agent refused Recado's MCP server, returns the cause with
+    /// advice. The advice is added here rather than by the guest, because the host's own text needs
+    /// no screening.
+    fn refusal_in(
+        &self,
+        id: SessionId,
+        report: &Report<'_>,
+        cleared: &ClearedStrings,
+    ) -> Result<Option<String>> {
+        let Report::Ended { ending: Ending::Exited(cause) | Ending::NotStarted(cause), .. } =
+            *report
+        else {
+            return Ok(None);
+        };
+        if self.broker.session(id).is_none() {
+            return Ok(None);
+        }
+        let agent = self.world.store.session_details(id)?.agent;
+        let advice = self.world.settings.agent(&agent).and_then(|it| it.1.refusal_advice(cause));
+        Ok(advice.map(|advice| format!("{}\n{advice}", cleared.quotable(cause))))
+    }
+
+    /// Adds to a delegate's brief that the delegate has to run `worktree_setup` itself.
+    fn ask_delegate_to_set_up(&self, id: SessionId) -> Result<()> {
+        let Some(brief) = self.broker.unread(id).find(|it| it.kind == Kind::Brief) else {
+            return Ok(());
+        };
+        let words: Vec<_> =
+            self.world.settings.worktree_setup.iter().map(|it| shell_word(it)).collect();
+        let advice = format!(
+            "Your worktree is not set up: Recado runs nothing from a commit that an agent made. \
+             Run this in its top folder first: {}",
+            words.join(" ")
+        );
+        self.world.store.update_details(brief.id, |details| details.content.setup = Some(advice))
+    }
+
+    /// Repeats the order to end an archived session, because a guest that was away has missed it.
+    pub(super) fn end_if_archived(&mut self, machine: MachineId, id: SessionId) -> Result<()> {
+        // A guest can send any number, and SQLite's integers are signed.
+        let stored = i64::try_from(id.0).ok().map(|_| self.world.store.session(id)).transpose()?;
+        if stored.flatten().is_some_and(|it| it.machine == machine && it.life == Life::Archived) {
+            self.send(machine, &HostToGuest::Order(id, Order::End));
+        }
+        Ok(())
+    }
+
+    fn project(
+        &mut self,
+        machine: MachineId,
+        id: SessionId,
+        files: &[ProjectFile<'_>],
+    ) -> Result<()> {
+        let read = |file: &ProjectFile<'_>| match *file {
+            ProjectFile::Absent => Ok(Policy::UNSET),
+            ProjectFile::Present(bytes) => parse_project(bytes).map_err(|error| error.to_string()),
+            ProjectFile::Unreadable(cause) => Err(cause.to_owned()),
+        };
+        let policies: Vec<_> = files.iter().map(read).collect();
+        let strictest =
+            policies.iter().flatten().copied().reduce(Policy::tightened_by).unwrap_or_default();
+        let error = policies.into_iter().find_map(|policy| policy.err());
+        let last = self.broker.session(id).map_or(Policy::UNSET, |session| session.project);
+        let policy = match error {
+            Some(_) => last.or_unreadable().tightened_by(strictest),
+            None => strictest,
+        };
+        let problem = error.map(|cause| format!(".recado.toml: {}", bounded(&cause, PATH_BYTES)));
+        self.world.store.update_session_details(id, |details| details.project_problem = problem)?;
+        self.notify_broker(Input::Project(machine, id, policy))
+    }
+
+    pub(super) fn join(
+        &mut self,
+        machine: MachineId,
+        JoinRequest { token, agent, folder, conversation, access }: JoinRequest<'_>,
+        cleared: &ClearedStrings,
+    ) -> Result<std::result::Result<SessionId, Refusal>> {
+        if let Some(session) = self.world.store.joined(machine, token)? {
+            return Ok(Ok(session));
+        }
+        let access =
+            access.or_else(|| self.world.settings.agent(agent)?.1.class).unwrap_or_default();
+        let (agent, shown) =
+            (cleared.listable(bounded(agent, NAME_BYTES)), cleared.listable(folder));
+        // A session is named after its folder.
+        let named_for = if shown == WITHHELD { "session" } else { shown };
+        let opening = NewSession { machine, folder: named_for, nickname: None, access };
+        let joined = self.input(Input::Join(opening, conversation))?;
+        if let Ok(Some(id)) = joined {
+            self.world.added += DETAILS_BYTES;
+            self.world.store.set_token(id, token)?;
+            self.world.store.update_session_details(id, |details| {
+                details.set_folder(folder, shown);
+                (details.agent, details.ran) = (agent.to_owned(), true);
+                details.conversation = conversation.map(|it| bounded(it, PATH_BYTES).to_owned());
+            })?;
+        }
+        Ok(joined.and_then(|id| id.ok_or(Refusal::NoIdentity)))
+    }
+}

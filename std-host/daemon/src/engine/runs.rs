@@ -1,0 +1,127 @@
+//! The operator's `run`. It is answered once the agent's process runs. An agent that might refuse
+//! Recado's MCP server gets a few seconds more, so that the operator hears of a refusal.
+
+use std::time::Duration;
+
+use recado_api::request::Run;
+use recado_api::{Failure, Session, Shell};
+use recado_core::{
+    Activity, Code, Input, Life, MachineId, NewSession, Refusal, SessionId, Span, Time, check_title,
+};
+use recado_profile::Place;
+use recado_store::SessionDetails;
+use recado_sys::clock::now;
+
+use super::Engine;
+use super::commands::{CommandResult, split};
+use super::responder::Responder;
+
+/// How long to wait for an agent whose process runs to show that it is up.
+const START_TIMEOUT: Span = Span::seconds(10);
+
+/// A `run` that has not been answered yet.
+pub struct PendingRun {
+    pub session: SessionId,
+    pub shell: Shell,
+    pub responder: Responder<Session>,
+    /// Whether the agent might refuse Recado's server, so that a running process is not enough.
+    may_refuse: bool,
+    /// How the agent failed before it was up.
+    failure: Option<String>,
+}
+
+impl Engine<'_> {
+    pub(super) fn run(&mut self, run: &Run, responder: Responder<Session>) -> CommandResult<()> {
+        let settings = self.world.settings.clone();
+        let profile = settings.agent(&run.agent).ok_or(Refusal::UnknownAgent);
+        let (agent, profile) = self.or_refuse(Some(&run.agent), profile)?;
+        let machine = run
+            .machine
+            .as_deref()
+            .map_or(Ok(MachineId::LOCAL), |name| self.broker.machine_named(name));
+        let machine = self.or_refuse(run.machine.as_deref(), machine)?;
+        self.or_refuse(None, run.title.as_deref().map_or(Ok(()), check_title))?;
+        if let Some(cause) = run.prompt.as_ref().and_then(|_| profile.drops_prompt(&run.args)) {
+            let message = format!("{agent} would not get --prompt: {cause}");
+            return Err(Failure::new(Code::Invalid, message).into());
+        }
+        let folder = run.folder.as_ref().map_or(agent.into(), |folder| folder.to_string_lossy());
+        let opened = self.decide(Input::Run(NewSession {
+            machine,
+            folder: &folder,
+            nickname: run.nickname.as_deref(),
+            access: profile.access_with(&run.args),
+        }));
+        if let Some(session) = self.or_refuse(None, opened)? {
+            let details = SessionDetails {
+                agent: agent.clone(),
+                title: run.title.clone(),
+                place: run.folder.clone().map_or(Place::Fresh, Place::Folder),
+                prompt: run.prompt.clone(),
+                args: run.args.clone(),
+                ..SessionDetails::default()
+            };
+            self.world.store.update_session_details(session, |blank| *blank = details)?;
+            let shell = Shell { env: run.env.clone(), new_credentials: false };
+            let may_refuse = !profile.refusals.is_empty();
+            self.pending.runs.push(PendingRun {
+                session,
+                shell,
+                responder,
+                may_refuse,
+                failure: None,
+            });
+        }
+        Ok(self.take_effects(None)?)
+    }
+
+    /// Records that an agent has exited, for a `run` that is waiting for it.
+    pub(super) fn exited_while_starting(&mut self, id: SessionId, how: &str) {
+        let has_failed = !how.starts_with("exit status 0");
+        for run in self.pending.runs.iter_mut().filter(|it| it.session == id && it.may_refuse) {
+            run.failure = has_failed.then(|| how.to_owned());
+        }
+    }
+
+    /// Until when a `run` keeps waiting, or `None` if it can be answered now.
+    fn run_deadline(&self, run: &PendingRun) -> Option<Time> {
+        let session = self.broker.session(run.session)?;
+        let presence = self.broker.presence(run.session);
+        let is_up = presence.is_some_and(|it| it.shim || it.activity != Activity::Starting);
+        match session.life {
+            Life::Starting => Some(Time::NEVER),
+            Life::Running if run.may_refuse && !is_up => {
+                Some(session.since + START_TIMEOUT).filter(|&deadline| now() < deadline)
+            }
+            _ => None,
+        }
+    }
+
+    /// How long until a `run` is answered for an agent that shows no sign of being up.
+    pub(super) fn run_due_in(&self) -> Option<Duration> {
+        let deadlines =
+            self.pending.runs.iter().map(|run| self.run_deadline(run).unwrap_or_else(now));
+        deadlines.filter(|&deadline| deadline != Time::NEVER).min().map(|it| (it - now()).into())
+    }
+
+    /// Answers each `run` whose session has finished starting.
+    pub(super) fn answer_runs(&mut self) -> recado_store::Result<()> {
+        while let Some(index) =
+            self.pending.runs.iter().position(|it| self.run_deadline(it).is_none())
+        {
+            let PendingRun { session, responder, failure, .. } = self.pending.runs.remove(index);
+            let response = match self.world.store.session_details(session)?.not_started.or(failure)
+            {
+                Some(cause) => {
+                    // Archive the session, so that its nickname is free for the next attempt.
+                    self.notify_broker(Input::Archive(session))?;
+                    let message = format!("the agent could not be started: {cause}");
+                    Err(Failure::new(Code::Unavailable, message))
+                }
+                None => split(self.session_row(session))?,
+            };
+            self.after_commit.respond(responder, response);
+        }
+        Ok(())
+    }
+}

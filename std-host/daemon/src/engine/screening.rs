@@ -1,0 +1,47 @@
+//! The results of screening or copying a message on another thread.
+
+use recado_core::{Code, Envelope, Input};
+use recado_screening::ScreeningResult;
+use recado_store::Result;
+
+use super::{Engine, Event};
+use crate::render;
+use crate::screening::Lane;
+
+impl Engine<'_> {
+    /// Queues a message without files for screening. [`Event::Screened`] follows.
+    pub(super) fn start_screening(&mut self, envelope: &Envelope) -> Result<()> {
+        let message = self.world.store.message(envelope.id)?;
+        self.after_commit.run(move |services| {
+            let engine = services.engine.clone();
+            services.screening.queue(Lane::Messages(message.envelope.from), move |screener| {
+                engine
+                    .send(Event::Screened(message.envelope, screener.screen_all(message.texts())));
+            });
+        });
+        Ok(())
+    }
+
+    pub(super) fn screened(
+        &mut self,
+        envelope: &Envelope,
+        screening_result: &ScreeningResult,
+    ) -> Result<()> {
+        let Some(to) = envelope.to.session() else { return Ok(()) };
+        if screening_result.flagged || !screening_result.secrets.is_empty() {
+            self.world.store.update_details(envelope.id, |details| {
+                details.snippet = screening_result.snippet.clone();
+                details.secret = render::secrets(&screening_result.secrets, &[], &[]);
+            })?;
+        }
+        self.notify_broker(Input::Screened(to, envelope.id, screening_result.for_broker()))
+    }
+
+    pub(super) fn failed(&mut self, envelope: &Envelope, code: Code, cause: &str) -> Result<()> {
+        let Some(to) = envelope.to.session() else { return Ok(()) };
+        self.world
+            .store
+            .update_details(envelope.id, |details| details.failure = Some(cause.to_owned()))?;
+        self.notify_broker(Input::Failed(to, envelope.id, code))
+    }
+}

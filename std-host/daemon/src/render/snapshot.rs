@@ -1,0 +1,194 @@
+//! Everything that the console shows, at one moment.
+
+use std::collections::HashSet;
+
+use recado_api::{Approval, NeedRow, Snapshot};
+use recado_core::{
+    Envelope, Exchange, Kind, MachineRole, MessageId, MessageState, Name, Need, Party, Session,
+    SessionId, Stall,
+};
+use recado_store::Result;
+use recado_text::secrets::mask;
+
+use super::lists::{PREVIEW_CHARS, message_preview, paths};
+use super::{Renderer, notes};
+
+/// How many archived sessions, finished exchanges and undecided messages are still shown.
+const ARCHIVED: usize = 200;
+const FINISHED: u32 = 100;
+const UNDECIDED: u32 = 50;
+/// How many characters of a question are shown.
+const QUESTION_CHARS: usize = 2000;
+
+impl Renderer<'_> {
+    /// Takes a snapshot. The caller sets its `version`.
+    pub fn snapshot(&self) -> Result<Snapshot> {
+        let mut archived = self.store.lately_archived(ARCHIVED + 1)?;
+        let more_archived = archived.len() > ARCHIVED;
+        archived.truncate(ARCHIVED);
+        let mut proposed = HashSet::new();
+        let sessions = self.broker.sessions().chain(self.broker.mirrored()).chain(&archived);
+        let sessions = sessions.map(|it| self.snapshot_session(it, &mut proposed));
+
+        let finished = self.store.lately_finished(None, FINISHED)?;
+        let exchanges = self.broker.exchanges().chain(&finished).map(|it| self.exchange(it));
+        let exchanges = exchanges.chain(self.mirrors.exchanges().cloned().map(Ok));
+
+        let mut undecided: Vec<_> = self.broker.held().copied().collect();
+        undecided.sort_by_key(|envelope| envelope.id);
+        undecided.extend(self.store.lately_undecided(UNDECIDED)?);
+
+        Ok(Snapshot {
+            version: 0,
+            sessions: sessions.collect::<Result<_>>()?,
+            more_archived,
+            needs: self.needs(&undecided)?,
+            exchanges: exchanges.collect::<Result<_>>()?,
+            approvals: undecided.iter().map(|it| self.approval(it)).collect::<Result<_>>()?,
+            machines: self.broker.machines().map(|it| self.machine(it)).collect(),
+            hosts: self.broker.hosts().map(|it| self.host(it)).collect(),
+            agents: self.settings.agents.keys().cloned().collect(),
+            problems: self.problems().collect(),
+            seq: self.store.last_seq()?,
+        })
+    }
+
+    /// A session with the fields that only a snapshot has. No two get the same proposed nickname.
+    fn snapshot_session(
+        &self,
+        session: &Session,
+        proposed: &mut HashSet<String>,
+    ) -> Result<recado_api::Session> {
+        let details = self.store.session_details(session.id)?;
+        let row = self.session_with(session, &details)?;
+        let is_taken = |name: &Name| proposed.contains(name.as_str());
+        let proposal = row
+            .host
+            .is_none()
+            .then(|| self.broker.propose_nickname(session.id, &row.title, is_taken));
+        let proposal = proposal.flatten().map(|name| name.to_string());
+        proposed.extend(proposal.clone());
+        Ok(recado_api::Session { branch: details.branch, proposal, ..row })
+    }
+
+    fn party(&self, party: impl Into<Party>) -> Result<recado_api::Party> {
+        let party = party.into();
+        let (label, machine) = self.store.locate(party)?;
+        let is_listed = self.broker.role(machine) != MachineRole::Near;
+        Ok(recado_api::Party {
+            id: party.session().filter(|_| is_listed).map(|id| id.to_string()),
+            name: label.trim_start_matches('@').to_owned(),
+            machine: self.store.machine_name(machine).to_owned(),
+        })
+    }
+
+    pub fn exchange(&self, exchange: &Exchange) -> Result<recado_api::Exchange> {
+        let questions = exchange.questions.iter().map(|question| {
+            let text = self.preview(question.id, QUESTION_CHARS)?;
+            Ok(recado_api::Question { id: question.id.to_string(), text, asked: question.asked.0 })
+        });
+        Ok(recado_api::Exchange {
+            id: exchange.id.to_string(),
+            title: self.title(exchange)?,
+            request: exchange.request,
+            status: exchange.status(),
+            asker: self.party(exchange.asker)?,
+            worker: self.party(exchange.worker)?,
+            host: self.host_in(exchange)?.map(str::to_owned),
+            read_only: false,
+            branch: self.branch(exchange)?,
+            last: self.last_message_preview(exchange)?,
+            questions: questions.collect::<Result<_>>()?,
+            since: exchange.since.0,
+        })
+    }
+
+    fn approval(&self, envelope: &Envelope) -> Result<Approval> {
+        let message = self.store.message(envelope.id)?;
+        Ok(Approval {
+            id: envelope.id.to_string(),
+            kind: envelope.kind,
+            from: self.party(envelope.from)?,
+            to: self.party(envelope.to)?,
+            status: envelope.state,
+            reason: self.why_held(envelope)?,
+            preview: message_preview(&message),
+            files: paths(&message),
+            snippet: message.details.snippet.map(|it| mask(&it).into_owned()),
+            sent: message.time.0,
+            expires: self.broker.expiry(envelope).map(|time| time.0),
+        })
+    }
+
+    fn needs(&self, undecided: &[Envelope]) -> Result<Vec<NeedRow>> {
+        let mut needs = Vec::new();
+        for id in self.broker.sessions().chain(self.broker.proxies()).map(|session| session.id) {
+            for need in self.broker.needs(id) {
+                let mut causes = self.causes(id, need, undecided);
+                if causes.is_empty() {
+                    causes.push((None, None));
+                }
+                needs.extend(causes.into_iter().map(|cause| (need, cause, id)));
+            }
+        }
+        needs.sort_by_key(|&(need, (message, _), id)| (need, message, id));
+        let rows = needs.into_iter().map(|(need, (message, exchange), id)| {
+            let chars = if need == Need::Question { QUESTION_CHARS } else { PREVIEW_CHARS };
+            let text = match (message, exchange) {
+                (Some(message), _) => self.preview(message, chars)?,
+                (None, Some(exchange)) => self.title(exchange)?,
+                (None, None) => String::new(),
+            };
+            Ok(NeedRow {
+                session: self.party(id)?,
+                need,
+                reason: notes::why_needed(self.broker, id, need),
+                text,
+                message: message.map(|id| id.to_string()),
+                exchange: exchange.map(|exchange| exchange.id.to_string()),
+            })
+        });
+        rows.collect()
+    }
+
+    /// The messages and exchanges that cause a session'"'"'s need.
+    fn causes(
+        &self,
+        id: SessionId,
+        need: Need,
+        undecided: &[Envelope],
+    ) -> Vec<(Option<MessageId>, Option<&Exchange>)> {
+        let work = self.broker.exchanges_of(id).filter(|exchange| exchange.worker == id);
+        let standing = |standing| undecided.iter().filter(move |it| it.state == standing);
+        match need {
+            Need::Held => standing(MessageState::Held)
+                .filter(|it| it.held_party() == id.into())
+                .map(|it| (Some(it.id), it.exchange.and_then(|id| self.broker.exchange(id))))
+                .collect(),
+            Need::Question => work
+                .flat_map(|it| it.questions.iter().map(move |ask| (Some(ask.id), Some(it))))
+                .collect(),
+            Need::Withheld => work
+                .filter(|exchange| exchange.withheld)
+                .map(|exchange| {
+                    let delivery = standing(MessageState::Withheld)
+                        .find(|it| it.kind == Kind::Deliver && it.exchange == Some(exchange.id));
+                    (delivery.map(|it| it.id), Some(exchange))
+                })
+                .collect(),
+            Need::Stalled => {
+                work.filter(|it| it.stall == Stall::Reported).map(|it| (None, Some(it))).collect()
+            }
+            Need::Error | Need::Interrupted => {
+                work.filter(|it| it.halt.is_some()).map(|it| (None, Some(it))).collect()
+            }
+            Need::Dialog
+            | Need::Credentials
+            | Need::Outdated
+            | Need::Stopped
+            | Need::Screen
+            | Need::Unread
+            | Need::Shim => Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,97 @@
+//! The timeline rows that are stored for core'"'"'s decisions.
+
+use recado_core::{Address, Call, Cause, Decision, Hold, Party, Reason, Row, Time};
+use recado_scanner::Scanner;
+use recado_store::{Entry, Result, Store};
+use recado_text::secrets::preview;
+
+use super::{notes, refusals};
+
+/// How many characters of a refused text are kept. It never became a message, and must not fill the
+/// disk.
+const REFUSED_CHARS: usize = 2000;
+
+/// Renders one of core'"'"'s rows for the store.
+pub fn entry(store: &Store, scanner: &Scanner, now: Time, row: Row<'_>) -> Result<Entry> {
+    Ok(match row {
+        Row::Message(envelope, decision, why) => {
+            let (to_name, to_machine) = store.locate(envelope.to)?;
+            let passed = decision == Decision::Relayed && envelope.from != Party::Recado;
+            let caveat = || passed.then(|| scanner.state().caveat()).flatten().map(str::to_owned);
+            let why = match why {
+                Some(Reason::Held(hold @ Hold::Secret)) => {
+                    Some(format!("{hold}: {}", notes::hold_of(hold, &store.details(envelope.id)?)))
+                }
+                other => other.map(|why| reason(store, why)).transpose()?,
+            };
+            Entry {
+                to: Some(envelope.to),
+                to_name,
+                to_machine: Some(store.machine_name(to_machine).to_owned()),
+                message: Some(envelope.id),
+                exchange: envelope.exchange,
+                reason: why.or_else(caveat),
+                ..store.entry(
+                    now,
+                    envelope.kind.as_str(),
+                    decision,
+                    envelope.from,
+                    envelope.origin,
+                )?
+            }
+        }
+        Row::Refusal(from, machine, call, to, refusal) => {
+            let named = match call {
+                Call::SendMessage { to, .. } | Call::Request { to, .. } => {
+                    format!("@{}", preview(Address::new(to).as_str(), 80))
+                }
+                _ => String::new(),
+            };
+            let kind = call.kind().map_or("call", |kind| kind.as_str());
+            Entry {
+                to: to.map(Party::Session),
+                to_name: to.map_or(Ok(named), |to| store.label(to))?,
+                reason: Some(reason(store, Reason::Cause(Cause::Refused(refusal)))?),
+                text: Some(preview(call.text().1, REFUSED_CHARS)),
+                ..store.entry(now, kind, Decision::Refused, from, machine)?
+            }
+        }
+        Row::Refusals(from, machine, code, count) => Entry {
+            reason: Some(code.to_string()),
+            text: Some(format!("{count} more sends were refused with {code}")),
+            ..store.entry(now, "summary", Decision::Refused, from, machine)?
+        },
+        Row::ClassChanges(id, machine, count, class) => Entry {
+            to: Some(Party::Recado),
+            to_name: store.label(Party::Recado)?,
+            text: Some(format!("its permission class changed {count} more times, and is {class}")),
+            ..store.entry(now, "class", Decision::Relayed, id.into(), machine)?
+        },
+        Row::Class(id, machine, before, after) => Entry {
+            to: Some(Party::Recado),
+            to_name: store.label(Party::Recado)?,
+            text: Some(format!("its permission class changed from {before} to {after}")),
+            ..store.entry(now, "class", Decision::Relayed, id.into(), machine)?
+        },
+    })
+}
+
+/// Any quoted text must come after a colon, because the audit trail cuts a reason there to leave
+/// text out.
+fn reason(store: &Store, reason: Reason<'_>) -> Result<String> {
+    Ok(match reason {
+        Reason::Flagged => "flagged: screening found a hit, and it was let through".into(),
+        Reason::Held(hold) => notes::hold_reason(hold),
+        Reason::OnPeer(host) => {
+            format!("there: that is for the operator of {} to decide", store.machine_name(host))
+        }
+        Reason::Always => "always, for this sender and recipient".into(),
+        Reason::Settings => "what held it no longer applies".into(),
+        Reason::Withdrawn => "withdrawn: its exchange or its recipient ended".into(),
+        Reason::Unseen => "not shown: its recipient had not seen the exchange".into(),
+        Reason::Cause(Cause::Refused(refusal)) => {
+            format!("{}: {}", refusal.code(), refusals::sentence(store, refusal)?)
+        }
+        Reason::Cause(cause) => notes::cause(store, cause)?,
+    })
+}

@@ -1,0 +1,354 @@
+//! One transfer job: an inspection, or a copy along one of the routes. A job blocks its thread, is
+//! safe to repeat, and always terminates.
+
+use std::io::{self, Read, Write};
+use std::sync::Arc;
+use std::time::Duration;
+
+use recado_core::limits::FILE_ENTRIES;
+use recado_core::transfer::{Destination, Fault, Piece, Size, Sources, TransferJob};
+use recado_core::wire::{Caller, HostToGuest, TransferProgress};
+use recado_core::{CallId, Code, MessageId, SessionId};
+use recado_ipc::{Stream, frames};
+use recado_screening::{Screener, ScreeningResult};
+use recado_store::Message;
+use recado_transfer::validate::{Contents, Inventory, Validated, Validator, Violation};
+use recado_transfer::{BlockingStream, LeftOut, TransferStream, write_fault};
+use tokio::io::AsyncWriteExt;
+use tokio::runtime;
+use tokio::time::{Instant, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::names::{self, NameScreener};
+use super::spool::Spool;
+use super::{Tickets, TransferError};
+use crate::link::Link;
+
+/// How long a guest may take to connect, or go without sending or reading a byte.
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// How long a guest may take to sync the files to its disk.
+const SYNC_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// A slow transfer is given up after `SYNC_TIMEOUT` plus the time that its files take at these
+/// rates.
+const MIN_BYTES_PER_SECOND: u64 = 256 * 1024;
+const MIN_ENTRIES_PER_SECOND: u32 = 100;
+/// How often the sender is told of the progress.
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
+/// The name that error messages use for the spool'"'"'s machine.
+const HOST: &str = "the host";
+
+/// Work on one message'"'"'s files.
+pub struct Job {
+    pub task: Task,
+    pub message: Message,
+    pub recipient: SessionId,
+    /// The sender'"'"'s folder, if the sender is a session.
+    pub folder: Option<String>,
+    /// The call that sent the message, if that may be showing progress.
+    pub call: Option<(Caller, CallId)>,
+    /// The message'"'"'s id on the host where it was written, if that is another host.
+    pub original: Option<MessageId>,
+}
+
+/// What a job does, and over which links. Another host can take the place of a sender'"'"'s guest.
+pub enum Task {
+    /// Screen the message'"'"'s texts and its files'"'"' names, and take their inventory.
+    Inspect(Link),
+    Direct {
+        from: Link,
+        to: Link,
+    },
+    ToSpool(Link),
+    FromSpool(Link),
+}
+
+/// The result of a job that succeeded.
+pub enum JobOutput {
+    Inspected(ScreeningResult, Validated),
+    Spooled,
+    /// The files were received at these paths, without these entries.
+    Received(Vec<String>, LeftOut),
+}
+
+/// What all jobs share.
+pub(super) struct JobContext {
+    pub runtime: runtime::Handle,
+    pub screener: Arc<Screener>,
+    pub tickets: Arc<Tickets>,
+    pub spool: Spool,
+}
+
+impl Task {
+    /// The links to the sending and the receiving guest.
+    pub(super) fn ends(&self) -> [Option<&Link>; 2] {
+        match self {
+            Self::Inspect(from) | Self::ToSpool(from) => [Some(from), None],
+            Self::Direct { from, to } => [Some(from), Some(to)],
+            Self::FromSpool(to) => [None, Some(to)],
+        }
+    }
+
+    pub(super) fn is_inspection(&self) -> bool {
+        matches!(self, Self::Inspect(_))
+    }
+}
+
+impl Job {
+    pub(super) fn run(
+        &self,
+        context: &JobContext,
+        stop: &CancellationToken,
+    ) -> Result<JobOutput, TransferError> {
+        let not_inspected = Inventory::default();
+        let inventory = self.message.details.inventory.as_ref().unwrap_or(&not_inspected);
+        let run = Run { job: self, context, stop, inventory };
+        match &self.task {
+            Task::Inspect(from) => run.inspect(from),
+            Task::Direct { from, to } if from == to => run.within(to),
+            Task::Direct { from, to } => run.across(from, to),
+            Task::ToSpool(from) => run.spool(from),
+            Task::FromSpool(to) => run.copy_from_spool(to),
+        }
+    }
+}
+
+struct Run<'a> {
+    job: &'a Job,
+    context: &'a JobContext,
+    stop: &'a CancellationToken,
+    /// Empty until the files have been inspected, so that nothing can be copied before then.
+    inventory: &'a Inventory,
+}
+
+impl<'a> Run<'a> {
+    fn inspect(&self, from: &'a Link) -> Result<JobOutput, TransferError> {
+        let failed = |error: recado_screening::Error| {
+            TransferError::new(Code::Unavailable, error.to_string())
+        };
+        let (message, screener) = (&self.job.message, &self.context.screener);
+        let mut name_screener =
+            NameScreener::new(screener, screener.screen_all(message.texts()).map_err(failed)?);
+        let names = match self.job.original {
+            // The other host has already chosen the names, and the validator checks that they are
+            // plain names.
+            Some(_) => message.details.paths.clone(),
+            None => names::received_names(&message.details.paths, self.job.folder.as_deref()),
+        };
+        let most = Size { entries: FILE_ENTRIES, bytes: 0 };
+        let mut source = self.open(from, &TransferJob::List(self.sources(&names)), most)?;
+        let screen_batch = |piece: Piece<'_>, _: &[u8]| name_screener.take(piece).map_err(failed);
+        let found = self.forward_stream(
+            &mut source.stream,
+            Some(from),
+            Validator::for_inventory(&names),
+            screen_batch,
+        )?;
+        Ok(JobOutput::Inspected(name_screener.finish(&found.left_out).map_err(failed)?, found))
+    }
+
+    fn within(&self, link: &'a Link) -> Result<JobOutput, TransferError> {
+        let job_request =
+            TransferJob::Copy(self.sources(&self.inventory.names), self.destination());
+        let mut guest = self.open(link, &job_request, self.inventory.size)?;
+        let validator = Validator::for_copy(self.inventory, Contents::Copied);
+        let copied =
+            self.forward_stream(&mut guest.stream, Some(link), validator, |_, _| Ok(()))?;
+        self.commit(guest, copied)
+    }
+
+    fn across(&self, from: &'a Link, to: &'a Link) -> Result<JobOutput, TransferError> {
+        let mut target = self.target(to)?;
+        let copied = self.take(from, |piece, bytes| target.put(piece, bytes))?;
+        self.commit(target, copied)
+    }
+
+    fn spool(&self, from: &'a Link) -> Result<JobOutput, TransferError> {
+        let (spool, failed) = (&self.context.spool, |fault| TransferError::fault(fault, b"", HOST));
+        let mut writer = spool.begin(self.inventory.size).map_err(failed)?;
+        self.take(from, |piece, bytes| {
+            writer.put(piece, bytes).map_err(write_fault).map_err(failed)
+        })?;
+        let kept = spool.keep(writer, self.job.message.envelope.id, self.stop);
+        kept.map(|()| JobOutput::Spooled).map_err(write_fault).map_err(failed)
+    }
+
+    fn copy_from_spool(&self, to: &'a Link) -> Result<JobOutput, TransferError> {
+        let spooled = self.context.spool.open(self.job.message.envelope.id);
+        let mut source = spooled.map_err(|error| spool_error(&error))?;
+        let (mut target, validator) =
+            (self.target(to)?, Validator::for_copy(self.inventory, Contents::Bytes));
+        let copied = self.forward_stream(&mut source, None, validator, |piece, bytes| {
+            target.put(piece, bytes)
+        })?;
+        self.commit(target, copied)
+    }
+
+    /// Has the sender'"'"'s guest stream the files.
+    fn take(&self, from: &'a Link, pass: impl Pass) -> Result<Validated, TransferError> {
+        let job_request = TransferJob::Send(self.sources(&self.inventory.names));
+        let mut source = self.open(from, &job_request, self.inventory.size)?;
+        let validator = Validator::for_copy(self.inventory, Contents::Bytes);
+        self.forward_stream(&mut source.stream, Some(from), validator, pass)
+    }
+
+    /// Connects to the recipient'"'"'s guest, and waits until that has checked its free space.
+    fn target(&self, to: &'a Link) -> Result<Guest<'a>, TransferError> {
+        let mut target =
+            self.open(to, &TransferJob::Receive(self.destination()), self.inventory.size)?;
+        target.expect(Piece::Ready).map(|()| target)
+    }
+
+    /// Tells the recipient'"'"'s guest to keep the files, now that the whole stream has been
+    /// validated.
+    fn commit(&self, mut target: Guest<'_>, copied: Validated) -> Result<JobOutput, TransferError> {
+        target.stream.stream().timeout = SYNC_TIMEOUT;
+        target.stream.write_now(&Piece::End).map_err(|error| target.explain(&error))?;
+        target.expect(Piece::Received)?;
+        let (inbox, Destination { recipient, message, .. }) =
+            (target.link.inbox(), self.destination());
+        let paths =
+            self.inventory.names.iter().map(|name| format!("{inbox}/{recipient}/{message}/{name}"));
+        Ok(JobOutput::Received(paths.collect(), copied.left_out))
+    }
+
+    /// Validates a stream from a guest or from the spool, and forwards everything but its end
+    /// marker.
+    fn forward_stream(
+        &self,
+        source: &mut TransferStream<impl Read + Write>,
+        from: Option<&Link>,
+        mut validator: Validator<'_>,
+        mut pass: impl Pass,
+    ) -> Result<Validated, TransferError> {
+        let machine = from.map_or(HOST, Link::machine);
+        let invalid = |violation| TransferError::violation(violation, machine);
+        let broken = |error| {
+            from.map_or_else(|| spool_error(&error), |link| TransferError::line(&error, link))
+        };
+        let mut told = Instant::now();
+        loop {
+            match source.read().map_err(broken)? {
+                (Piece::Failed(..), _) if from.and_then(Link::tunnel).is_some() => {
+                    return Err(TransferError::withdrawn(machine));
+                }
+                (Piece::Failed(fault, path), _) => {
+                    return Err(TransferError::fault(fault, path, machine));
+                }
+                (Piece::End, _) => {
+                    self.tell(from, validator.done());
+                    return validator.finish().map_err(invalid);
+                }
+                (piece, bytes) => {
+                    validator.count(piece).map_err(invalid)?;
+                    pass(piece, bytes)?;
+                }
+            }
+            if told.elapsed() >= PROGRESS_INTERVAL {
+                self.tell(from, validator.done());
+                told = Instant::now();
+            }
+        }
+    }
+
+    fn tell(&self, sender: Option<&Link>, done: u64) {
+        let total = self.inventory.size.bytes;
+        let progress = TransferProgress { done: done.min(total), total };
+        if let Some((link, (caller, call))) = sender.zip(self.job.call)
+            && let Ok(frame) =
+                frames::encode(&HostToGuest::TransferProgress(caller, call, progress))
+        {
+            link.send(frame);
+        }
+    }
+
+    /// Gets a connection to a guest, and sends it a request. `size` sets the deadline.
+    fn open(
+        &self,
+        link: &'a Link,
+        job_request: &TransferJob<'_>,
+        size: Size,
+    ) -> Result<Guest<'a>, TransferError> {
+        let runtime = &self.context.runtime;
+        let dialled = runtime.block_on(async {
+            let dialled = timeout(TIMEOUT, self.stop.run_until_cancelled(self.dial(link)));
+            dialled.await?.ok_or(io::ErrorKind::ConnectionAborted)?
+        });
+        let broken = |error| TransferError::line(&error, link);
+        let mut line = BlockingStream::new(dialled.map_err(broken)?, runtime.clone(), TIMEOUT);
+        let seconds =
+            size.bytes / MIN_BYTES_PER_SECOND + u64::from(size.entries / MIN_ENTRIES_PER_SECOND);
+        line.deadline = Some(Instant::now() + SYNC_TIMEOUT + Duration::from_secs(seconds));
+        line.stop = self.stop.clone();
+        let mut stream = TransferStream::new(line);
+        stream.write_opening(job_request).map_err(broken)?;
+        Ok(Guest { link, stream })
+    }
+
+    /// Opens a connection for files. A guest connects back to the host. For another host, a new
+    /// stream begins with the message'"'"'s id there.
+    async fn dial(&self, link: &Link) -> io::Result<Stream> {
+        let Some(tunnel) = link.tunnel() else {
+            return self.context.tickets.request_connection(link).await;
+        };
+        let original = self.job.original.ok_or(io::ErrorKind::InvalidData)?;
+        let mut stream = tunnel.open().await?;
+        stream.write_all(&frames::encode(&original).map_err(io::Error::other)?).await?;
+        Ok(stream)
+    }
+
+    fn sources<'s>(&'s self, names: &'s [String]) -> Sources<'s> {
+        let paths = self.job.message.details.paths.iter().zip(names);
+        let paths = paths.map(|(path, name)| (path.as_str(), name.as_str())).collect();
+        let sender = self.job.message.envelope.from.session();
+        Sources { folder: self.job.folder.as_deref(), paths, sender }
+    }
+
+    fn destination(&self) -> Destination {
+        let Job { message, recipient, .. } = self.job;
+        Destination {
+            message: message.envelope.id,
+            size: self.inventory.size,
+            recipient: *recipient,
+        }
+    }
+}
+
+/// Takes one validated piece of the stream, with the bytes that follow it.
+trait Pass: FnMut(Piece<'_>, &[u8]) -> Result<(), TransferError> {}
+
+impl<F: FnMut(Piece<'_>, &[u8]) -> Result<(), TransferError>> Pass for F {}
+
+/// A file connection to a guest.
+struct Guest<'a> {
+    link: &'a Link,
+    stream: TransferStream<BlockingStream>,
+}
+
+impl Guest<'_> {
+    fn put(&mut self, piece: Piece<'_>, bytes: &[u8]) -> Result<(), TransferError> {
+        self.stream.write(&piece, bytes).map_err(|error| self.explain(&error))
+    }
+
+    fn expect(&mut self, due: Piece<'_>) -> Result<(), TransferError> {
+        let machine = self.link.machine();
+        match self.stream.read().map_err(|error| TransferError::line(&error, self.link))?.0 {
+            piece if piece == due => Ok(()),
+            Piece::Failed(fault @ (Fault::NoSpace | Fault::Damaged | Fault::Unwritable(_)), _) => {
+                Err(TransferError::fault(fault, b"", machine))
+            }
+            _ => Err(TransferError::violation(Violation::Protocol, machine)),
+        }
+    }
+
+    /// Finds out why a write failed. A guest sends the cause before it hangs up, unless it has
+    /// died.
+    fn explain(&mut self, error: &io::Error) -> TransferError {
+        let said = (error.kind() != io::ErrorKind::TimedOut).then(|| self.expect(Piece::Ready));
+        said.and_then(Result::err).unwrap_or_else(|| TransferError::line(error, self.link))
+    }
+}
+
+fn spool_error(error: &io::Error) -> TransferError {
+    let cause = format!("the host cannot read the files that it held ({error}); send them again");
+    TransferError::new(Code::Unavailable, cause)
+}

@@ -1,0 +1,20 @@
+//! `recado demo`
+
+use anyhow::Result;
+
+use crate::demo;
+use crate::output::Output;
+
+/// Watch two scripted agents work through a delegation; needs no account
+#[derive(clap::Args)]
+pub struct Args;
+
+pub fn run(Args: Args, out: Output) -> Result<()> {
+    if out.json {
+        out.value(&demo::record()?)
+    } else if recado_console::at_terminal() {
+        demo::tour()
+    } else {
+        demo::narrate()
+    }
+}

@@ -1,0 +1,69 @@
+//! `recado run`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use recado_api::request;
+use recado_ipc::home::Home;
+use recado_text::printable_line;
+
+use super::attach;
+use crate::connection;
+use crate::output::{Output, at_terminal};
+
+/// Start an agent as a new session, and attach to it
+#[derive(clap::Args)]
+pub struct Args {
+    /// claude, codex, gemini, or an agent from your settings
+    agent: String,
+    /// A nickname for the session
+    #[arg(long)]
+    name: Option<String>,
+    /// What the session works on, for others to see
+    #[arg(long)]
+    title: Option<String>,
+    /// The folder to work in; by default the current one
+    #[arg(long)]
+    dir: Option<PathBuf>,
+    /// The machine to run on
+    #[arg(long)]
+    machine: Option<String>,
+    /// The agent's first prompt
+    #[arg(long, allow_hyphen_values = true)]
+    prompt: Option<String>,
+    /// Leave the session in the background
+    #[arg(long, short)]
+    detach: bool,
+    /// More arguments for the agent
+    #[arg(last = true)]
+    args: Vec<String>,
+}
+
+pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
+    let host = &mut connection::connect(home)?;
+    let Args { agent, name, title, dir, machine, prompt, detach, args } = args;
+    let run = request::Run {
+        agent,
+        nickname: name,
+        title,
+        folder: dir,
+        machine,
+        prompt,
+        args,
+        env: Vec::new(),
+    };
+    let run = run.with_local_context()?;
+    let is_local = run.is_local();
+    let session = host.call(run)?;
+    out.result(&session, |session| {
+        let (name, folder) = (session.address(), printable_line(&session.folder));
+        format!("Started {name} in {folder}. `recado attach {name}` shows it.")
+    })?;
+    if detach || out.json || !at_terminal() {
+        return Ok(());
+    }
+    if !is_local && attach::remote_command(host, &session).is_err() {
+        return Ok(());
+    }
+    attach::exec(host, home, &session)
+}
