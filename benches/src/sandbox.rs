@@ -135,8 +135,7 @@ impl Drop for Sandbox {
     }
 }
 
-/// Returns the `recado` that `$RECADO_PROGRAM` names, or else makes a release build and returns
-/// that.
+/// Returns the `recado` that `$RECADO_PROGRAM` names, or else builds it with the `dist` profile.
 pub fn program() -> Result<PathBuf> {
     if let Some(path) = env::var_os(PROGRAM_VARIABLE) {
         return fs::canonicalize(&path).with_context(|| format!("there is no {}", path.display()));
@@ -144,12 +143,12 @@ pub fn program() -> Result<PathBuf> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
     run(Command::new(env!("CARGO")).current_dir(root).args([
         "build",
-        "--release",
+        "--profile=dist",
         "-p",
         "recado",
     ]))?;
     let target = env::current_exe()?.ancestors().nth(2).context("no target folder")?.to_owned();
-    Ok(target.join("release/recado"))
+    Ok(target.join("dist/recado"))
 }
 
 /// Runs a command. A failure is an error that includes its standard error.

@@ -153,8 +153,11 @@ mod tests {
             .title("Commands".to_owned())
             .show_footer(false)
             .show_table_of_contents(false);
-        let generated = clap_markdown::help_markdown_custom::<Cli>(&options);
-        let notice = "<!-- Generated from --help. To update it: UPDATE_EXPECT=1 cargo test command_reference -->";
+        // Options may refer to the global `--json`, which is described once, at the top.
+        let json = clap::Arg::new("json").long("json").hide(true);
+        let cli = Cli::command().mut_subcommands(|command| command.arg(&json));
+        let generated = clap_markdown::help_markdown_command_custom(&cli, &options);
+        let notice = "<!-- Generated from --help. To update it: UPDATE_EXPECT=1 cargo test --workspace command_reference -->";
         expect_test::expect_file!["../../../docs/commands.md"]
             .assert_eq(&format!("{notice}\n{}\n", generated.trim_end()));
     }
