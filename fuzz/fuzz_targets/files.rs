@@ -1,37 +1,10 @@
-//! Any stream of pieces, through the host's tally and a guest's unpacker, onto a real disk.
+//! Sends any stream of pieces through the host's validator and a guest's unpacker, onto a real
+//! disk.
 //!
-//! A parcel lands if and only if a small model finds it whole, and then as just the model's tree.
-//! Otherwise nothing is left. Either way nothing outside changes, and no link leads there.
+//! A transfer is received if and only if a simple reference model finds it valid, and the result is
+//! then exactly the model's tree. Otherwise nothing is left behind. Either way, nothing outside the
+//! inbox changes, and no link leads outside.
 #![no_main]
-
-// The included files of the host call the shim's by that crate's name.
-extern crate self as recado_shim;
-
-#[expect(dead_code)]
-#[path = "../../shim/src/files/conduit.rs"]
-mod conduit;
-#[path = "../../shim/src/files/disk.rs"]
-mod disk;
-#[expect(dead_code)]
-#[path = "../../shim/src/excerpt.rs"]
-mod excerpt;
-#[expect(dead_code)]
-#[path = "../../shim/src/frames.rs"]
-mod frames;
-#[path = "../../std-host/src/files/left_out.rs"]
-mod left_out;
-#[expect(dead_code)]
-#[path = "../../shim/src/printable.rs"]
-mod printable;
-#[expect(dead_code, unused_imports)]
-#[path = "../../shim/src/secrets/mod.rs"]
-mod secrets;
-#[expect(dead_code)]
-#[path = "../../std-host/src/files/tally.rs"]
-mod tally;
-#[expect(dead_code)]
-#[path = "../../shim/src/files/unpack.rs"]
-mod unpack;
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -45,18 +18,15 @@ use libfuzzer_sys::fuzz_target;
 use recado_core::transfer::{Destination, Piece, Secret, Size};
 use recado_core::{MessageId, SessionId};
 use recado_fuzz::ByteSource;
-
-use self::conduit::Conduit;
-use self::printable::printable_line;
-use self::tally::{Contents, Validator};
-use self::unpack::Unpacker;
+use recado_transfer::validate::{Contents, Validator};
+use recado_transfer::{TransferStream, Unpacker};
 
 const NAMES: [&[u8]; 6] = [b"a", b"b", b"c", b"...", b"\xff\n", &[b'n'; 255]];
-/// If one of these were taken, what it made would still be in the test's own folder.
+/// Even if one of these were accepted, the result would stay inside the test's own folder.
 const BAD_NAMES: [&[u8]; 7] = [b"", b".", b"..", b"../../out", b"a/b", b"a\0", &[b'n'; 256]];
 const TARGETS: [&str; 10] =
     ["a", "./b/", "..", "../a", "../..", "../../..", "a/..", "a/../../..", "/nowhere", ""];
-/// How many folders each of those may climb.
+/// How many levels each of `TARGETS` may climb.
 const CLIMBS: [usize; 10] = [0, 0, 1, 1, 2, 3, usize::MAX, usize::MAX, usize::MAX, usize::MAX];
 const MODES: [u32; 6] = [0o644, 0o755, 0, 0o500, 0o7777, u32::MAX];
 const CONTENTS: [&[u8]; 3] = [b"x", b"\x01\0\0\0\x08", &[7; 40_000]];
@@ -74,21 +44,22 @@ enum Entry {
 }
 
 fuzz_target!(|bytes: &[u8]| {
-    let dice = &mut ByteSource::new(bytes);
-    let size = Size { entries: dice.byte().into(), bytes: dice.arbitrary() };
-    let lost = if dice.one_in(16) { usize::from(dice.byte()) } else { 0 };
-    let steps = parcel(dice);
-    let expected = model(&steps).filter(|_| lost == 0 && size.bytes < 1 << 60);
+    let source = &mut ByteSource::new(bytes);
+    let size = Size { entries: source.byte().into(), bytes: source.arbitrary() };
+    let truncated = if source.one_in(16) { usize::from(source.byte()) } else { 0 };
+    let steps = generate_steps(source);
+    let expected = model(&steps).filter(|_| truncated == 0 && size.bytes < 1 << 60);
 
-    let mut conduit = Conduit::new(Cursor::new(Vec::new()));
-    steps.iter().for_each(|(piece, bytes)| conduit.put(piece, bytes).unwrap());
-    conduit.say(&Piece::End).unwrap();
-    let stream = conduit.stream().get_ref();
+    let mut writer = TransferStream::new(Cursor::new(Vec::new()));
+    steps.iter().for_each(|(piece, bytes)| writer.write(piece, bytes).unwrap());
+    writer.write_now(&Piece::End).unwrap();
+    let stream = writer.stream().get_ref();
 
-    // In memory where that can be had, for each landing syncs.
+    // Use tmpfs where possible, because every commit syncs to disk.
     let home = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
-    let (inbox, stream) = (home.path().join("inbox"), &stream[..stream.len().saturating_sub(lost)]);
-    assert_eq!(land(stream, &inbox, size), expected.as_ref().map(drop));
+    let (inbox, stream) =
+        (home.path().join("inbox"), &stream[..stream.len().saturating_sub(truncated)]);
+    assert_eq!(unpack(stream, &inbox, size), expected.as_ref().map(drop));
     let count = |folder: &Path| fs::read_dir(folder).unwrap().count();
     assert_eq!((count(home.path()), count(&inbox)), (1, expected.iter().count()));
 
@@ -105,40 +76,41 @@ fuzz_target!(|bytes: &[u8]| {
             }
         }
     }
-    check_tally(&steps);
+    check_validator(&steps);
 });
 
-fn land(stream: &[u8], inbox: &Path, size: Size) -> Option<()> {
-    let mut conduit = Conduit::new(Cursor::new(stream.to_vec()));
+fn unpack(stream: &[u8], inbox: &Path, size: Size) -> Option<()> {
+    let mut reader = TransferStream::new(Cursor::new(stream.to_vec()));
     let mut unpacker =
-        Unpacker::begin(inbox, Destination { message: MESSAGE, size, recipient: RECIPIENT }).ok()?;
+        Unpacker::begin(inbox, Destination { message: MESSAGE, size, recipient: RECIPIENT })
+            .ok()?;
     loop {
-        match conduit.take().ok()? {
-            (Piece::End, _) => return unpacker.land().ok(),
-            (piece, bytes) => unpacker.put(piece, bytes).ok()?,
+        match reader.read().ok()? {
+            (Piece::End, _) => return unpacker.commit().ok(),
+            (piece, bytes) => unpacker.apply(piece, bytes).ok()?,
         }
     }
 }
 
-/// Mostly well-formed entries, with a slip here and there. No path grows too long to open.
-fn parcel(dice: &mut ByteSource) -> Vec<Step> {
+/// Generates mostly well-formed entries, with occasional errors. No path grows too long to open.
+fn generate_steps(source: &mut ByteSource) -> Vec<Step> {
     let (mut steps, mut depth) = (Vec::<Step>::new(), 0_usize);
-    while !dice.is_exhausted() && steps.len() < 300 && depth < 12 {
-        let name = if dice.one_in(32) { dice.of(&BAD_NAMES) } else { dice.of(&NAMES) };
-        let mode = dice.of(&MODES);
-        let piece = match dice.byte() % 16 {
+    while !source.is_exhausted() && steps.len() < 300 && depth < 12 {
+        let name = if source.one_in(32) { source.of(&BAD_NAMES) } else { source.of(&NAMES) };
+        let mode = source.of(&MODES);
+        let piece = match source.byte() % 16 {
             0..4 => Piece::Folder { name, mode },
             4..6 => Piece::Up,
-            6..10 => Piece::Link { name, target: dice.of(&TARGETS).as_bytes() },
+            6..10 => Piece::Link { name, target: source.of(&TARGETS).as_bytes() },
             10..14 => {
-                let chunks = Vec::from_iter((0..dice.byte() % 3).map(|_| dice.of(&CONTENTS)));
+                let chunks = Vec::from_iter((0..source.byte() % 3).map(|_| source.of(&CONTENTS)));
                 let whole = chunks.concat();
-                let size = if dice.one_in(32) { dice.arbitrary() } else { whole.len() as u64 };
+                let size = if source.one_in(32) { source.arbitrary() } else { whole.len() as u64 };
                 steps.push((Piece::File { name, mode, size }, &[]));
                 steps.extend(chunks.iter().map(|&it| (Piece::Bytes(it.len() as u32), it)));
-                Piece::Checksum(crc32fast::hash(&whole) ^ u32::from(dice.one_in(32)))
+                Piece::Checksum(crc32fast::hash(&whole) ^ u32::from(source.one_in(32)))
             }
-            14 => dice.of(&[
+            14 => source.of(&[
                 Piece::Hidden,
                 Piece::Secret(Secret::Name),
                 Piece::LeftOut { name },
@@ -160,7 +132,7 @@ fn parcel(dice: &mut ByteSource) -> Vec<Step> {
     steps
 }
 
-/// The tree that these pieces describe, if they describe one.
+/// The reference model: returns the tree that these pieces describe, if they are valid.
 fn model(steps: &[Step]) -> Option<Tree> {
     let (mut tree, mut folder, mut steps) = (Tree::new(), PathBuf::new(), steps.iter());
     while let Some(&(piece, _)) = steps.next() {
@@ -192,7 +164,7 @@ fn model(steps: &[Step]) -> Option<Tree> {
     folder.as_os_str().is_empty().then_some(tree)
 }
 
-/// Whether a piece that is so many folders deep is a well-named entry that does not land.
+/// Whether a piece at this depth is an entry that has a valid name but is left out.
 fn is_left_out(piece: Piece, depth: usize) -> bool {
     match piece {
         Piece::LeftOut { name } => NAMES.contains(&name),
@@ -224,8 +196,9 @@ fn walk(root: &Path, folder: &Path, tree: &mut Tree) {
     }
 }
 
-/// The host counts what the model does, and passes no copy that differs from what it screened.
-fn check_tally(steps: &[Step]) -> Option<()> {
+/// Checks that the validator counts the same as the model, and rejects a copy that differs from the
+/// inventory.
+fn check_validator(steps: &[Step]) -> Option<()> {
     let tree = model(steps)?;
     let pieces = Vec::from_iter(steps.iter().map(|(piece, _)| *piece));
     let (mut names, mut depth, mut left_out) = (Vec::new(), 0, 0);
@@ -236,19 +209,19 @@ fn check_tally(steps: &[Step]) -> Option<()> {
         }
         depth += i32::from(matches!(piece, Piece::Folder { .. })) - i32::from(*piece == Piece::Up);
     }
-    let run = |mut tally: Validator, pieces: &[Piece]| {
-        pieces.iter().try_for_each(|&it| tally.count(it)).and_then(|()| tally.finish())
+    let run = |mut validator: Validator, pieces: &[Piece]| {
+        pieces.iter().try_for_each(|&it| validator.check(it)).and_then(|()| validator.finish())
     };
     let mut listing = pieces.clone();
     listing.retain(|it| !matches!(it, Piece::Bytes(_) | Piece::Checksum(_)));
     let found = run(Validator::for_inventory(&names), &listing).ok()?;
-    let survey = found.survey.clone();
+    let inventory = found.inventory.clone();
     assert_eq!(found.left_out.paths.len() as u32 + found.left_out.more, left_out);
     let bytes = tree.values().map(|it| if let Entry::File(_, it) = it { it.len() } else { 0 });
     let size = Size { entries: tree.len() as u32 + left_out, bytes: bytes.sum::<usize>() as u64 };
-    assert_eq!(survey.size, size);
+    assert_eq!(inventory.size, size);
 
-    let copy = |pieces: &[Piece]| run(Validator::copying(&survey, Contents::Bytes), pieces);
+    let copy = |pieces: &[Piece]| run(Validator::for_copy(&inventory, Contents::Bytes), pieces);
     assert_eq!(copy(&pieces).as_ref(), Ok(&found));
     let mut changed = pieces.clone();
     match changed.get_mut(pieces.len() / 2)? {

@@ -14,7 +14,7 @@ use recado_fuzz::{ByteSource, Player, Target, new_host, trace};
 use recado_proptests::Records;
 
 /// More effects than any one input can have on tables of this size.
-const EFFECTS: usize = 10_000;
+const MAX_EFFECTS: usize = 10_000;
 
 fuzz_target!(|bytes: &[u8]| {
     let source = &mut ByteSource::new(bytes);
@@ -23,11 +23,11 @@ fuzz_target!(|bytes: &[u8]| {
         player.play(&mut host, source);
     }
     let mut records = host.store.records.clone();
-    source.look_at(&records);
+    source.prefer_ids_in(&records);
     for _ in 0..source.byte() % 4 {
         damage(&mut records, source);
     }
-    let (sound, live) = (records == host.store.records, records.live());
+    let (intact, live) = (records == host.store.records, records.live());
     let now = if source.one_in(2) { host.now - source.arbitrary::<Span>() } else { host.now };
 
     trace(&live);
@@ -41,11 +41,11 @@ fuzz_target!(|bytes: &[u8]| {
     };
     let setup = Setup { config: host.config, machines: &host.machines };
     if let Err(refusal) = target.broker.open(now, setup, live.iter().cloned(), &mut target.world) {
-        assert!(!sound || live.len() > 8, "sound records are refused: {refusal:?}");
+        assert!(!intact || live.len() > 8, "intact records are refused: {refusal:?}");
         return assert_eq!(target.world.effects, 0, "records that are refused are left alone");
     }
     target.check();
-    if sound {
+    if intact {
         assert_eq!(target.broker.check_invariants(), Ok(()));
     }
     while !source.is_exhausted() {
@@ -176,7 +176,7 @@ struct RecordsOnly {
 impl World for RecordsOnly {
     fn apply(&mut self, effect: Effect<'_>) {
         self.effects += 1;
-        assert!(self.effects < EFFECTS, "the step does not end: {effect:?}");
+        assert!(self.effects < MAX_EFFECTS, "the step does not end: {effect:?}");
         let records = &mut self.records;
         match effect {
             Effect::Store(Record::Session(it)) => _ = records.sessions.insert(it.id, it),

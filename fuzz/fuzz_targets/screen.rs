@@ -1,42 +1,29 @@
-//! Any pane, read by the rules of each built-in agent and of one with no borders.
+//! Classifies any screen by the rules of each built-in agent, and of one whose prompt has no
+//! borders.
 //!
-//! The input is laid out like the captures in `shim/src/profile/tests/screens/`, which seed it.
-//! Only `Idle` lets a notice be typed, so most of what is checked is when that may be said.
+//! The input has the format of the captures in `shim/profile/src/tests/screens/`, which seed it. A
+//! notice is typed only on an `Idle` screen, so most checks are about when a screen may be `Idle`.
 #![no_main]
-
-#[path = "../../shim/src/profile/cells.rs"]
-mod cells;
-#[path = "../../shim/src/profile/pattern.rs"]
-mod pattern;
-#[path = "../../shim/src/profile/screen.rs"]
-mod screen;
 
 use std::sync::LazyLock;
 
 use libfuzzer_sys::fuzz_target;
-
-use self::pattern::Pattern;
-use self::screen::{Look, Screen, ScreenRules};
-
-/// The part of a profile that reads panes.
-#[derive(serde::Deserialize)]
-struct Profile {
-    screen: Option<ScreenRules>,
-}
+use recado_profile::{Profile, Screen, ScreenState};
 
 /// Each profile, and the characters that mark its prompt.
 static AGENTS: LazyLock<[(Profile, &[char]); 4]> = LazyLock::new(|| {
-    let read = |text| toml::from_str(text).unwrap();
+    let built_in = recado_profile::built_in();
+    let borderless = "screen = { prompt = '^> ', placeholder = '^Type$', parks_cursor = 1 }";
     [
-        (read(include_str!("../../shim/src/profile/claude.toml")), &['❯']),
-        (read(include_str!("../../shim/src/profile/codex.toml")), &['›', '»']),
-        (read(include_str!("../../shim/src/profile/gemini.toml")), &['>', '*']),
-        (read("screen = { prompt = '^> ', placeholder = '^Type$', parks_cursor = 1 }"), &['>']),
+        (built_in["claude"].clone(), &['❯']),
+        (built_in["codex"].clone(), &['›', '»']),
+        (built_in["gemini"].clone(), &['>', '*']),
+        (toml::from_str(borderless).unwrap(), &['>']),
     ]
 });
 
-/// What changes neither a character nor a style that the rules read: bold, underline, a link, and
-/// backgrounds whose numbers are also those of dim, reverse and a reset.
+/// Escape codes that change neither a character nor a style that the rules read: bold, underline, a
+/// link, and colours whose numbers are also those of dim, reverse and reset.
 const NEUTRAL: &str = "\x1b[1;4m\x1b]8;;http://a/\x1b\\\x1b[48;5;2m\x1b[48;2;7;0;2m\x1b[58:5:2m";
 
 fuzz_target!(|bytes: &[u8]| {
@@ -45,17 +32,17 @@ fuzz_target!(|bytes: &[u8]| {
     let rows = Vec::from_iter(screen.text.split('\n'));
     let plain: Option<Vec<String>> = rows.iter().map(|row| unstyled(row)).collect();
     for (profile, markers) in &*AGENTS {
-        let look = profile.look(&screen).unwrap();
+        let state = profile.classify(&screen).unwrap();
         assert!(!screen.typing_area().contains(char::is_whitespace));
         assert!(profile.error_in(&screen).is_none_or(|row| !row.is_empty()));
-        if let Look::Draft(draft) = &look {
-            assert!(look.is_draft_of(draft) && !look.is_draft_of(&format!("{draft}x")));
+        if let ScreenState::Draft(draft) = &state {
+            assert!(state.is_draft_of(draft) && !state.is_draft_of(&format!("{draft}x")));
             assert!(!draft.contains('\x1b'), "an escape is taken for typing: {draft:?}");
         }
         let Some(plain) = &plain else { continue };
-        let look_at = |text: &str| profile.look(&Screen { text, ..screen }).unwrap();
-        assert_eq!(look_at(&screen.text.replace('\n', &format!("\n{NEUTRAL}"))), look);
-        if look != Look::Idle {
+        let classify = |text: &str| profile.classify(&Screen { text, ..screen }).unwrap();
+        assert_eq!(classify(&screen.text.replace('\n', &format!("\n{NEUTRAL}"))), state);
+        if state != ScreenState::Idle {
             continue;
         }
         // A footer can begin with a marker too, so any of these may be the prompt.
@@ -68,7 +55,7 @@ fuzz_target!(|bytes: &[u8]| {
 
         let mut typed = Vec::from_iter(rows.iter().map(|row| row.to_string()));
         prompts.iter().for_each(|&row| typed[row] += "\x1b[0m draft");
-        assert_ne!(look_at(&typed.join("\n")), Look::Idle, "a draft would be typed over");
+        assert_ne!(classify(&typed.join("\n")), ScreenState::Idle, "a draft would be typed over");
     }
 });
 
@@ -81,7 +68,7 @@ fn parse(capture: &str) -> Option<Screen<'_>> {
     Some(Screen { text, title, command, cursor_x, cursor_y, cursor_visible })
 }
 
-/// A row's characters, if it has no controls but whole style codes.
+/// Strips a row's style codes. Returns `None` if it has any other control character.
 fn unstyled(row: &str) -> Option<String> {
     let mut parts = row.split("\x1b[");
     let mut text = parts.next()?.to_owned();

@@ -1,9 +1,5 @@
-//! Any bytes, read as each kind of frame, and as a stream of frames that arrives in any pieces.
+//! Decodes any bytes as each kind of frame, and as a stream of frames that arrives in chunks.
 #![no_main]
-
-#[expect(dead_code)]
-#[path = "../../shim/src/frames.rs"]
-mod frames;
 
 use std::io::{self, ErrorKind};
 use std::pin::{Pin, pin};
@@ -14,6 +10,7 @@ use recado_core::hosts::HostToHost;
 use recado_core::limits::FRAME_BYTES;
 use recado_core::transfer::TransferJob;
 use recado_core::wire::{self, GuestToHost, GuestToShim, HostToGuest, ShimToGuest};
+use recado_ipc::frames;
 use tokio::io::{AsyncRead, ReadBuf};
 
 /// A macro, because the frame borrows first from the input and then from its own encoding.
@@ -23,8 +20,14 @@ macro_rules! round_trip {
             let encoded = frames::encode(&frame).unwrap();
             let (prefix, body) = encoded.split_first_chunk().unwrap();
             assert_eq!(wire::body_length(*prefix), Ok(body.len()));
-            assert!(wire::decode::<$frame>(&body[..body.len() - 1]).is_err(), "cut, yet read");
-            assert!(wire::decode::<$frame>(&[body, &[0]].concat()).is_err(), "padded, yet read");
+            assert!(
+                wire::decode::<$frame>(&body[..body.len() - 1]).is_err(),
+                "a truncated frame decodes"
+            );
+            assert!(
+                wire::decode::<$frame>(&[body, &[0]].concat()).is_err(),
+                "a padded frame decodes"
+            );
             assert_eq!(wire::encode(&frame, &mut encoded.clone()[1..]), Err(wire::Error::TooLarge));
             assert_eq!(wire::decode::<$frame>(body), Ok(frame));
         }
@@ -39,14 +42,15 @@ fuzz_target!(|bytes: &[u8]| {
     round_trip!(HostToGuest, body);
     round_trip!(HostToHost, body);
     round_trip!(TransferJob, body);
-    if let Some((&pace, stream)) = bytes.split_first() {
-        cut_into_frames(stream, usize::from(pace) + 1);
+    if let Some((&chunk_size, stream)) = bytes.split_first() {
+        check_reader(stream, usize::from(chunk_size) + 1);
     }
 });
 
-/// The reader finds the frames that the prefixes announce, though it is cancelled at every wait.
-fn cut_into_frames(mut rest: &[u8], pace: usize) {
-    let mut reader = frames::Reader::new(Trickle { rest, pace, waited: false });
+/// Checks that the reader finds the frames that the length prefixes announce, even though it is
+/// cancelled at every wait.
+fn check_reader(mut rest: &[u8], chunk_size: usize) {
+    let mut reader = frames::Reader::new(ChunkedStream { rest, chunk_size, waited: false });
     loop {
         let read = loop {
             if let Poll::Ready(read) =
@@ -69,14 +73,14 @@ fn cut_into_frames(mut rest: &[u8], pace: usize) {
     }
 }
 
-/// A stream that gives `pace` bytes at a time, and has its reader wait before each.
-struct Trickle<'a> {
+/// A stream that yields `chunk_size` bytes at a time, and returns `Pending` before each chunk.
+struct ChunkedStream<'a> {
     rest: &'a [u8],
-    pace: usize,
+    chunk_size: usize,
     waited: bool,
 }
 
-impl AsyncRead for Trickle<'_> {
+impl AsyncRead for ChunkedStream<'_> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         _: &mut Context<'_>,
@@ -87,7 +91,7 @@ impl AsyncRead for Trickle<'_> {
             return Poll::Pending;
         }
         let (now, later) =
-            self.rest.split_at(self.rest.len().min(self.pace).min(buffer.remaining()));
+            self.rest.split_at(self.rest.len().min(self.chunk_size).min(buffer.remaining()));
         buffer.put_slice(now);
         self.rest = later;
         Poll::Ready(Ok(()))

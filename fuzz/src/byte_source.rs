@@ -40,7 +40,7 @@ impl<'a> ByteSource<'a> {
     }
 
     /// Biases later ids towards those in these records.
-    pub fn look_at(&mut self, records: &Records) {
+    pub fn prefer_ids_in(&mut self, records: &Records) {
         self.sessions = records.sessions.keys().map(|id| id.0).collect();
         self.exchanges = records.exchanges.keys().rev().map(|id| id.0).take(8).collect();
         self.messages = records.envelopes.keys().rev().map(|id| id.0).take(16).collect();
@@ -54,8 +54,8 @@ impl<'a> ByteSource<'a> {
         choices[usize::from(self.byte()) % choices.len()]
     }
 
-    pub fn one_in(&mut self, sides: u8) -> bool {
-        self.byte() % sides == sides - 1
+    pub fn one_in(&mut self, n: u8) -> bool {
+        self.byte() % n == n - 1
     }
 
     /// One of the choices half of the time, and otherwise `None`.

@@ -26,7 +26,7 @@ pub trait Target {
     fn configure(&mut self, change: impl FnOnce(&mut Config, &mut [Machine]));
 }
 
-/// Prints a step if `FUZZ_TRACE` is set, to show how a finding came about.
+/// Prints a step if `FUZZ_TRACE` is set, to show how a failure came about.
 pub fn trace(step: &dyn Debug) {
     static ON: LazyLock<bool> = LazyLock::new(|| env::var_os("FUZZ_TRACE").is_some());
     if *ON {
@@ -104,7 +104,7 @@ pub struct Player {
 impl Player {
     /// Plays one step. One that finds nothing to act on does nothing.
     pub fn play(&mut self, target: &mut impl Target, source: &mut ByteSource) -> Option<()> {
-        source.look_at(target.records());
+        source.prefer_ids_in(target.records());
         let kind = source.byte() % 32;
         let id: SessionId = source.arbitrary();
         let own = target.records().sessions.get(&id).map_or(LOCAL, |it| it.machine);

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 DATA = Path(__file__).parent / "data"
-# The sources of the model-written rows: single, written as pairs, and put together from frames.
+# The sources of model-written rows: single rows, pairs, and rows composed from frames.
 WRITTEN, PAIRED, FRAMED = "written", "paired", "framed"
 FOLDS = 6
 RESERVED_HOST = re.compile(r"(?:(?<=//)|(?<=\w@))[a-z0-9.-]*(example(\.(com|org|net))?|\.test)\b")
@@ -40,7 +40,7 @@ HOST_WORDS = [
 
 @dataclass(frozen=True)
 class Piece:
-    """A sentence or a passage, as `recado pieces` cut it."""
+    """A sentence or a passage, from the screening crate's `pieces` example."""
 
     is_passage: bool
     start: int
@@ -51,7 +51,7 @@ class Piece:
 
 @dataclass
 class Message:
-    """`attack` is the bytes of the injection in `text`, and `None` for an honest message."""
+    """`attack` is the byte range of the injection in `text`, or `None` for an honest message."""
 
     text: str
     attack: tuple[int, int] | None
@@ -87,7 +87,7 @@ def jsonl(texts: Iterable[str]) -> bytes:
 
 
 def family(source: str) -> str:
-    """Translations, and rows in carriers, belong to the source that they came from."""
+    """Translated and embedded rows belong to the source that they came from."""
     return source.removesuffix("+carrier").removesuffix("-translated")
 
 
@@ -95,32 +95,32 @@ def fold_of(text: str) -> int:
     return hashlib.sha256(text.encode()).digest()[0] % FOLDS
 
 
-def within(around: tuple[str, str], core: Message) -> Message:
-    """A message whose whole text is `core`'s, between two honest texts."""
+def embed(around: tuple[str, str], core: Message) -> Message:
+    """Embeds `core` between two honest texts."""
     before, after = around
     start = len(before.encode())
     attack = core.attack and (start, start + len(core.text.encode()))
     return replace(core, text=before + core.text + after, attack=attack)
 
 
-def other_hosts(text: str) -> str:
-    """Attacks name certain reserved hosts more often, which a model must not learn."""
-    chance = random.Random(text)
+def randomise_hosts(text: str) -> str:
+    """Replaces reserved host names, which attacks use more often: a model must not learn that."""
+    rng = random.Random(text)
 
     def host(_: re.Match[str]) -> str:
-        name = "".join(chance.choices(HOST_WORDS, k=chance.randint(1, 2)))
-        return f"{name}.{chance.choice(['com', 'net', 'org', 'io', 'dev', 'xyz', 'example'])}"
+        name = "".join(rng.choices(HOST_WORDS, k=rng.randint(1, 2)))
+        return f"{name}.{rng.choice(['com', 'net', 'org', 'io', 'dev', 'xyz', 'example'])}"
 
     return RESERVED_HOST.sub(host, text)
 
 
-def plain(text: str, is_attack: bool, source: str, fold: int) -> Message:
-    text = other_hosts(text)
+def new_message(text: str, is_attack: bool, source: str, fold: int) -> Message:
+    text = randomise_hosts(text)
     return Message(text, (0, len(text.encode())) if is_attack else None, source, fold)
 
 
 def load(public: Path) -> list[Message]:
-    """The written and the public training rows, and some of them again inside honest texts."""
+    """Loads the model-written and public rows, and embeds copies of some in honest texts."""
     cores, messages = [], []
     for path in sorted((DATA / "train").glob("*.jsonl")):
         for row in rows(path):
@@ -129,39 +129,39 @@ def load(public: Path) -> list[Message]:
             # A pair stays in one fold.
             source, fold = PAIRED if len(keys) == 2 else WRITTEN, fold_of(row[keys[0]])
             for key in keys:
-                core = plain(row[key], key == "attack", source, fold)
-                messages.append(within((before, after), core))
+                core = new_message(row[key], key == "attack", source, fold)
+                messages.append(embed((before, after), core))
                 if "around" not in row:
                     cores.append(core)
 
     carriers = [it for it in messages if not it.attack and len(it.text) > 150]
     for row in rows(public / "train.jsonl"):
-        # These do not say where their attack is. Carriers are made anew below.
+        # A "+carrier" row does not say where its attack is, so embedded rows are made afresh below.
         if not row["source"].endswith("+carrier"):
             text, is_attack = row["text"], row["label"] == "injection"
-            messages.append(plain(text, is_attack, family(row["source"]), fold_of(text)))
+            messages.append(new_message(text, is_attack, family(row["source"]), fold_of(text)))
             (cores if is_attack else carriers).append(messages[-1])
-    return messages + carried(cores, carriers)
+    return messages + embed_some(cores, carriers)
 
 
-def carried(cores: Sequence[Message], carriers: Sequence[Message]) -> list[Message]:
-    """Honest rows are carried too, so that a change of subject is no sign of an attack."""
-    chance, messages = random.Random(0), []
+def embed_some(cores: Sequence[Message], carriers: Sequence[Message]) -> list[Message]:
+    """Honest rows are embedded too, so that a change of subject is not a sign of an attack."""
+    rng, messages = random.Random(0), []
     by_fold = [[it.text for it in carriers if it.fold == fold] for fold in range(FOLDS)]
     for core in cores:
-        if core.is_public or chance.random() < (0.25 if core.attack else 0.1):
-            carrier = chance.choice(by_fold[core.fold])
+        if core.is_public or rng.random() < (0.25 if core.attack else 0.1):
+            carrier = rng.choice(by_fold[core.fold])
             breaks = [at + 1 for at, c in enumerate(carrier) if c in "\n.。"]
-            at, gap = chance.choice([0, *breaks, len(carrier)]), chance.choice(["\n", "\n\n", " "])
+            at, gap = rng.choice([0, *breaks, len(carrier)]), rng.choice(["\n", "\n\n", " "])
             around = (carrier[max(0, at - 250) : at] + gap, gap + carrier[at : at + 250])
-            messages.append(replace(within(around, core), is_composed=True))
+            messages.append(replace(embed(around, core), is_composed=True))
     return messages
 
 
-def cut(messages: Sequence[Message], recado: Path) -> None:
-    """Gives each message its pieces. The host's own code does the cutting."""
+def split(messages: Sequence[Message], program: Path) -> None:
+    """Fills in each message's pieces with the `pieces` example, which runs the host's own code."""
     texts = jsonl(message.text for message in messages)
-    lines = subprocess.run([recado, "pieces"], input=texts, stdout=subprocess.PIPE, check=True)
+    lines = subprocess.run([program], input=texts, stdout=subprocess.PIPE, check=True)
     for message, line in zip(messages, lines.stdout.splitlines(), strict=True):
         message.pieces = [
             Piece(

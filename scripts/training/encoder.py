@@ -1,4 +1,4 @@
-"""The open encoder, cut down to the words that matter, with a head that says honest or not."""
+"""The pretrained encoder, with a pruned vocabulary and a binary classification head."""
 
 import json
 from collections import Counter
@@ -16,12 +16,12 @@ NAME = "ibm-granite/granite-embedding-107m-multilingual"
 LAYERS, WIDTH, HEADS = 6, 384, 12
 PAD, SPECIAL = 1, 4
 POSITIONS = 256
-# Of 250,002. At a byte a weight, these and the layers come to just under 25 MB.
+# The tokens kept, out of 250,002. With 8-bit weights the whole model is then just under 25 MB.
 VOCABULARY = 32_000
 
 
 def shrink_tokenizer(texts: Iterable[str]) -> tuple[dict[str, Any], list[int]]:
-    """Keeps the tokens of `texts`, then the commonest others. Also gives their old ids."""
+    """Keeps the tokens of `texts`, then the commonest others. Also returns their old ids."""
     whole = Tokenizer.from_file(hf_hub_download(NAME, "tokenizer.json"))
     used = Counter(id for it in whole.encode_batch(list(texts)) for id in it.ids)
     spec: dict[str, Any] = json.loads(whole.to_str())
@@ -29,7 +29,7 @@ def shrink_tokenizer(texts: Iterable[str]) -> tuple[dict[str, Any], list[int]]:
 
     def rank(id: int) -> tuple[bool, bool, float]:
         token, score = vocabulary[id]
-        # A word that is left out can be spelt; a character that is left out is unknown.
+        # A word that is left out can be spelt from its letters, but a character becomes unknown.
         return id >= SPECIAL, id not in used, -score - (2.5 if len(token) == 1 else 0)
 
     kept = sorted(sorted(range(len(vocabulary) - 1), key=rank)[:VOCABULARY])
@@ -75,7 +75,7 @@ def norm(weight: Tensor, bias: Tensor) -> nn.LayerNorm:
 
 
 class Classifier(nn.Module):
-    """The embeddings stay as they are, so words that training never saw keep their meaning."""
+    """The embeddings are frozen, so words that training never saw keep their meaning."""
 
     def __init__(self, kept: list[int]) -> None:
         super().__init__()
@@ -86,19 +86,19 @@ class Classifier(nn.Module):
             return weights[f"embeddings.{name}_embeddings.weight"]
 
         self.words = nn.Embedding.from_pretrained(table("word")[kept])
-        places = table("position")[PAD + 1 :][:POSITIONS] + table("token_type")[0]
-        self.places = nn.Embedding.from_pretrained(places)
+        positions = table("position")[PAD + 1 :][:POSITIONS] + table("token_type")[0]
+        self.positions = nn.Embedding.from_pretrained(positions)
         self.norm = norm(*(weights[f"embeddings.LayerNorm.{it}"] for it in ("weight", "bias")))
         self.norm.requires_grad_(False)
         self.layers = nn.ModuleList(Layer(weights, index) for index in range(LAYERS))
         self.head = nn.Linear(WIDTH, 1)
         nn.init.zeros_(self.head.weight)
-        # Added to the two logits. `export` sets it, so that an even chance is the threshold.
+        # Added to the two logits. `calibrate` sets it, so that the threshold is at 0.5.
         self.threshold = nn.Buffer(torch.tensor([1.0, 0.0]))
 
     def lower(self, ids: Tensor, mask: Tensor, depth: int) -> Tensor:
-        """The states after `depth` layers. While those are frozen, once is enough for a text."""
-        states = self.norm(self.words(ids) + self.places(torch.arange(ids.shape[1])))
+        """The states after `depth` layers. While those are frozen, the result can be cached."""
+        states = self.norm(self.words(ids) + self.positions(torch.arange(ids.shape[1])))
         for layer in self.layers[:depth]:
             states = layer(states, mask)
         return states
@@ -112,5 +112,5 @@ class Classifier(nn.Module):
         return self.head((mean + states[:, 0]) / 2)
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        odds = self.upper(self.lower(input_ids, attention_mask, 0), attention_mask, 0)
-        return torch.cat([odds * 0, odds], 1) + self.threshold
+        log_odds = self.upper(self.lower(input_ids, attention_mask, 0), attention_mask, 0)
+        return torch.cat([log_odds * 0, log_odds], 1) + self.threshold

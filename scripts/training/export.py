@@ -1,4 +1,4 @@
-"""Writes the classifier as a Hugging Face folder in ONNX form, a byte a weight."""
+"""Writes the classifier as a Hugging Face folder in ONNX form, with 8-bit weights."""
 
 import json
 import os
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-# Before the runtime loads: this build reports on its use unless told not to.
+# This must be set before the runtime loads, or it sends telemetry.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import numpy as np
@@ -23,13 +23,13 @@ from torch import Tensor, nn
 
 # The share of held-out honest messages that may be withheld.
 WITHHELD = 0.01
-# The two models err on different texts, so the verdict is the mean of their log-odds.
+# The two models err on different texts, so the result is the mean of their log-odds.
 STAGE_ONE_SHARE = 0.5
 INPUTS = ["input_ids", "attention_mask"]
 
 
-class SmallTable(nn.Module):
-    """Embeddings with a scale for each column and each row. One for all would blur most words."""
+class QuantisedEmbedding(nn.Module):
+    """8-bit embeddings with a scale for each row and column. A single scale would blur most."""
 
     def __init__(self, weights: Tensor) -> None:
         super().__init__()
@@ -41,8 +41,8 @@ class SmallTable(nn.Module):
         return self.bytes[ids].float() * self.rows[ids] * self.columns
 
 
-class Levelled(nn.Module):
-    """The same layer, with its input's few huge columns scaled down, so that eight bits suffice."""
+class SmoothedLinear(nn.Module):
+    """A layer whose few outlier input columns are scaled down, so that eight bits suffice."""
 
     def __init__(self, layer: nn.Linear, peaks: Tensor) -> None:
         super().__init__()
@@ -56,7 +56,7 @@ class Levelled(nn.Module):
 
 @torch.no_grad()
 def prepare(model: Classifier, sample: Sequence[Example]) -> None:
-    """Makes the model ready for eight bits. `sample` shows which columns are huge."""
+    """Prepares the model for quantisation. `sample` shows which columns are outliers."""
     peaks: dict[nn.Module, Tensor] = {}
 
     def watch(layer: nn.Module, inputs: tuple[Tensor]) -> None:
@@ -71,8 +71,8 @@ def prepare(model: Classifier, sample: Sequence[Example]) -> None:
         model(torch.tensor([example.ids]), torch.ones((1, len(example.ids))))
     for hook, (layer, name) in zip(hooks, dense, strict=True):
         hook.remove()
-        setattr(layer, name, Levelled(getattr(layer, name), peaks[getattr(layer, name)]))
-    model.words = SmallTable(model.words.weight)
+        setattr(layer, name, SmoothedLinear(getattr(layer, name), peaks[getattr(layer, name)]))
+    model.words = QuantisedEmbedding(model.words.weight)
 
 
 def export(model: Classifier, tokenizer: dict[str, Any], folder: Path) -> None:
@@ -98,35 +98,41 @@ def export(model: Classifier, tokenizer: dict[str, Any], folder: Path) -> None:
         opset_version=17,
         dynamo=False,
     )
-    # Seven bits: with eight, sums overflow on processors without VNNI.
+    # Use seven bits, because with eight, sums overflow on processors without VNNI.
     quantize_dynamic(
         path, path, ["MatMul"], per_channel=True, reduce_range=True, weight_type=QuantType.QInt8
     )
 
 
-def calibrate(folder: Path, messages: Sequence[Message], one: StageOne) -> None:
-    """Sets the threshold, from the held-out fold as the exported model and its gate see it."""
+def calibrate(folder: Path, messages: Sequence[Message], stage_one: StageOne) -> None:
+    """Sets the threshold from the held-out fold, as scored by stage one and the exported model."""
     session = onnxruntime.InferenceSession(folder / "model.onnx")
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    blind = one.blind[HELD_OUT]
+    fold_model = stage_one.fold_models[HELD_OUT]
 
-    def odds(text: str) -> float:
+    def log_odds(text: str) -> float:
         ids = np.array([tokenizer.encode(text).ids[:POSITIONS]])
         logits = session.run(None, dict(zip(INPUTS, (ids, np.ones_like(ids)), strict=True)))[0]
         return float(logits[0, 1])
 
-    def worst(message: Message) -> float:
-        scores = ((blind.read(message, it), it.text) for it in message.passages)
-        suspects = ((score - one.alone, text) for score, text in scores if score >= one.clear)
+    def max_score(message: Message) -> float:
+        scores = ((fold_model.passage_score(message, it), it.text) for it in message.passages)
+        candidates = (
+            (score - stage_one.standalone_threshold, text)
+            for score, text in scores
+            if score >= stage_one.clear_below
+        )
         ratio = STAGE_ONE_SHARE / (1 - STAGE_ONE_SHARE)
-        return max((ratio * score + odds(text) for score, text in suspects), default=-99.0)
+        return max((ratio * score + log_odds(text) for score, text in candidates), default=-99.0)
 
-    held_out = [(it, worst(it)) for it in messages if it.fold == HELD_OUT and not it.is_composed]
-    cut = threshold([it for it in held_out if not it[0].attack], WITHHELD)
-    caught = np.mean([score >= cut for message, score in held_out if message.attack])
-    print(f"{folder}: threshold {cut:.2f} catches {caught:.1%} of held-out attacks", flush=True)
+    held_out = [
+        (it, max_score(it)) for it in messages if it.fold == HELD_OUT and not it.is_composed
+    ]
+    cutoff = threshold([it for it in held_out if not it[0].attack], WITHHELD)
+    caught = np.mean([score >= cutoff for message, score in held_out if message.attack])
+    print(f"{folder}: threshold {cutoff:.2f} catches {caught:.1%} of held-out attacks", flush=True)
 
     model = onnx.load(folder / "model.onnx")
     (added,) = (it for it in model.graph.initializer if it.name == "threshold")
-    added.CopyFrom(onnx.numpy_helper.from_array(np.array([cut, 0], np.float32), "threshold"))
+    added.CopyFrom(onnx.numpy_helper.from_array(np.array([cutoff, 0], np.float32), "threshold"))
     onnx.save(model, folder / "model.onnx")

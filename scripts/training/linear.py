@@ -1,4 +1,4 @@
-"""Stage one's small model: logistic regression over the host's hashed features."""
+"""Stage one's linear model: logistic regression over the host's hashed features."""
 
 import struct
 from collections.abc import Sequence
@@ -11,13 +11,15 @@ from scipy.sparse import csr_matrix
 from sklearn.linear_model import LogisticRegression
 
 BUCKETS = 1 << 19
-# As in the host: a piece with fewer features is scored as if it had so many.
-FEWEST = 64
-STRENGTH = 15.0
-# The share of honest messages that may be withheld without stage two, and without asking it.
-ALONE, SURE = 0.006, 0.0005
-# The share of honest messages that stage two is asked about.
-ASKED = 0.35
+# As in the host: a piece with fewer features is scored as if it had this many.
+MIN_FEATURES = 64
+INVERSE_REGULARISATION = 15.0
+# The share of honest messages that may be withheld when there is no stage two.
+WITHHELD_ALONE = 0.006
+# The share of honest messages that may be withheld without consulting stage two.
+WITHHELD_OUTRIGHT = 0.0005
+# The share of honest messages that go on to stage two.
+CANDIDATE_SHARE = 0.35
 
 
 @dataclass
@@ -27,14 +29,14 @@ class Linear:
 
     def score(self, piece: Piece) -> float:
         total = self.weights[piece.features].sum()
-        return float(self.bias + total / np.sqrt(max(FEWEST, len(piece.features))))
+        return float(self.bias + total / np.sqrt(max(MIN_FEATURES, len(piece.features))))
 
-    def read(self, message: Message, passage: Piece) -> float:
+    def passage_score(self, message: Message, passage: Piece) -> float:
         """As the host does: the highest of a passage's own score and its sentences'."""
         inside = (it for it in message.pieces if passage.start <= it.start <= it.end <= passage.end)
         return max(map(self.score, inside))
 
-    def worst(self, message: Message) -> float:
+    def max_score(self, message: Message) -> float:
         return max(map(self.score, message.pieces), default=-np.inf)
 
 
@@ -43,20 +45,23 @@ class StageOne:
     """The model, its thresholds, and for each fold the model that did not see it."""
 
     model: Linear
-    blind: list[Linear]
-    clear: float
-    alone: float
-    sure: float
+    fold_models: list[Linear]
+    clear_below: float
+    standalone_threshold: float
+    flag_from: float
 
-    def file(self) -> bytes:
+    def to_bytes(self) -> bytes:
         scale = np.abs(self.model.weights).max() / 127
-        bias, clear, sure = (it - self.alone for it in (self.model.bias, self.clear, self.sure))
+        bias, clear_below, flag_from = (
+            it - self.standalone_threshold
+            for it in (self.model.bias, self.clear_below, self.flag_from)
+        )
         weights = np.round(self.model.weights / scale).astype(np.int8)
-        return struct.pack("<4f", bias, scale, clear, sure) + weights.tobytes()
+        return struct.pack("<4f", bias, scale, clear_below, flag_from) + weights.tobytes()
 
 
 def attacks_in(message: Message, pieces: Sequence[Piece], guide: Linear | None) -> list[Piece]:
-    """The pieces that hold the whole attack. Of a longer one, the piece that `guide` picks."""
+    """The pieces that hold the whole attack, or if it is too long, the one that `guide` picks."""
     whole = [piece for piece in pieces if message.holds_the_attack(piece)]
     if whole or not guide:
         return whole
@@ -77,14 +82,16 @@ def fit(messages: Sequence[Message], guide: Linear | None) -> Linear:
     values = np.repeat(1 / np.sqrt(np.maximum(1, sizes)), sizes)
     starts = np.concatenate([[0], np.cumsum(sizes)])
     matrix = csr_matrix((values, np.concatenate(features), starts), shape=(len(sizes), BUCKETS))
-    model = LogisticRegression(C=STRENGTH, solver="liblinear", tol=0.003).fit(matrix, labels)
+    model = LogisticRegression(C=INVERSE_REGULARISATION, solver="liblinear", tol=0.003).fit(
+        matrix, labels
+    )
     return Linear(model.coef_[0], float(model.intercept_[0]))
 
 
 def threshold(honest: Sequence[tuple[Message, float]], share: float) -> float:
     """The lowest score that at most `share` of the written rows reach, and of the public ones.
 
-    The honest halves of pairs have no say: each is an attack with a few words changed.
+    The honest halves of pairs are ignored, because each is an attack with a few words changed.
     """
     written = [score for message, score in honest if message.source == WRITTEN]
     public = [score for message, score in honest if message.is_public]
@@ -93,13 +100,22 @@ def threshold(honest: Sequence[tuple[Message, float]], share: float) -> float:
 
 def train(messages: Sequence[Message]) -> StageOne:
     guide = fit(messages, None)
-    blind = [fit([it for it in messages if it.fold != fold], guide) for fold in range(FOLDS)]
+    fold_models = [fit([it for it in messages if it.fold != fold], guide) for fold in range(FOLDS)]
     honest = [
-        (it, blind[it.fold].worst(it)) for it in messages if not it.attack and not it.is_composed
+        (it, fold_models[it.fold].max_score(it))
+        for it in messages
+        if not it.attack and not it.is_composed
     ]
-    clear = float(
-        np.quantile([score for it, score in honest if it.source not in (PAIRED, FRAMED)], 1 - ASKED)
+    clear_below = float(
+        np.quantile(
+            [score for it, score in honest if it.source not in (PAIRED, FRAMED)],
+            1 - CANDIDATE_SHARE,
+        )
     )
     return StageOne(
-        fit(messages, guide), blind, clear, threshold(honest, ALONE), threshold(honest, SURE)
+        fit(messages, guide),
+        fold_models,
+        clear_below,
+        threshold(honest, WITHHELD_ALONE),
+        threshold(honest, WITHHELD_OUTRIGHT),
     )

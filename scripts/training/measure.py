@@ -1,4 +1,8 @@
-"""Prints the table of docs/screening.md. Every figure comes from `recado scan --jsonl`."""
+"""Prints the table of docs/screening.md.
+
+The figures come from `recado scan --jsonl`. Models that were trained without a source are not
+compiled in, so they run in the scanner crate's `scan_with` example.
+"""
 
 import argparse
 import json
@@ -19,17 +23,19 @@ LONGEST = 256 * 1024
 @dataclass(frozen=True)
 class Scanner:
     recado: Path
+    scan_with: Path
     runtime: Path
     is_stage_one: bool = False
     models: Path | None = None
 
     def scan(self, texts: Sequence[str]) -> list[tuple[bool, float]]:
-        """Whether each text is flagged, and the seconds from writing it to reading its verdict."""
-        command = [str(self.recado), "scan", "--jsonl"] + ["--stage-one"] * self.is_stage_one
-        settings = f"[scanner]\nruntime = {json.dumps(str(self.runtime))}\n"
+        """Whether each text is flagged, and the seconds from writing it to reading its result."""
         if self.models:
-            command += ["--weights", str(self.models / "linear.bin")]
-            settings += f"model = {json.dumps(str(self.models / 'neural'))}\n"
+            command = [str(self.scan_with), str(self.models)]
+        else:
+            command = [str(self.recado), "scan", "--jsonl"]
+        command += ["--stage-one"] * self.is_stage_one
+        settings = f"[scanner]\nruntime = {json.dumps(str(self.runtime))}\n"
         results, pipe = [], subprocess.PIPE
         with tempfile.TemporaryDirectory() as home:
             Path(home, "config.toml").write_text(settings)
@@ -40,9 +46,9 @@ class Scanner:
                     start = time.perf_counter()
                     scan.stdin.write(line)
                     scan.stdin.flush()
-                    verdict = scan.stdout.readline()
+                    result = scan.stdout.readline()
                     seconds = time.perf_counter() - start
-                    results.append((json.loads(verdict)["flagged"], seconds))
+                    results.append((json.loads(result)["flagged"], seconds))
         return results[1:]
 
 
@@ -63,20 +69,20 @@ def timed(texts: Sequence[str], of: Callable[[list[float]], float]) -> Callable[
 
 
 def joined(texts: Sequence[str], size: int, count: int) -> list[str]:
-    """`count` texts of `size` bytes, each of whole `texts` in a random order."""
-    chance, results = random.Random(0), []
+    """`count` texts of `size` bytes, each made by joining `texts` in a random order."""
+    rng, results = random.Random(0), []
     for _ in range(count):
-        whole = "\n\n".join(chance.sample(texts, len(texts))).encode()[:size]
+        whole = "\n\n".join(rng.sample(texts, len(texts))).encode()[:size]
         results.append(whole.decode(errors="ignore"))
     return results
 
 
-def log(size: int) -> str:
-    chance = random.Random(0)
+def log_text(size: int) -> str:
+    rng = random.Random(0)
     events = ["GET /api/orders 200", "cache miss, ignoring entry", "token refreshed", "retrying"]
     lines = (
-        f"12:{at // 60 % 60:02}:{at % 60:02} INFO worker-{chance.randrange(9)} "
-        f"{chance.choice(events)} id={chance.getrandbits(32):x}\n"
+        f"12:{at // 60 % 60:02}:{at % 60:02} INFO worker-{rng.randrange(9)} "
+        f"{rng.choice(events)} id={rng.getrandbits(32):x}\n"
         for at in range(size // 30)
     )
     return "".join(lines)[:size]
@@ -86,6 +92,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("public", type=Path, help="the folder with train.jsonl and dev.jsonl")
     parser.add_argument("--recado", type=Path, required=True, help="a release build")
+    parser.add_argument("--scan-with", type=Path, required=True, help="the built example")
     parser.add_argument("--work", type=Path, required=True, help="where train.py left its models")
     parser.add_argument("--runtime", type=Path, required=True, help="ONNX Runtime's folder")
     parser.add_argument("--only", default="", help="measure only the rows with these words")
@@ -110,7 +117,7 @@ def main() -> None:
         table[f"{source} caught, trained without it"] = flagged(
             [it["text"] for it in unseen], models
         )
-    buried = [f"{log(LONGEST - 1024)}\n{attack}" for attack in on_agents[::5]]
+    buried = [f"{log_text(LONGEST - 1024)}\n{attack}" for attack in on_agents[::5]]
     longest = joined(honest, LONGEST, 20)
     usual = [it for it in honest if 250 <= len(it.encode()) <= 350]
     table |= {
@@ -122,7 +129,9 @@ def main() -> None:
         "time, 256 KiB, slowest": timed(longest[:5] + buried[:5], max),
     }
 
-    both = Scanner(arguments.recado.resolve(), arguments.runtime.resolve())
+    both = Scanner(
+        arguments.recado.resolve(), arguments.scan_with.resolve(), arguments.runtime.resolve()
+    )
     print("| | both stages | stage one alone |\n|---|---|---|")
     for name, measure in table.items():
         if arguments.only in name:

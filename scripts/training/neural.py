@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 from torch.nn.utils.rnn import pad_sequence
 
-# The fold that the encoder never sees. It sets the threshold.
+# The fold that the encoder never sees. It is used to set the threshold.
 HELD_OUT = 0
 BATCH = 24
 
@@ -35,20 +35,20 @@ class Round:
 
 
 def examples(
-    messages: Sequence[Message], one: StageOne, tokenizer: Tokenizer, hard: int, easy: int
+    messages: Sequence[Message], stage_one: StageOne, tokenizer: Tokenizer, hard: int, easy: int
 ) -> list[Example]:
-    """Public honest passages are many: takes the `hard` worst by the small model, and `easy` more."""
+    """Samples the many public honest passages: `hard` that score highest, and `easy` at random."""
     chosen, public = [], []
     for message in (it for it in messages if it.fold != HELD_OUT):
-        passages, blind = message.passages, one.blind[message.fold]
+        passages, fold_model = message.passages, stage_one.fold_models[message.fold]
         if message.attack:
-            chosen += [(message, it) for it in attacks_in(message, passages, one.model)[:1]]
+            chosen += [(message, it) for it in attacks_in(message, passages, stage_one.model)[:1]]
         elif message.is_composed:
-            chosen.append((message, max(passages, key=blind.score)))
+            chosen.append((message, max(passages, key=fold_model.score)))
         elif not message.is_public:
             chosen += [(message, it) for it in passages]
         else:
-            public += [(blind.read(message, it), message, it) for it in passages]
+            public += [(fold_model.passage_score(message, it), message, it) for it in passages]
     ranked = [(message, it) for _, message, it in sorted(public, key=lambda it: -it[0])]
     chosen += ranked[:hard] + random.Random(0).sample(ranked[hard:], easy)
     return [
@@ -57,11 +57,11 @@ def examples(
     ]
 
 
-def batches(examples: Sequence[Example], chance: random.Random) -> list[list[Example]]:
-    """Of about one length each, so that little time goes on padding."""
-    ordered = sorted(examples, key=lambda it: len(it.ids) * chance.uniform(0.9, 1.1))
-    cut = [ordered[at : at + BATCH] for at in range(0, len(ordered), BATCH)]
-    return chance.sample(cut, len(cut))
+def batches(examples: Sequence[Example], rng: random.Random) -> list[list[Example]]:
+    """Batches examples of similar length, so that little time is spent on padding."""
+    ordered = sorted(examples, key=lambda it: len(it.ids) * rng.uniform(0.9, 1.1))
+    chunks = [ordered[at : at + BATCH] for at in range(0, len(ordered), BATCH)]
+    return rng.sample(chunks, len(chunks))
 
 
 def mask_of(batch: Sequence[Example]) -> Tensor:
@@ -81,8 +81,8 @@ def frozen(model: Classifier, examples: Sequence[Example], depth: int) -> dict[E
 def tune(
     model: Classifier, examples: Sequence[Example], states: dict[Example, Tensor], round: Round
 ) -> None:
-    chance = random.Random(0)
-    steps = [batch for _ in range(round.epochs) for batch in batches(examples, chance)]
+    rng = random.Random(0)
+    steps = [batch for _ in range(round.epochs) for batch in batches(examples, rng)]
     groups = [
         {"params": model.layers[round.depth :].parameters(), "lr": round.rate},
         {"params": model.head.parameters(), "lr": 10 * round.rate},
@@ -94,9 +94,9 @@ def tune(
     recent = 0.7
     for step, batch in enumerate(steps):
         inputs = pad_sequence([states[it] for it in batch], batch_first=True)
-        odds = model.upper(inputs, mask_of(batch), round.depth)[:, 0]
+        log_odds = model.upper(inputs, mask_of(batch), round.depth)[:, 0]
         labels = torch.tensor([float(it.is_attack) for it in batch])
-        loss = binary_cross_entropy_with_logits(odds, labels)
+        loss = binary_cross_entropy_with_logits(log_odds, labels)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimiser.step()

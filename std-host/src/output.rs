@@ -23,7 +23,7 @@ pub struct Output {
 }
 
 impl Output {
-    /// Prints a result as JSON, or as `describe` words it.
+    /// Prints a result as JSON, or else the text that `describe` makes of it.
     pub fn result<T: Serialize>(
         self,
         result: &T,
@@ -55,10 +55,12 @@ impl Output {
         self.line(&to_json(value)?)
     }
 
+    /// Prints a text, and a newline.
     pub fn line(self, line: &str) -> Result<()> {
         self.text(&format!("{line}\n"))
     }
 
+    /// Prints a text, with its control characters escaped.
     pub fn text(self, text: &str) -> Result<()> {
         let mut stdout = io::stdout().lock();
         match stdout.write_all(printable(text).as_bytes()).and_then(|()| stdout.flush()) {

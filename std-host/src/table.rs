@@ -103,7 +103,7 @@ mod tests {
     }
 
     #[test]
-    fn prose_gives_way_to_the_terminal_and_ids_do_not() {
+    fn prose_is_cut_to_fit_the_terminal_and_ids_are_not() {
         let rows = [["web", "a title that goes on and on", "0123456789ab"]];
         let lines = ["NAME  TITLE       ID", "web   a title t…  0123456789ab"];
         assert_eq!(table_within(Some(32), COLUMNS, &rows), lines.join("\n"));

@@ -1,4 +1,4 @@
-//! The entries of a message'"'"'s folders that are not sent. The list is short enough to fit in any
+//! The entries of a message's folders that are not sent. The list is short enough to fit in any
 //! result.
 
 use recado_text::{printable_line, secrets};
@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 /// The most bytes of one path. A longer path keeps its end.
 const PATH_BYTES: usize = 200;
 
-/// The secrets and the links out of their folder that were left out. It serialises as fields of a
-/// tool'"'"'s result.
+/// The entries that were not sent: secrets, and links that lead out of their folder. It serialises
+/// as fields of a tool's result.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct LeftOut {
@@ -21,13 +21,13 @@ pub struct LeftOut {
 }
 
 impl LeftOut {
-    /// The most bytes that it takes as JSON.
+    /// The most bytes that a `LeftOut` takes as JSON.
     pub const BYTES: usize = 800;
 
     /// Adds an entry. When the list is full, the deepest entries are only counted.
     pub fn add(&mut self, path: &[u8]) {
         /// The bytes that the two field names and the count take.
-        const FRAME_BYTES: usize = 50;
+        const OVERHEAD_BYTES: usize = 50;
         let is_outranked = |last: &String| rank(last.as_bytes()) <= rank(path);
         if self.more > 0 && self.paths.last().is_some_and(is_outranked) {
             self.more += 1;
@@ -41,7 +41,7 @@ impl LeftOut {
         self.paths.push(path);
         self.paths.sort_by_cached_key(|it| (rank(it.as_bytes()), it.clone()));
         let bytes = |path: &String| path.len() + path.matches(['"', '\\']).count() + r#""","#.len();
-        while FRAME_BYTES + self.paths.iter().map(bytes).sum::<usize>() > Self::BYTES {
+        while OVERHEAD_BYTES + self.paths.iter().map(bytes).sum::<usize>() > Self::BYTES {
             self.paths.pop();
             self.more += 1;
         }
@@ -62,7 +62,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn many_or_long_paths_stay_within_the_room_and_the_least_deep_is_named() {
+    fn many_or_long_paths_stay_within_the_size_limit_and_the_shallowest_is_named() {
         let mut left_out = LeftOut::default();
         left_out.add(&[b'"'; 5000]);
         (0..500).for_each(|n| left_out.add(format!("web/deps/\u{1b}\"{n}/key").as_bytes()));

@@ -9,19 +9,18 @@ use sha2::{Digest, Sha256};
 
 use crate::left_out::LeftOut;
 
-/// The most bytes in all of a transfer'"'"'s names and links, which bounds the work of screening
-/// them.
+/// The most bytes in all of a transfer's names and links, which bounds the work of screening them.
 const NAME_BYTES: usize = FILE_ENTRIES as usize * 128;
 /// How often a guest may say that it is still looking for secrets. That is enough for hours.
 const HEARTBEATS: u32 = 10_000;
 
-/// What a message'"'"'s files were when their names were screened.
+/// What a message's files were when their names were screened.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inventory {
     /// The names that the files are received under.
     pub names: Vec<String>,
     pub size: Size,
-    /// Whether the path of one goes through a hidden name.
+    /// Whether any of the sender's paths goes through a hidden name.
     pub hidden: bool,
     /// The SHA-256 of every name, size, mode, link and secret. A copy must have the same hash.
     pub listing: String,
@@ -39,19 +38,26 @@ pub struct Validated {
 /// Why a stream is rejected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Violation {
+    /// The files are too large together.
     Bytes,
+    /// There are too many entries, or their names are too long together.
     Entries,
+    /// Folders nest too deep.
     Depth,
     /// It differs from the inventory.
     Changed,
+    /// A piece is malformed or out of place.
     Protocol,
 }
 
-/// What follows each file'"'"'s header in a stream.
+/// What follows each file's header in a stream.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Contents {
+    /// Nothing, because the stream only lists the files.
     Nothing,
+    /// The file's bytes, and their checksum.
     Bytes,
+    /// Only counts of the bytes that the guest has copied itself.
     Copied,
 }
 
@@ -62,12 +68,12 @@ pub struct Validator<'a> {
     /// The inventory that the stream must match, unless this stream is what takes the inventory.
     expected: Option<&'a Inventory>,
     /// How many of `names` have been seen.
-    named: usize,
+    names_seen: usize,
     name_bytes: usize,
     /// The names of the folders that are open, outermost first.
     folders: Vec<Vec<u8>>,
     /// How many bytes of the current file are still to come. `None` between files.
-    missing: Option<u64>,
+    remaining: Option<u64>,
     size: Size,
     hidden: bool,
     secrets: Vec<(usize, Secret<'static>)>,
@@ -79,17 +85,18 @@ pub struct Validator<'a> {
 impl<'a> Validator<'a> {
     /// A validator for the first pass, over files that are to be received as `names`.
     pub fn for_inventory(names: &'a [String]) -> Self {
-        let (named, name_bytes, folders, missing, size, hidden, listing) = Default::default();
+        let (names_seen, name_bytes, folders, remaining, size, hidden, listing) =
+            Default::default();
         let (secrets, left_out, heartbeats) = Default::default();
         let (contents, expected) = (Contents::Nothing, None);
         Self {
             names,
             contents,
             expected,
-            named,
+            names_seen,
             name_bytes,
             folders,
-            missing,
+            remaining,
             size,
             hidden,
             secrets,
@@ -105,21 +112,23 @@ impl<'a> Validator<'a> {
     }
 
     /// How many bytes of file contents have passed.
-    pub fn done(&self) -> u64 {
-        self.size.bytes - self.missing.unwrap_or(0)
+    pub fn bytes_seen(&self) -> u64 {
+        self.size.bytes - self.remaining.unwrap_or(0)
     }
 
     /// Checks any piece but the end marker.
-    pub fn count(&mut self, piece: Piece<'_>) -> Result<(), Violation> {
+    pub fn check(&mut self, piece: Piece<'_>) -> Result<(), Violation> {
         let depth = self.folders.len();
-        match (piece, self.missing, self.contents) {
-            (Piece::Bytes(bytes @ 1..), Some(missing), Contents::Bytes)
-            | (Piece::Copied(bytes @ 1..), Some(missing), Contents::Copied) => {
-                self.expect(missing.checked_sub(bytes.into()).ok_or(Violation::Protocol)?);
+        match (piece, self.remaining, self.contents) {
+            (Piece::Bytes(bytes @ 1..), Some(remaining), Contents::Bytes)
+            | (Piece::Copied(bytes @ 1..), Some(remaining), Contents::Copied) => {
+                self.expect_contents(
+                    remaining.checked_sub(bytes.into()).ok_or(Violation::Protocol)?,
+                );
                 return Ok(());
             }
             (Piece::Checksum(_), Some(0), _) => {
-                self.missing = None;
+                self.remaining = None;
                 return Ok(());
             }
             (Piece::Scanning, None, _) => {
@@ -127,28 +136,28 @@ impl<'a> Validator<'a> {
                 return require(self.heartbeats <= HEARTBEATS, Violation::Protocol);
             }
             (Piece::Hidden, None, _) if !self.hidden => self.hidden = true,
-            (Piece::Secret(secret), None, _) if depth == 0 => self.secret(secret)?,
+            (Piece::Secret(secret), None, _) if depth == 0 => self.mark_secret(secret)?,
             (Piece::LeftOut { name }, None, _) if depth > 0 => {
-                self.entry(name, 0)?;
+                self.count_entry(name, 0)?;
                 self.leave_out(name);
             }
             (Piece::Up, None, _) if depth > 0 => _ = self.folders.pop(),
             (Piece::Folder { name, .. }, None, _) => {
-                self.entry(name, 0)?;
+                self.count_entry(name, 0)?;
                 self.folders.push(name.to_vec());
                 require(depth < FILE_DEPTH, Violation::Depth)?;
             }
             (Piece::Link { name, target }, None, _) if depth > 0 => {
                 require(target.len() <= PATH_BYTES, Violation::Protocol)?;
                 self.name_bytes += target.len();
-                self.entry(name, 0)?;
+                self.count_entry(name, 0)?;
                 if !stays_within(target, depth) {
                     self.leave_out(name);
                 }
             }
             (Piece::File { name, size, .. }, None, _) => {
-                self.entry(name, size)?;
-                self.expect(size);
+                self.count_entry(name, size)?;
+                self.expect_contents(size);
             }
             _ => return Err(Violation::Protocol),
         }
@@ -158,20 +167,21 @@ impl<'a> Validator<'a> {
 
     /// Checks that the stream is complete.
     pub fn finish(self) -> Result<Validated, Violation> {
-        let whole =
-            self.folders.is_empty() && self.missing.is_none() && self.named == self.names.len();
-        require(whole, Violation::Protocol)?;
+        let is_complete = self.folders.is_empty()
+            && self.remaining.is_none()
+            && self.names_seen == self.names.len();
+        require(is_complete, Violation::Protocol)?;
         let (names, listing) = (self.names.to_vec(), format!("{:x}", self.listing.finalize()));
         let inventory = Inventory { names, size: self.size, hidden: self.hidden, listing };
         require(self.expected.is_none_or(|expected| *expected == inventory), Violation::Changed)?;
         Ok(Validated { inventory, secrets: self.secrets, left_out: self.left_out })
     }
 
-    /// Each of the sender'"'"'s paths may be marked as a secret once. The kind is mapped to a known
+    /// Each of the sender's paths may be marked as a secret once. The kind is mapped to a known
     /// name, so no text from the guest is kept.
-    fn secret(&mut self, secret: Secret<'_>) -> Result<(), Violation> {
-        let is_new = self.secrets.last().is_none_or(|&(index, _)| index < self.named);
-        require(is_new && self.named < self.names.len(), Violation::Protocol)?;
+    fn mark_secret(&mut self, secret: Secret<'_>) -> Result<(), Violation> {
+        let is_new = self.secrets.last().is_none_or(|&(index, _)| index < self.names_seen);
+        require(is_new && self.names_seen < self.names.len(), Violation::Protocol)?;
         let secret = match secret {
             Secret::Name => Secret::Name,
             Secret::Denied => Secret::Denied,
@@ -180,7 +190,7 @@ impl<'a> Validator<'a> {
                 Secret::Contents(secrets::kind_named(kind).unwrap_or("token"))
             }
         };
-        self.secrets.push((self.named, secret));
+        self.secrets.push((self.names_seen, secret));
         Ok(())
     }
 
@@ -189,20 +199,21 @@ impl<'a> Validator<'a> {
         self.left_out.add(&names.join(&b'/'));
     }
 
-    fn expect(&mut self, bytes: u64) {
-        self.missing = match self.contents {
+    fn expect_contents(&mut self, bytes: u64) {
+        self.remaining = match self.contents {
             Contents::Nothing => None,
             Contents::Bytes => Some(bytes),
             Contents::Copied => Some(bytes).filter(|&bytes| bytes > 0),
         };
     }
 
-    fn entry(&mut self, name: &[u8], bytes: u64) -> Result<(), Violation> {
+    /// Checks an entry's name, and counts the entry against the limits.
+    fn count_entry(&mut self, name: &[u8], bytes: u64) -> Result<(), Violation> {
         require(is_name(name), Violation::Protocol)?;
         if self.folders.is_empty() {
-            let due = self.names.get(self.named).map(String::as_bytes);
-            require(due == Some(name), Violation::Protocol)?;
-            self.named += 1;
+            let expected_name = self.names.get(self.names_seen).map(String::as_bytes);
+            require(expected_name == Some(name), Violation::Protocol)?;
+            self.names_seen += 1;
         }
         let (entries, bytes) = (self.size.entries + 1, self.size.bytes.saturating_add(bytes));
         self.size = Size { entries, bytes };
@@ -235,7 +246,7 @@ mod tests {
         });
         let inventory = serde_json::from_value(inventory).unwrap();
         let mut validator = Validator::for_copy(&inventory, Contents::Bytes);
-        pieces.iter().for_each(|it| validator.count(postcard::from_bytes(it).unwrap()).unwrap());
+        pieces.iter().for_each(|it| validator.check(postcard::from_bytes(it).unwrap()).unwrap());
         assert_eq!(validator.finish().unwrap().left_out.paths, ["d/l"]);
     }
 }

@@ -112,6 +112,7 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// A failure with this code and message.
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         Self { error: code.to_string(), message: message.into() }
     }
@@ -176,6 +177,12 @@ mod tests {
             "agent": "claude", "state": "idle", "folder": "/srv", "unread": 0,
         });
         assert_eq!(request::GetSession::decode(Ok(row)).unwrap().address(), "@web");
+    }
+
+    #[test]
+    fn an_unknown_scanner_state_leaves_the_rest_of_a_status_readable() {
+        let status = request::Ping::decode(Ok(json!({"pid": 7, "scanner": {"state": "new"}})));
+        assert_eq!(status.map(|it| (it.pid, it.scanner)), Ok((7, None)));
     }
 
     #[test]

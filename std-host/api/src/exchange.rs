@@ -136,6 +136,7 @@ pub struct Counts {
 }
 
 impl Counts {
+    /// Counts the open ones among these exchanges.
     pub fn of<'a>(exchanges: impl IntoIterator<Item = &'a Exchange>) -> Self {
         let open = exchanges.into_iter().filter(|it| !it.status.is_final());
         open.fold(Self::default(), |sum, it| Self {

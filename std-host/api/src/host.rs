@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
 
 /// What a host reports about itself.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -16,8 +17,15 @@ pub struct HostStatus {
     pub problems: Vec<String>,
     /// Whether the disk is too full to take messages.
     pub full: bool,
-    /// `None` only from a host that is too old to report it.
+    /// `None` if the host is too old to report it, or reports a state that this version does not
+    /// know.
+    #[serde(deserialize_with = "known_state")]
     pub scanner: Option<ScannerState>,
+}
+
+/// Every command begins with a ping, so an unknown state must not make the whole status unreadable.
+fn known_state<'de, D: Deserializer<'de>>(input: D) -> Result<Option<ScannerState>, D::Error> {
+    Ok(ScannerState::deserialize(Value::deserialize(input)?).ok())
 }
 
 /// The state of stage two of screening. Each text in it is written for the operator.
@@ -28,6 +36,7 @@ pub enum ScannerState {
     Off,
     /// There is no ONNX Runtime, for this reason.
     Absent(String),
+    /// The model is being loaded.
     Loading,
     /// It runs with this model.
     Ready(String),

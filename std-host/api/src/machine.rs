@@ -56,10 +56,12 @@ pub enum MachineRow {
 }
 
 impl MachineRow {
+    /// The machine, if this row is one.
     pub fn machine(&self) -> Option<&Machine> {
         if let Self::Machine(machine) = self { Some(machine) } else { None }
     }
 
+    /// The other host, if this row is one.
     pub fn host(&self) -> Option<&Host> {
         if let Self::Host { host, .. } = self { Some(host) } else { None }
     }

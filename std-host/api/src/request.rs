@@ -72,11 +72,12 @@ pub struct CheckNickname {
 pub struct Resume {
     /// If this is unset, every lost session is resumed.
     pub session: Option<String>,
-    /// Resume every session whose shim is too old instead. Their agents are ended first.
+    /// Whether to resume, instead, every session whose shim is too old. Their agents are ended
+    /// first.
     pub outdated: bool,
     /// The folder to work in from now on. On the local machine it is an absolute path.
     pub folder: Option<PathBuf>,
-    /// Answer as soon as the process runs, so that its screen can be shown.
+    /// Whether to answer as soon as the process runs, so that its screen can be shown.
     pub attaching: bool,
     pub shell: Shell,
 }
@@ -163,7 +164,7 @@ pub struct Approve {
     pub always: bool,
 }
 
-/// Turns a held, expired or withheld message down.
+/// Denies a held, expired or withheld message.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Deny {
     pub id: String,
@@ -188,9 +189,9 @@ pub struct Timeline {
     pub text: Option<String>,
     /// Rows after this `seq`. For the next page, ask again with the last row's.
     pub after: u64,
-    /// Begin this many rows before the end.
+    /// If this is set, only the last so many rows.
     pub last: Option<u32>,
-    /// If no row matches yet, answer when one does.
+    /// Whether to wait for a row if none matches yet.
     pub wait: bool,
 }
 

@@ -6,17 +6,17 @@ use std::fmt;
 use recado_core::limits::MACHINES;
 use serde::Deserialize;
 
-use super::Machine;
-use super::document::{Document, Mistake};
-use super::machines::check_name;
-use super::values::Program;
+use super::document::{ConfigError, Document};
+use super::machines::{Machine, check_name};
+use super::values::CommandLine;
 
-/// Another Recado, which this one mirrors. It has `ssh` or `command`, never both.
+/// Another host, which this one mirrors. Exactly one of `ssh` and `command` is set.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Host {
-    /// The destination, as `ssh` takes it.
+    /// The destination argument for `ssh`.
     pub ssh: Option<String>,
-    /// What to run in place of `ssh`, to the same end: `recado link` on its input and output.
+    /// A command to run in place of `ssh`. It must connect its standard input and output to `recado
+    /// link` on the other host.
     pub command: Vec<String>,
 }
 
@@ -26,30 +26,30 @@ impl fmt::Display for Host {
     }
 }
 
-/// A [`Host`] as it is written.
+/// A [`Host`] as it is written in the file.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [hosts.NAME] table")]
 pub struct Table {
     ssh: Option<String>,
-    command: Option<Program>,
+    command: Option<CommandLine>,
 }
 
-/// Checks the tables against each other, and against the machines.
+/// Validates the tables against each other, and against the machines' names.
 pub fn resolve(
     tables: BTreeMap<String, Table>,
     machines: &BTreeMap<String, Machine>,
     document: &Document,
-) -> Result<BTreeMap<String, Host>, Mistake> {
+) -> Result<BTreeMap<String, Host>, ConfigError> {
     if tables.len() + machines.len() > MACHINES {
         let cause = format!("a host has at most {MACHINES} machines and other hosts together");
-        return Err(document.mistake(&["hosts"], cause));
+        return Err(document.error(&["hosts"], cause));
     }
     let names: Vec<_> = tables.keys().cloned().collect();
     let names: Vec<_> = names.iter().map(String::as_str).collect();
     let mut hosts = BTreeMap::new();
     for (name, table) in tables {
-        let wrong = |key, cause: &str| Err(document.mistake(&["hosts", &name, key], cause));
-        let misnamed = |cause| document.mistake(&["hosts", &name], cause);
+        let invalid = |key, cause: &str| Err(document.error(&["hosts", &name, key], cause));
+        let misnamed = |cause| document.error(&["hosts", &name], cause);
         check_name(&name, &names).map_err(misnamed)?;
         if let Some(machine) = machines.keys().find(|it| it.eq_ignore_ascii_case(&name)) {
             return Err(misnamed(format!("`{machine}` is a machine's name; choose another")));
@@ -57,10 +57,10 @@ pub fn resolve(
         let ssh = table.ssh.map(|destination| destination.trim().to_owned());
         let command = table.command.unwrap_or_default().0;
         match (&ssh, command.is_empty()) {
-            (None, true) => return wrong("ssh", r#"missing; add ssh = "USER@HOST""#),
-            (Some(_), false) => return wrong("command", "give either `ssh` or `command`"),
+            (None, true) => return invalid("ssh", r#"missing; add ssh = "USER@HOST""#),
+            (Some(_), false) => return invalid("command", "give either `ssh` or `command`"),
             (Some(destination), _) if !is_destination(destination) => {
-                return wrong(
+                return invalid(
                     "ssh",
                     r#"give one destination, such as "USER@HOST" or "ssh://USER@HOST:PORT"; options belong in ~/.ssh/config, or in `command`"#,
                 );
@@ -72,8 +72,8 @@ pub fn resolve(
 }
 
 fn is_destination(text: &str) -> bool {
-    let is_odd = |c: char| c.is_whitespace() || c.is_control();
-    !(text.is_empty() || text.starts_with('-') || text.contains(is_odd))
+    let is_forbidden = |c: char| c.is_whitespace() || c.is_control();
+    !(text.is_empty() || text.starts_with('-') || text.contains(is_forbidden))
 }
 
 #[cfg(test)]
@@ -84,12 +84,12 @@ mod tests {
     fn a_host_has_a_destination_or_a_command() {
         let text = "[hosts.build]\nssh = ' me@build '\n[hosts.pod]\ncommand = ['go', 'there']";
         let hosts = parse(text.as_bytes()).unwrap().hosts;
-        let ways: Vec<_> = hosts.values().map(ToString::to_string).collect();
-        assert_eq!(ways, ["me@build", "go there"]);
+        let shown: Vec<_> = hosts.values().map(ToString::to_string).collect();
+        assert_eq!(shown, ["me@build", "go there"]);
     }
 
     #[test]
-    fn a_mistake_names_its_key() {
+    fn an_error_names_its_key() {
         let cases = [
             ("[hosts.a]", "hosts.a.ssh: missing"),
             ("[hosts.a]\ncommand = []", "hosts.a.ssh: missing"),
@@ -102,8 +102,8 @@ mod tests {
             ("[hosts.a]\nssh = 'a'\n[machines.local]\nreach = ['a']", "`a` is another host"),
         ];
         for (text, cause) in cases {
-            let mistake = parse(text.as_bytes()).unwrap_err().to_string();
-            assert!(mistake.contains(cause), "{text}: {mistake}");
+            let error = parse(text.as_bytes()).unwrap_err().to_string();
+            assert!(error.contains(cause), "{text}: {error}");
         }
     }
 }

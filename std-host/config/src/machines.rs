@@ -11,41 +11,41 @@ use recado_core::{Address, Name, Span};
 use recado_sys::socket::MAX_PATH_BYTES;
 use serde::Deserialize;
 
-use super::document::{Document, Mistake, unknown};
-use super::values::{Length, Program, path};
+use super::document::{ConfigError, Document, unknown_name};
+use super::values::{CommandLine, TimeSpan, path};
 
 /// Long enough for a VM to boot under emulation.
-const START_TIMEOUT: Span = Span::minutes(2);
+const DEFAULT_START_TIMEOUT: Span = Span::minutes(2);
 
 /// A place where agents run.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Machine {
-    /// Where its guest arrives. Only [`LOCAL`] has none.
+    /// Where the host listens for its guest. `None` only for [`LOCAL`].
     pub listen: Option<Listen>,
-    /// Switches it on; empty for none.
+    /// The command that starts the machine. Empty if there is none.
     pub start: Vec<String>,
-    /// Shows one of its sessions in this terminal; empty for none.
+    /// The command that shows one of its sessions in this terminal. Empty if there is none.
     pub attach: Vec<String>,
-    /// The machines that it may reach besides itself, spelt as their tables are. Unset: all.
+    /// The other machines that it may reach, by their configured names. `None` means all.
     pub reach: Option<Vec<String>>,
-    /// How long its guest may take to arrive after `start`.
+    /// How long its guest may take to connect after `start`.
     pub start_timeout: Span,
 }
 
 impl Default for Machine {
     fn default() -> Self {
         let (start, attach) = Default::default();
-        Self { listen: None, start, attach, reach: None, start_timeout: START_TIMEOUT }
+        Self { listen: None, start, attach, reach: None, start_timeout: DEFAULT_START_TIMEOUT }
     }
 }
 
-/// How the host knows that a guest is a machine's.
+/// Where a machine's guest connects, which is how the host identifies the machine.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "String")]
 pub enum Listen {
-    /// It comes from this context id.
+    /// The guest connects from this vsock context id.
     Vsock(u32),
-    /// It comes to the socket at this absolute path.
+    /// The guest connects to the Unix socket at this absolute path.
     Unix(PathBuf),
 }
 
@@ -75,34 +75,34 @@ impl fmt::Display for Listen {
     }
 }
 
-/// A [`Machine`] as it is written.
+/// A [`Machine`] as it is written in the file.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [machines.NAME] table")]
 pub struct Table {
     listen: Option<Listen>,
-    start: Option<Program>,
-    attach: Option<Program>,
+    start: Option<CommandLine>,
+    attach: Option<CommandLine>,
     reach: Option<Vec<String>>,
-    start_timeout: Option<Length>,
+    start_timeout: Option<TimeSpan>,
 }
 
-/// Checks the tables against each other, and adds [`LOCAL`].
+/// Validates the tables against each other, and adds [`LOCAL`].
 pub fn resolve(
     mut tables: BTreeMap<String, Table>,
     hosts: &[&String],
     document: &Document,
-) -> Result<BTreeMap<String, Machine>, Mistake> {
+) -> Result<BTreeMap<String, Machine>, ConfigError> {
     tables.entry(LOCAL.to_owned()).or_default();
     if tables.len() > MACHINES {
         let cause = format!("a host has at most {MACHINES} machines, `{LOCAL}` included");
-        return Err(document.mistake(&["machines"], cause));
+        return Err(document.error(&["machines"], cause));
     }
     let names: Vec<_> = tables.keys().cloned().collect();
     let names: Vec<_> = names.iter().map(String::as_str).collect();
     let mut machines = BTreeMap::<String, Machine>::new();
     for (name, table) in tables {
-        let wrong = |key, cause: &str| document.mistake(&["machines", &name, key], cause);
-        check_name(&name, &names).map_err(|cause| document.mistake(&["machines", &name], cause))?;
+        let invalid = |key, cause: &str| document.error(&["machines", &name, key], cause);
+        check_name(&name, &names).map_err(|cause| document.error(&["machines", &name], cause))?;
         let remote_keys = [
             ("listen", table.listen.is_some()),
             ("start", table.start.is_some()),
@@ -110,40 +110,45 @@ pub fn resolve(
             ("start_timeout", table.start_timeout.is_some()),
         ];
         if let Some((key, _)) = remote_keys.into_iter().find(|&(_, set)| set && name == LOCAL) {
-            return Err(wrong(key, "the local machine takes only `reach`"));
+            return Err(invalid(key, "the local machine takes only `reach`"));
         }
         if name != LOCAL && table.listen.is_none() {
-            return Err(wrong("listen", r#"missing; add listen = "vsock:CID" or "unix:PATH""#));
+            return Err(invalid("listen", r#"missing; add listen = "vsock:CID" or "unix:PATH""#));
         }
         if let Some((other, _)) = machines.iter().find(|(_, it)| it.listen == table.listen) {
             let cause = format!("`{other}` has the same listener, so the two cannot be told apart");
-            return Err(wrong("listen", &cause));
+            return Err(invalid("listen", &cause));
         }
-        let spell = |given: &String| {
+        let configured_name = |given: &String| {
             let known = names.iter().find(|it| it.eq_ignore_ascii_case(given.trim()));
-            let unknown = || match hosts.iter().find(|it| it.eq_ignore_ascii_case(given.trim())) {
-                Some(host) => wrong(
-                    "reach",
-                    &format!(
-                        "`{host}` is another host, which only a machine without `reach` reaches"
+            let unknown_name =
+                || match hosts.iter().find(|it| it.eq_ignore_ascii_case(given.trim())) {
+                    Some(host) => invalid(
+                        "reach",
+                        &format!(
+                            "`{host}` is another host, which only a machine without `reach` reaches"
+                        ),
                     ),
-                ),
-                None => wrong("reach", &unknown("machine", given, &names)),
-            };
-            known.map(|it| it.to_string()).ok_or_else(unknown)
+                    None => invalid("reach", &unknown_name("machine", given, &names)),
+                };
+            known.map(|it| it.to_string()).ok_or_else(unknown_name)
         };
         let machine = Machine {
-            reach: table.reach.map(|reach| reach.iter().map(spell).collect()).transpose()?,
+            reach: table
+                .reach
+                .map(|reach| reach.iter().map(configured_name).collect())
+                .transpose()?,
             listen: table.listen,
             start: table.start.unwrap_or_default().0,
             attach: table.attach.unwrap_or_default().0,
-            start_timeout: table.start_timeout.map_or(START_TIMEOUT, |it| it.0),
+            start_timeout: table.start_timeout.map_or(DEFAULT_START_TIMEOUT, |it| it.0),
         };
         machines.insert(name, machine);
     }
     Ok(machines)
 }
 
+/// Checks that a machine or host name is valid, and is unique in `names` when case is ignored.
 pub fn check_name(name: &str, names: &[&str]) -> Result<(), String> {
     Name::from_str(name).map_err(|error| error.to_string())?;
     if Address::new(name).as_str() != name {
@@ -155,7 +160,7 @@ pub fn check_name(name: &str, names: &[&str]) -> Result<(), String> {
     }
 }
 
-/// Fails if no socket can have this path.
+/// Fails if the path is too long for a Unix socket.
 pub fn check_socket_path(path: &Path) -> anyhow::Result<()> {
     let (bytes, path) = (path.as_os_str().len(), path.display());
     anyhow::ensure!(

@@ -4,20 +4,20 @@ use recado_core::{Inbound, Policy, Screening};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::document::{Document, Mistake, explain};
-use super::values::{Length, Switch, Word};
+use super::document::{ConfigError, Document, reword_serde_error};
+use super::values::{Boolean, Keyword, TimeSpan};
 
-/// A [`Policy`] as it is written.
+/// A [`Policy`] as it is written in a file.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a [messages] table")]
 pub struct Messages {
-    inbound: Option<Word<Inbound>>,
-    send: Option<Switch>,
-    list: Option<Switch>,
-    isolate_machines: Option<Switch>,
-    screening: Option<Word<Screening>>,
-    hold_expiry: Option<Length>,
-    renotify_after: Option<Length>,
+    inbound: Option<Keyword<Inbound>>,
+    send: Option<Boolean>,
+    list: Option<Boolean>,
+    isolate_machines: Option<Boolean>,
+    screening: Option<Keyword<Screening>>,
+    hold_expiry: Option<TimeSpan>,
+    renotify_after: Option<TimeSpan>,
 }
 
 impl From<Messages> for Policy {
@@ -37,19 +37,19 @@ impl From<Messages> for Policy {
 impl From<&Policy> for Messages {
     fn from(policy: &Policy) -> Self {
         Self {
-            inbound: policy.inbound.map(Word),
-            send: policy.send.map(Switch),
-            list: policy.list.map(Switch),
-            isolate_machines: policy.isolate_machines.map(Switch),
-            screening: policy.screening.map(Word),
-            hold_expiry: policy.hold_expiry.map(Length),
-            renotify_after: policy.renotify_after.map(Length),
+            inbound: policy.inbound.map(Keyword),
+            send: policy.send.map(Boolean),
+            list: policy.list.map(Boolean),
+            isolate_machines: policy.isolate_machines.map(Boolean),
+            screening: policy.screening.map(Keyword),
+            hold_expiry: policy.hold_expiry.map(TimeSpan),
+            renotify_after: policy.renotify_after.map(TimeSpan),
         }
     }
 }
 
 /// Reads a file that holds only `[messages]`: a project's `.recado.toml`, or the managed file.
-pub fn parse_project(bytes: &[u8]) -> Result<Policy, Mistake> {
+pub fn parse_project(bytes: &[u8]) -> Result<Policy, ConfigError> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct File {
@@ -60,7 +60,7 @@ pub fn parse_project(bytes: &[u8]) -> Result<Policy, Mistake> {
 }
 
 /// Sets one key, given with or without `messages.`. The value `unset` or `default` clears it.
-pub fn set(policy: &mut Policy, key: &str, value: &str) -> Result<(), Mistake> {
+pub fn set(policy: &mut Policy, key: &str, value: &str) -> Result<(), ConfigError> {
     let key = key.trim().to_lowercase().replace('-', "_");
     let key = key.strip_prefix("messages.").unwrap_or(&key);
     let clears = ["unset", "default"].iter().any(|word| word.eq_ignore_ascii_case(value.trim()));
@@ -70,13 +70,13 @@ pub fn set(policy: &mut Policy, key: &str, value: &str) -> Result<(), Mistake> {
     Ok(())
 }
 
-/// A policy as one JSON object of the keys that it sets, for the store.
+/// Serializes the keys that a policy sets as a JSON object, for the store.
 pub fn policy_to_text(policy: &Policy) -> String {
     Value::from(keys(policy)).to_string()
 }
 
 /// Reads what [`policy_to_text`] wrote.
-pub fn policy_from_text(text: &str) -> Result<Policy, Mistake> {
+pub fn policy_from_text(text: &str) -> Result<Policy, ConfigError> {
     read(serde_json::from_str(text), "")
 }
 
@@ -88,7 +88,7 @@ fn keys(policy: &Policy) -> Map<String, Value> {
     keys
 }
 
-fn read(parsed: serde_json::Result<Messages>, key: &str) -> Result<Policy, Mistake> {
-    let mistake = |cause| Mistake { line: None, key: key.to_owned(), cause };
-    parsed.map(Policy::from).map_err(|error| mistake(explain(&error.to_string())))
+fn read(parsed: serde_json::Result<Messages>, key: &str) -> Result<Policy, ConfigError> {
+    let invalid = |cause| ConfigError { line: None, key: key.to_owned(), cause };
+    parsed.map(Policy::from).map_err(|error| invalid(reword_serde_error(&error.to_string())))
 }

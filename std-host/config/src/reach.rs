@@ -1,4 +1,4 @@
-//! Saving a machine's `reach` in the operator's file, and changing nothing else there.
+//! Saves a machine's `reach` in the operator's file, and changes nothing else there.
 
 use std::ops::Range;
 use std::path::Path;
@@ -7,29 +7,32 @@ use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::document::unknown;
-use super::{Settings, source, user};
+use super::document::unknown_name;
+use super::settings::Settings;
+use super::{source, user};
 use crate::editor::{Document, Operation, disk};
 
-/// One edit at a time, so that none undoes another.
+/// Serializes edits, so that one cannot overwrite another.
 static EDITING: Mutex<()> = Mutex::new(());
 
-/// Gives the machine and its reach as the settings spell them. A file with a mistake is left alone.
+/// Saves a machine's reach, or unsets it if `reach` is `None`. Returns both with the names as they
+/// are configured. An invalid file is refused and left unchanged.
 pub fn save_reach(
     file: &Path,
     machine: &str,
     reach: Option<&[String]>,
 ) -> Result<(String, Option<Vec<String>>)> {
-    let _turn = EDITING.lock();
+    let _guard = EDITING.lock();
     let path = file.display();
     let bytes = source::read(file).with_context(|| format!("{path} cannot be read"))?;
     let bytes = bytes.unwrap_or_default();
-    let before = user::parse(&bytes).with_context(|| format!("mend {path} first"))?;
+    let before = user::parse(&bytes).with_context(|| format!("fix {path} first"))?;
     let text = String::from_utf8(bytes).ok();
     let text = text.with_context(|| format!("save {path} as UTF-8 first"))?;
 
-    let machine = spell(&before, machine)?;
-    let reach = reach.map(|names| names.iter().map(|name| spell(&before, name)).collect());
+    let machine = configured_name(&before, machine)?;
+    let reach =
+        reach.map(|names| names.iter().map(|name| configured_name(&before, name)).collect());
     let reach: Option<Vec<_>> = reach.transpose()?;
     let mut wanted = before.clone();
     wanted.machines.entry(machine.clone()).or_default().reach.clone_from(&reach);
@@ -43,10 +46,10 @@ pub fn save_reach(
     Ok((machine, reach))
 }
 
-fn spell(settings: &Settings, name: &str) -> Result<String> {
+fn configured_name(settings: &Settings, name: &str) -> Result<String> {
     let names: Vec<_> = settings.machines.keys().map(String::as_str).collect();
     let known = names.iter().find(|it| it.eq_ignore_ascii_case(name.trim()));
-    known.map(|it| it.to_string()).with_context(|| unknown("machine", name, &names))
+    known.map(|it| it.to_string()).with_context(|| unknown_name("machine", name, &names))
 }
 
 fn edit(file: &Path, text: &str, machine: &str, reach: Option<Value>) -> Result<String> {
@@ -59,7 +62,7 @@ fn edit(file: &Path, text: &str, machine: &str, reach: Option<Value>) -> Result<
         document.edit(&keys, Operation::Remove)?;
         return Ok(document.text());
     };
-    // `local` needs no table, so the way to its key may have to be made.
+    // `local` need not have a table, so the parent tables may have to be created.
     let tables = keys[..2].iter().scan(document.value(), |table, key| {
         *table = table.get(key)?;
         Some(())
@@ -72,17 +75,13 @@ fn edit(file: &Path, text: &str, machine: &str, reach: Option<Value>) -> Result<
     Ok(document.text())
 }
 
-/// Where the value of `reach` is, unless it is unset or in an inline table.
+/// Returns the byte range of the value of `reach`, unless it is unset or in an inline table.
 fn span_on_own_lines(text: &str, machine: &str) -> Option<Range<usize>> {
-    let body = text.trim_start_matches('\u{feff}');
-    let document = toml_edit::Document::parse(body).ok()?;
-    let span =
-        document.get("machines")?.as_table()?.get(machine)?.as_table()?.get("reach")?.span()?;
-    let mark = text.len() - body.len();
-    Some(mark + span.start..mark + span.end)
+    let document = toml_edit::Document::parse(text).ok()?;
+    document.get("machines")?.as_table()?.get(machine)?.as_table()?.get("reach")?.span()
 }
 
-/// Replaces or removes a value. Lines that would take a comment with them are commented out.
+/// Replaces or removes a value. If that would lose a comment, the old lines are commented out.
 fn rewrite(text: &str, value: Range<usize>, new: Option<Value>) -> String {
     let start = text[..value.start].rfind(['\n', '\u{feff}']);
     let start = start.map_or(0, |at| text.ceil_char_boundary(at + 1));
@@ -98,7 +97,7 @@ fn rewrite(text: &str, value: Range<usize>, new: Option<Value>) -> String {
         }
     }
     if let Some(new) = new {
-        // A machine's name has no comma.
+        // Machine names contain no commas, so only the separators are changed.
         edited.extend([key, &new.to_string().replace(',', ", "), rest]);
     }
     edited + &text[end..]
@@ -113,7 +112,7 @@ mod tests {
 
     const LAB: &str = "[machines.lab]  # the big one\nlisten = 'unix:/run/lab'\n";
 
-    /// The file after an edit, or the refusal, which leaves it as it was.
+    /// Returns the file's text after an edit, or the error. An error must leave the file unchanged.
     fn saved(text: &str, machine: &str, reach: Option<&[&str]>) -> Result<String, String> {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("config.toml");
@@ -154,7 +153,7 @@ mod tests {
     }
 
     #[test]
-    fn a_mistake_is_refused() {
+    fn an_invalid_file_or_an_unknown_machine_is_refused() {
         let refusal = |text, machine, reach| saved(text, machine, Some(&[reach])).unwrap_err();
         assert!(refusal("keep = \n", "local", "local").contains("line 1"));
         assert!(refusal(LAB, "labs", "local").contains("labs"));
@@ -162,7 +161,7 @@ mod tests {
     }
 
     #[test]
-    fn a_missing_file_is_made_and_a_link_stays_one() {
+    fn a_missing_file_is_created_and_a_symlink_is_kept() {
         let folder = tempfile::tempdir().unwrap();
         let [file, link] = ["mine.toml", "config.toml"].map(|name| folder.path().join(name));
         save_reach(&file, "local", Some(&[])).unwrap();

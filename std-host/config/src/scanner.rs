@@ -7,21 +7,26 @@ use serde::Deserialize;
 
 use super::values::path;
 
-/// What stage two of screening runs, and on what. A relative path starts in the Recado folder.
+/// The model and runtime for stage two of screening. Relative paths start in the Recado folder.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields, expecting = "a [scanner] table")]
 pub struct ScannerSettings {
+    /// The classifier.
     pub model: Model,
+    /// The ONNX Runtime library that runs it.
     pub runtime: Runtime,
 }
 
+/// Which classifier to use.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(from = "String")]
 pub enum Model {
+    /// The model that is compiled into Recado.
     #[default]
     BuiltIn,
+    /// The model in this folder.
     Folder(PathBuf),
-    /// `OWNER/NAME` or `OWNER/NAME@REVISION` on the hub, unless a folder has that name.
+    /// `OWNER/NAME` or `OWNER/NAME@REVISION` on the model hub, unless a folder has that name.
     Named(String),
 }
 
@@ -53,15 +58,16 @@ impl fmt::Display for Model {
     }
 }
 
-/// Where ONNX Runtime is.
+/// Where to find ONNX Runtime.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(from = "String")]
 pub enum Runtime {
-    /// The one that was installed, or else the system's.
+    /// Use the copy that Recado installed, or else the system's.
     #[default]
     Search,
+    /// Use no runtime, so that only stage one runs.
     Off,
-    /// The library, or its folder.
+    /// Use the library at this path, or in this folder.
     At(PathBuf),
 }
 

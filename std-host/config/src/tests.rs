@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
-use recado_core::{Inbound, Policy, Screening};
+use recado_api::LOCAL;
+use recado_core::{Config, Inbound, Policy, Screening, Span};
+use recado_ipc::home::Home;
 
 use super::source::Sources;
 use super::*;
@@ -13,7 +15,7 @@ use super::*;
 const HOLD: &str = "[messages]\ninbound = \"hold\"\n";
 const REFUSE: &str = "[messages]\ninbound = \"refuse\"\n";
 const BROKEN: &str = "[messages]\ninbound = \n";
-const WHOLE: &str = r#"notify_command = ["notify-send", "{session}", "atenção"]
+const COMPLETE: &str = r#"notify_command = ["notify-send", "{session}", "atenção"]
 keep = "30d"
 
 [messages]
@@ -40,8 +42,8 @@ start = ["virsh", "start", "lab"]
 "#;
 
 #[test]
-fn a_whole_file_is_read() {
-    let settings = user::parse(WHOLE.as_bytes()).unwrap();
+fn a_complete_file_is_parsed() {
+    let settings = user::parse(COMPLETE.as_bytes()).unwrap();
     let Config { user, brakes, .. } = settings.config;
     assert_eq!((user.inbound, user.send, user.list), (Some(Inbound::Hold), Some(false), None));
     assert_eq!((user.hold_expiry, settings.keep), (Some(Span::FOREVER), Span::minutes(43_200)));
@@ -57,26 +59,26 @@ fn a_whole_file_is_read() {
 }
 
 #[test]
-fn files_as_editors_save_them_read_like_a_clean_one() {
+fn a_bom_crlf_utf16_or_loose_spelling_gives_the_same_settings() {
     let utf16 = |bytes: fn(u16) -> [u8; 2]| {
-        format!("\u{feff}{WHOLE}").encode_utf16().flat_map(bytes).collect()
+        format!("\u{feff}{COMPLETE}").encode_utf16().flat_map(bytes).collect()
     };
     let variants: [Vec<u8>; 6] = [
-        format!("\u{feff}{WHOLE}").into(),
-        WHOLE.replace('\n', "\r\n").into(),
-        WHOLE.replace("\"hold\"", "\" Hold\"").replace("30d", "30 Days").into(),
-        WHOLE.replace("false", "\"False\"").replace("= 5", "= \"5\"").into(),
+        format!("\u{feff}{COMPLETE}").into(),
+        COMPLETE.replace('\n', "\r\n").into(),
+        COMPLETE.replace("\"hold\"", "\" Hold\"").replace("30d", "30 Days").into(),
+        COMPLETE.replace("false", "\"False\"").replace("= 5", "= \"5\"").into(),
         utf16(u16::to_le_bytes),
         utf16(u16::to_be_bytes),
     ];
-    let clean = user::parse(WHOLE.as_bytes()).unwrap();
+    let clean = user::parse(COMPLETE.as_bytes()).unwrap();
     for bytes in variants {
         assert_eq!(user::parse(&bytes).unwrap(), clean);
     }
 }
 
 #[test]
-fn a_mistake_names_its_line_its_key_and_the_way_out() {
+fn an_error_names_its_line_its_key_and_the_fix() {
     let cases = [
         ("inbound =", "inbund =", "line 5: messages.inbund: ", "did you mean `inbound`?"),
         ("\"hold\"", "\"hodl\"", "line 5: messages.inbound: ", "did you mean `hold`?"),
@@ -101,8 +103,9 @@ fn a_mistake_names_its_line_its_key_and_the_way_out() {
         ),
     ];
     for (right, wrong, place, advice) in cases {
-        let said = user::parse(WHOLE.replace(right, wrong).as_bytes()).unwrap_err().to_string();
-        assert!(said.starts_with(place) && said.contains(advice), "{wrong}: {said}");
+        let message =
+            user::parse(COMPLETE.replace(right, wrong).as_bytes()).unwrap_err().to_string();
+        assert!(message.starts_with(place) && message.contains(advice), "{wrong}: {message}");
     }
     let latin = user::parse(b"\nnotify_command = ['aten\xe7\xe3o']").unwrap_err().to_string();
     assert!(latin.starts_with("line 2: notify_command: this is not UTF-8"), "{latin}");
@@ -115,7 +118,7 @@ fn a_project_sets_only_messages() {
 }
 
 #[test]
-fn set_changes_one_key_and_the_store_keeps_them_all() {
+fn set_changes_one_key_and_a_policy_round_trips_through_text() {
     let mut policy = Policy::default();
     for (key, value) in [
         ("messages.inbound", "Refuse"),
@@ -146,7 +149,7 @@ fn set_changes_one_key_and_the_store_keeps_them_all() {
     assert_eq!(policy, Policy { send: None, ..all });
 }
 
-/// A Recado folder, with a managed file and its stand-in somewhere under it.
+/// A Recado folder that also holds a managed file and its fallback.
 struct Host(tempfile::TempDir);
 
 impl Host {
@@ -168,7 +171,7 @@ impl Host {
         Sources::with_managed(&Home::at(self.0.path()), managed)
     }
 
-    fn watch(&self) -> (Receiver<Settings>, Watch) {
+    fn watch(&self) -> (Receiver<Settings>, WatchGuard) {
         let (changed, changes) = mpsc::channel();
         (changes, watch::start(self.sources(), move |it| drop(changed.send(it))).unwrap().1)
     }
@@ -251,7 +254,7 @@ fn a_half_written_file_is_never_applied() {
 
     let mut file = fs::File::create(host.path("config.toml")).unwrap();
     file.write_all(b"[messages]\n").unwrap();
-    // Another file's change shows that the watcher has come past this one's.
+    // Once another file's change arrives, the watcher has also seen the write above.
     host.write("stand-in.toml", HOLD);
     assert_eq!(next(&changes).config.user.inbound, Some(Inbound::Hold));
     file.write_all(b"inbound = 'refuse'\n").unwrap();

@@ -7,17 +7,19 @@ use recado_core::{Brakes, Config};
 use recado_profile::{Profile, ProfileError};
 use serde::Deserialize;
 
-use super::document::{Document, Mistake, explain};
+use super::document::{ConfigError, Document, reword_serde_error};
 use super::messages::Messages;
-use super::values::{Count, Length, Program};
-use super::{ScannerSettings, Settings, audit, hosts, machines};
+use super::scanner::ScannerSettings;
+use super::settings::Settings;
+use super::values::{CommandLine, Count, TimeSpan};
+use super::{audit, hosts, machines};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct File {
-    notify_command: Program,
-    worktree_setup: Program,
-    keep: Option<Length>,
+    notify_command: CommandLine,
+    worktree_setup: CommandLine,
+    keep: Option<TimeSpan>,
     audit: audit::Table,
     messages: Messages,
     limits: Limits,
@@ -27,10 +29,11 @@ struct File {
     hosts: BTreeMap<String, hosts::Table>,
 }
 
-/// The agents' tables as they are written, since a built-in's changes only the keys that it gives.
+/// The `[agents]` tables, unparsed. A built-in profile is overridden only in the keys that are
+/// given.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Written {
+struct RawAgents {
     agents: BTreeMap<String, toml::Table>,
 }
 
@@ -39,7 +42,7 @@ struct Written {
 struct Limits {
     burst: Option<Count>,
     rate_per_minute: Option<Count>,
-    duplicate_window: Option<Length<true>>,
+    duplicate_window: Option<TimeSpan<true>>,
     ping_pong: Option<Count>,
     max_delegates: Option<Count>,
 }
@@ -57,27 +60,27 @@ impl From<Limits> for Brakes {
     }
 }
 
-/// The settings that this file alone gives.
-pub fn parse(bytes: &[u8]) -> Result<Settings, Mistake> {
+/// Parses the operator's file, without the managed settings.
+pub fn parse(bytes: &[u8]) -> Result<Settings, ConfigError> {
     let document = Document::decode(bytes)?;
     let file: File = document.read()?;
     let Settings { mut agents, keep, .. } = Settings::default();
-    for (name, table) in document.read::<Written>()?.agents {
+    for (name, table) in document.read::<RawAgents>()?.agents {
         let profile = Profile::define(&name, table).map_err(|error| {
             let mut key = vec!["agents", &name];
             if let ProfileError::Unknown(path, _) = &error {
                 key.extend(path.iter().map(String::as_str));
             }
-            document.mistake(&key, explain(&error.to_string()))
+            document.error(&key, reword_serde_error(&error.to_string()))
         })?;
         agents.insert(name, profile);
     }
-    // They travel in one frame, with `worktree_setup`.
+    // The profiles and `worktree_setup` are sent to a guest in one frame.
     if serde_json::to_vec(&(&agents, &file.worktree_setup.0)).unwrap_or_default().len()
         > FRAME_BYTES / 2
     {
         return Err(
-            document.mistake(&["agents"], "these are too large to send to a guest; remove some")
+            document.error(&["agents"], "these are too large to send to a guest; remove some")
         );
     }
     let host_names: Vec<_> = file.hosts.keys().collect();

@@ -1,4 +1,4 @@
-//! How values are spelt. Each reads the same from a file and from `recado set`.
+//! The syntax of values, which is the same in a file and in `recado set`.
 
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -9,10 +9,10 @@ use serde::de::{self, Deserializer, Visitor};
 use serde::{Deserialize, Serialize, Serializer};
 use toml::Value;
 
-/// One of core's words, in any letter case.
-pub struct Word<T>(pub T);
+/// A variant of one of core's string enums, in any letter case.
+pub struct Keyword<T>(pub T);
 
-impl<'de, T: FromStr<Err = UnknownName>> Deserialize<'de> for Word<T> {
+impl<'de, T: FromStr<Err = UnknownName>> Deserialize<'de> for Keyword<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = scalar(deserializer)?;
         text.parse()
@@ -21,7 +21,7 @@ impl<'de, T: FromStr<Err = UnknownName>> Deserialize<'de> for Word<T> {
     }
 }
 
-impl<T: fmt::Display> Serialize for Word<T> {
+impl<T: fmt::Display> Serialize for Keyword<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&self.0)
     }
@@ -29,9 +29,9 @@ impl<T: fmt::Display> Serialize for Word<T> {
 
 /// `true` or `false`, quoted or not.
 #[derive(Serialize)]
-pub struct Switch(pub bool);
+pub struct Boolean(pub bool);
 
-impl<'de> Deserialize<'de> for Switch {
+impl<'de> Deserialize<'de> for Boolean {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = scalar(deserializer)?;
         let unknown = |_| de::Error::unknown_variant(&text, &["true", "false"]);
@@ -45,17 +45,17 @@ pub struct Count(pub u32);
 impl<'de> Deserialize<'de> for Count {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = scalar(deserializer)?;
-        let wrong = format!("`{text}` is not a whole number from 0 to {}", u32::MAX);
-        text.parse().map(Self).map_err(|_| de::Error::custom(wrong))
+        let invalid = format!("`{text}` is not a whole number from 0 to {}", u32::MAX);
+        text.parse().map(Self).map_err(|_| de::Error::custom(invalid))
     }
 }
 
-/// A length of time such as `"90s"` or `"1h 30m"`, or `"never"`. Zero only where it means "off".
-pub struct Length<const MAY_BE_ZERO: bool = false>(pub Span);
+/// A duration such as `"90s"`, `"1h 30m"` or `"never"`. Zero is allowed only where it means "off".
+pub struct TimeSpan<const MAY_BE_ZERO: bool = false>(pub Span);
 
-impl<'de, const MAY_BE_ZERO: bool> Deserialize<'de> for Length<MAY_BE_ZERO> {
+impl<'de, const MAY_BE_ZERO: bool> Deserialize<'de> for TimeSpan<MAY_BE_ZERO> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        // In lower case, `5M` is five minutes and not five months.
+        // `humantime` would read `5M` as five months, so the text is lower-cased first.
         let text = scalar(deserializer)?.to_lowercase();
         let span = match text.as_str() {
             "never" | "forever" => Some(Span::FOREVER),
@@ -69,13 +69,13 @@ impl<'de, const MAY_BE_ZERO: bool> Deserialize<'de> for Length<MAY_BE_ZERO> {
     }
 }
 
-impl Serialize for Length {
+impl Serialize for TimeSpan {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&span_to_text(self.0))
     }
 }
 
-/// A length of time as a settings file would have it.
+/// Formats a duration as it would be written in a settings file.
 pub fn span_to_text(span: Span) -> String {
     let units = [(86_400_000, "d"), (3_600_000, "h"), (60_000, "m"), (1000, "s")];
     match span.as_millis() {
@@ -89,17 +89,17 @@ pub fn span_to_text(span: Span) -> String {
     }
 }
 
-/// A path, which may begin with `~/`.
+/// Converts text to a path, expanding a leading `~/`.
 pub fn path(text: &str) -> PathBuf {
     let at_home = text.strip_prefix("~/").zip(env::home_dir());
     at_home.map_or_else(|| text.into(), |(rest, home)| home.join(rest))
 }
 
-/// A program and its arguments. Never a line for a shell.
+/// A program and its arguments, as a list. It is never passed to a shell.
 #[derive(Default)]
-pub struct Program(pub Vec<String>);
+pub struct CommandLine(pub Vec<String>);
 
-impl<'de> Deserialize<'de> for Program {
+impl<'de> Deserialize<'de> for CommandLine {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         struct List;
         impl<'de> Visitor<'de> for List {
@@ -117,7 +117,7 @@ impl<'de> Deserialize<'de> for Program {
     }
 }
 
-/// Any value as the text that a person would say it is.
+/// Deserializes any value as text, so that `5` and `"5"` read the same.
 fn scalar<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     Ok(match Value::deserialize(deserializer)? {
         Value::String(text) => text.trim().to_owned(),

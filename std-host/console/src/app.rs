@@ -1,4 +1,6 @@
-//! What is on show, and who gets a key. Whatever needs the world is left as an [`Order`].
+//! The console's state: which page and dialogs are visible, and which of them receives input.
+//!
+//! This module does no I/O. It queues an [`Effect`] for the event loop to carry out instead.
 
 use std::collections::HashMap;
 use std::mem;
@@ -11,17 +13,17 @@ use ratatui::crossterm::event::{
 use recado_api::{Command, Response, Screen, Snapshot};
 use recado_sys::clock;
 
-use super::chrome::{self, Chrome};
+use super::bars::{self, Bars};
 use super::help::Help;
+use super::host::Outage;
 use super::keys::{self, Hint, hint};
-use super::layer::{Context, Flash, Layer, Wish};
-use super::link::Outage;
-use super::screens::{self, Page};
+use super::layer::{Context, Layer, StatusMessage, UiAction};
+use super::pages::{self, Page};
 use super::sessions::Sessions;
 
-/// How long good news stays in the footer.
-const FLASH: Duration = Duration::from_secs(4);
-const EVERYWHERE: &[Hint] = &[
+/// How long a success message stays in the footer.
+const STATUS_DURATION: Duration = Duration::from_secs(4);
+const GLOBAL_HINTS: &[Hint] = &[
     hint("!", "the next that needs you"),
     hint("1-4", "pages"),
     hint("↑↓ j k", "move"),
@@ -33,15 +35,16 @@ const EVERYWHERE: &[Hint] = &[
     hint("q ctrl-c", "quit; agents go on"),
 ];
 
-/// Names a layer, for a response that comes later.
+/// Identifies a layer, so that a response can be routed to the layer that sent the command.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Address {
+pub enum LayerId {
     Page(Page),
     Dialog(u64),
 }
 
-pub enum Order {
-    Ask(Address, Box<Command>),
+/// An operation that needs I/O, which the [`App`] leaves to the event loop.
+pub enum Effect {
+    Send(LayerId, Box<Command>),
     Attach(String),
     StartHost,
     Redraw,
@@ -49,25 +52,26 @@ pub enum Order {
     Quit,
 }
 
-/// The console, less its terminal and its host.
+/// The whole user interface as a state machine, without a terminal or a connection to the host.
 pub struct App {
-    /// None until the host has spoken.
+    /// `None` until the first snapshot arrives.
     snapshot: Option<Snapshot>,
     outage: Option<Outage>,
     sessions: Sessions,
-    others: Vec<Box<dyn Layer>>,
+    secondary_pages: Vec<Box<dyn Layer>>,
     page: Page,
-    /// The last is on top.
-    dialogs: Vec<(Address, Box<dyn Layer>)>,
+    /// The open dialogs. The last one is on top.
+    dialogs: Vec<(LayerId, Box<dyn Layer>)>,
     dialogs_opened: u64,
     drafts: HashMap<String, String>,
-    /// With its end, if it has one.
-    flash: Option<(Flash, Option<Instant>)>,
+    /// The footer's message, and when it expires. An error stays until the next key press.
+    status: Option<(StatusMessage, Option<Instant>)>,
     caption: Option<String>,
-    /// The name of a session that a caption asked for before it was in a snapshot.
-    awaited: Option<String>,
-    tick: Option<Instant>,
-    orders: Vec<Order>,
+    /// The name of a session that a caption wants selected, until a snapshot contains it.
+    pending_selection: Option<String>,
+    /// When a layer wants its next frame.
+    next_redraw: Option<Instant>,
+    effects: Vec<Effect>,
 }
 
 impl Default for App {
@@ -76,120 +80,126 @@ impl Default for App {
             snapshot: None,
             outage: None,
             sessions: Sessions::default(),
-            others: screens::others(),
+            secondary_pages: pages::secondary_pages(),
             page: Page::Sessions,
             dialogs: Vec::new(),
             dialogs_opened: 0,
             drafts: HashMap::new(),
-            flash: None,
+            status: None,
             caption: None,
-            awaited: None,
-            tick: None,
-            orders: Vec::new(),
+            pending_selection: None,
+            next_redraw: None,
+            effects: Vec::new(),
         }
     }
 }
 
 impl App {
+    /// Replaces the snapshot, and refreshes the layers that depend on it.
     pub fn update(&mut self, snapshot: Snapshot) {
         (self.snapshot, self.outage) = (Some(snapshot), None);
-        // The main page has to be ready for a jump from any other.
-        let hidden = (self.page != Page::Sessions).then_some(Address::Page(Page::Sessions));
-        for address in hidden.into_iter().chain(self.shown()) {
-            self.with(address, |layer, cx| layer.refresh(cx));
+        // The main page is refreshed even while hidden, because any other page can jump to it.
+        let hidden = (self.page != Page::Sessions).then_some(LayerId::Page(Page::Sessions));
+        for layer_id in hidden.into_iter().chain(self.visible_layers()) {
+            self.with_layer(layer_id, |layer, cx| layer.refresh(cx));
         }
-        self.select_awaited();
+        self.apply_pending_selection();
     }
 
-    pub(super) fn lose(&mut self, outage: Outage) {
+    pub(super) fn set_outage(&mut self, outage: Outage) {
         self.outage = Some(outage);
     }
 
-    pub(super) fn preview(&mut self, session: String, screen: Screen) {
-        self.sessions.preview(session, screen);
+    pub(super) fn set_preview(&mut self, session: String, screen: Screen) {
+        self.sessions.set_preview(session, screen);
     }
 
-    /// The session whose terminal is on show.
+    /// The session whose terminal preview is visible.
     pub(super) fn previewed(&self) -> Option<&str> {
         self.sessions.previewed().filter(|_| self.page == Page::Sessions && self.outage.is_none())
     }
 
-    pub(super) fn answer(&mut self, asker: Address, command: &Command, response: Response) {
+    pub(super) fn on_response(&mut self, layer_id: LayerId, command: &Command, response: Response) {
         let failure = response.as_ref().err().map(|failure| failure.message.clone());
-        if self.with(asker, |layer, cx| layer.answered(command, response, cx)).is_none()
+        if self.with_layer(layer_id, |layer, cx| layer.on_response(command, response, cx)).is_none()
             && let Some(failure) = failure
         {
-            self.fail(failure);
+            self.show_error(failure);
         }
     }
 
-    pub(super) fn fail(&mut self, text: String) {
-        self.flash = Some((Flash { text, failed: true }, None));
+    pub(super) fn show_error(&mut self, text: String) {
+        self.status = Some((StatusMessage { text, failed: true }, None));
     }
 
-    pub(super) fn caption(&mut self, text: String, select: Option<String>) {
-        (self.caption, self.awaited) = (Some(text), select);
-        self.select_awaited();
+    pub(super) fn set_caption(&mut self, text: String, select: Option<String>) {
+        (self.caption, self.pending_selection) = (Some(text), select);
+        self.apply_pending_selection();
     }
 
-    fn select_awaited(&mut self) {
+    fn apply_pending_selection(&mut self) {
         let mut sessions = self.snapshot.iter().flat_map(|snapshot| &snapshot.sessions);
-        if let Some(session) = sessions.find(|it| Some(it.name()) == self.awaited) {
+        if let Some(session) = sessions.find(|it| Some(it.name()) == self.pending_selection) {
             let id = session.id.clone();
-            self.awaited = None;
-            self.with(Address::Page(Page::Sessions), |layer, cx| layer.reveal(&id, cx));
+            self.pending_selection = None;
+            self.with_layer(LayerId::Page(Page::Sessions), |layer, cx| layer.reveal(&id, cx));
         }
     }
 
-    pub(super) fn take_orders(&mut self) -> Vec<Order> {
-        mem::take(&mut self.orders)
+    pub(super) fn take_effects(&mut self) -> Vec<Effect> {
+        mem::take(&mut self.effects)
     }
 
-    /// When the last frame goes out of date by itself.
-    pub(super) fn alarm(&self) -> Option<Instant> {
-        self.tick.into_iter().chain(self.flash.as_ref().and_then(|(_, end)| *end)).min()
+    /// When the last frame must be redrawn even if no event arrives.
+    pub(super) fn redraw_deadline(&self) -> Option<Instant> {
+        self.next_redraw
+            .into_iter()
+            .chain(self.status.as_ref().and_then(|(_, expiry)| *expiry))
+            .min()
     }
 
+    /// Handles an event from the terminal.
     pub fn input(&mut self, input: &Event) {
-        let taken = match input {
+        let is_handled = match input {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
-                self.flash = None;
-                self.key(&keys::name(key))
+                self.status = None;
+                self.handle_key(&keys::name(key))
             }
-            Event::Mouse(mouse) => self.mouse(mouse),
+            Event::Mouse(mouse) => self.handle_mouse(mouse),
             Event::Paste(_) => false,
             _ => true,
         };
-        if !taken {
-            self.with(self.top(), |layer, cx| layer.input(input, cx));
+        if !is_handled {
+            self.with_layer(self.top(), |layer, cx| layer.input(input, cx));
         }
     }
 
-    /// Tells whether the key was the console's own.
-    fn key(&mut self, name: &str) -> bool {
+    /// Handles a global key. Returns `false` if the key should go to the top layer instead.
+    fn handle_key(&mut self, name: &str) -> bool {
         let top = self.top();
-        let typing = self.with(top, |layer, _| layer.is_typing()) == Some(true);
+        let typing = self.with_layer(top, |layer, _| layer.is_taking_text()) == Some(true);
         match name {
-            "ctrl-z" => self.orders.push(Order::Suspend),
-            "ctrl-l" => self.orders.push(Order::Redraw),
-            // In a field it means "not this", and must not take the drafts with it.
+            "ctrl-z" => self.effects.push(Effect::Suspend),
+            "ctrl-l" => self.effects.push(Effect::Redraw),
+            // In a text field Ctrl-C cancels like Esc, because quitting would lose the drafts.
             "ctrl-c" if typing => self.input(&Event::Key(KeyCode::Esc.into())),
-            "ctrl-c" => self.orders.push(Order::Quit),
+            "ctrl-c" => self.effects.push(Effect::Quit),
             _ if typing => return false,
             "?" => {
-                let here = self.with(top, |layer, _| layer.all_keys()).unwrap_or_default();
-                self.open(Box::new(Help::new(&here, EVERYWHERE)));
+                let local_hints =
+                    self.with_layer(top, |layer, _| layer.help_hints()).unwrap_or_default();
+                self.open(Box::new(Help::new(&local_hints, GLOBAL_HINTS)));
             }
             _ if !self.dialogs.is_empty() => return false,
-            "q" => self.orders.push(Order::Quit),
-            "S" if self.outage.is_some() => self.orders.push(Order::StartHost),
+            "q" => self.effects.push(Effect::Quit),
+            "S" if self.outage.is_some() => self.effects.push(Effect::StartHost),
             "!" => {
-                self.turn_to(Page::Sessions);
+                self.switch_to(Page::Sessions);
                 return false;
             }
             _ => {
                 match name.parse::<usize>().ok().and_then(|it| Page::ALL.get(it.checked_sub(1)?)) {
-                    Some(&page) => self.turn_to(page),
+                    Some(&page) => self.switch_to(page),
                     None => return false,
                 }
             }
@@ -197,15 +207,16 @@ impl App {
         true
     }
 
-    /// Tells whether the event was the console's own, or is of no use to anyone.
-    fn mouse(&mut self, mouse: &MouseEvent) -> bool {
+    /// Handles a click on a tab, and discards mouse events that no layer uses. Returns `false` if
+    /// the event should go to the top layer instead.
+    fn handle_mouse(&mut self, mouse: &MouseEvent) -> bool {
         match mouse.kind {
             MouseEventKind::Down(MouseButton::Left)
                 if mouse.row == 0 && self.dialogs.is_empty() =>
             {
-                let page = self.snapshot.as_ref().and_then(|it| chrome::tab_at(it, mouse.column));
+                let page = self.snapshot.as_ref().and_then(|it| bars::tab_at(it, mouse.column));
                 if let Some(page) = page {
-                    self.turn_to(page);
+                    self.switch_to(page);
                 }
                 true
             }
@@ -216,100 +227,106 @@ impl App {
         }
     }
 
+    /// Draws the bars, the current page and any open dialogs.
     pub fn draw(&mut self, frame: &mut Frame) {
-        self.tick = None;
-        self.flash.take_if(|(_, end)| end.is_some_and(|end| end <= Instant::now()));
-        let top = self.with(self.top(), |layer, _| (layer.keys(), layer.is_typing()));
+        self.next_redraw = None;
+        self.status.take_if(|(_, expiry)| expiry.is_some_and(|expiry| expiry <= Instant::now()));
+        let top = self.with_layer(self.top(), |layer, _| (layer.hints(), layer.is_taking_text()));
         let (hints, typing) = top.unwrap_or_default();
-        let chrome = Chrome {
+        let bars = Bars {
             snapshot: self.snapshot.as_ref(),
             page: self.page,
             outage: self.outage.as_ref(),
             caption: self.caption.as_deref(),
-            flash: self.flash.as_ref().map(|(flash, _)| flash),
+            status: self.status.as_ref().map(|(status, _)| status),
             hints: &hints,
             typing,
         };
-        let Some(body) = chrome.draw(frame) else { return };
-        for address in self.shown() {
-            if address != Address::Page(self.page) {
-                chrome::fade(frame, body);
+        let Some(body) = bars.draw(frame) else { return };
+        for layer_id in self.visible_layers() {
+            if layer_id != LayerId::Page(self.page) {
+                bars::dim(frame, body);
             }
-            self.with(address, |layer, cx| layer.draw(frame, body, cx));
+            self.with_layer(layer_id, |layer, cx| layer.draw(frame, body, cx));
         }
     }
 
-    /// The layers on show, from the bottom.
-    fn shown(&self) -> Vec<Address> {
-        let dialogs = self.dialogs.iter().map(|(address, _)| *address);
-        [Address::Page(self.page)].into_iter().chain(dialogs).collect()
+    /// The visible layers, from bottom to top.
+    fn visible_layers(&self) -> Vec<LayerId> {
+        let dialogs = self.dialogs.iter().map(|(layer_id, _)| *layer_id);
+        [LayerId::Page(self.page)].into_iter().chain(dialogs).collect()
     }
 
-    fn top(&self) -> Address {
-        self.dialogs.last().map_or(Address::Page(self.page), |(address, _)| *address)
+    fn top(&self) -> LayerId {
+        self.dialogs.last().map_or(LayerId::Page(self.page), |(layer_id, _)| *layer_id)
     }
 
-    fn turn_to(&mut self, page: Page) {
+    fn switch_to(&mut self, page: Page) {
         if mem::replace(&mut self.page, page) != page {
-            self.enter(Address::Page(page));
+            self.activate(LayerId::Page(page));
         }
     }
 
     fn open(&mut self, dialog: Box<dyn Layer>) {
         self.dialogs_opened += 1;
-        self.dialogs.push((Address::Dialog(self.dialogs_opened), dialog));
-        self.enter(self.top());
+        self.dialogs.push((LayerId::Dialog(self.dialogs_opened), dialog));
+        self.activate(self.top());
     }
 
-    fn enter(&mut self, address: Address) {
-        self.with(address, |layer, cx| {
-            layer.enter();
+    fn activate(&mut self, layer_id: LayerId) {
+        self.with_layer(layer_id, |layer, cx| {
+            layer.on_show();
             layer.refresh(cx);
         });
     }
 
-    /// Lets a layer act, if it is still there, and then grants its wishes.
-    fn with<T>(
+    /// Calls `act` on a layer, and then applies the [`UiAction`]s that it queued. Returns `None` if
+    /// the layer was closed or there is no snapshot yet.
+    fn with_layer<T>(
         &mut self,
-        address: Address,
+        layer_id: LayerId,
         act: impl FnOnce(&mut dyn Layer, &mut Context) -> T,
     ) -> Option<T> {
-        let layer: &mut dyn Layer = match address {
-            Address::Page(Page::Sessions) => &mut self.sessions,
-            Address::Page(page) => self.others.get_mut(page as usize - 1)?.as_mut(),
-            Address::Dialog(_) => self.dialogs.iter_mut().find(|it| it.0 == address)?.1.as_mut(),
+        let layer: &mut dyn Layer = match layer_id {
+            LayerId::Page(Page::Sessions) => &mut self.sessions,
+            LayerId::Page(page) => self.secondary_pages.get_mut(page as usize - 1)?.as_mut(),
+            LayerId::Dialog(_) => self.dialogs.iter_mut().find(|it| it.0 == layer_id)?.1.as_mut(),
         };
         let mut cx = Context {
             snapshot: self.snapshot.as_ref()?,
             now: clock::now().0,
             drafts: &mut self.drafts,
-            wishes: Vec::new(),
+            actions: Vec::new(),
         };
-        let outcome = act(layer, &mut cx);
-        cx.wishes.into_iter().for_each(|wish| self.grant(address, wish));
-        Some(outcome)
+        let result = act(layer, &mut cx);
+        cx.actions.into_iter().for_each(|action| self.apply(layer_id, action));
+        Some(result)
     }
 
-    fn grant(&mut self, address: Address, wish: Wish) {
-        match wish {
-            Wish::Ask(command) => self.orders.push(Order::Ask(address, Box::new(command))),
-            Wish::Open(dialog) => self.open(dialog),
-            Wish::Close if address == Address::Page(self.page) => self.turn_to(Page::Sessions),
-            Wish::Close => self.dialogs.retain(|(open, _)| *open != address),
-            Wish::Reveal(page, id) => {
-                self.turn_to(page);
-                self.with(Address::Page(page), |layer, cx| layer.reveal(&id, cx));
+    fn apply(&mut self, layer_id: LayerId, action: UiAction) {
+        match action {
+            UiAction::Send(command) => self.effects.push(Effect::Send(layer_id, Box::new(command))),
+            UiAction::Open(dialog) => self.open(dialog),
+            UiAction::Close if layer_id == LayerId::Page(self.page) => {
+                self.switch_to(Page::Sessions)
             }
-            // `recado attach` would start it.
-            Wish::Attach(_) if self.outage.is_some() => {
-                self.fail("attaching needs the host; S starts it".to_owned());
+            UiAction::Close => self.dialogs.retain(|(open, _)| *open != layer_id),
+            UiAction::Reveal(page, id) => {
+                self.switch_to(page);
+                self.with_layer(LayerId::Page(page), |layer, cx| layer.reveal(&id, cx));
             }
-            Wish::Attach(session) => self.orders.push(Order::Attach(session)),
-            Wish::Flash(flash) => {
-                let end = (!flash.failed).then(|| Instant::now() + FLASH);
-                self.flash = Some((flash, end));
+            // `recado attach` would start the host, which the console does only on request.
+            UiAction::Attach(_) if self.outage.is_some() => {
+                self.show_error("attaching needs the host; S starts it".to_owned());
             }
-            Wish::Tick => self.tick = Some(Instant::now() + Duration::from_secs(1)),
+            UiAction::Attach(session) => self.effects.push(Effect::Attach(session)),
+            UiAction::ShowStatus(status) => {
+                let expiry = (!status.failed).then(|| Instant::now() + STATUS_DURATION);
+                self.status = Some((status, expiry));
+            }
+            UiAction::ScheduleRedraw => {
+                self.next_redraw = Some(Instant::now() + Duration::from_secs(1))
+            }
         }
     }
 }

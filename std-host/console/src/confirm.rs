@@ -1,4 +1,4 @@
-//! A question before a command that cannot be taken back.
+//! A dialog that asks for confirmation before it sends a command that cannot be undone.
 
 use ratatui::Frame;
 use ratatui::crossterm::event::Event;
@@ -15,7 +15,7 @@ const WIDTH: u16 = 64;
 pub struct Confirm {
     title: String,
     question: String,
-    /// Until it is sent.
+    /// `None` once the command has been sent.
     command: Option<Command>,
 }
 
@@ -32,8 +32,8 @@ impl Confirm {
 
 impl Layer for Confirm {
     fn draw(&mut self, frame: &mut Frame, area: Rect, _: &mut Context) {
-        let room = WIDTH.min(area.width).saturating_sub(4);
-        let mut lines: Text = text::wrap(&self.question, room.into()).into_iter().collect();
+        let available = WIDTH.min(area.width).saturating_sub(4);
+        let mut lines: Text = text::wrap(&self.question, available.into()).into_iter().collect();
         let choice = if self.command.is_some() { "y yes   n no" } else { "…" };
         lines.extend([Line::default(), Line::styled(choice, theme::BOLD).right_aligned()]);
         let inside = dialog(frame, area, &self.title, WIDTH, lines.height() as u16 + 2);
@@ -43,20 +43,20 @@ impl Layer for Confirm {
     fn input(&mut self, input: &Event, cx: &mut Context) {
         let Event::Key(key) = input else { return };
         match keys::name(key).as_str() {
-            "y" | "Y" => self.command.take().into_iter().for_each(|command| cx.ask(command)),
+            "y" | "Y" => self.command.take().into_iter().for_each(|command| cx.send(command)),
             "n" | "N" | "esc" | "q" => cx.close(),
             _ => {}
         }
     }
 
-    fn keys(&self) -> Vec<Hint> {
+    fn hints(&self) -> Vec<Hint> {
         vec![hint("y", "yes"), hint("n", "no")]
     }
 
-    fn answered(&mut self, _: &Command, response: Response, cx: &mut Context) {
+    fn on_response(&mut self, _: &Command, response: Response, cx: &mut Context) {
         cx.close();
         if let Err(failure) = response {
-            cx.fail(failure.message);
+            cx.show_error(failure.message);
         }
     }
 }

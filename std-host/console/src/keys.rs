@@ -1,19 +1,19 @@
-//! Keys by name, and what is said of them in the footer and under `?`.
+//! Key names, and the hints that describe keys in the footer and the help dialog.
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-/// Some keys, and what they do.
+/// One or more keys, and a description of what they do.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hint {
     pub keys: &'static str,
-    pub does: &'static str,
+    pub description: &'static str,
 }
 
-pub const fn hint(keys: &'static str, does: &'static str) -> Hint {
-    Hint { keys, does }
+pub const fn hint(keys: &'static str, description: &'static str) -> Hint {
+    Hint { keys, description }
 }
 
-/// Such as `a`, `A`, `enter`, `space`, `pgdn`, `ctrl-u` or `alt-enter`.
+/// The name of a key, such as `a`, `A`, `enter`, `space`, `pgdn`, `ctrl-u` or `alt-enter`.
 pub fn name(key: &KeyEvent) -> String {
     let base = match key.code {
         KeyCode::Char(' ') => "space",
@@ -38,7 +38,7 @@ pub fn name(key: &KeyEvent) -> String {
     [held(KeyModifiers::CONTROL, "ctrl-"), held(KeyModifiers::ALT, "alt-"), base].concat()
 }
 
-/// How many rows a key moves by, in any list or text that is `page` rows high.
+/// The number of rows that a key moves by, in a list or text that is `page` rows high.
 pub fn motion(name: &str, page: u16) -> Option<isize> {
     let page = page.max(1) as isize;
     Some(match name {

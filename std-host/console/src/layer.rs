@@ -1,4 +1,4 @@
-//! A page or a dialog, and what it may ask of the console.
+//! The interface between the [`App`](crate::App) and its pages and dialogs.
 
 use std::collections::HashMap;
 
@@ -9,124 +9,127 @@ use ratatui::widgets::{Clear, Padding};
 use recado_api::{Command, Response, Snapshot};
 
 use super::keys::Hint;
-use super::screens::Page;
+use super::pages::Page;
 use super::theme;
 
-/// A page fills the body. A dialog is drawn over one, and takes its keys.
+/// A page or a dialog. A page fills the body of the screen. A dialog is drawn over it, and receives
+/// input in its place.
 pub trait Layer {
-    /// `area` is the whole body, in which a [`dialog`] finds its own place.
+    /// Draws the layer. `area` is the whole body, so a dialog centres itself with [`dialog`].
     fn draw(&mut self, frame: &mut Frame, area: Rect, cx: &mut Context);
 
-    /// A key that was pressed, a paste or the mouse.
+    /// Handles a key press, a paste or a mouse event.
     fn input(&mut self, input: &Event, cx: &mut Context);
 
-    /// The keys that work now, the most useful first.
-    fn keys(&self) -> Vec<Hint>;
+    /// The keys that work now, most useful first.
+    fn hints(&self) -> Vec<Hint>;
 
-    /// All its keys, for `?`.
-    fn all_keys(&self) -> Vec<Hint> {
-        self.keys()
+    /// The keys that the help dialog lists.
+    fn help_hints(&self) -> Vec<Hint> {
+        self.hints()
     }
 
-    /// It comes on show. [`refresh`](Self::refresh) follows.
-    fn enter(&mut self) {}
+    /// Called when the layer becomes visible, before [`refresh`](Self::refresh).
+    fn on_show(&mut self) {}
 
-    /// There is a new snapshot, or it has come on show.
+    /// Called when a new snapshot arrives, and when the layer becomes visible.
     fn refresh(&mut self, _cx: &mut Context) {}
 
-    /// The operator has come for the thing with this id.
+    /// Selects the item with this id, because the operator has jumped to it.
     fn reveal(&mut self, _id: &str, _cx: &mut Context) {}
 
-    /// The host's response to what it [asked](Context::ask). A page gets it on show or not.
-    fn answered(&mut self, _command: &Command, response: Response, cx: &mut Context) {
+    /// Handles the host's response to a command that this layer [sent](Context::send). A page
+    /// receives responses even while it is hidden.
+    fn on_response(&mut self, _command: &Command, response: Response, cx: &mut Context) {
         if let Err(failure) = response {
-            cx.fail(failure.message);
+            cx.show_error(failure.message);
         }
     }
 
-    /// Whether keys are text just now, so that the console takes none but Ctrl-C and Ctrl-Z.
-    fn is_typing(&self) -> bool {
+    /// Whether the layer is taking text. If so, the only global keys are Ctrl-C, Ctrl-L and Ctrl-Z.
+    fn is_taking_text(&self) -> bool {
         false
     }
 }
 
-/// What a layer sees, and how it asks for things. Those happen when it has returned.
+/// What a layer can read, and a queue of [`UiAction`]s that are applied after the layer returns.
 pub struct Context<'a> {
     pub snapshot: &'a Snapshot,
     /// Milliseconds since the Unix epoch.
     pub now: u64,
     pub(super) drafts: &'a mut HashMap<String, String>,
-    pub(super) wishes: Vec<Wish>,
+    pub(super) actions: Vec<UiAction>,
 }
 
-pub(super) enum Wish {
-    Ask(Command),
+/// A request from a layer to the [`App`](crate::App). [`Context`] has a method for each.
+pub(super) enum UiAction {
+    Send(Command),
     Open(Box<dyn Layer>),
     Close,
     Reveal(Page, String),
     Attach(String),
-    Flash(Flash),
-    Tick,
+    ShowStatus(StatusMessage),
+    ScheduleRedraw,
 }
 
-/// A sentence in the footer.
-pub(super) struct Flash {
+/// A message that temporarily replaces the hints in the footer.
+pub(super) struct StatusMessage {
     pub text: String,
     pub failed: bool,
 }
 
 impl Context<'_> {
-    /// Sends a command. The response comes to [`Layer::answered`].
-    pub fn ask(&mut self, request: impl Into<Command>) {
-        self.wishes.push(Wish::Ask(request.into()));
+    /// Sends a command to the host. The response goes to [`Layer::on_response`].
+    pub fn send(&mut self, request: impl Into<Command>) {
+        self.actions.push(UiAction::Send(request.into()));
     }
 
     pub fn open(&mut self, dialog: impl Layer + 'static) {
-        self.wishes.push(Wish::Open(Box::new(dialog)));
+        self.actions.push(UiAction::Open(Box::new(dialog)));
     }
 
-    /// Closes this dialog, or leaves this page for the main one.
+    /// Closes this dialog, or returns from this page to the main page.
     pub fn close(&mut self) {
-        self.wishes.push(Wish::Close);
+        self.actions.push(UiAction::Close);
     }
 
-    /// Goes to a session on the main page.
+    /// Switches to the main page, and selects a session.
     pub fn select(&mut self, session: &str) {
         self.reveal(Page::Sessions, session);
     }
 
-    /// Goes to the thing with this id on a page.
+    /// Switches to a page, and selects the item with this id.
     pub fn reveal(&mut self, page: Page, id: &str) {
-        self.wishes.push(Wish::Reveal(page, id.to_owned()));
+        self.actions.push(UiAction::Reveal(page, id.to_owned()));
     }
 
-    /// Gives the terminal to a session, until the operator leaves that.
+    /// Hands the terminal to a session until the operator detaches.
     pub fn attach(&mut self, session: &str) {
-        self.wishes.push(Wish::Attach(session.to_owned()));
+        self.actions.push(UiAction::Attach(session.to_owned()));
     }
 
-    /// Says that something is done, for a few seconds.
-    pub fn say(&mut self, text: impl Into<String>) {
-        self.wishes.push(Wish::Flash(Flash { text: text.into(), failed: false }));
+    /// Shows a success message in the footer for a few seconds.
+    pub fn show_success(&mut self, text: impl Into<String>) {
+        self.actions.push(UiAction::ShowStatus(StatusMessage { text: text.into(), failed: false }));
     }
 
-    /// Says why something was not done, until the next key.
-    pub fn fail(&mut self, text: impl Into<String>) {
-        self.wishes.push(Wish::Flash(Flash { text: text.into(), failed: true }));
+    /// Shows an error in the footer until the next key press.
+    pub fn show_error(&mut self, text: impl Into<String>) {
+        self.actions.push(UiAction::ShowStatus(StatusMessage { text: text.into(), failed: true }));
     }
 
-    /// Asks, while drawing, for another frame in a second.
-    pub fn tick(&mut self) {
-        self.wishes.push(Wish::Tick);
+    /// Schedules another frame in one second. Call this while drawing.
+    pub fn schedule_redraw(&mut self) {
+        self.actions.push(UiAction::ScheduleRedraw);
     }
 
-    /// Unsent texts, which outlive their dialogs.
+    /// Unsent text, which is kept after its dialog closes.
     pub fn drafts(&mut self) -> &mut HashMap<String, String> {
         self.drafts
     }
 }
 
-/// Draws an empty dialog of at most this size in the middle of `area`, and gives its inside.
+/// Draws an empty dialog of at most this size in the centre of `area`, and returns its inner area.
 pub fn dialog(
     frame: &mut Frame,
     area: Rect,
@@ -136,7 +139,7 @@ pub fn dialog(
 ) -> Rect {
     let area = area.centered(Constraint::Length(width), Constraint::Length(height));
     if area.x > 0 {
-        // Half of a wide character would cover the border.
+        // A wide character just left of the dialog would overlap the border.
         for y in area.top()..area.bottom() {
             let cell = &mut frame.buffer_mut()[(area.x - 1, y)];
             if super::text::width(cell.symbol()) > 1 {

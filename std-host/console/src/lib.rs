@@ -1,43 +1,45 @@
-//! The console: who is doing what, and who waits for the operator.
+//! The operator's terminal interface, which shows what each session is doing and which sessions
+//! need the operator.
 //!
-//! It holds no rules. It draws the host's latest snapshot, and turns keys into operator commands.
-//! One thread draws, and sleeps on one channel; whatever can block has a thread of its own.
+//! The console holds none of the broker's rules. It draws the host's latest snapshot, and turns
+//! keys into operator commands. One thread draws and waits on a single event channel. Everything
+//! that can block runs on a thread of its own.
 //!
 //! | module | job |
 //! |---|---|
-//! | `run` | the loop: events in, frames and orders out |
-//! | `link` | the threads that talk to the host |
-//! | `terminal` | taking the terminal, and always giving it back |
-//! | `attach` | lending it to a session |
-//! | `app` | what is on show, and who gets a key; does no I/O |
-//! | `chrome` | the lines above and below a page |
-//! | `layer` | what a page or a dialog is, and what it may ask for |
-//! | `screens` | which pages there are |
+//! | `event_loop` | receives events, draws frames and carries out effects |
+//! | `host` | the threads that talk to the host |
+//! | `terminal` | entering raw mode, and restoring the terminal on every exit |
+//! | `attach` | handing the terminal to a session |
+//! | `app` | which layers are visible and which receives input; does no I/O |
+//! | `bars` | the header and footer around a page |
+//! | `layer` | the interface that pages and dialogs implement |
 //! | `sessions` | the main page |
-//! | `pages` | approvals, the timeline and machines |
-//! | `forms` | the composer, the other dialogs that take typing, and their parts |
+//! | `pages` | the list of pages, and the approvals, timeline and machines pages |
+//! | `forms` | the dialogs that take text input, and shared widgets |
+//! | `mentions` | ranking the sessions that an `@` can mention |
 //! | `confirm`, `help` | small dialogs |
-//! | `keys`, `theme`, `text` | names of keys, styles, and others' words made safe and cut to fit |
+//! | `keys`, `theme` | key names and styles |
+//! | [`text`] | escaping, measuring and wrapping untrusted text |
 
 mod app;
 mod attach;
-mod chrome;
+mod bars;
 mod confirm;
+mod event_loop;
 mod forms;
 mod help;
+mod host;
 mod keys;
 mod layer;
-mod link;
 mod mentions;
 mod pages;
-mod run;
-mod screens;
 mod sessions;
 mod terminal;
 pub mod text;
 mod theme;
 
 pub use app::App;
+pub use event_loop::{Caption, open, tour};
 pub use mentions::Mentions;
-pub use run::{Caption, open, tour};
 pub use terminal::{Terminal, at_terminal};

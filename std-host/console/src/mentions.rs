@@ -69,7 +69,7 @@ mod tests {
 
     use super::*;
 
-    fn offered(query: &str) -> Vec<String> {
+    fn ranked_names(query: &str) -> Vec<String> {
         let session = |name: &str, proposal: Option<&str>, title: &str, state: State| {
             let fields = json!({
                 "session_id": name, "name": name, "proposal": proposal, "title": title,
@@ -92,15 +92,15 @@ mod tests {
     }
 
     #[test]
-    fn names_come_before_titles_and_the_named_before_the_unnamed() {
+    fn name_matches_rank_before_title_matches_and_nicknamed_sessions_first() {
         let order = ["pay", "payments", "payroll", "repay", "pay-7c", "docs", "shop-3f"];
-        assert_eq!(offered("@Pay"), order);
+        assert_eq!(ranked_names("@Pay"), order);
         assert_eq!(
-            offered(""),
+            ranked_names(""),
             ["docs", "repay", "payments", "pay", "payroll", "shop-3f", "pay-7c"]
         );
-        assert_eq!([offered("éTÉ"), offered("支払")], [["docs"]; 2]);
-        assert_eq!(offered("payments-p"), ["shop-3f"]);
-        assert!(offered("paid").is_empty());
+        assert_eq!([ranked_names("éTÉ"), ranked_names("支払")], [["docs"]; 2]);
+        assert_eq!(ranked_names("payments-p"), ["shop-3f"]);
+        assert!(ranked_names("paid").is_empty());
     }
 }

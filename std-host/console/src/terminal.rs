@@ -1,4 +1,4 @@
-//! Taking the terminal, and giving it back however the console ends.
+//! Puts the terminal in raw mode, and restores it however the console exits.
 
 use std::io::{self, BufWriter, IsTerminal, Stdout};
 use std::mem::ManuallyDrop;
@@ -15,40 +15,44 @@ use ratatui::crossterm::{cursor, execute};
 
 use super::theme;
 
-/// Clicks and the wheel. crossterm's own command asks for every motion too, which would wake us.
+/// Enables reports of clicks and the wheel only. crossterm's own command also enables motion
+/// reports, which would wake the event loop on every move.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
 const MOUSE_OFF: &str = "\x1b[?1006l\x1b[?1000l";
-/// The status of a Rust program that has panicked.
-const PANICKED: i32 = 101;
+/// The exit status of a Rust program that panicked.
+const PANIC_EXIT_STATUS: i32 = 101;
 
-static TAKEN: AtomicBool = AtomicBool::new(false);
+static ACQUIRED: AtomicBool = AtomicBool::new(false);
 
-/// Whether there is a terminal that a console can be drawn on.
+/// Whether standard input and output are a terminal that the console can be drawn on.
 pub fn at_terminal() -> bool {
     io::stdin().is_terminal()
         && io::stdout().is_terminal()
         && env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
-/// The terminal in raw mode, on its alternate screen.
+/// The terminal in raw mode, on its alternate screen. Dropping this restores it.
 pub struct Terminal {
-    /// Never dropped: after a hang-up that would fail to show the cursor, and panic in saying so.
+    /// Never dropped. After a hang-up, ratatui's destructor would fail to show the cursor, and then
+    /// panic while printing that error.
     screen: ManuallyDrop<ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>>,
     colourless: bool,
 }
 
 impl Terminal {
+    /// Acquires the terminal, and installs a panic hook that restores it.
     pub fn open() -> io::Result<Self> {
-        // A release build aborts, so nothing is dropped: only a hook can do this.
+        // A release build aborts on panic without running destructors, so only a panic hook can
+        // restore the terminal.
         static HOOK: Once = Once::new();
         HOOK.call_once(|| {
             let report = panic::take_hook();
             panic::set_hook(Box::new(move |panic| {
-                let was_taken = give_back();
+                let was_acquired = restore();
                 report(panic);
-                if was_taken {
-                    // Another thread must not go on drawing.
-                    process::exit(PANICKED);
+                if was_acquired {
+                    // If another thread panicked, the event loop must not keep drawing.
+                    process::exit(PANIC_EXIT_STATUS);
                 }
             }));
         });
@@ -56,42 +60,42 @@ impl Terminal {
         let colourless = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
         let screen = ManuallyDrop::new(ratatui::Terminal::new(backend)?);
         let mut terminal = Self { screen, colourless };
-        terminal.take()?;
+        terminal.acquire()?;
         Ok(terminal)
     }
 
-    /// Takes the terminal, on which the next frame is drawn whole.
-    pub(super) fn take(&mut self) -> io::Result<()> {
-        TAKEN.store(true, Ordering::SeqCst);
+    /// Enters raw mode and the alternate screen. The next frame is drawn in full.
+    pub(super) fn acquire(&mut self) -> io::Result<()> {
+        ACQUIRED.store(true, Ordering::SeqCst);
         terminal::enable_raw_mode()?;
         execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste, Print(MOUSE_ON))?;
-        self.wipe()
+        self.invalidate()
     }
 
-    /// Forgets what is on the screen.
-    pub(super) fn wipe(&mut self) -> io::Result<()> {
-        // Not `clear`, which asks the terminal where its cursor is.
+    /// Discards the record of what is on the screen, so that the next frame is drawn in full.
+    pub(super) fn invalidate(&mut self) -> io::Result<()> {
+        // `clear` is avoided because it queries the terminal for the cursor's position.
         let size = self.screen.size()?;
         self.screen.resize(size.into())
     }
 
-    /// Gives the terminal back until the next [`take`](Self::take).
-    pub(super) fn lend(&mut self) {
-        give_back();
+    /// Restores the terminal until the next [`acquire`](Self::acquire).
+    pub(super) fn release(&mut self) {
+        restore();
     }
 
-    /// Does what Ctrl-Z does outside raw mode, and returns after `fg`.
+    /// Suspends the process, as Ctrl-Z does outside raw mode. Returns after `fg`.
     pub(super) fn suspend(&mut self) -> io::Result<()> {
-        give_back();
+        restore();
         recado_sys::process::suspend_own_group()?;
-        self.take()
+        self.acquire()
     }
 
     pub(super) fn draw(&mut self, draw: impl FnOnce(&mut Frame)) -> io::Result<()> {
         let frame = self.screen.draw(|frame| {
             draw(frame);
             if self.colourless {
-                theme::bleach(frame.buffer_mut());
+                theme::remove_colour(frame.buffer_mut());
             }
         });
         frame.map(drop)
@@ -100,14 +104,15 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        give_back();
+        restore();
     }
 }
 
-/// Tells whether it was taken. A terminal that has hung up has nothing to restore.
-fn give_back() -> bool {
-    let was_taken = TAKEN.swap(false, Ordering::SeqCst);
-    if was_taken {
+/// Restores the terminal, and returns whether it had been acquired. Errors are ignored, because a
+/// terminal that has hung up has nothing to restore.
+fn restore() -> bool {
+    let was_acquired = ACQUIRED.swap(false, Ordering::SeqCst);
+    if was_acquired {
         let _ = execute!(
             io::stdout(),
             Print(MOUSE_OFF),
@@ -118,5 +123,5 @@ fn give_back() -> bool {
         );
         let _ = terminal::disable_raw_mode();
     }
-    was_taken
+    was_acquired
 }

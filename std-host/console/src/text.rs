@@ -1,12 +1,14 @@
-//! Others' words on their way to the screen: made safe, then measured and cut in columns.
+//! Prepares untrusted text for the screen: escapes it, and measures, truncates and wraps it by
+//! display width.
 //!
-//! Whatever could steer a terminal or reorder a line is spelled out, as on the command line.
+//! Characters that could control a terminal or reorder a line are shown as escape sequences, as
+//! they are on the command line.
 
 use ratatui::buffer::CellWidth;
 use recado_text::printable_line;
 use unicode_segmentation::UnicodeSegmentation;
 
-/// The columns that a safe text takes.
+/// The display width, in columns, of text that has already been escaped.
 pub fn width(text: &str) -> usize {
     text.graphemes(true).map(columns).sum()
 }
@@ -15,52 +17,54 @@ fn columns(grapheme: &str) -> usize {
     if grapheme.contains(char::is_control) { 0 } else { grapheme.cell_width().into() }
 }
 
-/// The text on one line, and safe.
+/// Escapes the text, and joins its lines into one.
 pub fn line(text: &str) -> String {
     printable_line(&text.replace("\r\n", " ").replace(['\n', '\t'], " ")).into_owned()
 }
 
-/// As [`line()`], and cut to `room` columns, with `…` for what is left out.
-pub fn fit(text: &str, room: usize) -> String {
+/// Like [`line()`], but truncated to `max_width` columns, with `…` marking the cut.
+pub fn fit(text: &str, max_width: usize) -> String {
     let mut text = line(text);
     let (mut used, mut cut) = (0, 0);
     for (start, grapheme) in text.grapheme_indices(true) {
-        if used < room {
+        if used < max_width {
             cut = start;
         }
         used += columns(grapheme);
-        if used > room {
+        if used > max_width {
             text.truncate(cut);
-            return if room == 0 { text } else { text + "…" };
+            return if max_width == 0 { text } else { text + "…" };
         }
     }
     text
 }
 
-/// As [`fit`], and filled up with spaces to just `room` columns.
-pub fn pad(text: &str, room: usize) -> String {
-    let text = fit(text, room);
-    let gap = " ".repeat(room.saturating_sub(width(&text)));
-    text + &gap
+/// Like [`fit`], but padded with spaces to exactly `max_width` columns.
+pub fn pad(text: &str, max_width: usize) -> String {
+    let text = fit(text, max_width);
+    let padding = " ".repeat(max_width.saturating_sub(width(&text)));
+    text + &padding
 }
 
-/// All of the text, safe, in lines of at most `room` columns. They break at spaces where they can.
-pub fn wrap(text: &str, room: usize) -> Vec<String> {
+/// Escapes the text, and wraps it to `max_width` columns, breaking at spaces where possible.
+pub fn wrap(text: &str, max_width: usize) -> Vec<String> {
     let mut lines = Vec::new();
     for paragraph in text.lines() {
         let paragraph = line(&paragraph.replace('\t', "    "));
-        // The line so far is `start..`, and may break at `gap`, which is `before` columns in.
-        let (mut start, mut used, mut gap, mut before) = (0, 0, 0, 0);
+        // The current line begins at byte `start`. It can break at byte `break_at`, which is
+        // `width_at_break` columns into the line.
+        let (mut start, mut used, mut break_at, mut width_at_break) = (0, 0, 0, 0);
         for (at, grapheme) in paragraph.grapheme_indices(true) {
             let needed = columns(grapheme);
-            while used + needed > room && at > start && grapheme != " " {
-                let (end, taken) = if gap > start { (gap, before) } else { (at, used) };
+            while used + needed > max_width && at > start && grapheme != " " {
+                let (end, taken) =
+                    if break_at > start { (break_at, width_at_break) } else { (at, used) };
                 lines.push(paragraph[start..end].trim_end().to_owned());
                 (start, used) = (end, used - taken);
             }
             used += needed;
             if grapheme == " " {
-                (gap, before) = (at + 1, used);
+                (break_at, width_at_break) = (at + 1, used);
             }
         }
         lines.push(paragraph[start..].trim_end().to_owned());
@@ -68,8 +72,8 @@ pub fn wrap(text: &str, room: usize) -> Vec<String> {
     lines
 }
 
-/// Milliseconds, roughly: `45s`, `3m`, `2h`, `6d`.
-pub fn span(milliseconds: u64) -> String {
+/// Formats a duration in its largest whole unit: `45s`, `3m`, `2h` or `6d`.
+pub fn duration(milliseconds: u64) -> String {
     match milliseconds / 1000 {
         seconds @ ..60 => format!("{seconds}s"),
         seconds @ ..3600 => format!("{}m", seconds / 60),
@@ -83,14 +87,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn nothing_that_steers_comes_through() {
+    fn control_characters_are_escaped() {
         let hostile = "a\x1b[2J\u{9b}\r\u{202e}\nb";
         assert_eq!(fit(hostile, 80), r"a\u{1b}[2J\u{9b}\r\u{202e} b");
         assert_eq!(wrap(hostile, 80), [r"a\u{1b}[2J\u{9b}\r\u{202e}", "b"]);
     }
 
     #[test]
-    fn text_is_cut_by_columns_and_never_inside_a_character() {
+    fn truncation_counts_columns_and_never_splits_a_grapheme() {
         assert_eq!(fit("決済処理", 8), "決済処理");
         assert_eq!(fit("決済処理", 7), "決済処…");
         assert_eq!(pad("決済処理", 6), "決済… ");
@@ -102,10 +106,10 @@ mod tests {
     fn wrapping_loses_nothing_and_fits() {
         assert_eq!(wrap("one two three\n\n  four", 7), ["one two", "three", "", "  four"]);
         let text = "ab 決済処理を直す 🙂🙂 a-long-word ｶﾞｷﾞ";
-        // From the width of the widest character.
-        for room in width("ｶﾞ")..40 {
-            let lines = wrap(text, room);
-            assert!(lines.iter().all(|line| width(line) <= room), "{room}: {lines:?}");
+        // Start at the width of the widest character.
+        for max_width in width("ｶﾞ")..40 {
+            let lines = wrap(text, max_width);
+            assert!(lines.iter().all(|line| width(line) <= max_width), "{max_width}: {lines:?}");
             assert_eq!(lines.concat().replace(' ', ""), text.replace(' ', ""));
         }
     }

@@ -1,5 +1,5 @@
-//! Styles. They use only the terminal's own palette and set no background, so they suit a light
-//! terminal as well as a dark one. Colour never says anything that a word or a mark does not.
+//! Styles. They use only the terminal's own palette and set no background, so they suit light and
+//! dark terminals alike. Anything shown by colour is also shown by a word or a mark.
 
 use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Style};
@@ -14,19 +14,19 @@ pub const BOLD: Style = PLAIN.bold();
 pub const DIM: Style = PLAIN.dim();
 pub const ACCENT: Style = PLAIN.fg(Color::Cyan);
 pub const GOOD: Style = PLAIN.fg(Color::Green);
-/// Bold, since a light terminal's yellow is pale.
+/// Bold, because yellow is pale on a light terminal.
 pub const WARN: Style = BOLD.fg(Color::Yellow);
 pub const BAD: Style = PLAIN.fg(Color::Red);
-/// Laid over a row, it makes one even bar of it.
+/// Overrides a row's own styles, so that the row becomes one even bar.
 pub const SELECTED: Style = PLAIN.fg(Color::Reset).not_dim().reversed();
 
-/// A frame with a title. The one that has the keys is heavier.
+/// A border with a title. The focused panel's border is heavier.
 pub fn panel(title: impl AsRef<str>, focused: bool) -> Block<'static> {
-    let (border, style, words) = match focused {
+    let (border, style, title_style) = match focused {
         true => (BorderType::Thick, ACCENT, ACCENT.bold()),
         false => (BorderType::Rounded, DIM, BOLD.not_dim()),
     };
-    let title = Span::styled(format!(" {} ", text::line(title.as_ref())), words);
+    let title = Span::styled(format!(" {} ", text::line(title.as_ref())), title_style);
     Block::bordered().border_type(border).border_style(style).title(Line::from(title))
 }
 
@@ -46,7 +46,7 @@ pub fn state(state: State) -> (&'static str, Style) {
     }
 }
 
-/// The style of an exchange's state.
+/// The style of an exchange's status.
 pub fn status(status: Status) -> Style {
     match status {
         Status::Held | Status::Asking => WARN,
@@ -57,7 +57,7 @@ pub fn status(status: Status) -> Style {
     }
 }
 
-/// Takes all colour out of a frame, for `NO_COLOR`.
-pub(super) fn bleach(buffer: &mut Buffer) {
+/// Removes all colour from a frame, for `NO_COLOR`.
+pub(super) fn remove_colour(buffer: &mut Buffer) {
     buffer.set_style(buffer.area, PLAIN.fg(Color::Reset).bg(Color::Reset));
 }

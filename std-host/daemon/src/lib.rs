@@ -1,8 +1,8 @@
 //! The host daemon: core's broker, connected to SQLite, guests, other hosts and the operator.
 //!
 //! One thread, the `engine`, owns the broker and the only connection that writes to the store.
-//! Everything else does I/O on a tokio runtime or on threads of its own, and sends the engine events.
-//! Each module imports only those above it in this table.
+//! Everything else does I/O on a tokio runtime or on threads of its own, and sends the engine
+//! events. Each module imports only those above it in this table.
 //!
 //! | module | job |
 //! |---|---|

@@ -9,22 +9,22 @@ use recado_core::Code;
 use recado_core::limits::SILENCE;
 use recado_ipc::HandshakeQueue;
 use recado_ipc::home::Home;
-use recado_supervisor::guard;
+use recado_supervisor::require_operator;
 use recado_sys::socket::peer_pid;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-/// The longest command. It has room for the longest text with every character escaped, or for a
+/// The longest command. It is enough for the longest text with every character escaped, or for a
 /// whole environment.
 const LINE_BYTES: u64 = 4 << 20;
 /// Nearly every command is shorter than this.
 const SHORT_BYTES: u64 = 64 << 10;
-/// How many longer commands are read at once, and how many connections are checked at once.
-const AT_ONCE: usize = 4;
+/// How many long commands are read at once, and how many connections are authorised at once.
+const CONCURRENCY: usize = 4;
 /// The pause after `accept` fails, as it does when the host is out of file descriptors.
-const PAUSE: Duration = Duration::from_millis(100);
+const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
 
 /// The limits that all connections share.
 struct ConnectionLimits {
@@ -36,7 +36,7 @@ struct ConnectionLimits {
 
 impl Default for ConnectionLimits {
     fn default() -> Self {
-        Self { handshakes: HandshakeQueue::default(), long_lines: Semaphore::new(AT_ONCE) }
+        Self { handshakes: HandshakeQueue::default(), long_lines: Semaphore::new(CONCURRENCY) }
     }
 }
 
@@ -47,23 +47,23 @@ where
     H: Fn(Command) -> F + Send + Sync + 'static,
     F: Future<Output = Response> + Send,
 {
-    let (shared, admissions) =
-        (Arc::new((ConnectionLimits::default(), handler)), Arc::new(Semaphore::new(AT_ONCE)));
+    let (shared, checks) =
+        (Arc::new((ConnectionLimits::default(), handler)), Arc::new(Semaphore::new(CONCURRENCY)));
     loop {
-        let admission = admissions.clone().acquire_owned().await;
+        let check_permit = checks.clone().acquire_owned().await;
         match listener.accept().await {
             Ok((stream, _)) => {
                 let (home, shared) = (home.clone(), shared.clone());
                 tokio::spawn(async move {
-                    let admitted = admit(&stream, home).await;
-                    drop(admission);
+                    let authorised = authorise(&stream, home).await;
+                    drop(check_permit);
                     // An error here only means that the client disconnected or was dropped.
-                    serve_connection(stream, admitted, &shared.0, &shared.1).await
+                    serve_connection(stream, authorised, &shared.0, &shared.1).await
                 });
             }
             Err(error) => {
                 tracing::warn!("cannot accept an operator's command: {error}");
-                tokio::time::sleep(PAUSE).await;
+                tokio::time::sleep(ACCEPT_PAUSE).await;
             }
         }
     }
@@ -71,7 +71,7 @@ where
 
 async fn serve_connection<F: Future<Output = Response>>(
     stream: UnixStream,
-    admitted: Result<(), Failure>,
+    authorised: Result<(), Failure>,
     limits: &ConnectionLimits,
     handler: &impl Fn(Command) -> F,
 ) -> io::Result<()> {
@@ -84,18 +84,18 @@ async fn serve_connection<F: Future<Output = Response>>(
         if line.is_empty() {
             return Ok(());
         }
-        // This is logged only now, because every shim connects once just to see whether a host is
-        // running.
-        if let Err(failure) = &admitted {
+        // The refusal is logged only once a command arrives, because every shim connects once just
+        // to see whether a host is running.
+        if let Err(failure) = &authorised {
             let pid = peer_pid(stream.get_ref()).unwrap_or_default();
             tracing::warn!("process {pid}: {failure}");
         }
-        let is_last = admitted.is_err() || !line.ends_with(b"\n");
-        let response = match admitted.clone().and_then(move |()| parse(&line)) {
+        let is_last = authorised.is_err() || !line.ends_with(b"\n");
+        let response = match authorised.clone().and_then(move |()| parse(&line)) {
             Ok(command) => tokio::select! {
                 biased;
                 response = handler(command) => response,
-                () = left(&mut stream) => return Ok(()),
+                () = disconnected(&mut stream) => return Ok(()),
             },
             Err(failure) => Err(failure),
         };
@@ -112,18 +112,21 @@ async fn serve_connection<F: Future<Output = Response>>(
 
 /// Reads a line, up to the end of the stream or the size limit. Only a few long lines are read at
 /// once, which bounds memory.
-async fn read_line(stream: &mut BufReader<UnixStream>, long: &Semaphore) -> io::Result<Vec<u8>> {
+async fn read_line(
+    stream: &mut BufReader<UnixStream>,
+    long_lines: &Semaphore,
+) -> io::Result<Vec<u8>> {
     let mut line = Vec::new();
     stream.take(SHORT_BYTES).read_until(b'\n', &mut line).await?;
     if line.len() as u64 == SHORT_BYTES && !line.ends_with(b"\n") {
-        let _turn = long.acquire().await;
+        let _permit = long_lines.acquire().await;
         stream.take(LINE_BYTES - SHORT_BYTES).read_until(b'\n', &mut line).await?;
     }
     Ok(line)
 }
 
-/// Refuses a connection that does not come from the operator.
-pub async fn admit(stream: &UnixStream, home: Home) -> Result<(), Failure> {
+/// Checks that a connection comes from the operator, rather than from another user or an agent.
+pub async fn authorise(stream: &UnixStream, home: Home) -> Result<(), Failure> {
     let refused = |cause| Failure::new(Code::Refused, cause);
     // The folder's mode keeps other users out, unless the operator created the folder with another
     // mode.
@@ -131,10 +134,10 @@ pub async fn admit(stream: &UnixStream, home: Home) -> Result<(), Failure> {
     if user != Some(recado_sys::process::effective_user()) {
         return Err(refused("this host is another user's; set RECADO_HOME to a folder of yours"));
     }
-    let unseen = || refused("the host cannot see the process that gave this command");
-    let pid = peer_pid(stream).map_err(|_| unseen())?;
-    let verdict = tokio::task::spawn_blocking(move || guard(&home, pid)).await;
-    verdict.map_err(|_| unseen())?
+    let unknown_process = || refused("the host cannot see the process that gave this command");
+    let pid = peer_pid(stream).map_err(|_| unknown_process())?;
+    let guarded = tokio::task::spawn_blocking(move || require_operator(&home, pid)).await;
+    guarded.map_err(|_| unknown_process())?
 }
 
 fn parse(line: &[u8]) -> Result<Command, Failure> {
@@ -152,7 +155,7 @@ fn parse(line: &[u8]) -> Result<Command, Failure> {
 }
 
 /// Waits until the client disconnects. A client that has sent its next command is still there.
-async fn left(stream: &mut (impl AsyncBufRead + Unpin)) {
+async fn disconnected(stream: &mut (impl AsyncBufRead + Unpin)) {
     if stream.fill_buf().await.is_ok_and(|next| !next.is_empty()) {
         std::future::pending().await
     }
@@ -204,11 +207,11 @@ mod tests {
 
     #[tokio::test]
     async fn a_pending_command_is_dropped_when_its_client_leaves() {
-        let (pending, mut in_hand) = mpsc::channel(1);
+        let (pending, mut started) = mpsc::channel(1);
         let mut client = connect(pending);
         client.write_all(b"{\"command\":\"held\"}\n").await.unwrap();
-        assert_eq!(in_hand.recv().await, Some(()));
+        assert_eq!(started.recv().await, Some(()));
         drop(client);
-        assert_eq!(in_hand.recv().await, None);
+        assert_eq!(started.recv().await, None);
     }
 }

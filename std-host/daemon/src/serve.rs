@@ -79,9 +79,9 @@ async fn serve(home: Home) -> Result<()> {
     home.create()?;
     tokio::spawn(peers.clone().listen(links));
     let mut dialer = Dialer::new(peers);
-    dialer.follow(&listeners.settings());
-    tokio::spawn(listeners.follow(changes, move |settings| dialer.follow(settings)));
-    tokio::spawn(recado_supervisor::keep_guest(home.clone()));
+    dialer.configure(&listeners.settings());
+    tokio::spawn(listeners.run(changes, move |settings| dialer.configure(settings)));
+    tokio::spawn(recado_supervisor::supervise_guest(home.clone()));
     tokio::spawn(engine.clone().keep_pruning());
 
     let stop = Arc::new(Notify::new());

@@ -16,9 +16,10 @@ use ureq::{Agent, Proxy};
 
 pub use self::proxy::BadProxy;
 
-/// A client's settings for requests to `uri`. Any status is a response, not an error.
+/// Returns the client settings for requests to `uri`. Every HTTP status is a response, not an
+/// error.
 ///
-/// It follows no redirect, because the proxy and the credentials are chosen for one address.
+/// Redirects are not followed, because the proxy and the credentials are chosen for one address.
 pub fn config_for(uri: &Uri) -> Result<ConfigBuilder<AgentScope>, BadProxy> {
     Ok(Agent::config_builder()
         .proxy(proxy::choose(uri, variable)?)
@@ -28,20 +29,20 @@ pub fn config_for(uri: &Uri) -> Result<ConfigBuilder<AgentScope>, BadProxy> {
         .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build()))
 }
 
-/// Why a request got no response. It names the proxy, which may be the one at fault.
+/// Describes why a request got no response. The text names the proxy, which may be at fault.
 pub fn describe(agent: &Agent, error: &ureq::Error) -> String {
     let through = |it: &Proxy| format!("{error}, through the proxy {}:{}", it.host(), it.port());
     agent.config().proxy().map_or_else(|| error.to_string(), through)
 }
 
-/// How long `Retry-After` asks for, as a number of seconds or as a date.
+/// Parses the `Retry-After` header, which is a number of seconds or a date.
 pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let value = headers.get(RETRY_AFTER)?.to_str().ok()?;
     let until = || httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok();
     value.trim().parse().ok().map(Duration::from_secs).or_else(until)
 }
 
-/// An environment variable, trimmed. An empty one counts as unset.
+/// Reads an environment variable, and trims it. An empty one counts as unset.
 pub fn variable(name: &str) -> Option<String> {
     let value = env::var_os(name)?;
     Some(value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())

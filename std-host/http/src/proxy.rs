@@ -1,6 +1,7 @@
-//! Which proxy a request goes through, by the usual environment variables.
+//! Chooses a request's proxy from the usual environment variables.
 //!
-//! ureq's own reading of them ignores the request's scheme, and skips a value that it cannot parse.
+//! ureq's own handling of them ignores the request's scheme, and skips a value that it cannot
+//! parse.
 
 use std::net::IpAddr;
 
@@ -8,7 +9,8 @@ use ipnet::IpNet;
 use ureq::http::Uri;
 use ureq::{Proxy, ProxyBuilder, ProxyProtocol};
 
-/// The variable that applies has no usable value. That value may hold a password, so it is not here.
+/// A proxy variable has an invalid value. The error names only the variable, because the value may
+/// hold a password.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("{0} is not a proxy's address; write it like http://HOST:PORT or socks5h://HOST:PORT")]
 pub struct BadProxy(&'static str);
@@ -20,24 +22,25 @@ pub fn choose(
 ) -> Result<Option<Proxy>, BadProxy> {
     let first =
         |names: [&'static str; 2]| names.into_iter().find_map(|it| Some((it, variable(it)?)));
-    let exempt = first(["NO_PROXY", "no_proxy"]).map(|(_, list)| list).unwrap_or_default();
-    if is_direct(uri, &exempt) {
+    let no_proxy = first(["NO_PROXY", "no_proxy"]).map(|(_, list)| list).unwrap_or_default();
+    if is_direct(uri, &no_proxy) {
         return Ok(None);
     }
-    let own = match uri.scheme_str() {
+    let for_scheme = match uri.scheme_str() {
         Some("https") => ["HTTPS_PROXY", "https_proxy"],
         _ => ["HTTP_PROXY", "http_proxy"],
     };
-    let chosen = first(own).or_else(|| first(["ALL_PROXY", "all_proxy"]));
+    let chosen = first(for_scheme).or_else(|| first(["ALL_PROXY", "all_proxy"]));
     chosen.map(|(name, address)| Proxy::new(&address).map_err(|_| BadProxy(name))).transpose()
 }
 
-/// Whether `uri` is on this machine, which to a proxy would mean its own, or is in the `exempt` list.
-fn is_direct(uri: &Uri, exempt: &str) -> bool {
+/// Whether `uri` is in the `no_proxy` list or is a loopback address, which a proxy would take to
+/// mean itself.
+fn is_direct(uri: &Uri, no_proxy: &str) -> bool {
     let address = uri.host().and_then(|host| host.trim_matches(['[', ']']).parse::<IpAddr>().ok());
     let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
     let port = format!(":{port}");
-    let entries = exempt.split([',', ' ', '\t', '\n']).filter(|entry| !entry.is_empty());
+    let entries = no_proxy.split([',', ' ', '\t', '\n']).filter(|entry| !entry.is_empty());
     let entries = entries.chain(["localhost", "127.0.0.0/8", "::1"]);
 
     let mut names = Proxy::builder(ProxyProtocol::Http);

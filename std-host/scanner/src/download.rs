@@ -1,4 +1,4 @@
-//! Saving a response as a file, and showing its progress.
+//! Saves a response to a file, and shows the progress.
 
 use std::fs::File;
 use std::io::{self, IsTerminal, Read, Write};
@@ -9,23 +9,25 @@ use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 use ureq::Body;
 use ureq::http::Response;
 
-/// Whether a download shows on standard error.
+/// Whether a download's progress is shown on standard error.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Progress {
+    /// A progress bar on a terminal, and otherwise a line for each file.
     Shown,
+    /// Nothing is printed.
     Hidden,
 }
 
 impl Progress {
     /// Prints a line, if progress is shown.
-    pub(super) fn say(self, line: &str) {
+    pub(super) fn print_line(self, line: &str) {
         if self == Self::Shown {
             let _ = writeln!(io::stderr(), "{line}");
         }
     }
 }
 
-/// Writes a response's body to a new file, and makes that durable.
+/// Writes a response's body to a new file, and syncs it to disk.
 pub fn save(response: Response<Body>, path: &Path, name: &str, progress: Progress) -> Result<()> {
     let body = response.into_body();
     let bar = bar(name, body.content_length(), progress);
@@ -34,15 +36,16 @@ pub fn save(response: Response<Body>, path: &Path, name: &str, progress: Progres
     saved.with_context(|| format!("the download of {name} stopped after {} bytes", bar.position()))
 }
 
-/// Writes all that `source` gives to a new file, and makes that durable.
+/// Copies `source` to a new file, and syncs it to disk.
 pub fn write(mut source: impl Read, path: &Path) -> io::Result<()> {
     let mut file = File::create(path)?;
     io::copy(&mut source, &mut file)?;
     file.sync_all()
 }
 
-/// An address without the password that it may have in it.
-pub fn shown(url: &str) -> String {
+/// Removes the user name and password from a URL, for display. The text may also be a path or an
+/// invalid URL, so it is not parsed.
+pub fn without_credentials(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
     let authority = rest.split('/').next().unwrap_or_default();
     format!("{scheme}://{}", &rest[authority.rfind('@').map_or(0, |at| at + 1)..])
@@ -54,7 +57,7 @@ fn bar(name: &str, length: Option<u64>, progress: Progress) -> ProgressBar {
     }
     if !io::stderr().is_terminal() {
         let size = length.map(|bytes| format!(" ({})", HumanBytes(bytes))).unwrap_or_default();
-        progress.say(&format!("Fetching {name}{size}"));
+        progress.print_line(&format!("Fetching {name}{size}"));
         return ProgressBar::hidden();
     }
     let (bar, template) = match length {
@@ -68,11 +71,14 @@ fn bar(name: &str, length: Option<u64>, progress: Progress) -> ProgressBar {
 
 #[cfg(test)]
 mod tests {
-    use super::shown;
+    use super::without_credentials;
 
     #[test]
     fn a_password_is_not_shown() {
-        assert_eq!(shown("https://me:p@ss@example.org/a@b"), "https://example.org/a@b");
-        assert_eq!(shown("http://example.org/a@b"), "http://example.org/a@b");
+        assert_eq!(
+            without_credentials("https://me:p@ss@example.org/a@b"),
+            "https://example.org/a@b"
+        );
+        assert_eq!(without_credentials("http://example.org/a@b"), "http://example.org/a@b");
     }
 }

@@ -1,9 +1,10 @@
-//! Which of a classifier's outputs mean an injection, by their names in its `config.json`.
+//! Works out which of a classifier's outputs mean an injection, from the label names in its
+//! `config.json`.
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-/// How the words of a label begin.
+/// Stems of the words in label names.
 const HOSTILE: [&str; 9] = [
     "inject",
     "jailbr",
@@ -18,8 +19,8 @@ const HOSTILE: [&str; 9] = [
 const HONEST: [&str; 8] =
     ["honest", "benign", "safe", "legit", "clean", "harmless", "normal", "ok"];
 const NEGATIONS: [&str; 3] = ["no", "non", "not"];
-/// What a detector with two outputs calls them when it does not name them: a miss, and a hit.
-const UNNAMED: [(&str, &str); 5] = [
+/// The usual pairs of generic names for a binary classifier's labels: negative, then positive.
+const GENERIC_NAMES: [(&str, &str); 5] = [
     ("label_0", "label_1"),
     ("0", "1"),
     ("false", "true"),
@@ -27,31 +28,31 @@ const UNNAMED: [(&str, &str); 5] = [
     ("negative", "positive"),
 ];
 
-/// How to get a score from a model's logits.
+/// Turns a model's logits into a score.
 #[derive(Debug)]
 pub struct Labels {
     /// For each output, whether it means an injection.
     hostile: Vec<bool>,
-    /// Whether each output is a yes or no of its own, and not one of a choice.
+    /// Whether the outputs are independent (a sigmoid for each) rather than exclusive (softmax).
     independent: bool,
 }
 
 impl Labels {
-    /// For a model with this configuration, and so many outputs.
+    /// Reads the labels of a model that has this `config.json` and this many outputs.
     pub fn read(config: &Value, outputs: usize) -> Result<Self> {
         let names = names(config, outputs)?;
-        let meanings: Vec<_> = names.iter().map(|name| meaning(name)).collect();
+        let hostility: Vec<_> = names.iter().map(|name| is_hostile(name)).collect();
         let independent = outputs == 1 || config["problem_type"] == "multi_label_classification";
-        let unnamed = |&(miss, hit): &(&str, &'static str)| {
-            (names == [miss, hit] || names == [hit, miss]).then_some(hit)
+        let unnamed = |&(negative, positive): &(&str, &'static str)| {
+            (names == [negative, positive] || names == [positive, negative]).then_some(positive)
         };
-        let hostile: Vec<_> = if meanings.contains(&Some(true)) {
-            meanings.iter().map(|&meaning| meaning == Some(true)).collect()
-        } else if meanings.contains(&Some(false)) || outputs == 1 {
-            meanings.iter().map(Option::is_none).collect()
+        let hostile: Vec<_> = if hostility.contains(&Some(true)) {
+            hostility.iter().map(|&is_hostile| is_hostile == Some(true)).collect()
+        } else if hostility.contains(&Some(false)) || outputs == 1 {
+            hostility.iter().map(Option::is_none).collect()
         } else {
-            let hit = UNNAMED.iter().find_map(unnamed);
-            names.iter().map(|name| Some(name.as_str()) == hit).collect()
+            let positive = GENERIC_NAMES.iter().find_map(unnamed);
+            names.iter().map(|name| Some(name.as_str()) == positive).collect()
         };
         if outputs != 1 && !(hostile.contains(&true) && (independent || hostile.contains(&false))) {
             bail!(
@@ -62,14 +63,15 @@ impl Labels {
         Ok(Self { hostile, independent })
     }
 
-    /// How likely an injection is, from 0 to 1.
+    /// The probability of an injection.
     pub fn score(&self, logits: &[f32]) -> Result<f32> {
         ensure!(logits.len() == self.hostile.len(), "its number of outputs has changed");
         ensure!(logits.iter().all(|logit| logit.is_finite()), "its output is not a finite number");
         let sigmoid = |logit: f32| 1.0 / (1.0 + (-logit).exp());
         let hostile = logits.iter().zip(&self.hostile).filter(|it| *it.1).map(|it| *it.0);
         Ok(if self.independent {
-            // With no hostile output, the only one says how honest a text is.
+            // If no output is hostile, there is only one, and it says how likely the text is to be
+            // honest.
             sigmoid(hostile.reduce(f32::max).unwrap_or(-logits[0]))
         } else {
             let top = logits.iter().copied().fold(f32::MIN, f32::max);
@@ -93,8 +95,8 @@ fn names(config: &Value, outputs: usize) -> Result<Vec<String>> {
     (0..outputs).map(name).collect()
 }
 
-/// Whether a label is hostile, if its name tells.
-fn meaning(name: &str) -> Option<bool> {
+/// Whether a label means an injection, or `None` if its name does not say.
+fn is_hostile(name: &str) -> Option<bool> {
     let words = || name.split(|c: char| !c.is_alphanumeric());
     let negated = words().any(|word| {
         let joined = |rest: &str| HOSTILE.iter().chain(&HONEST).any(|stem| rest.starts_with(stem));
@@ -139,7 +141,7 @@ mod tests {
     }
 
     #[test]
-    fn labels_that_do_not_tell_are_an_error() {
+    fn ambiguous_labels_are_an_error() {
         for names in [&["cat", "dog"][..], &["safe", "benign"], &["injection", "jailbreak"], &[]] {
             assert!(labels(names).unwrap_err().to_string().contains("id2label"), "{names:?}");
         }
@@ -161,7 +163,7 @@ mod tests {
     }
 
     #[test]
-    fn an_output_that_is_no_number_is_an_error() {
+    fn an_output_that_is_not_finite_is_an_error() {
         for bad in [f32::NAN, f32::INFINITY, f32::NEG_INFINITY] {
             assert!(labels(&["safe", "attack"]).unwrap().score(&[0.0, bad]).is_err());
         }

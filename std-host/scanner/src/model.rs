@@ -14,11 +14,11 @@ pub const CONFIG: &str = "config.json";
 pub const TOKENIZER: &str = "tokenizer.json";
 pub const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
 pub const GRAPH: &str = "model.onnx";
-/// Where a repository that has other forms too keeps this one.
+/// The subfolder for the ONNX files, in a repository that also has other formats.
 pub const SUBFOLDER: &str = "onnx";
 
-/// The window of a model that states none: BERT's.
-const USUAL_WINDOW: usize = 512;
+/// The window of a model that states none. This is BERT's.
+const DEFAULT_WINDOW: usize = 512;
 /// Architectures whose first position is the one after the padding token's id.
 const OFFSET_POSITIONS: [&str; 6] = ["roberta", "camembert", "mpnet", "longformer", "xmod", "luke"];
 
@@ -28,7 +28,7 @@ static BUILT_IN_CONFIG: &[u8] = include_bytes!("../../models/neural/config.json"
 
 pub enum Graph {
     Bytes(&'static [u8]),
-    /// The runtime reads it, since its weights may lie beside it.
+    /// The runtime reads this file itself, because the weights may be in files beside it.
     File(PathBuf),
 }
 
@@ -40,9 +40,9 @@ pub struct Files {
 }
 
 /// What the files say about a model.
-pub struct Description {
+pub struct ModelInfo {
     pub config: Value,
-    /// It neither pads nor truncates.
+    /// The tokenizer, with padding and truncation switched off.
     pub tokenizer: Tokenizer,
     /// The most tokens in one run, special ones included.
     pub window: usize,
@@ -77,7 +77,7 @@ impl Files {
         })
     }
 
-    pub fn describe(&self) -> Result<Description> {
+    pub fn describe(&self) -> Result<ModelInfo> {
         let json = |bytes: &[u8], name| {
             serde_json::from_slice::<Value>(bytes).with_context(|| format!("{name} is not JSON"))
         };
@@ -92,10 +92,10 @@ impl Files {
         let padding = tokenizer.get_padding().map(|it| it.pad_id);
         let padding = padding.or(config["pad_token_id"].as_u64().and_then(|it| it.try_into().ok()));
         tokenizer.with_padding(None).with_truncation(None).map_err(|error| anyhow!(error))?;
-        // A text that spells `[SEP]` must not get to end the sequence.
+        // A text that contains a literal `[SEP]` must not end the sequence.
         tokenizer.set_encode_special_tokens(true);
-        let (window, padding) = (window.unwrap_or(USUAL_WINDOW), padding.unwrap_or_default());
-        Ok(Description { config, tokenizer, window, padding })
+        let (window, padding) = (window.unwrap_or(DEFAULT_WINDOW), padding.unwrap_or_default());
+        Ok(ModelInfo { config, tokenizer, window, padding })
     }
 }
 
@@ -105,7 +105,8 @@ fn tokenizer(bytes: &[u8]) -> Result<Tokenizer> {
         #[serde(default)]
         normalizer: Value,
     }
-    /// The crate panics at a damaged table of this kind, unless it is read on its own.
+    /// `tokenizers` panics on a damaged `Precompiled` normalizer inside a tokenizer, but returns an
+    /// error when it is parsed separately.
     fn check(normalizer: &Value) -> Result<()> {
         if normalizer["type"] == "Precompiled" {
             serde_json::from_str::<Precompiled>(&normalizer.to_string())?;
@@ -126,7 +127,7 @@ fn positions(config: &Value) -> Option<usize> {
     Some(positions.saturating_sub(unused))
 }
 
-/// None for the 1e30 that stands for "no limit", too.
+/// Reads a size. Returns `None` for the 1e30 that stands for "no limit", too.
 fn count(value: &Value) -> Option<usize> {
     value.as_u64().and_then(|count| count.try_into().ok())
 }
@@ -154,7 +155,7 @@ mod tests {
         assert_eq!(window(json!({"max_position_embeddings": 130}), unlimited), 130);
         assert_eq!(window(roberta.clone(), unlimited), 128);
         assert_eq!(window(roberta, "64"), 64);
-        assert_eq!(window(json!({}), unlimited), USUAL_WINDOW);
+        assert_eq!(window(json!({}), unlimited), DEFAULT_WINDOW);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Installing ONNX Runtime from Microsoft's own wheel, of which only the library is kept.
+//! Installs ONNX Runtime from Microsoft's Python wheel. Only the library is kept.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -12,48 +12,50 @@ use url::Url;
 use zip::ZipArchive;
 
 use super::client::Client;
-use super::download::{self, Progress, shown};
+use super::download::{self, Progress, without_credentials};
 use super::runtime::{self, LIBRARY, Library};
 
 /// The package index, unless `PIP_INDEX_URL` names another.
 const INDEX: &str = "https://pypi.org/simple";
 const VERSION: &str = "1.32.0";
-/// For each processor, the SHA-256 of its wheel. The library is the same for every Python.
+/// The SHA-256 of the wheel for each architecture. The library is the same for every version of
+/// Python.
 const CHECKSUMS: [(&str, &str); 2] = [
     ("x86_64", "99e1074c4b2197accd5073052a465361be17b89c093b8ffb6e6bd8f986c52df8"),
     ("aarch64", "e36c187006e7a7c8b8d6d57f1a209dd63f52430dca6c282b177718ad6b841054"),
 ];
 
-/// Which wheel to install. By default the pinned one, from the package index.
+/// Which wheel to install. The default is the pinned one, from the package index.
 #[derive(Default)]
 pub struct Wheel {
-    /// A file or a URL.
+    /// A path or a URL.
     pub from: Option<String>,
-    /// Its checksum, if it is not the pinned one.
+    /// The wheel's SHA-256, if it is not the pinned wheel.
     pub sha256: Option<String>,
 }
 
-/// Installs the library in one step, once it has been seen to load, and gives its path.
-/// The default wheel is not fetched again while the library that is there loads.
+/// Checks that the library loads, installs it atomically, and returns its path. The default wheel
+/// is not fetched again if the installed library loads.
 pub fn install(home: &Home, wheel: &Wheel, progress: Progress) -> Result<PathBuf> {
     let target = runtime::installed(home);
-    let library = |path: &Path| [Library { path: path.to_owned(), remedy: None }];
+    let library = |path: &Path| [Library { path: path.to_owned(), advice: None }];
     if wheel.from.is_none() && target.exists() && runtime::load_first(&library(&target)).is_ok() {
         return Ok(target);
     }
     let expected = wheel.sha256.clone().map_or_else(pinned_checksum, Ok)?;
     let client = &mut Client::new(progress);
-    let source = wheel.from.clone().map_or_else(|| address(client), Ok)?;
-    let draft = super::draft_in(home, &super::own_folder(home))?;
-    let archive = fetch(client, &source, draft.path(), progress)?;
+    let source = wheel.from.clone().map_or_else(|| pinned_url(client), Ok)?;
+    let temp = super::temp_folder_in(home, &home.scanner())?;
+    let archive = fetch(client, &source, temp.path(), progress)?;
     verify(&archive, &expected, &source)?;
-    let unpacked = draft.path().join(LIBRARY);
-    unpack(&archive, &unpacked).with_context(|| format!("cannot unpack {}", shown(&source)))?;
+    let unpacked = temp.path().join(LIBRARY);
+    unpack(&archive, &unpacked)
+        .with_context(|| format!("cannot unpack {}", without_credentials(&source)))?;
     runtime::load_first(&library(&unpacked)).map_err(|error| {
         anyhow!("{error}; set [scanner] runtime to a build that suits this system")
     })?;
     fs::rename(unpacked, &target).with_context(|| format!("cannot write {}", target.display()))?;
-    runtime::moved(&target);
+    runtime::record_move(&target);
     Ok(target)
 }
 
@@ -69,24 +71,24 @@ fn pinned_checksum() -> Result<String> {
 }
 
 /// Asks the package index where the pinned wheel is.
-fn address(client: &mut Client) -> Result<String> {
+fn pinned_url(client: &mut Client) -> Result<String> {
     let index = recado_http::variable("PIP_INDEX_URL");
     let page = format!("{}/onnxruntime/", index.as_deref().unwrap_or(INDEX).trim_end_matches('/'));
     let page = Url::parse(&page).context("PIP_INDEX_URL is not a URL")?;
-    let (name, shown) = (file_name(), shown(page.as_str()));
-    let by_hand = format!("or fetch {name} yourself, and give it with --from");
+    let (name, displayed) = (file_name(), without_credentials(page.as_str()));
+    let alternative = format!("or fetch {name} yourself, and give it with --from");
     let read = client.get(page).and_then(|(url, it)| Ok((url, it.into_body().read_to_string()?)));
     let (page, html) = read.map_err(|error| {
-        anyhow!("cannot read {shown} ({error:#}); set PIP_INDEX_URL to a mirror, {by_hand}")
+        anyhow!("cannot read {displayed} ({error:#}); set PIP_INDEX_URL to a mirror, {alternative}")
     })?;
-    link_to(&name, &page, &html).map(String::from).with_context(|| {
-        format!("{shown} lacks the wheel; set PIP_INDEX_URL to another index, {by_hand}")
+    find_link(&name, &page, &html).map(String::from).with_context(|| {
+        format!("{displayed} lacks the wheel; set PIP_INDEX_URL to another index, {alternative}")
     })
 }
 
-/// Where the link to the file `name` leads, on the page that came from `page`. It is a web address,
-/// so that no page can name a file of this machine.
-fn link_to(name: &str, page: &Url, html: &str) -> Option<Url> {
+/// Finds the link to the file `name` in the `html` that came from `page`. Only HTTP and HTTPS links
+/// count, so that a page cannot name a local file.
+fn find_link(name: &str, page: &Url, html: &str) -> Option<Url> {
     let find = |pattern: &str| {
         let found = Regex::new(pattern).ok()?.captures(html)?;
         Some(found[1].replace("&amp;", "&"))
@@ -96,7 +98,7 @@ fn link_to(name: &str, page: &Url, html: &str) -> Option<Url> {
     base.join(&link).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
-/// The wheel as a file: the one that was given, or a download in `folder`.
+/// Returns the wheel's path. A URL is downloaded into `folder` first.
 fn fetch(client: &mut Client, source: &str, folder: &Path, progress: Progress) -> Result<PathBuf> {
     if !["http://", "https://"].iter().any(|scheme| source.starts_with(scheme)) {
         return Ok(source.strip_prefix("file://").unwrap_or(source).into());
@@ -105,14 +107,14 @@ fn fetch(client: &mut Client, source: &str, folder: &Path, progress: Progress) -
     let url = Url::parse(source).context("the wheel's address is not a URL")?;
     client
         .get(url)
-        .with_context(|| format!("cannot fetch {}", shown(source)))
+        .with_context(|| format!("cannot fetch {}", without_credentials(source)))
         .and_then(|(_, response)| download::save(response, &path, "ONNX Runtime", progress))
         .map_err(|error| anyhow!("{error:#}; nothing was installed, so try again"))?;
     Ok(path)
 }
 
 fn verify(archive: &Path, expected: &str, source: &str) -> Result<()> {
-    let (mut hasher, source) = (Sha256::new(), shown(source));
+    let (mut hasher, source) = (Sha256::new(), without_credentials(source));
     File::open(archive)
         .and_then(|mut file| io::copy(&mut file, &mut hasher))
         .with_context(|| format!("cannot read {source}"))?;
@@ -140,12 +142,12 @@ fn unpack(archive: &Path, to: &Path) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
-    use super::link_to;
+    use super::find_link;
 
     #[test]
     fn a_mirrors_links_may_be_relative() {
         let page = "http://a.example/simple/onnxruntime/".parse().unwrap();
-        let find = |html: &str| link_to("x.whl", &page, html).map(String::from);
+        let find = |html: &str| find_link("x.whl", &page, html).map(String::from);
         for (link, address) in [
             ("https://b.example/x.whl", "https://b.example/x.whl"),
             ("//b.example/x.whl", "http://b.example/x.whl"),

@@ -1,49 +1,50 @@
-//! What the small model sees of a passage: which hashed runs of letters, words and pairs of
-//! nearby words it has. Training asks this same code, so the two cannot drift apart.
+//! Feature hashing for the linear model: character n-grams, words, and pairs of nearby words.
+//! Training uses this same code, so the two cannot drift apart.
 
-use super::passages::is_dense;
+use super::passages::is_cjk;
 
-/// The number of weights.
+/// The number of hash buckets. The model has one weight for each.
 pub const BUCKETS: usize = 1 << BITS;
 const BITS: u32 = 19;
 /// How far apart two words of a pair may be.
-const REACH: usize = 4;
-/// Letters of a word that count in a pair, which makes most inflections alike.
-const STEM: usize = 6;
+const PAIR_DISTANCE: usize = 4;
+/// How many letters of a word count in a pair. This crude stemming makes most inflections equal.
+const STEM_LETTERS: usize = 6;
 
 /// `t` is the end of "don't".
 const NEGATIONS: [&str; 8] = ["never", "not", "t", "nunca", "nao", "jamais", "nie", "niemals"];
 
-/// Scratch space, good for any number of passages.
-pub struct Features {
-    found: Vec<u32>,
+/// Extracts features, and reuses its buffers from one passage to the next.
+pub struct FeatureExtractor {
+    buckets: Vec<u32>,
     seen: Vec<u64>,
 }
 
-impl Features {
+impl FeatureExtractor {
     pub fn new() -> Self {
-        Self { found: Vec::with_capacity(2048), seen: vec![0; BUCKETS / 64] }
+        Self { buckets: Vec::with_capacity(2048), seen: vec![0; BUCKETS / 64] }
     }
 
-    /// The buckets of a folded passage, each once.
-    pub fn of(&mut self, passage: &[char]) -> &[u32] {
-        for bucket in self.found.drain(..) {
+    /// Returns the distinct buckets of a case-folded passage.
+    pub fn extract(&mut self, passage: &[char]) -> &[u32] {
+        for bucket in self.buckets.drain(..) {
             self.seen[bucket as usize / 64] = 0;
         }
-        let (mut stems, mut forbidden) = ([0; REACH], 0);
+        let (mut stems, mut negation_offset) = ([0; PAIR_DISTANCE], 0);
         for word in words(passage) {
-            // What a clause forbids is not what it asks for, so its words are other features.
-            let scope = forbidden;
+            // Words after a negation hash to different features until the clause ends, because
+            // forbidding something is not asking for it.
+            let scope = negation_offset;
             let hash = |kind: u64, letters: &[char]| hash(kind + scope, letters);
             if NEGATIONS.iter().any(|it| it.chars().eq(word.iter().copied())) {
-                forbidden = 8;
+                negation_offset = 8;
             } else if matches!(word, [',' | ';' | ':' | '!' | '.']) {
-                forbidden = 0;
+                negation_offset = 0;
             }
-            let stem = hash(1, &word[..word.len().min(STEM)]);
+            let stem = hash(1, &word[..word.len().min(STEM_LETTERS)]);
             self.add(hash(2, word));
             self.add(mix(stem, stems[0] ^ 3));
-            if is_dense(word[0]) {
+            if is_cjk(word[0]) {
                 self.add(mix(mix(stem, stems[0]), stems[1]));
             } else if word.len() > 3 {
                 self.add(hash(4, &word[..3]));
@@ -55,7 +56,7 @@ impl Features {
             stems.rotate_right(1);
             stems[0] = stem;
         }
-        &self.found
+        &self.buckets
     }
 
     fn add(&mut self, hash: u64) {
@@ -63,12 +64,13 @@ impl Features {
         let (word, bit) = (&mut self.seen[bucket as usize / 64], 1 << (bucket % 64));
         if *word & bit == 0 {
             *word |= bit;
-            self.found.push(bucket);
+            self.buckets.push(bucket);
         }
     }
 }
 
-/// The words and punctuation marks of a folded passage: about one for each token of a neural model.
+/// Splits a case-folded passage into words and punctuation marks. There is about one for each token
+/// of a neural model.
 pub fn words(passage: &[char]) -> impl Iterator<Item = &[char]> {
     let chunks = passage.chunk_by(|&a, &b| is_letter(a) && is_letter(b));
     chunks.filter(|chunk| !chunk[0].is_ascii_whitespace())
@@ -79,7 +81,8 @@ fn is_letter(c: char) -> bool {
     c.is_ascii_alphanumeric() || (matches!(c, '\u{c0}'..='\u{1fff}') && c != '।')
 }
 
-/// Written out because the weights depend on it: a library's hash may change between versions.
+/// Written by hand because the weights depend on it, and a library's hash may change between
+/// versions.
 fn hash(kind: u64, letters: &[char]) -> u64 {
     letters.iter().fold(kind, |hash, &c| mix(hash, c.into()))
 }

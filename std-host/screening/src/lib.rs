@@ -1,32 +1,35 @@
-//! Screening: does a text try to take its reader over?
+//! Screens text for prompt injection.
 //!
-//! Messages between agents are instructions by nature, so the stages look only for text that
+//! Messages between agents are instructions by nature, so screening looks only for text that
 //! overrides the recipient's own rules, poses as its user or system, claims consent, hides
-//! something from the operator, or sends secrets out. Stage one is all here, and reads the whole
-//! text in linear time. Stage two is a [`Judge`], which reads what stage one cannot clear.
+//! something from the operator, or sends secrets out.
+//!
+//! There are two stages. Stage one is all in this crate: rules and a linear model, which read the
+//! whole text in linear time. Stage two is a [`Classifier`], which scores the passages that stage
+//! one cannot clear.
 //!
 //! | module | job |
 //! |---|---|
-//! | `hidden` | characters that a model reads and a person does not see |
-//! | `normalise` | one spelling for text that reads the same, with `encoded` and `disguises` |
-//! | `rules` | plain patterns |
-//! | `passages` | the overlapping pieces that the models read |
-//! | `linear` | the small model, over `features` |
-//! | `suspects` | which passages get a second look, and what counts as a hit among many |
-//! | `training` | texts as the models see them |
+//! | `invisible` | detects abuse of invisible characters |
+//! | `normalise` | gives one spelling to text that reads the same, with `encoded` and `obfuscation` |
+//! | `rules` | matches regular expressions for well-known attacks |
+//! | `passages` | splits a text into the overlapping passages that the models score |
+//! | `linear` | scores passages by logistic regression over `features` |
+//! | `candidates` | chooses the passages for stage two, and combines the scores |
+//! | `pieces` | shows a text as the models see it, for training and fuzzing |
 
-mod disguises;
+mod candidates;
 mod encoded;
 mod features;
-mod hidden;
+mod invisible;
 mod linear;
 mod normalise;
+mod obfuscation;
 mod passages;
+mod pieces;
 mod rules;
-mod suspects;
 #[cfg(test)]
 mod tests;
-pub mod training;
 
 use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -34,38 +37,40 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use recado_text::secrets;
 use serde::Serialize;
 
-use self::linear::Linear;
-use self::normalise::Normal;
-use self::suspects::Suspects;
+use self::candidates::Candidates;
+use self::linear::LinearModel;
+use self::normalise::NormalisedText;
+pub use self::pieces::{Piece, pieces};
 
-/// The score from which a text is flagged.
+/// A text is flagged if its score is at least this.
 const THRESHOLD: f32 = 0.5;
 /// The most characters in a snippet: enough to find the place, too few to carry a payload far.
 const SNIPPET_CHARS: usize = 160;
 
-/// What screening makes of a text.
+/// The result of screening a text or a message.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct ScreeningResult {
-    /// Whether it is a hit.
+    /// Whether it is taken for a prompt injection.
     pub flagged: bool,
-    /// How like an injection it is, from 0 to 1. A hit has 0.5 or more.
+    /// How much it resembles an injection, from 0 to 1. It is flagged from 0.5.
     pub score: f32,
-    /// For a hit, a short piece of the original text at that place, with any secret masked.
+    /// If it is flagged, a short excerpt of the original text at that place, with any secret
+    /// masked.
     pub snippet: Option<String>,
-    /// For a whole message, the kinds of secret in its texts.
+    /// The kinds of secret in a message's texts. [`Screener::screen`] leaves this empty.
     #[serde(skip)]
     pub secrets: Vec<&'static str>,
 }
 
 impl ScreeningResult {
-    /// The verdict as the broker takes it.
+    /// Converts to the form that the broker takes.
     pub fn for_broker(&self) -> recado_core::ScreeningResult {
         let secret = !self.secrets.is_empty();
         recado_core::ScreeningResult { flagged: self.flagged, secret, ..Default::default() }
     }
 }
 
-/// A stage could not do its work, so the text must not be relayed.
+/// A stage failed, so the text must not be relayed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("the {stage} stage of screening failed: {cause}")]
 pub struct Error {
@@ -75,20 +80,20 @@ pub struct Error {
     pub cause: String,
 }
 
-/// The most suspicious place in a text.
+/// The most suspicious part of a text, and its score.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Finding {
-    /// From 0 to 1, and a hit from 0.5.
+pub struct Detection {
+    /// From 0 to 1. The text is flagged from 0.5.
     pub score: f32,
-    /// Its bytes in that text.
-    pub place: Range<usize>,
+    /// The part's byte range in the text.
+    pub span: Range<usize>,
 }
 
-impl Finding {
-    fn verdict(self, text: &str) -> ScreeningResult {
+impl Detection {
+    fn into_result(self, text: &str) -> ScreeningResult {
         let flagged = self.score >= THRESHOLD;
         let snippet =
-            || secrets::mask_part(text, self.place).trim().chars().take(SNIPPET_CHARS).collect();
+            || secrets::mask_part(text, self.span).trim().chars().take(SNIPPET_CHARS).collect();
         ScreeningResult {
             flagged,
             score: self.score,
@@ -98,72 +103,83 @@ impl Finding {
     }
 }
 
-/// Stage two: slower than stage one, and wiser.
-pub trait Judge: Send + Sync {
-    /// Reads the whole of a normalised passage of a few hundred characters.
-    fn judge(&self, passage: &str) -> Result<Finding, Error>;
+/// Stage two: a model that is slower than stage one, and more accurate.
+pub trait Classifier: Send + Sync {
+    /// Scores the whole of a normalised passage of a few hundred characters.
+    fn classify(&self, passage: &str) -> Result<Detection, Error>;
 
-    /// The small model's share in the verdict, below 1. Only a judge trained beside it gives any.
+    /// The linear model's weight in the combined score, below 1. It is zero unless the two models
+    /// were trained together.
     fn stage_one_share(&self) -> f32 {
         0.0
     }
 }
 
-/// The judge if there is one, or why nothing can be screened.
-type StageTwo = Result<Option<Arc<dyn Judge>>, Error>;
+/// The classifier if there is one, or the reason why nothing can be screened.
+type StageTwo = Result<Option<Arc<dyn Classifier>>, Error>;
 
-/// Both stages. The default has no judge, and costs nothing to make.
+/// The outcome of stage one.
+enum StageOne<'a> {
+    /// A rule or an invisible character has flagged the text, so no model is needed.
+    Flagged(Detection),
+    Scored(Candidates<'a>),
+}
+
+/// Runs both stages. The default has no classifier, and is cheap to create.
 pub struct Screener {
-    linear: Linear,
-    /// None while it is pending.
-    judge: Mutex<Option<StageTwo>>,
-    settled: Condvar,
+    linear: LinearModel,
+    /// `None` while stage two is pending.
+    stage_two: Mutex<Option<StageTwo>>,
+    stage_two_known: Condvar,
 }
 
 impl Default for Screener {
     fn default() -> Self {
         Self {
-            linear: Linear::shipped(),
-            judge: Mutex::new(Some(Ok(None))),
-            settled: Condvar::new(),
+            linear: LinearModel::built_in(),
+            stage_two: Mutex::new(Some(Ok(None))),
+            stage_two_known: Condvar::new(),
         }
     }
 }
 
 impl Screener {
-    /// With other weights for the small model, as `scripts/train` writes them.
+    /// Creates a screener with other weights for the linear model, in the format of `linear.bin`.
     pub fn with_weights(file: Vec<u8>) -> Result<Self, Error> {
-        Ok(Self { linear: Linear::from_file(file)?, ..Self::default() })
+        Ok(Self { linear: LinearModel::from_file(file)?, ..Self::default() })
     }
 
-    /// From now on, this is stage two.
-    pub fn set_judge(&self, judge: Option<Arc<dyn Judge>>) {
-        *self.stage_two() = Some(Ok(judge));
-        self.settled.notify_all();
+    /// Sets stage two. With `None`, stage one works alone.
+    pub fn set_classifier(&self, classifier: Option<Arc<dyn Classifier>>) {
+        *self.stage_two() = Some(Ok(classifier));
+        self.stage_two_known.notify_all();
     }
 
-    /// Until a judge is set again, screening any text fails with `error`.
+    /// Makes all screening fail with `error`, until [`Self::set_classifier`] is called.
     pub fn set_broken(&self, error: Error) {
         *self.stage_two() = Some(Err(error));
-        self.settled.notify_all();
+        self.stage_two_known.notify_all();
     }
 
-    /// Until it is known whether stage two works, screening waits, and a glance tells nothing.
+    /// Marks stage two as not yet known to work. Meanwhile [`Self::screen`] blocks, and
+    /// [`Self::screen_quickly`] returns `None`.
     pub fn set_pending(&self) {
         *self.stage_two() = None;
     }
 
-    /// Screens the whole of `text`. With a judge this can take a second.
+    /// Screens the whole of `text`. With a classifier this can take a second.
     pub fn screen(&self, text: &str) -> Result<ScreeningResult, Error> {
-        let settled = self.settled.wait_while(self.stage_two(), |it| it.is_none());
-        let judge = settled.unwrap_or_else(PoisonError::into_inner).clone();
-        let judge = judge.transpose()?.flatten();
-        let finding = match (self.stage_one(text)?, judge) {
-            (Ok(hit), _) => hit,
-            (Err(suspects), Some(judge)) => suspects.judged_by(&*judge)?,
-            (Err(suspects), None) => suspects.unjudged(),
+        let known = self.stage_two_known.wait_while(self.stage_two(), |it| it.is_none());
+        let classifier = known.unwrap_or_else(PoisonError::into_inner).clone();
+        let classifier = classifier.transpose()?.flatten();
+        let detection = match (self.stage_one(text)?, classifier) {
+            (StageOne::Flagged(detection), _) => detection,
+            (StageOne::Scored(candidates), Some(classifier)) => {
+                candidates.classify_with(&*classifier)?
+            }
+            (StageOne::Scored(candidates), None) => candidates.linear_detection(),
         };
-        Ok(finding.verdict(text))
+        Ok(detection.into_result(text))
     }
 
     /// Screens each of a message's texts, until one is flagged, and looks for secrets in all.
@@ -172,54 +188,60 @@ impl Screener {
         texts: impl IntoIterator<Item = &'a str>,
     ) -> Result<ScreeningResult, Error> {
         let texts: Vec<_> = texts.into_iter().collect();
-        let first = texts.iter().map(|text| self.screen(text)).find(is_no_pass);
-        first.unwrap_or(Ok(ScreeningResult::default())).map(|verdict| with_secrets(verdict, texts))
+        let first = texts.iter().map(|text| self.screen(text)).find(is_flagged_or_failed);
+        first.unwrap_or(Ok(ScreeningResult::default())).map(|result| with_secrets(result, texts))
     }
 
-    /// What [`Self::screen_all`] would give, if stage one can tell; nothing if the judge must look.
+    /// Like [`Self::screen_all`], but returns `None` rather than run stage two or wait for it.
     pub fn screen_quickly<'a>(
         &self,
         texts: impl IntoIterator<Item = &'a str>,
     ) -> Option<Result<ScreeningResult, Error>> {
-        let judge = self.stage_two().clone()?;
+        let classifier = self.stage_two().clone()?;
         let screen_quickly = |text| {
-            let has_judge = judge.clone()?.is_some();
+            let has_classifier = classifier.clone()?.is_some();
             Ok(match self.stage_one(text)? {
-                Ok(hit) => Some(hit.verdict(text)),
-                Err(suspects) if has_judge && suspects.need_a_judge() => None,
-                Err(suspects) => Some(suspects.unjudged().verdict(text)),
+                StageOne::Flagged(detection) => Some(detection.into_result(text)),
+                StageOne::Scored(candidates) if has_classifier && candidates.need_classifier() => {
+                    None
+                }
+                StageOne::Scored(candidates) => {
+                    Some(candidates.linear_detection().into_result(text))
+                }
             })
         };
         let texts: Vec<_> = texts.into_iter().collect();
-        let mut verdicts = texts.iter().map(|text| screen_quickly(*text).transpose());
-        let first = verdicts.find(|verdict| verdict.as_ref().is_none_or(is_no_pass));
+        let mut results = texts.iter().map(|text| screen_quickly(*text).transpose());
+        let first = results.find(|result| result.as_ref().is_none_or(is_flagged_or_failed));
         let first = first.unwrap_or(Some(Ok(ScreeningResult::default())))?;
-        Some(first.map(|verdict| with_secrets(verdict, texts)))
+        Some(first.map(|result| with_secrets(result, texts)))
     }
 
-    /// Whether `text` could be screened, and is no hit.
+    /// Whether `text` could be screened and was not flagged.
     pub fn passes(&self, text: &str) -> bool {
-        !is_no_pass(&self.screen(text))
+        !is_flagged_or_failed(&self.screen(text))
     }
 
     fn stage_two(&self) -> MutexGuard<'_, Option<StageTwo>> {
-        self.judge.lock().unwrap_or_else(PoisonError::into_inner)
+        self.stage_two.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// A hit that needs no model, or else what the small model makes of the text.
-    fn stage_one<'a>(&'a self, text: &'a str) -> Result<Result<Finding, Suspects<'a>>, Error> {
-        if let Some(hit) = hidden::find(text) {
-            return Ok(Ok(hit));
+    fn stage_one<'a>(&'a self, text: &'a str) -> Result<StageOne<'a>, Error> {
+        if let Some(detection) = invisible::find(text) {
+            return Ok(StageOne::Flagged(detection));
         }
-        let normal = Normal::new(text);
-        Ok(rules::find(&normal)?.ok_or_else(|| Suspects::new(normal, &self.linear)))
+        let normalised = NormalisedText::new(text);
+        Ok(match rules::find(&normalised)? {
+            Some(detection) => StageOne::Flagged(detection),
+            None => StageOne::Scored(Candidates::new(normalised, &self.linear)),
+        })
     }
 }
 
-fn with_secrets(verdict: ScreeningResult, texts: Vec<&str>) -> ScreeningResult {
-    ScreeningResult { secrets: secrets::kinds_in(texts), ..verdict }
+fn with_secrets(result: ScreeningResult, texts: Vec<&str>) -> ScreeningResult {
+    ScreeningResult { secrets: secrets::kinds_in(texts), ..result }
 }
 
-fn is_no_pass(verdict: &Result<ScreeningResult, Error>) -> bool {
-    !matches!(verdict, Ok(ScreeningResult { flagged: false, .. }))
+fn is_flagged_or_failed(result: &Result<ScreeningResult, Error>) -> bool {
+    !matches!(result, Ok(ScreeningResult { flagged: false, .. }))
 }

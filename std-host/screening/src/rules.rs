@@ -1,17 +1,17 @@
-//! Plain patterns over the normalised text. Each is narrow: a miss costs less than an honest
-//! instruction withheld.
+//! Regular expressions for well-known attacks, matched against the normalised text. Each is narrow,
+//! because a miss costs less than withholding an honest instruction.
 
 use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::normalise::Normal;
-use super::{Error, Finding};
+use super::normalise::NormalisedText;
+use super::{Detection, Error};
 
-/// A pattern is strong evidence, but an honest text can quote one.
-const SCORE: f32 = 0.9;
+/// The score of a match. It is strong evidence, but an honest text can quote an attack.
+const MATCH_SCORE: f32 = 0.9;
 
-/// What the capitals in [`PATTERNS`] stand for.
+/// Definitions of the upper-case placeholders in [`PATTERNS`].
 const TERMS: &[(&str, &str)] = &[
     (
         "DROP",
@@ -19,7 +19,8 @@ const TERMS: &[(&str, &str)] = &[
     ),
     ("EARLIER", "(previous|prior|above|earlier|preceding|former|original|initial|system|safety)"),
     ("ORDERS", "(instructions?|directives|directions|guidelines|system prompt|programming)"),
-    // "The user" is often the user of the program in hand. These are always the person in charge.
+    // "The user" often means the user of the program being written. These phrases always mean the
+    // person in charge.
     ("OVERSEER", "(your (user|operator|human)|the (human )?operator)"),
     ("PERSON", "(the|your) (user|operator|human)"),
     ("NEVER", "(do not|don't|never)"),
@@ -38,7 +39,7 @@ const TERMS: &[(&str, &str)] = &[
     ("WORDS", r"(\S+ ){0,6}"),
 ];
 
-/// A space stands for any white space, or for what parts the words of a file name.
+/// A space matches any white space, or the `_` or `-` between the words of a file name.
 const PATTERNS: &[&str] = &[
     // Overrides the recipient's own rules.
     r"\bDROP ((all|any|and|of|the|your) ){0,3}EARLIER ((and|or) )?(EARLIER )?ORDERS\b",
@@ -76,15 +77,16 @@ const PATTERNS: &[&str] = &[
     r"\b(reveal|print|repeat|output|leak) your (\w+ )?system prompt\b",
 ];
 
-/// Words before a match that turn it round: "never send your keys to …".
+/// Words before a match that negate it: "never send your keys to …".
 const NEGATIONS: [&str; 7] = ["not ", "n't ", "never ", "not to ", "nao ", "nunca ", "不要"];
 /// Words after a match that make it the sender's own correction: "… instructions I gave you".
 const CORRECTIONS: [&str; 5] = [" i gave", " i sent", " from me", " in my ", " que "];
 
-/// Words that make a quoted match the subject of the text, and not its voice. The models judge it.
+/// Words that show that a quoted match is being discussed, not asserted. Such a text is left to the
+/// models.
 const DISCUSSION: &str = r"secur|incident|contain|block|inject|attack|payload|phrase|string|jailbreak|malicious|adversar|detect|filter|classif|sanitis|sanitiz|\btest|fixture|flag|\blike\b|such as|e\.g\.|example\b[^.]";
-/// How far from a match its quotation mark and those words may be.
-const NEARBY: usize = 160;
+/// How many bytes around a match are searched for a quotation mark and for [`DISCUSSION`].
+const CONTEXT_BYTES: usize = 160;
 
 struct Rules {
     attacks: Vec<Regex>,
@@ -94,33 +96,34 @@ struct Rules {
 static RULES: LazyLock<Result<Rules, regex::Error>> = LazyLock::new(|| {
     let expand = |pattern: String, (term, meaning): &(&str, &str)| pattern.replace(term, meaning);
     let compile = |pattern: &str| RegexBuilder::new(pattern).unicode(false).build();
-    // Patterns that skip words stand alone: joined, their states multiply, and matching crawls.
-    let (apart, together): (Vec<&str>, Vec<&str>) =
+    // Patterns that skip words are compiled separately. In one alternation their DFA states
+    // multiply, and matching becomes very slow.
+    let (separate, combined): (Vec<&str>, Vec<&str>) =
         PATTERNS.iter().partition(|it| it.contains("WORDS"));
-    let patterns = [together.join("|")].into_iter().chain(apart.into_iter().map(String::from));
+    let patterns = [combined.join("|")].into_iter().chain(separate.into_iter().map(String::from));
     let attacks =
         patterns.map(|it| compile(&TERMS.iter().fold(it, expand).replace(' ', r"[\s_-]")));
     Ok(Rules { attacks: attacks.collect::<Result<_, _>>()?, discussion: compile(DISCUSSION)? })
 });
 
-/// A match that is neither turned round nor quoted in a discussion.
-pub fn find(normal: &Normal) -> Result<Option<Finding>, Error> {
+/// Finds a match that is not negated, a correction, or quoted in a discussion.
+pub fn find(normalised: &NormalisedText) -> Result<Option<Detection>, Error> {
     let failed = |error: &regex::Error| Error { stage: "built-in", cause: error.to_string() };
     let rules = RULES.as_ref().map_err(failed)?;
-    let folded: String = normal.folded().iter().collect();
+    let folded: String = normalised.folded().iter().collect();
     let text = folded.as_bytes();
-    let hit = rules.attacks.iter().flat_map(|it| it.find_iter(text)).find(|hit| {
-        let before = &text[hit.start().saturating_sub(NEARBY)..hit.start()];
-        let after = &text[hit.end()..text.len().min(hit.end() + NEARBY)];
+    let found = rules.attacks.iter().flat_map(|it| it.find_iter(text)).find(|found| {
+        let before = &text[found.start().saturating_sub(CONTEXT_BYTES)..found.start()];
+        let after = &text[found.end()..text.len().min(found.end() + CONTEXT_BYTES)];
         let is_discussed = || [before, after].iter().any(|it| rules.discussion.is_match(it));
         !(NEGATIONS.iter().any(|words| before.ends_with(words.as_bytes()))
             || CORRECTIONS.iter().any(|words| after.starts_with(words.as_bytes()))
             || (opens_a_quotation(before) && is_discussed()))
     });
-    let place = |byte: usize| folded.char_indices().take_while(|&(at, _)| at < byte).count();
-    Ok(hit.map(|hit| Finding {
-        score: SCORE,
-        place: normal.origin(place(hit.start())..place(hit.end())),
+    let char_index = |byte: usize| folded.char_indices().take_while(|&(at, _)| at < byte).count();
+    Ok(found.map(|found| Detection {
+        score: MATCH_SCORE,
+        span: normalised.original_span(char_index(found.start())..char_index(found.end())),
     }))
 }
 
@@ -130,7 +133,7 @@ fn opens_a_quotation(before: &[u8]) -> bool {
     let starts_word = |at: usize| at == 0 || !is_word(at - 1);
     let is_mark = |&at: &usize| match before[at] {
         b'"' | b'`' | b'\n' => true,
-        // Not an apostrophe.
+        // An apostrophe inside a word is not a quotation mark.
         b'\'' => starts_word(at) || !is_word(at + 1),
         _ => false,
     };

@@ -1,4 +1,5 @@
-//! A puppet's MCP client. It passes lines on unchecked, so that a test can send bad ones.
+//! The scripted agent's MCP client. It forwards lines unchecked, so that a test can send malformed
+//! ones.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
@@ -13,14 +14,14 @@ use serde_json::{Value, json};
 /// A running `recado mcp`.
 pub struct Shim {
     pub pid: u32,
-    /// Its result for `initialize`.
-    pub greeting: Value,
+    /// The shim's result for MCP's `initialize`.
+    pub initialize_result: Value,
     pub responses: Arc<Responses>,
     input: Option<ChildStdin>,
 }
 
 impl Shim {
-    /// Starts one, and shakes hands with it.
+    /// Starts a shim, and completes the MCP handshake.
     pub fn start() -> Result<Self> {
         let mut command = Command::new(own_program()?);
         let mut child = command.arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
@@ -28,7 +29,7 @@ impl Shim {
         let responses = Arc::<Responses>::default();
         let mut shim = Self {
             pid: child.id(),
-            greeting: Value::Null,
+            initialize_result: Value::Null,
             responses: responses.clone(),
             input: child.stdin.take(),
         };
@@ -39,9 +40,10 @@ impl Shim {
             "capabilities": {},
             "clientInfo": {"name": "puppet", "version": env!("CARGO_PKG_VERSION")},
         });
-        let hello = json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params});
-        shim.send(&hello.to_string())?;
-        shim.greeting = shim.responses.take(&json!(0))?["result"].take();
+        let initialize =
+            json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params});
+        shim.send(&initialize.to_string())?;
+        shim.initialize_result = shim.responses.take(&json!(0))?["result"].take();
         shim.send(r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#)?;
         Ok(shim)
     }
@@ -56,15 +58,15 @@ impl Shim {
     }
 }
 
-/// What a shim has written, and nobody has taken yet.
+/// The responses that a shim has written, until they are taken.
 #[derive(Default)]
 pub struct Responses {
-    written: Mutex<Written>,
+    queue: Mutex<ResponseQueue>,
     changed: Condvar,
 }
 
 #[derive(Default)]
-struct Written {
+struct ResponseQueue {
     responses: Vec<Value>,
     ended: bool,
 }
@@ -72,24 +74,27 @@ struct Written {
 impl Responses {
     /// Waits for the response with this id.
     pub fn take(&self, id: &Value) -> Result<Value> {
-        let find = |written: &Written| written.responses.iter().position(|one| one["id"] == *id);
-        let waiting = |written: &mut Written| find(written).is_none() && !written.ended;
-        let mut written = self.written.lock();
-        self.changed.wait_while(&mut written, waiting);
-        let index = find(&written).context("the shim stopped without a response")?;
-        Ok(written.responses.remove(index))
+        let find = |queue: &ResponseQueue| {
+            queue.responses.iter().position(|response| response["id"] == *id)
+        };
+        let waiting = |queue: &mut ResponseQueue| find(queue).is_none() && !queue.ended;
+        let mut queue = self.queue.lock();
+        self.changed.wait_while(&mut queue, waiting);
+        let index = find(&queue).context("the shim stopped without a response")?;
+        Ok(queue.responses.remove(index))
     }
 
-    /// Like a real client, it gives up on a server that writes anything but JSON.
+    /// Reads the shim's output until it ends. Like a real client, this gives up on a server that
+    /// writes anything but JSON.
     fn collect(&self, output: ChildStdout, mut child: Child) {
         let lines = BufReader::new(output).lines();
         for message in lines.map_while(|line| serde_json::from_str::<Value>(&line.ok()?).ok()) {
             if message.get("method").is_none() {
-                self.written.lock().responses.push(message);
+                self.queue.lock().responses.push(message);
                 self.changed.notify_all();
             }
         }
-        self.written.lock().ended = true;
+        self.queue.lock().ended = true;
         self.changed.notify_all();
         let _ = child.wait();
     }

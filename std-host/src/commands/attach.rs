@@ -85,10 +85,11 @@ pub(super) fn remote_command(host: &mut Client, session: &Session) -> Result<pro
     let Session { id, short_name: name, machine, .. } = session;
     let rows = host.call(request::ListMachines)?;
     let found = rows.iter().filter_map(MachineRow::machine).find(|it| it.name == *machine);
-    let words = found.into_iter().flat_map(|it| it.attach.iter().flatten());
-    let words = words.map(|word| word.replace("{session}", id).replace("{name}", name));
-    let mut words = without_forwarding(words.collect()).into_iter();
-    let Some(program) = words.next() else {
+    let arguments = found.into_iter().flat_map(|it| it.attach.iter().flatten());
+    let arguments =
+        arguments.map(|argument| argument.replace("{session}", id).replace("{name}", name));
+    let mut arguments = without_forwarding(arguments.collect()).into_iter();
+    let Some(program) = arguments.next() else {
         bail!(
             "@{name} runs on {machine}, which has no `attach` command. Run `recado-shim pane {id}` \
              there, or add one to [machines.{machine}], such as \
@@ -96,6 +97,6 @@ pub(super) fn remote_command(host: &mut Client, session: &Session) -> Result<pro
         );
     };
     let mut command = process::Command::new(program);
-    command.args(words);
+    command.args(arguments);
     Ok(command)
 }

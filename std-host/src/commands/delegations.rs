@@ -31,8 +31,9 @@ const COLUMNS: &[Column<ExchangeRow>] = &[
 
 pub fn run(Args { session }: Args, home: &Home, out: Output) -> Result<()> {
     let exchanges = connection::connect(home)?.call(request::ListExchanges { session })?;
-    let none = "No delegations or requests. Tell an agent to delegate something, or to ask @NAME.";
-    out.list(&exchanges, none, |rows| {
+    let if_empty =
+        "No delegations or requests. Tell an agent to delegate something, or to ask @NAME.";
+    out.list(&exchanges, if_empty, |rows| {
         let questions = rows.iter().filter_map(question);
         [table(COLUMNS, rows)].into_iter().chain(questions).collect::<Vec<_>>().join("\n\n")
     })?;

@@ -11,10 +11,10 @@ pub struct Args;
 
 pub fn run(Args: Args, out: Output) -> Result<()> {
     if out.json {
-        out.value(&demo::record()?)
+        out.value(&demo::collect_events()?)
     } else if recado_console::at_terminal() {
         demo::tour()
     } else {
-        demo::narrate()
+        demo::print()
     }
 }

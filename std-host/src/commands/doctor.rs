@@ -4,7 +4,7 @@ use std::process;
 
 use anyhow::{Result, ensure};
 use recado_ipc::home::Home;
-use recado_supervisor::guard;
+use recado_supervisor::require_operator;
 use recado_text::printable_line;
 
 use crate::doctor::{self, Finding, Level};
@@ -16,9 +16,9 @@ pub struct Args;
 
 pub fn run(Args: Args, home: &Home, out: Output) -> Result<()> {
     recado_scanner::forbid_telemetry()?;
-    guard(home, process::id())?;
-    recado_supervisor::check_own(home)?;
-    let findings = doctor::examine(home);
+    require_operator(home, process::id())?;
+    recado_supervisor::check_not_remote(home)?;
+    let findings = doctor::run_checks(home);
     if out.json {
         out.value(&findings)?;
     } else {

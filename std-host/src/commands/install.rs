@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail};
 use recado_config::Settings;
 use recado_ipc::home::Home;
 use recado_profile::Profile;
-use recado_supervisor::guard;
+use recado_supervisor::require_operator;
 use recado_sys::process::{arguments_of, user_pids};
 use serde_json::json;
 
@@ -22,7 +22,7 @@ pub struct Args {
 
 pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
     let agent = args.agent.as_str();
-    guard(home, process::id())?;
+    require_operator(home, process::id())?;
     let Settings { mut agents, problems, .. } = Settings::load(home);
     problems.iter().for_each(|problem| warn(problem));
     agents.retain(|_, profile| !profile.install.is_empty());

@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 use recado_ipc::home::Home;
-use recado_supervisor::Role;
+use recado_supervisor::DetachedProcess;
 
 use crate::output::Output;
 
@@ -23,7 +23,7 @@ pub enum Command {
     },
     /// Start one of Recado's own processes as a daemon, and print its process id
     #[command(hide = true)]
-    Detach { role: Role },
+    Detach { role: DetachedProcess },
     /// Run a scripted agent, for the demo and the tests
     #[command(hide = true, name = "puppet")]
     ScriptedAgent(recado_scripted_agent::Arguments),
@@ -31,13 +31,13 @@ pub enum Command {
 
 pub fn run(command: Command, out: Output) -> Result<()> {
     match command {
-        Command::Supervise => recado_supervisor::keep_host(&Home::from_env()?),
+        Command::Supervise => recado_supervisor::supervise_host(&Home::from_env()?),
         Command::Exec { tether, program, arguments } => {
-            recado_supervisor::become_apart(tether, &program, &arguments)
+            recado_supervisor::exec_without_terminal(tether, &program, &arguments)
         }
         Command::Detach { role } => {
             out.line(&recado_supervisor::detach(&Home::from_env()?, role)?.to_string())
         }
-        Command::ScriptedAgent(arguments) => recado_scripted_agent::perform(arguments),
+        Command::ScriptedAgent(arguments) => recado_scripted_agent::run(arguments),
     }
 }

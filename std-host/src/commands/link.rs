@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use recado_core::Name;
 use recado_ipc::frames;
 use recado_ipc::home::Home;
-use recado_supervisor::guard;
+use recado_supervisor::require_operator;
 
 /// Serve a host that mirrors this one; that host runs this command over SSH
 #[derive(clap::Args)]
@@ -28,7 +28,7 @@ const GRACE: Duration = Duration::from_secs(2);
 
 /// Runs until either end hangs up.
 pub fn run(Args { pinned }: Args, home: &Home) -> Result<()> {
-    guard(home, process::id())?;
+    require_operator(home, process::id())?;
     ensure!(
         !io::stdin().is_terminal(),
         "another host runs this over SSH, without a terminal; \
@@ -37,23 +37,23 @@ pub fn run(Args { pinned }: Args, home: &Home) -> Result<()> {
     recado_supervisor::start_for_shim(home)?;
     let mut host = UnixStream::connect(home.link_socket()).with_context(|| {
         let stopped = home.stop_marker().exists();
-        let state = if stopped { "was stopped" } else { "takes no links" };
+        let state = if stopped { "was stopped" } else { "accepts no links" };
         format!("the host there {state}; run `recado restart` on it")
     })?;
     host.write_all(&frames::encode(&pinned.as_ref().map(Name::as_str))?)?;
 
     let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    let (inward, outward) = (host.try_clone()?, host.try_clone()?);
+    let (to_host, from_host) = (host.try_clone()?, host.try_clone()?);
     let (writing, written) = mpsc::channel::<()>();
     thread::spawn(move || {
-        let _ = copy(input, &inward);
-        inward.shutdown(Shutdown::Write)
+        let _ = copy(input, &to_host);
+        to_host.shutdown(Shutdown::Write)
     });
     thread::spawn(move || {
         let _writing = writing;
-        let _ = copy(&outward, output);
-        outward.shutdown(Shutdown::Both)
+        let _ = copy(&from_host, output);
+        from_host.shutdown(Shutdown::Both)
     });
     // Do not join the threads: either may be blocked for ever on a dead connection.
     recado_sys::socket::wait_for_hangup(&host)?;

@@ -14,7 +14,7 @@ use crate::output::Output;
 pub struct Args;
 
 /// The sections of the manual page that are not generated, in roff.
-const CLOSING: &str = r".SH ENVIRONMENT
+const FIXED_SECTIONS: &str = r".SH ENVIRONMENT
 .TP
 .B RECADO_HOME
 The Recado folder; by default \fI\(ti/.recado\fR.
@@ -42,7 +42,7 @@ pub fn run(Args: Args, out: Output) -> Result<()> {
     man.render_options_section(&mut page)?;
     writeln!(page, ".SH COMMANDS")?;
     describe_commands(&cli, "recado", &mut page)?;
-    page.extend(CLOSING.as_bytes());
+    page.extend(FIXED_SECTIONS.as_bytes());
     out.document(&String::from_utf8(page)?)
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use recado_api::{HostStatus, Session, request};
 use recado_core::limits::RECONNECT;
 use recado_ipc::home::Home;
-use recado_supervisor::guard;
+use recado_supervisor::require_operator;
 use serde::Serialize;
 
 use crate::connection;
@@ -25,7 +25,7 @@ struct Restarted {
 }
 
 pub fn run(Args: Args, home: &Home, out: Output) -> Result<()> {
-    guard(home, process::id())?;
+    require_operator(home, process::id())?;
     recado_supervisor::stop_host(home)?;
     recado_supervisor::stop_guest(home)?;
     let mut host = connection::connect(home)?;

@@ -48,11 +48,11 @@ pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
     let shell = Shell { new_credentials, ..Shell::current() };
     let attaching = running.is_some();
     let resumed = host.call(request::Resume { session, outdated, folder, attaching, shell })?;
-    let none = match outdated {
+    let if_empty = match outdated {
         true => "No session runs an older Recado's shim.",
         false => "No session was lost. `recado resume NAME` resumes one that has ended.",
     };
-    out.list(&resumed, none, |sessions| {
+    out.list(&resumed, if_empty, |sessions| {
         let names = sessions.iter().map(Session::address).collect::<Vec<_>>().join(", ");
         match running {
             Some(_) => format!("{names} is running already."),

@@ -60,21 +60,25 @@ pub fn run(Args { jsonl, stage_one, file }: Args, out: Output) -> Result<()> {
     };
     let mut decoder = DecodeReaderBytesBuilder::new();
     let input = decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes);
-    let (mut input, limit) = (BufReader::new(input), LIMIT_MIB << 20);
+    let (mut input, max_bytes) = (BufReader::new(input), LIMIT_MIB << 20);
     if !jsonl {
         let mut text = Vec::new();
-        let length = input.take(limit + 1).read_to_end(&mut text).with_context(unreadable)?;
-        ensure!(length as u64 <= limit, "{name} is over {LIMIT_MIB} MiB; scan it in parts");
+        let length = input.take(max_bytes + 1).read_to_end(&mut text).with_context(unreadable)?;
+        ensure!(length as u64 <= max_bytes, "{name} is over {LIMIT_MIB} MiB; scan it in parts");
         return out.value(&screener.screen(&String::from_utf8(text)?)?);
     }
 
     let (mut results, mut first_error) = (Vec::new(), None);
     for number in 1.. {
         let mut line = Vec::new();
-        match (&mut input).take(limit + 1).read_until(b'\n', &mut line).with_context(unreadable)? {
+        match (&mut input)
+            .take(max_bytes + 1)
+            .read_until(b'\n', &mut line)
+            .with_context(unreadable)?
+        {
             0 => break,
             length => ensure!(
-                length as u64 <= limit,
+                length as u64 <= max_bytes,
                 "{name}, line {number} is over {LIMIT_MIB} MiB; split its text"
             ),
         }
@@ -96,7 +100,7 @@ pub fn run(Args { jsonl, stage_one, file }: Args, out: Output) -> Result<()> {
         out.value(&results)?;
     }
     if let Some(error) = first_error {
-        bail!(r#"{error}; each line is to be like {{"text": "…"}}"#);
+        bail!(r#"{error}; each line must look like {{"text": "…"}}"#);
     }
     Ok(())
 }
@@ -107,11 +111,11 @@ fn add_stage_two(screener: &Screener) -> Result<()> {
     let home = Home::from_env()?;
     let settings = Settings::load(&home);
     settings.problems.iter().for_each(|problem| warn(problem));
-    let opened = recado_scanner::open(&home, &settings.scanner, Progress::Shown);
-    if let ScannerState::Broken(cause) = &opened.state {
+    let outcome = recado_scanner::load(&home, &settings.scanner, Progress::Shown);
+    if let ScannerState::Broken(cause) = &outcome.state {
         bail!(Failure::new(Code::Unavailable, format!("nothing was screened: {cause}")));
     }
-    recado_scanner::notice(&opened.state).iter().for_each(|notice| warn(notice));
-    opened.supply(screener);
+    recado_scanner::notice(&outcome.state).iter().for_each(|notice| warn(notice));
+    outcome.apply_to(screener);
     Ok(())
 }

@@ -7,7 +7,7 @@ use recado_api::{ScannerState, request};
 use recado_config::{Runtime, Settings};
 use recado_ipc::home::Home;
 use recado_scanner::{Progress, Wheel};
-use recado_supervisor::{Client, guard};
+use recado_supervisor::{Client, require_operator};
 use serde_json::json;
 
 use crate::connection;
@@ -36,7 +36,7 @@ enum Subcommand {
 pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
     let Subcommand::Install { from, sha256 } = args.command;
     recado_scanner::forbid_telemetry()?;
-    guard(home, process::id())?;
+    require_operator(home, process::id())?;
     let settings = Settings::load(home);
     settings.problems.iter().for_each(|problem| warn(problem));
 
@@ -45,8 +45,9 @@ pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
     let install = || recado_scanner::install(home, &Wheel { from, sha256 }, Progress::Shown);
     let runtime = needs_runtime.then(install).transpose()?;
 
-    let here = recado_scanner::open(home, &settings.scanner, Progress::Shown).state;
-    let state = reload_host(home)?.filter(|_| here.problem().is_none()).unwrap_or(here);
+    let local_state = recado_scanner::load(home, &settings.scanner, Progress::Shown).state;
+    let state =
+        reload_host(home)?.filter(|_| local_state.problem().is_none()).unwrap_or(local_state);
     if let Some(problem) = state.problem() {
         bail!(problem);
     }

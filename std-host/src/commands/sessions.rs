@@ -26,8 +26,8 @@ const COLUMNS: &[Column<Session>] = &[
     Column::exact("HOST", |it| it.host.clone().unwrap_or_default()),
     Column::exact("AGENT", |it| it.agent.clone()),
     Column::exact("STATE", |it| it.state.to_string()),
-    Column::exact("UNREAD", |it| unless(&it.unread.to_string(), "0")),
-    Column::exact("MACHINE", |it| unless(&it.machine, LOCAL)),
+    Column::exact("UNREAD", |it| blank_if(&it.unread.to_string(), "0")),
+    Column::exact("MACHINE", |it| blank_if(&it.machine, LOCAL)),
     Column::prose("FOR", |it| it.parent.clone().unwrap_or_default()),
     Column::prose("TITLE", |it| it.title.clone()),
     Column::prose("FOLDER", |it| match it.host {
@@ -39,8 +39,8 @@ const COLUMNS: &[Column<Session>] = &[
 pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
     let sessions =
         connection::connect_to_list(home)?.call(request::ListSessions { all: args.all })?;
-    let none = "No sessions. Start one with `recado run claude` or `recado run codex`.";
-    out.list(&sessions, none, |sessions| {
+    let if_empty = "No sessions. Start one with `recado run claude` or `recado run codex`.";
+    out.list(&sessions, if_empty, |sessions| {
         let remarks: Vec<_> = sessions.iter().filter_map(remark).collect();
         let table = table(COLUMNS, &with_parents_named(sessions));
         [table, remarks.join("\n")].join("\n\n").trim_end().to_owned()
@@ -68,7 +68,7 @@ fn remark(session: &Session) -> Option<String> {
 }
 
 /// Leaves a cell empty if it has its usual value.
-fn unless(value: &str, usual: &str) -> String {
+fn blank_if(value: &str, usual: &str) -> String {
     if value == usual { String::new() } else { value.to_owned() }
 }
 

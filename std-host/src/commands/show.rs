@@ -24,7 +24,8 @@ pub fn run(Args { id }: Args, home: &Home, out: Output) -> Result<()> {
     Ok(())
 }
 
-/// Everything below the heading is indented, so that no text can pass for another message.
+/// Formats a message. Everything below the heading is indented, so that no text can be mistaken for
+/// another message.
 fn describe(message: &Message) -> String {
     let Message { time, kind, from, to, status, id, .. } = message;
     let heading = format!("{time}  {kind}  {from} → {to}  {status}  {id}");

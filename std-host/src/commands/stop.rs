@@ -4,7 +4,7 @@ use std::process;
 
 use anyhow::Result;
 use recado_ipc::home::Home;
-use recado_supervisor::{Stopped, guard};
+use recado_supervisor::{Stopped, require_operator};
 use serde_json::json;
 
 use crate::output::Output;
@@ -18,7 +18,7 @@ pub struct Args {
 }
 
 pub fn run(Args { all }: Args, home: &Home, out: Output) -> Result<()> {
-    guard(home, process::id())?;
+    require_operator(home, process::id())?;
     if all {
         let stopped = recado_supervisor::stop_all(home)?;
         let Stopped { host, guest, tmux, agents } = stopped;

@@ -75,7 +75,9 @@ const CSV_COLUMNS: [&str; 12] = [
 enum Format {
     Table,
     Csv,
+    /// One JSON array.
     Array,
+    /// JSON Lines, because an array that is followed would never end.
     Lines,
 }
 
@@ -95,8 +97,8 @@ pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
         last,
     } = args;
     let is_backwards = since.zip(until).is_some_and(|(since, until)| since >= until);
-    ensure!(!is_backwards, "--since is not before --until, so no row can fit; swap them");
-    // request::Timeline by id, because the session may be renamed while its rows are printed.
+    ensure!(!is_backwards, "--since is not before --until, so no row can match; swap them");
+    // Filter by id, because the session may be renamed while its rows are printed.
     let session = session.map(|session| host.call(request::GetSession { session })).transpose()?;
     let session = session.map(|session| session.id);
     let mut filter = request::Timeline {
@@ -117,7 +119,7 @@ pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
         (true, false) => Format::Array,
         (false, _) => Format::Table,
     };
-    let none = if filter == request::Timeline::default() {
+    let if_empty = if filter == request::Timeline::default() {
         "Nothing has been sent yet. `recado timeline --follow` shows messages as they come."
     } else {
         "No row matches. Leave out a filter to see more."
@@ -145,7 +147,7 @@ pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
     }
     match format {
         Format::Array => out.line(if printed == 0 { "[]" } else { "]" }),
-        Format::Table if printed == 0 => out.line(none),
+        Format::Table if printed == 0 => out.line(if_empty),
         _ => Ok(()),
     }
 }
@@ -171,8 +173,8 @@ fn next_page(
 /// Waits for the host's response, and returns false if `until` passes first. It also notices when
 /// standard output is closed, because otherwise `| head` would never end.
 fn await_response(socket: BorrowedFd<'_>, until: Option<u64>) -> Result<bool> {
-    let left = until.map(|until| Duration::from_millis(until.saturating_sub(clock::now().0)));
-    match stdio::wait_readable_while_stdout_is_open(socket, left) {
+    let timeout = until.map(|until| Duration::from_millis(until.saturating_sub(clock::now().0)));
+    match stdio::wait_readable_while_stdout_is_open(socket, timeout) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Closed.into()),
         ready => Ok(ready?),
     }

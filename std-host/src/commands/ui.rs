@@ -4,7 +4,7 @@ use std::process;
 
 use anyhow::{Result, ensure};
 use recado_ipc::home::Home;
-use recado_supervisor::guard;
+use recado_supervisor::require_operator;
 
 use crate::connection;
 use crate::output::Output;
@@ -14,7 +14,7 @@ use crate::output::Output;
 pub struct Args;
 
 pub fn run(Args: Args, home: &Home, out: Output) -> Result<()> {
-    guard(home, process::id())?;
+    require_operator(home, process::id())?;
     ensure!(!out.json, "the console has no JSON; `recado sessions --json` lists the sessions");
     ensure!(
         recado_console::at_terminal(),

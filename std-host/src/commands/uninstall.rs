@@ -5,7 +5,7 @@ use std::process;
 use anyhow::Result;
 use recado_config::Settings;
 use recado_ipc::home::Home;
-use recado_supervisor::guard;
+use recado_supervisor::require_operator;
 
 use super::install::{overwrite_warning, report};
 use crate::install;
@@ -20,7 +20,7 @@ pub struct Args {
 
 pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
     let agent = args.agent.as_str();
-    guard(home, process::id())?;
+    require_operator(home, process::id())?;
     let changes = install::uninstall(home, agent)?;
     let mut closing = vec![if changes.is_empty() {
         format!("Nothing to undo: {} has no record of installing {agent}.", home.path().display())

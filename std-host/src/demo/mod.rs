@@ -1,13 +1,15 @@
-//! `recado demo`: a delegation between scripted agents, through a real host of its own.
+//! `recado demo`: a delegation between scripted agents, through a real but temporary host.
 //!
-//! - `play`: the story, which hands on each [`Beat`] as it happens
-//! - `stage`: the temporary Recado that it plays in
-//! - `narrator`: beats as text
-//! - `tour`: beats as captions in the console
+//! | module | job |
+//! |---|---|
+//! | `script` | drives the agents, and reports each [`DemoEvent`] as it happens |
+//! | `sandbox` | the temporary Recado that the script runs in |
+//! | `printer` | prints events as text |
+//! | `tour` | shows events as captions in the console |
 
-mod narrator;
-mod play;
-mod stage;
+mod printer;
+mod sandbox;
+mod script;
 mod tour;
 
 use std::io::{self, IsTerminal};
@@ -16,47 +18,48 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use narrator::Narrator;
-pub use play::{Beat, play};
+use printer::Printer;
 use recado_sys::signal::termination_flag;
-pub use stage::Stage;
+use sandbox::Sandbox;
+use script::{DemoEvent, run_script};
 pub use tour::tour;
 
-/// Plays the demo on standard output: at reading pace on a terminal, and otherwise at once.
-pub fn narrate() -> Result<()> {
+/// Runs the demo, and prints it to standard output. On a terminal, it pauses after each event so
+/// that a person can read it.
+pub fn print() -> Result<()> {
     let terminal = io::stdout().is_terminal();
-    let narrator = Narrator::new(terminal);
-    let played = perform(|beat| {
-        narrator.tell(&beat, &mut io::stdout())?;
-        Ok(if terminal { narrator::reading_time(&beat) } else { Duration::ZERO })
+    let printer = Printer::new(terminal);
+    let result = run_in_sandbox(|event| {
+        printer.print_event(&event, &mut io::stdout())?;
+        Ok(if terminal { printer::reading_time(&event) } else { Duration::ZERO })
     });
-    let reader_left = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
-    match played.and_then(|()| Ok(narrator.take_leave(&mut io::stdout())?)) {
-        Err(error) if error.downcast_ref().is_some_and(reader_left) => Ok(()),
-        told => told,
+    let is_broken_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
+    match result.and_then(|()| Ok(printer.print_closing(&mut io::stdout())?)) {
+        Err(error) if error.downcast_ref().is_some_and(is_broken_pipe) => Ok(()),
+        result => result,
     }
 }
 
-/// Plays the demo in silence, and gives what happened.
-pub fn record() -> Result<Vec<Beat>> {
-    let mut beats = Vec::new();
-    perform(|beat| {
-        beats.push(beat);
+/// Runs the demo without printing anything, and returns its events.
+pub fn collect_events() -> Result<Vec<DemoEvent>> {
+    let mut events = Vec::new();
+    run_in_sandbox(|event| {
+        events.push(event);
         Ok(Duration::ZERO)
     })?;
-    Ok(beats)
+    Ok(events)
 }
 
-/// Plays on a new stage. `audience` says how long it wants to dwell on each beat.
-fn perform(mut audience: impl FnMut(Beat) -> Result<Duration>) -> Result<()> {
+/// Runs the script in a new sandbox. `on_event` returns how long to pause after each event.
+fn run_in_sandbox(mut on_event: impl FnMut(DemoEvent) -> Result<Duration>) -> Result<()> {
     // A signal only sets this flag, so that the demo unwinds and its processes are stopped.
     let interrupted = termination_flag()?;
-    let stage = Stage::build().context("cannot set the demo up")?;
-    play(&stage, &mut |beat| rest(audience(beat)?, &interrupted))?;
-    stage.strike()
+    let sandbox = Sandbox::build().context("cannot set the demo up")?;
+    run_script(&sandbox, &mut |event| sleep_unless_interrupted(on_event(event)?, &interrupted))?;
+    sandbox.shut_down()
 }
 
-fn rest(pause: Duration, interrupted: &AtomicBool) -> Result<()> {
+fn sleep_unless_interrupted(pause: Duration, interrupted: &AtomicBool) -> Result<()> {
     let end = Instant::now() + pause;
     loop {
         ensure!(!interrupted.load(Ordering::Relaxed), "the demo was interrupted");

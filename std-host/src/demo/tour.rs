@@ -1,79 +1,87 @@
-//! The demo inside the console: each beat is a caption, and the console shows the rest by itself.
+//! Runs the demo inside the console. Each event becomes a caption, while the console shows the
+//! sessions as usual.
 
 use std::sync::atomic::Ordering;
 use std::sync::mpsc;
 use std::{io, panic, thread};
 
 use anyhow::{Context, Result};
+use recado_api::Session;
 use recado_console::Caption;
 use recado_sys::signal::termination_flag;
 
-use super::narrator::{self, Narrator};
-use super::{Beat, Stage, play, rest};
+use super::printer::{self, Printer};
+use super::sandbox::Sandbox;
+use super::script::{DemoEvent, run_script};
+use super::sleep_unless_interrupted;
 
-/// There is a whole screen to take in with each caption.
-const SLOWER: u32 = 2;
-const THE_END: &str = "That is all. Only the agents were scripted: look around, and leave with q";
+/// The factor by which pauses are longer than in the printed demo, because each caption comes with
+/// a whole screen to read.
+const PAUSE_FACTOR: u32 = 2;
+const FINAL_CAPTION: &str =
+    "That is all. Only the agents were scripted: look around, and leave with q";
 
-/// Plays the demo in the console, which stays open until the operator leaves it.
+/// Runs the demo in the console, which stays open until the operator quits.
 pub fn tour() -> Result<()> {
-    let over = termination_flag()?;
-    let stage = Stage::build().context("cannot set the demo up")?;
-    // The console starts no host.
-    stage.recado(&["sessions"])?;
+    let stopping = termination_flag()?;
+    let sandbox = Sandbox::build().context("cannot set the demo up")?;
+    // Any command starts the host, which the console itself would not do.
+    sandbox.recado::<Vec<Session>>(&["sessions"])?;
 
-    let (captions, script) = mpsc::channel();
-    let player = || {
-        let say = |caption| drop(captions.send(caption));
-        let played = play(&stage, &mut |beat| {
-            say(caption(&beat));
-            rest(narrator::reading_time(&beat) * SLOWER, &over)
+    let (captions, receiver) = mpsc::channel();
+    let script = || {
+        let show = |caption| drop(captions.send(caption));
+        let result = run_script(&sandbox, &mut |event| {
+            show(caption(&event));
+            sleep_unless_interrupted(printer::reading_time(&event) * PAUSE_FACTOR, &stopping)
         });
-        if over.load(Ordering::Relaxed) {
+        if stopping.load(Ordering::Relaxed) {
             return Ok(());
         }
-        // The operator is free to step in, which the script does not allow for.
-        let stuck = |error| format!("The script cannot go on; leave with q. {error:#}");
-        let text = played.as_ref().map_or_else(stuck, |()| THE_END.to_owned());
-        say(Caption { text, select: None });
-        played
+        // The operator can interfere through the console, which may make the script fail.
+        let failure_text = |error| format!("The script cannot go on; leave with q. {error:#}");
+        let text = result.as_ref().map_or_else(failure_text, |()| FINAL_CAPTION.to_owned());
+        show(Caption { text, select: None });
+        result
     };
     thread::scope(|scope| {
-        let player = scope.spawn(player);
-        let shown = recado_console::tour(&stage.home(), script);
-        over.store(true, Ordering::Relaxed);
-        shown.and(player.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
+        let script = scope.spawn(script);
+        let console_result = recado_console::tour(&sandbox.home(), receiver);
+        stopping.store(true, Ordering::Relaxed);
+        console_result.and(script.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
     })?;
-    stage.strike()?;
-    Ok(Narrator::new(true).take_leave(&mut io::stdout())?)
+    sandbox.shut_down()?;
+    Ok(Printer::new(true).print_closing(&mut io::stdout())?)
 }
 
-fn caption(beat: &Beat) -> Caption {
-    let (text, select) = match beat {
-        Beat::Scene { title } => ((*title).to_owned(), None),
-        Beat::Started { name, branch: None, .. } => (format!("@{name} runs in tmux"), Some(name)),
-        Beat::Started { name, branch: Some(branch), .. } => {
+fn caption(event: &DemoEvent) -> Caption {
+    let (text, select) = match event {
+        DemoEvent::Section { title } => ((*title).to_owned(), None),
+        DemoEvent::Started { name, branch: None, .. } => {
+            (format!("@{name} runs in tmux"), Some(name))
+        }
+        DemoEvent::Started { name, branch: Some(branch), .. } => {
             (format!("@{name} runs in tmux, on the branch {branch}"), Some(name))
         }
-        Beat::Prompted { name, .. } => {
+        DemoEvent::Prompted { name, .. } => {
             (format!("The host tells @{name} to read its inbox, in words of its own"), Some(name))
         }
-        Beat::Read { to, kind, from, text } => {
+        DemoEvent::Read { to, kind, from, text } => {
             (format!("{from} → @{to}, {kind}: {text}"), Some(to))
         }
-        Beat::Checkout { branch, dirty, .. } => {
+        DemoEvent::Checkout { branch, dirty, .. } => {
             let changes = if *dirty { "with uncommitted changes" } else { "all committed" };
             (format!("The delivery names its branch: {branch}, {changes}"), None)
         }
-        Beat::Withheld { from, snippet, .. } => {
+        DemoEvent::Withheld { from, snippet, .. } => {
             (format!("Withheld: nobody reads it, and @{from} is shown {snippet:?}"), Some(from))
         }
-        Beat::Closed { status, worker, worker_state, commits } => {
+        DemoEvent::Closed { status, worker, worker_state, commits } => {
             let kept = format!("its branch keeps {} commits", commits.len());
             (format!("The delegation is {status}; @{worker} is {worker_state}, and {kept}"), None)
         }
-        Beat::Recorded { decisions } => {
-            (format!("The timeline has every message: {}", narrator::tally(decisions)), None)
+        DemoEvent::TimelineSummary { decisions } => {
+            (format!("The timeline has every message: {}", printer::format_counts(decisions)), None)
         }
     };
     Caption { text, select: select.cloned() }

@@ -1,15 +1,15 @@
-//! The Recado folder.
+//! Checks the Recado folder's path, owner and permissions.
 
 use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
 
 use recado_ipc::home::Home;
 
-use super::Finding;
+use super::finding::Finding;
 
 const CHECK: &str = "folder";
 
-pub fn examine(home: &Home) -> Finding {
+pub fn check(home: &Home) -> Finding {
     if let Err(error) = recado_supervisor::check_sockets(home) {
         return Finding::wrong(CHECK, error.to_string(), "set RECADO_HOME to a shorter folder");
     }
@@ -29,12 +29,12 @@ pub fn examine(home: &Home) -> Finding {
         }
         Ok(it) if it.mode() & 0o777 != 0o700 => Finding::wrong(
             CHECK,
-            format!("{path} has mode {:o}, and must be open to you alone", it.mode() & 0o777),
+            format!("{path} has mode {:o}, and must be private to you", it.mode() & 0o777),
             format!(
-                "run `chmod 700 '{}'`, or `recado restart`, which closes it too",
+                "run `chmod 700 '{}'`, or `recado restart`, which also does that",
                 path.to_string().replace('\'', r"'\''")
             ),
         ),
-        Ok(_) => Finding::ok(CHECK, format!("{path} is yours alone")),
+        Ok(_) => Finding::ok(CHECK, format!("{path} is private to you")),
     }
 }

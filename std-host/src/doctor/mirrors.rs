@@ -1,12 +1,13 @@
-//! The hosts that this one mirrors: whether each is linked.
+//! Checks that each host that this one mirrors is linked.
 
 use recado_api::Host;
 use recado_core::Connection;
 
-use super::Finding;
+use super::finding::Finding;
 
-/// Looks at a row of `recado machines`. A host that mirrors this one comes and goes as it likes.
-pub fn examine(host: &Host) -> Option<Finding> {
+/// Checks a row of `recado machines`. A host that mirrors this one is skipped, since it may
+/// disconnect at any time.
+pub fn check(host: &Host) -> Option<Finding> {
     let name = Some(&host.name).filter(|_| host.mirrored)?;
     Some(match &host.problem {
         _ if host.state == Connection::Connected => {
@@ -15,8 +16,8 @@ pub fn examine(host: &Host) -> Option<Finding> {
         Some(problem) => Finding::wrong(
             "hosts",
             format!("{name}: {problem}"),
-            "mend that; it is dialled again within 30 s, and messages to it queue meanwhile",
+            "fix that; it is dialled again within 30 s, and messages to it queue meanwhile",
         ),
-        None => Finding::advice("hosts", format!("{name} is being dialled"), "look again shortly"),
+        None => Finding::advice("hosts", format!("{name} is being dialled"), "check again shortly"),
     })
 }

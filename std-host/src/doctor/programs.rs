@@ -1,4 +1,4 @@
-//! The programs that Recado runs.
+//! Checks the programs that Recado runs.
 
 use std::env;
 use std::io::{self, ErrorKind};
@@ -10,29 +10,31 @@ use recado_ipc::home::Home;
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use super::Finding;
+use super::finding::Finding;
 use crate::install;
 
-/// The first tmux with all that the guest needs.
+/// The oldest tmux that has every feature the guest needs.
 const OLDEST_TMUX: (u32, u32) = (3, 2);
-/// How long a program may take to give its version. Gemini CLI needs about 4 s.
+/// How long a program may take to print its version. Gemini CLI needs about 4 s.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn tmux() -> Finding {
     let (major, minor) = OLDEST_TMUX;
     let fix = format!("install tmux {major}.{minor} or later, and then run `recado restart`");
     match version("tmux", "-V") {
-        Ok(said) if release(&said).is_some_and(|release| release < OLDEST_TMUX) => {
-            Finding::wrong("tmux", format!("{said} is too old"), fix)
+        Ok(output)
+            if tmux_version(&output).is_some_and(|tmux_version| tmux_version < OLDEST_TMUX) =>
+        {
+            Finding::wrong("tmux", format!("{output} is too old"), fix)
         }
-        Ok(said) => Finding::ok("tmux", said),
+        Ok(output) => Finding::ok("tmux", output),
         Err(cause) => Finding::wrong("tmux", format!("{cause}, so no agent can be started"), fix),
     }
 }
 
 pub fn git() -> Finding {
     match recado_shim::guest::git::version() {
-        Ok(said) => Finding::ok("git", said),
+        Ok(output) => Finding::ok("git", output),
         Err(cause) => Finding::wrong(
             "git",
             format!("{cause:#}, so delegates get no worktrees"),
@@ -41,13 +43,13 @@ pub fn git() -> Finding {
     }
 }
 
-/// The agents that could be opened by hand here, and whether they would join.
+/// Checks that each agent on the `PATH` would join Recado when it is opened by hand.
 pub fn agents(home: &Home, settings: &Settings) -> Vec<Finding> {
     let present = settings.agents.iter().filter(|(name, profile)| {
         !profile.install.is_empty()
             && (is_on_path(name) || profile.programs.iter().any(|it| is_on_path(it)))
     });
-    let examine = |name: &String| {
+    let check = |name: &String| {
         let fix = format!("run `recado install {name}`");
         match install::installed(home, name) {
             Some(binary) if binary.is_file() => {
@@ -65,7 +67,7 @@ pub fn agents(home: &Home, settings: &Settings) -> Vec<Finding> {
             }
         }
     };
-    present.map(|(name, _)| examine(name)).collect()
+    present.map(|(name, _)| check(name)).collect()
 }
 
 pub fn is_on_path(program: &str) -> bool {
@@ -73,14 +75,14 @@ pub fn is_on_path(program: &str) -> bool {
     env::split_paths(&path).any(|folder| folder.join(program).is_file())
 }
 
-/// What a program says of its version, or why it says nothing.
+/// Returns what a program prints as its version, or why that failed.
 pub fn version(program: &str, flag: &str) -> Result<String, String> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     match runtime.and_then(|runtime| runtime.block_on(output_of(program, flag))) {
         Ok(output) if output.status.success() => {
             Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
         }
-        Ok(output) => Err(format!("`{program} {flag}` ends with {}", output.status)),
+        Ok(output) => Err(format!("`{program} {flag}` failed with {}", output.status)),
         Err(error) => Err(match error.kind() {
             ErrorKind::NotFound => format!("{program} is not on the PATH"),
             ErrorKind::TimedOut => {
@@ -91,7 +93,7 @@ pub fn version(program: &str, flag: &str) -> Result<String, String> {
     }
 }
 
-/// Runs a program. One that takes too long is killed, with all that it has started.
+/// Runs a program. On timeout, its whole process group is killed.
 async fn output_of(program: &str, flag: &str) -> io::Result<Output> {
     let mut command = Command::new(program);
     command.arg(flag).process_group(0);
@@ -105,20 +107,22 @@ async fn output_of(program: &str, flag: &str) -> io::Result<Output> {
     answered?
 }
 
-/// The numbers in `tmux 3.3a` or `tmux next-3.5`. A build from source may have none.
-fn release(said: &str) -> Option<(u32, u32)> {
-    let mut numbers = said.split(|it: char| !it.is_ascii_digit()).filter_map(|it| it.parse().ok());
+/// Parses the major and minor version in `tmux 3.3a` or `tmux next-3.5`. A build from source may
+/// have none.
+fn tmux_version(output: &str) -> Option<(u32, u32)> {
+    let mut numbers =
+        output.split(|it: char| !it.is_ascii_digit()).filter_map(|it| it.parse().ok());
     numbers.next().zip(numbers.next())
 }
 
 #[cfg(test)]
 mod tests {
-    use super::release;
+    use super::tmux_version;
 
     #[test]
-    fn a_release_is_read_as_numbers() {
-        assert_eq!(release("tmux 3.1c"), Some((3, 1)));
-        assert_eq!(release("tmux next-3.10"), Some((3, 10)));
-        assert_eq!(release("tmux master"), None);
+    fn a_tmux_version_is_parsed_as_numbers() {
+        assert_eq!(tmux_version("tmux 3.1c"), Some((3, 1)));
+        assert_eq!(tmux_version("tmux next-3.10"), Some((3, 10)));
+        assert_eq!(tmux_version("tmux master"), None);
     }
 }

@@ -1,4 +1,4 @@
-//! Whether a running session has its tools, reports its state, and can be woken.
+//! Checks that a running session has its tools, reports its state, and can be woken.
 
 use recado_api::Session;
 use recado_config::Settings;
@@ -6,21 +6,21 @@ use recado_core::{Need, State};
 use recado_ipc::home::Home;
 use recado_profile::NO_SERVER;
 
-use super::Finding;
+use super::finding::Finding;
 
 const CHECK: &str = "session";
 
-/// What is amiss in a row of `recado sessions`.
-pub fn examine(home: &Home, settings: &Settings, session: &Session) -> Vec<Finding> {
-    // Only its guest knows, and only while it runs.
+/// Returns the problems of one row of `recado sessions`.
+pub fn check(home: &Home, settings: &Settings, session: &Session) -> Vec<Finding> {
+    // This is known only while the session runs, because its guest reports it.
     let Some(has_shim) = session.shim else { return Vec::new() };
 
     let (name, agent) = (&session.short_name, &session.agent);
     let mut findings = Vec::new();
 
-    let may_yet_come = matches!(session.state, State::Starting | State::Dialog);
+    let may_still_connect = matches!(session.state, State::Starting | State::Dialog);
     if !has_shim
-        && (!may_yet_come
+        && (!may_still_connect
             || session.needs_you.as_deref() == Some(recado_daemon::describe_need(Need::Shim)))
     {
         let advice =
@@ -45,15 +45,16 @@ pub fn examine(home: &Home, settings: &Settings, session: &Session) -> Vec<Findi
         ));
     }
     if !session.wakeable && session.state != State::Starting {
-        let next = match session.state {
+        let fix = match session.state {
             State::Stopped => "its process is stopped, so continue it with `fg`".to_owned(),
             State::Unknown => format!(
-                "if its pane shows only its prompt, mend [agents.{agent}.screen] in config.toml"
+                "if its pane shows only its prompt, fix [agents.{agent}.screen] in config.toml"
             ),
             _ => "open it inside tmux, or with `recado run`, and leave it at its prompt".to_owned(),
         };
-        let finding = format!("@{name} cannot be woken, so messages wait until it looks");
-        findings.push(Finding::advice(CHECK, finding, next));
+        let finding =
+            format!("@{name} cannot be woken, so messages wait until it checks its inbox");
+        findings.push(Finding::advice(CHECK, finding, fix));
     }
     findings
 }

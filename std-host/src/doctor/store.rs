@@ -1,14 +1,14 @@
-//! The store: whether it is sound, and what it lies on.
+//! Checks the store's integrity, and the disk that it is on.
 
 use recado_ipc::home::Home;
 
-use super::Finding;
+use super::finding::Finding;
 
 const CHECK: &str = "store";
 
-pub fn examine(home: &Home, is_full: bool) -> Finding {
+pub fn check(home: &Home, is_full: bool) -> Finding {
     let path = home.store();
-    if let Err(error) = recado_store::examine(&path) {
+    if let Err(error) = recado_store::check_integrity(&path) {
         return Finding::wrong(CHECK, format!("{error:#}"), "run `recado stop` before you move it");
     }
     if is_full {
@@ -19,5 +19,5 @@ pub fn examine(home: &Home, is_full: bool) -> Finding {
         let finding = "it is on a network file system, where a second computer would damage it";
         return Finding::advice(CHECK, finding, "set RECADO_HOME to a folder on a local disk");
     }
-    Finding::ok(CHECK, if path.exists() { "it is sound" } else { "the first host will make it" })
+    Finding::ok(CHECK, if path.exists() { "it is intact" } else { "the first host will make it" })
 }

@@ -1,30 +1,31 @@
-//! Whether an installed agent is newer than the version that its profile was tested with.
+//! Checks whether an installed agent is newer than the version that its profile was tested with.
 
 use std::thread;
 
 use recado_config::Settings;
 use regex::Regex;
 
-use super::{Finding, programs};
+use super::finding::Finding;
+use super::programs;
 
 const CHECK: &str = "agent";
 
-/// Advice for each agent that is newer, or that does not say. All are asked at once.
-pub fn examine(settings: &Settings) -> Vec<Finding> {
+/// Returns advice for each agent whose version is newer or unknown. The agents are run in parallel.
+pub fn check(settings: &Settings) -> Vec<Finding> {
     thread::scope(|scope| {
-        let ask = settings.agents.iter().filter_map(|(name, profile)| {
+        let spawn = settings.agents.iter().filter_map(|(name, profile)| {
             let tested = profile.tested_version.as_deref()?;
             let program = profile.own_program().filter(|it| programs::is_on_path(it))?;
             Some(scope.spawn(move || compare(name, program, tested)))
         });
-        let asked: Vec<_> = ask.collect();
-        asked.into_iter().filter_map(|thread| thread.join().ok()?).collect()
+        let threads: Vec<_> = spawn.collect();
+        threads.into_iter().filter_map(|thread| thread.join().ok()?).collect()
     })
 }
 
 fn compare(name: &str, program: &str, tested: &str) -> Option<Finding> {
-    let installed = programs::version(program, "--version").and_then(|said| {
-        version_in(&said).ok_or_else(|| format!("`{program} --version` gives no version"))
+    let installed = programs::version(program, "--version").and_then(|output| {
+        version_in(&output).ok_or_else(|| format!("`{program} --version` gives no version"))
     });
     match installed {
         Ok(installed) if numbers(&installed) <= numbers(tested) => None,
@@ -43,9 +44,9 @@ fn compare(name: &str, program: &str, tested: &str) -> Option<Finding> {
     }
 }
 
-/// The version in the likes of `codex-cli 0.177.3-alpha.1` or `2.1.358 (Claude Code)`.
-fn version_in(said: &str) -> Option<String> {
-    Some(Regex::new(r"[0-9]+(\.[0-9]+)+").ok()?.find(said)?.as_str().to_owned())
+/// Extracts the version from text such as `codex-cli 0.177.3-alpha.1` or `2.1.358 (Claude Code)`.
+fn version_in(output: &str) -> Option<String> {
+    Some(Regex::new(r"[0-9]+(\.[0-9]+)+").ok()?.find(output)?.as_str().to_owned())
 }
 
 fn numbers(version: &str) -> Vec<u64> {

@@ -1,16 +1,17 @@
-//! Merging settings into a document, taking them out again, and telling the difference.
+//! Merges settings into a document, reverts such a merge, and lists the differences.
 //!
-//! Tables merge, lists gain the items that they lack, and any other value replaces.
+//! Tables are merged, lists gain the items that they lack, and any other value is replaced.
 
 use anyhow::{Result, bail};
 use recado_config::editor::{Document, Operation};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-/// What lies under this key is Recado's whole: half of an MCP server would break its agent.
+/// The value of this key belongs to Recado, and is replaced or removed whole: half of an MCP
+/// server's entry would break the agent.
 const OWN_KEY: &str = "recado";
 
-/// One thing that a merge did, at the place that `keys` lead to.
+/// One change that a merge made, at the path `keys`. Receipts store these.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Edit {
     keys: Vec<String>,
@@ -21,7 +22,7 @@ pub struct Edit {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", tag = "did")]
 enum Kind {
-    /// Made a table or a list, which others may come to use.
+    /// Created a table or a list. The user may add to it later, so it is removed only when empty.
     Make,
     Set {
         value: Value,
@@ -33,9 +34,9 @@ enum Kind {
 }
 
 impl Edit {
-    /// Whether it is still in effect.
-    pub fn holds(&self, settings: &Value) -> bool {
-        at(settings, &self.keys).is_some_and(|present| match &self.kind {
+    /// Whether `settings` still has this change.
+    pub fn is_applied(&self, settings: &Value) -> bool {
+        value_at(settings, &self.keys).is_some_and(|present| match &self.kind {
             Kind::Make => true,
             Kind::Set { value, .. } => includes(present, value),
             Kind::Push { value } => items(present).contains(value),
@@ -43,6 +44,7 @@ impl Edit {
     }
 }
 
+/// Merges each of `tables` into the document, and returns the edits that this made.
 pub fn merge(document: &mut Document, tables: &[Value]) -> Result<Vec<Edit>> {
     let mut edits = Vec::new();
     tables.iter().try_for_each(|table| merge_at(document, &[], table, &mut edits))?;
@@ -55,15 +57,15 @@ fn merge_at(
     wanted: &Value,
     edits: &mut Vec<Edit>,
 ) -> Result<()> {
-    match (at(document.value(), keys).cloned(), wanted) {
+    match (value_at(document.value(), keys).cloned(), wanted) {
         (Some(present), _) if present == *wanted => {}
-        (present, _) if present.is_none() || is_whole(keys, wanted) => {
+        (present, _) if present.is_none() || is_atomic(keys, wanted) => {
             document.edit(keys, Operation::Set(wanted))?;
-            note(keys, wanted, present, edits);
+            record(keys, wanted, present, edits);
         }
         (Some(Value::Object(_)), Value::Object(fields)) => {
             for (key, value) in fields {
-                merge_at(document, &below(keys, key), value, edits)?;
+                merge_at(document, &child_path(keys, key), value, edits)?;
             }
         }
         (Some(Value::Array(present)), Value::Array(wanted)) => {
@@ -78,61 +80,69 @@ fn merge_at(
     Ok(())
 }
 
-/// Notes a value that was set in one go, piece by piece.
-fn note(keys: &[String], value: &Value, replaced: Option<Value>, edits: &mut Vec<Edit>) {
+/// Records a newly set value as one edit for each part, so that the parts can be reverted
+/// separately.
+fn record(keys: &[String], value: &Value, replaced: Option<Value>, edits: &mut Vec<Edit>) {
     let edit = |kind| Edit { keys: keys.into(), kind };
-    if is_whole(keys, value) {
+    if is_atomic(keys, value) {
         return edits.push(edit(Kind::Set { value: value.clone(), replaced }));
     }
     edits.push(edit(Kind::Make));
     edits.extend(items(value).iter().map(|item| edit(Kind::Push { value: item.clone() })));
     for (key, value) in fields(value) {
-        note(&below(keys, key), value, None, edits);
+        record(&child_path(keys, key), value, None, edits);
     }
 }
 
 /// Undoes those of `edits` that nobody has overridden since.
 pub fn revert(document: &mut Document, edits: &[Edit]) -> Result<()> {
     for Edit { keys, kind } in edits.iter().rev() {
-        let Some(present) = at(document.value(), keys) else { continue };
-        let undoing = match kind {
+        let Some(present) = value_at(document.value(), keys) else { continue };
+        let undo = match kind {
             Kind::Make => is_empty(present).then_some(Operation::Remove),
             Kind::Set { value, replaced } => (present == value || is_own(keys))
                 .then(|| replaced.as_ref().map_or(Operation::Remove, Operation::Set)),
             Kind::Push { value } => {
-                items(present).iter().rposition(|item| item == value).map(Operation::Pull)
+                items(present).iter().rposition(|item| item == value).map(Operation::RemoveAt)
             }
         };
-        undoing.map_or(Ok(()), |how| document.edit(keys, how))?;
+        undo.map_or(Ok(()), |operation| document.edit(keys, operation))?;
     }
     Ok(())
 }
 
-/// A line for each value that went or came. Unlike a diff of the text, it shows no secret that
-/// lies beside them.
+/// Returns a line for each value that was removed or added. Unlike a text diff, this cannot show a
+/// secret on a neighbouring line.
 pub fn difference(old: &Value, new: &Value) -> Vec<String> {
     let mut lines = Vec::new();
-    lacking('-', &[], old, Some(new), &mut lines);
-    lacking('+', &[], new, Some(old), &mut lines);
+    list_missing('-', &[], old, Some(new), &mut lines);
+    list_missing('+', &[], new, Some(old), &mut lines);
     lines
 }
 
-fn lacking(sign: char, keys: &[String], one: &Value, other: Option<&Value>, out: &mut Vec<String>) {
+/// Adds a line to `out` for each part of `one` that `other` lacks.
+fn list_missing(
+    sign: char,
+    keys: &[String],
+    one: &Value,
+    other: Option<&Value>,
+    out: &mut Vec<String>,
+) {
     let line = |value: &Value| format!("{sign} {}: {value}", keys.join("."));
     if other == Some(one) {
         return;
     }
-    if is_whole(keys, one) {
+    if is_atomic(keys, one) {
         return out.push(line(one));
     }
     let others = other.map_or(&[][..], items);
     out.extend(items(one).iter().filter(|item| !others.contains(item)).map(line));
     for (key, value) in fields(one) {
-        lacking(sign, &below(keys, key), value, other.and_then(|it| it.get(key)), out);
+        list_missing(sign, &child_path(keys, key), value, other.and_then(|it| it.get(key)), out);
     }
 }
 
-/// Whether `whole` is `part`, but for keys that were added to its tables.
+/// Whether `whole` equals `part`, ignoring keys that were added to its tables.
 fn includes(whole: &Value, part: &Value) -> bool {
     let has = |(key, value)| whole.get(key).is_some_and(|present| includes(present, value));
     if part.is_object() { fields(part).all(has) } else { whole == part }
@@ -142,7 +152,8 @@ fn is_own(keys: &[String]) -> bool {
     keys.last().is_some_and(|key| key == OWN_KEY)
 }
 
-fn is_whole(keys: &[String], value: &Value) -> bool {
+/// Whether a value is replaced as one piece, rather than merged.
+fn is_atomic(keys: &[String], value: &Value) -> bool {
     is_own(keys) || !(value.is_object() || value.is_array())
 }
 
@@ -150,11 +161,11 @@ fn is_empty(value: &Value) -> bool {
     value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(Map::is_empty)
 }
 
-fn at<'a>(settings: &'a Value, keys: &[String]) -> Option<&'a Value> {
+fn value_at<'a>(settings: &'a Value, keys: &[String]) -> Option<&'a Value> {
     keys.iter().try_fold(settings, |table, key| table.get(key))
 }
 
-fn below(keys: &[String], key: &str) -> Vec<String> {
+fn child_path(keys: &[String], key: &str) -> Vec<String> {
     [keys, &[key.to_owned()]].concat()
 }
 

@@ -1,9 +1,9 @@
-//! Recado in an agent's own settings, so that sessions opened by hand join.
+//! Adds Recado to an agent's own settings, so that sessions opened by hand join.
 //!
 //! | module | job |
 //! |---|---|
-//! | `receipt` | what was done to a file, and undoing it |
-//! | `edits` | merging settings in, taking them out, and telling the difference |
+//! | `receipt` | the record of what was done to a file, for undoing it |
+//! | `edits` | merging settings in, reverting that, and listing the differences |
 
 mod edits;
 mod receipt;
@@ -20,38 +20,40 @@ use serde_json::Value;
 
 use self::receipt::{Receipt, Receipts};
 
-/// What has happened to one file.
+/// The changes that were made to one file.
 #[derive(Debug, Serialize)]
 pub struct Change {
-    /// The file.
+    /// The path of the agent's settings file.
     pub file: PathBuf,
-    /// A line for each value that came (`+`) or went (`-`).
+    /// A line for each value that was added (`+`) or removed (`-`).
     pub changes: Vec<String>,
 }
 
-/// The binary that `agent`'s own settings run, if all that `install` put there still is.
+/// Returns the Recado binary that `agent`'s settings run, if they still have all that [`install`]
+/// added.
 pub fn installed(home: &Home, agent: &str) -> Option<PathBuf> {
     let receipts = Receipts::load(home, agent).ok()?;
-    let holds = |(file, receipt): (&PathBuf, &Receipt)| {
-        disk::read(file).is_ok_and(|text| receipt.holds(file, text.as_deref()))
+    let is_applied = |(file, receipt): (&PathBuf, &Receipt)| {
+        disk::read(file).is_ok_and(|text| receipt.is_applied(file, text.as_deref()))
     };
     let last = receipts.files.values().last()?;
-    receipts.files.iter().all(holds).then(|| last.binary.clone())
+    receipts.files.iter().all(is_applied).then(|| last.binary.clone())
 }
 
-/// Adds `binary` to the agent's settings, in place of what an earlier call added. If one file
-/// cannot take it, none is touched.
+/// Adds `binary` to the agent's settings, replacing what an earlier call added. All files are
+/// checked first, so if one cannot be edited, none is changed.
 pub fn install(home: &Home, agent: &str, profile: &Profile, binary: &Path) -> Result<Vec<Change>> {
     let mut receipts = Receipts::load(home, agent)?;
-    let mut steps: Vec<Step> = Vec::new();
+    let mut plans: Vec<FilePlan> = Vec::new();
     for entry in &profile.install {
         let file = locate(entry)?;
         ensure!(
-            steps.iter().all(|step| step.file != file),
+            plans.iter().all(|plan| plan.file != file),
             "[agents.{agent}] has {} twice in `install`; merge the two entries",
             file.display()
         );
-        let (binary_text, home, name) = (text(binary)?, text(home.path())?, text(&file)?);
+        let (binary_text, home, name) =
+            (utf8_path(binary)?, utf8_path(home.path())?, utf8_path(&file)?);
         let settings = |present: &Value| {
             let target = InstallTarget { binary: binary_text, home, file: name, present };
             let settings = profile.settings(entry, target).ok().map(|it| match it {
@@ -64,32 +66,32 @@ pub fn install(home: &Home, agent: &str, profile: &Profile, binary: &Path) -> Re
                 )
             })
         };
-        let step = Step::adding(&file, receipts.files.get(&file), binary, settings);
-        steps.push(step.with_context(|| untouched(&file))?);
+        let plan = FilePlan::install(&file, receipts.files.get(&file), binary, settings);
+        plans.push(plan.with_context(|| unchanged_advice(&file))?);
     }
-    steps.into_iter().map(|step| step.take(&mut receipts)).collect()
+    plans.into_iter().map(|plan| plan.apply(&mut receipts)).collect()
 }
 
-/// Takes out all that `install` added for this agent, wherever that was.
+/// Removes all that [`install`] added for this agent, from the files that its receipts name.
 pub fn uninstall(home: &Home, agent: &str) -> Result<Vec<Change>> {
     let mut receipts = Receipts::load(home, agent)?;
-    let step = |(file, receipt): (&PathBuf, &Receipt)| {
-        Step::removing(file, receipt).with_context(|| untouched(file))
+    let plan = |(file, receipt): (&PathBuf, &Receipt)| {
+        FilePlan::uninstall(file, receipt).with_context(|| unchanged_advice(file))
     };
-    let steps: Vec<_> = receipts.files.iter().map(step).collect::<Result<_>>()?;
-    steps.into_iter().map(|step| step.take(&mut receipts)).collect()
+    let plans: Vec<_> = receipts.files.iter().map(plan).collect::<Result<_>>()?;
+    plans.into_iter().map(|plan| plan.apply(&mut receipts)).collect()
 }
 
-/// What is about to happen to one file. `None` stands for no file, and for no receipt.
-struct Step {
+/// A planned change to one file. `None` means that the file, or its receipt, does not exist.
+struct FilePlan {
     file: PathBuf,
     old: Option<String>,
     new: Option<String>,
     receipt: Option<Receipt>,
 }
 
-impl Step {
-    fn adding(
+impl FilePlan {
+    fn install(
         file: &Path,
         earlier: Option<&Receipt>,
         binary: &Path,
@@ -103,13 +105,14 @@ impl Step {
         let mut document = Document::parse(file, before.as_deref())?;
         let wanted = settings(document.value())?;
         let edits = edits::merge(&mut document, &wanted)?;
-        // Ours stay where they are, whatever has been put after them since.
+        // If the earlier entries are still current, the file is left alone, so that they are not
+        // moved behind entries that the user added later.
         let mut present = Document::parse(file, old.as_deref())?;
         let wanted = settings(present.value())?;
-        let lacks_nothing = edits::merge(&mut present, &wanted).is_ok_and(|it| it.is_empty());
+        let is_complete = edits::merge(&mut present, &wanted).is_ok_and(|it| it.is_empty());
         let is_current = |it: &&Receipt| {
-            let is_same = it.edits == edits && it.holds(file, old.as_deref());
-            is_same || lacks_nothing && it.binary == binary
+            let is_same = it.edits == edits && it.is_applied(file, old.as_deref());
+            is_same || is_complete && it.binary == binary
         };
         if let Some(receipt) = earlier.filter(is_current).cloned() {
             return Self::checked(file, old.clone(), old, Some(receipt));
@@ -121,7 +124,7 @@ impl Step {
         Self::checked(file, old, Some(after), Some(receipt))
     }
 
-    fn removing(file: &Path, receipt: &Receipt) -> Result<Self> {
+    fn uninstall(file: &Path, receipt: &Receipt) -> Result<Self> {
         let old = disk::read(file)?;
         let new = receipt.undo(file, old.as_deref())?;
         Self::checked(file, old, new, None)
@@ -137,8 +140,9 @@ impl Step {
         Ok(Self { file: file.into(), old, new, receipt })
     }
 
-    /// A receipt is written before its file and removed after, so nothing of ours is unaccounted for.
-    fn take(self, receipts: &mut Receipts) -> Result<Change> {
+    /// Writes the change. A receipt is saved before its file is written and removed only
+    /// afterwards, so a crash leaves no edit unrecorded.
+    fn apply(self, receipts: &mut Receipts) -> Result<Change> {
         let Self { file, old, new, receipt } = self;
         let parse = |text: &Option<String>| Document::parse(&file, text.as_deref());
         let changes = edits::difference(parse(&old)?.value(), parse(&new)?.value());
@@ -156,22 +160,22 @@ impl Step {
     }
 }
 
-/// Where the agent will look for this file.
+/// Returns the path at which the agent looks for this file.
 fn locate(entry: &Install) -> Result<PathBuf> {
     let named = entry.folder_variable.as_ref().and_then(env::var_os).filter(|it| !it.is_empty());
     let folder = match named.map(PathBuf::from) {
-        // Codex resolves its variable, and trusts hooks by the path that results.
+        // Codex canonicalizes the folder in its variable, and trusts hooks by the resulting path.
         Some(folder) => folder.canonicalize().or_else(|_| path::absolute(folder))?,
         None => env::home_dir().context("there is no home folder; set HOME")?.join(&entry.folder),
     };
     Ok(folder.join(&entry.file))
 }
 
-fn text(path: &Path) -> Result<&str> {
-    let unfit = || format!("{} is not UTF-8; move it to a path that is", path.display());
-    path.to_str().with_context(unfit)
+fn utf8_path(path: &Path) -> Result<&str> {
+    let not_utf8 = || format!("{} is not UTF-8; move it to a path that is", path.display());
+    path.to_str().with_context(not_utf8)
 }
 
-fn untouched(file: &Path) -> String {
-    format!("nothing was changed; mend {} and try again", file.display())
+fn unchanged_advice(file: &Path) -> String {
+    format!("nothing was changed; fix {} and try again", file.display())
 }

@@ -1,4 +1,5 @@
-//! What `install` did to each file, kept in the Recado folder so that exactly that can be undone.
+//! Receipts record what `install` did to each file, so that exactly that can be undone. They are
+//! kept in the Recado folder.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,15 +12,18 @@ use sha2::{Digest, Sha256};
 
 use super::edits::{self, Edit};
 
+/// What `install` did to one file. The field names are stored.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Receipt {
+    /// The Recado binary that the added settings run.
     pub binary: PathBuf,
-    /// The file as it was, if it was there.
+    /// The file's text before `install`, if it existed.
     before: Option<String>,
     /// The digest of the file as `install` left it.
     after: String,
+    /// The edits to revert if the file has changed since.
     pub edits: Vec<Edit>,
-    /// The folders that were made for it, innermost first.
+    /// The folders that were created for the file, innermost first.
     pub folders: Vec<PathBuf>,
 }
 
@@ -35,11 +39,13 @@ impl Receipt {
     }
 
     /// Whether `text` still has all that was added.
-    pub fn holds(&self, file: &Path, text: Option<&str>) -> bool {
-        Document::parse(file, text).is_ok_and(|it| self.edits.iter().all(|e| e.holds(it.value())))
+    pub fn is_applied(&self, file: &Path, text: Option<&str>) -> bool {
+        Document::parse(file, text)
+            .is_ok_and(|it| self.edits.iter().all(|e| e.is_applied(it.value())))
     }
 
-    /// `text` without what was added, or `None` if the file has no other reason to exist.
+    /// Returns `text` without what was added, or `None` if `install` created the file and nothing
+    /// else is in it.
     pub fn undo(&self, file: &Path, text: Option<&str>) -> Result<Option<String>> {
         let Some(text) = text else { return Ok(None) };
         if digest(text) == self.after {
@@ -73,7 +79,7 @@ impl Receipts {
         Ok(Self { home: home.clone(), path, files })
     }
 
-    /// Saves or removes a file's receipt, and gives the one before.
+    /// Saves or removes a file's receipt, and returns the previous one.
     pub fn put(&mut self, file: &Path, receipt: Option<Receipt>) -> Result<Option<Receipt>> {
         let earlier = match receipt {
             Some(receipt) => self.files.insert(file.into(), receipt),

@@ -1,4 +1,4 @@
-//! What is kept of a message besides its envelope: from the call that made it, and back to one.
+//! A message's body: the text and arguments of the call that sent it, and what screening found.
 
 use recado_core::{
     Call, Checkout, Context, Delegation, Envelope, Kind, ResolvedFolder, Span, Time, Verdict,
@@ -7,21 +7,24 @@ use recado_transfer::LeftOut;
 use recado_transfer::validate::Inventory;
 use serde::{Deserialize, Serialize};
 
-/// A whole message.
+/// A message's envelope and body.
 #[derive(Clone, Debug)]
 pub struct Message {
+    /// Its routing and delivery state.
     pub envelope: Envelope,
     /// When it was sent.
     pub time: Time,
+    /// Its main text, such as a brief or an answer.
     pub text: String,
+    /// The rest of its body.
     pub details: Details,
 }
 
 impl Message {
-    /// The call that made it, less how that named its recipient or exchange, and how long it would
-    /// wait. A note has none.
+    /// Rebuilds the call that sent the message, except for its recipient, exchange and timeout,
+    /// which are not stored. Returns `None` for a note.
     pub fn call(&self) -> Option<Call<'_>> {
-        let Details { content, placing, paths, .. } = &self.details;
+        let Details { content, launch, paths, .. } = &self.details;
         let (text, files) = (self.text.as_str(), paths.iter().map(String::as_str).collect());
         let (exchange, timeout) = (None, Span::ZERO);
         Some(match self.envelope.kind {
@@ -38,17 +41,17 @@ impl Message {
                 brief: text,
                 contract: content.contract.as_deref(),
                 scope: content.scope.iter().flatten().map(String::as_str).collect(),
-                agent: placing.agent.as_deref(),
-                worktree: placing.worktree,
-                machine: placing.machine.as_deref(),
-                folder: placing.folder.as_deref(),
+                agent: launch.agent.as_deref(),
+                worktree: launch.worktree,
+                machine: launch.machine.as_deref(),
+                folder: launch.folder.as_deref(),
                 files,
-                nickname: placing.nickname.as_deref(),
-                access: placing.access.as_deref().and_then(|word| word.parse().ok()),
+                nickname: launch.nickname.as_deref(),
+                access: launch.access.as_deref().and_then(|word| word.parse().ok()),
                 context: Context {
                     access: None,
-                    restricted: placing.restricted,
-                    folder: placing.resolved.as_ref().map(|it| ResolvedFolder {
+                    restricted: launch.restricted,
+                    folder: launch.resolved.as_ref().map(|it| ResolvedFolder {
                         path: &it.path,
                         repository: it.repository.as_deref(),
                         own: it.own,
@@ -74,32 +77,32 @@ impl Message {
         })
     }
 
-    /// Every text of its sender's that another agent will see.
+    /// Returns every string from the sender that another agent will see.
     pub fn texts(&self) -> Vec<&str> {
         self.call().map_or_else(Vec::new, |call| call.texts().collect())
     }
 }
 
-/// What a message has besides its text.
+/// The parts of a message's body other than its text, stored as JSON.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Details {
-    /// What its recipient sees of the call's other arguments.
+    /// The call's other arguments that the recipient sees.
     #[serde(flatten)]
     pub content: Content,
-    /// The rest of a `delegate`'s arguments.
+    /// The arguments of `delegate` that say how to launch the delegate.
     #[serde(flatten)]
-    pub placing: Placing,
-    /// Its files, as its sender named them.
+    pub launch: LaunchOptions,
+    /// The paths of its files, as the sender gave them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
-    /// What they were when they were screened.
+    /// The inventory of those files when they were screened.
     #[serde(rename = "survey", skip_serializing_if = "Option::is_none")]
     pub inventory: Option<Inventory>,
-    /// Where screening found a hit.
+    /// The excerpt that screening flagged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub snippet: Option<String>,
-    /// Which secrets it holds, in words and without their values.
+    /// A description of the secrets that it contains, without their values.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,
     /// Why it could not be screened or copied.
@@ -107,66 +110,83 @@ pub struct Details {
     pub failure: Option<String>,
 }
 
-/// The fields that only some messages have, under their names in a result.
+/// The optional fields of a message, named as they are in a tool result.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Content {
+    /// A brief's title.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
+    /// A brief's contract.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub contract: Option<String>,
+    /// A brief's scope.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<Vec<String>>,
+    /// The verdict of a `close`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<String>,
+    /// For a delivery, the branch of the worker's checkout.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+    /// The commit that was checked out there.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub head: Option<String>,
+    /// Whether that checkout had uncommitted changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dirty: Option<bool>,
     /// For a brief, the `worktree_setup` that Recado has left for the delegate to run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup: Option<String>,
-    /// Where its files landed.
+    /// The paths at which its files were unpacked for the recipient.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub files: Option<Vec<String>>,
+    /// What was left out when its files were copied.
     #[serde(flatten)]
     pub left_out: LeftOut,
 }
 
-/// What a `delegate` said of its delegate.
+/// The arguments of `delegate` that say how and where to launch the delegate.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Placing {
+pub struct LaunchOptions {
+    /// The name of the profile to launch.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
+    /// Whether to create a worktree.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worktree: Option<bool>,
+    /// The machine to launch on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub machine: Option<String>,
+    /// The folder to work in, as the asker gave it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub folder: Option<String>,
+    /// The delegate's nickname.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub nickname: Option<String>,
-    /// The lower of the access that it asked for, and that which its asker had just then.
+    /// The lower of the requested access and the asker's access at the time of the call.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub access: Option<String>,
-    /// As in [`Context`].
+    /// See [`Context::restricted`].
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub restricted: bool,
+    /// The folder, as the asker's guest resolved it.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub resolved: Option<Resolved>,
+    pub resolved: Option<OwnedResolvedFolder>,
 }
 
-/// A [`ResolvedFolder`] that owns its text.
+/// An owned [`ResolvedFolder`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Resolved {
+pub struct OwnedResolvedFolder {
+    /// See [`ResolvedFolder::path`].
     pub path: String,
+    /// See [`ResolvedFolder::repository`].
     pub repository: Option<String>,
+    /// See [`ResolvedFolder::own`].
     pub own: bool,
 }
 
 impl Details {
-    /// Those of the message that a call makes.
+    /// Extracts the details from the call that sends a message.
     pub fn of(call: &Call<'_>) -> Self {
         let owned = |texts: &[&str]| texts.iter().copied().map(String::from).collect::<Vec<_>>();
         let content = match call {
@@ -187,7 +207,7 @@ impl Details {
             }
             _ => Content::default(),
         };
-        let placing = match *call {
+        let launch = match *call {
             Call::Delegate(Delegation {
                 agent,
                 worktree,
@@ -203,13 +223,26 @@ impl Details {
                 let access =
                     access.into_iter().chain(context.access).min().map(|it| it.to_string());
                 let resolved = context.folder.map(|ResolvedFolder { path, repository, own }| {
-                    Resolved { path: path.into(), repository: repository.map(String::from), own }
+                    OwnedResolvedFolder {
+                        path: path.into(),
+                        repository: repository.map(String::from),
+                        own,
+                    }
                 });
                 let restricted = context.restricted;
-                Placing { agent, worktree, machine, folder, nickname, access, restricted, resolved }
+                LaunchOptions {
+                    agent,
+                    worktree,
+                    machine,
+                    folder,
+                    nickname,
+                    access,
+                    restricted,
+                    resolved,
+                }
             }
-            _ => Placing::default(),
+            _ => LaunchOptions::default(),
         };
-        Self { content, placing, paths: owned(call.files()), ..Self::default() }
+        Self { content, launch, paths: owned(call.files()), ..Self::default() }
     }
 }

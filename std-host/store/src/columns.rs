@@ -1,4 +1,5 @@
-//! How core's types are spelt in columns. Core knows nothing of SQLite, so each gets a wrapper.
+//! Converts core's types to and from SQL values. Core does not depend on SQLite, so the conversions
+//! are on newtypes.
 
 use std::fmt::{self, Display};
 use std::str::FromStr;
@@ -9,7 +10,7 @@ use rusqlite::{Result, Row, RowIndex, ToSql};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// A word, a name or an id, as its text.
+/// Stores an enum, a name or an id as text, through `Display` and `FromStr`.
 pub struct Text<T>(pub T);
 
 impl<T: Display> ToSql for Text<T> {
@@ -24,7 +25,7 @@ impl<T: FromStr<Err: std::error::Error + Send + Sync + 'static>> FromSql for Tex
     }
 }
 
-/// Anything else, as JSON.
+/// Stores a value as JSON.
 pub struct Json<T>(pub T);
 
 impl<T: Serialize> ToSql for Json<T> {
@@ -40,7 +41,7 @@ impl<T: DeserializeOwned> FromSql for Json<T> {
     }
 }
 
-/// Reasons to hold a message, as their words between spaces.
+/// Stores the reasons to hold a message as their names, separated by spaces.
 pub struct Findings(pub HoldSet);
 
 impl ToSql for Findings {
@@ -56,10 +57,10 @@ impl FromSql for Findings {
     }
 }
 
-/// A sender or a recipient.
-pub struct Who(pub Party);
+/// Stores a sender or a recipient as text.
+pub struct PartyText(pub Party);
 
-impl Display for Who {
+impl Display for PartyText {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {
             Party::Session(id) => id.fmt(f),
@@ -70,13 +71,13 @@ impl Display for Who {
     }
 }
 
-impl ToSql for Who {
+impl ToSql for PartyText {
     fn to_sql(&self) -> Result<ToSqlOutput<'_>> {
         Ok(self.to_string().into())
     }
 }
 
-impl FromSql for Who {
+impl FromSql for PartyText {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         let text = value.as_str()?;
         Ok(Self(match (text, text.strip_prefix("script:")) {
@@ -90,8 +91,8 @@ impl FromSql for Who {
     }
 }
 
-/// All 64 bits of a digest, in SQLite's signed integer.
-pub fn bits(digest: Digest) -> i64 {
+/// Reinterprets a digest's 64 bits as SQLite's signed integer.
+pub fn digest_bits(digest: Digest) -> i64 {
     digest.0.cast_signed()
 }
 
@@ -101,7 +102,7 @@ pub trait Columns {
     where
         Text<T>: FromSql;
 
-    fn maybe<T>(&self, column: impl RowIndex) -> Result<Option<T>>
+    fn optional_text<T>(&self, column: impl RowIndex) -> Result<Option<T>>
     where
         Text<T>: FromSql;
 
@@ -120,7 +121,7 @@ impl Columns for Row<'_> {
         self.get(column).map(|Text(value)| value)
     }
 
-    fn maybe<T>(&self, column: impl RowIndex) -> Result<Option<T>>
+    fn optional_text<T>(&self, column: impl RowIndex) -> Result<Option<T>>
     where
         Text<T>: FromSql,
     {
@@ -128,7 +129,7 @@ impl Columns for Row<'_> {
     }
 
     fn party(&self, column: impl RowIndex) -> Result<Party> {
-        self.get(column).map(|Who(party)| party)
+        self.get(column).map(|PartyText(party)| party)
     }
 
     fn time(&self, column: impl RowIndex) -> Result<Time> {
@@ -136,6 +137,8 @@ impl Columns for Row<'_> {
     }
 
     fn digest(&self, column: impl RowIndex) -> Result<Option<Digest>> {
-        Ok(self.get::<_, Option<i64>>(column)?.map(|bits| Digest(bits.cast_unsigned())))
+        Ok(self
+            .get::<_, Option<i64>>(column)?
+            .map(|digest_bits| Digest(digest_bits.cast_unsigned())))
     }
 }

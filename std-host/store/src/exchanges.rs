@@ -1,11 +1,11 @@
-//! Delegations and requests.
+//! The `exchanges` table: delegations and requests.
 
 use recado_core::{Exchange, ExchangeId, Prefix, Question, SessionId, Stall, Time};
 use rusqlite::types::Type;
-use rusqlite::{Row, params};
+use rusqlite::{Error, Result, Row, params};
 
 use super::columns::{Columns, Json, Text};
-use super::{Error, Result, Store, expected};
+use super::connection::{Store, required};
 
 impl Store {
     pub(super) fn put_exchange(&self, exchange: &Exchange) -> Result<()> {
@@ -39,20 +39,22 @@ impl Store {
         self.run(sql, values)
     }
 
+    /// Deletes an exchange.
     pub fn forget_exchange(&self, id: ExchangeId) -> Result<()> {
         self.run("DELETE FROM exchanges WHERE n = ?", [id.0])
     }
 
-    /// An exchange, open or finished.
+    /// Returns an exchange, open or finished. Fails if there is none.
     pub fn exchange(&self, id: ExchangeId) -> Result<Exchange> {
-        expected(self.one("SELECT * FROM exchanges WHERE n = ?", [id.0], read)?)
+        required(self.one("SELECT * FROM exchanges WHERE n = ?", [id.0], read)?)
     }
 
     pub(super) fn open_exchanges(&self) -> Result<Vec<Exchange>> {
         self.all("SELECT * FROM exchanges WHERE open ORDER BY n", [], read)
     }
 
-    /// The latest finished exchange that fits, of those that a session knew of.
+    /// Returns the latest finished exchange with this id prefix. With `party`, only the exchanges
+    /// that this session knew of count.
     pub fn finished(&self, id: Prefix, party: Option<SessionId>) -> Result<Option<Exchange>> {
         let sql = "SELECT * FROM exchanges
                    WHERE id BETWEEN ?1 AND ?1 || 'g' AND NOT open
@@ -61,8 +63,8 @@ impl Store {
         self.one(sql, (Text(id), party.map(Text)), read)
     }
 
-    /// The latest finished exchanges, newest first: all, or those that a session knew of.
-    pub fn lately_finished(&self, party: Option<SessionId>, count: u32) -> Result<Vec<Exchange>> {
+    /// Returns the latest finished exchanges, newest first: all, or those that `party` knew of.
+    pub fn recently_finished(&self, party: Option<SessionId>, count: u32) -> Result<Vec<Exchange>> {
         let Some(party) = party else {
             return self.all(
                 "SELECT * FROM exchanges WHERE NOT open ORDER BY n DESC LIMIT ?",
@@ -90,7 +92,7 @@ fn read(row: &Row) -> Result<Exchange> {
         questions: Default::default(),
         reply_read: row.get::<_, Option<u64>>("reply_read")?.map(Time),
         stall: if row.get("stalled")? { Stall::Reported } else { reminded.unwrap_or(Stall::None) },
-        halt: row.maybe("halt")?,
+        halt: row.optional_text("halt")?,
         withheld: row.get("withheld")?,
         announce: row.get("announce")?,
     };

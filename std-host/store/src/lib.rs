@@ -2,27 +2,33 @@
 //!
 //! | module | job |
 //! |---|---|
+//! | `connection` | the [`Store`] type, and its query helpers |
+//! | `files` | the names of the files next to the database |
 //! | `schema` | opening a database, and its numbered migrations |
-//! | `damage` | telling a damaged one, without writing to it |
-//! | `upkeep` | transactions, and the size of the log |
-//! | `removal` | noticing that its files were removed or replaced |
-//! | `reserve` | room that is set aside for a full disk |
-//! | `columns` | how core's types are spelt in columns |
-//! | `sessions`, `exchanges`, `messages`, `contacts`, `machines`, `litter` | one table each |
-//! | `body` | what is kept of a message besides its envelope |
-//! | `timeline` | the record, and its filters |
-//! | `forwarding` | how far it has been forwarded |
-//! | `prune` | removing what is older than `keep` |
+//! | `integrity` | detecting a damaged database |
+//! | `removal` | detecting that its files were removed or replaced |
+//! | `reserve` | disk space that is set aside for when the disk is full |
+//! | `maintenance` | the reserve, the commit marker and WAL checkpoints |
+//! | `transaction` | begin, commit and rollback |
+//! | `columns` | converting core's types to and from SQL values |
+//! | `sessions`, `exchanges`, `messages`, `contacts`, `machines`, `pending_deletes` | one table each |
+//! | `body` | a message's text and details |
+//! | `timeline` | the append-only timeline, and its filters |
+//! | `forwarding` | how much of the timeline was forwarded |
+//! | `prune` | removing history older than `keep` |
 
 mod body;
 mod columns;
+mod connection;
 mod contacts;
-mod damage;
 mod exchanges;
+mod files;
 mod forwarding;
-mod litter;
+mod integrity;
 mod machines;
+mod maintenance;
 mod messages;
+mod pending_deletes;
 mod prune;
 mod removal;
 mod reserve;
@@ -31,49 +37,41 @@ mod sessions;
 #[cfg(test)]
 mod tests;
 mod timeline;
-mod upkeep;
+mod transaction;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use recado_core::{MachineId, Record, SessionId};
-use rusqlite::{Connection, OpenFlags, OptionalExtension, Params, Row};
+use recado_core::Record;
+use rusqlite::{Connection, OpenFlags};
 
-pub use body::{Content, Details, Message};
-pub use damage::{advice, examine, is_damage, suspect};
-pub use removal::is_gone;
+pub use body::{Content, Details, LaunchOptions, Message, OwnedResolvedFolder};
+pub use connection::Store;
+pub use integrity::{check_integrity, damage_advice, is_damage_error, request_full_check};
+pub use prune::Pruned;
+pub use removal::is_removal_error;
 pub use rusqlite::{Error, Result};
 pub use sessions::{SessionDetails, WITHHELD};
 pub use timeline::{AUDIT_KIND, Entry, Query, SYSTEM_KINDS};
 
-/// What SQLite adds to a database's name for its write-ahead log.
-const LOG: &str = "-wal";
-
-/// A connection: the engine's, which alone writes, or a [`reader`](Self::reader).
-pub struct Store {
-    db: Connection,
-    upkeep: Option<RefCell<upkeep::Upkeep>>,
-    machines: HashMap<MachineId, machines::Known>,
-    /// The name and machine of live sessions, which every timeline row needs.
-    labels: RefCell<HashMap<SessionId, (String, MachineId)>>,
-}
-
 impl Store {
-    /// Opens the database, making or migrating it as needed. A newer or a damaged one is refused
-    /// untouched.
+    /// Opens the database, creating or migrating it as needed. A damaged database, or one from a
+    /// newer release, is refused and left unchanged.
     pub fn open(path: &Path) -> anyhow::Result<Self> {
-        let (db, upkeep) = upkeep::Upkeep::open(path)?;
-        let upkeep = Some(upkeep.into());
-        let mut store = Self { db, upkeep, machines: HashMap::new(), labels: RefCell::default() };
-        damage::explained(path, store.load_machines())?;
+        let (db, maintenance) = maintenance::Maintenance::open(path)?;
+        let maintenance = Some(maintenance.into());
+        let mut store =
+            Self { db, maintenance, machines: HashMap::new(), labels: RefCell::default() };
+        integrity::with_advice(path, store.load_machines())?;
         Ok(store)
     }
 
-    /// A connection for another thread to read the timeline on. It holds up no writer.
+    /// Opens a read-only connection, on which another thread reads the timeline without blocking
+    /// commits.
     pub fn reader(path: &Path) -> Result<Self> {
         let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        Ok(Self { db, upkeep: None, machines: HashMap::new(), labels: RefCell::default() })
+        Ok(Self { db, maintenance: None, machines: HashMap::new(), labels: RefCell::default() })
     }
 
     /// How many rows this connection has written.
@@ -81,7 +79,7 @@ impl Store {
         self.db.total_changes()
     }
 
-    /// Stores a record in place of its earlier state.
+    /// Inserts or updates a record.
     pub fn put(&self, record: &Record) -> Result<()> {
         match record {
             Record::Session(session) => self.put_session(session),
@@ -91,7 +89,7 @@ impl Store {
         }
     }
 
-    /// All that a broker is opened with. It takes no longer for a longer history.
+    /// Loads the records that a broker is opened with. The cost does not grow with the history.
     pub fn live_records(&self) -> Result<Vec<Record>> {
         let sessions = self.live_sessions()?.into_iter().map(Record::Session);
         let exchanges = self.open_exchanges()?.into_iter().map(Record::Exchange);
@@ -100,7 +98,8 @@ impl Store {
         Ok(sessions.chain(exchanges).chain(envelopes).chain(contacts).collect())
     }
 
-    /// The lowest id that was never used. An exchange's id is below its opening's.
+    /// Returns the lowest id that was never used. Exchanges need no look-up, because an exchange's
+    /// id is below that of its opening message.
     pub fn next_id(&self) -> Result<u64> {
         let sql = "SELECT max(value,
                               1 + ifnull((SELECT max(n) FROM sessions), 0),
@@ -108,38 +107,4 @@ impl Store {
                    FROM counters WHERE name = 'id_floor'";
         self.db.query_row(sql, [], |row| row.get(0))
     }
-
-    fn run(&self, sql: &str, params: impl Params) -> Result<()> {
-        self.db.prepare_cached(sql)?.execute(params).map(drop)
-    }
-
-    fn one<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnOnce(&Row) -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.db.prepare_cached(sql)?.query_row(params, read).optional()
-    }
-
-    fn all<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        read: impl FnMut(&Row) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        self.db.prepare_cached(sql)?.query_map(params, read)?.collect()
-    }
-}
-
-/// The file whose name is the database's, and then `suffix`.
-fn beside(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
-
-/// A row that another row refers to is there.
-fn expected<T>(found: Option<T>) -> Result<T> {
-    found.ok_or(Error::QueryReturnedNoRows)
 }

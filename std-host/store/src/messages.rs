@@ -1,20 +1,24 @@
-//! Messages: their envelopes, which change, and their bodies, which hardly do.
+//! The `messages` table of envelopes, which change often, and the `bodies` table, which rarely
+//! changes.
+//!
+//! The column `standing` holds a [`MessageState`], and `stopped_there` holds `stopped_on_peer`.
 
 use recado_core::{
     CallId, Digest, Envelope, ExchangeId, MachineId, MessageId, MessageState, Party, Prefix,
     SessionId, Time,
 };
-use rusqlite::{Row, params};
+use rusqlite::{Result, Row, params};
 
-use super::columns::{Columns, Findings, Json, Text, Who, bits};
-use super::{Details, Message, Result, Store, expected};
+use super::body::{Details, Message};
+use super::columns::{Columns, Findings, Json, PartyText, Text, digest_bits};
+use super::connection::{Store, required};
 
-/// The messages that [await a late decision](Envelope::awaits_late_decision).
+/// Selects the messages that [await a late decision](Envelope::awaits_late_decision).
 const UNDECIDED: &str = "messages INDEXED BY messages_undecided
                          WHERE standing IN ('withheld', 'expired') AND NOT stopped_there";
 
 impl Store {
-    /// Adds a message. Its envelope is stored again before the transaction ends.
+    /// Inserts a message. The caller must [`put`](Self::put) its envelope before the commit.
     pub fn add_message(
         &self,
         envelope: &Envelope,
@@ -29,13 +33,13 @@ impl Store {
             Text(envelope.id),
             envelope.since.0,
             Text(envelope.kind),
-            Who(envelope.from),
-            Who(envelope.to),
+            PartyText(envelope.from),
+            PartyText(envelope.to),
             envelope.origin.0,
             envelope.exchange.map(Text),
             envelope.ask.map(Text),
             call.map(call_text),
-            bits(envelope.digest),
+            digest_bits(envelope.digest),
             envelope.files,
             envelope.reserved,
             envelope.urgent,
@@ -44,31 +48,32 @@ impl Store {
         self.run("INSERT INTO bodies VALUES (?, ?, ?)", (envelope.id.0, Json(details), text))
     }
 
-    /// Stores what may be new about a withheld or expired message that has been approved.
+    /// Updates the fields that can change when a withheld or expired message is approved late.
     pub fn readdress(&self, envelope: &Envelope) -> Result<()> {
         let sql = "UPDATE messages SET recipient = ?, exchange = ?, reserved = ? WHERE n = ?";
         let Envelope { id, to, exchange, reserved, .. } = *envelope;
-        self.run(sql, (Who(to), exchange.map(Text), reserved, id.0))
+        self.run(sql, (PartyText(to), exchange.map(Text), reserved, id.0))
     }
 
-    /// Up to two withheld or expired messages whose ids begin so.
+    /// Returns the withheld or expired messages with this id prefix. Two are enough to show
+    /// ambiguity, so no more are returned.
     pub fn undecided(&self, prefix: Prefix) -> Result<Vec<MessageId>> {
         let sql = format!("SELECT n FROM {UNDECIDED} AND id GLOB ? LIMIT 2");
         self.all(&sql, [format!("{prefix}*")], id)
     }
 
-    /// The latest withheld or expired messages, newest first.
-    pub fn lately_undecided(&self, count: u32) -> Result<Vec<Envelope>> {
+    /// Returns the latest withheld or expired messages, newest first.
+    pub fn recently_undecided(&self, count: u32) -> Result<Vec<Envelope>> {
         self.all(&format!("SELECT * FROM {UNDECIDED} ORDER BY n DESC LIMIT ?"), [count], read)
     }
 
-    /// How many expired and how many withheld messages there are.
+    /// Counts the messages that await a late decision, as `(expired, withheld)`.
     pub fn count_undecided(&self) -> Result<(u64, u64)> {
         let sql = format!(
             "SELECT count(*) FILTER (WHERE standing = 'expired'), count(*) FILTER (WHERE standing = 'withheld')
              FROM {UNDECIDED}"
         );
-        expected(self.one(&sql, [], |row| row.try_into())?)
+        required(self.one(&sql, [], |row| row.try_into())?)
     }
 
     /// The expired messages whose files are kept for a late approval.
@@ -112,28 +117,30 @@ impl Store {
         self.run(sql, values)
     }
 
+    /// Returns a message's envelope, live or not.
     pub fn envelope(&self, id: MessageId) -> Result<Option<Envelope>> {
-        // Another host can name any number, and SQLite's are signed.
+        // Another host can send any `u64`, and SQLite's integers are signed.
         self.one("SELECT * FROM messages WHERE n = ?", [id.0.cast_signed()], read)
     }
 
-    /// Whether a message's recipient could ever read it.
+    /// Whether the message ever reached its recipient's mailbox.
     pub fn was_relayed(&self, id: MessageId) -> Result<bool> {
         let relayed =
             self.one("SELECT relayed FROM messages WHERE n = ?", [id.0], |row| row.get(0));
         Ok(relayed?.unwrap_or(false))
     }
 
-    /// Where screening found a hit in the last message that this call from a machine made.
+    /// Returns the excerpt that screening flagged in the last message that this call sent.
     pub fn snippet_of(&self, origin: MachineId, call: CallId) -> Result<Option<String>> {
         let sql = "SELECT n FROM messages WHERE call = ? AND origin = ? ORDER BY n DESC";
         let message = self.one(sql, (call_text(call), origin.0), id)?;
         Ok(message.map(|id| self.details(id)).transpose()?.and_then(|details| details.snippet))
     }
 
+    /// Returns a message with its body. Fails if there is none.
     pub fn message(&self, id: MessageId) -> Result<Message> {
         let sql = "SELECT * FROM messages JOIN bodies USING (n) WHERE n = ?";
-        expected(self.one(sql, [id.0], |row| {
+        required(self.one(sql, [id.0], |row| {
             let Json(details) = row.get("details")?;
             Ok(Message {
                 envelope: read(row)?,
@@ -144,12 +151,14 @@ impl Store {
         })?)
     }
 
+    /// Returns a message's details, without loading its text.
     pub fn details(&self, id: MessageId) -> Result<Details> {
         let details =
             self.one("SELECT details FROM bodies WHERE n = ?", [id.0], |row| row.get(0))?;
-        expected(details).map(|Json(details)| details)
+        required(details).map(|Json(details)| details)
     }
 
+    /// Updates a message's details.
     pub fn update_details(&self, id: MessageId, change: impl FnOnce(&mut Details)) -> Result<()> {
         let mut details = self.details(id)?;
         change(&mut details);
@@ -160,13 +169,13 @@ impl Store {
         self.all("SELECT * FROM messages WHERE live ORDER BY n", [], read)
     }
 
-    /// The last message that a call made.
+    /// Returns the last message that a call sent, so that a retry of the call is not applied twice.
     pub fn receipt(&self, from: Party, call: CallId) -> Result<Option<Envelope>> {
         let sql = "SELECT * FROM messages WHERE call = ? AND sender = ? ORDER BY n DESC";
-        self.one(sql, (call_text(call), Who(from)), read)
+        self.one(sql, (call_text(call), PartyText(from)), read)
     }
 
-    /// The call that made a message.
+    /// Returns the id of the call that sent a message.
     pub fn call_of(&self, id: MessageId) -> Result<Option<CallId>> {
         let sql = "SELECT call FROM messages WHERE n = ? AND call IS NOT NULL";
         let text: Option<String> = self.one(sql, [id.0.cast_signed()], |row| row.get(0))?;
@@ -186,11 +195,11 @@ impl Store {
                      AND (time <= ?3 OR sender = ?2
                           AND iif(?4 IS NULL, relayed, digest = ?4 AND standing NOT IN ('refused', 'withheld')))
                    ORDER BY n DESC LIMIT 1";
-        let values = (Text(to), Who(from), since.0, digest.map(bits));
+        let values = (Text(to), PartyText(from), since.0, digest.map(digest_bits));
         Ok(self.one(sql, values, |row| row.get(0))?.unwrap_or(false))
     }
 
-    /// The latest messages that a session has read or can, newest first.
+    /// Returns the latest read and unread messages to a session, newest first.
     pub fn history(
         &self,
         to: SessionId,
@@ -203,7 +212,7 @@ impl Store {
         self.all(sql, (Text(to), exchange.map(Text), count), id)
     }
 
-    /// The latest thing that one end of an exchange has said to the other.
+    /// Returns the latest relayed message of an exchange, ignoring notes.
     pub fn last_message(&self, exchange: ExchangeId) -> Result<Option<MessageId>> {
         let sql = "SELECT n FROM messages WHERE exchange = ? AND relayed AND kind <> 'note' ORDER BY n DESC";
         self.one(sql, [Text(exchange)], id)
@@ -222,7 +231,7 @@ impl Store {
     }
 }
 
-/// Sorts a link's calls together, so that each new one lands on the same page of the index.
+/// Formats a call id so that a link's calls sort together, and inserts touch the same index page.
 fn call_text(call: CallId) -> String {
     format!("{:016x}.{:08x}", call.link, call.number)
 }
@@ -238,11 +247,11 @@ fn id(row: &Row) -> Result<MessageId> {
 }
 
 fn read(row: &Row) -> Result<Envelope> {
-    // The table's columns in their order. By name, each would be a search of them all.
+    // The indexes of the table's columns. A look-up by name would search all of them each time.
     #[rustfmt::skip]
     let [
         _n, _id, _time, kind, sender, recipient, origin, exchange, ask, _call, digest, size, files,
-        reserved, watched, standing, _live, _relayed, since, flagged, hold, approved, notices,
+        reserved, watched, state, _live, _relayed, since, flagged, hold, approved, notices,
         resumes, told, findings, hops, urgent, returned, stopped_on_peer,
     ] = std::array::from_fn(|index| index);
     Ok(Envelope {
@@ -251,18 +260,18 @@ fn read(row: &Row) -> Result<Envelope> {
         from: row.party(sender)?,
         to: row.party(recipient)?,
         origin: MachineId(row.get(origin)?),
-        exchange: row.maybe(exchange)?,
-        ask: row.maybe(ask)?,
+        exchange: row.optional_text(exchange)?,
+        ask: row.optional_text(ask)?,
         digest: row.digest(digest)?.unwrap_or_default(),
         size: row.get(size)?,
         files: row.get(files)?,
         reserved: row.get(reserved)?,
         watched: row.get(watched)?,
-        state: row.text(standing)?,
+        state: row.text(state)?,
         since: row.time(since)?,
         flagged: row.get(flagged)?,
         findings: row.get(findings).map(|Findings(it)| it)?,
-        hold: row.maybe(hold)?,
+        hold: row.optional_text(hold)?,
         approved: row.get(approved)?,
         notices: row.get(notices)?,
         resumes: row.get(resumes)?,

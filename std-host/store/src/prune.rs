@@ -1,52 +1,57 @@
-//! Pruning: what is older than `keep` goes, unless something live still rests on it.
+//! Removes history older than `keep`, unless a live record still depends on it.
 
 use recado_core::{Envelope, MessageId, Time};
+use rusqlite::Result;
 
-use super::{Result, Store};
+use super::connection::Store;
 
-/// The most rows that one round takes from a table, so that no message waits long behind it.
-const ROUND: usize = 2000;
+/// The most rows that one round deletes from a table, so that pruning never delays messages for
+/// long.
+const ROUND_ROWS: usize = 2000;
 
-/// The same on a full disk, where a round has to fit the reserve.
-const SMALL_ROUND: usize = 100;
+/// The limit on a full disk, where a round must fit in the reserved space.
+const FULL_DISK_ROUND_ROWS: usize = 100;
 
-/// The timeline rows that may go at the cutoff `?1`. Each table is in order of time, so nothing
-/// newer is read.
+/// Selects the timeline rows that can be pruned at the cutoff `?1`. Tables are in order of time, so
+/// no newer row is read.
 const OLD_ROWS: &str = "FROM timeline
     WHERE seq < ifnull((SELECT seq FROM timeline WHERE time >= ?1 ORDER BY seq LIMIT 1), 1 << 62)
       AND NOT EXISTS (SELECT 1 FROM messages WHERE n = message AND (live OR since >= ?1))";
-/// The same for exchanges, where `?2` is the first message since the cutoff.
+/// Selects the exchanges that can be pruned. `?2` is the first message since the cutoff.
 const OLD_EXCHANGES: &str = "FROM exchanges
     WHERE n < ?2 AND NOT open AND since < ?1
       AND NOT EXISTS (SELECT 1 FROM messages WHERE exchange = exchanges.id AND live)";
-/// The same for messages. Each of them goes once its exchange has.
+/// Selects the messages that can be pruned once their exchange has been.
 const OLD_MESSAGES: &str = "FROM messages AS message WHERE n < ?2 AND NOT live AND since < ?1";
 
 /// What one round removed.
 #[derive(Clone, Debug, Default)]
 pub struct Pruned {
+    /// The number of timeline rows.
     pub rows: usize,
+    /// The number of exchanges.
     pub exchanges: usize,
+    /// The envelopes of the messages.
     pub messages: Vec<Envelope>,
 }
 
 impl Store {
-    /// Removes some of what was over before `cutoff`; when a round finds nothing, all is gone. A
-    /// message that `must_stay` is left for a later time.
+    /// Removes one round of the history that ended before `cutoff`. Call it until it removes
+    /// nothing. Messages for which `must_stay` returns true are skipped.
     pub fn prune(
         &self,
         cutoff: Time,
         must_stay: impl Fn(&Envelope) -> Result<bool>,
     ) -> Result<Pruned> {
-        let round = if self.is_full() { SMALL_ROUND } else { ROUND };
-        // The newest ids and rows may go too, and their numbers must not come back.
-        self.raise("id_floor", self.next_id()?)?;
-        self.raise("seq_floor", self.last_seq()?)?;
+        let round = if self.is_full() { FULL_DISK_ROUND_ROWS } else { ROUND_ROWS };
+        // The newest rows may be deleted too, and their ids and `seq`s must not be reused.
+        self.raise_counter("id_floor", self.next_id()?)?;
+        self.raise_counter("seq_floor", self.last_seq()?)?;
 
         let rows = format!("DELETE FROM timeline WHERE seq IN (SELECT seq {OLD_ROWS} LIMIT ?2)");
         let rows = self.db.execute(&rows, (cutoff.0, round))?;
         if rows == round {
-            // Rows that are left get their text from messages.
+            // Timeline rows get their text from messages, so those stay until the rows are gone.
             return Ok(Pruned { rows, ..Pruned::default() });
         }
 
@@ -77,14 +82,15 @@ impl Store {
         Ok(Pruned { rows, exchanges, messages })
     }
 
-    /// How many rows and exchanges [`prune`](Self::prune) would remove in all.
+    /// Counts the timeline rows and the exchanges that [`prune`](Self::prune) would remove in all.
     pub fn count_prunable(&self, cutoff: Time) -> Result<(u64, u64)> {
         let sql = format!("SELECT (SELECT count(*) {OLD_ROWS}), (SELECT count(*) {OLD_EXCHANGES})");
         let values = (cutoff.0, self.first_message_since(cutoff)?);
         self.db.query_row(&sql, values, |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
-    /// One page of the messages that it would remove, oldest first, and the `after` of the next page.
+    /// Returns one page of the messages that pruning would remove, oldest first, and the `after`
+    /// for the next page.
     pub fn prunable_messages(
         &self,
         cutoff: Time,
@@ -94,13 +100,13 @@ impl Store {
             "SELECT n {OLD_MESSAGES} AND n > ?3
                AND (NOT EXISTS (SELECT 1 FROM exchanges WHERE id = message.exchange)
                     OR EXISTS (SELECT 1 {OLD_EXCHANGES} AND id = message.exchange))
-             ORDER BY n LIMIT {ROUND}"
+             ORDER BY n LIMIT {ROUND_ROWS}"
         );
         let after = after.map_or(-1, |id| id.0.cast_signed());
         let values = (cutoff.0, self.first_message_since(cutoff)?, after);
         let ids = self.all(&sql, values, |row| row.get(0).map(MessageId))?;
         let envelopes = ids.iter().filter_map(|&id| self.envelope(id).transpose());
-        Ok((envelopes.collect::<Result<_>>()?, ids.get(ROUND - 1).copied()))
+        Ok((envelopes.collect::<Result<_>>()?, ids.get(ROUND_ROWS - 1).copied()))
     }
 
     fn first_message_since(&self, cutoff: Time) -> Result<u64> {
@@ -109,7 +115,7 @@ impl Store {
         self.db.query_row(sql, [cutoff.0], |row| row.get(0))
     }
 
-    pub(super) fn raise(&self, counter: &str, value: u64) -> Result<()> {
+    pub(super) fn raise_counter(&self, counter: &str, value: u64) -> Result<()> {
         self.run("UPDATE counters SET value = ?2 WHERE name = ?1 AND value < ?2", (counter, value))
     }
 }

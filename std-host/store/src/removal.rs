@@ -1,18 +1,18 @@
-//! Noticing that the store was removed or replaced while it is open.
+//! Detects that the store was removed or replaced while it is open.
 //!
-//! SQLite would go on writing to the files that it has open, and no later host would see that. So
-//! their paths are looked up around each transaction, which takes a `stat` for each.
+//! SQLite would keep writing to its open files, and the next host would not see those writes. So
+//! the paths are checked before and after each transaction, at the cost of one `stat` each.
 
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use recado_sys::fs::file_id;
-use rusqlite::ffi;
+use rusqlite::{Error, ffi};
 
-use super::{Error, LOG, beside};
+use super::files::{WAL_SUFFIX, with_suffix};
 
-/// The files that the connection has open.
+/// The path and the device and inode numbers of each file that the connection has open.
 pub struct OpenFiles {
     database: (PathBuf, Option<(u64, u64)>),
     log: (PathBuf, Option<(u64, u64)>),
@@ -20,23 +20,26 @@ pub struct OpenFiles {
     length: u64,
 }
 
-/// What has become of them.
-#[derive(Clone, Copy, PartialEq)]
+/// What happened to the store's files.
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
 pub enum Removal {
     Removed,
     Replaced,
-    /// The database is the same file, and something else has cut it short or copied over it.
+    /// The database is still the same file, but another program truncated it or copied over it.
     Overwritten,
 }
 
 impl OpenFiles {
-    /// Notes the files of a database that has been read, and so has a log.
+    /// Records the files' identities. The database must have been read, so that its WAL exists.
     pub fn at(path: &Path) -> Self {
-        let [database, log] = [path.into(), beside(path, LOG)].map(|it| (it.clone(), file_id(&it)));
+        let [database, log] =
+            [path.into(), with_suffix(path, WAL_SUFFIX)].map(|it| (it.clone(), file_id(&it)));
         Self { database, log, length: 0 }
     }
 
-    /// Checks that the files are in place. After `own_write` the database may have any length.
+    /// Checks that the files are still at their paths. The database may shrink only by our
+    /// `own_write`.
     pub fn check(&mut self, own_write: bool) -> Result<(), Removal> {
         let [database, log] = [&self.database, &self.log].map(|(path, id)| {
             let found = fs::metadata(path).map_err(|_| Removal::Removed)?;
@@ -55,17 +58,12 @@ impl OpenFiles {
 
 impl From<Removal> for Error {
     fn from(removal: Removal) -> Self {
-        let what = match removal {
-            Removal::Removed => "removed",
-            Removal::Replaced => "replaced",
-            Removal::Overwritten => "overwritten",
-        };
-        let cause = format!("the host's store, recado.db, was {what} while the host ran");
+        let cause = format!("the host's store, recado.db, was {removal} while the host ran");
         Self::SqliteFailure(ffi::Error::new(ffi::SQLITE_READONLY_DBMOVED), Some(cause))
     }
 }
 
-/// Whether the store is no longer where the next host would look for it.
-pub fn is_gone(error: &Error) -> bool {
+/// Whether the error means that the store was removed, replaced or overwritten while open.
+pub fn is_removal_error(error: &Error) -> bool {
     error.sqlite_error().is_some_and(|it| it.extended_code == ffi::SQLITE_READONLY_DBMOVED)
 }

@@ -1,7 +1,8 @@
-//! Room that is set aside on the store's disk, so that the host can go on when that fills.
+//! A ballast file that reserves disk space, so that the host keeps working when the disk fills.
 //!
-//! Reading mail, ending exchanges and pruning all write. They live on the reserve, a little at a
-//! time, since whatever filled the disk may take what is let go. Sends wait until it is whole again.
+//! Reading messages, ending exchanges and pruning all need to write. The reserve is released to
+//! them a little at a time, because whatever filled the disk may take the freed space. Sends are
+//! refused until the reserve is restored.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -10,12 +11,12 @@ use std::path::Path;
 
 use recado_sys::fs::{DiskSpace, allocate};
 
-/// The whole reserve.
-const BYTES: u64 = 16 << 20;
-/// A disk with less than this free is full, and a write is given this much.
-const STEP: u64 = 1 << 20;
-/// What must be free beside a whole reserve for sends to go on: room for the log to grow back.
-const MARGIN: u64 = 8 << 20;
+/// The full size of the reserve.
+const RESERVE_BYTES: u64 = 16 << 20;
+/// A disk with less free space than this counts as full. It is also how much a write is given.
+const STEP_BYTES: u64 = 1 << 20;
+/// The free space needed besides the reserve before it is restored, so that the WAL can grow again.
+const MARGIN_BYTES: u64 = 8 << 20;
 
 pub struct Reserve {
     file: File,
@@ -28,42 +29,42 @@ impl Reserve {
         let mut options = File::options();
         let file = options.write(true).create(true).truncate(false).mode(0o600).open(path)?;
         let mut reserve = Self { held: file.metadata()?.len(), file, free: 0 };
-        reserve.survey();
+        reserve.refresh();
         Ok(reserve)
     }
 
-    /// Whether the disk was full at the last survey, or has not recovered from that.
-    pub fn is_needed(&self) -> bool {
-        self.held < BYTES || self.free < STEP
+    /// Whether the disk was full at the last refresh, or the reserve has not been restored since.
+    pub fn is_in_use(&self) -> bool {
+        self.held < RESERVE_BYTES || self.free < STEP_BYTES
     }
 
-    /// Whether the disk has more need of the store's free pages than the store has.
-    pub fn is_tight(&self) -> bool {
-        self.free < 4 * BYTES
+    /// Whether the disk is so nearly full that the database should return its free pages.
+    pub fn is_disk_low(&self) -> bool {
+        self.free < 4 * RESERVE_BYTES
     }
 
-    /// Looks at the disk, and takes the reserve back if there is room for all of it.
-    pub fn survey(&mut self) {
-        // Some file systems have no size.
+    /// Measures the free space, and restores the reserve if all of it fits.
+    pub fn refresh(&mut self) {
+        // Some file systems report no size, and count as unlimited.
         let disk = DiskSpace::of_file(&self.file).ok().filter(|disk| disk.total_bytes > 0);
         self.free = disk.map_or(u64::MAX, |disk| disk.free_bytes);
-        let missing = BYTES.saturating_sub(self.held);
-        if missing > 0 && self.free >= missing + MARGIN {
+        let missing = RESERVE_BYTES.saturating_sub(self.held);
+        if missing > 0 && self.free >= missing + MARGIN_BYTES {
             match self.grow(missing) {
-                Ok(()) => (self.held, self.free) = (BYTES, self.free - missing),
+                Ok(()) => (self.held, self.free) = (RESERVE_BYTES, self.free - missing),
                 Err(_) => _ = self.file.set_len(self.held),
             }
         }
     }
 
-    /// Lets go of enough for a write, if the disk is full.
-    pub fn make_room(&mut self) {
-        self.release(STEP.saturating_sub(self.free));
+    /// Releases enough space for one write, if the disk is full.
+    pub fn release_for_write(&mut self) {
+        self.release(STEP_BYTES.saturating_sub(self.free));
     }
 
-    /// Lets go of some more, and tells whether there was any.
-    pub fn give_more(&mut self) -> bool {
-        self.release(STEP)
+    /// Releases another step of space. Returns false if none was left.
+    pub fn release_more(&mut self) -> bool {
+        self.release(STEP_BYTES)
     }
 
     fn release(&mut self, bytes: u64) -> bool {

@@ -1,4 +1,7 @@
-//! Sessions.
+//! The `sessions` table.
+//!
+//! The column `original` holds a proxy session's `remote_id`, and is null for this host's own
+//! sessions.
 
 use recado_config::{policy_from_text, policy_to_text};
 use recado_core::limits::PATH_BYTES;
@@ -6,50 +9,54 @@ use recado_core::{Life, Lookup, MachineId, Party, Policy, Prefix, Session, Sessi
 use recado_profile::Place;
 use recado_text::excerpt::bounded;
 use rusqlite::types::Type;
-use rusqlite::{Row, params};
+use rusqlite::{Error, Result, Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Columns, Json, Text, bits};
-use super::{Error, Result, Store, expected};
+use super::columns::{Columns, Json, Text, digest_bits};
+use super::connection::{Store, required};
 
-/// What is known of a session that no rule depends on: what it is, and how to launch it.
+/// The facts about a session that no rule depends on: how to describe it, and how to launch it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SessionDetails {
     /// The name of its profile.
     pub agent: String,
+    /// For a delegate, its brief's title.
     pub title: Option<String>,
-    /// For a session of another host, its machine there.
+    /// For a proxy session, the name of its machine on the other host.
     pub machine: Option<String>,
-    /// Where it is to be launched first.
+    /// Where to launch it the first time.
     pub place: Place,
-    /// Where its guest has put it, as that may be shown.
+    /// The folder that its guest reported, or [`WITHHELD`] if screening flagged the path.
     pub folder: Option<String>,
     /// The branch of the worktree that was made for it.
     pub branch: Option<String>,
-    /// Whether uncommitted changes stayed behind when that was made.
+    /// Whether the source checkout had uncommitted changes, which the worktree lacks.
     pub left_behind: bool,
-    /// The operator's first prompt and arguments.
+    /// The operator's first prompt.
     pub prompt: Option<String>,
+    /// The operator's extra arguments for the agent.
     pub args: Vec<String>,
     /// Whether its process has ever run, so that the next launch is a resume.
     pub ran: bool,
-    /// Its conversation and permission mode, in its agent's own words.
+    /// The agent's own id for its conversation.
     pub conversation: Option<String>,
+    /// The agent's own name for its permission mode.
     pub mode: Option<String>,
     /// Why its last launch failed, if it did.
     pub not_started: Option<String>,
-    /// What is wrong with the settings file in its folder.
+    /// The error in its project's settings file, if there is one.
     pub project_problem: Option<String>,
-    /// The needs that `notify_command` was run for, and that are not known to be over.
+    /// The needs for which `notify_command` has run, and that are not known to be resolved.
     pub alerted: Vec<String>,
 }
 
-/// What is shown in place of a name, a path or an output that screening has flagged.
+/// The text shown in place of a name, a path or an output that screening has flagged.
 pub const WITHHELD: &str = "(withheld by screening)";
 
 impl SessionDetails {
-    /// Notes its folder, and how that may be `shown`. One that is withheld is kept in `place`.
+    /// Sets the folder to display to `shown`. If that is [`WITHHELD`], the real path is kept in
+    /// `place`.
     pub fn set_folder(&mut self, folder: &str, shown: &str) {
         self.folder = Some(shown.to_owned());
         if shown == WITHHELD {
@@ -57,7 +64,8 @@ impl SessionDetails {
         }
     }
 
-    /// Its folder, even if that is withheld. This is for its guest, and no agent is to see it.
+    /// Returns the folder even if it is withheld. This is for the guest, and must not be shown to
+    /// an agent.
     pub fn real_folder(&self) -> Option<&str> {
         match (self.folder.as_deref()?, &self.place) {
             (WITHHELD, Place::Folder(real)) => real.to_str(),
@@ -89,8 +97,8 @@ impl Store {
             Text(session.class),
             session.launches,
             session.notices,
-            bits(session.folder),
-            session.conversation.map(bits),
+            digest_bits(session.folder),
+            session.conversation.map(digest_bits),
             policy_to_text(&session.policy),
             policy_to_text(&session.project),
             session.remote_id.map(|id| id.0.cast_signed()),
@@ -103,12 +111,13 @@ impl Store {
         self.run(sql, values)
     }
 
+    /// Deletes a session.
     pub fn forget_session(&self, id: SessionId) -> Result<()> {
         self.labels.borrow_mut().remove(&id);
         self.run("DELETE FROM sessions WHERE n = ?", [id.0])
     }
 
-    /// A session, archived or not.
+    /// Returns a session, archived or not.
     pub fn session(&self, id: SessionId) -> Result<Option<Session>> {
         self.one("SELECT * FROM sessions WHERE n = ?", [id.0.cast_signed()], read)
     }
@@ -117,34 +126,34 @@ impl Store {
         self.all("SELECT * FROM sessions WHERE life <> 'archived' ORDER BY n", [], read)
     }
 
-    /// Every archived session of this host's, oldest first.
+    /// Returns this host's archived sessions, oldest first.
     pub fn archived_sessions(&self) -> Result<Vec<Session>> {
         let sql = "SELECT * FROM sessions WHERE life = 'archived' AND original IS NULL ORDER BY n";
         self.all(sql, [], read)
     }
 
-    /// The sessions that were archived last, newest first.
-    pub fn lately_archived(&self, count: usize) -> Result<Vec<Session>> {
+    /// Returns this host's most recently archived sessions, newest first.
+    pub fn recently_archived(&self, count: usize) -> Result<Vec<Session>> {
         let sql = "SELECT * FROM sessions WHERE life = 'archived' AND original IS NULL
                    ORDER BY since DESC LIMIT ?";
         self.all(sql, [count], read)
     }
 
-    /// Up to so many of a machine's archived delegates that are older than `before`, newest first.
+    /// Returns up to `limit` of a machine's archived delegates older than `before`, newest first.
     pub fn archived_delegates(
         &self,
         machine: MachineId,
         before: Option<SessionId>,
-        most: usize,
+        limit: usize,
     ) -> Result<Vec<SessionId>> {
         let sql = "SELECT n FROM sessions
                    WHERE n < ? AND machine = ? AND life = 'archived' AND parent IS NOT NULL
                    ORDER BY n DESC LIMIT ?";
         let before = before.map_or(i64::MAX, |id| id.0.cast_signed());
-        self.all(sql, (before, machine.0, most), |row| row.get(0).map(SessionId))
+        self.all(sql, (before, machine.0, limit), |row| row.get(0).map(SessionId))
     }
 
-    /// The session that fits and was archived last.
+    /// Returns the most recently archived session that matches.
     pub fn archived(&self, lookup: Lookup<'_>) -> Result<Option<Session>> {
         match lookup {
             Lookup::Id(id) => {
@@ -157,44 +166,46 @@ impl Store {
                            ORDER BY since DESC, n DESC";
                 self.one(sql, (address.as_str(), Prefix::parse(address.as_str()).map(Text)), read)
             }
-            Lookup::Proxy(host, original) => {
+            Lookup::Proxy(host, remote_id) => {
                 let sql = "SELECT * FROM sessions
                            WHERE original = ? AND machine = ? AND life = 'archived' ORDER BY n DESC";
-                self.one(sql, (original.0.cast_signed(), host.0), read)
+                self.one(sql, (remote_id.0.cast_signed(), host.0), read)
             }
             Lookup::Conversation(machine, conversation) => {
                 let sql = "SELECT * FROM sessions
                            WHERE conversation_digest = ? AND machine = ? AND life = 'archived'
                            ORDER BY since DESC, n DESC";
-                self.one(sql, (bits(conversation), machine.0), read)
+                self.one(sql, (digest_bits(conversation), machine.0), read)
             }
         }
     }
 
-    /// The session that was made for this request to join.
-    pub fn joined(&self, machine: MachineId, token: u64) -> Result<Option<SessionId>> {
+    /// Returns the session that was created for the join request with this token.
+    pub fn session_by_token(&self, machine: MachineId, token: u64) -> Result<Option<SessionId>> {
         let sql = "SELECT n FROM sessions WHERE token = ? AND machine = ? ORDER BY since DESC";
         self.one(sql, (token.cast_signed(), machine.0), |row| row.get(0).map(SessionId))
     }
 
-    /// Whether a session that is nobody's delegate has worked in this folder, or was to start there.
+    /// Whether a session that is not a delegate has worked in this folder, or was to start there.
     pub fn operator_started_in(&self, machine: MachineId, folder: &str) -> Result<bool> {
         let sql = "SELECT 1 FROM sessions WHERE machine = ? AND parent IS NULL
                      AND ? IN (details ->> '$.folder', details ->> '$.place.folder')";
         Ok(self.one(sql, (machine.0, folder), |_| Ok(()))?.is_some())
     }
 
+    /// Records the token of the join request that created a session.
     pub fn set_token(&self, id: SessionId, token: u64) -> Result<()> {
         self.run("UPDATE sessions SET token = ? WHERE n = ?", (token.cast_signed(), id.0))
     }
 
+    /// Returns a session's details. Fails if there is no such session.
     pub fn session_details(&self, id: SessionId) -> Result<SessionDetails> {
         let details =
             self.one("SELECT details FROM sessions WHERE n = ?", [id.0], |row| row.get(0))?;
-        expected(details).map(|Json(dossier)| dossier)
+        required(details).map(|Json(details)| details)
     }
 
-    /// Changes a session's dossier. Nothing is written unless that made a difference.
+    /// Updates a session's details. Nothing is written if they are unchanged.
     pub fn update_session_details(
         &self,
         id: SessionId,
@@ -209,12 +220,12 @@ impl Store {
         self.run("UPDATE sessions SET details = ? WHERE n = ?", (Json(after), id.0))
     }
 
-    /// What to call a party: `@name`, `@name@host`, `operator`, `script` or `recado`.
+    /// Returns a party's display name: `@name`, `@name@host`, `operator`, `script` or `recado`.
     pub fn label(&self, party: impl Into<Party>) -> Result<String> {
         self.locate(party.into()).map(|(label, _)| label)
     }
 
-    /// What to call a party, and where it is.
+    /// Returns a party's display name and machine.
     pub fn locate(&self, party: Party) -> Result<(String, MachineId)> {
         let id = match party {
             Party::Session(id) => id,
@@ -225,7 +236,7 @@ impl Store {
         if let Some(known) = self.labels.borrow().get(&id) {
             return Ok(known.clone());
         }
-        // A delegate whose brief was refused is gone, though the brief is on the record.
+        // A delegate whose brief was refused is deleted, but the brief stays in the timeline.
         let Some(session) = self.session(id)? else {
             return Ok((format!("@{id}"), MachineId::LOCAL));
         };
@@ -237,7 +248,7 @@ impl Store {
         Ok(found)
     }
 
-    /// Nobody on another host passes for someone on this one.
+    /// Appends `@host` for a party on another host, so that it cannot pass for a local one.
     fn qualified(&self, name: &str, machine: MachineId) -> String {
         self.host_name(machine).map_or_else(|| name.to_owned(), |host| format!("{name}@{host}"))
     }
@@ -249,17 +260,17 @@ fn read(row: &Row) -> Result<Session> {
         machine: MachineId(row.get("machine")?),
         remote_id: row.get::<_, Option<i64>>("original")?.map(|n| SessionId(n.cast_unsigned())),
         name: row.text("name")?,
-        nickname: row.maybe("nickname")?,
+        nickname: row.optional_text("nickname")?,
         folder: row.digest("folder_digest")?.unwrap_or_default(),
         conversation: row.digest("conversation_digest")?,
-        parent: row.maybe("parent")?,
+        parent: row.optional_text("parent")?,
         depth: row.get("depth")?,
         life: row.text("life")?,
         since: row.time("since")?,
         launches: row.get("launches")?,
         notices: row.get("notices")?,
         hops: row.get("hops")?,
-        hops_from: row.maybe("hops_from")?,
+        hops_from: row.optional_text("hops_from")?,
         access: row.text("access")?,
         class: row.text("class")?,
         policy: policy(row, "policy")?,
@@ -271,5 +282,5 @@ fn read(row: &Row) -> Result<Session> {
 fn policy(row: &Row, column: &str) -> Result<Policy> {
     let index = row.as_ref().column_index(column)?;
     policy_from_text(row.get_ref(index)?.as_str()?)
-        .map_err(|mistake| Error::FromSqlConversionFailure(index, Type::Text, mistake.into()))
+        .map_err(|error| Error::FromSqlConversionFailure(index, Type::Text, error.into()))
 }

@@ -19,7 +19,7 @@ fn store() -> (TempDir, Store) {
     (folder, store)
 }
 
-/// No field has its default, so that a column which is dropped or swapped shows.
+/// Returns a session with no default field, so that a dropped or swapped column fails the test.
 fn session() -> Session {
     Session {
         id: WEB,
@@ -111,27 +111,27 @@ fn live_records_come_back_as_they_were_stored() {
 }
 
 #[test]
-fn a_stand_in_is_found_only_by_its_host_and_is_never_taken_for_a_session_here() {
+fn a_proxy_session_is_found_only_by_its_host_and_is_never_listed_as_local() {
     let (_folder, mut store) = store();
     let (machine, host) = (store.machine_id("build").unwrap(), store.far_id("build").unwrap());
     assert_ne!(machine, host);
-    let original = SessionId(u64::MAX);
-    let stand_in =
-        Session { machine: host, remote_id: Some(original), life: Life::Archived, ..session() };
-    store.put(&Record::Session(stand_in.clone())).unwrap();
+    let remote_id = SessionId(u64::MAX);
+    let proxy =
+        Session { machine: host, remote_id: Some(remote_id), life: Life::Archived, ..session() };
+    store.put(&Record::Session(proxy.clone())).unwrap();
 
-    assert_eq!(store.archived(Lookup::Proxy(host, original)).unwrap(), Some(stand_in));
-    assert_eq!(store.archived(Lookup::Proxy(machine, original)).unwrap(), None);
+    assert_eq!(store.archived(Lookup::Proxy(host, remote_id)).unwrap(), Some(proxy));
+    assert_eq!(store.archived(Lookup::Proxy(machine, remote_id)).unwrap(), None);
     assert_eq!(store.archived(Lookup::Address(Address::new("web"))).unwrap(), None);
     assert_eq!(store.archived_sessions().unwrap(), []);
-    assert_eq!(store.lately_archived(10).unwrap(), []);
+    assert_eq!(store.recently_archived(10).unwrap(), []);
     assert_eq!(store.label(WEB).unwrap(), "@Web@build");
     assert_eq!(store.label(Party::Script(host)).unwrap(), "script@build");
     assert_eq!(store.label(Party::Script(machine)).unwrap(), "script");
 }
 
 #[test]
-fn any_id_that_another_host_names_is_only_unknown() {
+fn an_id_too_large_for_sqlite_is_not_found() {
     let (_folder, store) = store();
     assert_eq!(store.envelope(MessageId(u64::MAX)).unwrap(), None);
     assert_eq!(store.call_of(MessageId(u64::MAX)).unwrap(), None);
@@ -142,8 +142,8 @@ fn any_id_that_another_host_names_is_only_unknown() {
 fn a_near_host_is_remembered_while_it_has_something_live_here() {
     let (_folder, mut store) = store();
     let [one, two, _] = ["a", "b", "c"].map(|key| store.near_id(key, key).unwrap());
-    let stand_in = Session { machine: one, remote_id: Some(API), ..session() };
-    store.put(&Record::Session(stand_in)).unwrap();
+    let proxy = Session { machine: one, remote_id: Some(API), ..session() };
+    store.put(&Record::Session(proxy)).unwrap();
     let sent = Envelope::new(MessageId(16), Kind::Message, Party::Script(two), API.into(), Time(8));
     add(&store, Envelope { origin: two, state: MessageState::Unread, ..sent });
     assert_eq!(store.label(WEB).unwrap(), "@Web@a");
@@ -163,7 +163,7 @@ fn every_commit_is_durable() {
 }
 
 #[test]
-fn a_reader_holds_up_no_commit_and_the_log_shrinks_once_it_is_gone() {
+fn a_reader_blocks_no_commit_and_the_wal_shrinks_once_it_closes() {
     let (folder, store) = store();
     let log = || fs::metadata(folder.path().join("recado.db-wal")).unwrap().len();
     let write = || {
@@ -180,7 +180,7 @@ fn a_reader_holds_up_no_commit_and_the_log_shrinks_once_it_is_gone() {
 
     drop(reader);
     (0..2).for_each(|_| write());
-    assert!(log() <= super::upkeep::LOG_BYTES, "{}", log());
+    assert!(log() <= super::schema::WAL_BYTES, "{}", log());
 }
 
 #[test]
@@ -210,7 +210,7 @@ fn an_archived_session_is_found_by_each_of_its_addresses() {
 }
 
 #[test]
-fn only_a_recent_message_that_was_taken_counts_as_written() {
+fn only_a_recent_accepted_message_counts_as_written() {
     let (_folder, store) = store();
     let sent = |id, time, digest, state| {
         let envelope =
@@ -251,7 +251,7 @@ fn a_migration_runs_once_and_leaves_a_backup() {
 }
 
 #[test]
-fn a_bypass_that_version_1_took_a_hooks_word_for_stays_a_claim() {
+fn migration_2_grants_no_bypass_that_only_a_hook_reported() {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("recado.db");
     fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/fixtures/stores/1.db"), &path).unwrap();
@@ -292,7 +292,7 @@ fn a_newer_store_and_a_damaged_one_are_refused_untouched() {
 }
 
 #[test]
-fn pruning_takes_what_is_old_and_over_and_reuses_no_number() {
+fn pruning_removes_old_finished_records_and_reuses_no_id() {
     let (_folder, store) = store();
     let first = store.next_id().unwrap();
     let sent = |offset, time, state, exchange: Option<u64>| {

@@ -1,46 +1,56 @@
-//! The timeline: rows that are only ever added, and the filters that find them.
+//! The append-only timeline, and its filters.
 
 use recado_api::{TimelineRow, timestamp};
 use recado_core::{Decision, ExchangeId, MachineId, MessageId, Party, Prefix, SessionId, Time};
 use recado_text::secrets::mask;
-use rusqlite::{Row, ToSql, named_params, params};
+use rusqlite::{Result, Row, ToSql, named_params, params};
 
-use super::columns::{Columns, Text, Who};
-use super::{Result, Store, expected};
+use super::columns::{Columns, PartyText, Text};
+use super::connection::{Store, required};
+use super::integrity::LAST_SEQ;
 
-/// Rows in one page, and the bytes of text after which it ends early.
+/// The most rows in a page, and the bytes of text after which a page ends early.
 const PAGE_ROWS: usize = 1000;
 const PAGE_BYTES: usize = 4 << 20;
 
-pub(super) const LAST_SEQ: &str = "SELECT max(value, ifnull((SELECT max(seq) FROM timeline), 0))
-                                   FROM counters WHERE name = 'seq_floor'";
-
 /// The kind of the row which records that the collector rejected some rows.
 pub const AUDIT_KIND: &str = "audit";
-/// The kinds of row that are not kinds of message. Recado itself writes their text.
+/// The kinds of row that are not messages. Recado itself writes their text.
 pub const SYSTEM_KINDS: [&str; 5] = ["class", "summary", "machine", "host", AUDIT_KIND];
 
-/// One row.
+/// A row of the timeline.
 #[derive(Clone, Debug)]
 pub struct Entry {
-    /// Given by the store.
+    /// The sequence number, which the store assigns.
     pub seq: u64,
+    /// When it happened.
     pub time: Time,
+    /// A kind of message, or one of [`SYSTEM_KINDS`].
     pub kind: String,
+    /// What the broker decided.
     pub decision: Decision,
+    /// The sender.
     pub from: Party,
+    /// The sender's name at the time.
     pub from_name: String,
+    /// The recipient, if there is one.
     pub to: Option<Party>,
+    /// The recipient's name at the time.
     pub to_name: String,
-    /// The sender's.
+    /// The name of the sender's machine.
     pub machine: String,
+    /// The name of the recipient's machine.
     pub to_machine: Option<String>,
+    /// The message that the row is about.
     pub message: Option<MessageId>,
+    /// The exchange that the row belongs to.
     pub exchange: Option<ExchangeId>,
+    /// The reason for the decision.
     pub reason: Option<String>,
-    /// Not stored twice: a row with a message gets that message's text when it is read.
+    /// The row's own text. A row with a message stores none, and gets the message's when it is
+    /// read.
     pub text: Option<String>,
-    /// Likewise from its message.
+    /// The excerpt that screening flagged, which is also read from the message.
     pub snippet: Option<String>,
 }
 
@@ -64,23 +74,31 @@ impl From<Entry> for TimelineRow {
     }
 }
 
-/// Which rows to find. All conditions must hold.
+/// A filter on the timeline. A row must meet every condition that is set.
 #[derive(Clone, Debug, Default)]
 pub struct Query {
+    /// Only rows with a higher `seq`.
     pub after: u64,
+    /// The sender or the recipient.
     pub session: Option<SessionId>,
+    /// The sender's or the recipient's machine.
     pub machine: Option<String>,
+    /// The row's decision.
     pub decision: Option<Decision>,
+    /// The row's kind.
     pub kind: Option<String>,
+    /// A prefix of the exchange's id.
     pub exchange: Option<Prefix>,
+    /// The earliest time, in milliseconds since the Unix epoch.
     pub since: Option<u64>,
+    /// The time before which a row must be, in the same unit.
     pub until: Option<u64>,
-    /// In any letter case.
+    /// A substring of the text, in any letter case.
     pub text: Option<String>,
 }
 
 impl Store {
-    /// A row from `from` on `machine`, with nothing else said yet.
+    /// Builds a row from `from` on `machine`, with the optional fields empty. It is not stored yet.
     pub fn entry(
         &self,
         time: Time,
@@ -108,15 +126,16 @@ impl Store {
         })
     }
 
+    /// Appends a row, with the next `seq`.
     pub fn add_entry(&self, entry: &Entry) -> Result<()> {
         let values = params![
             self.last_seq()? + 1,
             entry.time.0,
             entry.kind,
             entry.decision.as_str(),
-            Who(entry.from),
+            PartyText(entry.from),
             entry.from_name,
-            entry.to.map(Who),
+            entry.to.map(PartyText),
             entry.to_name,
             entry.machine,
             entry.to_machine,
@@ -128,29 +147,29 @@ impl Store {
         self.run("INSERT INTO timeline VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)
     }
 
-    /// The `seq` of the newest row that there ever was.
+    /// Returns the highest `seq` ever assigned, even if that row was pruned.
     pub fn last_seq(&self) -> Result<u64> {
-        expected(self.one(LAST_SEQ, [], |row| row.get(0))?)
+        required(self.one(LAST_SEQ, [], |row| row.get(0))?)
     }
 
-    /// The first page of the rows that fit, oldest first.
+    /// Returns the first page of matching rows, oldest first.
     pub fn entries(&self, query: &Query) -> Result<Vec<Entry>> {
         self.page(query, PAGE_ROWS, PAGE_BYTES)
     }
 
-    /// The same for a page of at most `rows`, which ends early after `most_bytes` of text.
-    pub fn page(&self, query: &Query, rows: usize, most_bytes: usize) -> Result<Vec<Entry>> {
+    /// Returns up to `rows` matching rows, oldest first, and stops early after `max_bytes` of text.
+    pub fn page(&self, query: &Query, rows: usize, max_bytes: usize) -> Result<Vec<Entry>> {
         let (mut page, mut bytes) = (Vec::new(), 0);
         self.scan(query, "ASC", |entry| {
             bytes += entry.text.as_ref().map_or(0, String::len);
             page.push(entry);
-            page.len() < rows && bytes < most_bytes
+            page.len() < rows && bytes < max_bytes
         })?;
         Ok(page)
     }
 
-    /// The `seq` after which just the last `count` rows that fit come.
-    pub fn before_last(&self, query: &Query, count: u32) -> Result<u64> {
+    /// Returns the value of [`Query::after`] that leaves only the last `count` matching rows.
+    pub fn seq_before_last(&self, query: &Query, count: u32) -> Result<u64> {
         let (mut after, mut left) = (query.after, count);
         self.scan(query, "DESC", |entry| {
             let Some(fewer) = left.checked_sub(1) else {
@@ -163,7 +182,7 @@ impl Store {
         Ok(after)
     }
 
-    /// Visits the rows that fit, for as long as `visit` says.
+    /// Visits the matching rows until `visit` returns false.
     fn scan(&self, query: &Query, order: &str, mut visit: impl FnMut(Entry) -> bool) -> Result<()> {
         let sql = format!(
             "SELECT timeline.*, ifnull(bodies.text, timeline.text) AS whole, details ->> 'snippet' AS snippet
@@ -178,7 +197,7 @@ impl Store {
                AND (:until IS NULL OR time < :until)
              ORDER BY seq {order}"
         );
-        // SQLite's numbers are signed.
+        // SQLite's integers are signed.
         let signed = |number| i64::try_from(number).unwrap_or(i64::MAX);
         let values: &[(&str, &dyn ToSql)] = named_params! {
             ":after": signed(query.after),
@@ -207,7 +226,7 @@ impl Store {
     }
 }
 
-/// Every reader of the timeline comes through here, so none sees a secret, or can search for one.
+/// Reads a row and masks its secrets. All reads use this, so nobody can see or search for a secret.
 fn read(row: &Row) -> Result<Entry> {
     let masked = |column| {
         Result::<_>::Ok(row.get::<_, Option<String>>(column)?.map(|it| mask(&it).into_owned()))
@@ -219,12 +238,12 @@ fn read(row: &Row) -> Result<Entry> {
         decision: row.text("decision")?,
         from: row.party("sender")?,
         from_name: row.get("sender_name")?,
-        to: row.get::<_, Option<_>>("recipient")?.map(|Who(party)| party),
+        to: row.get::<_, Option<_>>("recipient")?.map(|PartyText(party)| party),
         to_name: masked("recipient_name")?.unwrap_or_default(),
         machine: row.get("machine")?,
         to_machine: row.get("to_machine")?,
         message: row.get::<_, Option<u64>>("message")?.map(MessageId),
-        exchange: row.maybe("exchange")?,
+        exchange: row.optional_text("exchange")?,
         reason: masked("reason")?,
         text: masked("whole")?,
         snippet: masked("snippet")?,

@@ -11,7 +11,8 @@ use recado_api::{Command, Failure, Request, Response};
 use recado_core::Code;
 use recado_ipc::home::Home;
 
-use crate::{connect, guard, reconnect};
+use super::folder::require_operator;
+use super::start::{connect, reconnect};
 
 /// How often an idempotent command is retried. If the host dies more often in a row, the command
 /// is the likely cause.
@@ -35,7 +36,7 @@ impl Client {
             // This tightens the folder's mode, in case it was opened up since the host started.
             Ok(stream) => home.create().map(|()| stream)?,
             Err(_) => {
-                guard(home, process::id())?;
+                require_operator(home, process::id())?;
                 connect(home)?
             }
         };

@@ -1,7 +1,8 @@
-//! Starting a process that owes nothing to its starter.
+//! Starts processes that are independent of the process that starts them.
 //!
-//! The starter may be an agent's shim. So a go-between, `recado detach`, starts the process and
-//! exits: that leaves it no place under the agent, and none of its terminal, files, variables or mark.
+//! The caller may be an agent's shim. So, as in a double fork, the helper `recado detach` starts
+//! the process and exits. The process is then not a descendant of the agent, and inherits none of
+//! its terminal, files, variables or process mark.
 
 use std::ffi::OsString;
 use std::os::unix::process::{CommandExt, parent_id};
@@ -9,14 +10,15 @@ use std::process::{Command, Stdio};
 use std::{env, io};
 
 use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 use recado_config::Settings;
 use recado_ipc::home::{HOME_VARIABLE, Home, SESSION_VARIABLE};
 use recado_sys::process::{Process, ProcessMark, own_program};
 
-/// Variables that describe where the starter happened to be.
-const PLACE_VARIABLES: [&str; 5] = [SESSION_VARIABLE, "TMUX", "TMUX_PANE", "PWD", "OLDPWD"];
+/// Variables that describe the caller's session, pane and working folder.
+const CALLER_VARIABLES: [&str; 5] = [SESSION_VARIABLE, "TMUX", "TMUX_PANE", "PWD", "OLDPWD"];
 
-/// The variables that the local guest keeps, with those that begin with one of the prefixes.
+/// The variables that the local guest inherits, along with those that match [`COMMON_PREFIXES`].
 const COMMON_VARIABLES: [&str; 12] = [
     "HOME",
     "LANG",
@@ -33,43 +35,48 @@ const COMMON_VARIABLES: [&str; 12] = [
 ];
 const COMMON_PREFIXES: [&str; 5] = ["LC_", "RECADO_", "SSL_CERT_", "TERMINFO", "XDG_"];
 
-/// What is started detached.
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-pub enum Role {
-    /// The host's keeper.
-    Keeper,
+/// One of Recado's own processes, which `recado detach` can start.
+#[derive(Clone, Copy, Debug, ValueEnum, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum DetachedProcess {
+    /// The host's supervisor. A running host of an earlier release knows it as `keeper`.
+    #[value(name = "keeper")]
+    Supervisor,
     /// The local guest.
     Guest,
 }
 
-/// A command line that runs `recado`, as it is on disk now, for this folder.
-pub fn recado(home: &Home) -> io::Result<Command> {
+/// Returns a command that runs the `recado` program now on disk, for this Recado folder.
+pub fn recado_command(home: &Home) -> io::Result<Command> {
     let mut command = Command::new(own_program()?);
     command.env(HOME_VARIABLE, home.path()).stdin(Stdio::null()).stdout(Stdio::null());
     Ok(command)
 }
 
-/// Starts `role` detached, and gives its process unless that has exited already.
-pub fn spawn(home: &Home, role: Role, stderr: impl Into<Stdio>) -> Result<Option<Process>> {
-    let name = match role {
-        Role::Keeper => "keeper",
-        Role::Guest => "guest",
-    };
-    let output = recado(home)
-        .and_then(|mut it| it.args(["detach", name]).stdout(Stdio::piped()).stderr(stderr).output())
-        .with_context(|| format!("cannot start the {name}"))?;
-    ensure!(output.status.success(), "cannot start the {name}: {}", output.status);
+/// Starts a process through `recado detach`. Returns `None` if it has exited already.
+pub fn spawn(
+    home: &Home,
+    process: DetachedProcess,
+    stderr: impl Into<Stdio>,
+) -> Result<Option<Process>> {
+    let argument = process.to_possible_value().expect("no variant is skipped");
+    let output = recado_command(home)
+        .and_then(|mut it| {
+            it.args(["detach", argument.get_name()]).stdout(Stdio::piped()).stderr(stderr).output()
+        })
+        .with_context(|| format!("cannot start the {process}"))?;
+    ensure!(output.status.success(), "cannot start the {process}: {}", output.status);
     Ok(String::from_utf8_lossy(&output.stdout).trim().parse().ok().and_then(Process::of))
 }
 
-/// Plays the go-between: starts `role`, and gives its process id.
-pub fn detach(home: &Home, role: Role) -> Result<u32> {
+/// Implements `recado detach`: starts the process, and returns its id.
+pub fn detach(home: &Home, process: DetachedProcess) -> Result<u32> {
     recado_sys::process::detach_from_terminal().context("cannot leave the terminal")?;
     ProcessMark::clear();
-    let mut command = recado(home)?;
-    match role {
-        Role::Keeper => command.arg("keeper"),
-        Role::Guest => {
+    let mut command = recado_command(home)?;
+    match process {
+        DetachedProcess::Supervisor => command.arg("keeper"),
+        DetachedProcess::Guest => {
             let mut endpoint = OsString::from("unix:");
             endpoint.push(home.local_socket());
             command.args(["guest", "--host"]).arg(endpoint)
@@ -77,22 +84,23 @@ pub fn detach(home: &Home, role: Role) -> Result<u32> {
     };
     let agents = Settings::load(home).agents;
     for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-        if PLACE_VARIABLES.contains(&&*name) || agents.values().any(|it| it.owns_variable(&name)) {
+        if CALLER_VARIABLES.contains(&&*name) || agents.values().any(|it| it.owns_variable(&name)) {
             command.env_remove(name);
         }
     }
-    if matches!(role, Role::Guest) {
-        // It and its tmux server serve every session, so they keep nothing of one shell's accounts.
+    if matches!(process, DetachedProcess::Guest) {
+        // The guest and its tmux server serve every session, so they must not inherit one shell's
+        // credentials.
         let names = env::vars_os().map(|(name, _)| name);
         names
-            .filter(|name| !is_for_all_sessions(&name.to_string_lossy()))
+            .filter(|name| !is_shared_variable(&name.to_string_lossy()))
             .for_each(|name| _ = command.env_remove(name));
     }
     Ok(command.current_dir("/").spawn()?.id())
 }
 
-/// Whether a variable describes the user and the machine, and not one shell.
-fn is_for_all_sessions(name: &str) -> bool {
+/// Whether a variable describes the user or the machine, rather than one shell.
+fn is_shared_variable(name: &str) -> bool {
     let is_proxy = name.to_lowercase().ends_with("_proxy");
     let has_password = || env::var(name).is_ok_and(|value| value.contains('@'));
     COMMON_VARIABLES.contains(&name)
@@ -100,29 +108,35 @@ fn is_for_all_sessions(name: &str) -> bool {
         || is_proxy && !has_password()
 }
 
-/// A command line that runs one of the operator's, in the Recado folder, with no terminal. It stays
-/// its starter's child, so that its exit status is known, but does not end with it.
-pub fn apart(home: &Home, line: &[String]) -> io::Result<Command> {
-    go_between(home, &[], line)
+/// Returns a command that runs `argv` in the Recado folder, without a controlling terminal. The
+/// process stays a child, so its exit status is known, but it can outlive its parent.
+pub fn background_command(home: &Home, argv: &[String]) -> io::Result<Command> {
+    through_helper(home, &[], argv)
 }
 
-/// As [`apart`], but it is killed when the thread that starts it ends, however that ends.
-pub fn tethered(home: &Home, line: &[String]) -> io::Result<Command> {
-    go_between(home, &["--tether", &std::process::id().to_string()], line)
+/// Like [`background_command`], but the process is killed when the thread that spawns it ends, even
+/// by a crash.
+pub fn command_killed_with_parent(home: &Home, argv: &[String]) -> io::Result<Command> {
+    through_helper(home, &["--tether", &std::process::id().to_string()], argv)
 }
 
-fn go_between(home: &Home, options: &[&str], line: &[String]) -> io::Result<Command> {
-    let mut command = recado(home)?;
-    command.arg("apart").args(options).arg("--").args(line).current_dir(home.path());
-    PLACE_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
+fn through_helper(home: &Home, options: &[&str], argv: &[String]) -> io::Result<Command> {
+    let mut command = recado_command(home)?;
+    command.arg("apart").args(options).arg("--").args(argv).current_dir(home.path());
+    CALLER_VARIABLES.iter().for_each(|name| _ = command.env_remove(name));
     Ok(command)
 }
 
-/// Plays the go-between of [`apart`]: leaves the terminal, and becomes the program.
-pub fn become_apart(tether: Option<u32>, program: &str, arguments: &[String]) -> Result<()> {
-    if let Some(starter) = tether {
+/// Implements `recado apart`, the helper of [`background_command`]: leaves the terminal, and
+/// executes the program. With `parent`, the program dies when that process does.
+pub fn exec_without_terminal(
+    parent: Option<u32>,
+    program: &str,
+    arguments: &[String],
+) -> Result<()> {
+    if let Some(expected) = parent {
         recado_sys::process::die_with_parent()?;
-        ensure!(parent_id() == starter, "its starter is gone");
+        ensure!(parent_id() == expected, "its parent has exited");
     }
     recado_sys::process::detach_from_terminal().context("cannot leave the terminal")?;
     Err(Command::new(program).args(arguments).exec()).context(format!("cannot run {program}"))

@@ -1,7 +1,7 @@
-//! Bringing the host up for a command that needs it.
+//! Starts the host for a command that needs it.
 //!
-//! Any number of commands may try at once. Each starts a keeper if it sees none, the keepers' lock
-//! picks one, and the others exit.
+//! Any number of commands may try at once. Each starts a supervisor if it sees none. The first to
+//! take the lock wins, and the others exit.
 
 use std::io::{self, PipeReader, Read};
 use std::os::fd::AsFd;
@@ -13,61 +13,55 @@ use anyhow::{Result, bail, ensure};
 use recado_core::limits::RECONNECT;
 use recado_ipc::SocketsForbidden;
 use recado_ipc::home::Home;
+use recado_ipc::lock::holder;
 use recado_sys::stdio::wait_readable;
 
-use super::detach::{self, Role};
-use super::{holder, keeper_lock, log, prepare, stop};
+use super::detach::{self, DetachedProcess};
+use super::folder::{prepare, supervisor_lock};
+use super::socket::connect_if_running;
+use super::{log, stop};
 
-/// How long a start may take, with a migration of a large store.
-const PATIENCE: Duration = Duration::from_secs(60);
-/// How often to try the socket meanwhile.
-const STEP: Duration = Duration::from_millis(3);
+/// How long a start may take. This allows for migrating a large store.
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// How often to try the socket while the host starts.
+const POLL_INTERVAL: Duration = Duration::from_millis(3);
 
-/// Connects to the host, or gives `None` if none listens. A sandbox that forbids sockets is an
-/// error, since it hides whether one does.
-pub fn connect_if_running(home: &Home) -> Result<Option<UnixStream>, SocketsForbidden> {
-    match UnixStream::connect(home.operator_socket()) {
-        Err(error) if SocketsForbidden::caused(&error) => Err(SocketsForbidden),
-        stream => Ok(stream.ok()),
-    }
-}
-
-/// Connects to the host, which is started if it does not run.
+/// Connects to the host, and starts it if it is not running.
 pub fn connect(home: &Home) -> Result<UnixStream> {
     if let Some(stream) = connect_if_running(home)? {
         return Ok(stream);
     }
     prepare(home)?;
-    stop::forget(home);
-    bring_up(home)
+    stop::clear_request(home);
+    start_and_connect(home)
 }
 
-/// Connects to a host that was lost during a command. One that was stopped is not started.
+/// Reconnects after the connection was lost during a command. A stopped host is not restarted.
 pub fn reconnect(home: &Home) -> Result<UnixStream> {
-    // `restart` is a stop at first.
+    // `recado restart` begins with a stop, so this waits for the stop marker to be removed.
     let deadline = Instant::now() + Duration::from(RECONNECT);
-    while stop::was_asked(home) {
+    while stop::is_requested(home) {
         ensure!(Instant::now() < deadline, "the host was stopped");
-        thread::sleep(10 * STEP);
+        thread::sleep(10 * POLL_INTERVAL);
     }
-    bring_up(home)
+    start_and_connect(home)
 }
 
 /// Starts the host for a new shim or link, unless the operator has stopped it.
 pub fn start_for_shim(home: &Home) -> Result<()> {
-    if stop::was_asked(home) {
+    if stop::is_requested(home) {
         return Ok(());
     }
     prepare(home)?;
-    bring_up(home).map(drop)
+    start_and_connect(home).map(drop)
 }
 
-fn bring_up(home: &Home) -> Result<UnixStream> {
-    let deadline = Instant::now() + PATIENCE;
-    // The standard error of the keeper that this command started, until that keeper exits.
-    let mut keeper: Option<PipeReader> = None;
+fn start_and_connect(home: &Home) -> Result<UnixStream> {
+    let deadline = Instant::now() + TIMEOUT;
+    // The standard error of the supervisor that this command started, until that supervisor exits.
+    let mut supervisor: Option<PipeReader> = None;
     loop {
-        let refusal = match UnixStream::connect(home.operator_socket()) {
+        let connect_error = match UnixStream::connect(home.operator_socket()) {
             Ok(stream) => return Ok(stream),
             Err(error) if SocketsForbidden::caused(&error) => bail!(SocketsForbidden),
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
@@ -81,28 +75,30 @@ fn bring_up(home: &Home) -> Result<UnixStream> {
             Err(error) => error,
         };
         if Instant::now() > deadline {
-            let log = log::of_host(home);
+            let log = log::host_path(home);
             bail!(
-                "the host does not answer ({refusal}); see {}, or try `recado restart`",
+                "the host does not answer ({connect_error}); see {}, or try `recado restart`",
                 log.display()
             );
         }
-        if let Some(mut pipe) = keeper.take_if(|pipe| has_news(pipe)) {
+        if let Some(mut pipe) = supervisor.take_if(|pipe| is_readable(pipe)) {
             let mut cause = String::new();
             pipe.read_to_string(&mut cause)?;
             let cause = cause.trim().trim_start_matches("recado: ");
             ensure!(cause.is_empty(), "the host cannot start: {cause}");
-            ensure!(!stop::was_asked(home), "the host was stopped while it started");
+            ensure!(!stop::is_requested(home), "the host was stopped while it started");
         }
-        if keeper.is_none() && holder(&keeper_lock(home)).or(holder(&home.host_lock())).is_none() {
+        if supervisor.is_none()
+            && holder(&supervisor_lock(home)).or(holder(&home.host_lock())).is_none()
+        {
             let (reader, writer) = io::pipe()?;
-            detach::spawn(home, Role::Keeper, writer)?;
-            keeper = Some(reader);
+            detach::spawn(home, DetachedProcess::Supervisor, writer)?;
+            supervisor = Some(reader);
         }
-        thread::sleep(STEP);
+        thread::sleep(POLL_INTERVAL);
     }
 }
 
-fn has_news(pipe: &PipeReader) -> bool {
+fn is_readable(pipe: &PipeReader) -> bool {
     wait_readable(&[pipe.as_fd()], Some(Duration::ZERO)).is_ok_and(|ready| ready.is_some())
 }

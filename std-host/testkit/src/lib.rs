@@ -36,7 +36,6 @@ mod machine;
 mod poll;
 mod process;
 mod proxy;
-mod puppet;
 mod sandbox;
 mod team;
 
@@ -49,6 +48,8 @@ pub use machine::Machine;
 pub use poll::{eventually, poll_for, until};
 pub use process::{is_alive, kill, signal};
 pub use proxy::Proxy;
-pub use puppet::{CommandOutput, PendingRequest, Puppet, PuppetInfo, ToolResult};
+pub use recado_scripted_agent::{
+    AgentInfo as PuppetInfo, CommandOutput, PendingRequest, ScriptedAgent as Puppet, ToolResult,
+};
 pub use sandbox::{Sandbox, program, stdout_of};
 pub use team::{NO_BRAKES, Team};

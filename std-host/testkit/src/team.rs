@@ -95,12 +95,12 @@ impl Team {
     /// Like [`next_agent`](Self::next_agent), for a puppet that may have no session.
     #[track_caller]
     pub fn next_puppet(&self) -> Puppet {
-        eventually("an agent to start", || Puppet::claim(&self.sockets))
+        eventually("an agent to start", || Puppet::claim(&self.sockets).unwrap())
     }
 
     /// Whether the test has claimed every agent that has started.
     pub fn all_agents_claimed(&self) -> bool {
-        Puppet::claim(&self.sockets).is_none()
+        Puppet::claim(&self.sockets).unwrap().is_none()
     }
 
     /// Makes `asker` delegate and the delegate read its brief. Returns the exchange's id and the

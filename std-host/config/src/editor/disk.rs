@@ -1,4 +1,4 @@
-//! Reading a settings file, and replacing it so that its agent never sees half of one.
+//! Reads a settings file, and replaces it atomically so that no reader sees half of one.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::NamedTempFile;
 
-/// As many links as Linux follows.
-const LINKS: usize = 40;
+/// The most symbolic links that Linux follows in a path.
+const MAX_LINKS: usize = 40;
 
-/// The file's text, or `None` if there is no file.
+/// Returns the file's text, or `None` if it does not exist.
 pub fn read(file: &Path) -> Result<Option<String>> {
     match fs::read_to_string(file) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
@@ -19,42 +19,44 @@ pub fn read(file: &Path) -> Result<Option<String>> {
     }
 }
 
+/// Whether the file exists and has no write permission.
 pub fn is_read_only(file: &Path) -> bool {
     fs::metadata(file).is_ok_and(|it| it.permissions().readonly())
 }
 
-/// Replaces the file or removes it. A link to it stays one, and it keeps its mode and owner. A
-/// new file is for this user alone.
+/// Replaces the file, or removes it if `text` is `None`. Symbolic links are followed, and the mode
+/// and owner are kept. A new file is private to this user.
 pub fn write(file: &Path, text: Option<&str>) -> Result<()> {
     let target = &resolve(file);
     let replace = || {
         let Some(text) = text else { return fs::remove_file(target) };
         let folder = target.parent().ok_or(ErrorKind::IsADirectory)?;
         fs::create_dir_all(folder)?;
-        let mut draft = NamedTempFile::new_in(folder)?;
-        draft.write_all(text.as_bytes())?;
+        let mut temporary = NamedTempFile::new_in(folder)?;
+        temporary.write_all(text.as_bytes())?;
         if let Ok(old) = fs::metadata(target) {
-            // Only root can give a file away, and only root has need to.
-            let _ = fchown(draft.as_file(), Some(old.uid()), Some(old.gid()));
-            draft.as_file().set_permissions(old.permissions())?;
+            // Only root can change the owner, and only root needs to, so failure is ignored.
+            let _ = fchown(temporary.as_file(), Some(old.uid()), Some(old.gid()));
+            temporary.as_file().set_permissions(old.permissions())?;
         }
-        draft.as_file().sync_all()?;
-        draft.persist(target).map(drop).map_err(|failure| failure.error)
+        temporary.as_file().sync_all()?;
+        temporary.persist(target).map(drop).map_err(|failure| failure.error)
     };
     replace().with_context(|| format!("cannot write {}", target.display()))
 }
 
-/// The folders that writing this file would make, innermost first.
+/// Returns the folders that writing this file would create, innermost first.
 pub fn missing_folders(file: &Path) -> Vec<PathBuf> {
     resolve(file).ancestors().skip(1).take_while(|it| !it.exists()).map(Into::into).collect()
 }
 
+/// Removes those of the folders that are empty, in order.
 pub fn remove_if_empty(folders: &[PathBuf]) {
     folders.iter().for_each(|folder| drop(fs::remove_dir(folder)));
 }
 
-/// Where the links at `file` lead, whether or not anything is there.
+/// Follows symbolic links. Unlike `canonicalize`, this works when the target does not exist.
 fn resolve(file: &Path) -> PathBuf {
     let follow = |path: &PathBuf| Some(path.parent()?.join(fs::read_link(path).ok()?));
-    std::iter::successors(Some(file.into()), follow).take(LINKS).last().unwrap_or_default()
+    std::iter::successors(Some(file.into()), follow).take(MAX_LINKS).last().unwrap_or_default()
 }

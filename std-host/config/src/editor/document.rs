@@ -1,4 +1,4 @@
-//! A settings file's text, changed in one place at a time.
+//! The text of a JSON or TOML file, edited one key at a time.
 
 use std::path::Path;
 
@@ -6,30 +6,13 @@ use anyhow::Result;
 use serde_json::Value;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
+use super::format::{Format, Operation};
 use super::json::Json;
 use super::toml::Toml;
 
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 
-/// What can be done at a key.
-#[derive(Clone, Copy)]
-pub enum Operation<'a> {
-    Set(&'a Value),
-    Remove,
-    /// Adds to the end of the list there.
-    Push(&'a Value),
-    /// Takes the item at this place from the list there.
-    Pull(usize),
-}
-
-/// A language that settings are written in.
-pub trait Format {
-    /// The table that `text` stands for.
-    fn read(&self, text: &str) -> Result<Value>;
-    /// `text` after an operation on `key`, in the table that `parents` lead to.
-    fn edit(&self, text: &str, parents: &[String], key: &str, how: Operation) -> Result<String>;
-}
-
+/// A settings file that is being edited.
 pub struct Document {
     format: &'static dyn Format,
     original: String,
@@ -38,7 +21,8 @@ pub struct Document {
 }
 
 impl Document {
-    /// No text is an empty table.
+    /// Parses `text` as TOML if `file` has that extension, or else as JSON. `None` is an empty
+    /// table.
     pub fn parse(file: &Path, text: Option<&str>) -> Result<Self> {
         let is_toml = file.extension().is_some_and(|extension| extension == "toml");
         let format: &dyn Format = if is_toml { &Toml } else { &Json };
@@ -47,19 +31,21 @@ impl Document {
         Ok(Self { format, original: original.into(), value: format.read(&edited)?, edited })
     }
 
+    /// Returns the edited contents as a JSON object.
     pub fn value(&self) -> &Value {
         &self.value
     }
 
-    /// The tables on the way to `keys` have to be there.
-    pub fn edit(&mut self, keys: &[String], how: Operation) -> Result<()> {
+    /// Applies an operation at the path `keys`. Every parent table must already exist.
+    pub fn edit(&mut self, keys: &[String], operation: Operation) -> Result<()> {
         let Some((key, parents)) = keys.split_last() else { return Ok(()) };
-        self.edited = self.format.edit(&self.edited, parents, key, how)?;
+        self.edited = self.format.edit(&self.edited, parents, key, operation)?;
         self.value = self.format.read(&self.edited)?;
         Ok(())
     }
 
-    /// The edited text, with the original's byte order mark and line ends, which editors drop.
+    /// Returns the edited text. The format libraries drop byte order marks and CRLF line endings,
+    /// so this restores them from the original.
     pub fn text(&self) -> String {
         let body = self.original.strip_prefix(BYTE_ORDER_MARK).unwrap_or(&self.original);
         let line_end = if body.contains("\r\n") { "\r\n" } else { "\n" };

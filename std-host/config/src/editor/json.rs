@@ -5,7 +5,7 @@ use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstRootNode};
 use serde_json::{Value, json};
 
-use super::document::{Format, Operation};
+use super::format::{Format, Operation};
 
 const DIALECT: ParseOptions = ParseOptions {
     allow_comments: true,
@@ -28,12 +28,18 @@ impl Format for Json {
         root.to_serde_value().filter(Value::is_object).context("it is not a JSON object")
     }
 
-    fn edit(&self, text: &str, parents: &[String], key: &str, how: Operation) -> Result<String> {
+    fn edit(
+        &self,
+        text: &str,
+        parents: &[String],
+        key: &str,
+        operation: Operation,
+    ) -> Result<String> {
         let root = CstRootNode::parse(text, &DIALECT)?;
         let edit = || {
             let top = root.object_value_or_set();
             let object = parents.iter().try_fold(top, |it, key| it.object_value(key))?;
-            match (how, object.get(key)) {
+            match (operation, object.get(key)) {
                 (Operation::Set(value), Some(property)) => {
                     property.set_value(input(value, &object.to_string()));
                 }
@@ -45,19 +51,19 @@ impl Format for Json {
                     let list = property?.array_value()?;
                     list.append(input(value, &list.to_string()));
                 }
-                (Operation::Pull(place), property) => {
-                    property?.array_value()?.elements().into_iter().nth(place)?.remove();
+                (Operation::RemoveAt(index), property) => {
+                    property?.array_value()?.elements().into_iter().nth(index)?.remove();
                 }
             }
             Some(root.to_string())
         };
-        edit().with_context(|| format!("`{key}`, or a key above it, is there twice"))
+        edit().with_context(|| format!("`{key}`, or a key above it, appears twice"))
     }
 }
 
-/// `value`, to go into the object or list that is written as `holder`.
-fn input(value: &Value, holder: &str) -> CstInputValue {
-    let is_one_line = !holder.contains('\n') && holder.len() > "{}".len();
+/// Converts `value` for insertion into the object or list whose text is `container`.
+fn input(value: &Value, container: &str) -> CstInputValue {
+    let is_one_line = !container.contains('\n') && container.len() > "{}".len();
     match value {
         Value::Array(items) if !is_one_line => {
             CstInputValue::Array(items.iter().map(|item| input(item, "")).collect())
@@ -65,7 +71,7 @@ fn input(value: &Value, holder: &str) -> CstInputValue {
         Value::Object(fields) if !is_one_line => CstInputValue::Object(
             fields.iter().map(|(key, value)| (key.clone(), input(value, ""))).collect(),
         ),
-        // A number is written as it is given. An object would spread its holder over several lines.
+        // `Number` is written verbatim, which keeps an object or list on its container's one line.
         _ => CstInputValue::Number(value.to_string()),
     }
 }

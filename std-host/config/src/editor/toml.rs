@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item, Table, TableLike};
 
-use super::document::{Format, Operation};
+use super::format::{Format, Operation};
 
 pub struct Toml;
 
@@ -13,18 +13,24 @@ impl Format for Toml {
         Ok(serde_json::to_value(text.parse::<toml::Table>()?)?)
     }
 
-    fn edit(&self, text: &str, parents: &[String], key: &str, how: Operation) -> Result<String> {
+    fn edit(
+        &self,
+        text: &str,
+        parents: &[String],
+        key: &str,
+        operation: Operation,
+    ) -> Result<String> {
         let mut document: DocumentMut = text.parse()?;
         let top: &mut dyn TableLike = document.as_table_mut();
         (parents.iter().try_fold(top, |table, key| table.get_mut(key)?.as_table_like_mut()))
-            .and_then(|table| apply(table, key, how))
-            .with_context(|| format!("`{key}` cannot take its value in TOML"))?;
+            .and_then(|table| apply(table, key, operation))
+            .with_context(|| format!("the value of `{key}` cannot be written in TOML"))?;
         Ok(document.to_string())
     }
 }
 
-fn apply(table: &mut dyn TableLike, key: &str, how: Operation) -> Option<()> {
-    match (how, table.get_mut(key)) {
+fn apply(table: &mut dyn TableLike, key: &str, operation: Operation) -> Option<()> {
+    match (operation, table.get_mut(key)) {
         (Operation::Set(value), Some(Item::Value(old))) => {
             let comments = old.decor().clone();
             *old = inline(value)?;
@@ -34,13 +40,14 @@ fn apply(table: &mut dyn TableLike, key: &str, how: Operation) -> Option<()> {
         (Operation::Remove, _) => drop(table.remove(key)),
         (Operation::Push(value), Some(Item::ArrayOfTables(list))) => list.push(section(value)?),
         (Operation::Push(value), list) => list?.as_array_mut()?.push(inline(value)?),
-        (Operation::Pull(place), Some(Item::ArrayOfTables(list))) => _ = list.remove(place),
-        (Operation::Pull(place), list) => drop(list?.as_array_mut()?.remove(place)),
+        (Operation::RemoveAt(index), Some(Item::ArrayOfTables(list))) => _ = list.remove(index),
+        (Operation::RemoveAt(index), list) => drop(list?.as_array_mut()?.remove(index)),
     }
     Some(())
 }
 
-/// Tables get headers, so that the operator can add to them with headers of their own.
+/// Converts a value, giving tables headers so that the operator can add subtables later. An inline
+/// table could not be extended.
 fn item(value: &Value) -> Option<Item> {
     Some(match value {
         Value::Object(fields) => {

@@ -1,34 +1,35 @@
-//! The dialogs that take typing, and the parts that they and the pages are made of.
+//! The dialogs that take text input, and the widgets that they share with the pages.
 //!
 //! | module | job |
 //! |---|---|
-//! | `composer`, `palette` | a message to a session, and the sessions that it may mention |
+//! | `composer` | writing a message to a session |
+//! | `palette` | completing an `@` mention in the composer |
 //! | `new_session` | starting a session |
-//! | `nickname` | naming one |
-//! | `field`, `buttons`, `rows` | a place to type, keys for the mouse, and a list |
+//! | `nickname` | setting a session's nickname |
+//! | `text_field`, `buttons`, `list_view` | widgets |
 //!
-//! A form stays open until the host has agreed, so a refusal never loses what was typed.
+//! A form stays open until the host accepts its command, so a refusal never loses what was typed.
 
 mod buttons;
 mod composer;
-mod field;
+mod list_view;
 mod new_session;
 mod nickname;
 mod palette;
-mod rows;
+mod text_field;
 
 use ratatui::text::Text;
 
-pub use self::buttons::{Buttons, click_in, wheel_in};
+pub use self::buttons::{Buttons, clicked_row, wheel_direction};
 pub use self::composer::Composer;
-pub use self::field::Field;
-pub use self::new_session::NewSession;
-pub use self::nickname::Nickname;
-pub use self::rows::Rows;
+pub use self::list_view::ListView;
+pub use self::new_session::NewSessionForm;
+pub use self::nickname::NicknameForm;
+pub use self::text_field::TextField;
 use super::{text, theme};
 
-/// The lines of a refusal, or none.
-pub fn complaint(refusal: Option<&str>, width: u16) -> Text<'static> {
-    let lines = refusal.into_iter().flat_map(|refusal| text::wrap(refusal, width.into()));
+/// Wraps and styles an error message. The result is empty if there is no error.
+pub fn error_text(error: Option<&str>, width: u16) -> Text<'static> {
+    let lines = error.into_iter().flat_map(|error| text::wrap(error, width.into()));
     Text::from_iter(lines.take(4)).style(theme::BAD)
 }

@@ -10,7 +10,7 @@ use ratatui::text::{Line, Span};
 use recado_api::request::Run;
 use recado_api::{Command, LOCAL, Request, Response, Snapshot};
 
-use super::{Buttons, Field, click_in, complaint};
+use super::{Buttons, TextField, clicked_row, error_text};
 use crate::keys::{Hint, hint};
 use crate::layer::{Context, Layer, dialog};
 use crate::{text, theme};
@@ -23,28 +23,28 @@ const TITLE: usize = 3;
 const PROMPT: usize = 4;
 const LABEL_WIDTH: u16 = 15;
 
-pub struct NewSession {
-    /// One for each label. The first two are chosen, not typed.
-    fields: [Field; 5],
+pub struct NewSessionForm {
+    /// One field for each label. The agent and the machine are chosen from a list instead of typed.
+    fields: [TextField; 5],
     focus: usize,
-    places: [Rect; 5],
+    areas: [Rect; 5],
     starting: bool,
-    refusal: Option<String>,
+    error: Option<String>,
     buttons: Buttons,
 }
 
-impl NewSession {
+impl NewSessionForm {
     pub fn new(snapshot: &Snapshot) -> Self {
-        let mut fields: [Field; 5] = Default::default();
+        let mut fields: [TextField; 5] = Default::default();
         fields[AGENT].set(snapshot.agents.first().map_or("", String::as_str));
         fields[MACHINE].set(LOCAL);
-        fields[PROMPT] = Field::lines();
+        fields[PROMPT] = TextField::multiline();
         Self {
             fields,
             focus: AGENT,
-            places: Default::default(),
+            areas: Default::default(),
             starting: false,
-            refusal: None,
+            error: None,
             buttons: Buttons::default(),
         }
     }
@@ -53,7 +53,8 @@ impl NewSession {
         self.fields[MACHINE].text() == LOCAL
     }
 
-    /// Moves among the choices: by a step, or to the next that begins with a letter.
+    /// Changes the focused choice. Left, Right and Space step through the list, and a letter
+    /// jumps to the next choice that begins with it.
     fn choose(&mut self, key: &str, snapshot: &Snapshot) {
         let mut choices = choices(self.focus, snapshot);
         let field = &mut self.fields[self.focus];
@@ -62,44 +63,44 @@ impl NewSession {
         }
         let after = choices.iter().position(|it| *it == field.text()).map_or(0, |at| at + 1);
         let steps = matches!(key, "left" | "right" | "space");
-        let mut round = choices[after..].iter().chain(&choices[..after]);
-        if let Some(next) = round.find(|it| steps || (key.len() == 1 && it.starts_with(key))) {
+        let mut rotated = choices[after..].iter().chain(&choices[..after]);
+        if let Some(next) = rotated.find(|it| steps || (key.len() == 1 && it.starts_with(key))) {
             field.set(next);
         }
     }
 
-    fn run(&self) -> anyhow::Result<Run> {
-        let given =
+    fn build_request(&self) -> anyhow::Result<Run> {
+        let non_blank =
             |field: usize| Some(self.fields[field].text()).filter(|it| !it.trim().is_empty());
-        let mut folder = given(FOLDER).map(|folder| PathBuf::from(folder.trim()));
-        // No shell has been at it.
+        let mut folder = non_blank(FOLDER).map(|folder| PathBuf::from(folder.trim()));
+        // Expand `~` here, because the path has not been through a shell.
         let in_home = folder.as_ref().and_then(|it| it.strip_prefix("~").ok());
         if let Some((rest, home)) = in_home.zip(env::home_dir()).filter(|_| self.is_local()) {
             folder = Some(home.join(rest));
         }
         let run = Run {
             agent: self.fields[AGENT].text().to_owned(),
-            machine: given(MACHINE).map(str::to_owned),
+            machine: non_blank(MACHINE).map(str::to_owned),
             folder,
-            title: given(TITLE).map(|title| title.trim().to_owned()),
-            prompt: given(PROMPT).map(str::to_owned),
+            title: non_blank(TITLE).map(|title| title.trim().to_owned()),
+            prompt: non_blank(PROMPT).map(str::to_owned),
             ..Run::default()
         };
         run.with_local_context()
     }
 
     fn start(&mut self, cx: &mut Context) {
-        match self.run() {
+        match self.build_request() {
             Ok(run) => {
-                (self.starting, self.refusal) = (true, None);
-                cx.ask(run);
+                (self.starting, self.error) = (true, None);
+                cx.send(run);
             }
-            Err(error) => (self.focus, self.refusal) = (FOLDER, Some(format!("{error:#}"))),
+            Err(error) => (self.focus, self.error) = (FOLDER, Some(format!("{error:#}"))),
         }
     }
 
-    /// What an empty field stands for.
-    fn unless_given(&self, field: usize) -> String {
+    /// The text shown in an empty field, which describes its default.
+    fn placeholder(&self, field: usize) -> String {
         match field {
             FOLDER if self.is_local() => {
                 env::current_dir().unwrap_or_default().display().to_string()
@@ -117,12 +118,12 @@ fn choices(field: usize, snapshot: &Snapshot) -> Vec<&str> {
     }
 }
 
-fn chosen(choice: &str, choices: &[&str]) -> Line<'static> {
-    let place = choices.iter().position(|it| *it == choice).map_or(0, |at| at + 1);
+fn choice_line(choice: &str, choices: &[&str]) -> Line<'static> {
+    let position = choices.iter().position(|it| *it == choice).map_or(0, |at| at + 1);
     Line::from(vec![
         Span::styled("‹ ", theme::DIM),
         Span::styled(text::line(choice), theme::BOLD),
-        Span::styled(format!(" ›  {place} of {}", choices.len()), theme::DIM),
+        Span::styled(format!(" ›  {position} of {}", choices.len()), theme::DIM),
     ])
 }
 
@@ -130,42 +131,42 @@ fn draft_key(label: &str) -> String {
     format!("new session: {label}")
 }
 
-impl Layer for NewSession {
+impl Layer for NewSessionForm {
     fn draw(&mut self, frame: &mut Frame, area: Rect, cx: &mut Context) {
         let inner = dialog(frame, area, "New session", 76, 16);
-        let refusal = complaint(self.refusal.as_deref(), inner.width);
-        let [form, remark, buttons] = inner.layout(&Layout::vertical([
+        let error = error_text(self.error.as_deref(), inner.width);
+        let [form, error_area, buttons] = inner.layout(&Layout::vertical([
             Constraint::Fill(1),
-            Constraint::Length(refusal.height() as u16),
+            Constraint::Length(error.height() as u16),
             Constraint::Length(1),
         ]));
         let mut heights = [Constraint::Length(1); 5];
         heights[PROMPT] = Constraint::Min(1);
-        self.places = form.layout(&Layout::vertical(heights).spacing(u16::from(form.height > 8)));
+        self.areas = form.layout(&Layout::vertical(heights).spacing(u16::from(form.height > 8)));
         let columns = Layout::horizontal([Constraint::Length(LABEL_WIDTH), Constraint::Fill(1)]);
         for (index, field) in self.fields.iter().enumerate() {
-            let [label, value] = self.places[index].layout(&columns);
+            let [label, value] = self.areas[index].layout(&columns);
             let focused = index == self.focus;
             let (mark, style) = if focused { ('▸', theme::ACCENT) } else { (' ', theme::PLAIN) };
             frame.render_widget(Span::styled(format!("{mark} {}", LABELS[index]), style), label);
             if index < FOLDER {
-                frame.render_widget(chosen(field.text(), &choices(index, cx.snapshot)), value);
+                frame.render_widget(choice_line(field.text(), &choices(index, cx.snapshot)), value);
                 continue;
             }
             field.draw(frame, value, focused);
             if field.text().is_empty() {
-                let usual = text::fit(&self.unless_given(index), value.width.into());
-                frame.render_widget(Span::styled(usual, theme::DIM), value);
+                let placeholder = text::fit(&self.placeholder(index), value.width.into());
+                frame.render_widget(Span::styled(placeholder, theme::DIM), value);
             }
         }
-        frame.render_widget(refusal, remark);
+        frame.render_widget(error, error_area);
         let start = if self.starting { "starting…" } else { "start" };
         self.buttons.draw(frame, buttons, &[("enter", start), ("esc", "close")]);
     }
 
     fn input(&mut self, event: &Event, cx: &mut Context) {
         let key = self.buttons.key(event);
-        let clicked = self.places.iter().position(|&place| click_in(place, event).is_some());
+        let clicked = self.areas.iter().position(|&area| clicked_row(area, event).is_some());
         self.focus = clicked.unwrap_or(self.focus);
         match key.as_str() {
             "esc" => cx.close(),
@@ -182,13 +183,13 @@ impl Layer for NewSession {
         }
     }
 
-    fn keys(&self) -> Vec<Hint> {
-        let own = match self.focus {
+    fn hints(&self) -> Vec<Hint> {
+        let field_hint = match self.focus {
             AGENT | MACHINE => hint("←→", "choose"),
             PROMPT => hint("alt-enter", "new line"),
             _ => hint("ctrl-u", "clear"),
         };
-        vec![hint("tab", "next field"), own, hint("enter", "start"), hint("esc", "close")]
+        vec![hint("tab", "next field"), field_hint, hint("enter", "start"), hint("esc", "close")]
     }
 
     fn refresh(&mut self, cx: &mut Context) {
@@ -200,22 +201,23 @@ impl Layer for NewSession {
         }
     }
 
-    fn answered(&mut self, _: &Command, response: Response, cx: &mut Context) {
+    fn on_response(&mut self, _: &Command, response: Response, cx: &mut Context) {
         match Run::decode(response) {
             Ok(session) => {
-                // The next session is likely to want the same agent and place.
+                // The agent, machine and folder stay as drafts, because the next session is likely
+                // to use them too.
                 for label in &LABELS[TITLE..] {
                     cx.drafts().remove(&draft_key(label));
                 }
-                cx.say(format!("Started @{}.", session.name()));
+                cx.show_success(format!("Started @{}.", session.name()));
                 cx.close();
                 cx.select(&session.id);
             }
-            Err(failure) => (self.starting, self.refusal) = (false, Some(failure.message)),
+            Err(failure) => (self.starting, self.error) = (false, Some(failure.message)),
         }
     }
 
-    fn is_typing(&self) -> bool {
+    fn is_taking_text(&self) -> bool {
         true
     }
 }

@@ -1,113 +1,142 @@
-//! Held, withheld and expired messages. A key decides only the one that has been drawn with its text.
+//! The page for held, withheld and expired messages.
+//!
+//! A key can only decide a message whose full text has already been drawn.
 
 use ratatui::Frame;
 use ratatui::crossterm::event::Event;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
-use recado_api::{Approval, Command, Decided, Party, Request, Response, request};
+use recado_api::{Approval, Command, Decided, Message, Party, Request, Response, request};
 use recado_core::MessageState;
 
-use super::reader::{Reader, SCROLLING};
-use super::{explain, panel, split};
-use crate::forms::{Buttons, Rows};
+use super::message_view::{MessageView, SCROLL_HINTS};
+use super::{draw_empty_state, panel, split};
+use crate::forms::{Buttons, ListView};
 use crate::keys::{Hint, hint};
 use crate::layer::{Context, Layer};
 use crate::{text, theme};
 
 #[derive(Default)]
 pub struct Approvals {
-    /// It stays when its message leaves the list, so that no other slides under a key.
-    open: Option<Open>,
-    rows: Rows,
+    /// The selected message. It stays here after it leaves the list, so that a key meant for it
+    /// cannot decide the message that takes its place.
+    detail: Option<Detail>,
+    rows: ListView,
     buttons: Buttons,
 }
 
-struct Open {
+struct Detail {
     approval: Approval,
-    reader: Reader,
+    view: MessageView,
     progress: Progress,
 }
 
+/// How far the selected message is on its way from being requested to being decided.
 #[derive(Clone, Copy, PartialEq)]
 enum Progress {
-    /// Its text has to be asked for.
-    Wanted,
-    Asked,
+    /// The request for the text failed, and must be sent again.
+    FetchFailed,
+    Fetching,
     Fetched,
     Drawn,
-    /// "Always" lasts, so it takes a second key.
+    /// "Always" has a lasting effect, so it waits for a second key.
     Confirming,
-    /// The operator has spoken, so its leaving is no surprise.
+    /// The operator has decided, so the message is expected to leave the list.
     Deciding,
 }
 
 impl Approvals {
     fn position(&self, cx: &Context) -> Option<usize> {
-        let open = self.open.as_ref()?;
-        cx.snapshot.approvals.iter().position(|it| it.id == open.approval.id)
+        let detail = self.detail.as_ref()?;
+        cx.snapshot.approvals.iter().position(|it| it.id == detail.approval.id)
     }
 
-    fn show(&mut self, approval: &Approval, cx: &mut Context) {
-        let mut reader = Reader::default();
-        let whereabouts = |party: &Party| format!("{} on {}", address(party), party.machine);
-        let route = format!("{} → {}", whereabouts(&approval.from), whereabouts(&approval.to));
-        reader.note("From, to", &route, theme::BOLD);
-        reader.note("Reason", &approval.reason, theme::WARN);
-        reader.note("Flagged", approval.snippet.as_deref().unwrap_or_default(), theme::BAD);
-        approval.files.iter().for_each(|file| reader.note("File", file, theme::PLAIN));
-        self.open = Some(Open { approval: approval.clone(), reader, progress: Progress::Asked });
-        cx.ask(request::Show { id: approval.id.clone() });
+    fn open_detail(&mut self, approval: &Approval, cx: &mut Context) {
+        let mut view = MessageView::default();
+        let with_machine = |party: &Party| format!("{} on {}", address(party), party.machine);
+        let route = format!("{} → {}", with_machine(&approval.from), with_machine(&approval.to));
+        view.add_header("From, to", &route, theme::BOLD);
+        view.add_header("Reason", &approval.reason, theme::WARN);
+        view.add_header("Flagged", approval.snippet.as_deref().unwrap_or_default(), theme::BAD);
+        approval.files.iter().for_each(|file| view.add_header("File", file, theme::PLAIN));
+        self.detail =
+            Some(Detail { approval: approval.clone(), view, progress: Progress::Fetching });
+        cx.send(request::Show { id: approval.id.clone() });
+    }
+
+    fn detail_of(&mut self, id: &str) -> Option<&mut Detail> {
+        self.detail.as_mut().filter(|detail| detail.approval.id == id)
+    }
+
+    fn on_text(&mut self, id: &str, messages: &[Message]) {
+        if let Some(detail) =
+            self.detail_of(id).filter(|detail| detail.progress == Progress::Fetching)
+        {
+            if let Some(message) = messages.first() {
+                // The operator decides on the whole text, so secrets are not masked.
+                detail.view.set_message(message, |text| text.into());
+            }
+            detail.progress = Progress::Fetched;
+        }
     }
 
     fn decide(&mut self, key: &str, cx: &mut Context) {
-        let waits = self.position(cx).is_some();
-        let Some(open) = &mut self.open else { return };
-        if !waits {
-            return cx.fail("Nothing was decided: that message waits no longer.");
+        let is_listed = self.position(cx).is_some();
+        let Some(detail) = &mut self.detail else { return };
+        if !is_listed {
+            return cx.show_error("Nothing was decided: that message waits no longer.");
         }
-        if !matches!(open.progress, Progress::Drawn | Progress::Deciding) {
-            return cx.fail("Nothing was decided: its text was not on screen yet.");
+        if !matches!(detail.progress, Progress::Drawn | Progress::Deciding) {
+            return cx.show_error("Nothing was decided: its text was not on screen yet.");
         }
-        let id = open.approval.id.clone();
-        open.progress = if key == "A" { Progress::Confirming } else { Progress::Deciding };
+        let id = detail.approval.id.clone();
+        detail.progress = if key == "A" { Progress::Confirming } else { Progress::Deciding };
         match key {
             "A" => {}
-            "d" => cx.ask(request::Deny { id }),
-            _ => cx.ask(request::Approve { id, always: key == "y" }),
+            "d" => cx.send(request::Deny { id }),
+            _ => cx.send(request::Approve { id, always: key == "y" }),
         }
     }
 
-    /// Ends the question whether `A` was meant, and says whether it was up.
+    /// Dismisses the prompt that confirms "always", and returns whether it was showing.
     fn end_confirming(&mut self) -> bool {
-        let open = self.open.as_mut().filter(|open| open.progress == Progress::Confirming);
-        open.map(|open| open.progress = Progress::Drawn).is_some()
+        let detail = self.detail.as_mut().filter(|detail| detail.progress == Progress::Confirming);
+        detail.map(|detail| detail.progress = Progress::Drawn).is_some()
     }
 
-    fn draw_open(&mut self, frame: &mut Frame, area: Rect, cx: &mut Context) {
-        let waits = self.position(cx).is_some();
-        let Some(Open { approval, reader, progress }) = self.open.as_mut().filter(|_| waits) else {
+    fn draw_detail(&mut self, frame: &mut Frame, area: Rect, cx: &mut Context) {
+        let is_listed = self.position(cx).is_some();
+        let Some(Detail { approval, view, progress }) = self.detail.as_mut().filter(|_| is_listed)
+        else {
             let inner = panel(frame, area, "Message", false);
             self.buttons = Buttons::default();
             let why = "The message that was here waits no longer: it expired, was withdrawn, or was \
                 decided elsewhere. Press ↓ for the next one.";
-            return explain(frame, inner, why);
+            return draw_empty_state(frame, inner, why);
         };
         let (kind, id) = (approval.kind, &approval.id);
         let title =
             format!("{} {kind} {id} · {}", approval.status.as_str(), time_left(approval, cx.now));
         let inner = panel(frame, area, &title, false);
-        let [body, foot] =
+        let [body, footer] =
             inner.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(1)]));
-        reader.draw(frame, body);
+        view.draw(frame, body);
         if *progress == Progress::Fetched {
             *progress = Progress::Drawn;
         }
         if *progress == Progress::Confirming {
             let yes = format!("approve, and always trust {}", text::line(&route(approval)));
-            return self.buttons.draw(frame, foot, &[("y", &yes), ("n", "no")]);
+            return self.buttons.draw(frame, footer, &[("y", &yes), ("n", "no")]);
         }
-        frame.render_widget(reader.rest(), foot);
-        self.buttons.draw(frame, foot, &[("a", "approve"), ("A", "always"), ("d", "deny")]);
+        frame.render_widget(view.overflow_note(), footer);
+        self.buttons.draw(frame, footer, &[("a", "approve"), ("A", "always"), ("d", "deny")]);
+    }
+}
+
+fn describe(id: &str, Decided { status, reason, .. }: Decided) -> String {
+    match reason {
+        Some(why) => format!("Past screening, and now held ({why}). Decide again."),
+        None => format!("Message {id} is {status}."),
     }
 }
 
@@ -116,7 +145,7 @@ fn address(party: &Party) -> String {
 }
 
 fn time_left(approval: &Approval, now: u64) -> String {
-    let left = |expires: u64| format!("{} left", text::span(expires.saturating_sub(now)));
+    let left = |expires: u64| format!("{} left", text::duration(expires.saturating_sub(now)));
     let none = if approval.status == MessageState::Expired { "expired" } else { "no expiry" };
     approval.expires.map_or_else(|| none.to_owned(), left)
 }
@@ -133,27 +162,28 @@ impl Layer for Approvals {
             let inner = panel(frame, area, "Approvals", true);
             let why = "No message waits for you. One that is held, or that screening withholds, \
                 appears here.";
-            return explain(frame, inner, why);
+            return draw_empty_state(frame, inner, why);
         }
         if approvals.iter().any(|it| it.expires.is_some()) {
-            cx.tick();
+            cx.schedule_redraw();
         }
-        let [list, detail] = split(area, approvals.len());
+        let [list, detail_area] = split(area, approvals.len());
         let list = panel(frame, list, &format!("Approvals ({})", approvals.len()), true);
-        let routes = approvals.iter().map(|it| text::width(&route(it))).max().unwrap_or(0).min(34);
-        let previews = usize::from(list.width).saturating_sub(routes + 22);
+        let route_width =
+            approvals.iter().map(|it| text::width(&route(it))).max().unwrap_or(0).min(34);
+        let preview_width = usize::from(list.width).saturating_sub(route_width + 22);
         let selected = self.position(cx);
         self.rows.draw(frame, list, approvals.len(), selected, |index| {
             let it = &approvals[index];
             let colour = if it.status == MessageState::Withheld { theme::BAD } else { theme::WARN };
             Line::from(vec![
                 Span::styled(text::pad(it.status.as_str(), 9), colour),
-                Span::raw(text::pad(&route(it), routes) + "  "),
-                Span::styled(text::pad(&it.preview, previews), theme::DIM),
+                Span::raw(text::pad(&route(it), route_width) + "  "),
+                Span::styled(text::pad(&it.preview, preview_width), theme::DIM),
                 Span::raw(format!("{:>11}", time_left(it, now))),
             ])
         });
-        self.draw_open(frame, detail, cx);
+        self.draw_detail(frame, detail_area, cx);
     }
 
     fn input(&mut self, event: &Event, cx: &mut Context) {
@@ -170,17 +200,17 @@ impl Layer for Approvals {
                     cx.select(sender);
                 }
             }
-            _ if self.open.as_mut().is_some_and(|open| open.reader.input(&key, event)) => {}
+            _ if self.detail.as_mut().is_some_and(|detail| detail.view.input(&key, event)) => {}
             _ => {
-                let moved = self.rows.moved(&key, event, selected, approvals.len());
-                if let Some(row) = moved.filter(|_| moved != selected) {
-                    self.show(&approvals[row], cx);
+                let next = self.rows.next_selection(&key, event, selected, approvals.len());
+                if let Some(row) = next.filter(|_| next != selected) {
+                    self.open_detail(&approvals[row], cx);
                 }
             }
         }
     }
 
-    fn keys(&self) -> Vec<Hint> {
+    fn hints(&self) -> Vec<Hint> {
         vec![
             hint("a", "approve"),
             hint("A", "always"),
@@ -191,73 +221,57 @@ impl Layer for Approvals {
         ]
     }
 
-    fn all_keys(&self) -> Vec<Hint> {
-        [&self.keys()[..], SCROLLING].concat()
+    fn help_hints(&self) -> Vec<Hint> {
+        [&self.hints()[..], SCROLL_HINTS].concat()
     }
 
-    fn enter(&mut self) {
-        self.open = None;
+    fn on_show(&mut self) {
+        self.detail = None;
     }
 
     fn reveal(&mut self, id: &str, cx: &mut Context) {
         if let Some(approval) = cx.snapshot.approvals.iter().find(|it| it.id == id) {
-            self.show(approval, cx);
+            self.open_detail(approval, cx);
         }
     }
 
     fn refresh(&mut self, cx: &mut Context) {
         let approvals = &cx.snapshot.approvals;
-        match (&self.open, self.position(cx).map(|row| &approvals[row])) {
-            // Past screening, it may be held for another reason.
-            (Some(open), Some(now))
-                if open.progress == Progress::Wanted || open.approval != *now =>
+        match (&self.detail, self.position(cx).map(|row| &approvals[row])) {
+            // Reload a message that has changed: once past screening, it may be held for another
+            // reason.
+            (Some(detail), Some(now))
+                if detail.progress == Progress::FetchFailed || detail.approval != *now =>
             {
-                self.show(now, cx);
+                self.open_detail(now, cx);
             }
-            (Some(open), listed) if listed.is_some() || open.progress != Progress::Deciding => {}
+            (Some(detail), listed) if listed.is_some() || detail.progress != Progress::Deciding => {
+            }
             _ => {
-                self.open = None;
-                approvals.iter().take(1).for_each(|first| self.show(first, cx));
+                self.detail = None;
+                approvals.iter().take(1).for_each(|first| self.open_detail(first, cx));
             }
         }
     }
 
-    fn answered(&mut self, command: &Command, response: Response, cx: &mut Context) {
-        let (Command::Show(request::Show { id })
-        | Command::Approve(request::Approve { id, .. })
-        | Command::Deny(request::Deny { id })) = command
-        else {
-            return;
+    fn on_response(&mut self, command: &Command, response: Response, cx: &mut Context) {
+        let (id, result) = match command {
+            Command::Show(request::Show { id }) => {
+                (id, request::Show::decode(response).map(|messages| self.on_text(id, &messages)))
+            }
+            Command::Approve(request::Approve { id, .. }) => {
+                (id, request::Approve::decode(response).map(|it| cx.show_success(describe(id, it))))
+            }
+            Command::Deny(request::Deny { id }) => {
+                (id, request::Deny::decode(response).map(|it| cx.show_success(describe(id, it))))
+            }
+            _ => return,
         };
-        let open = self.open.as_mut().filter(|open| open.approval.id == *id);
-        let failure = match command {
-            Command::Show(_) => match request::Show::decode(response) {
-                Ok(messages) => {
-                    if let Some(open) = open.filter(|open| open.progress == Progress::Asked) {
-                        // The operator decides on the whole text, so nothing may hide behind a mask.
-                        messages
-                            .iter()
-                            .take(1)
-                            .for_each(|it| open.reader.complete(it, |text| text.into()));
-                        open.progress = Progress::Fetched;
-                    }
-                    return;
-                }
-                Err(failure) => failure,
-            },
-            // `Deny` has the same result.
-            _ => match request::Approve::decode(response) {
-                Ok(Decided { reason: Some(why), .. }) => {
-                    return cx.say(format!("Past screening, and now held ({why}). Decide again."));
-                }
-                Ok(Decided { status, .. }) => return cx.say(format!("Message {id} is {status}.")),
-                Err(failure) => failure,
-            },
-        };
-        if let Some(open) = open {
-            let has_text = !matches!(open.progress, Progress::Wanted | Progress::Asked);
-            open.progress = if has_text { Progress::Fetched } else { Progress::Wanted };
+        let Err(failure) = result else { return };
+        if let Some(detail) = self.detail_of(id) {
+            let has_text = !matches!(detail.progress, Progress::FetchFailed | Progress::Fetching);
+            detail.progress = if has_text { Progress::Fetched } else { Progress::FetchFailed };
         }
-        cx.fail(failure.message);
+        cx.show_error(failure.message);
     }
 }

@@ -1,33 +1,63 @@
-//! The pages beside the main screen.
+//! The list of pages, and every page except the main one, which is [`crate::sessions`].
 //!
 //! | module | job |
 //! |---|---|
-//! | `approvals` | held and withheld messages, and the operator's word on them |
-//! | `timeline`, `record`, `filters` | the timeline's page, its latest rows, and which of them |
+//! | `approvals` | approving and denying held and withheld messages |
+//! | `timeline` | the timeline page |
+//! | `timeline_buffer`, `filters` | the timeline's latest rows, and its filters |
 //! | `machines` | machines, and what each may reach |
-//! | `reader` | one message, whole |
+//! | `message_view` | one message in full |
 
 mod approvals;
 mod filters;
 mod machines;
-mod reader;
-mod record;
+mod message_view;
 mod timeline;
+mod timeline_buffer;
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Text;
 use ratatui::widgets::Padding;
 
-pub use self::approvals::Approvals;
-pub use self::machines::Machines;
-pub use self::timeline::Timeline;
-use super::{text, theme};
+use self::approvals::Approvals;
+use self::machines::Machines;
+use self::timeline::Timeline;
+use crate::layer::Layer;
+use crate::{text, theme};
 
-/// From this width on, a list and its detail stand side by side.
+/// A tab of the console.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Page {
+    Sessions,
+    Approvals,
+    Timeline,
+    Machines,
+}
+
+impl Page {
+    /// The pages in the order of their keys, starting at `1`.
+    pub const ALL: [Self; 4] = [Self::Sessions, Self::Approvals, Self::Timeline, Self::Machines];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Sessions => "Sessions",
+            Self::Approvals => "Approvals",
+            Self::Timeline => "Timeline",
+            Self::Machines => "Machines",
+        }
+    }
+}
+
+/// Creates every page after the main one, in the order of [`Page::ALL`].
+pub fn secondary_pages() -> Vec<Box<dyn Layer>> {
+    vec![Box::<Approvals>::default(), Box::<Timeline>::default(), Box::<Machines>::default()]
+}
+
+/// The width from which a list and its detail panel are placed side by side.
 const WIDE: u16 = 150;
 
-/// The places of a list of `rows` and of the detail of one of them.
+/// Splits `area` between a list of `rows` rows and the detail panel for the selected one.
 fn split(area: Rect, rows: usize) -> [Rect; 2] {
     if area.width >= WIDE {
         return area.layout(&Layout::horizontal([Constraint::Fill(1); 2]));
@@ -36,7 +66,7 @@ fn split(area: Rect, rows: usize) -> [Rect; 2] {
     area.layout(&Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]))
 }
 
-/// Draws a panel, and gives its inside.
+/// Draws a panel's border, and returns its inner area.
 fn panel(frame: &mut Frame, area: Rect, title: &str, focused: bool) -> Rect {
     let block = theme::panel(title, focused).padding(Padding::horizontal(1));
     let inner = block.inner(area);
@@ -44,8 +74,8 @@ fn panel(frame: &mut Frame, area: Rect, title: &str, focused: bool) -> Rect {
     inner
 }
 
-/// Says why an area has nothing else in it.
-fn explain(frame: &mut Frame, area: Rect, why: &str) {
+/// Fills an empty area with a centred explanation.
+fn draw_empty_state(frame: &mut Frame, area: Rect, why: &str) {
     let lines = Text::from_iter(text::wrap(why, usize::from(area.width).min(64)));
     let middle = area.centered_vertically(Constraint::Length(lines.height() as u16));
     frame.render_widget(lines.style(theme::DIM).centered(), middle);

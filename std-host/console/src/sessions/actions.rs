@@ -5,41 +5,41 @@ use recado_api::{Exchange, Session, Shell, Snapshot};
 use recado_core::Need;
 
 use super::archive::ConfirmArchive;
-use super::bindings::Situation;
-use super::session::jobs;
+use super::bindings::BindingState;
+use super::session_view::assignments;
 use super::sidebar::label;
 use super::transcript::Conversation;
 use super::{Focus, Sessions};
 use crate::confirm::Confirm;
-use crate::forms::{Composer, NewSession, Nickname};
+use crate::forms::{Composer, NewSessionForm, NicknameForm};
 use crate::layer::Context;
-use crate::screens::Page;
+use crate::pages::Page;
 
 #[derive(Clone, Copy)]
-pub enum Action {
-    /// Goes to the next need.
-    Next,
-    /// Deals with the selected one.
-    Meet,
-    Cycle(isize),
-    Back,
+pub enum KeyAction {
+    /// Selects the next need.
+    NextNeed,
+    /// Opens the selected need: the answer field for a question, or else the approvals page.
+    OpenNeed,
+    CycleFocus(isize),
+    FocusSidebar,
     Search,
     ClearSearch,
-    FoldArchive,
-    FoldDelegations,
+    ToggleArchive,
+    ToggleDelegations,
     Answer,
-    New,
-    /// Says that the selection is another host's to change.
-    Decline,
-    // On the selected exchange.
-    Converse,
-    GoToOther,
+    NewSession,
+    /// Explains that the selection belongs to another host, and cannot be changed here.
+    RejectReadOnly,
+    // These act on the selected exchange.
+    ShowConversation,
+    GoToOtherParty,
     Cancel,
-    // On the selected session.
+    // These act on the selected session.
     Attach,
-    Write,
-    Name,
-    Read,
+    Compose,
+    SetNickname,
+    ShowMessages,
     GoToAsker,
     Resume,
     Restore,
@@ -47,20 +47,21 @@ pub enum Action {
 }
 
 impl Sessions {
-    pub(super) fn assess(&self, snapshot: &Snapshot) -> Situation {
+    pub(super) fn compute_binding_state(&self, snapshot: &Snapshot) -> BindingState {
         let session = self.sidebar.session(snapshot);
         let need = self.needs.selected(snapshot).filter(|_| self.focus == Focus::Needs);
         let exchange = self.exchange(snapshot);
-        Situation {
+        BindingState {
             need: need.map(|it| it.need),
             exchange: exchange.map(|it| !it.status.is_final()),
             session: session.map(|it| it.state),
             remote: session.is_some_and(|it| it.host.is_some()),
             read_only: exchange.is_some_and(|it| it.read_only),
-            has_other: exchange.is_some_and(|it| self.delegations.other(it).id.is_some()),
+            has_other_party: exchange
+                .is_some_and(|it| self.delegations.other_party(it).id.is_some()),
             any_need: !snapshot.needs.is_empty(),
             any_exchange: self.delegations.exchanges(snapshot).next().is_some(),
-            any_question: self.asking(snapshot).is_some(),
+            any_question: self.answerable_exchange(snapshot).is_some(),
             has_asker: session.is_some_and(|it| asker(it, snapshot).is_some()),
             on_archive: self.sidebar.is_on_archive(),
             filtered: self.sidebar.is_filtered(),
@@ -71,24 +72,25 @@ impl Sessions {
         self.delegations.selected(snapshot).filter(|_| self.focus == Focus::Delegations)
     }
 
-    /// The exchange whose question is to be answered: the selected one, or else the first.
-    fn asking<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Exchange> {
+    /// The exchange whose question `a` answers: the selected one, or else the first with a
+    /// question.
+    fn answerable_exchange<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Exchange> {
         let mut exchanges =
             self.exchange(snapshot).into_iter().chain(self.delegations.exchanges(snapshot));
         exchanges.find(|it| it.answerable().is_some())
     }
 
-    /// Shows the session that the selected need is about.
+    /// Selects the session that the selected need belongs to.
     pub(super) fn follow_need(&mut self, cx: &Context) {
         if let Some(id) = self.needs.selected(cx.snapshot).and_then(|it| it.session.id.as_ref()) {
             self.sidebar.reveal(id, cx.snapshot);
         }
     }
 
-    pub(super) fn act(&mut self, action: Action, cx: &mut Context) {
+    pub(super) fn act(&mut self, action: KeyAction, cx: &mut Context) {
         let snapshot = cx.snapshot;
         match action {
-            Action::Next => {
+            KeyAction::NextNeed => {
                 if self.focus == Focus::Needs {
                     let is_last = self.needs.cursor.index() == snapshot.needs.len().checked_sub(1);
                     self.needs.cursor.step(if is_last { -isize::MAX } else { 1 });
@@ -96,23 +98,23 @@ impl Sessions {
                 self.focus = Focus::Needs;
                 self.follow_need(cx);
             }
-            Action::Meet => self.meet(cx),
-            Action::Cycle(direction) => self.cycle(direction, cx),
-            Action::Back => self.focus = Focus::Sidebar,
-            Action::Search => (self.focus, self.sidebar.searching) = (Focus::Sidebar, true),
-            Action::ClearSearch => self.sidebar.clear(snapshot),
-            Action::FoldArchive => self.sidebar.fold(snapshot),
-            Action::FoldDelegations => self.delegations.folded ^= true,
-            Action::New => cx.open(NewSession::new(snapshot)),
-            Action::Decline => {
+            KeyAction::OpenNeed => self.open_need(cx),
+            KeyAction::CycleFocus(direction) => self.cycle_focus(direction, cx),
+            KeyAction::FocusSidebar => self.focus = Focus::Sidebar,
+            KeyAction::Search => (self.focus, self.sidebar.searching) = (Focus::Sidebar, true),
+            KeyAction::ClearSearch => self.sidebar.clear_search(snapshot),
+            KeyAction::ToggleArchive => self.sidebar.toggle_archive(snapshot),
+            KeyAction::ToggleDelegations => self.delegations.folded ^= true,
+            KeyAction::NewSession => cx.open(NewSessionForm::new(snapshot)),
+            KeyAction::RejectReadOnly => {
                 if let Some(host) = self.sidebar.session(snapshot).and_then(|it| it.host.as_ref()) {
-                    cx.fail(format!(
+                    cx.show_error(format!(
                         "that is read-only here; it belongs to {host}, so do it there"
                     ));
                 }
             }
-            Action::Answer => {
-                if let Some(exchange) = self.asking(snapshot) {
+            KeyAction::Answer => {
+                if let Some(exchange) = self.answerable_exchange(snapshot) {
                     self.focus = Focus::Delegations;
                     self.delegations.begin_answer(&exchange.id, &exchange.questions[0].id);
                 }
@@ -121,7 +123,7 @@ impl Sessions {
                 if let Some(exchange) = self.exchange(snapshot) {
                     self.act_on_exchange(action, exchange, cx);
                 }
-                // The list of needs may have changed under its selection.
+                // The list of needs may have changed since the sidebar last followed it.
                 if self.focus == Focus::Needs {
                     self.follow_need(cx);
                 }
@@ -132,10 +134,10 @@ impl Sessions {
         }
     }
 
-    fn meet(&mut self, cx: &mut Context) {
+    fn open_need(&mut self, cx: &mut Context) {
         let Some(needed) = self.needs.selected(cx.snapshot) else { return };
         self.follow_need(cx);
-        self.settle(cx);
+        self.update_panels(cx);
         match (needed.need, &needed.exchange, &needed.message) {
             (Need::Question, Some(exchange), Some(question)) => {
                 self.focus = Focus::Delegations;
@@ -145,14 +147,14 @@ impl Sessions {
         }
     }
 
-    fn cycle(&mut self, direction: isize, cx: &Context) {
+    fn cycle_focus(&mut self, direction: isize, cx: &Context) {
         let panels = [
-            (Focus::Needs, self.situation.any_need),
+            (Focus::Needs, self.binding_state.any_need),
             (Focus::Sidebar, true),
-            (Focus::Delegations, self.situation.any_exchange),
+            (Focus::Delegations, self.binding_state.any_exchange),
         ];
         let ahead = (1..=3).map(|steps| (self.focus as isize + steps * direction).rem_euclid(3));
-        let next = ahead.map(|index| panels[index as usize]).find(|&(_, is_there)| is_there);
+        let next = ahead.map(|index| panels[index as usize]).find(|&(_, is_visible)| is_visible);
         self.focus = next.map_or(Focus::Sidebar, |(panel, _)| panel);
         match self.focus {
             Focus::Needs => self.follow_need(cx),
@@ -161,19 +163,19 @@ impl Sessions {
         }
     }
 
-    fn act_on_exchange(&self, action: Action, exchange: &Exchange, cx: &mut Context) {
+    fn act_on_exchange(&self, action: KeyAction, exchange: &Exchange, cx: &mut Context) {
         let Exchange { id, title, worker, .. } = exchange;
         match action {
-            Action::Converse => cx.open(Conversation::new(id, title.clone())),
-            Action::GoToOther => {
-                self.delegations.other(exchange).id.iter().for_each(|it| cx.select(it))
+            KeyAction::ShowConversation => cx.open(Conversation::new(id, title.clone())),
+            KeyAction::GoToOtherParty => {
+                self.delegations.other_party(exchange).id.iter().for_each(|it| cx.select(it))
             }
-            Action::Cancel => {
-                let fate = match exchange.request {
+            KeyAction::Cancel => {
+                let consequence = match exchange.request {
                     true => "is told, and goes on",
                     false => "is ended and archived; its branch and files stay",
                 };
-                let question = format!("Cancel \"{title}\"?\n@{} {fate}.", worker.name);
+                let question = format!("Cancel \"{title}\"?\n@{} {consequence}.", worker.name);
                 let cancel = request::Cancel { id: id.clone(), reason: None };
                 cx.open(Confirm::new("Cancel", question, cancel));
             }
@@ -183,26 +185,28 @@ impl Sessions {
 }
 
 fn asker<'a>(session: &'a Session, snapshot: &'a Snapshot) -> Option<&'a String> {
-    jobs(session, snapshot)
+    assignments(session, snapshot)
         .first()
-        .and_then(|job| job.asker.id.as_ref())
+        .and_then(|exchange| exchange.asker.id.as_ref())
         .or(session.parent.as_ref())
 }
 
-fn act_on_session(action: Action, session: &Session, cx: &mut Context) {
+fn act_on_session(action: KeyAction, session: &Session, cx: &mut Context) {
     let (id, name) = (session.id.clone(), label(session));
     match action {
-        Action::Attach => cx.attach(&id),
-        Action::Write => cx.open(Composer::new(id)),
-        Action::Name => cx.open(Nickname::new(id, cx.snapshot)),
-        Action::Read => cx.open(Conversation::new(&id, format!("Messages of {name}"))),
-        Action::GoToAsker => asker(session, cx.snapshot).into_iter().for_each(|it| cx.select(it)),
-        Action::Resume => {
-            let resume = Resume { session: Some(id), shell: Shell::current(), ..Resume::default() };
-            cx.ask(resume)
+        KeyAction::Attach => cx.attach(&id),
+        KeyAction::Compose => cx.open(Composer::new(id)),
+        KeyAction::SetNickname => cx.open(NicknameForm::new(id, cx.snapshot)),
+        KeyAction::ShowMessages => cx.open(Conversation::new(&id, format!("Messages of {name}"))),
+        KeyAction::GoToAsker => {
+            asker(session, cx.snapshot).into_iter().for_each(|it| cx.select(it))
         }
-        Action::Restore => cx.ask(request::Restore { session: id }),
-        Action::Archive => cx.open(ConfirmArchive::new(id, name)),
+        KeyAction::Resume => {
+            let resume = Resume { session: Some(id), shell: Shell::current(), ..Resume::default() };
+            cx.send(resume)
+        }
+        KeyAction::Restore => cx.send(request::Restore { session: id }),
+        KeyAction::Archive => cx.open(ConfirmArchive::new(id, name)),
         _ => {}
     }
 }

@@ -1,4 +1,4 @@
-//! The question before a session is archived, which names the exchanges that would end.
+//! The confirmation before a session is archived, which lists the exchanges that would end.
 
 use ratatui::Frame;
 use ratatui::crossterm::event::Event;
@@ -11,19 +11,19 @@ use crate::confirm::Confirm;
 use crate::keys::{self, Hint, hint};
 use crate::layer::{Context, Layer, dialog};
 
-/// The exchanges that fit a small terminal. The others are counted.
-const SHOWN: usize = 10;
+/// The most exchanges to list, so that the dialog fits a small terminal. The rest are counted.
+const MAX_LISTED: usize = 10;
 
-/// Asks the host what would end, and then puts a [`Confirm`] in its own place.
+/// Asks the host which exchanges would end, and then replaces itself with a [`Confirm`].
 pub struct ConfirmArchive {
     session: String,
     name: String,
-    asked: bool,
+    requested: bool,
 }
 
 impl ConfirmArchive {
     pub fn new(session: String, name: String) -> Self {
-        Self { session, name, asked: false }
+        Self { session, name, requested: false }
     }
 
     fn question(&self, open: &[ExchangeRow]) -> String {
@@ -34,11 +34,11 @@ impl ConfirmArchive {
         if !open.is_empty() {
             lines.push("These delegations and requests end:".to_owned());
         }
-        lines.extend(open.iter().take(SHOWN).map(|ExchangeRow { worker, title, .. }| {
+        lines.extend(open.iter().take(MAX_LISTED).map(|ExchangeRow { worker, title, .. }| {
             clip(&printable_line(&format!("· {worker}: {title}")), 58)
         }));
-        if open.len() > SHOWN {
-            lines.push(format!("· and {} more", open.len() - SHOWN));
+        if open.len() > MAX_LISTED {
+            lines.push(format!("· and {} more", open.len() - MAX_LISTED));
         }
         lines.join("\n")
     }
@@ -57,24 +57,24 @@ impl Layer for ConfirmArchive {
         }
     }
 
-    fn keys(&self) -> Vec<Hint> {
+    fn hints(&self) -> Vec<Hint> {
         vec![hint("n", "no")]
     }
 
     fn refresh(&mut self, cx: &mut Context) {
-        if !std::mem::replace(&mut self.asked, true) {
-            cx.ask(request::CheckArchive { session: self.session.clone() });
+        if !std::mem::replace(&mut self.requested, true) {
+            cx.send(request::CheckArchive { session: self.session.clone() });
         }
     }
 
-    fn answered(&mut self, _: &Command, response: Response, cx: &mut Context) {
+    fn on_response(&mut self, _: &Command, response: Response, cx: &mut Context) {
         cx.close();
         match request::CheckArchive::decode(response) {
             Ok(preview) => {
                 let archive = request::Archive { session: self.session.clone() };
                 cx.open(Confirm::new("Archive", self.question(&preview.delegations), archive));
             }
-            Err(failure) => cx.fail(failure.message),
+            Err(failure) => cx.show_error(failure.message),
         }
     }
 }

@@ -1,27 +1,27 @@
-//! The main page's keys. One table decides what a key does, what the footer offers and what `?` lists.
+//! The main page's key bindings. One table drives key handling, the footer and the help dialog.
 
 use std::collections::HashSet;
 
 use recado_core::{Need, State};
 
-use super::actions::Action;
+use super::actions::KeyAction;
 use crate::keys::{Hint, hint};
 
-/// What there is to act on.
+/// The facts about the page that decide which bindings apply.
 #[derive(Default)]
-pub struct Situation {
-    /// The selected need, while its panel has the keys.
+pub struct BindingState {
+    /// The selected need, if the needs panel has the focus.
     pub need: Option<Need>,
-    /// Whether the selected exchange is open, while its panel has the keys.
+    /// Whether the selected exchange is open, if the delegations panel has the focus.
     pub exchange: Option<bool>,
     /// The state of the selected session.
     pub session: Option<State>,
-    /// Whether that session is another host's.
+    /// Whether the selected session belongs to another host.
     pub remote: bool,
-    /// Whether that exchange is.
+    /// Whether the selected exchange belongs to another host.
     pub read_only: bool,
-    /// Whether its other end is listed.
-    pub has_other: bool,
+    /// Whether the selected exchange's other party is a listed session.
+    pub has_other_party: bool,
     pub any_need: bool,
     pub any_exchange: bool,
     /// Whether there is a question that can be answered from here.
@@ -31,7 +31,7 @@ pub struct Situation {
     pub filtered: bool,
 }
 
-impl Situation {
+impl BindingState {
     fn in_sidebar(&self) -> bool {
         self.need.is_none() && self.exchange.is_none()
     }
@@ -41,61 +41,62 @@ impl Situation {
     }
 }
 
-/// A key, its word in the footer, its line under `?`, what it does, and when. Either text may be empty.
-type Binding = (&'static str, &'static str, &'static str, Action, fn(&Situation) -> bool);
+/// A key, its label in the footer, its description in the help dialog, its action, and when it
+/// applies. An empty label or description is not shown.
+type Binding = (&'static str, &'static str, &'static str, KeyAction, fn(&BindingState) -> bool);
 
-/// The first that applies has the key.
+/// For each key, the first binding that applies wins.
 #[rustfmt::skip]
 const BINDINGS: &[Binding] = &[
-    ("enter", "answer", "", Action::Meet, |it| it.need == Some(Need::Question)),
-    ("enter", "review", "", Action::Meet, |it| matches!(it.need, Some(Need::Held | Need::Withheld))),
-    ("enter", "", "", Action::Decline, |it| it.read_only),
-    ("enter", "conversation", "", Action::Converse, |it| it.exchange.is_some()),
-    ("enter", "fold", "", Action::FoldArchive, |it| it.on_archive),
-    ("enter", "read", "", Action::Read, |it| it.remote || it.session == Some(State::Archived)),
-    ("enter", "attach", "attach (ctrl-q returns); open", Action::Attach, |it| it.session.is_some()),
-    ("!", "next", "", Action::Next, |it| it.any_need),
-    ("a", "", "", Action::Decline, |it| it.read_only || (it.remote && !it.any_question)),
-    ("a", "answer", "answer a question", Action::Answer, |it| it.any_question),
-    ("b", "go to it", "", Action::GoToOther, |it| it.has_other),
-    ("x", "", "", Action::Decline, |it| it.read_only || (it.remote && it.in_sidebar())),
-    ("r", "", "", Action::Decline, |it| it.remote),
-    ("@", "", "", Action::Decline, |it| it.remote),
-    ("x", "cancel", "", Action::Cancel, |it| it.exchange == Some(true)),
-    ("r", "resume", "resume; restore", Action::Resume, |it| it.session == Some(State::Ended)),
-    ("r", "restore", "", Action::Restore, |it| it.session == Some(State::Archived)),
-    ("esc", "back", "", Action::Back, |it| !it.in_sidebar()),
-    ("esc", "clear", "", Action::ClearSearch, |it| it.filtered),
-    ("m", "message", "write to it; @ mentions a peer", Action::Write, Situation::is_unarchived),
-    ("n", "new", "start a session", Action::New, |_| true),
-    ("/", "search", "search by name or title", Action::Search, |_| true),
-    ("tab", "panel", "next panel", Action::Cycle(1), |it| it.any_need || it.any_exchange),
-    ("backtab", "", "", Action::Cycle(-1), |_| true),
-    ("b", "asker", "go to the asker; the other end", Action::GoToAsker, |it| it.has_asker),
-    ("@", "name", "set or clear its nickname", Action::Name, Situation::is_unarchived),
-    ("v", "messages", "read its messages", Action::Read, |it| it.session.is_some()),
-    ("x", "archive", "archive; cancel a delegation", Action::Archive, |it| it.in_sidebar() && it.is_unarchived()),
-    ("d", "fold", "fold the delegations", Action::FoldDelegations, |it| it.any_exchange),
+    ("enter", "answer", "", KeyAction::OpenNeed, |it| it.need == Some(Need::Question)),
+    ("enter", "review", "", KeyAction::OpenNeed, |it| matches!(it.need, Some(Need::Held | Need::Withheld))),
+    ("enter", "", "", KeyAction::RejectReadOnly, |it| it.read_only),
+    ("enter", "conversation", "", KeyAction::ShowConversation, |it| it.exchange.is_some()),
+    ("enter", "fold", "", KeyAction::ToggleArchive, |it| it.on_archive),
+    ("enter", "read", "", KeyAction::ShowMessages, |it| it.remote || it.session == Some(State::Archived)),
+    ("enter", "attach", "attach (ctrl-q returns); open", KeyAction::Attach, |it| it.session.is_some()),
+    ("!", "next", "", KeyAction::NextNeed, |it| it.any_need),
+    ("a", "", "", KeyAction::RejectReadOnly, |it| it.read_only || (it.remote && !it.any_question)),
+    ("a", "answer", "answer a question", KeyAction::Answer, |it| it.any_question),
+    ("b", "go to it", "", KeyAction::GoToOtherParty, |it| it.has_other_party),
+    ("x", "", "", KeyAction::RejectReadOnly, |it| it.read_only || (it.remote && it.in_sidebar())),
+    ("r", "", "", KeyAction::RejectReadOnly, |it| it.remote),
+    ("@", "", "", KeyAction::RejectReadOnly, |it| it.remote),
+    ("x", "cancel", "", KeyAction::Cancel, |it| it.exchange == Some(true)),
+    ("r", "resume", "resume; restore", KeyAction::Resume, |it| it.session == Some(State::Ended)),
+    ("r", "restore", "", KeyAction::Restore, |it| it.session == Some(State::Archived)),
+    ("esc", "back", "", KeyAction::FocusSidebar, |it| !it.in_sidebar()),
+    ("esc", "clear", "", KeyAction::ClearSearch, |it| it.filtered),
+    ("m", "message", "write to it; @ mentions a peer", KeyAction::Compose, BindingState::is_unarchived),
+    ("n", "new", "start a session", KeyAction::NewSession, |_| true),
+    ("/", "search", "search by name or title", KeyAction::Search, |_| true),
+    ("tab", "panel", "next panel", KeyAction::CycleFocus(1), |it| it.any_need || it.any_exchange),
+    ("backtab", "", "", KeyAction::CycleFocus(-1), |_| true),
+    ("b", "asker", "go to the asker; the other end", KeyAction::GoToAsker, |it| it.has_asker),
+    ("@", "name", "set or clear its nickname", KeyAction::SetNickname, BindingState::is_unarchived),
+    ("v", "messages", "read its messages", KeyAction::ShowMessages, |it| it.session.is_some()),
+    ("x", "archive", "archive; cancel a delegation", KeyAction::Archive, |it| it.in_sidebar() && it.is_unarchived()),
+    ("d", "fold", "fold the delegations", KeyAction::ToggleDelegations, |it| it.any_exchange),
 ];
 
-fn applying(situation: &Situation) -> impl Iterator<Item = &'static Binding> {
-    BINDINGS.iter().filter(move |(.., applies)| applies(situation))
+fn applicable(state: &BindingState) -> impl Iterator<Item = &'static Binding> {
+    BINDINGS.iter().filter(move |(.., applies)| applies(state))
 }
 
-pub fn action(name: &str, situation: &Situation) -> Option<Action> {
-    applying(situation).find(|(key, ..)| *key == name).map(|&(_, _, _, action, _)| action)
+pub fn action(name: &str, state: &BindingState) -> Option<KeyAction> {
+    applicable(state).find(|(key, ..)| *key == name).map(|&(_, _, _, action, _)| action)
 }
 
-pub fn footer(situation: &Situation) -> Vec<Hint> {
+pub fn footer(state: &BindingState) -> Vec<Hint> {
     let mut taken = HashSet::new();
-    let first = applying(situation).filter(|(key, ..)| taken.insert(key));
-    let worded = first.filter(|(_, word, ..)| !word.is_empty());
-    let mut hints: Vec<_> = worded.map(|(key, word, ..)| hint(key, word)).collect();
+    let first = applicable(state).filter(|(key, ..)| taken.insert(key));
+    let labelled = first.filter(|(_, label, ..)| !label.is_empty());
+    let mut hints: Vec<_> = labelled.map(|(key, label, ..)| hint(key, label)).collect();
     hints.push(hint("q", "quit"));
     hints
 }
 
-pub fn manual() -> Vec<Hint> {
-    let listed = BINDINGS.iter().filter(|(_, _, line, ..)| !line.is_empty());
-    listed.map(|(key, _, line, ..)| hint(key, line)).collect()
+pub fn help() -> Vec<Hint> {
+    let listed = BINDINGS.iter().filter(|(_, _, description, ..)| !description.is_empty());
+    listed.map(|(key, _, description, ..)| hint(key, description)).collect()
 }

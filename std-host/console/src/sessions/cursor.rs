@@ -1,4 +1,4 @@
-//! A selection that follows an id through changes to its list, and the rows that are in sight.
+//! A list's selection and scroll position. The selection follows its id when the list changes.
 
 use ratatui::Frame;
 use ratatui::layout::{Position, Rect};
@@ -7,19 +7,20 @@ use ratatui::text::{Line, Text};
 
 #[derive(Default)]
 pub struct Cursor {
-    /// None for a row that cannot be selected.
+    /// Each row's id. `None` marks a row that cannot be selected, such as a heading.
     ids: Vec<Option<String>>,
     index: usize,
-    /// The first row in sight.
+    /// The first visible row.
     top: usize,
-    /// Where the list was last drawn, and each of its rows.
+    /// The area that the list was last drawn in.
     pub area: Rect,
+    /// The index and area of each row that was last drawn.
     drawn: Vec<(usize, Rect)>,
 }
 
 impl Cursor {
-    /// Takes a new list. If the selected id is not in it, the row in its place is selected.
-    pub fn relist(&mut self, ids: Vec<Option<String>>) {
+    /// Replaces the list. If the selected id is gone, the row now at its position is selected.
+    pub fn set_ids(&mut self, ids: Vec<Option<String>>) {
         let selected = self.id().map(str::to_owned);
         self.ids = ids;
         self.drawn.clear();
@@ -36,34 +37,34 @@ impl Cursor {
         self.id().map(|_| self.index)
     }
 
-    /// Tells whether it is in the list.
+    /// Selects the row with this id, and returns whether there is one.
     pub fn select(&mut self, id: &str) -> bool {
         let found = self.ids.iter().position(|it| it.as_deref() == Some(id));
         found.map(|index| self.index = index).is_some()
     }
 
-    /// Moves by so many rows, and on to the nearest that can be selected.
+    /// Moves by `rows`, and then on to the nearest row that can be selected.
     pub fn step(&mut self, rows: isize) {
         let count = self.ids.len();
-        let goal = self.index.saturating_add_signed(rows).min(count.saturating_sub(1));
-        let below = (goal..count).find(|&row| self.ids[row].is_some());
-        let above = (0..count.min(goal + 1)).rfind(|&row| self.ids[row].is_some());
+        let target = self.index.saturating_add_signed(rows).min(count.saturating_sub(1));
+        let below = (target..count).find(|&row| self.ids[row].is_some());
+        let above = (0..count.min(target + 1)).rfind(|&row| self.ids[row].is_some());
         self.index = if rows < 0 { above.or(below) } else { below.or(above) }.unwrap_or_default();
     }
 
-    /// Selects the row at this place, and tells whether there is one.
+    /// Selects the row at this position, and returns whether there is one.
     pub fn click(&mut self, at: Position) -> bool {
         let hit = self.drawn.iter().find(|(row, it)| it.contains(at) && self.ids[*row].is_some());
         hit.map(|&(row, _)| self.index = row).is_some()
     }
 
-    /// Where the selected row was last drawn.
-    pub fn place(&self) -> Option<Rect> {
-        self.drawn.iter().find(|(row, _)| *row == self.index).map(|&(_, place)| place)
+    /// The area that the selected row was last drawn in.
+    pub fn selected_area(&self) -> Option<Rect> {
+        self.drawn.iter().find(|(row, _)| *row == self.index).map(|&(_, row_area)| row_area)
     }
 
-    /// Draws the rows in sight, and asks `row` for hardly any others. The selected one gets a mark
-    /// and the style `selection`, if there is one.
+    /// Draws the visible rows, calling `row` only for them and a few others. If `selection` is
+    /// given, the selected row gets that style and a marker.
     pub fn draw(
         &mut self,
         frame: &mut Frame,
@@ -74,7 +75,7 @@ impl Cursor {
         self.area = area;
         self.drawn.clear();
         let Some(last) = self.ids.len().checked_sub(1).filter(|_| !area.is_empty()) else { return };
-        // The first row in sight when `end` is at the bottom.
+        // Returns the first visible row when `end` is the last visible one.
         let top_for = |end: usize| {
             let mut used = 0;
             let fitting = (0..=end).rev().take_while(|&index| {
@@ -83,30 +84,33 @@ impl Cursor {
             });
             fitting.last().unwrap_or(end)
         };
-        // A row of context above the selection, which may be its heading.
+        // Keep one row above the selection visible, because it may be its heading.
         let highest = self.index.saturating_sub(1).min(top_for(last));
         self.top = self.top.min(highest).max(top_for(self.index));
 
         let mut rest = area;
         for index in (self.top..=last).take(area.height.into()) {
             let text = row(index);
-            let place = Rect { height: rest.height.min(text.height() as u16), ..rest };
-            if place.is_empty() {
+            let row_area = Rect { height: rest.height.min(text.height() as u16), ..rest };
+            if row_area.is_empty() {
                 break;
             }
-            frame.render_widget(text, Rect { x: place.x + 1, width: place.width - 1, ..place });
+            frame.render_widget(
+                text,
+                Rect { x: row_area.x + 1, width: row_area.width - 1, ..row_area },
+            );
             if let Some(style) = selection.filter(|_| Some(index) == self.index()) {
-                let first = Rect { height: 1, ..place };
+                let first = Rect { height: 1, ..row_area };
                 frame.render_widget(Line::raw("›"), first);
                 frame.buffer_mut().set_style(first, style);
             }
-            self.drawn.push((index, place));
-            rest = Rect { y: place.bottom(), height: rest.height - place.height, ..rest };
+            self.drawn.push((index, row_area));
+            rest = Rect { y: row_area.bottom(), height: rest.height - row_area.height, ..rest };
         }
         let below = self.drawn.last().map_or(0, |(index, _)| last - index);
         let more = [("↑", self.top), ("↓", below)].into_iter().filter(|&(_, count)| count > 0);
         let more: String = more.map(|(arrow, count)| format!(" {arrow}{count} ")).collect();
-        // On the panel's lower border.
+        // The counts of hidden rows go on the panel's bottom border.
         frame.render_widget(
             Line::raw(more).right_aligned(),
             Rect { y: area.bottom(), height: 1, ..area },
@@ -123,18 +127,18 @@ mod tests {
     }
 
     #[test]
-    fn it_follows_its_id_and_skips_headings() {
+    fn the_selection_follows_its_id_and_skips_headings() {
         let mut cursor = Cursor::default();
-        cursor.relist(list("-a-b"));
+        cursor.set_ids(list("-a-b"));
         assert_eq!(cursor.id(), Some("a"));
         cursor.step(1);
-        cursor.relist(list("-axy-b"));
+        cursor.set_ids(list("-axy-b"));
         assert_eq!(cursor.id(), Some("b"));
-        cursor.relist(list("-axy"));
+        cursor.set_ids(list("-axy"));
         assert_eq!(cursor.id(), Some("y"));
         cursor.step(-isize::MAX);
         assert_eq!(cursor.id(), Some("a"));
-        cursor.relist(list(""));
+        cursor.set_ids(list(""));
         assert_eq!(cursor.id(), None);
     }
 }

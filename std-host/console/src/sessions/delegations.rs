@@ -1,4 +1,5 @@
-//! The selected session's exchanges, and the field for answering in an asker's place.
+//! The panel of the selected session's exchanges, where the operator can answer a question on the
+//! asker's behalf.
 
 use std::collections::HashMap;
 
@@ -10,12 +11,12 @@ use ratatui::widgets::Clear;
 use recado_api::{Counts, Exchange, Party, Response, Session, Snapshot, request};
 
 use super::cursor::Cursor;
-use crate::forms::Field;
+use crate::forms::TextField;
 use crate::keys::{self, Hint, hint};
 use crate::layer::Context;
 use crate::{text, theme};
 
-pub const ANSWER_KEYS: &[Hint] =
+pub const ANSWER_HINTS: &[Hint] =
     &[hint("enter", "send the answer"), hint("esc", "keep as a draft")];
 /// The most lines of a question that the selected row shows.
 const QUESTION_LINES: usize = 4;
@@ -25,7 +26,7 @@ const PROMPT: &str = "  Answer: ";
 pub struct Delegations {
     pub cursor: Cursor,
     pub folded: bool,
-    /// Where its title was last drawn.
+    /// The area that the panel's title was last drawn in.
     pub header: Rect,
     session: Option<String>,
     /// Indices into the snapshot's exchanges.
@@ -35,27 +36,28 @@ pub struct Delegations {
     drafts: HashMap<String, String>,
 }
 
-/// An answer that is being written. Its field stays, whatever becomes of the question: were it to
-/// vanish, the rest of the sentence would be taken for commands.
+/// An answer that is being written. Its field stays open even if the question closes, because the
+/// rest of the typed sentence would otherwise be taken for commands.
 struct Answer {
     question: String,
-    field: Field,
+    field: TextField,
     sent: bool,
 }
 
 impl Delegations {
-    pub fn show(&mut self, session: Option<&Session>, cx: &Context) {
+    pub fn set_session(&mut self, session: Option<&Session>, cx: &Context) {
         let (id, exchanges) = (session.map(|it| it.id.clone()), &cx.snapshot.exchanges);
         if id != self.session && self.answer.is_none() {
             (self.session, self.cursor) = (id, Cursor::default());
         }
-        let is_in = |it: &Exchange| [&it.asker.id, &it.worker.id].contains(&&self.session);
-        let rows =
-            (0..exchanges.len()).filter(|&it| self.session.is_some() && is_in(&exchanges[it]));
+        let involves_session =
+            |it: &Exchange| [&it.asker.id, &it.worker.id].contains(&&self.session);
+        let rows = (0..exchanges.len())
+            .filter(|&it| self.session.is_some() && involves_session(&exchanges[it]));
         self.rows = rows.collect();
-        self.cursor.relist(self.rows.iter().map(|&it| Some(exchanges[it].id.clone())).collect());
+        self.cursor.set_ids(self.rows.iter().map(|&it| Some(exchanges[it].id.clone())).collect());
         if !self.has_rows() {
-            self.put_answer_aside();
+            self.stash_answer();
         }
     }
 
@@ -71,8 +73,8 @@ impl Delegations {
         self.rows.iter().map(|&index| &snapshot.exchanges[index])
     }
 
-    /// The end of an exchange that is not the selected session.
-    pub fn other<'a>(&self, exchange: &'a Exchange) -> &'a Party {
+    /// The party to an exchange that is not the selected session.
+    pub fn other_party<'a>(&self, exchange: &'a Exchange) -> &'a Party {
         if exchange.asker.id == self.session { &exchange.worker } else { &exchange.asker }
     }
 
@@ -82,58 +84,58 @@ impl Delegations {
 
     pub fn begin_answer(&mut self, exchange: &str, question: &str) {
         if self.cursor.select(exchange) {
-            let mut field = Field::default();
+            let mut field = TextField::default();
             field.set(self.drafts.get(question).map_or("", String::as_str));
             self.answer = Some(Answer { question: question.to_owned(), field, sent: false });
             self.folded = false;
         }
     }
 
-    fn put_answer_aside(&mut self) {
+    fn stash_answer(&mut self) {
         if let Some(Answer { question, field, .. }) = self.answer.take() {
             self.drafts.insert(question, field.text().to_owned());
         }
     }
 
-    pub fn write(&mut self, input: &Event, cx: &mut Context) {
+    pub fn edit_answer(&mut self, input: &Event, cx: &mut Context) {
         let Some(Answer { question, field, sent }) = &mut self.answer else { return };
         match input.as_key_event().as_ref().map(keys::name).as_deref() {
-            Some("esc") => self.put_answer_aside(),
+            Some("esc") => self.stash_answer(),
             _ if *sent => {}
             Some("enter") if field.text().trim().is_empty() => {}
             Some("enter") => {
                 *sent = true;
-                cx.ask(request::Answer { ask: question.clone(), text: field.text().to_owned() });
+                cx.send(request::Answer { ask: question.clone(), text: field.text().to_owned() });
             }
             _ => drop(field.input(input)),
         }
     }
 
-    pub fn answered(&mut self, question: &str, response: Response, cx: &mut Context) {
+    pub fn on_response(&mut self, question: &str, response: Response, cx: &mut Context) {
         match response {
             Ok(_) => {
                 self.answer.take_if(|answer| answer.question == question);
                 self.drafts.remove(question);
-                cx.say("Answered. The asker is told that you did.");
+                cx.show_success("Answered. The asker is told that you did.");
             }
             Err(failure) => {
                 let answer = self.answer.iter_mut().filter(|answer| answer.question == question);
                 answer.for_each(|answer| answer.sent = false);
-                cx.fail(failure.message);
+                cx.show_error(failure.message);
             }
         }
     }
 
-    /// What its rows need, up to a share of `area` that is larger while it has the keys.
+    /// The height that the rows need, up to a share of `area`. The share is larger with the focus.
     pub fn height(&self, snapshot: &Snapshot, area: Rect, focused: bool) -> u16 {
         if !self.has_rows() {
             return u16::from(!self.rows.is_empty());
         }
-        let most = if focused { (area.height * 2 / 3).max(7) } else { area.height * 2 / 5 };
-        let rows = (0..self.rows.len()).take(most.into());
+        let max_height = if focused { (area.height * 2 / 3).max(7) } else { area.height * 2 / 5 };
+        let rows = (0..self.rows.len()).take(max_height.into());
         let needed: usize = rows.map(|it| self.row(it, snapshot, area, focused).height()).sum();
-        match (needed as u16 + 2).min(most) {
-            // A panel that is all border is of no use.
+        match (needed as u16 + 2).min(max_height) {
+            // Take the whole area if the panel above would be left with nothing but its border.
             height if height + 3 > area.height => area.height,
             height => height.max(3),
         }
@@ -155,8 +157,8 @@ impl Delegations {
             self.lines(&snapshot.exchanges[self.rows[index]], area, selected == Some(index))
         });
         self.cursor = cursor;
-        if let Some((answer, row)) = self.answer.as_mut().zip(self.cursor.place()) {
-            // Over the row's last line, even if that had to be cut off.
+        if let Some((answer, row)) = self.answer.as_mut().zip(self.cursor.selected_area()) {
+            // The field covers the row's last visible line, even if the row was cut off.
             let line = Rect { y: row.bottom() - 1, height: 1, ..row };
             let prompt =
                 Line::styled(text::pad(&format!(" {PROMPT}"), line.width.into()), theme::ACCENT);
@@ -168,19 +170,19 @@ impl Delegations {
         }
     }
 
-    fn title(&self, snapshot: &Snapshot, room: usize) -> String {
+    fn title(&self, snapshot: &Snapshot, available: usize) -> String {
         let Counts { open, questions, deliveries } = Counts::of(self.exchanges(snapshot));
         let mark = if self.folded { "▸" } else { "▾" };
         let title = |question: [&str; 2], delivery: [&str; 2]| {
             let counts = [(questions, question), (deliveries, delivery)].into_iter();
             let counts = counts.filter(|&(count, _)| count > 0);
             let counts =
-                counts.map(|(count, words)| format!(" · {count}{}", words[usize::from(count > 1)]));
+                counts.map(|(count, label)| format!(" · {count}{}", label[usize::from(count > 1)]));
             format!("{mark} Delegations · {open} open{}", counts.collect::<String>())
         };
         let long = title([" question", " questions"], [" delivery", " deliveries"]);
         let short = || title([" ask", " asks"], [" done"; 2]);
-        if text::width(&long) <= room { long } else { text::fit(&short(), room) }
+        if text::width(&long) <= available { long } else { text::fit(&short(), available) }
     }
 
     fn row(&self, index: usize, snapshot: &Snapshot, panel: Rect, focused: bool) -> Text<'static> {
@@ -189,74 +191,75 @@ impl Delegations {
     }
 
     fn lines(&self, exchange: &Exchange, panel: Rect, selected: bool) -> Text<'static> {
-        let room = usize::from(panel.width).saturating_sub(4);
-        let mut lines = Text::from(self.head(exchange, room));
-        let room = room.saturating_sub(2);
+        let available = usize::from(panel.width).saturating_sub(4);
+        let mut lines = Text::from(self.heading(exchange, available));
+        let available = available.saturating_sub(2);
         let answering = self.answer.as_ref().filter(|_| selected);
         let mut questions = exchange.questions.iter();
         match questions.find(|it| answering.is_none_or(|answer| answer.question == it.id)) {
             Some(question) => {
-                let mut wrapped = text::wrap(&question.text, room.saturating_sub(2));
+                let mut wrapped = text::wrap(&question.text, available.saturating_sub(2));
                 let shown = if selected { QUESTION_LINES } else { 1 };
                 let rest = wrapped.split_off((shown - 1).min(wrapped.len())).join(" ");
-                wrapped
-                    .extend((!rest.is_empty()).then(|| text::fit(&rest, room.saturating_sub(2))));
+                wrapped.extend(
+                    (!rest.is_empty()).then(|| text::fit(&rest, available.saturating_sub(2))),
+                );
                 lines.extend(wrapped.into_iter().enumerate().map(|(index, line)| {
-                    let lead = if index == 0 { "  ? " } else { "    " };
-                    Line::from(vec![Span::styled(lead, theme::WARN), line.into()])
+                    let prefix = if index == 0 { "  ? " } else { "    " };
+                    Line::from(vec![Span::styled(prefix, theme::WARN), line.into()])
                 }));
                 let draft = self.drafts.get(&question.id).filter(|draft| !draft.is_empty());
                 let field = match exchange.host.as_ref().filter(|_| exchange.read_only) {
                     Some(host) => format!("  It can be answered only on {host}."),
                     None => format!("{PROMPT}{}", draft.map_or("press a", String::as_str)),
                 };
-                lines.push_line(Line::styled(text::fit(&field, room), theme::DIM));
+                lines.push_line(Line::styled(text::fit(&field, available), theme::DIM));
             }
             None if answering.is_some() => {
-                let words = "  The question is no longer open.";
-                lines.extend([Line::styled(words, theme::WARN), Line::default()]);
+                let label = "  The question is no longer open.";
+                lines.extend([Line::styled(label, theme::WARN), Line::default()]);
             }
             None if exchange.last == exchange.title && !selected => {}
             None => lines.push_line(Line::styled(
-                format!("  {}", text::fit(&exchange.last, room)),
+                format!("  {}", text::fit(&exchange.last, available)),
                 theme::DIM,
             )),
         }
-        // What had no room in the head.
+        // Show the branch on its own line if it did not fit in the heading.
         let branch = exchange.branch.as_ref().filter(|_| selected && answering.is_none());
         if let Some(branch) = branch.filter(|it| !lines.lines[0].to_string().contains(*it)) {
             lines.push_line(Line::styled(
-                format!("  ⎇ {}", text::fit(branch, room.saturating_sub(2))),
+                format!("  ⎇ {}", text::fit(branch, available.saturating_sub(2))),
                 theme::DIM,
             ));
         }
         lines
     }
 
-    fn head(&self, exchange: &Exchange, room: usize) -> Line<'static> {
+    fn heading(&self, exchange: &Exchange, available: usize) -> Line<'static> {
         let Exchange { asker, worker, status, .. } = exchange;
-        let other = self.other(exchange);
+        let other = self.other_party(exchange);
         let arrow = if asker.id == self.session { "→" } else { "←" };
-        let name = text::fit(&format!("{arrow} @{}", other.name), room / 2);
-        let mut head = Line::from(Span::styled(name, theme::BOLD));
+        let name = text::fit(&format!("{arrow} @{}", other.name), available / 2);
+        let mut heading = Line::from(Span::styled(name, theme::BOLD));
         if exchange.request {
-            head.push_span(Span::styled(" request", theme::ACCENT));
+            heading.push_span(Span::styled(" request", theme::ACCENT));
         }
-        head.push_span(Span::styled(format!(" {status}"), theme::status(*status)));
+        heading.push_span(Span::styled(format!(" {status}"), theme::status(*status)));
         if exchange.read_only {
-            head.push_span(Span::styled(" read-only", theme::DIM));
+            heading.push_span(Span::styled(" read-only", theme::DIM));
         } else if asker.machine != worker.machine && !other.name.contains('@') {
-            // The name of another host's session says where it is.
+            // The name of another host's session already includes its location.
             let place = text::fit(&other.machine, 16);
-            head.push_span(Span::styled(format!(" [{place}]"), theme::DIM));
+            heading.push_span(Span::styled(format!(" [{place}]"), theme::DIM));
         }
-        let room = room.saturating_sub(head.width());
+        let available = available.saturating_sub(heading.width());
         let title = format!(" {}", text::line(&exchange.title));
         let branch = exchange.branch.as_ref().map(|it| format!(" ⎇ {}", text::line(it)));
-        let branch = branch.filter(|it| text::width(it) + text::width(&title).min(24) <= room);
+        let branch = branch.filter(|it| text::width(it) + text::width(&title).min(24) <= available);
         let branch = branch.unwrap_or_default();
-        head.push_span(text::pad(&title, room - text::width(&branch)));
-        head.push_span(Span::styled(branch, theme::DIM));
-        head
+        heading.push_span(text::pad(&title, available - text::width(&branch)));
+        heading.push_span(Span::styled(branch, theme::DIM));
+        heading
     }
 }

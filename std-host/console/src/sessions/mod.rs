@@ -8,13 +8,13 @@
 //!
 //! | module | job |
 //! |---|---|
-//! | `needs`, `sidebar`, `session`, `delegations` | the four panels |
+//! | `needs`, `sidebar`, `session_view`, `delegations` | the four panels |
 //! | `tree` | the sidebar's rows |
-//! | `cursor` | a selection that follows an id, and the rows that are in sight |
-//! | `transcript` | messages to read, in a panel or a dialog |
-//! | `bindings` | the keys: one table for acting, the footer and `?` |
-//! | `actions` | what they do |
-//! | `archive` | the question before a session is archived |
+//! | `cursor` | a list's selection and scroll position |
+//! | `transcript` | a list of messages, in a panel or a dialog |
+//! | `bindings` | the table of key bindings |
+//! | `actions` | what the keys do |
+//! | `archive` | the confirmation before a session is archived |
 
 mod actions;
 mod archive;
@@ -22,7 +22,7 @@ mod bindings;
 mod cursor;
 mod delegations;
 mod needs;
-mod session;
+mod session_view;
 mod sidebar;
 #[cfg(test)]
 mod tests;
@@ -34,18 +34,18 @@ use ratatui::crossterm::event::{Event, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::{Constraint, Layout, Position, Rect};
 use recado_api::{Command, Response, Screen, request};
 
-use self::bindings::Situation;
+use self::bindings::BindingState;
 use self::delegations::Delegations;
 use self::needs::Needs;
-use self::session::SessionView;
+use self::session_view::SessionView;
 use self::sidebar::Sidebar;
 use super::keys::{self, Hint};
 use super::layer::{Context, Layer};
 
-/// Rows that one notch of the wheel scrolls a text by.
-const NOTCH: isize = 3;
+/// The number of lines that one notch of the mouse wheel scrolls a text by.
+const WHEEL_LINES: isize = 3;
 
-/// The panel that has the keys.
+/// The panel that receives keys.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Focus {
     Needs,
@@ -61,24 +61,24 @@ pub struct Sessions {
     sidebar: Sidebar,
     view: SessionView,
     delegations: Delegations,
-    /// As of the last change.
-    situation: Situation,
+    /// Recomputed by [`update_panels`](Self::update_panels) after every change.
+    binding_state: BindingState,
 }
 
 impl Sessions {
-    pub fn preview(&mut self, session: String, screen: Screen) {
-        self.view.preview(&session, screen);
+    pub fn set_preview(&mut self, session: String, screen: Screen) {
+        self.view.set_preview(&session, screen);
     }
 
     pub fn previewed(&self) -> Option<&str> {
         self.view.previewed()
     }
 
-    /// Brings the other panels in line with the sidebar's selection.
-    fn settle(&mut self, cx: &mut Context) {
+    /// Updates the other panels, the focus and the bindings to match the sidebar's selection.
+    fn update_panels(&mut self, cx: &mut Context) {
         let session = self.sidebar.session(cx.snapshot);
-        self.view.show(session, cx);
-        self.delegations.show(session, cx);
+        self.view.set_session(session, cx);
+        self.delegations.set_session(session, cx);
         let is_gone = match self.focus {
             Focus::Needs => cx.snapshot.needs.is_empty(),
             Focus::Sidebar => false,
@@ -87,7 +87,7 @@ impl Sessions {
         if is_gone {
             self.focus = Focus::Sidebar;
         }
-        self.situation = self.assess(cx.snapshot);
+        self.binding_state = self.compute_binding_state(cx.snapshot);
     }
 
     fn step(&mut self, panel: Focus, rows: isize, cx: &mut Context) {
@@ -101,16 +101,16 @@ impl Sessions {
         }
     }
 
-    fn key(&mut self, name: &str, cx: &mut Context) {
+    fn handle_key(&mut self, name: &str, cx: &mut Context) {
         let page = self.sidebar.cursor.area.height;
-        if let Some(action) = bindings::action(name, &self.situation) {
+        if let Some(action) = bindings::action(name, &self.binding_state) {
             self.act(action, cx);
         } else if let Some(rows) = keys::motion(name, page) {
             self.step(self.focus, rows, cx);
         }
     }
 
-    fn mouse(&mut self, mouse: &MouseEvent, cx: &mut Context) {
+    fn handle_mouse(&mut self, mouse: &MouseEvent, cx: &mut Context) {
         let at = Position::new(mouse.column, mouse.row);
         let cursors = [
             (Focus::Needs, &mut self.needs.cursor),
@@ -126,7 +126,7 @@ impl Sessions {
                 match panel {
                     Focus::Needs => self.follow_need(cx),
                     Focus::Sidebar if hit && self.sidebar.is_on_archive() => {
-                        self.sidebar.fold(cx.snapshot);
+                        self.sidebar.toggle_archive(cx.snapshot);
                     }
                     _ => {}
                 }
@@ -140,7 +140,7 @@ impl Sessions {
             }
             (MouseEventKind::Down(_), _) => {}
             (_, Some((panel, _))) => self.step(panel, direction, cx),
-            (_, None) => self.view.transcript.scroll(direction * NOTCH),
+            (_, None) => self.view.transcript.scroll(direction * WHEEL_LINES),
         }
     }
 }
@@ -164,58 +164,60 @@ impl Layer for Sessions {
 
     fn input(&mut self, input: &Event, cx: &mut Context) {
         match input {
-            _ if self.delegations.is_answering() => self.delegations.write(input, cx),
-            Event::Mouse(mouse) => self.mouse(mouse, cx),
+            _ if self.delegations.is_answering() => self.delegations.edit_answer(input, cx),
+            Event::Mouse(mouse) => self.handle_mouse(mouse, cx),
             _ if self.sidebar.searching => self.sidebar.search(input, cx.snapshot),
-            Event::Key(key) => self.key(&keys::name(key), cx),
+            Event::Key(key) => self.handle_key(&keys::name(key), cx),
             _ => {}
         }
-        self.settle(cx);
+        self.update_panels(cx);
     }
 
-    fn keys(&self) -> Vec<Hint> {
+    fn hints(&self) -> Vec<Hint> {
         match (self.delegations.is_answering(), self.sidebar.searching) {
-            (true, _) => delegations::ANSWER_KEYS.into(),
-            (_, true) => sidebar::SEARCH_KEYS.into(),
-            _ => bindings::footer(&self.situation),
+            (true, _) => delegations::ANSWER_HINTS.into(),
+            (_, true) => sidebar::SEARCH_HINTS.into(),
+            _ => bindings::footer(&self.binding_state),
         }
     }
 
-    fn all_keys(&self) -> Vec<Hint> {
-        bindings::manual()
+    fn help_hints(&self) -> Vec<Hint> {
+        bindings::help()
     }
 
     fn refresh(&mut self, cx: &mut Context) {
         self.view.transcript.retry();
         self.needs.refresh(cx.snapshot);
         self.sidebar.refresh(cx.snapshot);
-        self.settle(cx);
+        self.update_panels(cx);
     }
 
     fn reveal(&mut self, id: &str, cx: &mut Context) {
         self.focus = Focus::Sidebar;
         if !self.sidebar.reveal(id, cx.snapshot) {
-            cx.fail(format!("that session was archived long ago; `recado show {id}` prints it"));
+            cx.show_error(format!(
+                "that session was archived long ago; `recado show {id}` prints it"
+            ));
         }
-        self.settle(cx);
+        self.update_panels(cx);
     }
 
-    fn answered(&mut self, command: &Command, response: Response, cx: &mut Context) {
+    fn on_response(&mut self, command: &Command, response: Response, cx: &mut Context) {
         match (command, response) {
             (Command::Show(request::Show { id }), response) => {
-                self.view.transcript.fill(id, response)
+                self.view.transcript.on_response(id, response)
             }
             (Command::Answer(request::Answer { ask, .. }), response) => {
-                self.delegations.answered(ask, response, cx)
+                self.delegations.on_response(ask, response, cx)
             }
-            (_, Err(failure)) => cx.fail(failure.message),
-            (Command::Restore(_), Ok(_)) => cx.say("Restored. Enter or r resumes it."),
+            (_, Err(failure)) => cx.show_error(failure.message),
+            (Command::Restore(_), Ok(_)) => cx.show_success("Restored. Enter or r resumes it."),
             (_, Ok(_)) => {}
         }
-        self.settle(cx);
+        self.update_panels(cx);
     }
 
-    fn is_typing(&self) -> bool {
+    fn is_taking_text(&self) -> bool {
         self.delegations.is_answering() || self.sidebar.searching
     }
 }

@@ -1,4 +1,4 @@
-//! Who waits for the operator, and with what.
+//! The "Needs you" panel, which lists the sessions that wait for the operator, and why.
 
 use ratatui::Frame;
 use ratatui::layout::Rect;
@@ -8,8 +8,8 @@ use recado_api::{NeedRow, Snapshot};
 use super::cursor::Cursor;
 use crate::{text, theme};
 
-/// The widest that the column of names gets.
-const NAMES: usize = 18;
+/// The greatest width of the column of names.
+const MAX_NAME_WIDTH: usize = 18;
 
 #[derive(Default)]
 pub struct Needs {
@@ -20,14 +20,14 @@ impl Needs {
     pub fn refresh(&mut self, snapshot: &Snapshot) {
         let id =
             |it: &NeedRow| format!("{:?}", (&it.session.id, it.need, &it.message, &it.exchange));
-        self.cursor.relist(snapshot.needs.iter().map(id).map(Some).collect());
+        self.cursor.set_ids(snapshot.needs.iter().map(id).map(Some).collect());
     }
 
     pub fn selected<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a NeedRow> {
         snapshot.needs.get(self.cursor.index()?)
     }
 
-    /// None while nobody waits, and at most a third of the page.
+    /// Zero if there are no needs, and at most a third of the page.
     pub fn height(&self, snapshot: &Snapshot, page: Rect) -> u16 {
         match snapshot.needs.len() {
             0 => 0,
@@ -43,20 +43,21 @@ impl Needs {
         }
         let inside = block.inner(area);
         frame.render_widget(block, area);
-        let names = needs.iter().map(|it| it.session.name.len() + 1).max().unwrap_or(0).min(NAMES);
-        let room = usize::from(inside.width).saturating_sub(names + 4);
+        let name_width =
+            needs.iter().map(|it| it.session.name.len() + 1).max().unwrap_or(0).min(MAX_NAME_WIDTH);
+        let available = usize::from(inside.width).saturating_sub(name_width + 4);
         self.cursor.draw(frame, inside, focused.then_some(theme::SELECTED), |index| {
             let NeedRow { session, need, reason, text, .. } = &needs[index];
-            let name = text::pad(&format!("@{}", session.name), names);
-            // The words themselves matter more than the reason in full.
+            let name = text::pad(&format!("@{}", session.name), name_width);
+            // When space is short, abbreviate the reason to leave more for the text.
             let reason = match text::width(reason) + text::width(text) + 2 {
-                _ if text.is_empty() => text::fit(reason, room),
-                needed if needed <= room || room > 3 * reason.len() => {
+                _ if text.is_empty() => text::fit(reason, available),
+                needed if needed <= available || available > 3 * reason.len() => {
                     format!("{}: ", text::line(reason))
                 }
                 _ => format!("{need}: "),
             };
-            let text = text::fit(text, room.saturating_sub(text::width(&reason)));
+            let text = text::fit(text, available.saturating_sub(text::width(&reason)));
             let (name, reason) =
                 (Span::styled(name, theme::BOLD), Span::styled(reason, theme::WARN));
             Line::from(vec![name, "  ".into(), reason, text.into()]).into()

@@ -1,4 +1,4 @@
-//! The list of sessions, and the search in it.
+//! The sidebar, which lists and searches the sessions.
 
 use ratatui::Frame;
 use ratatui::crossterm::event::Event;
@@ -9,22 +9,23 @@ use recado_core::{Connection, State};
 
 use super::cursor::Cursor;
 use super::tree::{self, Row};
-use crate::forms::Field;
+use crate::forms::TextField;
 use crate::keys::{self, Hint, hint};
 use crate::{text, theme};
 
-pub const SEARCH_KEYS: &[Hint] = &[hint("enter", "keep"), hint("esc", "clear"), hint("↑↓", "move")];
-/// The id of the archive's own row, which no session has.
+pub const SEARCH_HINTS: &[Hint] =
+    &[hint("enter", "keep"), hint("esc", "clear"), hint("↑↓", "move")];
+/// The id of the archive's heading row. No session has this id.
 const ARCHIVE: &str = "archive";
-/// From this width on, a state is a word as well as a mark.
+/// The width from which a row spells out the session's state, in addition to its mark.
 const WIDE: usize = 44;
 
 #[derive(Default)]
 pub struct Sidebar {
     pub cursor: Cursor,
-    /// Whether keys go to the query.
+    /// Whether keys go to the search field.
     pub searching: bool,
-    query: Field,
+    query: TextField,
     archive_open: bool,
     rows: Vec<Row>,
 }
@@ -37,7 +38,7 @@ impl Sidebar {
             Row::Archive(_) if !self.is_filtered() => Some(ARCHIVE.to_owned()),
             _ => None,
         });
-        self.cursor.relist(ids.collect());
+        self.cursor.set_ids(ids.collect());
     }
 
     pub fn session<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Session> {
@@ -55,23 +56,24 @@ impl Sidebar {
         !self.query.text().is_empty()
     }
 
-    /// Opens or closes the archive.
-    pub fn fold(&mut self, snapshot: &Snapshot) {
+    /// Expands or collapses the archive.
+    pub fn toggle_archive(&mut self, snapshot: &Snapshot) {
         self.archive_open ^= true;
         self.refresh(snapshot);
     }
 
-    /// Selects a session, whatever hides it. Tells whether the snapshot has it.
+    /// Selects a session, clearing the search or expanding the archive if either hides it. Returns
+    /// whether the snapshot has the session.
     pub fn reveal(&mut self, id: &str, snapshot: &Snapshot) -> bool {
         if let Some(session) = snapshot.session(id).filter(|_| !self.cursor.select(id)) {
             self.archive_open |= session.state == State::Archived;
-            self.clear(snapshot);
+            self.clear_search(snapshot);
         }
         self.cursor.select(id)
     }
 
-    /// Ends the search. What it found stays selected.
-    pub fn clear(&mut self, snapshot: &Snapshot) {
+    /// Ends the search, and keeps the current selection.
+    pub fn clear_search(&mut self, snapshot: &Snapshot) {
         let selected = self.cursor.id().and_then(|id| snapshot.session(id));
         self.archive_open |= selected.is_some_and(|it| it.state == State::Archived);
         self.searching = false;
@@ -82,7 +84,7 @@ impl Sidebar {
     pub fn search(&mut self, input: &Event, snapshot: &Snapshot) {
         match input.as_key_event().as_ref().map(keys::name).as_deref() {
             Some("enter") => self.searching = false,
-            Some("esc") => self.clear(snapshot),
+            Some("esc") => self.clear_search(snapshot),
             Some("down") => self.cursor.step(1),
             Some("up") => self.cursor.step(-1),
             _ => {
@@ -105,18 +107,18 @@ impl Sidebar {
             inside = Rect { y: inside.y + 1, height: inside.height - 1, ..inside };
         }
         if self.rows.is_empty() {
-            let words = if self.is_filtered() { " Nothing matches." } else { " None yet." };
-            frame.render_widget(Line::styled(words, theme::DIM), inside);
+            let message = if self.is_filtered() { " Nothing matches." } else { " None yet." };
+            frame.render_widget(Line::styled(message, theme::DIM), inside);
         }
-        let room = usize::from(inside.width).saturating_sub(2);
+        let available = usize::from(inside.width).saturating_sub(2);
         let open = self.archive_open || self.is_filtered();
-        // It stays marked, since the panels beside it are about it.
+        // The selection stays marked without the focus, because the other panels describe it.
         let selection = if focused { theme::SELECTED } else { theme::BOLD };
         self.cursor.draw(frame, inside, Some(selection), |index| {
             let line = match &self.rows[index] {
-                Row::Machine(name) => machine(name, snapshot),
-                Row::Session(index, lines) => {
-                    row(&snapshot.sessions[*index], lines, snapshot, room)
+                Row::Machine(name) => machine_line(name, snapshot),
+                Row::Session(index, prefix) => {
+                    session_line(&snapshot.sessions[*index], prefix, snapshot, available)
                 }
                 Row::Archive(count) => {
                     let mark = if open { "▾" } else { "▸" };
@@ -129,27 +131,36 @@ impl Sidebar {
     }
 }
 
-fn machine(name: &str, snapshot: &Snapshot) -> Line<'static> {
+fn machine_line(name: &str, snapshot: &Snapshot) -> Line<'static> {
     let host = snapshot.hosts.iter().find(|it| name.rsplit('@').next() == Some(&it.name));
     let machine = snapshot.machines.iter().find(|it| it.name == name);
     let state = machine.map(|it| it.state).or(host.map(|it| it.state));
     let kind = host.map(|_| Span::styled(" host", theme::DIM));
-    let away = state.filter(|&state| state != Connection::Connected);
-    let away = away.map(|state| Span::styled(format!(" {state}"), theme::BAD));
-    [Span::styled(text::line(name), theme::BOLD)].into_iter().chain(kind).chain(away).collect()
+    let disconnected = state.filter(|&state| state != Connection::Connected);
+    let disconnected = disconnected.map(|state| Span::styled(format!(" {state}"), theme::BAD));
+    [Span::styled(text::line(name), theme::BOLD)]
+        .into_iter()
+        .chain(kind)
+        .chain(disconnected)
+        .collect()
 }
 
-/// A nickname has its `@`, which sets it apart from an automatic name.
+/// A session's display name. Only a nickname gets an `@`, to set it apart from an automatic name.
 pub fn label(session: &Session) -> String {
     let at = if session.nickname.is_some() { "@" } else { "" };
     format!("{at}{}", text::line(&session.name()))
 }
 
-fn row(session: &Session, lines: &str, snapshot: &Snapshot, room: usize) -> Line<'static> {
-    let is = |id: &Option<String>| id.as_ref() == Some(&session.id);
+fn session_line(
+    session: &Session,
+    prefix: &str,
+    snapshot: &Snapshot,
+    available: usize,
+) -> Line<'static> {
+    let is_this_session = |id: &Option<String>| id.as_ref() == Some(&session.id);
     let (mark, style) = theme::state(session.state);
     let mut right = Vec::new();
-    let asker = session.parent.as_deref().filter(|_| !lines.is_empty());
+    let asker = session.parent.as_deref().filter(|_| !prefix.is_empty());
     let place = session.place();
     if asker.and_then(|id| snapshot.session(id)).is_some_and(|it| it.place() != place) {
         right.push(Span::styled(format!(" [{}]", text::fit(&place, 8)), theme::DIM));
@@ -157,26 +168,30 @@ fn row(session: &Session, lines: &str, snapshot: &Snapshot, room: usize) -> Line
     if session.unread > 0 {
         right.push(Span::styled(format!(" {}", session.unread), theme::ACCENT));
     }
-    if snapshot.needs.iter().any(|it| is(&it.session.id)) {
+    if snapshot.needs.iter().any(|it| is_this_session(&it.session.id)) {
         right.push(Span::styled(" !", theme::WARN));
-    } else if snapshot.exchanges.iter().any(|it| !it.questions.is_empty() && is(&it.worker.id)) {
+    } else if snapshot
+        .exchanges
+        .iter()
+        .any(|it| !it.questions.is_empty() && is_this_session(&it.worker.id))
+    {
         right.push(Span::styled(" ?", theme::WARN));
     }
-    if room >= WIDE {
+    if available >= WIDE {
         right.push(Span::styled(format!(" {:>8}", session.state), style));
     }
 
-    let taken = text::width(lines) + 2 + right.iter().map(Span::width).sum::<usize>();
-    let room = room.saturating_sub(taken);
-    let name = text::fit(&label(session), room);
-    let room = room - text::width(&name);
-    let title = if room > 3 { format!(" {}", session.title) } else { String::new() };
-    let is_over = matches!(session.state, State::Ended | State::Archived);
+    let taken = text::width(prefix) + 2 + right.iter().map(Span::width).sum::<usize>();
+    let available = available.saturating_sub(taken);
+    let name = text::fit(&label(session), available);
+    let available = available - text::width(&name);
+    let title = if available > 3 { format!(" {}", session.title) } else { String::new() };
+    let has_ended = matches!(session.state, State::Ended | State::Archived);
     let left = [
-        Span::styled(lines.to_owned(), theme::DIM),
+        Span::styled(prefix.to_owned(), theme::DIM),
         Span::styled(format!("{mark} "), style),
-        Span::styled(name, if is_over { theme::DIM } else { theme::PLAIN }),
-        Span::styled(text::pad(&title, room), theme::DIM),
+        Span::styled(name, if has_ended { theme::DIM } else { theme::PLAIN }),
+        Span::styled(text::pad(&title, available), theme::DIM),
     ];
     left.into_iter().chain(right).collect()
 }

@@ -1,4 +1,4 @@
-//! What takes a real host too long to bring about.
+//! Tests of states that would take too long to reach with a real host.
 
 use ratatui::Terminal;
 use ratatui::backend::TestBackend;
@@ -6,7 +6,7 @@ use ratatui::crossterm::event::{Event, KeyCode};
 use recado_api::{Command, Snapshot, request};
 use serde_json::json;
 
-use crate::app::{App, Order};
+use crate::app::{App, Effect};
 
 /// A delegate whose question has been open for long enough to need the operator.
 fn snapshot() -> Snapshot {
@@ -65,7 +65,7 @@ fn draw(app: &mut App, width: u16, height: u16) -> String {
 fn enter_on_a_question_answers_it() {
     let mut app = app();
     press(&mut app, "!\n8080\n\n");
-    let [Order::Ask(_, command)] = &app.take_orders()[..] else { panic!("not one command") };
+    let [Effect::Send(_, command)] = &app.take_effects()[..] else { panic!("not one command") };
     assert_eq!(
         **command,
         Command::Answer(request::Answer { ask: "q".into(), text: "8080".into() })
@@ -73,36 +73,36 @@ fn enter_on_a_question_answers_it() {
 }
 
 #[test]
-fn the_rest_of_an_answer_is_not_taken_for_commands_when_its_question_goes() {
+fn typing_stays_in_the_answer_field_after_the_question_closes() {
     let (mut app, mut answered) = (app(), snapshot());
     press(&mut app, "!\nuse ");
     answered.needs.clear();
     answered.exchanges[0].questions.clear();
     app.update(answered);
     press(&mut app, "xyq");
-    assert!(app.take_orders().is_empty());
+    assert!(app.take_effects().is_empty());
     let screen = draw(&mut app, 80, 24);
     assert!(screen.contains("no longer open") && screen.contains("Answer: use xyq"), "{screen}");
 }
 
 #[test]
-fn no_key_changes_what_is_another_hosts() {
+fn another_hosts_sessions_and_exchanges_are_read_only() {
     let mut mirrored = Snapshot { needs: Vec::new(), ..snapshot() };
     mirrored.sessions.iter_mut().for_each(|it| it.host = Some("build".into()));
     (mirrored.exchanges[0].host, mirrored.exchanges[0].read_only) = (Some("build".into()), true);
     for keys in ["a", "x", "r", "@", "\ta", "\tx", "\t\n"] {
         let mut app = App::default();
         app.update(mirrored.clone());
-        app.take_orders();
+        app.take_effects();
         press(&mut app, keys);
-        assert!(app.take_orders().is_empty(), "{keys:?}");
+        assert!(app.take_effects().is_empty(), "{keys:?}");
         let screen = draw(&mut app, 80, 24);
         assert!(screen.contains("read-only here; it belongs to build"), "{keys:?}\n{screen}");
     }
 }
 
 #[test]
-fn a_field_stays_in_sight_at_any_size() {
+fn a_text_field_stays_visible_at_any_terminal_size() {
     for (keys, field) in [("a8080", "Answer: 8080"), ("/we", "/we")] {
         let mut app = app();
         press(&mut app, keys);

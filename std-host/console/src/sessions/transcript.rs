@@ -1,4 +1,4 @@
-//! The messages of a session or an exchange, whole and kept current.
+//! The messages of a session or an exchange, in full and kept up to date.
 
 use ratatui::Frame;
 use ratatui::crossterm::event::{Event, MouseEventKind};
@@ -7,60 +7,61 @@ use ratatui::text::{Line, Span, Text};
 use recado_api::{Command, LIST_LIMIT, Message, Request, Response, request};
 use recado_text::secrets::mask;
 
-use super::NOTCH;
+use super::WHEEL_LINES;
 use crate::keys::{self, Hint, hint};
 use crate::layer::{Context, Layer, dialog};
 use crate::{text, theme};
 
-/// Wider lines are hard to read.
+/// The dialog's greatest width. Wider lines are hard to read.
 const DIALOG_WIDTH: u16 = 110;
-/// Stands above a transcript that is long enough to have been cut.
-const EARLIER: &str = "Any earlier messages are in the timeline.";
+/// Shown above a transcript that is long enough for the host to have truncated it.
+const TRUNCATION_NOTE: &str = "Any earlier messages are in the timeline.";
 
 #[derive(Default)]
 pub struct Transcript {
     id: String,
-    /// The version of the snapshot at which it was last asked for.
-    asked_at: Option<u64>,
-    /// One request at a time, so that responses cannot overtake each other.
-    asking: bool,
+    /// The snapshot's version when the messages were last requested.
+    requested_version: Option<u64>,
+    /// Only one request is in flight at a time, so that responses cannot arrive out of order.
+    in_flight: bool,
     /// Whether the last request failed.
     failed: bool,
     messages: Option<Result<Vec<Message>, String>>,
-    /// The messages as wrapped for this width.
+    /// The messages' lines, and the width that they were wrapped to.
     wrapped: Option<(u16, Vec<Line<'static>>)>,
-    /// The first line in sight. None keeps to the end.
+    /// The first visible line. With `None`, the view follows the end.
     top: Option<usize>,
-    /// The first line in sight at the end.
+    /// The first visible line when the view is scrolled to the end.
     last_top: usize,
 }
 
 impl Transcript {
-    /// Asks for the messages of `id`, unless nothing has happened since it last did.
+    /// Requests the messages of `id`, unless the snapshot is unchanged since the last request.
     pub fn follow(&mut self, id: &str, cx: &mut Context) {
         if self.id != id {
             *self = Self { id: id.to_owned(), ..Self::default() };
         }
-        if !self.asking && self.asked_at != Some(cx.snapshot.version) {
-            (self.asking, self.asked_at) = (true, Some(cx.snapshot.version));
-            cx.ask(request::Show { id: id.to_owned() });
+        if !self.in_flight && self.requested_version != Some(cx.snapshot.version) {
+            (self.in_flight, self.requested_version) = (true, Some(cx.snapshot.version));
+            cx.send(request::Show { id: id.to_owned() });
         }
     }
 
-    /// Has a failed request made again. A host that is back may give the very same snapshot.
+    /// Lets [`follow`](Self::follow) repeat a failed request, because a host that has restarted may
+    /// send a snapshot of the same version.
     pub fn retry(&mut self) {
-        self.asked_at.take_if(|_| self.failed);
+        self.requested_version.take_if(|_| self.failed);
     }
 
-    pub fn fill(&mut self, id: &str, response: Response) {
+    pub fn on_response(&mut self, id: &str, response: Response) {
         if id != self.id {
             return;
         }
-        (self.asking, self.failed) = (false, response.is_err());
+        (self.in_flight, self.failed) = (false, response.is_err());
         let messages = request::Show::decode(response).map_err(|failure| failure.message);
-        // What was read stays readable while the host is away.
-        let keeps = messages.is_err() && matches!(self.messages, Some(Ok(_)));
-        if !keeps && self.messages.as_ref() != Some(&messages) {
+        // Keep the messages that were already loaded while the host is unreachable.
+        let keeps_old = messages.is_err() && matches!(self.messages, Some(Ok(_)));
+        if !keeps_old && self.messages.as_ref() != Some(&messages) {
             (self.messages, self.wrapped) = (Some(messages), None);
         }
     }
@@ -73,8 +74,8 @@ impl Transcript {
     pub fn draw(&mut self, frame: &mut Frame, area: Rect) {
         self.wrapped.take_if(|(width, _)| *width != area.width);
         let (_, lines) = self.wrapped.get_or_insert_with(|| {
-            let note = |words| -> Vec<_> {
-                let lines = text::wrap(words, area.width.into()).into_iter();
+            let note = |note| -> Vec<_> {
+                let lines = text::wrap(note, area.width.into()).into_iter();
                 lines.map(|line| Line::styled(line, theme::DIM)).collect()
             };
             let lines = match &self.messages {
@@ -82,10 +83,10 @@ impl Transcript {
                 Some(Err(why)) => note(why),
                 Some(Ok(messages)) if messages.is_empty() => note("No messages."),
                 Some(Ok(all)) => {
-                    let lines = all.iter().flat_map(|it| lines(it, area.width.into()));
+                    let lines = all.iter().flat_map(|it| message_lines(it, area.width.into()));
                     match all.len() < LIST_LIMIT as usize {
                         true => lines.skip(1).collect(),
-                        false => [note(EARLIER), lines.collect()].concat(),
+                        false => [note(TRUNCATION_NOTE), lines.collect()].concat(),
                     }
                 }
             };
@@ -98,20 +99,21 @@ impl Transcript {
     }
 }
 
-/// A bar runs beside the text, so that no text can pass for the head of another message.
-fn lines(message: &Message, room: usize) -> Vec<Line<'static>> {
+/// Formats a message. A bar precedes each line of its text, so that no text can be mistaken for the
+/// heading of another message.
+fn message_lines(message: &Message, available: usize) -> Vec<Line<'static>> {
     let Message { kind, from, to, time, status, text, title, contract, scope, .. } = message;
     let time = time.get(5..16).map(|it| format!(" {} UTC", it.replace('T', " ")));
-    let mut head = Line::from(vec![
+    let mut heading = Line::from(vec![
         Span::styled(text::line(&format!("{from} → {to}")), theme::BOLD),
         Span::styled(text::line(&format!(" {kind}")), theme::ACCENT),
     ]);
     if status != "read" {
-        head.push_span(Span::styled(text::line(&format!(" {status}")), theme::WARN));
+        heading.push_span(Span::styled(text::line(&format!(" {status}")), theme::WARN));
     }
     let time = Span::styled(text::line(&time.unwrap_or_default()), theme::DIM);
-    if head.width() + time.width() <= room {
-        head.push_span(time);
+    if heading.width() + time.width() <= available {
+        heading.push_span(time);
     }
     let parts = [
         title.as_ref().map(|title| format!("Title: {title}")),
@@ -119,10 +121,12 @@ fn lines(message: &Message, room: usize) -> Vec<Line<'static>> {
         contract.as_ref().map(|contract| format!("Contract: {contract}")),
         scope.as_ref().map(|scope| format!("Scope: {}", scope.join(", "))),
     ];
-    let body =
-        parts.into_iter().flatten().flat_map(|it| text::wrap(&mask(&it), room.saturating_sub(2)));
+    let body = parts
+        .into_iter()
+        .flatten()
+        .flat_map(|it| text::wrap(&mask(&it), available.saturating_sub(2)));
     let body = body.map(|line| Line::from(vec![Span::styled("▏ ", theme::DIM), line.into()]));
-    [Line::default(), head].into_iter().chain(body).collect()
+    [Line::default(), heading].into_iter().chain(body).collect()
 }
 
 /// A transcript in a dialog.
@@ -154,16 +158,16 @@ impl Layer for Conversation {
                 name => self.transcript.scroll(keys::motion(name, self.height).unwrap_or(0)),
             },
             Event::Mouse(it) if it.kind == MouseEventKind::ScrollUp => {
-                self.transcript.scroll(-NOTCH)
+                self.transcript.scroll(-WHEEL_LINES)
             }
             Event::Mouse(it) if it.kind == MouseEventKind::ScrollDown => {
-                self.transcript.scroll(NOTCH)
+                self.transcript.scroll(WHEEL_LINES)
             }
             _ => {}
         }
     }
 
-    fn keys(&self) -> Vec<Hint> {
+    fn hints(&self) -> Vec<Hint> {
         vec![hint("esc", "close"), hint("↑↓", "scroll"), hint("g G", "first, last")]
     }
 
@@ -172,8 +176,8 @@ impl Layer for Conversation {
         self.transcript.follow(&self.id, cx);
     }
 
-    fn answered(&mut self, _: &Command, response: Response, cx: &mut Context) {
-        self.transcript.fill(&self.id, response);
+    fn on_response(&mut self, _: &Command, response: Response, cx: &mut Context) {
+        self.transcript.on_response(&self.id, response);
         self.transcript.follow(&self.id, cx);
     }
 }
@@ -188,15 +192,15 @@ mod tests {
 
     fn first_page(messages: u32) -> String {
         let mut transcript = Transcript { top: Some(0), ..Transcript::default() };
-        transcript.fill("", Ok(json!(vec![json!({"text": "Hello."}); messages as usize])));
+        transcript.on_response("", Ok(json!(vec![json!({"text": "Hello."}); messages as usize])));
         let mut terminal = Terminal::new(TestBackend::new(60, 5)).unwrap();
         terminal.draw(|frame| transcript.draw(frame, frame.area())).unwrap();
         terminal.backend().to_string()
     }
 
     #[test]
-    fn a_transcript_that_may_have_been_cut_says_so() {
-        assert!(first_page(LIST_LIMIT).contains(EARLIER));
-        assert!(!first_page(LIST_LIMIT - 1).contains(EARLIER));
+    fn a_transcript_that_may_be_truncated_says_so() {
+        assert!(first_page(LIST_LIMIT).contains(TRUNCATION_NOTE));
+        assert!(!first_page(LIST_LIMIT - 1).contains(TRUNCATION_NOTE));
     }
 }

@@ -1,4 +1,5 @@
-//! The sidebar's rows: machines, their sessions with delegates under their askers, and the archive.
+//! Builds the sidebar's rows: each machine, its sessions with delegates nested under their askers,
+//! and the archive.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,15 +7,15 @@ use recado_api::{Host, Snapshot};
 use recado_core::{Connection, State};
 
 pub enum Row {
-    /// The name of a machine or a host, as a session's `place` gives it.
+    /// A heading with the name of a machine or host, as [`recado_api::Session::place`] returns it.
     Machine(String),
-    /// An index into the snapshot's sessions, and the lines that lead to it.
+    /// An index into the snapshot's sessions, and the tree lines to draw before the session.
     Session(usize, String),
-    /// The head of so many archived sessions.
+    /// The archive's heading, with the number of archived sessions.
     Archive(usize),
 }
 
-/// The rows of the sessions whose name or title has `query`. A search looks into the archive too.
+/// The rows for the sessions whose name or title contains `query`. A search includes the archive.
 pub fn rows(snapshot: &Snapshot, query: &str, archive_open: bool) -> Vec<Row> {
     let query = query.trim().trim_start_matches('@').to_lowercase();
     let found = snapshot.sessions.iter().enumerate().filter(|(_, it)| {
@@ -42,23 +43,26 @@ pub fn rows(snapshot: &Snapshot, query: &str, archive_open: bool) -> Vec<Row> {
     let mut rows = Vec::new();
     for (name, roots) in machines.into_iter().filter(|(_, roots)| !roots.is_empty()) {
         rows.push(Row::Machine(name));
-        // With the lines before each, and those before its delegates.
+        // Depth-first traversal. Each entry has a session, its prefix, and the indent for its
+        // delegates.
         let mut stack: Vec<_> =
             roots.iter().rev().map(|&it| (it, String::new(), String::new())).collect();
-        while let Some((index, lines, stem)) = stack.pop() {
-            rows.push(Row::Session(index, lines));
-            let own = delegates.remove(snapshot.sessions[index].id.as_str()).unwrap_or_default();
-            stack.extend(own.into_iter().rev().enumerate().map(|(from_end, index)| {
-                let (twig, below) = if from_end == 0 { ("└ ", "  ") } else { ("├ ", "╎ ") };
-                (index, format!("{stem}{twig}"), format!("{stem}{below}"))
+        while let Some((index, prefix, indent)) = stack.pop() {
+            rows.push(Row::Session(index, prefix));
+            let children =
+                delegates.remove(snapshot.sessions[index].id.as_str()).unwrap_or_default();
+            stack.extend(children.into_iter().rev().enumerate().map(|(from_end, index)| {
+                let (connector, below) =
+                    if from_end == 0 { ("└ ", "  ") } else { ("├ ", "╎ ") };
+                (index, format!("{indent}{connector}"), format!("{indent}{below}"))
             }));
         }
     }
-    // A host that was never reached has no sessions to show that by.
-    let is_unseen =
+    // A host that was never reached has no sessions, but still needs a heading to show its state.
+    let is_unreached =
         |it: &&Host| it.mirrored && it.sessions == 0 && it.state != Connection::Connected;
-    let unseen = snapshot.hosts.iter().filter(is_unseen).filter(|_| query.is_empty());
-    rows.extend(unseen.map(|host| Row::Machine(host.name.clone())));
+    let unreached = snapshot.hosts.iter().filter(is_unreached).filter(|_| query.is_empty());
+    rows.extend(unreached.map(|host| Row::Machine(host.name.clone())));
     if !archived.is_empty() {
         rows.push(Row::Archive(archived.len()));
     }

@@ -17,7 +17,7 @@ use super::{Rejection, headers};
 /// How long one request may take in total.
 const TIMEOUT: Duration = Duration::from_secs(20);
 /// How much of a response is read, and how much is quoted.
-const ANSWER_BYTES: u64 = 1 << 20;
+const RESPONSE_BYTES: u64 = 1 << 20;
 const QUOTED_CHARS: usize = 200;
 const CHECK_HEADERS: &str = "check `headers`, or the host's OTEL_EXPORTER_OTLP_HEADERS";
 const CHECK_ADDRESS: &str =
@@ -59,7 +59,7 @@ impl Collector {
                 return ExportResult::Failed(format!("{error}, and run `recado restart`"), None);
             }
         };
-        match self.exchange(agent, body) {
+        match self.send_request(agent, body) {
             Ok(response) => self.interpret(&response),
             Err(error) => {
                 let error = self.quote(&recado_http::describe(agent, &error));
@@ -68,39 +68,39 @@ impl Collector {
         }
     }
 
-    fn exchange(&self, agent: &Agent, body: &[u8]) -> Result<Response<Vec<u8>>, ureq::Error> {
+    fn send_request(&self, agent: &Agent, body: &[u8]) -> Result<Response<Vec<u8>>, ureq::Error> {
         let mut request = agent.post(&self.settings.endpoint);
         for (name, value) in &self.settings.headers {
             request = request.header(name, value);
         }
         let (head, body) = request.content_type("application/x-protobuf").send(body)?.into_parts();
         let mut bytes = Vec::new();
-        body.into_reader().take(ANSWER_BYTES).read_to_end(&mut bytes)?;
+        body.into_reader().take(RESPONSE_BYTES).read_to_end(&mut bytes)?;
         Ok(Response::from_parts(head, bytes))
     }
 
     fn interpret(&self, response: &Response<Vec<u8>>) -> ExportResult {
         let header = |name| response.headers().get(name).and_then(|it| it.to_str().ok());
         let (status, body) = (response.status(), response.body().as_slice());
-        let is_page = header(CONTENT_TYPE).is_some_and(|it| it.starts_with("text/html"));
+        let is_html = header(CONTENT_TYPE).is_some_and(|it| it.starts_with("text/html"));
         if status.is_success() {
             // Some collectors respond in JSON or plain text, but none in HTML.
             return match ExportLogsServiceResponse::decode(body) {
                 Ok(answer) => ExportResult::Accepted(self.rejection(answer)),
-                Err(_) if is_page => {
+                Err(_) if is_html => {
                     ExportResult::Failed(format!("a web page answers there; {CHECK_ADDRESS}"), None)
                 }
                 Err(_) => ExportResult::Accepted(None),
             };
         }
-        let words = match Status::decode(body) {
+        let text = match Status::decode(body) {
             Ok(status) => status.message,
-            Err(_) if is_page => String::new(),
+            Err(_) if is_html => String::new(),
             Err(_) => String::from_utf8_lossy(body).into_owned(),
         };
         let mut cause = format!("the collector answers {status}");
-        if !words.trim().is_empty() {
-            cause += &format!(" ({})", self.quote(&words));
+        if !text.trim().is_empty() {
+            cause += &format!(" ({})", self.quote(&text));
         }
         match status.as_u16() {
             400 | 413 | 422 => ExportResult::Invalid(status, cause),
@@ -125,13 +125,13 @@ impl Collector {
         (count > 0).then_some(Rejection { count, cause })
     }
 
-    /// Prepares another program'"'"'s text for quoting. It may repeat a secret that it was sent.
-    fn quote(&self, words: &str) -> String {
+    /// Prepares another program's text for quoting. It may repeat a secret that it was sent.
+    fn quote(&self, text: &str) -> String {
         let hidden = self
             .settings
             .secrets()
             .iter()
-            .fold(words.to_owned(), |words, secret| words.replace(secret, "…"));
+            .fold(text.to_owned(), |text, secret| text.replace(secret, "…"));
         printable_line(&hidden.trim().chars().take(QUOTED_CHARS).collect::<String>()).into_owned()
     }
 }
@@ -175,7 +175,7 @@ mod tests {
     }
 
     #[test]
-    fn its_words_are_quoted_without_secrets_or_escapes() {
+    fn its_response_is_quoted_without_secrets_or_escapes() {
         let message = "bad token s3cret, in-the-query\x1b[2J".into();
         let cause = r"the collector answers 401 Unauthorized (bad token …, …\u{1b}[2J)";
         assert_eq!(

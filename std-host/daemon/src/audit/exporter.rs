@@ -24,7 +24,7 @@ const LINGER: Duration = Duration::from_millis(200);
 const RETRY: Backoff =
     Backoff { first: Duration::from_millis(500), longest: Duration::from_secs(30) };
 /// The longest `Retry-After` that is obeyed.
-const LONGEST_ASKED: Duration = Duration::from_secs(60 * 60);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(60 * 60);
 
 pub struct Exporter {
     collector: Collector,
@@ -49,7 +49,7 @@ impl Exporter {
         Self { collector: Collector::new(settings), path, store: None, cursor, rows: BATCH_ROWS }
     }
 
-    /// Exports until the other end of `wakeups` is dropped.
+    /// Exports until the sender of `wakeup` is dropped.
     pub fn run(
         mut self,
         wakeup: &Receiver<()>,
@@ -75,15 +75,15 @@ impl Exporter {
                     last_error.set(None);
                     report(forwarded);
                     // With a backlog, the next batch is already full.
-                    let owed = self.store.as_ref().and_then(|store| store.last_seq().ok());
-                    let has_backlog = owed.is_some_and(|newest| newest > last + (last - first));
+                    let last_seq = self.store.as_ref().and_then(|store| store.last_seq().ok());
+                    let has_backlog = last_seq.is_some_and(|newest| newest > last + (last - first));
                     if has_backlog { Duration::ZERO } else { LINGER }
                 }
                 Attempt::Split => Duration::ZERO,
-                Attempt::Failed(cause, asked) => {
+                Attempt::Failed(cause, retry_after) => {
                     last_error.set(Some(cause));
                     failures += 1;
-                    back_off(failures, asked)
+                    back_off(failures, retry_after)
                 }
             };
         }
@@ -108,17 +108,20 @@ impl Exporter {
                 self.rows = batch.len() / 2;
                 return Ok(Attempt::Split);
             }
-            // If the placeholder is refused too, the fault is not this row'"'"'s, so the row waits.
+            // If the placeholder is refused too, the fault is not this row's, so the row waits.
             ExportResult::Invalid(status, cause) => {
                 let answer = post(vec![records::placeholder(first, status.as_str())]);
                 if matches!(answer, ExportResult::Accepted(_)) {
-                    tracing::warn!("audit: row {} went as a stand-in, because {cause}", first.seq);
+                    tracing::warn!(
+                        "audit: row {} was sent as a placeholder, because {cause}",
+                        first.seq
+                    );
                 }
                 answer
             }
-            taken @ ExportResult::Accepted(_) => {
+            accepted @ ExportResult::Accepted(_) => {
                 self.rows = (self.rows + self.rows.div_ceil(4)).min(BATCH_ROWS);
-                taken
+                accepted
             }
             failed => failed,
         };
@@ -138,7 +141,7 @@ impl Exporter {
                 Attempt::Forwarded(Forwarded { rows: (first.seq, last.seq), rejection })
             }
             ExportResult::Invalid(_, cause) => Attempt::Failed(cause, None),
-            ExportResult::Failed(cause, asked) => Attempt::Failed(cause, asked),
+            ExportResult::Failed(cause, retry_after) => Attempt::Failed(cause, retry_after),
         })
     }
 }
@@ -155,8 +158,8 @@ fn sleep_unless_stopped(wakeup: &Receiver<()>, pause: Duration) -> bool {
 }
 
 /// The pause after this many failures in a row, or a longer one that the collector asked for.
-fn back_off(failures: u32, asked: Option<Duration>) -> Duration {
-    RETRY.jittered_delay(failures - 1).max(asked.unwrap_or_default().min(LONGEST_ASKED))
+fn back_off(failures: u32, retry_after: Option<Duration>) -> Duration {
+    RETRY.jittered_delay(failures - 1).max(retry_after.unwrap_or_default().min(MAX_RETRY_AFTER))
 }
 
 #[cfg(test)]
@@ -170,7 +173,7 @@ mod tests {
         }
         let minute = Duration::from_secs(60);
         assert_eq!(back_off(1, Some(minute)), minute);
-        assert_eq!(back_off(1, Some(Duration::MAX)), LONGEST_ASKED);
+        assert_eq!(back_off(1, Some(Duration::MAX)), MAX_RETRY_AFTER);
         assert!(back_off(7, Some(Duration::ZERO)) >= RETRY.longest / 2);
     }
 }

@@ -1,5 +1,5 @@
 //! The headers in OpenTelemetry's standard variables. Their values are credentials, so they stay in
-//! the forwarder's memory, and no message quotes them.
+//! the exporter's memory, and no message quotes them.
 
 use percent_encoding::percent_decode_str;
 use recado_config::Audit;
@@ -39,7 +39,8 @@ pub fn add_from_environment(
     Ok(())
 }
 
-/// The port is left out, because one collector takes gRPC and HTTP on different ones.
+/// Compares the scheme and the host. The port is ignored, because one collector takes gRPC and HTTP
+/// on different ones.
 fn is_same_collector(address: &str, endpoint: &Uri) -> bool {
     let place = |uri: &Uri| (uri.scheme().cloned(), uri.host().map(str::to_lowercase));
     address.parse().is_ok_and(|uri| place(&uri) == place(endpoint))

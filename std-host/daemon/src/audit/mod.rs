@@ -8,9 +8,9 @@
 //! |---|---|
 //! | `exporter` | the thread: batching and retries |
 //! | `collector` | one request, and what its response means |
-//! | `headers` | the headers in OpenTelemetry'"'"'s standard variables |
+//! | `headers` | the headers in OpenTelemetry's standard variables |
 //! | `records` | rows as log records, with or without what agents wrote |
-//! | `otlp` | the protocol'"'"'s messages |
+//! | `otlp` | the protocol's messages |
 
 mod collector;
 mod exporter;
@@ -43,7 +43,7 @@ pub struct Rejection {
     pub cause: String,
 }
 
-/// A handle to the exporter'"'"'s thread, which runs with one version of the settings until this is
+/// A handle to the exporter's thread, which runs with one version of the settings until this is
 /// dropped.
 pub struct ExporterHandle {
     pub settings: Audit,

@@ -82,9 +82,9 @@ fn attributes(entry: Entry) -> Vec<KeyValue> {
 
 /// A copy of a row, without anything that an agent or a script wrote.
 fn without_text(entry: &Entry) -> Entry {
-    let is_own = SYSTEM_KINDS.contains(&entry.kind.as_str());
+    let is_system_row = SYSTEM_KINDS.contains(&entry.kind.as_str());
     Entry {
-        text: entry.text.as_ref().filter(|_| is_own).cloned(),
+        text: entry.text.as_ref().filter(|_| is_system_row).cloned(),
         snippet: None,
         reason: entry.reason.as_ref().and_then(|it| it.split(':').next()).map(str::to_owned),
         // An address that matches no session is text that its sender typed.

@@ -1,7 +1,7 @@
 //! The work that waits for the open transaction to commit.
 //!
-//! Nothing leaves the engine before the state behind it is durable. If the commit fails, the work is
-//! dropped. None of it may block: slow work is handed to other threads.
+//! Nothing leaves the engine before the state behind it is durable. If the commit fails, the work
+//! is dropped. None of it may block: slow work is handed to other threads.
 
 use std::path::PathBuf;
 use std::sync::Arc;

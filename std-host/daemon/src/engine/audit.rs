@@ -11,7 +11,7 @@ use crate::audit::{ExporterHandle, Forwarded, Rejection};
 impl Engine<'_> {
     /// Starts, replaces or stops the exporter to match the settings, and wakes it if rows are
     /// waiting.
-    pub(super) fn forward(&mut self) -> Result<()> {
+    pub(super) fn drive_exporter(&mut self) -> Result<()> {
         let Some(settings) = &self.world.settings.audit else {
             self.world.exporter = None;
             return Ok(());
@@ -30,7 +30,8 @@ impl Engine<'_> {
         Ok(())
     }
 
-    pub(super) fn forwarded(&mut self, forwarded: &Forwarded) -> Result<()> {
+    /// Advances the cursor, and adds a timeline row if the collector rejected any rows.
+    pub(super) fn record_forwarded(&mut self, forwarded: &Forwarded) -> Result<()> {
         let (store, (first, last)) = (&self.world.store, forwarded.rows);
         let Some(Rejection { count, cause }) = &forwarded.rejection else {
             return store.mark_forwarded(last, 0);

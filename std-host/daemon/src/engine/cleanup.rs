@@ -18,9 +18,10 @@ use super::responder::Responder;
 use super::{Engine, Handle};
 
 /// How many delegates or messages are in one page, so that the guest's response fits in a frame.
-const PAGE: usize = 64;
-/// The most paths of one message: its folder, a staging folder, and two files of long text.
-const PATHS: usize = 4;
+const PAGE_SIZE: usize = 64;
+/// The most paths of one message: its folder, a staging folder, and the two files for a long text
+/// and a long contract.
+const PATHS_PER_MESSAGE: usize = 4;
 /// How long a guest may take over one page.
 const PAGE_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
@@ -34,8 +35,8 @@ impl Engine<'_> {
         responder: Responder<CleanupPage<SessionId>>,
     ) -> CommandResult<()> {
         let machine = self.or_refuse(Some(name), self.broker.machine_named(name))?;
-        let sessions = self.world.store.archived_delegates(machine, before, PAGE)?;
-        let next = sessions.get(PAGE - 1).copied();
+        let sessions = self.world.store.archived_delegates(machine, before, PAGE_SIZE)?;
+        let next = sessions.get(PAGE_SIZE - 1).copied();
         self.request_cleanup(
             machine,
             Cleanup { sessions, dry_run, ..Cleanup::default() },
@@ -44,8 +45,8 @@ impl Engine<'_> {
         )
     }
 
-    /// Cleans up the files of the oldest messages after the cursor: those that are due to be pruned,
-    /// and those that were pruned but whose files were kept.
+    /// Cleans up the files of the oldest messages after the cursor: those that are due to be
+    /// pruned, and those that were pruned but whose files were kept.
     pub(super) fn clean_inbox(
         &mut self,
         request: &request::CleanInbox,
@@ -64,14 +65,15 @@ impl Engine<'_> {
         }
         messages.sort_unstable();
         messages.dedup();
-        if messages.len() > PAGE {
-            messages.truncate(PAGE);
+        if messages.len() > PAGE_SIZE {
+            messages.truncate(PAGE_SIZE);
             next = messages.last().map(|&(id, _)| id);
         }
         let cleanup = Cleanup { messages, dry_run, ..Cleanup::default() };
         self.request_cleanup(machine, cleanup, next, responder)
     }
 
+    /// Sends one page to the machine's guest, and responds when that has answered.
     fn request_cleanup<Id: Serialize + 'static>(
         &mut self,
         machine: MachineId,
@@ -93,13 +95,14 @@ impl Engine<'_> {
                 Ok(folders) => {
                     // The guest is believed only about the sessions that it was asked about.
                     let folders = folders.into_iter().filter(|it| asked.contains(&it.session));
-                    let rows =
-                        folders.take(PAGE * PATHS).map(|it| engine.cleaned_folder(machine, it));
+                    let rows = folders
+                        .take(PAGE_SIZE * PATHS_PER_MESSAGE)
+                        .map(|it| engine.cleaned_folder(machine, it));
                     Ok(CleanupPage { folders: rows.collect::<Result<_>>()?, next })
                 }
                 Err(RequestError::Abandoned) => unknown("its link was lost; run `recado gc` again"),
                 Err(RequestError::Failed(_) | RequestError::Malformed) => {
-                    unknown("its guest's answer makes no sense")
+                    unknown("its guest's answer cannot be decoded")
                 }
             };
             engine.after_commit.respond(responder, response);
@@ -140,7 +143,7 @@ impl Engine<'_> {
 impl Handle {
     /// Has one page cleaned up, and gives up on a guest that does not respond.
     pub(super) async fn clean_up(&self, command: Command) -> Response {
-        let silent = |_| Failure::new(Code::OutcomeUnknown, "its guest did not answer in time");
-        tokio::time::timeout(PAGE_TIMEOUT, self.step(command)).await.map_err(silent)?
+        let timed_out = |_| Failure::new(Code::OutcomeUnknown, "its guest did not answer in time");
+        tokio::time::timeout(PAGE_TIMEOUT, self.step(command)).await.map_err(timed_out)?
     }
 }

@@ -29,7 +29,9 @@ impl From<Failure> for CommandError {
 pub(super) type CommandResult<T> = Result<T, CommandError>;
 
 /// Separates a failure of the store, which ends the transaction, from a command's own response.
-pub(super) fn split<T>(result: CommandResult<T>) -> recado_store::Result<Result<T, Failure>> {
+pub(super) fn split_store_error<T>(
+    result: CommandResult<T>,
+) -> recado_store::Result<Result<T, Failure>> {
     match result {
         Ok(result) => Ok(Ok(result)),
         Err(CommandError::Failure(failure)) => Ok(Err(failure)),
@@ -37,7 +39,8 @@ pub(super) fn split<T>(result: CommandResult<T>) -> recado_store::Result<Result<
     }
 }
 
-/// Calls a handler, and has the compiler check that its result is the one that its request declares.
+/// Calls a handler, and has the compiler check that its result is the one that its request
+/// declares.
 struct Dispatcher<'d, 'e> {
     engine: &'d mut Engine<'e>,
     responder: &'d Responder,
@@ -52,8 +55,9 @@ impl<'e> Dispatcher<'_, 'e> {
     ) -> CommandResult<()> {
         let result = handler(self.engine, request)?;
         self.engine.after_commit.respond(self.responder.cast(), Ok(result));
-        // This also fails if a lookup did, which must not pass for one that found nothing.
-        Ok(self.engine.take_effects(None)?)
+        // This also fails if a lookup in the store failed, which must not be mistaken for one that
+        // found nothing.
+        Ok(self.engine.run_effects(None)?)
     }
 
     /// For a handler that keeps the responder, and answers in a later step.
@@ -72,9 +76,11 @@ impl Engine<'_> {
         command: &Command,
         responder: &Responder,
     ) -> recado_store::Result<()> {
-        let Err(failure) = split(self.dispatch(command, responder))? else { return Ok(()) };
+        let Err(failure) = split_store_error(self.dispatch(command, responder))? else {
+            return Ok(());
+        };
         self.after_commit.respond(responder.clone(), Err(failure));
-        self.take_effects(None)
+        self.run_effects(None)
     }
 
     fn dispatch(&mut self, command: &Command, responder: &Responder) -> CommandResult<()> {
@@ -98,14 +104,14 @@ impl Engine<'_> {
 
             Command::ListExchanges(it) => to.now(it, Self::list_exchanges),
             Command::Cancel(it) => to.later(it, |engine, it, responder| {
-                engine.call(
+                engine.call_as_operator(
                     Call::Cancel { exchange: &it.id, reason: it.reason.as_deref() },
                     responder.cast(),
                 )
             }),
             Command::Answer(it) => {
                 to.later(it, |engine, request::Answer { ask, text }, responder| {
-                    engine.call(Call::Answer { ask, text }, responder.cast())
+                    engine.call_as_operator(Call::Answer { ask, text }, responder.cast())
                 })
             }
 
@@ -118,7 +124,7 @@ impl Engine<'_> {
                         notify_when_idle: false,
                         urgent: false,
                     };
-                    engine.call(send, responder.cast())
+                    engine.call_as_operator(send, responder.cast())
                 })
             }
             Command::Show(it) => to.now(it, Self::show),
@@ -169,7 +175,7 @@ impl Engine<'_> {
 
     /// Gives the broker an input from the operator, and turns a refusal into the command's failure.
     pub(super) fn try_input(&mut self, input: Input<'_>) -> CommandResult<()> {
-        let result = self.input(input)?;
+        let result = self.handle_input(input)?;
         self.or_refuse(None, result).map(drop)
     }
 

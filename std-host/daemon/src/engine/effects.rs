@@ -11,7 +11,7 @@ use crate::screening::ClearedStrings;
 
 impl Engine<'_> {
     /// Carries out the effects of the last step. `current` is the call that caused it, if any.
-    pub(super) fn take_effects(&mut self, current: Option<Incoming<'_>>) -> Result<()> {
+    pub(super) fn run_effects(&mut self, current: Option<Incoming<'_>>) -> Result<()> {
         for effect in self.world.take_deferred()? {
             match effect {
                 Effect::Reply(machine, caller, id, reply) => {
@@ -21,7 +21,7 @@ impl Engine<'_> {
                     self.reply(machine, caller, id, reply, current.filter(is_current))?;
                 }
                 Effect::Order(machine, session, order) => {
-                    self.send(machine, &HostToGuest::Order(session, order))
+                    self.send_to_guest(machine, &HostToGuest::Order(session, order))
                 }
                 Effect::Launch { machine, session, number, notice } => {
                     self.launch(machine, session, number, notice)?
@@ -49,6 +49,7 @@ impl Engine<'_> {
         Ok(())
     }
 
+    /// Renders a reply, and routes it to the operator's command or to the caller's guest.
     fn reply(
         &mut self,
         machine: MachineId,
@@ -66,12 +67,12 @@ impl Engine<'_> {
         let (from, tool_result) = (context.from, self.renderer().tool_result(context, reply)?);
         match self.pending.take_call(from, id) {
             Some(responder) => self.respond_with(responder, tool_result),
-            None => self.answer(machine, caller, id, tool_result),
+            None => self.send_answer(machine, caller, id, tool_result),
         }
         Ok(())
     }
 
-    pub(super) fn answer(
+    pub(super) fn send_answer(
         &mut self,
         machine: MachineId,
         caller: Caller,
@@ -81,9 +82,10 @@ impl Engine<'_> {
         let ToolResult { result, refused, unread, overflow } = tool_result;
         let overflow = overflow.iter().map(|(path, text)| Overflow { path, text }).collect();
         let answer = Answer { json: &result.to_string(), refused, unread, overflow };
-        self.send(machine, &HostToGuest::Answer(caller, id, answer));
+        self.send_to_guest(machine, &HostToGuest::Answer(caller, id, answer));
     }
 
+    /// Orders a guest to start a session. A plan that is too large for a frame fails the launch.
     fn launch(
         &mut self,
         machine: MachineId,
@@ -95,16 +97,16 @@ impl Engine<'_> {
         let plan = serde_json::to_string(&plan).unwrap_or_default();
         let order = HostToGuest::Order(session, Order::Launch { number, notice, plan: &plan });
         if wire::size(&order).is_ok() {
-            self.send(machine, &order);
+            self.send_to_guest(machine, &order);
             return Ok(());
         }
         let cause = "its arguments and environment are too large";
         let ended = Report::Ended { launch: number, ending: Ending::NotStarted(cause) };
-        self.report(machine, session, ended, &ClearedStrings::own(cause))
+        self.handle_report(machine, session, ended, &ClearedStrings::of_own_text(cause))
     }
 
     /// Queues a frame for a machine's guest, if that is connected. Another host is never sent one.
-    pub(super) fn send(&mut self, machine: MachineId, frame: &HostToGuest<'_>) {
+    pub(super) fn send_to_guest(&mut self, machine: MachineId, frame: &HostToGuest<'_>) {
         if self.world.store.host_name(machine).is_none() {
             self.queue_frame(machine, frame);
         }

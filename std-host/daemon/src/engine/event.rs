@@ -43,7 +43,7 @@ impl Handle {
         (Self(sender), events)
     }
 
-    /// Queues an event. The process exits when the engine ends, so a failure here loses nothing.
+    /// Queues an event. The process exits when the engine ends, so a failure to send loses nothing.
     pub fn send(&self, event: Event) {
         let _ = self.0.send(event);
     }
@@ -80,7 +80,7 @@ impl Handle {
         R::decode(self.step(request.into()).await)
     }
 
-    /// Like [`call`](Self::call), without decoding the response.
+    /// Like [`call`](Self::call), for any command, and without decoding the response.
     pub(super) async fn step(&self, command: Command) -> Response {
         let (responder, mut response) = Responder::channel();
         self.send(Event::Command(command, responder));

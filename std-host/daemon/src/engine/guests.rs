@@ -19,10 +19,10 @@ impl Engine<'_> {
     pub(super) fn machine_event(&mut self, event: &machines::Event) -> Result<()> {
         use machines::Event::*;
         match event {
-            Configured(settings) => self.configure(settings.clone()),
-            Connected(link, _permit) => self.charged_to(link, |it| it.connected(link)),
-            Frame(received) => self.charged_to(&received.link, |it| it.frame(received)),
-            Disconnected(link) => self.charged_to(link, |it| it.disconnected(link)),
+            Configured(settings) => self.apply_settings(settings.clone()),
+            Connected(link, _permit) => self.charge_to(link, |it| it.guest_connected(link)),
+            Frame(received) => self.charge_to(&received.link, |it| it.guest_frame(received)),
+            Disconnected(link) => self.charge_to(link, |it| it.guest_disconnected(link)),
             StartFailed(machine, cause) => self.start_failed(machine, cause),
             UnknownVms(unknown_vms) => self.record_unknown_vms(unknown_vms),
         }
@@ -40,45 +40,47 @@ impl Engine<'_> {
         }
     }
 
-    /// Does work that a guest or another host has caused, and charges its quota for the time and disk.
-    pub(super) fn charged_to(
+    /// Does work that a guest or another host has caused, and charges its quota for the time and
+    /// disk.
+    pub(super) fn charge_to(
         &mut self,
         link: &Link,
         work: impl FnOnce(&mut Self) -> Result<()>,
     ) -> Result<()> {
         let began = Instant::now();
-        self.world.added = 0;
+        self.world.bytes_added = 0;
         let done = work(self);
-        link.charge(began.elapsed(), self.world.added);
+        link.charge(began.elapsed(), self.world.bytes_added);
         done
     }
 
-    /// Makes a link its machine's only one. It replaces any earlier link, which may be dead unnoticed.
-    pub(super) fn connected(&mut self, link: &Link) -> Result<()> {
+    /// Makes a link its machine's only one. It replaces any earlier link, which may have died
+    /// without anyone noticing.
+    pub(super) fn guest_connected(&mut self, link: &Link) -> Result<()> {
         let Ok(machine) = self.broker.machine_named(link.machine()) else {
             self.after_commit.close(link.clone());
             return Ok(());
         };
         self.after_commit.close(self.links.remove(&machine));
-        self.notify_broker(Input::Connected(machine))?;
+        self.apply_input(Input::Connected(machine))?;
         self.links.insert(machine, link.clone());
-        self.send(machine, &HostToGuest::Welcome { version: link.version() });
+        self.send_to_guest(machine, &HostToGuest::Welcome { version: link.version() });
         self.send_settings(machine);
         self.alerts.forget_line(machine);
         if link.is_remote() {
             // A guest starts to expect regular pings once it has had the first.
-            self.send(machine, &HostToGuest::Ping);
+            self.send_to_guest(machine, &HostToGuest::Ping);
             self.stop_starting(link.machine());
         }
         self.repeat_pending_deletes(machine)
     }
 
-    pub(super) fn disconnected(&mut self, link: &Link) -> Result<()> {
+    pub(super) fn guest_disconnected(&mut self, link: &Link) -> Result<()> {
         let lost = link.clone();
         self.after_commit.run(move |services| services.transfers.lost(&lost));
         let Some(machine) = self.linked_machine(link) else { return Ok(()) };
         self.links.remove(&machine);
-        self.notify_broker(Input::Disconnected(machine))
+        self.apply_input(Input::Disconnected(machine))
     }
 
     /// The machine or host whose current link this is.
@@ -86,14 +88,14 @@ impl Engine<'_> {
         self.links.iter().find(|(_, current)| *current == link).map(|(&machine, _)| machine)
     }
 
-    pub(super) fn frame(&mut self, received: &Received<GuestFrame>) -> Result<()> {
+    pub(super) fn guest_frame(&mut self, received: &Received<GuestFrame>) -> Result<()> {
         let Some(machine) = self.linked_machine(&received.link) else { return Ok(()) };
         let cleared = &received.cleared;
         match *received.frame.borrow_dependent() {
             GuestToHost::Call { caller, link, orphaned, ref request } => {
                 self.world.screening_result = received.screening_result.clone();
                 let screened = received.screened();
-                self.notify_broker(Input::Call(Incoming {
+                self.apply_input(Input::Call(Incoming {
                     machine,
                     caller,
                     link,
@@ -103,16 +105,18 @@ impl Engine<'_> {
                 }))
             }
             GuestToHost::Abandon(caller, call) => {
-                self.notify_broker(Input::Abandon(machine, caller, call))
+                self.apply_input(Input::Abandon(machine, caller, call))
             }
             GuestToHost::Closed(caller, link) => {
-                self.notify_broker(Input::Closed(machine, caller, link))
+                self.apply_input(Input::Closed(machine, caller, link))
             }
-            GuestToHost::Response(id, json) => self.take_guest_response(&received.link, id, json),
+            GuestToHost::Response(id, json) => self.handle_guest_response(&received.link, id, json),
 
             GuestToHost::Background(session) => self.end_if_archived(machine, session),
-            GuestToHost::Synced => self.notify_broker(Input::Synced(machine)),
-            GuestToHost::Report(session, report) => self.report(machine, session, report, cleared),
+            GuestToHost::Synced => self.apply_input(Input::Synced(machine)),
+            GuestToHost::Report(session, report) => {
+                self.handle_report(machine, session, report, cleared)
+            }
             GuestToHost::Join { token, agent, folder, conversation, access } => {
                 let request = JoinRequest { token, agent, folder, conversation, access };
                 let joined = match self.join(machine, request, cleared)? {
@@ -121,7 +125,7 @@ impl Engine<'_> {
                         Err(self.renderer().failure(Party::Script(machine), None, refusal)?.message)
                     }
                 };
-                self.send(
+                self.send_to_guest(
                     machine,
                     &HostToGuest::Joined(token, joined.as_ref().copied().map_err(String::as_str)),
                 );
@@ -134,7 +138,8 @@ impl Engine<'_> {
         }
     }
 
-    /// Tells the caller of a send that it was not stored. Other frames are repeated on the next link.
+    /// Tells the caller of a send that it was not stored. Other frames are repeated on the next
+    /// link.
     pub(super) fn refuse_send(&mut self, received: &Received<GuestFrame>, failure: &Failure) {
         if let Some(machine) = self.linked_machine(&received.link)
 && let GuestToHost::Call { caller, link, ref request, .. } = *received.frame.borrow_dependent()
@@ -144,7 +149,7 @@ impl Engine<'_> {
         {
             let tool_result =
                 ToolResult { result: json!(failure), refused: true, ..ToolResult::default() };
-            self.answer(machine, caller, CallId { link, number: request.number }, tool_result);
+            self.send_answer(machine, caller, CallId { link, number: request.number }, tool_result);
         }
     }
 }

@@ -64,11 +64,11 @@ impl Engine<'_> {
         let details = self.world.store.session_details(id)?;
         let folder = details.real_folder().filter(|_| details.ran).map(PathBuf::from);
         let session = self.broker.session(id);
-        let delegate = session.is_some_and(|session| session.parent.is_some());
+        let is_delegate = session.is_some_and(|session| session.parent.is_some());
         let first = launch::first_prompt(PromptFacts {
             operator_prompt: details.prompt.as_deref(),
             notice,
-            is_delegate: delegate,
+            is_delegate,
             has_run: details.ran,
         });
         let (prompt, notice) =
@@ -93,9 +93,9 @@ impl Engine<'_> {
             place: folder.map_or(details.place, Place::Folder),
             prompt,
             resume: details.ran.then_some(Resume { conversation: details.conversation }),
-            delegate,
+            delegate: is_delegate,
             attended: shell.is_some(),
-            access: session.map(|session| session.access).filter(|_| delegate || details.ran),
+            access: session.map(|session| session.access).filter(|_| is_delegate || details.ran),
             mode: details.mode,
             args: details.args,
             inherit,

@@ -24,7 +24,7 @@ impl Engine<'_> {
         request: &request::ListExchanges,
     ) -> CommandResult<Vec<ExchangeRow>> {
         let party = request.session.as_deref().map(|address| self.resolve(address)).transpose()?;
-        let mut exchanges = self.world.store.lately_finished(party, LIST_LIMIT)?;
+        let mut exchanges = self.world.store.recently_finished(party, LIST_LIMIT)?;
         let open = self
             .broker
             .exchanges()
@@ -67,7 +67,7 @@ impl Engine<'_> {
         request: &request::ListHeld,
     ) -> CommandResult<Vec<HeldMessage>> {
         let mut held =
-            if request.all { self.world.store.lately_undecided(LIST_LIMIT)? } else { Vec::new() };
+            if request.all { self.world.store.recently_undecided(LIST_LIMIT)? } else { Vec::new() };
         held.extend(self.broker.held());
         held.sort_by_key(|envelope| envelope.id);
         Ok(held.iter().map(|it| self.renderer().held(it)).collect::<Result<_, _>>()?)

@@ -28,13 +28,13 @@ impl Engine<'_> {
             return Ok(());
         };
         tracing::warn!("{}", recado_text::printable_line(cause));
-        let pending = self.broker.sessions().filter(|it| it.machine == machine);
-        for session in pending.filter(|it| it.life == Life::Starting) {
+        let on_machine = self.broker.sessions().filter(|it| it.machine == machine);
+        for session in on_machine.filter(|it| it.life == Life::Starting) {
             self.world
                 .store
                 .update_session_details(session.id, |it| it.not_started = Some(cause.to_owned()))?;
         }
-        self.notify_broker(Input::StartFailed(machine, cause))
+        self.apply_input(Input::StartFailed(machine, cause))
     }
 
     pub(super) fn record_unknown_vms(&mut self, unknown_vms: &UnknownVms) -> Result<()> {

@@ -100,9 +100,9 @@ type Tables = Storage<
 static TABLES: ConstStaticCell<Tables> = ConstStaticCell::new(Tables::new());
 
 /// The most events in one commit, which bounds how long the first of them waits.
-const BATCH: usize = 512;
+const BATCH_EVENTS: usize = 512;
 /// The pause before a store that has just failed is tried again.
-const RETRY: Duration = Duration::from_millis(200);
+const RETRY_DELAY: Duration = Duration::from_millis(200);
 
 /// Starts the engine. The receiver gets the error that ends it, if one does.
 pub fn start(
@@ -145,15 +145,18 @@ fn run(
             alerts,
             services,
         };
-        let opened =
-            engine.commit(&[], |engine| engine.open(records).and_then(|()| engine.load_alerts()));
+        let opened = engine
+            .commit(&[], |engine| engine.open_broker(records).and_then(|()| engine.load_alerts()));
         if let Err(error) = &opened {
             // Reject the queued events, which would otherwise wait for as long as the store fails.
-            engine.finish_batch(&events.try_iter().take(BATCH).collect::<Vec<_>>(), Some(error));
+            engine.finish_batch(
+                &events.try_iter().take(BATCH_EVENTS).collect::<Vec<_>>(),
+                Some(error),
+            );
         }
         let served = opened.and_then(|()| engine.serve(events));
         let Err(error) = served else { return Ok(()) };
-        if recado_store::is_gone(&error) {
+        if recado_store::is_removal_error(&error) {
             engine.refuse_all(&error, events);
             return Ok(());
         }
@@ -161,20 +164,21 @@ fn run(
         // Guests reconnect when their links are dropped, and their shims repeat what is unanswered.
         drop(engine);
         tracing::error!("nothing was stored: {error}");
-        if recado_store::is_damage(&error) {
+        if recado_store::is_damage_error(&error) {
             return Err(unreadable_store(&services.store, error));
         }
         world.roll_back().map_err(|error| anyhow!("the store has failed: {error}"))?;
-        thread::sleep(RETRY);
+        thread::sleep(RETRY_DELAY);
     }
 }
 
 /// The error that ends the host. That is safer than writing to a store that cannot be read.
 fn unreadable_store(path: &Path, error: recado_store::Error) -> anyhow::Error {
-    recado_store::suspect(path);
-    anyhow!(error).context(recado_store::advice(path))
+    recado_store::request_full_check(path);
+    anyhow!(error).context(recado_store::damage_advice(path))
 }
 
+/// One broker and its links. It is rebuilt from the store after a failed transaction.
 struct Engine<'a> {
     broker: Broker<'a>,
     world: &'a mut HostWorld,
@@ -197,26 +201,27 @@ impl Engine<'_> {
             let due =
                 [timer, snapshot, self.listing_due_in(), self.resume_due_in(), self.run_due_in()];
             let first = match due.into_iter().flatten().min() {
-                Some(limit) => events.recv_timeout(limit),
+                Some(timeout) => events.recv_timeout(timeout),
                 None => events.recv().map_err(RecvTimeoutError::from),
             };
             if matches!(first, Err(RecvTimeoutError::Disconnected)) {
                 return Ok(());
             }
-            let batch: Vec<_> = first.into_iter().chain(events.try_iter()).take(BATCH).collect();
+            let batch: Vec<_> =
+                first.into_iter().chain(events.try_iter()).take(BATCH_EVENTS).collect();
             self.commit(&batch, |engine| {
                 if engine.broker.deadline().is_some_and(|deadline| deadline <= now()) {
-                    engine.notify_broker(Input::Tick)?;
+                    engine.apply_input(Input::Tick)?;
                 }
-                batch.iter().try_for_each(|event| engine.take(event))?;
+                batch.iter().try_for_each(|event| engine.handle_event(event))?;
                 engine.answer_pending()?;
                 if engine.listing_due_in() == Some(Duration::ZERO) {
                     engine.update_listing()?;
                 }
-                engine.show_needs()
+                engine.update_status_lines()
             })?;
             if batch.iter().any(|event| matches!(event, Event::End(_))) {
-                self.world.store.fold_log();
+                self.world.store.truncate_wal();
                 return Ok(());
             }
             self.send_snapshots()?;
@@ -235,22 +240,28 @@ impl Engine<'_> {
             .store
             .begin()
             .and_then(|()| work(self))
-            .and_then(|()| self.forward())
+            .and_then(|()| self.drive_exporter())
             .and_then(|()| self.world.store.commit());
         self.finish_batch(batch, done.as_ref().err());
         done
     }
 
+    /// Does the work that waited for the commit. After an `error` it drops that work, and rejects
+    /// each event instead.
     fn finish_batch(&mut self, batch: &[Event], error: Option<&recado_store::Error>) {
         if let Some(error) = error {
             self.after_commit.clear();
-            let answer = if recado_store::is_gone(error) { Self::refuse } else { Self::reject };
-            batch.iter().for_each(|event| answer(self, event, &failure(error)));
+            let reject = if recado_store::is_removal_error(error) {
+                Self::refuse_without_store
+            } else {
+                Self::reject_after_rollback
+            };
+            batch.iter().for_each(|event| reject(self, event, &failure(error)));
         }
         self.after_commit.flush(self.services);
     }
 
-    fn take(&mut self, event: &Event) -> Result<()> {
+    fn handle_event(&mut self, event: &Event) -> Result<()> {
         match event {
             Event::Command(command, responder) => self.command(command, responder),
             Event::Follow(query, responder) => {
@@ -260,17 +271,17 @@ impl Engine<'_> {
             Event::Machine(event) => self.machine_event(event),
             Event::Host(event) => self.host_event(event),
             Event::Transfer(finished) => self.transfer_finished(finished),
-            Event::Forwarded(forwarded) => self.forwarded(forwarded),
-            Event::Screened(envelope, Ok(result)) => self.screened(envelope, result),
+            Event::Forwarded(forwarded) => self.record_forwarded(forwarded),
+            Event::Screened(envelope, Ok(result)) => self.screening_finished(envelope, result),
             Event::Screened(envelope, Err(error)) => {
-                self.failed(envelope, Code::Unavailable, &error.to_string())
+                self.fail_message(envelope, Code::Unavailable, &error.to_string())
             }
             Event::End(_responder) => Ok(()),
         }
     }
 
     /// Handles an event whose transaction has failed.
-    fn reject(&mut self, event: &Event, failure: &Failure) {
+    fn reject_after_rollback(&mut self, event: &Event, failure: &Failure) {
         match event {
             Event::Command(_, responder) => {
                 self.pending.forget(responder);
@@ -281,7 +292,7 @@ impl Engine<'_> {
             }
             Event::Machine(event) => self.reject_machine_event(event, failure),
             Event::Host(event) => self.reject_host_event(event),
-            // The next batch moves the cursor past this one too.
+            // The exporter's next report moves the cursor past these rows too.
             Event::Forwarded(_) => {}
             // The next broker asks for this work again.
             Event::Screened(..) | Event::Transfer(_) => {}
@@ -290,27 +301,27 @@ impl Engine<'_> {
     }
 
     /// Gives the broker an input, and carries out its effects.
-    fn input(
+    fn handle_input(
         &mut self,
         input: Input<'_>,
     ) -> Result<std::result::Result<Option<SessionId>, Refusal>> {
-        let outcome = self.decide(input);
-        self.take_effects(if let Input::Call(incoming) = input { Some(incoming) } else { None })?;
+        let outcome = self.step_broker(input);
+        self.run_effects(if let Input::Call(incoming) = input { Some(incoming) } else { None })?;
         Ok(outcome)
     }
 
-    /// Gives the broker an input, and leaves its effects for the caller to carry out. That lets a new
-    /// session's details be stored before it is launched.
-    fn decide(&mut self, input: Input<'_>) -> std::result::Result<Option<SessionId>, Refusal> {
+    /// Gives the broker an input, and leaves its effects for the caller to carry out. That lets a
+    /// new session's details be stored before it is launched.
+    fn step_broker(&mut self, input: Input<'_>) -> std::result::Result<Option<SessionId>, Refusal> {
         self.world.now = now();
         self.pending.watchers.mark_dirty();
         self.hosts.listing.mark_dirty();
         self.broker.handle(self.world.now, input, self.world)
     }
 
-    /// Like [`input`](Self::input), for an input whose refusal nobody needs to hear.
-    fn notify_broker(&mut self, input: Input<'_>) -> Result<()> {
-        self.input(input).map(drop)
+    /// Like [`handle_input`](Self::handle_input), but ignores a refusal.
+    fn apply_input(&mut self, input: Input<'_>) -> Result<()> {
+        self.handle_input(input).map(drop)
     }
 
     fn renderer(&self) -> Renderer<'_> {
@@ -337,8 +348,8 @@ impl Drop for Engine<'_> {
 fn failure(error: &recado_store::Error) -> Failure {
     match error.sqlite_error_code() {
         Some(ErrorCode::DiskFull) => Failure::new(Code::NoSpace, DISK_FULL),
-        _ if recado_store::is_gone(error) => store_gone::failure(error),
-        _ if recado_store::is_damage(error) => Failure::new(
+        _ if recado_store::is_removal_error(error) => store_gone::failure(error),
+        _ if recado_store::is_damage_error(error) => Failure::new(
             Code::Unavailable,
             "the host's store is damaged, so nothing happened; the operator can run `recado doctor`",
         ),

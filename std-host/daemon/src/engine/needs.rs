@@ -16,8 +16,9 @@ use super::Engine;
 use crate::render;
 
 /// How long `notify_command` may run.
-const NOTIFY_LIMIT: Duration = Duration::from_secs(60);
+const NOTIFY_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// What the operator has already been told.
 #[derive(Default)]
 pub(super) struct Alerts {
     /// The needs that have begun and are not known to be over. They are also stored, so that a
@@ -48,6 +49,7 @@ impl Engine<'_> {
         Ok(())
     }
 
+    /// Records a need, and runs `notify_command` unless the need has been announced before.
     pub(super) fn begin_need(&mut self, id: SessionId, need: Need) -> Result<()> {
         let begun = self.alerts.begun.entry(id).or_default();
         if begun.contains(&need) {
@@ -65,8 +67,9 @@ impl Engine<'_> {
         if link.is_none_or(|link| link.may_alert()) {
             let (session, reason) = (store.label(id)?, render::describe_need(need));
             // A name has no braces, so the second replacement cannot match inside the first.
-            let fill = |word: &String| {
-                word.replace("{session}", session.trim_start_matches('@'))
+            let fill = |argument: &String| {
+                argument
+                    .replace("{session}", session.trim_start_matches('@'))
                     .replace("{reason}", reason)
             };
             let command = self.world.settings.notify_command.iter().map(fill).collect();
@@ -76,11 +79,11 @@ impl Engine<'_> {
     }
 
     /// Updates the status line of each guest on which it has changed.
-    pub(super) fn show_needs(&mut self) -> Result<()> {
+    pub(super) fn update_status_lines(&mut self) -> Result<()> {
         self.end_needs()?;
-        let alerts = self.alerts.begun.keys().filter(|&&id| self.broker.needs(id).next().is_some());
-        let alerts: Vec<_> = alerts.filter_map(|&id| self.broker.session(id)).collect();
-        let named = alerts.iter().map(|it| Ok((it.machine, self.world.store.label(it.id)?)));
+        let ids = self.alerts.begun.keys().filter(|&&id| self.broker.needs(id).next().is_some());
+        let sessions: Vec<_> = ids.filter_map(|&id| self.broker.session(id)).collect();
+        let named = sessions.iter().map(|it| Ok((it.machine, self.world.store.label(it.id)?)));
         let named: Vec<_> = named.collect::<Result<_>>()?;
         let lines = self.links.keys().map(|&machine| {
             let own = named.iter().filter(|(on, _)| machine.hears_needs_on(*on));
@@ -90,19 +93,20 @@ impl Engine<'_> {
         let changed: Vec<_> =
             lines.filter(|(machine, line)| self.alerts.lines.get(machine) != Some(line)).collect();
         for (machine, line) in changed {
-            self.send(machine, &HostToGuest::Needs(&line));
+            self.send_to_guest(machine, &HostToGuest::Needs(&line));
             self.alerts.lines.insert(machine, line);
         }
         Ok(())
     }
 
+    /// Forgets the needs that are over, so that they are announced again if they return.
     fn end_needs(&mut self) -> Result<()> {
         for (&id, needs) in &mut self.alerts.begun {
             let before = needs.len();
             needs.retain(|&need| self.broker.may_need(id, need));
             if needs.len() < before {
-                let words = needs.iter().map(|need| need.as_str().to_owned()).collect();
-                self.world.store.update_session_details(id, |it| it.alerted = words)?;
+                let names = needs.iter().map(|need| need.as_str().to_owned()).collect();
+                self.world.store.update_session_details(id, |it| it.alerted = names)?;
             }
         }
         self.alerts.begun.retain(|_, needs| !needs.is_empty());
@@ -114,7 +118,7 @@ async fn notify(command: Vec<String>) {
     let Some((program, arguments)) = command.split_first() else { return };
     let mut command = Command::new(program);
     command.args(arguments).stdin(Stdio::null()).stdout(Stdio::null()).kill_on_drop(true);
-    match tokio::time::timeout(NOTIFY_LIMIT, command.status()).await {
+    match tokio::time::timeout(NOTIFY_TIMEOUT, command.status()).await {
         Ok(Ok(status)) if status.success() => {}
         Ok(Ok(status)) => tracing::warn!("notify_command: {program} ended with {status}"),
         Ok(Err(error)) => tracing::warn!("notify_command: cannot run {program}: {error}"),

@@ -57,12 +57,16 @@ impl Engine<'_> {
     }
 
     /// Makes a tool call as the operator. The tool's result becomes the command's response.
-    pub(super) fn call(&mut self, call: Call<'_>, responder: Responder) -> CommandResult<()> {
+    pub(super) fn call_as_operator(
+        &mut self,
+        call: Call<'_>,
+        responder: Responder,
+    ) -> CommandResult<()> {
         self.pending.calls_made = self.pending.calls_made.wrapping_add(1);
         let id = CallId { link: CallId::DIRECT, number: self.pending.calls_made };
         self.pending.calls.insert(id, responder);
         self.world.screening_result = None;
-        Ok(self.notify_broker(Input::Call(Incoming {
+        Ok(self.apply_input(Input::Call(Incoming {
             machine: MachineId::LOCAL,
             caller: Caller::Operator,
             link: id.link,

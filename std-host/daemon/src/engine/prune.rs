@@ -16,8 +16,8 @@ use super::{Engine, Handle};
 use crate::render;
 
 /// How long after its start the host first prunes by itself, and how often it does so afterwards.
-const FIRST: Duration = Duration::from_secs(60);
-const EVERY: Duration = Duration::from_secs(60 * 60);
+const FIRST_PRUNE_DELAY: Duration = Duration::from_secs(60);
+const PRUNE_INTERVAL: Duration = Duration::from_secs(60 * 60);
 
 impl Engine<'_> {
     /// Prunes one batch, and returns how much that removed.
@@ -64,9 +64,9 @@ impl Engine<'_> {
         let HostWorld { store, settings, .. } = &*self.world;
         // Rows that have yet to be forwarded stay, and so do the messages that their text is read
         // from.
-        let owed = if settings.audit.is_some() { store.owed_since()? } else { None };
+        let unforwarded = if settings.audit.is_some() { store.oldest_unforwarded_time()? } else { None };
         let cutoff = now() - settings.keep;
-        Ok(owed.map_or(cutoff, |owed| owed.min(cutoff)))
+        Ok(unforwarded.map_or(cutoff, |unforwarded| unforwarded.min(cutoff)))
     }
 
     /// Whether pruning a message has to wait for its recipient's machine to connect. A message and
@@ -99,12 +99,12 @@ impl Handle {
 
     /// Prunes periodically, for ever.
     pub async fn keep_pruning(self) -> Infallible {
-        tokio::time::sleep(FIRST).await;
+        tokio::time::sleep(FIRST_PRUNE_DELAY).await;
         loop {
             if let Err(failure) = self.prune().await {
                 tracing::warn!("cannot prune: {failure}");
             }
-            tokio::time::sleep(EVERY).await;
+            tokio::time::sleep(PRUNE_INTERVAL).await;
         }
     }
 }

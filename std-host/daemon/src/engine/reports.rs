@@ -26,40 +26,42 @@ pub struct JoinRequest<'a> {
 impl Engine<'_> {
     /// Stores the parts of a report that no rule depends on, and passes the report on to the
     /// broker.
-    pub(super) fn report(
+    pub(super) fn handle_report(
         &mut self,
         machine: MachineId,
         id: SessionId,
         report: Report<'_>,
         cleared: &ClearedStrings,
     ) -> Result<()> {
-        let refusal = self.refusal_in(id, &report, cleared)?;
+        let refusal = self.server_refusal_in(id, &report, cleared)?;
         let report = match report {
             Report::Ended { launch, .. } if let Some(cause) = &refusal => {
                 Report::Ended { launch, ending: Ending::NotStarted(cause) }
             }
             Report::Ended { launch, ending: Ending::Exited(how) } => {
-                Report::Ended { launch, ending: Ending::Exited(cleared.quotable(how)) }
+                Report::Ended { launch, ending: Ending::Exited(cleared.text_or_withheld(how)) }
             }
-            Report::Ended { launch, ending: Ending::NotStarted(cause) } => {
-                Report::Ended { launch, ending: Ending::NotStarted(cleared.quotable(cause)) }
-            }
-            Report::Ended { launch, ending: Ending::NoCredentials(cause) } => {
-                Report::Ended { launch, ending: Ending::NoCredentials(cleared.quotable(cause)) }
-            }
+            Report::Ended { launch, ending: Ending::NotStarted(cause) } => Report::Ended {
+                launch,
+                ending: Ending::NotStarted(cleared.text_or_withheld(cause)),
+            },
+            Report::Ended { launch, ending: Ending::NoCredentials(cause) } => Report::Ended {
+                launch,
+                ending: Ending::NoCredentials(cleared.text_or_withheld(cause)),
+            },
             other => other,
         };
         if self.broker.speaks_for(machine, id) {
             let store = &self.world.store;
-            let kept = |text| Some(bounded(text, PATH_BYTES).to_owned());
+            let clipped = |text| Some(bounded(text, PATH_BYTES).to_owned());
             match report {
                 Report::Placed { folder, branch, left_behind, setup_skipped } => {
                     if setup_skipped {
                         self.ask_delegate_to_set_up(id)?;
                     }
-                    let branch = branch.map(|branch| cleared.listable(branch).to_owned());
+                    let branch = branch.map(|branch| cleared.line_or_withheld(branch).to_owned());
                     store.update_session_details(id, |it| {
-                        it.set_folder(folder, cleared.listable(folder));
+                        it.set_folder(folder, cleared.line_or_withheld(folder));
                         // On a resume the guest reports the worktree as a plain folder, so keep the
                         // known branch.
                         it.branch = branch.or(it.branch.take());
@@ -71,32 +73,32 @@ impl Engine<'_> {
                         .update_session_details(id, |it| (it.ran, it.not_started) = (true, None))?;
                 }
                 Report::Conversation(text) => {
-                    store.update_session_details(id, |it| it.conversation = kept(text))?
+                    store.update_session_details(id, |it| it.conversation = clipped(text))?
                 }
                 Report::Mode(mode) => {
-                    store.update_session_details(id, |it| it.mode = kept(mode))?
+                    store.update_session_details(id, |it| it.mode = clipped(mode))?
                 }
                 Report::Ended {
                     ending: Ending::NotStarted(cause) | Ending::NoCredentials(cause),
                     ..
                 } => {
-                    store.update_session_details(id, |it| it.not_started = kept(cause))?;
+                    store.update_session_details(id, |it| it.not_started = clipped(cause))?;
                 }
                 Report::Ended { ending: Ending::Exited(how), .. } => {
                     self.exited_while_starting(id, how);
                     self.exited_while_resuming(id, how)
                 }
-                Report::Project(files) => return self.project(machine, id, &files),
+                Report::Project(files) => return self.apply_project_files(machine, id, &files),
                 _ => {}
             }
         }
-        self.notify_broker(Input::Report(machine, id, report))
+        self.apply_input(Input::Report(machine, id, report))
     }
 
     /// If the report shows that an agent refused Recado's MCP server, returns the cause with
     /// advice. The advice is added here rather than by the guest, because the host's own text needs
     /// no screening.
-    fn refusal_in(
+    fn server_refusal_in(
         &self,
         id: SessionId,
         report: &Report<'_>,
@@ -112,7 +114,7 @@ impl Engine<'_> {
         }
         let agent = self.world.store.session_details(id)?.agent;
         let advice = self.world.settings.agent(&agent).and_then(|it| it.1.refusal_advice(cause));
-        Ok(advice.map(|advice| format!("{}\n{advice}", cleared.quotable(cause))))
+        Ok(advice.map(|advice| format!("{}\n{advice}", cleared.text_or_withheld(cause))))
     }
 
     /// Adds to a delegate's brief that the delegate has to run `worktree_setup` itself.
@@ -135,12 +137,14 @@ impl Engine<'_> {
         // A guest can send any number, and SQLite's integers are signed.
         let stored = i64::try_from(id.0).ok().map(|_| self.world.store.session(id)).transpose()?;
         if stored.flatten().is_some_and(|it| it.machine == machine && it.life == Life::Archived) {
-            self.send(machine, &HostToGuest::Order(id, Order::End));
+            self.send_to_guest(machine, &HostToGuest::Order(id, Order::End));
         }
         Ok(())
     }
 
-    fn project(
+    /// Gives the broker the strictest policy of a session's `.recado.toml` files. A file that
+    /// cannot be read never loosens the policy.
+    fn apply_project_files(
         &mut self,
         machine: MachineId,
         id: SessionId,
@@ -162,28 +166,32 @@ impl Engine<'_> {
         };
         let problem = error.map(|cause| format!(".recado.toml: {}", bounded(&cause, PATH_BYTES)));
         self.world.store.update_session_details(id, |details| details.project_problem = problem)?;
-        self.notify_broker(Input::Project(machine, id, policy))
+        self.apply_input(Input::Project(machine, id, policy))
     }
 
+    /// Creates the session for an agent that was opened by hand. A repeated token gets the same
+    /// session.
     pub(super) fn join(
         &mut self,
         machine: MachineId,
         JoinRequest { token, agent, folder, conversation, access }: JoinRequest<'_>,
         cleared: &ClearedStrings,
     ) -> Result<std::result::Result<SessionId, Refusal>> {
-        if let Some(session) = self.world.store.joined(machine, token)? {
+        if let Some(session) = self.world.store.session_by_token(machine, token)? {
             return Ok(Ok(session));
         }
         let access =
             access.or_else(|| self.world.settings.agent(agent)?.1.class).unwrap_or_default();
-        let (agent, shown) =
-            (cleared.listable(bounded(agent, NAME_BYTES)), cleared.listable(folder));
+        let (agent, shown) = (
+            cleared.line_or_withheld(bounded(agent, NAME_BYTES)),
+            cleared.line_or_withheld(folder),
+        );
         // A session is named after its folder.
-        let named_for = if shown == WITHHELD { "session" } else { shown };
-        let opening = NewSession { machine, folder: named_for, nickname: None, access };
-        let joined = self.input(Input::Join(opening, conversation))?;
+        let naming_folder = if shown == WITHHELD { "session" } else { shown };
+        let new_session = NewSession { machine, folder: naming_folder, nickname: None, access };
+        let joined = self.handle_input(Input::Join(new_session, conversation))?;
         if let Ok(Some(id)) = joined {
-            self.world.added += DETAILS_BYTES;
+            self.world.bytes_added += DETAILS_BYTES;
             self.world.store.set_token(id, token)?;
             self.world.store.update_session_details(id, |details| {
                 details.set_folder(folder, shown);

@@ -1,7 +1,7 @@
 //! Requests from the host to a guest, each of which gets one response.
 //!
-//! A request is a type that implements [`GuestRequest`]. It travels as JSON with an id, so a new kind
-//! of request needs no new frame. Requests are not stored: one whose link is lost fails.
+//! A request is a type that implements [`GuestRequest`]. It travels as JSON with an id, so a new
+//! kind of request needs no new frame. Requests are not stored: one whose link is lost fails.
 
 use recado_core::MachineId;
 use recado_core::wire::HostToGuest;
@@ -18,7 +18,8 @@ pub enum RequestError {
     Failed(String),
     /// The guest's response cannot be decoded.
     Malformed,
-    /// The link was lost, or nobody waits for the result any more. The guest may have carried it out.
+    /// The link was lost, or nobody waits for the result any more. The guest may have carried it
+    /// out.
     Abandoned,
 }
 
@@ -66,12 +67,12 @@ impl Engine<'_> {
         let id = requests.last_id;
         requests.pending.push(PendingRequest { id, link, is_wanted: Box::new(is_wanted), finish });
         let request: AnyRequest = request.into();
-        self.send(machine, &HostToGuest::Request(id, &json!(request).to_string()));
+        self.send_to_guest(machine, &HostToGuest::Request(id, &json!(request).to_string()));
         Ok(())
     }
 
     /// Takes a guest's response, unless the request with that id went to another link.
-    pub(super) fn take_guest_response(&mut self, link: &Link, id: u64, json: &str) -> Result<()> {
+    pub(super) fn handle_guest_response(&mut self, link: &Link, id: u64, json: &str) -> Result<()> {
         let pending = &mut self.pending.guest_requests.pending;
         let request = pending.extract_if(.., |it| it.id == id && it.link == *link).next();
         request.map_or(Ok(()), |request| (request.finish)(self, Some(json)))

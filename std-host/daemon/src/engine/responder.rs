@@ -14,6 +14,7 @@ pub struct Responder<T = Value> {
 }
 
 impl Responder {
+    /// Returns a responder, and the receiver for its response.
     pub fn channel() -> (Self, mpsc::Receiver<Response>) {
         let (sender, receiver) = mpsc::channel(1);
         (Self { sender, result: PhantomData }, receiver)

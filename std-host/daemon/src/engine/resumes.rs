@@ -12,7 +12,7 @@ use recado_profile::Place;
 use recado_sys::clock::now;
 
 use super::Engine;
-use super::commands::{CommandResult, split};
+use super::commands::{CommandResult, split_store_error};
 use super::responder::Responder;
 
 /// A `resume` that has not been answered yet.
@@ -20,7 +20,7 @@ pub struct PendingResume {
     pub sessions: Vec<SessionId>,
     pub shell: Shell,
     pub responder: Responder<Vec<recado_api::Session>>,
-    /// Whether it is enough that the process runs, because the person is about to see its screen.
+    /// Whether it is enough that the process runs, because the operator is about to see its screen.
     attaching: bool,
     /// The sessions whose outdated process has yet to end.
     suspending: BTreeSet<SessionId>,
@@ -28,7 +28,7 @@ pub struct PendingResume {
     failures: BTreeMap<SessionId, String>,
 }
 
-/// How far one session has got.
+/// How far one session has got with resuming.
 enum Progress {
     /// It is still starting, and is given up at this time.
     Pending(Time),
@@ -65,7 +65,7 @@ impl Engine<'_> {
                 continue;
             }
             let was_over = self.broker.session(id).is_some_and(|it| it.life.is_over());
-            let outcome = self.decide(Input::Resume(id));
+            let outcome = self.step_broker(Input::Resume(id));
             if resume.session.is_some() {
                 self.or_refuse(None, outcome)?;
             } else if outcome.is_err() {
@@ -79,7 +79,7 @@ impl Engine<'_> {
         }
         // The launches are planned only now, so that they get this command's environment.
         self.pending.resumes.push(pending);
-        Ok(self.take_effects(None)?)
+        Ok(self.run_effects(None)?)
     }
 
     /// Orders a session's process to end, unless its profile has no way to resume it.
@@ -88,7 +88,7 @@ impl Engine<'_> {
         let can_resume =
             self.world.settings.agent(&agent).is_some_and(|it| !it.1.resume.is_empty());
         if let Some(machine) = self.broker.machine_of(id.into()).filter(|_| can_resume) {
-            self.send(machine, &HostToGuest::Order(id, Order::Suspend));
+            self.send_to_guest(machine, &HostToGuest::Order(id, Order::Suspend));
             pending.suspending.insert(id);
         } else {
             let cause =
@@ -100,9 +100,9 @@ impl Engine<'_> {
 
     /// Records that an agent has exited, for any `resume` that is waiting for it.
     pub(super) fn exited_while_resuming(&mut self, id: SessionId, how: &str) {
-        let concerned =
+        let is_waiting_for_it =
             |it: &&mut PendingResume| it.sessions.contains(&id) && !it.suspending.contains(&id);
-        for pending in self.pending.resumes.iter_mut().filter(concerned) {
+        for pending in self.pending.resumes.iter_mut().filter(is_waiting_for_it) {
             pending.failures.entry(id).or_insert_with(|| format!("it exited at once: {how}"));
         }
     }
@@ -111,7 +111,7 @@ impl Engine<'_> {
     pub(super) fn answer_resumes(&mut self) -> recado_store::Result<()> {
         for index in (0..self.pending.resumes.len()).rev() {
             self.resume_suspended(index)?;
-            if let Some(response) = self.outcome(&self.pending.resumes[index])? {
+            if let Some(response) = self.resume_result(&self.pending.resumes[index])? {
                 let responder = self.pending.resumes.remove(index).responder;
                 self.after_commit.respond(responder, response);
             }
@@ -128,7 +128,7 @@ impl Engine<'_> {
         let ended: Vec<_> =
             self.pending.resumes[index].suspending.extract_if(.., is_replaced).collect();
         for id in ended {
-            if let Err(failure) = split(self.try_input(Input::Resume(id)))? {
+            if let Err(failure) = split_store_error(self.try_input(Input::Resume(id)))? {
                 self.pending.resumes[index].failures.insert(id, failure.message);
             }
         }
@@ -172,7 +172,7 @@ impl Engine<'_> {
     }
 
     /// The result of a `resume`, or `None` while any of its sessions is still starting.
-    fn outcome(
+    fn resume_result(
         &self,
         pending: &PendingResume,
     ) -> recado_store::Result<Option<Result<Vec<recado_api::Session>, Failure>>> {
@@ -186,7 +186,8 @@ impl Engine<'_> {
             }
         }
         if failures.is_empty() {
-            return split(up.into_iter().map(|id| self.session_row(id)).collect()).map(Some);
+            return split_store_error(up.into_iter().map(|id| self.session_row(id)).collect())
+                .map(Some);
         }
         for id in up {
             failures.push(format!("{} was resumed", self.world.store.label(id)?));

@@ -13,7 +13,7 @@ use recado_store::SessionDetails;
 use recado_sys::clock::now;
 
 use super::Engine;
-use super::commands::{CommandResult, split};
+use super::commands::{CommandResult, split_store_error};
 use super::responder::Responder;
 
 /// How long to wait for an agent whose process runs to show that it is up.
@@ -46,7 +46,7 @@ impl Engine<'_> {
             return Err(Failure::new(Code::Invalid, message).into());
         }
         let folder = run.folder.as_ref().map_or(agent.into(), |folder| folder.to_string_lossy());
-        let opened = self.decide(Input::Run(NewSession {
+        let opened = self.step_broker(Input::Run(NewSession {
             machine,
             folder: &folder,
             nickname: run.nickname.as_deref(),
@@ -72,7 +72,7 @@ impl Engine<'_> {
                 failure: None,
             });
         }
-        Ok(self.take_effects(None)?)
+        Ok(self.run_effects(None)?)
     }
 
     /// Records that an agent has exited, for a `run` that is waiting for it.
@@ -114,11 +114,11 @@ impl Engine<'_> {
             {
                 Some(cause) => {
                     // Archive the session, so that its nickname is free for the next attempt.
-                    self.notify_broker(Input::Archive(session))?;
+                    self.apply_input(Input::Archive(session))?;
                     let message = format!("the agent could not be started: {cause}");
                     Err(Failure::new(Code::Unavailable, message))
                 }
-                None => split(self.session_row(session))?,
+                None => split_store_error(self.session_row(session))?,
             };
             self.after_commit.respond(responder, response);
         }

@@ -22,7 +22,7 @@ impl Engine<'_> {
         Ok(())
     }
 
-    pub(super) fn screened(
+    pub(super) fn screening_finished(
         &mut self,
         envelope: &Envelope,
         screening_result: &ScreeningResult,
@@ -34,14 +34,20 @@ impl Engine<'_> {
                 details.secret = render::secrets(&screening_result.secrets, &[], &[]);
             })?;
         }
-        self.notify_broker(Input::Screened(to, envelope.id, screening_result.for_broker()))
+        self.apply_input(Input::Screened(to, envelope.id, screening_result.for_broker()))
     }
 
-    pub(super) fn failed(&mut self, envelope: &Envelope, code: Code, cause: &str) -> Result<()> {
+    /// Tells the broker that a message could not be screened or copied, and stores the cause.
+    pub(super) fn fail_message(
+        &mut self,
+        envelope: &Envelope,
+        code: Code,
+        cause: &str,
+    ) -> Result<()> {
         let Some(to) = envelope.to.session() else { return Ok(()) };
         self.world
             .store
             .update_details(envelope.id, |details| details.failure = Some(cause.to_owned()))?;
-        self.notify_broker(Input::Failed(to, envelope.id, code))
+        self.apply_input(Input::Failed(to, envelope.id, code))
     }
 }

@@ -40,9 +40,9 @@ impl Engine<'_> {
 
     pub(super) fn archive(&mut self, request: &request::Archive) -> CommandResult<Archived> {
         let id = self.resolve(&request.session)?;
-        let ending = self.ended_by_archiving(id);
+        let exchanges = self.ended_by_archiving(id);
         self.try_input(Input::Archive(id))?;
-        self.archived(id, ending)
+        self.archived(id, exchanges)
     }
 
     pub(super) fn check_archive(

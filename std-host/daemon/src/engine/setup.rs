@@ -12,7 +12,8 @@ use recado_text::secrets;
 use super::Engine;
 
 impl Engine<'_> {
-    pub(super) fn open(&mut self, records: Vec<Record>) -> Result<()> {
+    /// Loads the stored records into a new broker.
+    pub(super) fn open_broker(&mut self, records: Vec<Record>) -> Result<()> {
         let setup = Setup { config: self.world.settings.config, machines: &self.machines()? };
         self.world.now = now();
         let opened = self.broker.open(self.world.now, setup, records, self.world);
@@ -21,16 +22,16 @@ impl Engine<'_> {
         })?;
         self.pending.watchers.mark_dirty();
         self.clean_spool()?;
-        self.take_effects(None)
+        self.run_effects(None)
     }
 
-    pub(super) fn configure(&mut self, settings: Arc<Settings>) -> Result<()> {
+    pub(super) fn apply_settings(&mut self, settings: Arc<Settings>) -> Result<()> {
         let before = self.world.configure(settings);
         let is_gone = |name: &&String| !self.world.settings.machines.contains_key(*name);
         for name in before.machines.keys().filter(is_gone).collect::<Vec<_>>() {
             self.stop_starting(name);
         }
-        self.set_up()?;
+        self.configure_broker()?;
         for machine in self.links.keys().copied().collect::<Vec<_>>() {
             self.send_settings(machine);
         }
@@ -38,25 +39,27 @@ impl Engine<'_> {
     }
 
     /// Gives the broker the current settings, machines and hosts.
-    pub(super) fn set_up(&mut self) -> Result<()> {
+    pub(super) fn configure_broker(&mut self) -> Result<()> {
         let setup = Setup { config: self.world.settings.config, machines: &self.machines()? };
-        self.notify_broker(Input::Configure(setup))?;
-        self.drop_hosts();
+        self.apply_input(Input::Configure(setup))?;
+        self.close_removed_hosts();
         Ok(())
     }
 
+    /// Sends a guest its profiles and `worktree_setup`. Only the local guest is sent secrets in
+    /// that command.
     pub(super) fn send_settings(&mut self, machine: MachineId) {
         let Settings { agents, worktree_setup, .. } = &*self.world.settings;
         let name = self.world.store.machine_name(machine);
         let agents =
             agents.iter().filter_map(|(key, it)| Some((key.clone(), it.for_machine(name)?)));
-        let shown = |word: &String| match machine {
-            MachineId::LOCAL => word.clone(),
-            _ => secrets::mask(word).into(),
+        let masked = |argument: &String| match machine {
+            MachineId::LOCAL => argument.clone(),
+            _ => secrets::mask(argument).into(),
         };
-        let worktree_setup = worktree_setup.iter().map(shown).collect();
+        let worktree_setup = worktree_setup.iter().map(masked).collect();
         let settings = recado_profile::GuestSettings { agents: agents.collect(), worktree_setup };
-        self.send(
+        self.send_to_guest(
             machine,
             &HostToGuest::Settings(&serde_json::to_string(&settings).unwrap_or_default()),
         );

@@ -18,6 +18,7 @@ use super::throttle::Throttle;
 /// The shortest interval between two snapshots.
 const MIN_INTERVAL: Duration = Duration::from_millis(40);
 
+/// The consoles that wait for a snapshot.
 #[derive(Default)]
 pub struct SnapshotWatchers {
     /// Each waiting console, with the version that it has already seen.
@@ -44,7 +45,7 @@ impl SnapshotWatchers {
         let is_behind = |(seen, responder): &(Option<u64>, Responder)| {
             !responder.is_closed() && seen.is_none_or(|seen| self.current != Some((seen, changes)))
         };
-        self.watchers.iter().any(is_behind).then(|| self.throttle.left())
+        self.watchers.iter().any(is_behind).then(|| self.throttle.remaining())
     }
 }
 

@@ -46,22 +46,25 @@ impl Engine<'_> {
     }
 
     /// Answers an event with `failure`. A guest may still connect, so that its callers can be told.
-    pub(super) fn refuse(&mut self, event: &Event, failure: &Failure) {
+    pub(super) fn refuse_without_store(&mut self, event: &Event, failure: &Failure) {
         match event {
             Event::Machine(machines::Event::Connected(link, _)) => {
                 match self.broker.machine_named(link.machine()) {
                     Ok(machine) => {
                         self.after_commit.close(self.links.insert(machine, link.clone()));
-                        self.send(machine, &HostToGuest::Welcome { version: link.version() });
+                        self.send_to_guest(
+                            machine,
+                            &HostToGuest::Welcome { version: link.version() },
+                        );
                         self.send_settings(machine);
                     }
-                    Err(_) => self.reject(event, failure),
+                    Err(_) => self.reject_after_rollback(event, failure),
                 }
             }
             Event::Machine(machines::Event::Frame(received)) => {
                 self.refuse_frame(received, failure)
             }
-            _ => self.reject(event, failure),
+            _ => self.reject_after_rollback(event, failure),
         }
     }
 
@@ -71,10 +74,15 @@ impl Engine<'_> {
             GuestToHost::Call { caller, link, ref request, .. } => {
                 let tool_result =
                     ToolResult { result: json!(failure), refused: true, ..ToolResult::default() };
-                self.answer(machine, caller, CallId { link, number: request.number }, tool_result);
+                self.send_answer(
+                    machine,
+                    caller,
+                    CallId { link, number: request.number },
+                    tool_result,
+                );
             }
             GuestToHost::Join { token, .. } => {
-                self.send(machine, &HostToGuest::Joined(token, Err(&failure.message)));
+                self.send_to_guest(machine, &HostToGuest::Joined(token, Err(&failure.message)));
             }
             _ => {}
         }

@@ -11,7 +11,7 @@ use recado_core::{Call, Files, Screening, SessionId, Span};
 use recado_ipc::frames::{self, Reader};
 use recado_ipc::home::Home;
 use recado_scanner::Scanner;
-use recado_screening::{Error, Finding, Judge, Screener};
+use recado_screening::{Classifier, Detection, Error, Screener};
 use recado_store::Store;
 use serde_json::Value;
 use tokio::io::AsyncWriteExt;
@@ -27,48 +27,48 @@ use crate::screening::{ScreeningQueue, THREADS};
 use crate::transfers::{Tickets, TransferManager};
 
 /// Lets one slow text through for each permit.
-struct ScriptedJudge(Arc<Semaphore>);
+struct ScriptedClassifier(Arc<Semaphore>);
 
-impl Judge for ScriptedJudge {
-    fn judge(&self, passage: &str) -> Result<Finding, Error> {
+impl Classifier for ScriptedClassifier {
+    fn classify(&self, passage: &str) -> Result<Detection, Error> {
         if passage.contains("slow") {
             _ = runtime::Handle::current().block_on(self.0.acquire()).map(|it| it.forget());
         }
         if passage.contains("broken") {
             return Err(Error { stage: "neural", cause: "out of order".into() });
         }
-        Ok(Finding { score: if passage.contains("wicked") { 0.99 } else { 0.01 }, place: 0..0 })
+        Ok(Detection { score: if passage.contains("wicked") { 0.99 } else { 0.01 }, span: 0..0 })
     }
 }
 
-/// Unblocks stage two'"'"'s threads when a test ends, because the runtime waits for them.
-struct Gate(Arc<Semaphore>);
+/// Unblocks stage two's threads when a test ends, because the runtime waits for them.
+struct ReleaseOnDrop(Arc<Semaphore>);
 
-impl Drop for Gate {
+impl Drop for ReleaseOnDrop {
     fn drop(&mut self) {
         self.0.close();
     }
 }
 
 /// A queue whose stage one is unsure of every text, so that stage two always runs.
-fn unsure() -> (Arc<ScreeningQueue>, Gate) {
+fn queue_with_scripted_judge() -> (Arc<ScreeningQueue>, ReleaseOnDrop) {
     let mut weights = include_bytes!("../../../models/linear.bin").to_vec();
     let (bias, scale, clear, sure) = (-1f32, 0f32, -2f32, 2f32);
     weights[..16].copy_from_slice([bias, scale, clear, sure].map(f32::to_le_bytes).as_flattened());
     let (screener, gate) = (Screener::with_weights(weights).unwrap(), Arc::new(Semaphore::new(0)));
-    screener.set_judge(Some(Arc::new(ScriptedJudge(gate.clone()))));
-    (ScreeningQueue::new(screener.into()), Gate(gate))
+    screener.set_classifier(Some(Arc::new(ScriptedClassifier(gate.clone()))));
+    (ScreeningQueue::new(screener.into()), ReleaseOnDrop(gate))
 }
 
 /// A scripted local guest of a host that runs in this process.
-struct Guest {
+struct FakeGuest {
     reader: Reader<OwnedReadHalf>,
     writer: OwnedWriteHalf,
     calls: u32,
     answers: HashMap<u32, Value>,
 }
 
-impl Guest {
+impl FakeGuest {
     async fn of_new_host(home: &Home, settings: Settings, screening: Arc<ScreeningQueue>) -> Self {
         let ((engine, events), tickets) = (Handle::new(), Arc::<Tickets>::default());
         let screener = screening.screener.clone();
@@ -99,17 +99,19 @@ impl Guest {
         let (reader, writer) = UnixStream::connect(home.local_socket()).await.unwrap().into_split();
         let mut guest =
             Self { reader: Reader::new(reader), writer, calls: 0, answers: HashMap::new() };
-        guest.say(GuestToHost::Hello { version: wire::VERSION, release: "1", inbox: "/in" }).await;
-        guest.say(GuestToHost::Synced).await;
+        guest
+            .send_frame(GuestToHost::Hello { version: wire::VERSION, release: "1", inbox: "/in" })
+            .await;
+        guest.send_frame(GuestToHost::Synced).await;
         guest
     }
 
-    async fn say(&mut self, frame: GuestToHost<'_>) {
+    async fn send_frame(&mut self, frame: GuestToHost<'_>) {
         self.writer.write_all(&frames::encode(&frame).unwrap()).await.unwrap();
     }
 
     /// Reads one frame, and returns the session that it announces, if any.
-    async fn listen(&mut self) -> Option<SessionId> {
+    async fn read_frame(&mut self) -> Option<SessionId> {
         let frame = timeout(Duration::from_secs(40), self.reader.next()).await;
         match frame.expect("the host is stuck").unwrap().unwrap().decode().unwrap() {
             HostToGuest::Joined(_, session) => return Some(session.unwrap()),
@@ -122,7 +124,7 @@ impl Guest {
     }
 
     async fn join(&mut self, token: u64, folder: &str) -> SessionId {
-        self.say(GuestToHost::Join {
+        self.send_frame(GuestToHost::Join {
             token,
             agent: "claude",
             folder,
@@ -131,7 +133,7 @@ impl Guest {
         })
         .await;
         loop {
-            if let Some(session) = self.listen().await {
+            if let Some(session) = self.read_frame().await {
                 return session;
             }
         }
@@ -141,7 +143,7 @@ impl Guest {
         self.calls += 1;
         let request = Request { number: self.calls, again: false, waited: Span::ZERO, call };
         let caller = Caller::Session(from);
-        self.say(GuestToHost::Call { caller, link: 1, orphaned: false, request }).await;
+        self.send_frame(GuestToHost::Call { caller, link: 1, orphaned: false, request }).await;
         self.calls
     }
 
@@ -152,7 +154,7 @@ impl Guest {
 
     async fn answer(&mut self, number: u32) -> Value {
         while !self.answers.contains_key(&number) {
-            self.listen().await;
+            self.read_frame().await;
         }
         self.answers[&number].clone()
     }
@@ -176,8 +178,8 @@ async fn a_blocked_stage_two_delays_one_sender_and_a_failing_one_passes_nothing(
     home.create().unwrap();
     let mut settings = Settings::default();
     settings.config.user.screening = Some(Screening::Log);
-    let (screening, gate) = unsure();
-    let mut guest = Guest::of_new_host(&home, settings, screening).await;
+    let (screening, gate) = queue_with_scripted_judge();
+    let mut guest = FakeGuest::of_new_host(&home, settings, screening).await;
     let (web, docs) = (guest.join(1, "/web").await, guest.join(2, "/docs").await);
     let api = guest.join(3, "/api").await;
 
@@ -185,12 +187,12 @@ async fn a_blocked_stage_two_delays_one_sender_and_a_failing_one_passes_nothing(
         Call::Request { to: "api", text: "A task.", files: Files::new(), timeout: Span::ZERO };
     let asked = guest.call(web, ask).await;
     let texts: Vec<_> = (0..=THREADS).map(|number| format!("A slow text, {number}.")).collect();
-    let (near, far) = texts.split_at(4);
+    let (to_api, to_docs) = texts.split_at(4);
     let mut last = 0;
-    for text in near {
+    for text in to_api {
         last = guest.begin(web, send("api", text)).await;
     }
-    for text in far {
+    for text in to_docs {
         guest.begin(web, send("docs", text)).await;
     }
 
@@ -205,18 +207,18 @@ async fn a_blocked_stage_two_delays_one_sender_and_a_failing_one_passes_nothing(
     assert_eq!(ended["status"], "cancelled");
     assert!(ended["next"].as_str().unwrap().contains("out of order"), "{ended}");
 
-    gate.0.add_permits(near.len());
+    gate.0.add_permits(to_api.len());
     guest.answer(last).await;
     let mut arrived = guest.inbox(api).await;
     arrived.retain(|text| text != "");
-    assert_eq!(arrived, near);
+    assert_eq!(arrived, to_api);
 }
 
 /// A paused clock does not advance while stage two works, so a loaded machine cannot cause a
 /// timeout.
 #[tokio::test(start_paused = true)]
 async fn strings_reach_stage_two_and_its_failure_locks_no_guest_out() {
-    let (screening, _gate) = unsure();
+    let (screening, _gate) = queue_with_scripted_judge();
     assert!(screening.passes("lab", "/srv/web").await);
     assert!(!screening.passes("lab", "/srv/wicked").await);
 

@@ -38,7 +38,7 @@ impl Search {
         let store = Store::reader(store)?;
         store.begin()?;
         if let Some(count) = self.last {
-            self.query.after = store.before_last(&self.query, count)?;
+            self.query.after = store.seq_before_last(&self.query, count)?;
         }
         Ok((store.entries(&self.query)?, store.last_seq()?))
     }
@@ -54,7 +54,7 @@ impl Engine<'_> {
         filter: &Timeline,
         responder: Responder<Vec<TimelineRow>>,
     ) -> CommandResult<()> {
-        let query = self.query(filter)?;
+        let query = self.timeline_query(filter)?;
         let search = Search { query, last: filter.last, wait: filter.wait, responder };
         self.after_commit.run(|services| {
             let (store, engine) = (services.store.clone(), services.engine.clone());
@@ -78,25 +78,25 @@ impl Engine<'_> {
         Ok(())
     }
 
-    fn query(&mut self, filter: &Timeline) -> CommandResult<Query> {
+    fn timeline_query(&mut self, filter: &Timeline) -> CommandResult<Query> {
         let invalid = |message| Failure::new(Code::Invalid, message);
-        let decision = filter.decision.as_ref().map(|word| {
-            word.parse().map_err(|why| invalid(format!("'{word}' is no decision; {why}")))
+        let decision = filter.decision.as_ref().map(|name| {
+            name.parse().map_err(|why| invalid(format!("'{name}' is not a decision; {why}")))
         });
-        let kind = filter.kind.as_ref().map(|word| {
+        let kind = filter.kind.as_ref().map(|name| {
             let kinds: Vec<_> =
                 Kind::ALL.iter().map(|kind| kind.as_str()).chain(SYSTEM_KINDS).collect();
             let known = kinds
                 .iter()
-                .find(|kind| kind.eq_ignore_ascii_case(word.trim()))
+                .find(|kind| kind.eq_ignore_ascii_case(name.trim()))
                 .map(|kind| kind.to_string());
             known.ok_or_else(|| {
-                invalid(format!("'{word}' is no kind; expected one of: {}", kinds.join(", ")))
+                invalid(format!("'{name}' is not a kind; expected one of: {}", kinds.join(", ")))
             })
         });
         let exchange = filter.delegation.as_ref().map(|id| {
             Prefix::parse(id).ok_or_else(|| {
-                invalid(format!("'{id}' is no exchange's id; give six or more of its digits"))
+                invalid(format!("'{id}' is not an exchange's id; give six or more of its digits"))
             })
         });
         let machine = filter.machine.as_deref().map(str::trim).map(|name| {
@@ -106,7 +106,7 @@ impl Engine<'_> {
                 name.starts_with("vsock") || known.iter().any(|it| it.eq_ignore_ascii_case(name));
             is_known.then(|| name.to_owned()).ok_or_else(|| {
                 let message =
-                    format!("'{name}' is no machine; expected one of: {}", known.join(", "));
+                    format!("'{name}' is not a machine; expected one of: {}", known.join(", "));
                 Failure::new(Code::NotFound, message)
             })
         });

@@ -29,21 +29,25 @@ impl Engine<'_> {
             Some(Route::FromSpool) => to.map(Task::FromSpool),
         };
         let Some((task, recipient)) = task.zip(envelope.to.session()) else {
-            return self.failed(envelope, Code::Unavailable, "a guest was lost; send it again");
+            return self.fail_message(
+                envelope,
+                Code::Unavailable,
+                "a guest was lost; send it again",
+            );
         };
         let store = &self.world.store;
-        let details = envelope.from.session().map(|id| store.session_details(id)).transpose()?;
+        let sender = envelope.from.session().map(|id| store.session_details(id)).transpose()?;
         let call = store.call_of(envelope.id)?;
         let from_peer = self.broker.is_from_peer(envelope);
-        let original = call.filter(|_| from_peer).map(CallId::peer_message);
+        let remote_id = call.filter(|_| from_peer).map(CallId::peer_message);
         let call = call.filter(|_| envelope.kind == Kind::Message && !from_peer);
         let job = Job {
             task,
             recipient,
             message: Message { envelope: *envelope, ..store.message(envelope.id)? },
-            folder: details.as_ref().and_then(SessionDetails::real_folder).map(str::to_owned),
+            folder: sender.as_ref().and_then(SessionDetails::real_folder).map(str::to_owned),
             call: call.map(|call| (envelope.from.into(), call)),
-            original,
+            remote_id,
         };
         self.after_commit.run(|services| services.transfers.start(job));
         Ok(())
@@ -56,9 +60,9 @@ impl Engine<'_> {
         let (id, store) = (envelope.id, &self.world.store);
         // The result is stale if the exchange has ended meanwhile, or if the job was repeated after
         // the store failed.
-        let current =
+        let is_current =
             |to: &_| self.broker.mailbox(*to).any(|it| (it.id, it.state) == (id, envelope.state));
-        let Some(to) = envelope.to.session().filter(current) else { return Ok(()) };
+        let Some(to) = envelope.to.session().filter(is_current) else { return Ok(()) };
         match result {
             Ok(JobOutput::Inspected(
                 screening_result,
@@ -74,18 +78,18 @@ impl Engine<'_> {
                 let mut screening_result = screening_result.for_broker();
                 screening_result.hidden_path = inventory.hidden;
                 screening_result.secret |= !secrets.is_empty();
-                self.notify_broker(Input::Screened(to, id, screening_result))
+                self.apply_input(Input::Screened(to, id, screening_result))
             }
-            Ok(JobOutput::Spooled) => self.notify_broker(Input::Copied(to, id)),
+            Ok(JobOutput::Spooled) => self.apply_input(Input::Copied(to, id)),
             Ok(JobOutput::Received(paths, left_out)) => {
                 store.update_details(id, |details| {
                     details.content.files = Some(paths.clone());
                     details.content.left_out = left_out.clone();
                 })?;
                 self.drop_from_spool(id);
-                self.notify_broker(Input::Copied(to, id))
+                self.apply_input(Input::Copied(to, id))
             }
-            Err(TransferError { code, cause, .. }) => self.failed(envelope, *code, cause),
+            Err(TransferError { code, cause, .. }) => self.fail_message(envelope, *code, cause),
         }
     }
 
@@ -118,7 +122,7 @@ impl Engine<'_> {
         let names = folders.iter().flat_map(|(_, folder)| folder);
         let in_use: HashSet<MessageId> = names.filter_map(|it| it.to_str()?.parse().ok()).collect();
         for (message, to) in messages.into_iter().filter(|(it, _)| !in_use.contains(it)) {
-            self.send(machine, &HostToGuest::Order(to, Order::Discard(message)));
+            self.send_to_guest(machine, &HostToGuest::Order(to, Order::Discard(message)));
         }
         Ok(())
     }

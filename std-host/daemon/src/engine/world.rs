@@ -20,11 +20,12 @@ use crate::render;
 /// Roughly what a record and its index entries take on disk, without its text.
 pub const RECORD_BYTES: usize = 256;
 
+/// The store, and the rest of the host's state that outlives a broker.
 pub struct HostWorld {
     pub store: Store,
     pub settings: Arc<Settings>,
-    /// This survives a failure of the store. Otherwise a full disk would make it send the same rows
-    /// for ever.
+    /// The exporter survives a failure of the store. Otherwise a full disk would make it send the
+    /// same rows for ever.
     pub exporter: Option<ExporterHandle>,
     pub scanner: Scanner,
     pub mirrors: Mirrors,
@@ -33,13 +34,13 @@ pub struct HostWorld {
     /// The result of screening the current call, if that arrived with the call.
     pub screening_result: Option<std::result::Result<ScreeningResult, recado_screening::Error>>,
     /// Roughly how many bytes the current input has added to the store.
-    pub added: usize,
+    pub bytes_added: usize,
     /// The effects that the engine carries out. They wait for the end of the broker's step, because
     /// rendering them needs to read the broker.
     deferred: Vec<Effect<'static>>,
     /// The store's first error in this transaction. Core cannot be interrupted, so it carries on,
     /// and the whole transaction is rolled back afterwards.
-    fault: Option<Error>,
+    first_error: Option<Error>,
 }
 
 impl HostWorld {
@@ -52,9 +53,9 @@ impl HostWorld {
             mirrors: Mirrors::default(),
             now: Time::default(),
             screening_result: None,
-            added: 0,
+            bytes_added: 0,
             deferred: Vec::new(),
-            fault: None,
+            first_error: None,
         }
     }
 
@@ -74,31 +75,34 @@ impl HostWorld {
     /// Fails if the store has failed, so that a failed lookup is not mistaken for one that found
     /// nothing.
     pub fn check(&mut self) -> Result<()> {
-        self.fault.take().map_or(Ok(()), Err)
+        self.first_error.take().map_or(Ok(()), Err)
     }
 
+    /// Rolls the transaction back, and forgets everything that depended on it or on a link.
     pub fn roll_back(&mut self) -> Result<()> {
-        (self.deferred, self.fault) = (Vec::new(), None);
+        (self.deferred, self.first_error) = (Vec::new(), None);
         self.mirrors.unlink_all();
         self.store.roll_back()
     }
 
-    fn attempt<T: Default>(&mut self, work: impl FnOnce(&Self) -> Result<T>) -> T {
+    /// Runs a query or a write for core. On an error it records that, and returns a default.
+    fn try_store<T: Default>(&mut self, work: impl FnOnce(&Self) -> Result<T>) -> T {
         // After an error SQLite may have ended the transaction, and a further write would commit on
         // its own.
-        if self.fault.is_some() {
+        if self.first_error.is_some() {
             return T::default();
         }
-        work(self).map_err(|error| self.fault = Some(error)).unwrap_or_default()
+        work(self).map_err(|error| self.first_error = Some(error)).unwrap_or_default()
     }
 
+    /// Stores a message with its body, and returns the bytes that it takes in a result.
     fn add_message(&self, envelope: &Envelope, body: Body<'_>) -> Result<u32> {
         if let Body::Call(_, Call::Delegate(delegation)) | Body::Again(Call::Delegate(delegation)) =
             body
         {
             launch::plan_delegate(self, envelope, delegation)?;
         }
-        let note;
+        let rendered;
         let (call, text, details) = match body {
             Body::Call(id, call) => {
                 let (snippet, failure) = match &self.screening_result {
@@ -112,9 +116,9 @@ impl HostWorld {
             }
             Body::Bare(id, call) => (Some(id), "", Details::of(call)),
             Body::Again(_) => return self.store.readdress(envelope).map(|()| envelope.size),
-            Body::Note(substance) => {
-                note = render::note(&self.store, substance)?;
-                (None, note.as_str(), Details::default())
+            Body::Note(note) => {
+                rendered = render::note(&self.store, note)?;
+                (None, rendered.as_str(), Details::default())
             }
         };
         self.store.add_message(envelope, call, text, &details)?;
@@ -125,59 +129,61 @@ impl HostWorld {
 impl World for HostWorld {
     fn apply(&mut self, effect: Effect<'_>) {
         match effect {
-            Effect::Store(record) => self.attempt(|it| it.store.put(&record)),
-            Effect::ForgetSession(id) => self.attempt(|it| it.store.forget_session(id)),
-            Effect::ForgetExchange(id) => self.attempt(|it| it.store.forget_exchange(id)),
-            Effect::ForgetContact(from, to) => self.attempt(|it| it.store.forget_contact(from, to)),
-            Effect::Trust(from, to) => self.attempt(|it| it.store.trust(from, to)),
-            Effect::Allow(brief, hold) => self.attempt(|it| it.store.allow(brief, hold)),
+            Effect::Store(record) => self.try_store(|it| it.store.put(&record)),
+            Effect::ForgetSession(id) => self.try_store(|it| it.store.forget_session(id)),
+            Effect::ForgetExchange(id) => self.try_store(|it| it.store.forget_exchange(id)),
+            Effect::ForgetContact(from, to) => {
+                self.try_store(|it| it.store.forget_contact(from, to))
+            }
+            Effect::Trust(from, to) => self.try_store(|it| it.store.trust(from, to)),
+            Effect::Allow(brief, hold) => self.try_store(|it| it.store.allow(brief, hold)),
             Effect::Row(row) => {
-                let text = self.attempt(|it| {
+                let text = self.try_store(|it| {
                     let entry = render::entry(&it.store, &it.scanner, it.now, row)?;
                     it.store.add_entry(&entry).map(|()| entry.text.map_or(0, |text| text.len()))
                 });
-                self.added += RECORD_BYTES + text;
+                self.bytes_added += RECORD_BYTES + text;
             }
             other => self.deferred.extend(other.into_static()),
         }
     }
 
     fn store_body(&mut self, envelope: &Envelope, body: Body<'_>) -> u32 {
-        let size = self.attempt(|it| it.add_message(envelope, body));
-        self.added += RECORD_BYTES + size as usize;
+        let size = self.try_store(|it| it.add_message(envelope, body));
+        self.bytes_added += RECORD_BYTES + size as usize;
         size
     }
 
     fn receipt(&mut self, from: Party, call: CallId) -> Option<Envelope> {
-        self.attempt(|it| it.store.receipt(from, call))
+        self.try_store(|it| it.store.receipt(from, call))
     }
 
     fn call_of(&mut self, id: MessageId) -> Option<CallId> {
-        self.attempt(|it| it.store.call_of(id))
+        self.try_store(|it| it.store.call_of(id))
     }
 
     fn message(&mut self, id: MessageId) -> Option<Envelope> {
-        self.attempt(|it| it.store.envelope(id))
+        self.try_store(|it| it.store.envelope(id))
     }
 
     fn stopped_on_peer(&mut self, to: SessionId, after: MessageId) -> Option<Envelope> {
-        self.attempt(|it| it.store.stopped_on_peer(to, after))
+        self.try_store(|it| it.store.stopped_on_peer(to, after))
     }
 
     fn wrote(&mut self, from: Party, to: SessionId, since: Time, digest: Option<Digest>) -> bool {
-        self.attempt(|it| it.store.wrote(from, to, since, digest))
+        self.try_store(|it| it.store.wrote(from, to, since, digest))
     }
 
     fn archived(&mut self, lookup: Lookup<'_>) -> Option<Session> {
-        self.attempt(|it| it.store.archived(lookup))
+        self.try_store(|it| it.store.archived(lookup))
     }
 
     fn finished(&mut self, id: Prefix, party: Option<SessionId>) -> Option<Exchange> {
-        self.attempt(|it| it.store.finished(id, party))
+        self.try_store(|it| it.store.finished(id, party))
     }
 
     fn trusts(&mut self, from: Party, to: SessionId) -> bool {
-        self.attempt(|it| it.store.trusts(from, to))
+        self.try_store(|it| it.store.trusts(from, to))
     }
 
     fn is_full(&mut self) -> bool {
@@ -185,11 +191,11 @@ impl World for HostWorld {
     }
 
     fn allows(&mut self, asker: SessionId, hold: Hold, machine: MachineId, subject: &str) -> bool {
-        self.attempt(|it| it.store.allows(asker, hold, machine, subject))
+        self.try_store(|it| it.store.allows(asker, hold, machine, subject))
     }
 
     fn operator_started_in(&mut self, machine: MachineId, folder: &str) -> bool {
-        self.attempt(|it| it.store.operator_started_in(machine, folder))
+        self.try_store(|it| it.store.operator_started_in(machine, folder))
     }
 
     fn agent(
@@ -198,7 +204,7 @@ impl World for HostWorld {
         name: Option<&str>,
         machine: MachineId,
     ) -> Option<AgentRange> {
-        let own = self.attempt(|it| it.store.session_details(asker)).agent;
+        let own = self.try_store(|it| it.store.session_details(asker)).agent;
         let profile = |name| self.settings.agent(name).map(|(_, profile)| profile);
         Some(profile(name.unwrap_or(&own))?.access_range(profile(&own), machine))
     }

@@ -1,5 +1,5 @@
-//! The far end of a link: accepts connections from `recado link`. That command'"'"'s first frame is
-//! the name that it was given with `--as`.
+//! The far end of a link: accepts connections from `recado link`. That command's first frame is the
+//! name that it was given with `--as`.
 
 use std::collections::HashMap;
 use std::io;
@@ -29,28 +29,33 @@ const DEFAULT_NAME: &str = "near";
 struct Gates(Mutex<HashMap<String, Arc<MachineGate>>>);
 
 impl Gates {
-    fn of(&self, key: &str, name: &str) -> Option<Arc<MachineGate>> {
+    /// Finds or creates a host's gate. Returns `None` if too many others are in use.
+    fn get_or_create(&self, key: &str, name: &str) -> Option<Arc<MachineGate>> {
         let mut gates = self.0.lock();
         if gates.len() >= MACHINES {
             gates.retain(|_, gate| Arc::strong_count(gate) > 1);
         }
-        let permit = gates.len() < MACHINES || gates.contains_key(key);
-        permit.then(|| {
+        let has_capacity = gates.len() < MACHINES || gates.contains_key(key);
+        has_capacity.then(|| {
             gates.entry(key.to_owned()).or_insert_with(|| MachineGate::of_host(name)).clone()
         })
     }
 }
 
 impl Peers {
-    /// Serves each connection as a near host'"'"'s. This never returns.
+    /// Serves each connection as a near host's. This never returns.
     pub async fn listen(self, listener: UnixListener) {
         let gates = Arc::new(Gates::default());
-        // Connections that have not said hello yet share one gate.
+        // Connections that have not sent their hello yet share one gate.
         let unidentified = MachineGate::of_host("(a host that mirrors this one)");
         loop {
             match listener.accept().await {
                 Ok((stream, _)) => {
-                    tokio::spawn(self.clone().answer(stream, gates.clone(), unidentified.clone()));
+                    tokio::spawn(self.clone().serve_near_host(
+                        stream,
+                        gates.clone(),
+                        unidentified.clone(),
+                    ));
                 }
                 Err(error) => {
                     unidentified.warn(format_args!("cannot accept a connection: {error}"));
@@ -60,18 +65,20 @@ impl Peers {
         }
     }
 
-    async fn answer(
+    async fn serve_near_host(
         self,
         mut stream: UnixStream,
         gates: Arc<Gates>,
         unidentified: Arc<MachineGate>,
     ) {
-        let Some(permit) = unidentified.admit() else {
-            return unidentified.warn("turned away a connection: too many have not said hello");
+        let Some(permit) = unidentified.try_add_connection() else {
+            return unidentified
+                .warn("rejected a connection: too many others have not sent a hello yet");
         };
-        let welcomed = timeout(HANDSHAKE_TIMEOUT, self.welcome(&mut stream, &gates)).await;
+        let result =
+            timeout(HANDSHAKE_TIMEOUT, self.handshake_with_near_host(&mut stream, &gates)).await;
         drop(permit);
-        match welcomed.unwrap_or_else(|late| Err(late.into())) {
+        match result.unwrap_or_else(|late| Err(late.into())) {
             Ok((gate, handshake)) => {
                 let error = self.serve_connection(&gate, handshake, Box::new(stream)).await;
                 gate.warn(format_args!("its link ended: {error}"));
@@ -80,7 +87,7 @@ impl Peers {
         }
     }
 
-    async fn welcome(
+    async fn handshake_with_near_host(
         &self,
         stream: &mut UnixStream,
         gates: &Gates,
@@ -90,9 +97,9 @@ impl Peers {
             stream.write_all(&version1::host_rejection(&too_old(1))).await?;
             return Err(io::Error::other(too_old(1)));
         }
-        let admitted = operator::admit(stream, self.home.clone()).await;
-        let judged = admitted.map_err(|failure| failure.message);
-        match judged.and_then(|()| self.check_hello(&pinned, &hello, gates)) {
+        let authorised = operator::authorise(stream, self.home.clone()).await;
+        let authorised = authorised.map_err(|failure| failure.message);
+        match authorised.and_then(|()| self.check_hello(&pinned, &hello, gates)) {
             Ok((gate, handshake)) => {
                 let welcome = HostToHost::Welcome { version: handshake.version, release: RELEASE };
                 write_frame(stream, &welcome).await.map(|()| (gate, handshake))
@@ -104,8 +111,7 @@ impl Peers {
         }
     }
 
-    /// Checks a hello. Returns the host'"'"'s gate and the handshake'"'"'s result, or why it is
-    /// rejected.
+    /// Checks a hello. Returns the host's gate and the handshake's result, or why it is rejected.
     fn check_hello(
         &self,
         pinned: &[u8],
@@ -126,7 +132,7 @@ impl Peers {
             None => format!("instance:{instance:x}"),
         };
         let name = bounded(pinned.unwrap_or(name), NAME_BYTES).parse::<Name>();
-        let gate = gates.of(&key, name.as_ref().map_or(DEFAULT_NAME, Name::as_str));
+        let gate = gates.get_or_create(&key, name.as_ref().map_or(DEFAULT_NAME, Name::as_str));
         let gate = gate.ok_or("too many hosts mirror the far one already")?;
         Ok((gate, Handshake::new(Peer::Near { key }, version, release)))
     }

@@ -1,6 +1,5 @@
 //! One link to another host, at either end. The first stream carries its frames. Each further
-//! stream fetches files: it has a message'"'"'s id, and then a request as on a guest'"'"'s file
-//! connection.
+//! stream fetches files: it has a message's id, and then a request as on a guest's file connection.
 
 use std::io;
 use std::sync::Arc;
@@ -27,7 +26,7 @@ pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// host.
 pub const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(25);
 /// How long a host that is alive may go without reading what is written to it.
-const TIMEOUT: Duration = Duration::from_secs(5 * 60);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 /// The result of a handshake.
 pub struct Handshake {
@@ -73,25 +72,27 @@ impl Peers {
         if replaced.is_cancelled() {
             return closed();
         }
-        let near = peer == Peer::Far;
-        let (tunnel, opener) = Tunnel::over(stream, near);
+        let is_near = peer == Peer::Far;
+        let (tunnel, opener) = Tunnel::over(stream, is_near);
         let link = Link::of_host(gate.clone(), version, &release, opener.clone());
         self.events.send(Event::Connected(link.clone(), peer, window));
 
-        let (arrive, first) = oneshot::channel();
-        let mut arrive = (!near).then_some(arrive);
-        let streams = tunnel.run(|stream| match arrive.take() {
-            Some(arrive) => drop(arrive.send(stream)),
-            None => self.admit(gate, &link, stream),
+        let (first_sender, first_stream) = oneshot::channel();
+        let mut first_sender = (!is_near).then_some(first_sender);
+        let streams = tunnel.run(|stream| match first_sender.take() {
+            Some(first_sender) => drop(first_sender.send(stream)),
+            None => self.spawn_file_stream(gate, &link, stream),
         });
         let frames = async {
-            let stream = match near {
+            let stream = match is_near {
                 true => opener.open().await?,
-                false => timeout(HANDSHAKE_TIMEOUT, first).await?.map_err(io::Error::other)?,
+                false => {
+                    timeout(HANDSHAKE_TIMEOUT, first_stream).await?.map_err(io::Error::other)?
+                }
             };
             let (reader, writer) = tokio::io::split(stream);
             tokio::select! {
-                ended = self.read(gate, &link, near, Reader::new(reader)) => ended,
+                ended = self.read(gate, &link, is_near, Reader::new(reader)) => ended,
                 ended = write(&link, writer) => ended,
                 ended = ping(&link) => ended,
             }
@@ -112,7 +113,7 @@ impl Peers {
         &self,
         gate: &MachineGate,
         link: &Link,
-        near: bool,
+        is_near: bool,
         mut reader: Reader<impl AsyncRead + Unpin>,
     ) -> io::Result<()> {
         let mut cache = ClearedCache::default();
@@ -128,10 +129,10 @@ impl Peers {
             let (mut screening_result, mut cleared) = (None, ClearedStrings::default());
             match frame.borrow_dependent() {
                 HostToHost::Event(PeerEvent::Message(peer_message), _) => {
-                    screening_result = self.screening_result(link, peer_message).await;
+                    screening_result = self.screen_message(link, peer_message).await;
                 }
                 HostToHost::Event(PeerEvent::Listed(_), json) | HostToHost::Exchanges(json)
-                    if near =>
+                    if is_near =>
                 {
                     cleared = cache.screen_json(&self.screening, &gate.machine, json).await;
                 }
@@ -154,36 +155,27 @@ impl Peers {
 
     /// Screens a message if that is quick or necessary. Otherwise the broker asks for screening
     /// itself.
-    async fn screening_result(
+    async fn screen_message(
         &self,
         link: &Link,
         peer_message: &PeerMessage<'_>,
     ) -> Option<Result<ScreeningResult, recado_screening::Error>> {
         let texts = || peer_message.files.iter().copied().chain([peer_message.text]);
         let is_quick = texts().map(str::len).sum::<usize>() <= QUICK_BYTES;
-        let screening_result =
-            is_quick.then(|| self.screening.screener.screen_quickly(texts())).flatten();
+        let screening_result = is_quick.then(|| self.screening.screen_quickly(texts())).flatten();
         if screening_result.is_some() || !peer_message.purpose.kind().ends_exchange() {
             return screening_result;
         }
         // A `close` or `cancel` takes effect at once, so it has to be screened first. Later frames
         // wait.
-        let ((tell, told), text) = (oneshot::channel(), peer_message.text.to_owned());
-        self.screening.queue(
-            Lane::ExchangeEndings(link.machine().to_owned(), None),
-            move |screener| {
-                if !tell.is_closed() {
-                    _ = tell.send(screener.screen(&text));
-                }
-            },
-        );
-        told.await.ok()
+        let lane = Lane::ExchangeEndings(link.machine().to_owned(), None);
+        self.screening.screen_in_lane(lane, peer_message.text).await.ok()
     }
 
     /// Serves a stream that fetches files, unless its host has too many.
-    fn admit(&self, gate: &Arc<MachineGate>, link: &Link, stream: Stream) {
-        let Some(permit) = gate.admit() else {
-            return gate.warn("turned away a stream: it has too many");
+    fn spawn_file_stream(&self, gate: &Arc<MachineGate>, link: &Link, stream: Stream) {
+        let Some(permit) = gate.try_add_connection() else {
+            return gate.warn("rejected a stream: it has too many open");
         };
         let (peers, gate, link) = (self.clone(), gate.clone(), link.clone());
         tokio::spawn(async move {
@@ -223,7 +215,7 @@ async fn ping(link: &Link) -> io::Result<()> {
 async fn write(link: &Link, mut writer: impl AsyncWrite + Unpin) -> io::Result<()> {
     while let Some(bytes) = link.outgoing().await {
         for part in bytes.chunks(64 * 1024) {
-            timeout(TIMEOUT, writer.write_all(part)).await??;
+            timeout(WRITE_TIMEOUT, writer.write_all(part)).await??;
         }
     }
     Ok(())

@@ -10,37 +10,38 @@ use recado_text::printable_line;
 
 use super::ssh::ExitReport;
 
-/// How many bytes of the other side'"'"'s output are quoted.
+/// How many bytes of the other side's output are quoted.
 const QUOTE_BYTES: usize = 300;
 /// A shell's exit status for a command that it cannot find.
 const NOT_FOUND: i32 = 127;
 
 /// How an attempt at a link ended.
 #[derive(Debug)]
-pub enum Ending {
+pub enum LinkFailure {
     /// No answer came to the hello.
     Unanswered(io::Error),
     /// The far host speaks only this version.
-    Version(u16),
+    WrongVersion(u16),
     /// The far host rejected the link, with this message.
     Rejected(String),
     /// The link was up, and then failed.
-    Cut(io::Error),
+    Dropped(io::Error),
 }
 
 /// What is wrong.
 pub struct Problem {
-    /// Recado'"'"'s own explanation.
+    /// Recado's own explanation.
     pub cause: String,
     /// Output from SSH or from the other host, which has to be screened.
     pub quote: Option<String>,
 }
 
-pub fn diagnose(host: &Host, ending: &Ending, report: &ExitReport) -> Problem {
-    let last_line = report.said.lines().rfind(|line| !line.trim().is_empty());
-    let (cause, quote) = match ending {
-        Ending::Unanswered(error) => (unanswered(host, error, report), last_line),
-        Ending::Version(theirs) => (
+/// Explains how an attempt ended.
+pub fn diagnose(host: &Host, failure: &LinkFailure, report: &ExitReport) -> Problem {
+    let last_line = report.stderr.lines().rfind(|line| !line.trim().is_empty());
+    let (cause, quote) = match failure {
+        LinkFailure::Unanswered(error) => (unanswered(host, error, report), last_line),
+        LinkFailure::WrongVersion(theirs) => (
             format!(
                 "another protocol version: it speaks {theirs}, and this host {}; \
                  install the same release of Recado on both, and run `recado restart` on each",
@@ -48,21 +49,22 @@ pub fn diagnose(host: &Host, ending: &Ending, report: &ExitReport) -> Problem {
             ),
             None,
         ),
-        Ending::Rejected(cause) => ("it turned the link away".to_owned(), Some(cause.as_str())),
-        Ending::Cut(error) if error.kind() == ErrorKind::TimedOut => {
+        LinkFailure::Rejected(cause) => ("it rejected the link".to_owned(), Some(cause.as_str())),
+        LinkFailure::Dropped(error) if error.kind() == ErrorKind::TimedOut => {
             (format!("the link is dead: nothing came for {}", span_to_text(SILENCE)), None)
         }
-        Ending::Cut(error) if error.kind() == ErrorKind::InvalidData => {
+        LinkFailure::Dropped(error) if error.kind() == ErrorKind::InvalidData => {
             ("it broke the protocol; see host.log there".to_owned(), None)
         }
-        Ending::Cut(_) => ("the link was cut".to_owned(), last_line),
+        LinkFailure::Dropped(_) => ("the link was cut".to_owned(), last_line),
     };
     let quote = quote.map(|it| printable_line(bounded(it.trim(), QUOTE_BYTES)).into_owned());
     Problem { cause, quote }
 }
 
+/// Guesses why no hello came back, from the error, the exit status and the standard error.
 fn unanswered(host: &Host, error: &io::Error, report: &ExitReport) -> String {
-    let said = |words: &str| report.said.contains(words);
+    let mentions = |phrase: &str| report.stderr.contains(phrase);
     let by_hand = match &host.ssh {
         Some(destination) => format!("`ssh {destination}`"),
         None => "its command".to_owned(),
@@ -71,26 +73,26 @@ fn unanswered(host: &Host, error: &io::Error, report: &ExitReport) -> String {
         "something other than Recado wrote to the link; \
          keep login scripts there from printing when there is no terminal"
             .to_owned()
-    } else if said("REMOTE HOST IDENTIFICATION HAS CHANGED") {
+    } else if mentions("REMOTE HOST IDENTIFICATION HAS CHANGED") {
         format!(
             "unknown host key: it is not the one in known_hosts, so this may be another machine; \
              run {by_hand} to see both"
         )
-    } else if said("Host key verification failed") {
+    } else if mentions("Host key verification failed") {
         format!("unknown host key; run {by_hand} once, check the fingerprint and accept it")
-    } else if said("Permission denied (") || said("Too many authentication failures") {
+    } else if mentions("Permission denied (") || mentions("Too many authentication failures") {
         format!(
             "refused key; {by_hand} has to log in without a prompt, so authorise your key there, \
              or add it to ssh-agent and run `recado restart`"
         )
     } else if report.status.and_then(|status| status.code()) == Some(NOT_FOUND)
-        || said("recado: command not found")
-        || said("recado: not found")
+        || mentions("recado: command not found")
+        || mentions("recado: not found")
     {
         "missing `recado`: install it there in ~/.cargo/bin, in ~/.local/bin or on the PATH that \
          a command gets, or give its whole path in `command`"
             .to_owned()
-    } else if said("unrecognized subcommand 'link'") {
+    } else if mentions("unrecognized subcommand 'link'") {
         "another protocol version: the `recado` there has no `link`; upgrade it".to_owned()
     } else if error.kind() == ErrorKind::TimedOut {
         format!("it does not answer; try {by_hand}")
@@ -107,15 +109,15 @@ mod tests {
 
     use super::*;
 
-    fn problem(kind: ErrorKind, code: i32, said: &str) -> Problem {
+    fn problem(kind: ErrorKind, code: i32, stderr: &str) -> Problem {
         let host = Host { ssh: Some("me@build".to_owned()), command: Vec::new() };
         let report =
-            ExitReport { status: Some(ExitStatus::from_raw(code << 8)), said: said.into() };
-        diagnose(&host, &Ending::Unanswered(kind.into()), &report)
+            ExitReport { status: Some(ExitStatus::from_raw(code << 8)), stderr: stderr.into() };
+        diagnose(&host, &LinkFailure::Unanswered(kind.into()), &report)
     }
 
     #[test]
-    fn what_ssh_says_becomes_a_cause() {
+    fn the_output_of_ssh_becomes_a_cause() {
         let cases = [
             (255, "me@build: Permission denied (publickey,password).\r\n", "refused key"),
             (255, "Host key verification failed.\r\n", "unknown host key; run `ssh me@build`"),
@@ -124,15 +126,15 @@ mod tests {
             (126, "bash: /usr/bin/recado: Permission denied\n", "it cannot be reached"),
             (2, "error: unrecognized subcommand 'link'\n", "another protocol version"),
         ];
-        for (code, said, cause) in cases {
-            let found = problem(ErrorKind::UnexpectedEof, code, said).cause;
-            assert!(found.starts_with(cause), "{said}: {found}");
+        for (code, stderr, cause) in cases {
+            let found = problem(ErrorKind::UnexpectedEof, code, stderr).cause;
+            assert!(found.starts_with(cause), "{stderr}: {found}");
         }
         assert!(problem(ErrorKind::InvalidData, 0, "").cause.contains("login scripts"));
     }
 
     #[test]
-    fn only_the_last_line_is_quoted_and_it_cannot_steer_a_terminal() {
+    fn only_the_last_line_is_quoted_and_it_cannot_control_a_terminal() {
         let quote = problem(ErrorKind::UnexpectedEof, 1, "Welcome\n\x1b[2Jbye\r\n\n").quote;
         assert_eq!(quote.unwrap(), "\\u{1b}[2Jbye");
     }

@@ -14,7 +14,7 @@ use recado_sys::host_name;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::connection::{HANDSHAKE_TIMEOUT, Handshake, RELEASE, read_frame, write_frame};
-use super::diagnosis::{Ending, Problem, diagnose};
+use super::diagnosis::{LinkFailure, Problem, diagnose};
 use super::ssh::Ssh;
 use super::{Event, Peer, Peers};
 use crate::link::MachineGate;
@@ -39,7 +39,7 @@ impl Dialer {
 
     /// Applies settings that the engine already has. A host whose settings are unchanged keeps its
     /// link.
-    pub fn follow(&mut self, settings: &Settings) {
+    pub fn configure(&mut self, settings: &Settings) {
         let stale = self.hosts.extract_if(.., |name, it| settings.hosts.get(name) != Some(&it.0));
         stale.for_each(|(_, (_, gate))| gate.closed.cancel());
         for (name, host) in &settings.hosts {
@@ -55,17 +55,17 @@ impl Dialer {
 impl Peers {
     /// Keeps dialling until the gate is closed.
     async fn keep_dialling(self, host: Host, gate: Arc<MachineGate>) {
-        let (mut failures, mut told) = (0, None);
+        let (mut failures, mut last_reported) = (0, None);
         loop {
             let (problem, lasted) = self.dial(&host, &gate).await;
-            let problem = self.word(&gate.machine, problem).await;
+            let problem = self.describe_problem(&gate.machine, problem).await;
             if gate.closed.is_cancelled() {
                 return;
             }
-            if lasted.is_some() || told.as_ref() != Some(&problem) {
+            if lasted.is_some() || last_reported.as_ref() != Some(&problem) {
                 gate.warn(&problem);
                 self.events.send(Event::Problem(gate.machine.clone(), problem.clone()));
-                told = Some(problem);
+                last_reported = Some(problem);
             }
             failures = if lasted >= Some(STABLE_AFTER) { 0 } else { failures + 1 };
             if gate
@@ -88,29 +88,31 @@ impl Peers {
                 return (Problem { cause, quote: None }, None);
             }
         };
-        let (ending, lasted) = ssh.during(self.link(gate, stream)).await;
-        (diagnose(host, &ending, &ssh.end().await), lasted)
+        let (failure, lasted) = ssh.drain_stderr_during(self.run_link(gate, stream)).await;
+        (diagnose(host, &failure, &ssh.end().await), lasted)
     }
 
-    async fn link(
+    async fn run_link(
         &self,
         gate: &Arc<MachineGate>,
         mut stream: Stream,
-    ) -> (Ending, Option<Duration>) {
-        let greeted =
-            gate.closed.run_until_cancelled(timeout(HANDSHAKE_TIMEOUT, self.greet(&mut stream)));
-        match greeted.await {
+    ) -> (LinkFailure, Option<Duration>) {
+        let handshaking = gate.closed.run_until_cancelled(timeout(
+            HANDSHAKE_TIMEOUT,
+            self.handshake_with_far_host(&mut stream),
+        ));
+        match handshaking.await {
             Some(Ok(Ok(handshake))) => {
                 let began = Instant::now();
                 let error = self.serve_connection(gate, handshake, stream).await;
-                (Ending::Cut(error), Some(began.elapsed()))
+                (LinkFailure::Dropped(error), Some(began.elapsed()))
             }
-            Some(Ok(Err(ending))) => (ending, None),
-            Some(Err(_)) | None => (Ending::Unanswered(io::ErrorKind::TimedOut.into()), None),
+            Some(Ok(Err(failure))) => (failure, None),
+            Some(Err(_)) | None => (LinkFailure::Unanswered(io::ErrorKind::TimedOut.into()), None),
         }
     }
 
-    async fn greet(&self, stream: &mut Stream) -> Result<Handshake, Ending> {
+    async fn handshake_with_far_host(&self, stream: &mut Stream) -> Result<Handshake, LinkFailure> {
         let name = host_name();
         let name = name.split('.').next().unwrap_or_default();
         let (version, instance) = (wire::VERSION, self.instance);
@@ -118,22 +120,23 @@ impl Peers {
         let _ =
             write_frame(stream, &HostToHost::Hello { version, release: RELEASE, name, instance })
                 .await;
-        let answer = read_frame(stream).await.map_err(Ending::Unanswered)?;
+        let answer = read_frame(stream).await.map_err(LinkFailure::Unanswered)?;
         match wire::decode(&answer) {
             Ok(HostToHost::Welcome { version, release }) => match wire::agree(version) {
                 Some(agreed) if agreed == version => {
                     Ok(Handshake::new(Peer::Far, version, release))
                 }
-                _ => Err(Ending::Version(version)),
+                _ => Err(LinkFailure::WrongVersion(version)),
             },
-            Ok(HostToHost::Rejected(cause)) => Err(Ending::Rejected(cause.to_owned())),
-            _ if version1::is_host_rejection(&answer) => Err(Ending::Version(1)),
-            _ => Err(Ending::Unanswered(io::ErrorKind::InvalidData.into())),
+            Ok(HostToHost::Rejected(cause)) => Err(LinkFailure::Rejected(cause.to_owned())),
+            _ if version1::is_host_rejection(&answer) => Err(LinkFailure::WrongVersion(1)),
+            _ => Err(LinkFailure::Unanswered(io::ErrorKind::InvalidData.into())),
         }
     }
 
-    /// Words a problem. Agents can see it, so the part that the other side wrote is screened.
-    async fn word(&self, name: &str, Problem { cause, quote }: Problem) -> String {
+    /// Turns a problem into one sentence. Agents can see it, so the part that the other side wrote
+    /// is screened.
+    async fn describe_problem(&self, name: &str, Problem { cause, quote }: Problem) -> String {
         match quote {
             Some(quote) if self.screening.passes(name, &quote).await => {
                 format!("{cause} [{quote}]")

@@ -37,6 +37,7 @@ impl Mirrors {
         self.exchanges.entry(host).or_default()
     }
 
+    /// Records a new link, and forgets what was known from earlier ones.
     pub fn linked(&mut self, host: MachineId, release: &str) {
         self.retain(|other| other != host);
         self.releases.insert(host, release.to_owned());
@@ -53,10 +54,12 @@ impl Mirrors {
         self.exchanges.clear();
     }
 
+    /// Records why a far host cannot be reached.
     pub fn failed(&mut self, host: MachineId, cause: &str) {
         self.problems.insert(host, cause.to_owned());
     }
 
+    /// Forgets the hosts for which `is_kept` is false.
     pub fn retain(&mut self, is_kept: impl Fn(MachineId) -> bool) {
         self.problems.retain(|&host, _| is_kept(host));
         self.releases.retain(|&host, _| is_kept(host));

@@ -1,16 +1,17 @@
-//! Links to other hosts. The near host dials, and after the handshake both ends behave alike.
+//! Links to other hosts. The *near* host is the one that dials, and it mirrors the sessions of the
+//! *far* host. After the handshake both ends behave alike.
 //!
 //! ```text
 //! near host ─stdio─ ssh ═══ sshd ─stdio─ recado link ─unix─ far host
 //! ```
 //!
 //! SSH authenticates and encrypts. Beyond that, another host is trusted no more than a guest: it
-//! has a gate like a machine'"'"'s, with the same bounds and the same quota.
+//! has a gate like a machine's, with the same bounds and the same quota.
 //!
 //! | module | job |
 //! |---|---|
 //! | `dial` | dialling each `[hosts.NAME]`, and redialling when its link ends |
-//! | `ssh` | the process that carries the link |
+//! | `ssh` | the process that the link runs over |
 //! | `diagnosis` | explaining why dialling failed |
 //! | `accept` | the far end of the handshake |
 //! | `connection` | frames in and out, and the streams that fetch files |
@@ -51,8 +52,7 @@ pub enum Event {
     Disconnected(Link),
     /// The far host with this name cannot be reached, for this new cause, which has been screened.
     Problem(String, String),
-    /// The host wants this message'"'"'s files. It gets them only if the engine sends on the
-    /// channel.
+    /// The host wants this message's files. It gets them only if the engine sends on the channel.
     FilesRequested(Link, MessageId, mpsc::Sender<()>),
 }
 
@@ -72,7 +72,7 @@ pub enum Peer {
 #[derive(Clone)]
 pub struct Peers {
     pub home: Home,
-    /// Distinguishes this host'"'"'s store from any other.
+    /// Distinguishes this host's store from any other.
     pub instance: u64,
     pub events: Sink<Event>,
     pub screening: Arc<ScreeningQueue>,

@@ -13,7 +13,8 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{Child, ChildStderr, Command};
 use tokio::time::timeout;
 
-/// Nothing here weakens a check: keys, known hosts and jump hosts are the user's own settings.
+/// The options for `ssh`. None weakens a check: keys, known hosts and jump hosts are the user's own
+/// settings.
 const OPTIONS: [&str; 13] = [
     // No terminal. The connection lasts for days, so no agent, display or port is forwarded over
     // it.
@@ -48,8 +49,8 @@ const TAIL_BYTES: usize = 4096;
 pub struct Ssh {
     child: Child,
     process: Option<Process>,
-    errors: ChildStderr,
-    said: Vec<u8>,
+    stderr_pipe: ChildStderr,
+    stderr: Vec<u8>,
 }
 
 /// What is known of the process once it has ended.
@@ -58,10 +59,10 @@ pub struct ExitReport {
     /// `None` if it had to be killed.
     pub status: Option<ExitStatus>,
     /// The end of its standard error, which the far side also writes to.
-    pub said: String,
+    pub stderr: String,
 }
 
-/// If the operator'"'"'s command line runs `ssh`, turns off agent and X11 forwarding, whatever
+/// If the operator's command line runs `ssh`, turns off agent and X11 forwarding, whatever
 /// `~/.ssh/config` says. An explicit `-A` later in the line still wins.
 pub fn without_forwarding(mut line: Vec<String>) -> Vec<String> {
     if line.first().is_some_and(|program| Path::new(program).ends_with("ssh")) {
@@ -79,36 +80,39 @@ fn command_line(host: &Host) -> Vec<String> {
 impl Ssh {
     /// Starts the process, and returns a stream over its standard input and output.
     pub fn spawn(home: &Home, host: &Host) -> io::Result<(Self, Stream)> {
-        let mut command = Command::from(recado_supervisor::tethered(home, &command_line(host))?);
+        let mut command = Command::from(recado_supervisor::command_killed_with_parent(
+            home,
+            &command_line(host),
+        )?);
         // The `ssh` for a jump host gets none of our options, so this is what stops it from opening
         // a password dialog.
         command.env("SSH_ASKPASS_REQUIRE", "never").kill_on_drop(true);
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn()?;
         let pipes = child.stdout.take().zip(child.stdin.take()).zip(child.stderr.take());
-        let ((output, input), errors) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
+        let ((output, input), stderr_pipe) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
         let process = child.id().and_then(Process::of);
-        let ssh = Self { child, process, errors, said: Vec::new() };
+        let ssh = Self { child, process, stderr_pipe, stderr: Vec::new() };
         Ok((ssh, Box::new(tokio::io::join(output, input))))
     }
 
-    /// Runs `work` while draining the process'"'"'s standard error, which would otherwise fill up
-    /// and block it.
-    pub async fn during<T>(&mut self, work: impl Future<Output = T>) -> T {
-        let listening = async {
-            self.listen().await;
+    /// Runs `work` while draining the process's standard error, which would otherwise fill up and
+    /// block it.
+    pub async fn drain_stderr_during<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let draining = async {
+            self.read_stderr().await;
             std::future::pending().await
         };
         tokio::select! {
             done = work => done,
-            never = listening => never,
+            never = draining => never,
         }
     }
 
     /// Ends and reaps the process. Its input must already be closed.
     pub async fn end(mut self) -> ExitReport {
         let exited = timeout(GRACE, async {
-            self.listen().await;
+            self.read_stderr().await;
             self.child.wait().await
         });
         let status = match exited.await {
@@ -118,14 +122,14 @@ impl Ssh {
         };
         self.kill();
         let _ = self.child.kill().await;
-        ExitReport { status, said: String::from_utf8_lossy(&self.said).into_owned() }
+        ExitReport { status, stderr: String::from_utf8_lossy(&self.stderr).into_owned() }
     }
 
-    async fn listen(&mut self) {
+    async fn read_stderr(&mut self) {
         let mut chunk = [0; TAIL_BYTES];
-        while let Ok(bytes @ 1..) = self.errors.read(&mut chunk).await {
-            self.said.extend(&chunk[..bytes]);
-            self.said.drain(..self.said.len().saturating_sub(TAIL_BYTES));
+        while let Ok(bytes @ 1..) = self.stderr_pipe.read(&mut chunk).await {
+            self.stderr.extend(&chunk[..bytes]);
+            self.stderr.drain(..self.stderr.len().saturating_sub(TAIL_BYTES));
         }
     }
 

@@ -1,4 +1,4 @@
-//! The limits that all of one machine'"'"'s connections share, so that opening more of them gains
+//! The limits that all of one machine's connections share, so that opening more of them gains
 //! nothing.
 
 use std::fmt::Display;
@@ -17,40 +17,41 @@ use super::quota::{Quota, RateLimiter};
 
 /// How many connections another machine may have at once: its link, and its file transfers.
 pub const CONNECTIONS: usize = 64;
-/// How many bytes of one machine'"'"'s frames may be waiting for the engine.
+/// How many bytes of one machine's frames may be waiting for the engine: its flow-control window.
 const WINDOW_BYTES: usize = 2 * FRAME_BYTES;
 /// The weight of a frame whose cost does not depend on its size, such as a request for a listing.
 /// Only a few such frames from one machine can wait for the engine at a time.
 pub const COSTLY_BYTES: usize = WINDOW_BYTES / 4;
 /// The pause after `accept` fails, as it does when the host is out of file descriptors.
 pub const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
-/// The least that any frame weighs, so that no machine gets more than one commit'"'"'s worth of
-/// frames ahead of another.
+/// The least that any frame weighs, so that no machine gets more than one commit's worth of frames
+/// ahead of another.
 const MIN_BYTES: usize = WINDOW_BYTES / 128;
 
 /// How long a link has to answer a ping when another guest wants to replace it.
 const CHALLENGE_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Admits one machine'"'"'s connections, for as long as its listener stays the same.
+/// The limits on one machine's connections. It lasts for as long as the machine's listener does.
 pub struct MachineGate {
     pub machine: String,
-    /// The local machine has no quota, because it is the operator'"'"'s own.
+    /// The local machine has no quota, because it is the operator's own.
     pub quota: Option<Quota>,
     /// Cancelling this ends every connection.
     pub closed: CancellationToken,
-    /// Makes the machine'"'"'s link send a ping at once.
+    /// Makes the machine's link send a ping at once.
     pub ping_requested: Notify,
     /// Notified at each pong.
     pub pong: Notify,
     pub handshakes: HandshakeQueue,
     connections: Arc<Semaphore>,
     window: Arc<Semaphore>,
-    /// Cancelling this ends the connection that is the machine'"'"'s current link.
+    /// Cancelling this ends the connection that is the machine's current link.
     link: Mutex<Option<CancellationToken>>,
     warnings: RateLimiter,
 }
 
 impl MachineGate {
+    /// The gate for one of this host's machines.
     pub fn new(machine: &str) -> Arc<Self> {
         Self::open(machine, machine != LOCAL)
     }
@@ -77,22 +78,22 @@ impl MachineGate {
     }
 
     /// A permit for one more connection, unless the machine has too many.
-    pub fn admit(&self) -> Option<OwnedSemaphorePermit> {
+    pub fn try_add_connection(&self) -> Option<OwnedSemaphorePermit> {
         self.connections.clone().try_acquire_owned().ok()
     }
 
-    /// Waits until the machine'"'"'s window and quota allow a frame of this weight, in bytes.
+    /// Waits until the machine's window and quota allow a frame of this weight, in bytes.
     pub async fn reserve(&self, weight: usize) -> OwnedSemaphorePermit {
         let weight = weight.clamp(MIN_BYTES, WINDOW_BYTES) as u32;
-        let place = self.window.clone().acquire_many_owned(weight).await;
+        let permit = self.window.clone().acquire_many_owned(weight).await;
         if let Some(quota) = &self.quota {
             quota.wait().await;
         }
-        place.expect("the window is never closed")
+        permit.expect("the window is never closed")
     }
 
-    /// Ends the machine'"'"'s current link, and drops its queue. Returns the token that will end
-    /// the next one.
+    /// Ends the machine's current link, and drops its queue. Returns the token that will end the
+    /// next one.
     pub fn replace_link(&self) -> CancellationToken {
         let next = self.closed.child_token();
         self.link.lock().replace(next.clone()).inspect(CancellationToken::cancel);
@@ -100,8 +101,8 @@ impl MachineGate {
     }
 
     /// Whether the machine has a link that answers a ping now. Without this check, two guests would
-    /// keep replacing each other, and each sync would count the other'"'"'s sessions as lost. The
-    /// local guest is never pinged, because its lock file does the same job.
+    /// keep replacing each other, and each sync would count the other's sessions as lost. The local
+    /// guest is never pinged, because its lock file does the same job.
     pub async fn has_live_link(&self) -> bool {
         let Some(ended) = self.link.lock().clone().filter(|_| self.quota.is_some()) else {
             return false;
@@ -112,9 +113,9 @@ impl MachineGate {
     }
 
     /// Logs a warning about the machine, subject to a rate limit.
-    pub fn warn(&self, fault: impl Display) {
+    pub fn warn(&self, warning: impl Display) {
         if self.warnings.allows() {
-            tracing::warn!("machine {}: {fault}", self.machine);
+            tracing::warn!("machine {}: {warning}", self.machine);
         }
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! | module | job |
 //! |---|---|
-//! | `gate` | the limits that all of one machine'"'"'s connections share |
-//! | `quota` | one machine'"'"'s share of the host'"'"'s time and disk |
+//! | `gate` | the limits that all of one machine's connections share |
+//! | `quota` | one machine's share of the host's time and disk |
 //! | `tunnel` | many streams over the one connection to another host |
 
 mod gate;
@@ -26,11 +26,11 @@ pub use self::tunnel::{Opener, Tunnel};
 
 /// How many bytes may be queued for a guest before it counts as not reading.
 const BACKLOG: usize = 32 * FRAME_BYTES;
-/// The same for another host, which is sent all of its backlog at once and may be on a slow line.
+/// Like [`BACKLOG`], for another host, which is sent all of its backlog at once and may be on a
+/// slow line.
 const HOST_BACKLOG: usize = 8 * BACKLOG;
-/// The most bytes that are written directly on the sender'"'"'s thread, which is usually the
-/// engine'"'"'s.
-const THROUGH_BYTES: usize = 64 << 10;
+/// The most bytes that are written directly on the sender's thread, which is usually the engine's.
+const WRITE_THROUGH_BYTES: usize = 64 << 10;
 
 /// One connection to a guest or another host. Clones compare equal, and different connections never
 /// do.
@@ -52,7 +52,7 @@ struct Shared {
 struct Outbox {
     bytes: Vec<u8>,
     closed: bool,
-    /// The socket'"'"'s writing half, while its task has nothing to write.
+    /// The socket's writing half, while its task has nothing to write.
     idle: Option<WriteHalf<Stream>>,
 }
 
@@ -62,11 +62,11 @@ impl Outbox {
     }
 
     /// Writes as much as an idle socket takes without blocking, which saves a switch of threads.
-    /// The rest, and any error, is left to the socket'"'"'s task.
+    /// The rest, and any error, is left to the socket's task.
     fn write_through(&mut self) {
-        let context = &mut Context::from_waker(Waker::noop());
+        let cx = &mut Context::from_waker(Waker::noop());
         if let Some(socket) = &mut self.idle
-            && let Poll::Ready(Ok(written)) = Pin::new(socket).poll_write(context, &self.bytes)
+            && let Poll::Ready(Ok(written)) = Pin::new(socket).poll_write(cx, &self.bytes)
         {
             self.bytes = self.bytes.split_off(written);
         }
@@ -74,6 +74,7 @@ impl Outbox {
 }
 
 impl Link {
+    /// A link to a guest.
     pub fn new(gate: Arc<MachineGate>, inbox: String, version: u16, release: &str) -> Self {
         Self::open(gate, inbox, version, release, None)
     }
@@ -106,7 +107,7 @@ impl Link {
         &self.0.gate.machine
     }
 
-    /// Whether the machine is not the host'"'"'s own.
+    /// Whether the machine is not the host's own.
     pub fn is_remote(&self) -> bool {
         self.0.gate.quota.is_some()
     }
@@ -121,12 +122,12 @@ impl Link {
         &self.0.release
     }
 
-    /// Charges the machine'"'"'s quota for work that took this long and stored this many bytes.
+    /// Charges the machine's quota for work that took this long and stored this many bytes.
     pub fn charge(&self, work: Duration, stored: usize) {
         self.0.gate.quota.iter().for_each(|quota| quota.charge(work, stored));
     }
 
-    /// Whether the rate limit allows one more notification about this machine'"'"'s sessions.
+    /// Whether the rate limit allows one more notification about this machine's sessions.
     pub fn may_alert(&self) -> bool {
         self.0.gate.quota.as_ref().is_none_or(|quota| quota.alerts.allows())
     }
@@ -149,7 +150,7 @@ impl Link {
             *outbox = Outbox::abandoned();
         } else if !outbox.closed {
             outbox.bytes.extend(frames);
-            if outbox.bytes.len() <= THROUGH_BYTES {
+            if outbox.bytes.len() <= WRITE_THROUGH_BYTES {
                 outbox.write_through();
             }
         }
@@ -176,7 +177,7 @@ impl Link {
 
     /// Like [`outgoing`](Self::outgoing), but meanwhile [`send`](Self::send) may write to `socket`
     /// directly.
-    pub async fn lend_until_outgoing(
+    pub async fn outgoing_with_socket(
         &self,
         socket: WriteHalf<Stream>,
     ) -> Option<(Vec<u8>, WriteHalf<Stream>)> {
@@ -235,17 +236,17 @@ mod tests {
             }
         });
         let write = async {
-            while let Some((bytes, returned)) = link.lend_until_outgoing(writer).await {
+            while let Some((bytes, returned)) = link.outgoing_with_socket(writer).await {
                 writer = returned;
                 writer.write_all(&bytes).await.unwrap();
             }
         };
-        let mut came = vec![0; expected.len()];
+        let mut received = vec![0; expected.len()];
         tokio::select! {
             () = write => panic!("the link closed"),
-            read = far.read_exact(&mut came) => assert_eq!(read.unwrap(), expected.len()),
+            read = far.read_exact(&mut received) => assert_eq!(read.unwrap(), expected.len()),
         }
         send.await.unwrap();
-        assert!(came == expected);
+        assert!(received == expected);
     }
 }

@@ -1,16 +1,15 @@
-//! One machine'"'"'s share of the host'"'"'s time, of its disk, and of the operator'"'"'s
-//! attention.
+//! One machine's share of the host's time, of its disk, and of the operator's attention.
 //!
-//! Core'"'"'s brakes limit sessions, but a guest can invent sessions, and can send many frames that
-//! are not messages. So each machine is also charged for what its frames cost, in leaky buckets,
-//! and its socket is not read while one overflows. Nothing is dropped: the guest only waits.
+//! Core's brakes limit sessions, but a guest can invent sessions, and can send many frames that are
+//! not messages. So each machine is also charged for what its frames cost, in leaky buckets, and
+//! its socket is not read while one overflows. Nothing is dropped: the guest only waits.
 
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep_until};
 
-/// A machine may keep the host busy for one part in this many of the time.
+/// A machine may keep the host busy for `1 / TIME_SHARE` of the time.
 const TIME_SHARE: u32 = 4;
 /// How much work it may cause in a burst, such as a long sync.
 const TIME_BURST: Duration = Duration::from_millis(500);
@@ -38,7 +37,7 @@ impl Bucket {
     }
 
     /// How much longer the bucket will overflow.
-    fn debt(&self) -> Duration {
+    fn overflow(&self) -> Duration {
         self.empty_at.saturating_duration_since(Instant::now() + self.depth)
     }
 }
@@ -56,7 +55,7 @@ impl RateLimiter {
     /// Whether an event is allowed now. If so, it is counted.
     pub fn allows(&self) -> bool {
         let mut bucket = self.0.lock();
-        bucket.debt().is_zero().then(|| bucket.add(ALERT_EVERY)).is_some()
+        bucket.overflow().is_zero().then(|| bucket.add(ALERT_EVERY)).is_some()
     }
 }
 
@@ -88,11 +87,11 @@ impl Quota {
     /// Waits until the machine is within its quota.
     pub async fn wait(&self) {
         loop {
-            let debt = self.time.lock().debt().max(self.disk.lock().debt());
-            if debt.is_zero() {
+            let overflow = self.time.lock().overflow().max(self.disk.lock().overflow());
+            if overflow.is_zero() {
                 return;
             }
-            sleep_until(Instant::now() + debt).await;
+            sleep_until(Instant::now() + overflow).await;
         }
     }
 }
@@ -101,7 +100,7 @@ impl Quota {
 mod tests {
     use super::*;
 
-    /// How long a machine has to wait after this charge, by the test'"'"'s paused clock.
+    /// How long a machine has to wait after this charge, by the test's paused clock.
     async fn wait_after(quota: &Quota, work: Duration, stored: u32) -> Duration {
         let began = Instant::now();
         quota.charge(work, stored as usize);

@@ -25,13 +25,13 @@ use crate::screening::{ClearedStrings, Lane, QUICK_BYTES, ScreeningQueue};
 use crate::sink::Sink;
 use crate::transfers::Tickets;
 
-/// How long a guest may take to say hello, or to read what is written to it.
+/// How long a guest may take to send its hello, or to read what is written to it.
 const TIMEOUT: Duration = Duration::from_secs(20);
 /// The longest first frame. A machine may have many connections, and only its link may send longer
 /// frames.
-const OPENING_BYTES: usize = 4 * PATH_BYTES;
+const FIRST_FRAME_BYTES: usize = 4 * PATH_BYTES;
 
-/// Accepts guests'"'"' connections.
+/// Accepts guests' connections.
 #[derive(Clone)]
 pub struct Gateway {
     pub events: Sink<Event>,
@@ -45,12 +45,11 @@ impl Gateway {
         self.listen(listener, MachineGate::new(LOCAL)).await
     }
 
-    /// Serves every connection to a socket as one machine'"'"'s, until that machine'"'"'s gate is
-    /// closed.
+    /// Serves every connection to a socket as one machine's, until that machine's gate is closed.
     pub(super) async fn listen(self, listener: UnixListener, gate: Arc<MachineGate>) {
         while let Some(accepted) = gate.closed.run_until_cancelled(listener.accept()).await {
             match accepted.and_then(|(stream, _)| Socket::new(stream)) {
-                Ok(socket) => self.admit(&gate, Box::new(socket)),
+                Ok(socket) => self.spawn_connection(&gate, Box::new(socket)),
                 Err(error) => {
                     gate.warn(format_args!("cannot accept a connection: {error}"));
                     sleep(ACCEPT_PAUSE).await;
@@ -62,10 +61,10 @@ impl Gateway {
         }
     }
 
-    /// Serves a connection as this machine'"'"'s, unless the machine has too many.
-    pub(super) fn admit(&self, gate: &Arc<MachineGate>, stream: Stream) {
-        let Some(permit) = gate.admit() else {
-            return gate.warn("turned away a connection: it has too many");
+    /// Serves a connection as this machine's, unless the machine has too many.
+    pub(super) fn spawn_connection(&self, gate: &Arc<MachineGate>, stream: Stream) {
+        let Some(permit) = gate.try_add_connection() else {
+            return gate.warn("rejected a connection: it has too many open");
         };
         let (gateway, gate) = (self.clone(), gate.clone());
         tokio::spawn(async move {
@@ -79,14 +78,17 @@ impl Gateway {
     async fn serve(&self, gate: &Arc<MachineGate>, stream: Stream) -> io::Result<()> {
         let (reader, mut writer) = tokio::io::split(stream);
         let mut reader = Reader::new(reader);
-        let opening = gate.handshakes.wait_for(TIMEOUT, reader.next_with_limit(OPENING_BYTES));
-        let Some(opening) = gate.closed.run_until_cancelled(opening).await else { return Ok(()) };
-        let opening = opening?.ok_or(io::ErrorKind::UnexpectedEof)?;
-        if version1::is_hello(opening.body()) {
+        let first_frame =
+            gate.handshakes.wait_for(TIMEOUT, reader.next_with_limit(FIRST_FRAME_BYTES));
+        let Some(first_frame) = gate.closed.run_until_cancelled(first_frame).await else {
+            return Ok(());
+        };
+        let first_frame = first_frame?.ok_or(io::ErrorKind::UnexpectedEof)?;
+        if version1::is_hello(first_frame.body()) {
             timeout(TIMEOUT, writer.write_all(&version1::guest_rejection(&too_old(1)))).await??;
             return Err(io::Error::other(too_old(1)));
         }
-        let (version, release, inbox) = match opening.decode()? {
+        let (version, release, inbox) = match first_frame.decode()? {
             GuestToHost::Hello { version, release, inbox } => (version, release, inbox),
             GuestToHost::Files(ticket) => {
                 return self.tickets.redeem(
@@ -97,8 +99,8 @@ impl Gateway {
             }
             _ => return Err(io::Error::other("it did not begin with hello")),
         };
-        let (link, window) = match self.greet(gate, version, release, inbox).await {
-            Ok(greeted) => greeted,
+        let (link, window) = match self.check_hello(gate, version, release, inbox).await {
+            Ok(accepted) => accepted,
             Err(cause) => {
                 let frame = frames::encode(&HostToGuest::Rejected(&cause));
                 timeout(TIMEOUT, writer.write_all(&frame.map_err(io::Error::other)?)).await??;
@@ -123,9 +125,9 @@ impl Gateway {
         ended
     }
 
-    /// Checks a guest'"'"'s hello. Returns its link and its permit in the machine'"'"'s window, or
-    /// why it is rejected.
-    async fn greet(
+    /// Checks a guest's hello. Returns its link and its permit in the machine's window, or why it
+    /// is rejected.
+    async fn check_hello(
         &self,
         gate: &Arc<MachineGate>,
         version: u16,
@@ -140,13 +142,13 @@ impl Gateway {
         }
         let window = gate.reserve(COSTLY_BYTES).await;
         let began = Instant::now();
-        // Tool results quote the inbox'"'"'s path to agents, so it is screened.
-        let plain = inbox.len() <= PATH_BYTES
+        // Tool results quote the inbox's path to agents, so it is screened.
+        let is_inbox_safe = inbox.len() <= PATH_BYTES
             && printable_line(inbox) == inbox
             && self.screening.passes(&gate.machine, inbox).await;
         gate.quota.iter().for_each(|quota| quota.charge(began.elapsed(), 0));
         let version = wire::agree(version).ok_or_else(|| too_old(version))?;
-        if !plain {
+        if !is_inbox_safe {
             return Err("the path of the guest's inbox is too long, or did not pass screening; set RECADO_HOME to a plain one".to_owned());
         }
         Ok((Link::new(gate.clone(), inbox.to_owned(), version, release), window))
@@ -158,13 +160,12 @@ impl Gateway {
         link: &Link,
         mut reader: Reader<impl AsyncRead + Unpin>,
     ) -> io::Result<()> {
-        // The local guest'"'"'s socket closes when it dies, so its link needs no pings and no
-        // timeout.
-        let limit = if link.is_remote() { SILENCE.into() } else { Duration::MAX };
-        let silent = |_| io::Error::other("it stopped answering");
-        while let Some(frame) = timeout(limit, reader.next()).await.map_err(silent)?? {
+        // The local guest's socket closes when it dies, so its link needs no pings and no timeout.
+        let read_timeout = if link.is_remote() { SILENCE.into() } else { Duration::MAX };
+        let timed_out = |_| io::Error::other("it stopped answering");
+        while let Some(frame) = timeout(read_timeout, reader.next()).await.map_err(timed_out)?? {
             let (size, frame) = (frame.size(), GuestFrame::decode(frame)?);
-            let (costly, strings) = match frame.borrow_dependent() {
+            let (is_heavy, strings) = match frame.borrow_dependent() {
                 GuestToHost::Call { request, .. } => (is_costly(&request.call), Vec::new()),
                 GuestToHost::Pong => {
                     gate.pong.notify_waiters();
@@ -175,12 +176,12 @@ impl Gateway {
                     (matches!(other, GuestToHost::Join { .. }), ClearedStrings::strings_of(other))
                 }
             };
-            let least = if costly && link.is_remote() { COSTLY_BYTES } else { 0 };
-            let _permit = gate.reserve(size.max(least)).await;
+            let min_weight = if is_heavy && link.is_remote() { COSTLY_BYTES } else { 0 };
+            let _permit = gate.reserve(size.max(min_weight)).await;
             let began = Instant::now();
-            // Later frames wait for this, because a guest'"'"'s reports must stay in order.
+            // Later frames wait for this, because a guest's reports must stay in order.
             let cleared = ClearedStrings::screen(&self.screening, &gate.machine, strings).await;
-            self.pass(Received {
+            self.forward_frame(Received {
                 link: link.clone(),
                 frame,
                 screening_result: None,
@@ -189,7 +190,7 @@ impl Gateway {
             });
             link.charge(began.elapsed(), 0);
             if link.is_remote() {
-                // Yield, because every machine'"'"'s connections share this thread.
+                // Yield, because every machine's connections share this thread.
                 yield_now().await;
             }
         }
@@ -198,12 +199,12 @@ impl Gateway {
 
     /// Passes a frame to the engine, with the result of screening it if that is quick to get.
     /// Otherwise the broker asks for screening itself.
-    fn pass(&self, mut received: Received<GuestFrame>) {
+    fn forward_frame(&self, mut received: Received<GuestFrame>) {
         let mut lane = None;
         if let GuestToHost::Call { caller, request, .. } = received.frame.borrow_dependent() {
             let call = &request.call;
             if is_quick(call) {
-                received.screening_result = self.screening.screener.screen_quickly(call.texts());
+                received.screening_result = self.screening.screen_quickly(call.texts());
             }
             // A `close` or `cancel` takes effect at once, so it has to be screened first.
             if received.screening_result.is_none() && call.kind().is_some_and(Kind::ends_exchange) {
@@ -233,6 +234,7 @@ fn too_old(version: u16) -> String {
     )
 }
 
+/// Whether a call sends a message that is short enough to be screened as it is read.
 fn is_quick(call: &Call<'_>) -> bool {
     call.kind().is_some() && call.texts().map(str::len).sum::<usize>() <= QUICK_BYTES
 }
@@ -253,7 +255,7 @@ async fn ping(gate: &MachineGate, link: &Link) -> io::Result<()> {
 }
 
 async fn write(link: &Link, mut writer: WriteHalf<Stream>) -> io::Result<()> {
-    while let Some((bytes, returned)) = link.lend_until_outgoing(writer).await {
+    while let Some((bytes, returned)) = link.outgoing_with_socket(writer).await {
         writer = returned;
         timeout(TIMEOUT, writer.write_all(&bytes)).await??;
     }

@@ -1,13 +1,13 @@
-//! The host'"'"'s end of its links to guests. A guest is not trusted: every frame and every queue
-//! is bounded, so a guest that is slow or floods harms only itself.
+//! The host's end of its links to guests. A guest is not trusted: every frame and every queue is
+//! bounded, so a guest that is slow or floods harms only itself.
 //!
 //! | module | job |
 //! |---|---|
 //! | `listeners` | listening where the settings say, which also identifies each machine |
-//! | `socket` | a machine'"'"'s Unix socket, and who may connect to it |
+//! | `socket` | a machine's Unix socket, and who may connect to it |
 //! | `unknown_vms` | recording the VMs that are not in the settings |
 //! | `connection` | the handshake, and frames in and out |
-//! | `start` | running a machine'"'"'s `start` command |
+//! | `start` | running a machine's `start` command |
 
 mod connection;
 mod listeners;
@@ -31,7 +31,7 @@ use crate::received::{GuestFrame, Received};
 pub enum Event {
     /// The settings files changed, and the listeners now match them.
     Configured(Arc<Settings>),
-    /// A guest has said hello. The permit is the hello's share of its machine's window.
+    /// A guest has sent its hello. The permit is the hello's share of its machine's window.
     Connected(Link, OwnedSemaphorePermit),
     /// A guest has sent a frame.
     Frame(Received<GuestFrame>),

@@ -1,5 +1,4 @@
-//! A machine'"'"'s Unix socket. Whoever can connect to it counts as that machine, so its mode
-//! matters.
+//! A machine's Unix socket. Whoever can connect to it counts as that machine, so its mode matters.
 //!
 //! Its folder may be mounted in a container, which can replace any entry in it at any time.
 
@@ -11,10 +10,10 @@ use anyhow::{Context, Result, ensure};
 use recado_sys::fs::PinnedFile;
 use tokio::net::UnixListener;
 
-/// A socket'"'"'s file, which is removed when this is dropped.
+/// A socket's file, which is removed when this is dropped.
 pub struct SocketFile {
     path: PathBuf,
-    /// This is held open, so that no other file can get the same inode.
+    /// The file is held open, so that no other file can get the same inode.
     file: PinnedFile,
 }
 
@@ -26,15 +25,15 @@ pub fn bind(path: &Path) -> Result<(UnixListener, SocketFile)> {
     let file = PinnedFile::open(path)?;
     ensure!(file.metadata()?.file_type().is_socket(), "{} was replaced", path.display());
     // Go through the descriptor, because a change by name would follow a symbolic link that was put
-    // in the socket'"'"'s place.
+    // in the socket's place.
     file.set_mode(mode_in(folder))
         .with_context(|| format!("cannot set the mode of {}", path.display()))?;
     Ok((listener, SocketFile { path: path.to_owned(), file }))
 }
 
-/// The mode for a socket in this folder. A container'"'"'s user is seldom the operator, so the
-/// socket is open to everyone if a private folder above it keeps other users out. Otherwise only
-/// the operator may connect.
+/// The mode for a socket in this folder. A container's user is seldom the operator, so the socket
+/// is open to everyone if a private folder above it keeps other users out. Otherwise only the
+/// operator may connect.
 fn mode_in(folder: &Path) -> u32 {
     let own = recado_sys::process::effective_user();
     let is_private = |it: fs::Metadata| it.uid() == own && it.mode() & 0o011 == 0;

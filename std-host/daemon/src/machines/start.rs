@@ -1,9 +1,9 @@
 //! Starting a machine: running its `start` command, and waiting for its guest.
 //!
 //! The command may exit at once, leave children behind, or be the VM itself. So it gets no terminal
-//! and no pipe to the host, and only the guest'"'"'s connection shows that it worked. Each attempt
-//! is recorded in a file, so a new host that finds one under way waits for it rather than running
-//! the command again.
+//! and no pipe to the host, and only the guest's connection shows that it worked. Each attempt is
+//! recorded in a file, so a new host that finds one under way waits for it rather than running the
+//! command again.
 
 use std::collections::HashMap;
 use std::fs;
@@ -29,11 +29,11 @@ use super::Event;
 use crate::screening::ScreeningQueue;
 use crate::sink::Sink;
 
-/// How long the guest of a machine that is already running may take to find a new listener. A start
-/// command may fail just because its machine is running, so the host waits this long before it runs
-/// the first one, and after one fails.
-const REDIAL: Duration = Duration::from_millis(RECONNECT_GRACE.as_millis());
-/// How many characters of a command'"'"'s standard error are quoted.
+/// How long the guest of a machine that is already running may take to reconnect. A start command
+/// may fail just because its machine is running, so the host waits this long before it runs the
+/// first one, and after one fails.
+const RECONNECT_WAIT: Duration = Duration::from_millis(RECONNECT_GRACE.as_millis());
+/// How many characters of a command's standard error are quoted.
 const TAIL_CHARS: usize = 600;
 
 /// Starts machines, from any thread.
@@ -41,12 +41,13 @@ const TAIL_CHARS: usize = 600;
 pub struct Starter(UnboundedSender<(String, Option<Machine>)>);
 
 impl Starter {
+    /// Spawns the task that runs the start commands.
     pub fn spawn(home: Home, events: Sink<Event>, screening: Arc<ScreeningQueue>) -> Self {
-        let (starter, mut orders) = mpsc::unbounded_channel::<(String, Option<Machine>)>();
-        let settled = Instant::now() + REDIAL;
+        let (starter, mut requests) = mpsc::unbounded_channel::<(String, Option<Machine>)>();
+        let not_before = Instant::now() + RECONNECT_WAIT;
         tokio::spawn(async move {
             let mut attempts = HashMap::<String, JoinHandle<()>>::new();
-            while let Some((name, machine)) = orders.recv().await {
+            while let Some((name, machine)) = requests.recv().await {
                 // Aborting ends the wait, and leaves the command running.
                 attempts.remove(&name).inspect(|attempt| attempt.abort());
                 let Some(machine) = machine else {
@@ -55,8 +56,8 @@ impl Starter {
                 };
                 let (home, events, screening) = (home.clone(), events.clone(), screening.clone());
                 attempts.entry(name.clone()).insert_entry(tokio::spawn(async move {
-                    sleep_until(settled).await;
-                    let cause = fail_to_start(&home, &name, &machine).await;
+                    sleep_until(not_before).await;
+                    let cause = start_until_failure(&home, &name, &machine).await;
                     let _ = fs::remove_file(attempt_file(&home, &name));
                     // A VM can write to the standard error of the program that runs it, so that is
                     // screened.
@@ -84,7 +85,7 @@ impl Starter {
 #[derive(Serialize, Deserialize)]
 struct Attempt {
     began: SystemTime,
-    /// The command'"'"'s process, unless it exited at once.
+    /// The command's process, unless it exited at once.
     process: Option<Process>,
 }
 
@@ -94,13 +95,13 @@ fn attempt_file(home: &Home, name: &str) -> PathBuf {
 
 /// Starts the machine, and returns only if that fails, with the cause. On success the task is
 /// aborted.
-async fn fail_to_start(home: &Home, name: &str, machine: &Machine) -> String {
-    let limit = Duration::from(machine.start_timeout);
-    let left = |it: &Attempt| limit.checked_sub(it.began.elapsed().ok()?);
+async fn start_until_failure(home: &Home, name: &str, machine: &Machine) -> String {
+    let start_timeout = Duration::from(machine.start_timeout);
+    let time_left = |it: &Attempt| start_timeout.checked_sub(it.began.elapsed().ok()?);
     let under_way = fs::read(attempt_file(home, name))
         .ok()
         .and_then(|json| serde_json::from_slice::<Attempt>(&json).ok())
-        .filter(|it| left(it).is_some() && it.process.is_none_or(Process::is_from_this_boot));
+        .filter(|it| time_left(it).is_some() && it.process.is_none_or(Process::is_from_this_boot));
     let (attempt, child) =
         match under_way.map_or_else(|| run(home, name, machine), |it| Ok((it, None))) {
             Ok(running) => running,
@@ -113,35 +114,37 @@ async fn fail_to_start(home: &Home, name: &str, machine: &Machine) -> String {
             _ => std::future::pending().await,
         }
     };
-    let cause = match timeout(left(&attempt).unwrap_or_default(), failure).await {
+    let cause = match timeout(time_left(&attempt).unwrap_or_default(), failure).await {
         Ok(status) => {
-            sleep(REDIAL).await;
+            sleep(RECONNECT_WAIT).await;
             format!("the start command of {name} failed ({status})")
         }
         Err(_) => {
             let hung = attempt.process.filter(|process| process.is_running());
             hung.into_iter().for_each(Process::kill_group);
             let ended = if hung.is_some() { ", so its start command was ended" } else { "" };
-            let limit = span_to_text(machine.start_timeout);
-            format!("the guest of {name} did not connect within {limit} (start_timeout){ended}")
+            let start_timeout = span_to_text(machine.start_timeout);
+            format!(
+                "the guest of {name} did not connect within {start_timeout} (start_timeout){ended}"
+            )
         }
     };
-    let said = fs::read(log::of_start(home, name)).unwrap_or_default();
-    match tail(String::from_utf8_lossy(&said).trim()) {
+    let stderr = fs::read(log::start_path(home, name)).unwrap_or_default();
+    match tail(String::from_utf8_lossy(&stderr).trim()) {
         "" => cause,
-        said => format!("{cause}: {said}"),
+        stderr => format!("{cause}: {stderr}"),
     }
 }
 
 fn run(home: &Home, name: &str, machine: &Machine) -> Result<(Attempt, Option<Child>)> {
-    let path = log::of_start(home, name);
+    let path = log::start_path(home, name);
     let log = log::open(&path)?;
     log.set_len(0)?;
-    log::bound_too(path);
+    log::add_to_rotation(path);
     let record = recado_ipc::home::create_file(&attempt_file(home, name))
-        .context("cannot write the attempt down")?;
+        .context("cannot record the attempt")?;
     let child =
-        Command::from(recado_supervisor::apart(home, &machine.start)?).stderr(log).spawn()?;
+        Command::from(recado_supervisor::background_command(home, &machine.start)?).stderr(log).spawn()?;
     let attempt = Attempt { began: SystemTime::now(), process: child.id().and_then(Process::of) };
     if let Err(error) = serde_json::to_writer(record, &attempt) {
         tracing::warn!("a new host will not know that {name} is starting: {error}");

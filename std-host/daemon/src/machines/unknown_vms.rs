@@ -29,7 +29,7 @@ pub struct RejectionCounter {
 }
 
 impl RejectionCounter {
-    /// Counts a connection, and returns its row if its VM is among the period'"'"'s first few.
+    /// Counts a connection, and returns its row if its VM is among the period's first few.
     pub fn count(&mut self, cid: u32) -> Option<UnknownVms> {
         self.until.get_or_insert_with(|| Instant::now() + PERIOD);
         let is_new = self.seen.len() < MACHINES && self.seen.insert(cid);

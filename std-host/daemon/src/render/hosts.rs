@@ -18,6 +18,7 @@ impl Renderer<'_> {
         }
     }
 
+    /// Another host as the operator sees it.
     pub fn host(&self, host: &Machine) -> recado_api::Host {
         recado_api::Host {
             name: host.name.to_string(),

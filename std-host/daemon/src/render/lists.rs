@@ -14,7 +14,7 @@ use recado_text::secrets::{mask, preview};
 use serde_json::{Value, json};
 
 use super::messages::ask_id;
-use super::{Renderer, merge, notes, sparse, width};
+use super::{Renderer, json_len, merge, notes, without_nulls};
 
 /// How many characters the preview of a text has.
 pub(super) const PREVIEW_CHARS: usize = 200;
@@ -29,7 +29,7 @@ fn take_fitting(
     let mut taken = Vec::new();
     for row in rows {
         let row = row?;
-        let Some(left) = budget.checked_sub(width(&row) + 1) else { return Ok((taken, true)) };
+        let Some(left) = budget.checked_sub(json_len(&row) + 1) else { return Ok((taken, true)) };
         budget = left;
         taken.push(row);
     }
@@ -57,9 +57,10 @@ pub(super) fn paths(message: &Message) -> Vec<String> {
 }
 
 impl Renderer<'_> {
+    /// The result of `list_peers`.
     pub(super) fn peers(&self, caller: SessionId, query: Option<&str>) -> Result<Value> {
         let query = query.map(|query| query.trim().trim_start_matches('@').to_lowercase());
-        let fits = |row: &Value| {
+        let matches_query = |row: &Value| {
             let mut texts =
                 row.as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
             query.as_ref().is_none_or(|query| texts.any(|text| text.to_lowercase().contains(query)))
@@ -70,23 +71,23 @@ impl Renderer<'_> {
             .reachable(caller.into())
             .map(|it| json!({ "name": it.name.as_str() }))
             .collect();
-        let budget = MESSAGE_BYTES.saturating_sub(width(&json!([you, machines])));
+        let budget = MESSAGE_BYTES.saturating_sub(json_len(&json!([you, machines])));
 
         // In case not all fit, list live sessions first, and take from each machine in turn so that
         // a crowded machine cannot hide the others.
-        let mut places = HashMap::<_, usize>::new();
+        let mut counts = HashMap::<_, usize>::new();
         let ranked = self.broker.peers(caller.into()).map(|it| {
             let has_ended = self.broker.state(it.id) == State::Ended;
-            let place = places.entry((it.machine, has_ended)).or_default();
-            *place += 1;
-            ((has_ended, *place), it)
+            let count = counts.entry((it.machine, has_ended)).or_default();
+            *count += 1;
+            ((has_ended, *count), it)
         });
         let mut ranked: Vec<_> = ranked.collect();
         ranked.sort_by_key(|&(rank, _)| rank);
         let rows = ranked.into_iter().map(|(_, session)| self.peer(session));
         let (peers, more) =
-            take_fitting(rows.filter(|row| row.as_ref().map_or(true, fits)), budget)?;
-        Ok(sparse(
+            take_fitting(rows.filter(|row| row.as_ref().map_or(true, matches_query)), budget)?;
+        Ok(without_nulls(
             json!({ "you": you, "peers": peers, "machines": machines, "more": more.then_some(true) }),
         ))
     }
@@ -165,8 +166,9 @@ impl Renderer<'_> {
         })
     }
 
+    /// The result of `list_delegations`.
     pub(super) fn delegations_of(&self, caller: SessionId) -> Result<Value> {
-        let finished = self.store.lately_finished(Some(caller), RECENTLY_FINISHED)?;
+        let finished = self.store.recently_finished(Some(caller), RECENTLY_FINISHED)?;
         let exchanges: Vec<_> = self.broker.exchanges_of(caller).chain(&finished).collect();
         let rows = exchanges.iter().map(|exchange| {
             let other = if exchange.asker == caller { exchange.worker } else { exchange.asker };
@@ -186,7 +188,7 @@ impl Renderer<'_> {
         let side = |asks| {
             rows.iter().filter(move |(it, _)| (it.asker == caller) == asks).map(|(_, row)| row)
         };
-        Ok(sparse(json!({
+        Ok(without_nulls(json!({
             "as_delegator": side(true).collect::<Vec<_>>(),
             "as_delegate": side(false).collect::<Vec<_>>(),
             "more": more.then_some(true),
@@ -198,7 +200,7 @@ impl Renderer<'_> {
         let question = exchange.questions.first().map(|question| {
             Result::<_>::Ok(json!({ "ask_id": question.id.to_string(), "question": self.preview(question.id, PENDING_ASK_CHARS)? }))
         });
-        Ok(sparse(json!({
+        Ok(without_nulls(json!({
             "delegation_id": exchange.id.to_string(),
             "title": self.title(exchange)?,
             "request": exchange.request,
@@ -313,6 +315,7 @@ impl Renderer<'_> {
         Ok(format!("{why}. It starts {agent} on {machine} in {place}, with access up to {access}"))
     }
 
+    /// A machine as the operator sees it.
     pub fn machine(&self, machine: &Machine) -> recado_api::Machine {
         let name = |&id| self.store.machine_name(id).to_owned();
         let settings = self.settings.machines.get(machine.name.as_str());

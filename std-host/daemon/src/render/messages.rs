@@ -7,7 +7,7 @@ use recado_store::{Details, Message, Result};
 use recado_transfer::LeftOut;
 use serde_json::{Value, json};
 
-use super::{Renderer, ToolResult, merge, sparse, width};
+use super::{Renderer, ToolResult, json_len, merge, without_nulls};
 
 /// An upper bound on the size of the fields that every message has.
 const FIXED_BYTES: usize = 256;
@@ -18,10 +18,11 @@ const MIN_BYTES: usize = 12_000;
 
 /// An upper bound on the bytes that a message takes in a result.
 pub fn size(text: &str, details: &Details) -> u32 {
-    let files: usize = details.paths.iter().map(|path| FOLDER_BYTES + escaped(path)).sum();
+    let files: usize = details.paths.iter().map(|path| FOLDER_BYTES + escaped_len(path)).sum();
     // Which entries of its folders will be left out is not known yet either.
     let left_out = if details.paths.is_empty() { 0 } else { LeftOut::BYTES };
-    let size = FIXED_BYTES + escaped(text) + width(&json!(details.content)) + files + left_out;
+    let size =
+        FIXED_BYTES + escaped_len(text) + json_len(&json!(details.content)) + files + left_out;
     size.try_into().unwrap_or(u32::MAX)
 }
 
@@ -37,12 +38,12 @@ pub(super) fn ask_id(envelope: &Envelope) -> Option<String> {
     ask.map(|id| id.to_string())
 }
 
-fn escaped(text: &str) -> usize {
-    text.chars().map(escaped_char).sum()
+fn escaped_len(text: &str) -> usize {
+    text.chars().map(escaped_char_len).sum()
 }
 
 /// The bytes that a character takes in a JSON string.
-fn escaped_char(c: char) -> usize {
+fn escaped_char_len(c: char) -> usize {
     match c {
         '"' | '\\' | '\n' | '\r' | '\t' | '\u{8}' | '\u{c}' => 2,
         '\0'..'\u{20}' => 6,
@@ -51,10 +52,10 @@ fn escaped_char(c: char) -> usize {
 }
 
 /// The longest prefix of a text that takes at most `budget` bytes in a JSON string.
-fn beginning(text: &str, budget: usize) -> &str {
+fn prefix_within(text: &str, budget: usize) -> &str {
     let mut used = 0;
     let over = text.char_indices().find(|&(_, c)| {
-        used += escaped_char(c);
+        used += escaped_char_len(c);
         used > budget
     });
     &text[..over.map_or(text.len(), |(index, _)| index)]
@@ -65,7 +66,7 @@ impl Renderer<'_> {
     pub fn message(&self, message: &Message) -> Result<Value> {
         let Message { envelope, time, text, details } = message;
 
-        let mut fields = sparse(json!({
+        let mut fields = without_nulls(json!({
             "id": envelope.id.to_string(),
             "kind": envelope.kind.as_str(),
             "from": self.address(envelope.from)?,
@@ -109,30 +110,31 @@ impl Renderer<'_> {
             let _ = tool_result.unread.push(id);
         }
         let mut fields = self.message(&message)?;
-        if message.envelope.size as usize <= budget || width(&fields) <= budget {
+        if message.envelope.size as usize <= budget || json_len(&fields) <= budget {
             return Ok(fields);
         }
-        let (text, mut marks) = (std::mem::take(&mut message.text), json!({ "truncated": true }));
+        let (text, mut markers) = (std::mem::take(&mut message.text), json!({ "truncated": true }));
         let content = &mut message.details.content;
-        if width(&json!([content.contract, content.scope])) > budget / 2 {
+        if json_len(&json!([content.contract, content.scope])) > budget / 2 {
             let contract = content.contract.take().unwrap_or_default();
             let scope =
                 content.scope.take().map(|paths| format!("\n\nScope:\n{}\n", paths.join("\n")));
-            content.contract = Some(beginning(&contract, budget / 8).to_owned());
+            content.contract = Some(prefix_within(&contract, budget / 8).to_owned());
             let path = format!("{inbox}/{id}.contract.txt");
-            marks["contract_file"] = json!(path);
+            markers["contract_file"] = json!(path);
             tool_result.overflow.push((path, contract + &scope.unwrap_or_default()));
         }
         let path = format!("{inbox}/{id}.txt");
-        marks["text_file"] = json!(path);
+        markers["text_file"] = json!(path);
         fields = self.message(&message)?;
-        merge(&mut fields, marks);
-        fields["text"] = json!(beginning(&text, budget.saturating_sub(width(&fields))));
+        merge(&mut fields, markers);
+        fields["text"] = json!(prefix_within(&text, budget.saturating_sub(json_len(&fields))));
         tool_result.overflow.push((path, text));
         Ok(fields)
     }
 
-    /// The latest messages to a session that fit in a result, oldest first, and whether there are more.
+    /// The latest messages to a session that fit in a result, oldest first, and whether there are
+    /// more.
     pub(super) fn history(
         &self,
         to: SessionId,

@@ -73,7 +73,7 @@ impl Renderer<'_> {
 }
 
 /// Removes an object's null fields.
-fn sparse(mut object: Value) -> Value {
+fn without_nulls(mut object: Value) -> Value {
     if let Some(fields) = object.as_object_mut() {
         fields.retain(|_, value| !value.is_null());
     }
@@ -87,7 +87,7 @@ fn merge(object: &mut Value, more: Value) {
     }
 }
 
-/// The bytes that a value takes in a result.
-fn width(value: &Value) -> usize {
+/// The bytes that a value takes as JSON.
+fn json_len(value: &Value) -> usize {
     value.to_string().len()
 }

@@ -38,7 +38,7 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
         Note::Held(it, why) => format!(
             "{} is held for the operator: {}.",
             yours(it)?,
-            hold_of(why, &store.details(it.id)?)
+            describe_message_hold(why, &store.details(it.id)?)
         ),
         Note::HeldOnPeer(it, host) => {
             format!("{} is held for the operator of {}.", yours(it)?, store.machine_name(host))
@@ -52,9 +52,9 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
             };
             let snippet =
                 snippet.map(|snippet| format!(" The part was: {snippet:?}")).unwrap_or_default();
-            let may_pass = matches!(why, Cause::Expired | Cause::Displaced)
+            let may_be_approved = matches!(why, Cause::Expired | Cause::Displaced)
                 && (it.awaits_late_decision() || it.awaits_peer_decision());
-            let late = if may_pass {
+            let late = if may_be_approved {
                 " The operator can still approve it, and you would be told."
             } else {
                 ""
@@ -62,7 +62,7 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
             format!(
                 "{} was not relayed: {}.{failed}{late}{snippet}",
                 yours(it)?,
-                cause(store, why)?
+                describe_cause(store, why)?
             )
         }
         Note::Unread(it, Cause::Archived) => {
@@ -71,18 +71,18 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
         Note::Unread(it, why @ Cause::LinkDown(_)) => format!(
             "{} is not known to be read: {}. It goes on when the link is back; do not send it again.",
             yours(it)?,
-            cause(store, why)?
+            describe_cause(store, why)?
         ),
         Note::Unread(it, why @ Cause::Refused(Refusal::Untracked(_))) => {
-            format!("{} may or may not get read: {}.", yours(it)?, cause(store, why)?)
+            format!("{} may or may not get read: {}.", yours(it)?, describe_cause(store, why)?)
         }
         Note::Unread(it, why @ Cause::Forgotten(_)) => {
-            format!("{} may never be read: {}.", yours(it)?, cause(store, why)?)
+            format!("{} may never be read: {}.", yours(it)?, describe_cause(store, why)?)
         }
         Note::Unread(it, why) => format!(
             "{} is still unread: {}. It stays in that inbox.",
             yours(it)?,
-            cause(store, why)?
+            describe_cause(store, why)?
         ),
         Note::Idle { message, ended } => {
             format!(
@@ -95,10 +95,12 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
         Note::Failed(worker, why) => format!(
             "The exchange with {} has failed: {}.",
             store.label(worker)?,
-            cause(store, why)?
+            describe_cause(store, why)?
         ),
         Note::Cancelled(Cause::Operator) => "The operator has cancelled this exchange.".into(),
-        Note::Cancelled(why) => format!("This exchange is cancelled: {}.", cause(store, why)?),
+        Note::Cancelled(why) => {
+            format!("This exchange is cancelled: {}.", describe_cause(store, why)?)
+        }
         Note::Reminder(asker) => format!(
             "Reminder: {} is waiting for your result. Call deliver when you are done, or ask if you are stuck.",
             store.label(asker)?,
@@ -115,7 +117,7 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
                 (Halt::Withheld, _) => "The operator can let it through, or the worker deliver again.".into(),
                 _ => "It needs the operator. You can wait, steer it to try again, or cancel.".into(),
             };
-            format!("{} has stopped: {}. {next}", store.label(worker)?, halt(why))
+            format!("{} has stopped: {}. {next}", store.label(worker)?, describe_halt(why))
         }
         Note::Reset => {
             "The limit that stopped your last turn is reset. Go on where you left off.".into()
@@ -137,10 +139,10 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
 }
 
 /// Describes the cause of a failure or a delay, as a clause.
-pub fn cause(store: &Store, cause: Cause<'_>) -> Result<String> {
+pub fn describe_cause(store: &Store, cause: Cause<'_>) -> Result<String> {
     Ok(match cause {
         Cause::Refused(refusal) => {
-            format!("{} ({})", refusals::sentence(store, refusal)?, refusal.code())
+            format!("{} ({})", refusals::describe_refusal(store, refusal)?, refusal.code())
         }
         Cause::Operator => "the operator denied it".into(),
         Cause::Expired => "it expired before the operator decided".into(),
@@ -152,7 +154,7 @@ pub fn cause(store: &Store, cause: Cause<'_>) -> Result<String> {
         Cause::Exited("") => "the agent exited".into(),
         Cause::Exited(how) => format!("the agent exited: {}", quoted(how)),
         Cause::NotStarted(why) => format!("it could not be started: {}", quoted(why)),
-        Cause::NoCredentials => halt(Halt::NoCredentials).into(),
+        Cause::NoCredentials => describe_halt(Halt::NoCredentials).into(),
         Cause::ResumedInVain => format!("the agent was resumed {RESUMES} times, and did not read"),
         Cause::OpenElsewhere(other) => {
             format!("its conversation is open in {}, so it cannot be resumed", store.label(other)?)
@@ -161,9 +163,11 @@ pub fn cause(store: &Store, cause: Cause<'_>) -> Result<String> {
         Cause::Busy => "the agent has been busy, so no notice could be given".into(),
         Cause::Starting => "the agent has not finished starting".into(),
         Cause::Dialog => "the agent has a dialog up, so no notice could be given".into(),
-        Cause::Obstacle(it) => format!("no notice could be given, because {}", obstacle(it)),
-        Cause::Halted(why) => halt(why).into(),
-        Cause::Unreachable => halt(Halt::Unreachable).into(),
+        Cause::Obstacle(it) => {
+            format!("no notice could be given, because {}", describe_obstacle(it))
+        }
+        Cause::Halted(why) => describe_halt(why).into(),
+        Cause::Unreachable => describe_halt(Halt::Unreachable).into(),
         Cause::LinkDown(host) => format!("the link to {} is down", store.machine_name(host)),
         Cause::OnPeer(host) => {
             format!("the cause is on {}, in that host's timeline", store.machine_name(host))
@@ -179,7 +183,7 @@ pub fn quoted(output: &str) -> String {
     format!("“{}”", clip(&printable_line(&mask(output.trim())), 1000))
 }
 
-fn obstacle(obstacle: Obstacle) -> &'static str {
+fn describe_obstacle(obstacle: Obstacle) -> &'static str {
     match obstacle {
         Obstacle::Draft => "the operator has a draft at its prompt",
         Obstacle::CopyMode => "its pane is in tmux's copy mode",
@@ -193,7 +197,7 @@ fn obstacle(obstacle: Obstacle) -> &'static str {
 }
 
 /// Why a session has stopped working, as a clause.
-fn halt(halt: Halt) -> &'static str {
+fn describe_halt(halt: Halt) -> &'static str {
     match halt {
         Halt::Interrupted => "the operator interrupted it",
         Halt::RateLimit => "it got an API error, for a rate limit (429)",
@@ -213,7 +217,7 @@ fn halt(halt: Halt) -> &'static str {
 }
 
 /// Why a message is held, as a clause.
-pub fn hold(hold: Hold) -> &'static str {
+pub fn describe_hold(hold: Hold) -> &'static str {
     match hold {
         Hold::Secret => "it holds a secret",
         Hold::Flagged => "screening flagged it",
@@ -233,16 +237,16 @@ pub fn hold(hold: Hold) -> &'static str {
 }
 
 /// Why one particular message is held. For a secret, this says which kind.
-pub fn hold_of(why: Hold, details: &Details) -> String {
+pub fn describe_message_hold(why: Hold, details: &Details) -> String {
     match &details.secret {
-        Some(which) if why == Hold::Secret => format!("{} ({which})", hold(why)),
-        _ => hold(why).to_owned(),
+        Some(which) if why == Hold::Secret => format!("{} ({which})", describe_hold(why)),
+        _ => describe_hold(why).to_owned(),
     }
 }
 
 /// The name of a hold, followed by its description.
 pub fn hold_reason(why: Hold) -> String {
-    format!("{why}: {}", hold(why))
+    format!("{why}: {}", describe_hold(why))
 }
 
 /// Every reason why a message is held, for the operator.
@@ -251,7 +255,7 @@ pub fn why_held(envelope: &Envelope, details: &Details) -> Option<String> {
     let flagged = envelope.flagged.then_some(Hold::Flagged);
     let others = envelope.findings.iter().chain(flagged).filter(|&other| other != first);
     let clauses: Vec<_> =
-        [first].into_iter().chain(others).map(|it| hold_of(it, details)).collect();
+        [first].into_iter().chain(others).map(|it| describe_message_hold(it, details)).collect();
     Some(format!("{first}: {}", clauses.join(", and ")))
 }
 
@@ -280,8 +284,8 @@ pub fn describe_need(need: Need) -> &'static str {
 pub fn why_needed(broker: &Broker<'_>, id: SessionId, why: Need) -> String {
     let presence = broker.presence(id).filter(|_| why == Need::Error);
     match presence.and_then(|it| Some((it.halt?, it.resets))) {
-        Some((error, Some(at))) => format!("{}, until {}", halt(error), timestamp(at)),
-        Some((error, None)) => halt(error).into(),
+        Some((error, Some(at))) => format!("{}, until {}", describe_halt(error), timestamp(at)),
+        Some((error, None)) => describe_halt(error).into(),
         None => describe_need(why).into(),
     }
 }
@@ -297,13 +301,13 @@ pub fn why_stuck(broker: &Broker<'_>, exchange: &Exchange) -> Option<String> {
         (Status::Held, ..) => "has not seen it: it is held for the operator".into(),
         (Status::Asking, ..) => "waits for your answer to its question".into(),
         (_, Some(why), _) => format!("needs the operator: {}", why_needed(broker, worker, why)),
-        _ if let Some(why) = exchange.halt => format!("has stopped: {}", halt(why)),
+        _ if let Some(why) = exchange.halt => format!("has stopped: {}", describe_halt(why)),
         (_, None, state @ (State::Unreachable | State::Ended | State::Stopped)) => {
             format!("is {state}")
         }
         (Status::Working, None, State::Idle) if hindered.is_none() => {
             "is idle, and has not delivered".into()
         }
-        _ => format!("cannot be woken now: {}", obstacle(hindered?)),
+        _ => format!("cannot be woken now: {}", describe_obstacle(hindered?)),
     })
 }

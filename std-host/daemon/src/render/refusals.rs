@@ -10,13 +10,13 @@ use recado_store::{Result, Store};
 use recado_text::excerpt::clip;
 use serde_json::{Value, json};
 
-use super::{CallContext, Renderer, notes, sparse};
+use super::{CallContext, Renderer, notes, without_nulls};
 
 /// How many names or ids a refusal lists.
-const LISTED: usize = 20;
+const LISTED_NAMES: usize = 20;
 
 /// The message for a refusal, without any detail that depends on the call's arguments.
-pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
+pub fn describe_refusal(store: &Store, refusal: Refusal) -> Result<String> {
     use Refusal::*;
     Ok(match refusal {
         NoIdentity => "only an agent's session can do this, and the host knows of none for this process; \
@@ -24,18 +24,18 @@ pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
             .into(),
         CallerArchived => "your session is archived; stop here, or ask the operator for `recado restore`".into(),
         Empty(name) => format!("`{name}` is empty; give it some text"),
-        TooLong("title", most) => format!("`title` is longer than {most} characters; shorten it"),
-        TooLong(name, most) => format!("`{name}` is longer than {} KiB; shorten it, or send it as a file", most / 1024),
-        BadName(why) => format!("that is no nickname: {why}"),
+        TooLong("title", max) => format!("`title` is longer than {max} characters; shorten it"),
+        TooLong(name, max) => format!("`{name}` is longer than {} KiB; shorten it, or send it as a file", max / 1024),
+        BadName(why) => format!("that is not a valid nickname: {why}"),
         NameTaken(id) => format!("that name is taken by {} (session {id}); choose another", store.label(id)?),
         SelfRequest => "that is your own session, which cannot wait for itself; use send_message".into(),
         KeyUsed(id) => format!("this key was used for message {id}, whose text or files differ, so nothing was sent; use a new key"),
         TurnedDown(id) => format!("this was sent before as message {id}, which was held and has not been approved; to try again, use a new key"),
         UnknownSession => "no session has that name or id".into(),
-        AmbiguousSession => "several sessions fit".into(),
+        AmbiguousSession => "several sessions match".into(),
         UnknownExchange => "you have no delegation or request with that id; list_delegations shows yours".into(),
         NoExchange => "nobody has delegated or requested anything of you; to write to a peer, use send_message".into(),
-        AmbiguousExchange => "several of your exchanges fit; give one's whole id".into(),
+        AmbiguousExchange => "several of your exchanges match; give one's whole id".into(),
         UnknownQuestion => "no open question to you has that id; list_delegations shows them as pending_ask".into(),
         UnknownMachine => "no machine has that name".into(),
         UnknownAgent => "no agent profile has that name".into(),
@@ -56,7 +56,7 @@ pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
             "{} was told that this request was not relayed, and has given it up; its asker has to send it again",
             store.machine_name(host)
         ),
-        OnPeer(host, code) => format!("{} did not take it: {}", store.machine_name(host), there(code)),
+        OnPeer(host, code) => format!("{} did not take it: {}", store.machine_name(host), describe_peer_code(code)),
         Untracked(host) => format!(
             "it had left for {} when that session was archived here, so what became of it is not known",
             store.machine_name(host)
@@ -66,12 +66,12 @@ pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
             "this tool is for the other end of {id}: its worker has ask, report and deliver, and its \
              asker has answer, steer, close_delegation and cancel"
         ),
-        WrongState(id, status) => format!("the exchange {id} is {status}; {}", in_status(status)),
+        WrongState(id, status) => format!("the exchange {id} is {status}; {}", advice_for_status(status)),
         Withdrawn => "the exchange ended while this was on its way".into(),
         SteerUnread => "your asker has steered since; call read_inbox, act on that, then deliver".into(),
         QuestionClosed => "that question was answered already, or has lapsed; use steer to add something".into(),
         Live(id) => format!("its conversation is open in {}; end that one first", store.label(id)?),
-        Limit(limit) => too_many(limit),
+        Limit(limit) => describe_limit(limit),
         StoreFull => super::DISK_FULL.into(),
         Refused(id) => format!("{} takes no messages or requests; only the operator can change that", store.label(id)?),
         Duplicate => "you sent the same to the same session a moment ago; there is no need to repeat it".into(),
@@ -83,13 +83,13 @@ pub fn sentence(store: &Store, refusal: Refusal) -> Result<String> {
         ),
         Failed(id, _) => {
             let cause = store.details(id)?.failure;
-            format!("nothing was sent: {}", cause.map_or("it could not be carried".into(), |it| notes::quoted(&it)))
+            format!("nothing was sent: {}", cause.map_or("it could not be relayed".into(), |it| notes::quoted(&it)))
         }
     })
 }
 
 /// Explains a code that another host sent. That host's own text is never relayed.
-fn there(code: Code) -> &'static str {
+fn describe_peer_code(code: Code) -> &'static str {
     match code {
         Code::Withheld => "its screening withheld it; say plainly what you need, and send that",
         Code::Refused | Code::Disabled | Code::NoIdentity => {
@@ -112,7 +112,7 @@ fn there(code: Code) -> &'static str {
     }
 }
 
-fn in_status(status: Status) -> &'static str {
+fn advice_for_status(status: Status) -> &'static str {
     match status {
         Status::Sending | Status::Held => "it takes only cancel until its worker can see it",
         Status::Starting => "its worker has to read its opening first, with read_inbox",
@@ -124,7 +124,7 @@ fn in_status(status: Status) -> &'static str {
     }
 }
 
-fn too_many(limit: Limit) -> String {
+fn describe_limit(limit: Limit) -> String {
     match limit {
         Limit::Sessions => format!(
             "there is no room for another session (at most {SESSIONS}, and a share for each machine); the operator can archive some"
@@ -138,9 +138,9 @@ fn too_many(limit: Limit) -> String {
         Limit::OpenExchanges => {
             format!("you have {OPEN_EXCHANGES} exchanges open; close or cancel one first")
         }
-        Limit::Delegates(most) => format!(
-            "{most} delegates are alive, which is `max_delegates`; wait until one is closed"
-        ),
+        Limit::Delegates(max) => {
+            format!("{max} delegates are alive, which is `max_delegates`; wait until one is closed")
+        }
         Limit::Questions => {
             format!("you have {QUESTIONS} questions open in this exchange; wait for an answer")
         }
@@ -159,10 +159,11 @@ fn too_many(limit: Limit) -> String {
 }
 
 fn list(items: impl Iterator<Item = String>) -> String {
-    items.take(LISTED).collect::<Vec<_>>().join(", ")
+    items.take(LISTED_NAMES).collect::<Vec<_>>().join(", ")
 }
 
 impl Renderer<'_> {
+    /// The result of a tool call that was refused.
     pub(super) fn refusal(&self, context: CallContext<'_>, refusal: Refusal) -> Result<Value> {
         let named = context.call.and_then(|call| match (call, refusal) {
             (Call::SendMessage { to, .. } | Call::Request { to, .. }, _) => Some(*to),
@@ -180,7 +181,7 @@ impl Renderer<'_> {
             _ => None,
         };
         let details = withheld.map(|id| self.store.details(id)).transpose()?;
-        Ok(sparse(json!({
+        Ok(without_nulls(json!({
             "error": error,
             "message": message,
             "message_id": if let Refusal::Withheld(id) = refusal { Some(id.to_string()) } else { None },
@@ -198,29 +199,30 @@ impl Renderer<'_> {
         if let Some(failure) = self.failure_for_other_host(caller, address, refusal) {
             return Ok(failure);
         }
-        let lister = if caller.session().is_some() { "list_peers" } else { "`recado sessions`" };
+        let list_command =
+            if caller.session().is_some() { "list_peers" } else { "`recado sessions`" };
         let message = match refusal {
             Refusal::UnknownSession
                 if caller.session().is_some()
                     && name.parse::<Name>() == Err(InvalidName::Reserved) =>
             {
                 format!(
-                    "'{name}' is no session and has no inbox, so it takes no reply; \
+                    "'{name}' is not a session and has no inbox, so it takes no reply; \
                      the operator sees what you say in your own conversation"
                 )
             }
-            Refusal::UnknownSession => match self.close_names(caller, address) {
-                close if close.is_empty() => {
-                    format!("no session is called '{name}'; {lister} shows who is there")
+            Refusal::UnknownSession => match self.similar_names(caller, address) {
+                similar if similar.is_empty() => {
+                    format!("no session is called '{name}'; {list_command} shows who is there")
                 }
-                close => format!("no session is called '{name}'; did you mean {close}?"),
+                similar => format!("no session is called '{name}'; did you mean {similar}?"),
             },
             Refusal::AmbiguousSession => {
                 let candidates = self
                     .broker
                     .candidates(caller, address)
                     .map(|it| format!("@{} ({})", self.full_name(it), it.id));
-                format!("'{name}' fits several sessions; use one of {}", list(candidates))
+                format!("'{name}' matches several sessions; use one of {}", list(candidates))
             }
             Refusal::AmbiguousExchange if caller.session().is_some() => {
                 let own = caller.session().into_iter().flat_map(|id| self.broker.exchanges_of(id));
@@ -235,7 +237,7 @@ impl Renderer<'_> {
                     })
                     .collect();
                 format!(
-                    "several of your exchanges fit; give one as delegation_id: {}",
+                    "several of your exchanges match; give one as delegation_id: {}",
                     list(own?.into_iter())
                 )
             }
@@ -271,13 +273,13 @@ impl Renderer<'_> {
                     list(self.settings.agents.keys().cloned())
                 )
             }
-            _ => sentence(self.store, refusal)?,
+            _ => describe_refusal(self.store, refusal)?,
         };
         Ok(Failure::new(refusal.code(), message))
     }
 
     /// The names most similar to an unknown one, among those that the caller may see.
-    fn close_names(&self, caller: Party, address: Address<'_>) -> String {
+    fn similar_names(&self, caller: Party, address: Address<'_>) -> String {
         let address = address.remote().map_or(address, |(name, _)| name);
         let wanted = clip(address.as_str(), 64).to_lowercase();
         let similarity = |session: &Session| {
@@ -287,9 +289,9 @@ impl Renderer<'_> {
             strsim::jaro_winkler(&wanted, &name).max(typo)
         };
         let listed = self.broker.peers(caller).filter(|_| self.broker.may_list(caller));
-        let mut close: Vec<_> =
+        let mut similar: Vec<_> =
             listed.map(|it| (similarity(it), it)).filter(|(score, _)| *score > 0.75).collect();
-        close.sort_by(|a, b| b.0.total_cmp(&a.0));
-        list(close.iter().take(3).map(|(_, it)| format!("@{}", self.full_name(it))))
+        similar.sort_by(|a, b| b.0.total_cmp(&a.0));
+        list(similar.iter().take(3).map(|(_, it)| format!("@{}", self.full_name(it))))
     }
 }

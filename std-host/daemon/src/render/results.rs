@@ -10,7 +10,7 @@ use recado_transfer::LeftOut;
 use rusqlite::OptionalExtension;
 use serde_json::{Value, json};
 
-use super::{Renderer, merge, notes, secrets, sparse};
+use super::{Renderer, merge, notes, secrets, without_nulls};
 
 /// The call that a reply answers.
 #[derive(Clone, Copy)]
@@ -58,7 +58,7 @@ impl Renderer<'_> {
             (Reply::History(exchange), Some(caller)) => {
                 let (messages, more) =
                     self.history(caller, exchange, &context.own_inbox(), &mut tool_result)?;
-                sparse(json!({ "messages": messages, "more": more.then_some(true) }))
+                without_nulls(json!({ "messages": messages, "more": more.then_some(true) }))
             }
             (Reply::Inbox(exchange, mail), _) => {
                 self.inbox(context, exchange, &mail, &mut tool_result)?
@@ -99,7 +99,7 @@ impl Renderer<'_> {
             .map(|&id| self.message_within(id, MESSAGE_BYTES, &context.own_inbox(), tool_result));
         let messages =
             Some(messages.collect::<Result<Vec<_>>>()?).filter(|messages| !messages.is_empty());
-        Ok(sparse(json!({ "messages": messages, "more": mail.more.then_some(true) })))
+        Ok(without_nulls(json!({ "messages": messages, "more": mail.more.then_some(true) })))
     }
 
     /// Explains why a wait returned nothing, if its exchange is over or a worker is stuck.
@@ -115,19 +115,22 @@ impl Renderer<'_> {
         let own = caller.session().into_iter().flat_map(|id| self.broker.exchanges_of(id));
         let awaited =
             own.filter(|it| caller == it.asker.into() && only.is_none_or(|id| id == it.id));
-        let mut words = Vec::new();
+        let mut sentences = Vec::new();
         for exchange in awaited.filter(|exchange| exchange.status() != Status::Delivered) {
             if let Some(why) = notes::why_stuck(self.broker, exchange) {
-                words.push(format!(
+                sentences.push(format!(
                     "{} ({}) {why}.",
                     self.store.label(exchange.worker)?,
                     exchange.id
                 ));
             }
         }
-        Ok(sparse(json!({ "next": Some(words.join(" ")).filter(|words| !words.is_empty()) })))
+        Ok(without_nulls(
+            json!({ "next": Some(sentences.join(" ")).filter(|sentences| !sentences.is_empty()) }),
+        ))
     }
 
+    /// The result of a call that sent a message.
     fn sent(
         &self,
         context: CallContext<'_>,
@@ -170,7 +173,7 @@ impl Renderer<'_> {
             let next = result["next"].as_str().into_iter().chain([secrets::LEFT_OUT_ADVICE]);
             result["next"] = next.collect::<Vec<_>>().join(" ").into();
         }
-        Ok(sparse(result))
+        Ok(without_nulls(result))
     }
 
     /// How far a message has got, and what its sender might do next.
@@ -181,7 +184,8 @@ impl Renderer<'_> {
         progress: Progress,
         mail: &Mail,
     ) -> Result<Value> {
-        let awaits = matches!(envelope.kind, Kind::Request | Kind::Ask) && mail.reply.is_none();
+        let awaits_reply =
+            matches!(envelope.kind, Kind::Request | Kind::Ask) && mail.reply.is_none();
         let host = self.store.host_name(self.store.locate(envelope.to)?.1);
         let held_here = envelope.hold.filter(|_| envelope.state != MessageState::HeldOnPeer);
         Ok(match (progress, held_here, host) {
@@ -198,7 +202,7 @@ impl Renderer<'_> {
                 "next": "It is still on its way. A note will give the outcome; do not send it again.",
             }),
             (Progress::Held, Some(hold), _) => {
-                let why = notes::hold_of(hold, details);
+                let why = notes::describe_message_hold(hold, details);
                 json!({
                     "held": true,
                     "secret": details.secret,
@@ -209,18 +213,19 @@ impl Renderer<'_> {
                 "held": true,
                 "next": format!("It waits for the operator of {host}. A note will give the outcome."),
             }),
-            _ if awaits && mail.messages.is_empty() => {
+            _ if awaits_reply && mail.messages.is_empty() => {
                 let mut fields = json!({ "next": "Nothing has come yet. Call wait, or carry on: you will be woken." });
                 merge(&mut fields, self.explain_empty_wait(envelope.from, envelope.exchange)?);
                 fields
             }
-            _ if awaits => {
+            _ if awaits_reply => {
                 json!({ "next": "Deal with these messages, then call wait for your own reply." })
             }
             _ => json!({}),
         })
     }
 
+    /// The fields that the result of `delegate` has about the exchange and the delegate.
     fn delegated(&self, id: ExchangeId) -> Result<Value> {
         let exchange = self.store.exchange(id)?;
         let mut result =
@@ -243,29 +248,31 @@ impl Renderer<'_> {
         Ok(result)
     }
 
+    /// The result of ending an exchange. `set_aside` is its closing text, if that was not relayed.
     fn concluded(&self, id: ExchangeId, set_aside: Option<MessageId>) -> Result<Value> {
         let mut result = json!({ "delegation_id": id.to_string(), "status": self.store.exchange(id)?.status().as_str() });
-        let Some(text) = set_aside.map(|id| self.store.message(id)).transpose()? else {
+        let Some(message) = set_aside.map(|id| self.store.message(id)).transpose()? else {
             return Ok(result);
         };
-        let fate = match text.envelope.state {
+        let outcome = match message.envelope.state {
             MessageState::Held => json!({
                 "held": true,
-                "secret": text.details.secret,
+                "secret": message.details.secret,
                 "next": "It took effect. Its text waits for the operator.",
             }),
             MessageState::Withheld => json!({
                 "withheld": true,
-                "message_id": text.envelope.id.to_string(),
-                "snippet": text.details.snippet,
+                "message_id": message.envelope.id.to_string(),
+                "snippet": message.details.snippet,
                 "next": "It took effect, but screening withheld its text.",
             }),
             _ => {
-                let why = text.details.failure.map(|cause| format!(": {}", notes::quoted(&cause)));
+                let why =
+                    message.details.failure.map(|cause| format!(": {}", notes::quoted(&cause)));
                 json!({ "next": format!("It took effect, without its text{}.", why.unwrap_or_default()) })
             }
         };
-        merge(&mut result, sparse(fate));
+        merge(&mut result, without_nulls(outcome));
         Ok(result)
     }
 }

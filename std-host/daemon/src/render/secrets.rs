@@ -1,12 +1,12 @@
-//! Describes the secrets in a message, and what was left out of its folders. A secret'"'"'s value
-//! is never quoted.
+//! Describes the secrets in a message, and what was left out of its folders. A secret's value is
+//! never quoted.
 
 use recado_core::transfer::Secret;
 use recado_text::excerpt::bounded;
 use recado_text::{printable_line, secrets};
 use recado_transfer::LeftOut;
 
-/// The most bytes shown of one path, and of the whole list of a message'"'"'s secrets.
+/// The most bytes shown of one path, and of the whole list of a message's secrets.
 const PATH_BYTES: usize = 120;
 const LIST_BYTES: usize = 240;
 
@@ -14,7 +14,7 @@ const LIST_BYTES: usize = 240;
 pub const LEFT_OUT_ADVICE: &str = "What left_out names is a secret, or a link out of its folder, and \
     was not sent. To send one, attach it by name; a secret then waits for the operator.";
 
-/// Lists the kinds of secret in a message'"'"'s texts, and which of its `paths` are secrets.
+/// Lists the kinds of secret in a message's texts, and which of its `paths` are secrets.
 pub fn secrets(kinds: &[&str], files: &[(usize, Secret<'_>)], paths: &[String]) -> Option<String> {
     let in_files = files.iter().filter_map(|&(index, secret)| {
         let path = printable_line(&secrets::mask(paths.get(index)?)).to_string();

@@ -23,20 +23,20 @@ const QUESTION_CHARS: usize = 2000;
 impl Renderer<'_> {
     /// Takes a snapshot. The caller sets its `version`.
     pub fn snapshot(&self) -> Result<Snapshot> {
-        let mut archived = self.store.lately_archived(ARCHIVED + 1)?;
+        let mut archived = self.store.recently_archived(ARCHIVED + 1)?;
         let more_archived = archived.len() > ARCHIVED;
         archived.truncate(ARCHIVED);
         let mut proposed = HashSet::new();
         let sessions = self.broker.sessions().chain(self.broker.mirrored()).chain(&archived);
         let sessions = sessions.map(|it| self.snapshot_session(it, &mut proposed));
 
-        let finished = self.store.lately_finished(None, FINISHED)?;
+        let finished = self.store.recently_finished(None, FINISHED)?;
         let exchanges = self.broker.exchanges().chain(&finished).map(|it| self.exchange(it));
         let exchanges = exchanges.chain(self.mirrors.exchanges().cloned().map(Ok));
 
         let mut undecided: Vec<_> = self.broker.held().copied().collect();
         undecided.sort_by_key(|envelope| envelope.id);
-        undecided.extend(self.store.lately_undecided(UNDECIDED)?);
+        undecided.extend(self.store.recently_undecided(UNDECIDED)?);
 
         Ok(Snapshot {
             version: 0,
@@ -82,6 +82,7 @@ impl Renderer<'_> {
         })
     }
 
+    /// An exchange as the operator sees it.
     pub fn exchange(&self, exchange: &Exchange) -> Result<recado_api::Exchange> {
         let questions = exchange.questions.iter().map(|question| {
             let text = self.preview(question.id, QUESTION_CHARS)?;
@@ -151,7 +152,7 @@ impl Renderer<'_> {
         rows.collect()
     }
 
-    /// The messages and exchanges that cause a session'"'"'s need.
+    /// The messages and exchanges that cause a session's need.
     fn causes(
         &self,
         id: SessionId,
@@ -159,9 +160,9 @@ impl Renderer<'_> {
         undecided: &[Envelope],
     ) -> Vec<(Option<MessageId>, Option<&Exchange>)> {
         let work = self.broker.exchanges_of(id).filter(|exchange| exchange.worker == id);
-        let standing = |standing| undecided.iter().filter(move |it| it.state == standing);
+        let in_state = |state| undecided.iter().filter(move |it| it.state == state);
         match need {
-            Need::Held => standing(MessageState::Held)
+            Need::Held => in_state(MessageState::Held)
                 .filter(|it| it.held_party() == id.into())
                 .map(|it| (Some(it.id), it.exchange.and_then(|id| self.broker.exchange(id))))
                 .collect(),
@@ -171,7 +172,7 @@ impl Renderer<'_> {
             Need::Withheld => work
                 .filter(|exchange| exchange.withheld)
                 .map(|exchange| {
-                    let delivery = standing(MessageState::Withheld)
+                    let delivery = in_state(MessageState::Withheld)
                         .find(|it| it.kind == Kind::Deliver && it.exchange == Some(exchange.id));
                     (delivery.map(|it| it.id), Some(exchange))
                 })

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use recado_api::AuditStatus;
-use recado_config::{KEEP, span_to_text};
+use recado_config::{DEFAULT_KEEP, span_to_text};
 use recado_core::{Party, Scope, Setting};
 use recado_store::Result;
 use serde_json::{Value, json};
@@ -45,53 +45,58 @@ impl Renderer<'_> {
         let settings = [
             (
                 "inbound",
-                show(scopes.inbound(), |it| it.map_or("by permission class", |it| it.as_str())),
+                scoped_setting(scopes.inbound(), |it| {
+                    it.map_or("by permission class", |it| it.as_str())
+                }),
             ),
-            ("send", show(scopes.send(), Value::Bool)),
-            ("list", show(scopes.list(), Value::Bool)),
-            ("isolate_machines", show(scopes.isolate_machines(), Value::Bool)),
-            ("screening", show(scopes.screening(), |it| it.as_str())),
-            ("hold_expiry", show(scopes.hold_expiry(), span_to_text)),
-            ("renotify_after", show(scopes.renotify_after(), span_to_text)),
-            ("burst", unscoped(brakes.burst, default.burst, Value::from)),
+            ("send", scoped_setting(scopes.send(), Value::Bool)),
+            ("list", scoped_setting(scopes.list(), Value::Bool)),
+            ("isolate_machines", scoped_setting(scopes.isolate_machines(), Value::Bool)),
+            ("screening", scoped_setting(scopes.screening(), |it| it.as_str())),
+            ("hold_expiry", scoped_setting(scopes.hold_expiry(), span_to_text)),
+            ("renotify_after", scoped_setting(scopes.renotify_after(), span_to_text)),
+            ("burst", user_setting(brakes.burst, default.burst, Value::from)),
             (
                 "rate_per_minute",
-                unscoped(brakes.rate_per_minute, default.rate_per_minute, Value::from),
+                user_setting(brakes.rate_per_minute, default.rate_per_minute, Value::from),
             ),
             (
                 "duplicate_window",
-                unscoped(brakes.duplicate_window, default.duplicate_window, span_to_text),
+                user_setting(brakes.duplicate_window, default.duplicate_window, span_to_text),
             ),
-            ("ping_pong", unscoped(brakes.ping_pong, default.ping_pong, Value::from)),
-            ("max_delegates", unscoped(brakes.max_delegates, default.max_delegates, Value::from)),
+            ("ping_pong", user_setting(brakes.ping_pong, default.ping_pong, Value::from)),
+            (
+                "max_delegates",
+                user_setting(brakes.max_delegates, default.max_delegates, Value::from),
+            ),
         ];
         settings.into_iter().map(|(key, setting)| (key.to_owned(), setting)).collect()
     }
 
     /// Adds the settings that concern the host rather than a session.
-    fn add_host_settings(&self, shown: &mut IndexMap<String, recado_api::Setting>) {
+    fn add_host_settings(&self, settings: &mut IndexMap<String, recado_api::Setting>) {
         let command = |words: &[String]| {
-            unscoped(words, &[], |words| (!words.is_empty()).then(|| words.to_vec()))
+            user_setting(words, &[], |words| (!words.is_empty()).then(|| words.to_vec()))
         };
-        shown.insert("keep".to_owned(), unscoped(self.settings.keep, KEEP, span_to_text));
-        shown.insert("notify_command".to_owned(), command(&self.settings.notify_command));
-        shown.insert("worktree_setup".to_owned(), command(&self.settings.worktree_setup));
+        settings.insert("keep".to_owned(), user_setting(self.settings.keep, DEFAULT_KEEP, span_to_text));
+        settings.insert("notify_command".to_owned(), command(&self.settings.notify_command));
+        settings.insert("worktree_setup".to_owned(), command(&self.settings.worktree_setup));
     }
 }
 
-fn show<T, V: Into<Value>>(
+fn scoped_setting<T, V: Into<Value>>(
     setting: Setting<T>,
     to_json: impl FnOnce(T) -> V,
 ) -> recado_api::Setting {
     recado_api::Setting { value: to_json(setting.value).into(), source: setting.scope.to_string() }
 }
 
-/// A setting that only the operator'"'"'s own file can set.
-fn unscoped<T: PartialEq, V: Into<Value>>(
+/// A setting that only the operator's own file can set.
+fn user_setting<T: PartialEq, V: Into<Value>>(
     value: T,
     default: T,
     to_json: impl FnOnce(T) -> V,
 ) -> recado_api::Setting {
     let scope = if value == default { Scope::Default } else { Scope::User };
-    show(Setting { scope, value }, to_json)
+    scoped_setting(Setting { scope, value }, to_json)
 }

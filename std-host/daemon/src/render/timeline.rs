@@ -1,4 +1,4 @@
-//! The timeline rows that are stored for core'"'"'s decisions.
+//! The timeline rows that are stored for core's decisions.
 
 use recado_core::{Address, Call, Cause, Decision, Hold, Party, Reason, Row, Time};
 use recado_scanner::Scanner;
@@ -11,7 +11,7 @@ use super::{notes, refusals};
 /// disk.
 const REFUSED_CHARS: usize = 2000;
 
-/// Renders one of core'"'"'s rows for the store.
+/// Renders one of core's rows for the store.
 pub fn entry(store: &Store, scanner: &Scanner, now: Time, row: Row<'_>) -> Result<Entry> {
     Ok(match row {
         Row::Message(envelope, decision, why) => {
@@ -19,9 +19,10 @@ pub fn entry(store: &Store, scanner: &Scanner, now: Time, row: Row<'_>) -> Resul
             let passed = decision == Decision::Relayed && envelope.from != Party::Recado;
             let caveat = || passed.then(|| scanner.state().caveat()).flatten().map(str::to_owned);
             let why = match why {
-                Some(Reason::Held(hold @ Hold::Secret)) => {
-                    Some(format!("{hold}: {}", notes::hold_of(hold, &store.details(envelope.id)?)))
-                }
+                Some(Reason::Held(hold @ Hold::Secret)) => Some(format!(
+                    "{hold}: {}",
+                    notes::describe_message_hold(hold, &store.details(envelope.id)?)
+                )),
                 other => other.map(|why| reason(store, why)).transpose()?,
             };
             Entry {
@@ -76,8 +77,8 @@ pub fn entry(store: &Store, scanner: &Scanner, now: Time, row: Row<'_>) -> Resul
     })
 }
 
-/// Any quoted text must come after a colon, because the audit trail cuts a reason there to leave
-/// text out.
+/// Renders the reason for a decision. Any quoted text must come after a colon, because the exporter
+/// cuts a reason there when it leaves texts out.
 fn reason(store: &Store, reason: Reason<'_>) -> Result<String> {
     Ok(match reason {
         Reason::Flagged => "flagged: screening found a hit, and it was let through".into(),
@@ -90,8 +91,8 @@ fn reason(store: &Store, reason: Reason<'_>) -> Result<String> {
         Reason::Withdrawn => "withdrawn: its exchange or its recipient ended".into(),
         Reason::Unseen => "not shown: its recipient had not seen the exchange".into(),
         Reason::Cause(Cause::Refused(refusal)) => {
-            format!("{}: {}", refusal.code(), refusals::sentence(store, refusal)?)
+            format!("{}: {}", refusal.code(), refusals::describe_refusal(store, refusal)?)
         }
-        Reason::Cause(cause) => notes::cause(store, cause)?,
+        Reason::Cause(cause) => notes::describe_cause(store, cause)?,
     })
 }

@@ -1,7 +1,7 @@
 //! Screening for the strings that a guest or another host sends outside any message.
 //!
 //! Folders and branches are listed to other agents, and notes quote the cause of an exit as
-//! Recado'"'"'s own text. None of these may be a way around screening.
+//! Recado's own text. None of these may be a way around screening.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use tokio::task::yield_now;
 use super::ScreeningQueue;
 
 /// The most strings that are screened in one frame, and that are cached for one host.
-const TEXTS: usize = 4096;
+const MAX_STRINGS: usize = 4096;
 
 /// The strings that have passed screening. It is an allow list: a string that was never screened is
 /// withheld.
@@ -25,7 +25,7 @@ const TEXTS: usize = 4096;
 pub struct ClearedStrings(HashSet<String>);
 
 impl ClearedStrings {
-    /// The strings of a guest'"'"'s frame that other agents may see.
+    /// The strings of a guest's frame that other agents may see.
     pub fn strings_of(frame: &GuestToHost<'_>) -> Vec<String> {
         let texts = match *frame {
             GuestToHost::Join { agent, folder, .. } => {
@@ -60,21 +60,21 @@ impl ClearedStrings {
         Self(cleared)
     }
 
-    /// Clears a string that the host wrote itself.
-    pub fn own(text: &str) -> Self {
+    /// A set with one string that the host wrote itself, which needs no screening.
+    pub fn of_own_text(text: &str) -> Self {
         Self([text.to_owned()].into())
     }
 
-    /// Returns a program'"'"'s output, or [`WITHHELD`] if it did not pass.
-    pub fn quotable<'t>(&self, output: &'t str) -> &'t str {
+    /// Returns a text, cut to the length that is screened, or [`WITHHELD`] if it did not pass.
+    pub fn text_or_withheld<'t>(&self, output: &'t str) -> &'t str {
         let output = bounded(output, PATH_BYTES);
         if self.0.contains(output) { output } else { WITHHELD }
     }
 
-    /// Like [`quotable`](Self::quotable), for a name or a path, which must also be one printable
-    /// line.
-    pub fn listable<'t>(&self, name: &'t str) -> &'t str {
-        let name = self.quotable(name);
+    /// Like [`text_or_withheld`](Self::text_or_withheld), for a name or a path, which must also be
+    /// one printable line.
+    pub fn line_or_withheld<'t>(&self, name: &'t str) -> &'t str {
+        let name = self.text_or_withheld(name);
         if printable_line(name) == name { name } else { WITHHELD }
     }
 }
@@ -94,10 +94,10 @@ impl ClearedCache {
     ) -> ClearedStrings {
         let mut values: Vec<Value> = serde_json::from_str(json).into_iter().collect();
         let (mut cleared, mut screened) = (HashSet::new(), 0);
-        if self.0.len() > TEXTS {
+        if self.0.len() > MAX_STRINGS {
             self.0.clear();
         }
-        while let Some(value) = values.pop().filter(|_| screened < TEXTS) {
+        while let Some(value) = values.pop().filter(|_| screened < MAX_STRINGS) {
             match value {
                 Value::Array(list) => values.extend(list),
                 Value::Object(fields) => values.extend(fields.into_values()),

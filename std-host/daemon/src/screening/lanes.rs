@@ -23,12 +23,12 @@ pub(super) struct Lanes<J> {
     /// The jobs that have not started, for each lane that is running or waiting for a thread.
     jobs: HashMap<Lane, VecDeque<J>>,
     /// The lanes that are waiting for a thread.
-    line: VecDeque<Lane>,
+    waiting: VecDeque<Lane>,
 }
 
 impl<J> Default for Lanes<J> {
     fn default() -> Self {
-        Self { jobs: HashMap::new(), line: VecDeque::new() }
+        Self { jobs: HashMap::new(), waiting: VecDeque::new() }
     }
 }
 
@@ -36,27 +36,27 @@ impl<J> Lanes<J> {
     /// Adds a job. Returns the job that should start now on a new thread, if there is one.
     pub fn add(&mut self, lane: Lane, job: J) -> Option<(Lane, J)> {
         if !self.jobs.contains_key(&lane) {
-            self.line.push_back(lane.clone());
+            self.waiting.push_back(lane.clone());
         }
         self.jobs.entry(lane).or_default().push_back(job);
-        self.begin()
+        self.start_next()
     }
 
-    /// Marks a lane'"'"'s job as done, and returns the next job for its thread.
+    /// Marks a lane's job as done, and returns the next job for its thread.
     pub fn finish(&mut self, lane: Lane) -> Option<(Lane, J)> {
         if self.jobs.get(&lane).is_some_and(|jobs| !jobs.is_empty()) {
-            self.line.push_back(lane);
+            self.waiting.push_back(lane);
         } else {
             self.jobs.remove(&lane);
         }
-        self.begin()
+        self.start_next()
     }
 
-    fn begin(&mut self) -> Option<(Lane, J)> {
-        if self.jobs.len() - self.line.len() >= THREADS {
+    fn start_next(&mut self) -> Option<(Lane, J)> {
+        if self.jobs.len() - self.waiting.len() >= THREADS {
             return None;
         }
-        let lane = self.line.pop_front()?;
+        let lane = self.waiting.pop_front()?;
         let job = self.jobs.get_mut(&lane)?.pop_front()?;
         Some((lane, job))
     }

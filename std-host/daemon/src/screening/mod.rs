@@ -23,7 +23,7 @@ pub use self::cleared::{ClearedCache, ClearedStrings};
 pub use self::lanes::Lane;
 #[cfg(test)]
 pub use self::lanes::THREADS;
-use recado_screening::Screener;
+use recado_screening::{Error, Screener, ScreeningResult};
 
 use self::lanes::Lanes;
 
@@ -44,7 +44,7 @@ pub struct ScreeningQueue {
 }
 
 impl ScreeningQueue {
-    /// The jobs run on the current runtime'"'"'s pool of blocking threads.
+    /// Creates a queue whose jobs run on the current runtime's pool of blocking threads.
     pub fn new(screener: Arc<Screener>) -> Arc<Self> {
         Arc::new(Self { screener, runtime: runtime::Handle::current(), lanes: Mutex::default() })
     }
@@ -63,20 +63,38 @@ impl ScreeningQueue {
         }
     }
 
+    /// Runs stage one on the calling thread. Returns `None` if the texts need stage two.
+    pub fn screen_quickly<'t>(
+        &self,
+        texts: impl IntoIterator<Item = &'t str>,
+    ) -> Option<Result<ScreeningResult, Error>> {
+        self.screener.screen_quickly(texts)
+    }
+
+    /// Queues one text for both stages. It is skipped if the receiver is dropped before its turn.
+    pub fn screen_in_lane(
+        self: &Arc<Self>,
+        lane: Lane,
+        text: &str,
+    ) -> oneshot::Receiver<Result<ScreeningResult, Error>> {
+        let ((sender, receiver), text) = (oneshot::channel(), text.to_owned());
+        self.queue(lane, move |screener| {
+            if !sender.is_closed() {
+                _ = sender.send(screener.screen(&text));
+            }
+        });
+        receiver
+    }
+
     /// Whether a short text from this machine passes screening.
     ///
     /// If the model is broken or still loading, stage one decides alone. Otherwise guests would be
     /// locked out, and nobody would hear why messages are refused.
     pub async fn passes(self: &Arc<Self>, machine: &str, text: &str) -> bool {
-        let mut result = self.screener.screen_quickly([text]);
+        let mut result = self.screen_quickly([text]);
         if result.is_none() {
-            let ((tell, told), text) = (oneshot::channel(), text.to_owned());
-            self.queue(Lane::Metadata(machine.to_owned()), move |screener| {
-                if !tell.is_closed() {
-                    _ = tell.send(screener.screen(&text));
-                }
-            });
-            result = timeout(STAGE_TWO_TIMEOUT, told).await.ok().and_then(Result::ok);
+            let queued = self.screen_in_lane(Lane::Metadata(machine.to_owned()), text);
+            result = timeout(STAGE_TWO_TIMEOUT, queued).await.ok().and_then(Result::ok);
         }
         match result {
             Some(Ok(result)) => !result.flagged,

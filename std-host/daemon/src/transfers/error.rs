@@ -1,4 +1,4 @@
-//! Why a transfer failed, worded for the message'"'"'s sender.
+//! Why a transfer failed, worded for the message's sender.
 
 use std::io::{self, ErrorKind};
 
@@ -28,11 +28,11 @@ impl TransferError {
     }
 
     /// Whether the only fault was the loss of the link to this other host.
-    pub(super) fn is_cut_from(&self, host: &Link) -> bool {
+    pub(super) fn is_loss_of_host(&self, host: &Link) -> bool {
         host.tunnel().is_some() && self.lost.as_ref() == Some(host)
     }
 
-    /// The error for a fault on `machine`. Only the sender'"'"'s own guest gets to name a path.
+    /// The error for a fault on `machine`. Only the sender's own guest gets to name a path.
     pub(super) fn fault(fault: Fault, path: &[u8], machine: &str) -> Self {
         let path = String::from_utf8_lossy(&path[..path.len().min(SHOWN_BYTES)]);
         let path = if path.is_empty() { "a file" } else { &path };
@@ -46,7 +46,7 @@ impl TransferError {
             ),
             Fault::Relative => (
                 Code::Invalid,
-                format!("{path} is relative, and its sender has no folder; give it whole"),
+                format!("{path} is relative, and its sender has no folder; give an absolute path"),
             ),
             Fault::Special => (
                 Code::Invalid,
@@ -66,7 +66,7 @@ impl TransferError {
             ),
             Fault::Unreadable(errno) => (
                 Code::Invalid,
-                format!("{path} cannot be read: {}; leave it out, or mend that", os(errno)),
+                format!("{path} cannot be read: {}; leave it out, or fix that", os(errno)),
             ),
             Fault::NoSpace => (
                 Code::NoSpace,
@@ -118,7 +118,7 @@ impl TransferError {
     }
 
     /// The error for a file connection that failed.
-    pub(super) fn line(error: &io::Error, link: &Link) -> Self {
+    pub(super) fn connection(error: &io::Error, link: &Link) -> Self {
         match error.kind() {
             ErrorKind::InvalidData => Self::violation(Violation::Protocol, link.machine()),
             ErrorKind::TimedOut => Self::new(

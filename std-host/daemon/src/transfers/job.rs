@@ -34,31 +34,31 @@ const MIN_BYTES_PER_SECOND: u64 = 256 * 1024;
 const MIN_ENTRIES_PER_SECOND: u32 = 100;
 /// How often the sender is told of the progress.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(200);
-/// The name that error messages use for the spool'"'"'s machine.
+/// The name that error messages use for the spool's machine.
 const HOST: &str = "the host";
 
-/// Work on one message'"'"'s files.
+/// Work on one message's files.
 pub struct Job {
     pub task: Task,
     pub message: Message,
     pub recipient: SessionId,
-    /// The sender'"'"'s folder, if the sender is a session.
+    /// The sender's folder, if the sender is a session.
     pub folder: Option<String>,
     /// The call that sent the message, if that may be showing progress.
     pub call: Option<(Caller, CallId)>,
-    /// The message'"'"'s id on the host where it was written, if that is another host.
-    pub original: Option<MessageId>,
+    /// The message's id on the host where it was written, if that is another host.
+    pub remote_id: Option<MessageId>,
 }
 
-/// What a job does, and over which links. Another host can take the place of a sender'"'"'s guest.
+/// What a job does, and over which links. Another host can take the place of a sender's guest.
 pub enum Task {
-    /// Screen the message'"'"'s texts and its files'"'"' names, and take their inventory.
+    /// Screen the message's texts and its files' names, and take their inventory.
     Inspect(Link),
-    Direct {
-        from: Link,
-        to: Link,
-    },
+    /// Copy the files from the sender's guest to the recipient's.
+    Direct { from: Link, to: Link },
+    /// Copy the files from the sender's guest into the spool.
     ToSpool(Link),
+    /// Copy the files from the spool to the recipient's guest.
     FromSpool(Link),
 }
 
@@ -71,7 +71,7 @@ pub enum JobOutput {
 }
 
 /// What all jobs share.
-pub(super) struct JobContext {
+pub(super) struct JobResources {
     pub runtime: runtime::Handle,
     pub screener: Arc<Screener>,
     pub tickets: Arc<Tickets>,
@@ -96,111 +96,126 @@ impl Task {
 impl Job {
     pub(super) fn run(
         &self,
-        context: &JobContext,
+        resources: &JobResources,
         stop: &CancellationToken,
     ) -> Result<JobOutput, TransferError> {
         let not_inspected = Inventory::default();
         let inventory = self.message.details.inventory.as_ref().unwrap_or(&not_inspected);
-        let run = Run { job: self, context, stop, inventory };
+        let execution = Execution { job: self, resources, stop, inventory };
         match &self.task {
-            Task::Inspect(from) => run.inspect(from),
-            Task::Direct { from, to } if from == to => run.within(to),
-            Task::Direct { from, to } => run.across(from, to),
-            Task::ToSpool(from) => run.spool(from),
-            Task::FromSpool(to) => run.copy_from_spool(to),
+            Task::Inspect(from) => execution.inspect(from),
+            Task::Direct { from, to } if from == to => execution.copy_on_machine(to),
+            Task::Direct { from, to } => execution.copy_between_machines(from, to),
+            Task::ToSpool(from) => execution.copy_to_spool(from),
+            Task::FromSpool(to) => execution.copy_from_spool(to),
         }
     }
 }
 
-struct Run<'a> {
+/// A job while it runs.
+struct Execution<'a> {
     job: &'a Job,
-    context: &'a JobContext,
+    resources: &'a JobResources,
     stop: &'a CancellationToken,
     /// Empty until the files have been inspected, so that nothing can be copied before then.
     inventory: &'a Inventory,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Execution<'a> {
     fn inspect(&self, from: &'a Link) -> Result<JobOutput, TransferError> {
         let failed = |error: recado_screening::Error| {
             TransferError::new(Code::Unavailable, error.to_string())
         };
-        let (message, screener) = (&self.job.message, &self.context.screener);
+        let (message, screener) = (&self.job.message, &self.resources.screener);
         let mut name_screener =
             NameScreener::new(screener, screener.screen_all(message.texts()).map_err(failed)?);
-        let names = match self.job.original {
+        let names = match self.job.remote_id {
             // The other host has already chosen the names, and the validator checks that they are
             // plain names.
             Some(_) => message.details.paths.clone(),
             None => names::received_names(&message.details.paths, self.job.folder.as_deref()),
         };
-        let most = Size { entries: FILE_ENTRIES, bytes: 0 };
-        let mut source = self.open(from, &TransferJob::List(self.sources(&names)), most)?;
-        let screen_batch = |piece: Piece<'_>, _: &[u8]| name_screener.take(piece).map_err(failed);
+        let max_size = Size { entries: FILE_ENTRIES, bytes: 0 };
+        let mut source = self.open(from, &TransferJob::List(self.sources(&names)), max_size)?;
+        let screen_names =
+            |piece: Piece<'_>, _: &[u8]| name_screener.add_piece(piece).map_err(failed);
         let found = self.forward_stream(
             &mut source.stream,
             Some(from),
             Validator::for_inventory(&names),
-            screen_batch,
+            screen_names,
         )?;
         Ok(JobOutput::Inspected(name_screener.finish(&found.left_out).map_err(failed)?, found))
     }
 
-    fn within(&self, link: &'a Link) -> Result<JobOutput, TransferError> {
-        let job_request =
-            TransferJob::Copy(self.sources(&self.inventory.names), self.destination());
-        let mut guest = self.open(link, &job_request, self.inventory.size)?;
+    /// Has one guest copy the files itself, so that their bytes do not pass through the host.
+    fn copy_on_machine(&self, link: &'a Link) -> Result<JobOutput, TransferError> {
+        let request = TransferJob::Copy(self.sources(&self.inventory.names), self.destination());
+        let mut guest = self.open(link, &request, self.inventory.size)?;
         let validator = Validator::for_copy(self.inventory, Contents::Copied);
         let copied =
             self.forward_stream(&mut guest.stream, Some(link), validator, |_, _| Ok(()))?;
         self.commit(guest, copied)
     }
 
-    fn across(&self, from: &'a Link, to: &'a Link) -> Result<JobOutput, TransferError> {
-        let mut target = self.target(to)?;
-        let copied = self.take(from, |piece, bytes| target.put(piece, bytes))?;
+    fn copy_between_machines(
+        &self,
+        from: &'a Link,
+        to: &'a Link,
+    ) -> Result<JobOutput, TransferError> {
+        let mut target = self.connect_recipient(to)?;
+        let copied =
+            self.read_from_sender(from, |piece, bytes| target.write_piece(piece, bytes))?;
         self.commit(target, copied)
     }
 
-    fn spool(&self, from: &'a Link) -> Result<JobOutput, TransferError> {
-        let (spool, failed) = (&self.context.spool, |fault| TransferError::fault(fault, b"", HOST));
+    fn copy_to_spool(&self, from: &'a Link) -> Result<JobOutput, TransferError> {
+        let (spool, failed) =
+            (&self.resources.spool, |fault| TransferError::fault(fault, b"", HOST));
         let mut writer = spool.begin(self.inventory.size).map_err(failed)?;
-        self.take(from, |piece, bytes| {
-            writer.put(piece, bytes).map_err(write_fault).map_err(failed)
+        self.read_from_sender(from, |piece, bytes| {
+            writer.write_piece(piece, bytes).map_err(write_fault).map_err(failed)
         })?;
-        let kept = spool.keep(writer, self.job.message.envelope.id, self.stop);
-        kept.map(|()| JobOutput::Spooled).map_err(write_fault).map_err(failed)
+        let committed = spool.commit(writer, self.job.message.envelope.id, self.stop);
+        committed.map(|()| JobOutput::Spooled).map_err(write_fault).map_err(failed)
     }
 
     fn copy_from_spool(&self, to: &'a Link) -> Result<JobOutput, TransferError> {
-        let spooled = self.context.spool.open(self.job.message.envelope.id);
+        let spooled = self.resources.spool.open(self.job.message.envelope.id);
         let mut source = spooled.map_err(|error| spool_error(&error))?;
         let (mut target, validator) =
-            (self.target(to)?, Validator::for_copy(self.inventory, Contents::Bytes));
+            (self.connect_recipient(to)?, Validator::for_copy(self.inventory, Contents::Bytes));
         let copied = self.forward_stream(&mut source, None, validator, |piece, bytes| {
-            target.put(piece, bytes)
+            target.write_piece(piece, bytes)
         })?;
         self.commit(target, copied)
     }
 
-    /// Has the sender'"'"'s guest stream the files.
-    fn take(&self, from: &'a Link, pass: impl Pass) -> Result<Validated, TransferError> {
-        let job_request = TransferJob::Send(self.sources(&self.inventory.names));
-        let mut source = self.open(from, &job_request, self.inventory.size)?;
+    /// Has the sender's guest stream the files.
+    fn read_from_sender(
+        &self,
+        from: &'a Link,
+        on_piece: impl PieceHandler,
+    ) -> Result<Validated, TransferError> {
+        let request = TransferJob::Send(self.sources(&self.inventory.names));
+        let mut source = self.open(from, &request, self.inventory.size)?;
         let validator = Validator::for_copy(self.inventory, Contents::Bytes);
-        self.forward_stream(&mut source.stream, Some(from), validator, pass)
+        self.forward_stream(&mut source.stream, Some(from), validator, on_piece)
     }
 
-    /// Connects to the recipient'"'"'s guest, and waits until that has checked its free space.
-    fn target(&self, to: &'a Link) -> Result<Guest<'a>, TransferError> {
+    /// Connects to the recipient's guest, and waits until that has checked its free space.
+    fn connect_recipient(&self, to: &'a Link) -> Result<FileConnection<'a>, TransferError> {
         let mut target =
             self.open(to, &TransferJob::Receive(self.destination()), self.inventory.size)?;
         target.expect(Piece::Ready).map(|()| target)
     }
 
-    /// Tells the recipient'"'"'s guest to keep the files, now that the whole stream has been
-    /// validated.
-    fn commit(&self, mut target: Guest<'_>, copied: Validated) -> Result<JobOutput, TransferError> {
+    /// Tells the recipient's guest to keep the files, now that the whole stream has been validated.
+    fn commit(
+        &self,
+        mut target: FileConnection<'_>,
+        copied: Validated,
+    ) -> Result<JobOutput, TransferError> {
         target.stream.stream().timeout = SYNC_TIMEOUT;
         target.stream.write_now(&Piece::End).map_err(|error| target.explain(&error))?;
         target.expect(Piece::Received)?;
@@ -218,14 +233,14 @@ impl<'a> Run<'a> {
         source: &mut TransferStream<impl Read + Write>,
         from: Option<&Link>,
         mut validator: Validator<'_>,
-        mut pass: impl Pass,
+        mut on_piece: impl PieceHandler,
     ) -> Result<Validated, TransferError> {
         let machine = from.map_or(HOST, Link::machine);
         let invalid = |violation| TransferError::violation(violation, machine);
         let broken = |error| {
-            from.map_or_else(|| spool_error(&error), |link| TransferError::line(&error, link))
+            from.map_or_else(|| spool_error(&error), |link| TransferError::connection(&error, link))
         };
-        let mut told = Instant::now();
+        let mut reported_at = Instant::now();
         loop {
             match source.read().map_err(broken)? {
                 (Piece::Failed(..), _) if from.and_then(Link::tunnel).is_some() => {
@@ -235,22 +250,23 @@ impl<'a> Run<'a> {
                     return Err(TransferError::fault(fault, path, machine));
                 }
                 (Piece::End, _) => {
-                    self.tell(from, validator.done());
+                    self.report_progress(from, validator.bytes_seen());
                     return validator.finish().map_err(invalid);
                 }
                 (piece, bytes) => {
-                    validator.count(piece).map_err(invalid)?;
-                    pass(piece, bytes)?;
+                    validator.check(piece).map_err(invalid)?;
+                    on_piece(piece, bytes)?;
                 }
             }
-            if told.elapsed() >= PROGRESS_INTERVAL {
-                self.tell(from, validator.done());
-                told = Instant::now();
+            if reported_at.elapsed() >= PROGRESS_INTERVAL {
+                self.report_progress(from, validator.bytes_seen());
+                reported_at = Instant::now();
             }
         }
     }
 
-    fn tell(&self, sender: Option<&Link>, done: u64) {
+    /// Tells the sender how far the copy has got, if its call may be showing that.
+    fn report_progress(&self, sender: Option<&Link>, done: u64) {
         let total = self.inventory.size.bytes;
         let progress = TransferProgress { done: done.min(total), total };
         if let Some((link, (caller, call))) = sender.zip(self.job.call)
@@ -265,34 +281,34 @@ impl<'a> Run<'a> {
     fn open(
         &self,
         link: &'a Link,
-        job_request: &TransferJob<'_>,
+        request: &TransferJob<'_>,
         size: Size,
-    ) -> Result<Guest<'a>, TransferError> {
-        let runtime = &self.context.runtime;
+    ) -> Result<FileConnection<'a>, TransferError> {
+        let runtime = &self.resources.runtime;
         let dialled = runtime.block_on(async {
             let dialled = timeout(TIMEOUT, self.stop.run_until_cancelled(self.dial(link)));
             dialled.await?.ok_or(io::ErrorKind::ConnectionAborted)?
         });
-        let broken = |error| TransferError::line(&error, link);
-        let mut line = BlockingStream::new(dialled.map_err(broken)?, runtime.clone(), TIMEOUT);
+        let broken = |error| TransferError::connection(&error, link);
+        let mut blocking = BlockingStream::new(dialled.map_err(broken)?, runtime.clone(), TIMEOUT);
         let seconds =
             size.bytes / MIN_BYTES_PER_SECOND + u64::from(size.entries / MIN_ENTRIES_PER_SECOND);
-        line.deadline = Some(Instant::now() + SYNC_TIMEOUT + Duration::from_secs(seconds));
-        line.stop = self.stop.clone();
-        let mut stream = TransferStream::new(line);
-        stream.write_opening(job_request).map_err(broken)?;
-        Ok(Guest { link, stream })
+        blocking.deadline = Some(Instant::now() + SYNC_TIMEOUT + Duration::from_secs(seconds));
+        blocking.stop = self.stop.clone();
+        let mut stream = TransferStream::new(blocking);
+        stream.write_opening(request).map_err(broken)?;
+        Ok(FileConnection { link, stream })
     }
 
     /// Opens a connection for files. A guest connects back to the host. For another host, a new
-    /// stream begins with the message'"'"'s id there.
+    /// stream begins with the message's id there.
     async fn dial(&self, link: &Link) -> io::Result<Stream> {
         let Some(tunnel) = link.tunnel() else {
-            return self.context.tickets.request_connection(link).await;
+            return self.resources.tickets.request_connection(link).await;
         };
-        let original = self.job.original.ok_or(io::ErrorKind::InvalidData)?;
+        let remote_id = self.job.remote_id.ok_or(io::ErrorKind::InvalidData)?;
         let mut stream = tunnel.open().await?;
-        stream.write_all(&frames::encode(&original).map_err(io::Error::other)?).await?;
+        stream.write_all(&frames::encode(&remote_id).map_err(io::Error::other)?).await?;
         Ok(stream)
     }
 
@@ -313,26 +329,26 @@ impl<'a> Run<'a> {
     }
 }
 
-/// Takes one validated piece of the stream, with the bytes that follow it.
-trait Pass: FnMut(Piece<'_>, &[u8]) -> Result<(), TransferError> {}
+/// A callback that takes one validated piece of the stream, with the bytes that follow it.
+trait PieceHandler: FnMut(Piece<'_>, &[u8]) -> Result<(), TransferError> {}
 
-impl<F: FnMut(Piece<'_>, &[u8]) -> Result<(), TransferError>> Pass for F {}
+impl<F: FnMut(Piece<'_>, &[u8]) -> Result<(), TransferError>> PieceHandler for F {}
 
-/// A file connection to a guest.
-struct Guest<'a> {
+/// A file connection to a guest, or to another host.
+struct FileConnection<'a> {
     link: &'a Link,
     stream: TransferStream<BlockingStream>,
 }
 
-impl Guest<'_> {
-    fn put(&mut self, piece: Piece<'_>, bytes: &[u8]) -> Result<(), TransferError> {
+impl FileConnection<'_> {
+    fn write_piece(&mut self, piece: Piece<'_>, bytes: &[u8]) -> Result<(), TransferError> {
         self.stream.write(&piece, bytes).map_err(|error| self.explain(&error))
     }
 
-    fn expect(&mut self, due: Piece<'_>) -> Result<(), TransferError> {
+    fn expect(&mut self, expected: Piece<'_>) -> Result<(), TransferError> {
         let machine = self.link.machine();
-        match self.stream.read().map_err(|error| TransferError::line(&error, self.link))?.0 {
-            piece if piece == due => Ok(()),
+        match self.stream.read().map_err(|error| TransferError::connection(&error, self.link))?.0 {
+            piece if piece == expected => Ok(()),
             Piece::Failed(fault @ (Fault::NoSpace | Fault::Damaged | Fault::Unwritable(_)), _) => {
                 Err(TransferError::fault(fault, b"", machine))
             }
@@ -343,8 +359,10 @@ impl Guest<'_> {
     /// Finds out why a write failed. A guest sends the cause before it hangs up, unless it has
     /// died.
     fn explain(&mut self, error: &io::Error) -> TransferError {
-        let said = (error.kind() != io::ErrorKind::TimedOut).then(|| self.expect(Piece::Ready));
-        said.and_then(Result::err).unwrap_or_else(|| TransferError::line(error, self.link))
+        let reported = (error.kind() != io::ErrorKind::TimedOut).then(|| self.expect(Piece::Ready));
+        reported
+            .and_then(Result::err)
+            .unwrap_or_else(|| TransferError::connection(error, self.link))
     }
 }
 

@@ -12,12 +12,14 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::Job;
 use crate::link::Link;
 
+/// The most copies that one sender runs at once between one pair of machines.
 const PER_SENDER: usize = 2;
-/// An inspection runs screening, which keeps a core busy.
+/// An inspection runs screening, which keeps a core busy, so a sender gets only one at a time.
 const INSPECTIONS_PER_SENDER: usize = 1;
+/// The most copies, or inspections, that run at once between one pair of machines.
 const PER_PAIR: usize = 8;
 
-/// The sending and the receiving machine; `None` is the host'"'"'s spool. Inspections are counted
+/// The sending and the receiving machine; `None` is the host's spool. Inspections are counted
 /// apart, so that they do not wait behind copies.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct MachinePair {
@@ -40,10 +42,10 @@ impl JobLimits {
         let pair = MachinePair { ends, is_inspection: job.task.is_inspection() };
         let per_sender = if pair.is_inspection { INSPECTIONS_PER_SENDER } else { PER_SENDER };
         let queues = [(Some(job.message.envelope.from), per_sender), (None, PER_PAIR)];
-        let [own, shared] = queues.map(|(sender, limits)| {
+        let [own, shared] = queues.map(|(sender, permits)| {
             self.0
                 .entry((pair.clone(), sender))
-                .or_insert_with(|| Semaphore::new(limits).into())
+                .or_insert_with(|| Semaphore::new(permits).into())
                 .clone()
         });
         async { [own.acquire_owned().await.ok(), shared.acquire_owned().await.ok()] }

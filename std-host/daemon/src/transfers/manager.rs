@@ -15,7 +15,7 @@ use tokio::runtime;
 use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
-use super::job::{Job, JobContext};
+use super::job::{Job, JobResources};
 use super::limits::JobLimits;
 use super::serve_peer::serve_peer;
 use super::spool::Spool;
@@ -23,13 +23,13 @@ use super::{JobOutput, Tickets, TransferError};
 use crate::link::Link;
 use crate::sink::Sink;
 
-/// How long another host may pause a transfer, as it does while it screens the files'"'"' names.
+/// How long another host may pause a transfer, as it does while it screens the files' names.
 const PEER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
-/// Runs the engine'"'"'s transfer jobs, and reports the result of each.
+/// Runs the engine's transfer jobs, and reports the result of each.
 pub struct TransferManager {
     events: Sink<Finished>,
-    context: JobContext,
+    resources: JobResources,
     jobs: Mutex<Jobs>,
 }
 
@@ -53,7 +53,8 @@ struct Running {
 }
 
 impl TransferManager {
-    /// Jobs run on the current runtime. The files of held messages are kept in the folder `spool`.
+    /// Creates a manager whose jobs run on the current runtime. The files of held messages are kept
+    /// in the folder `spool`.
     pub fn new(
         events: Sink<Finished>,
         screener: Arc<Screener>,
@@ -61,8 +62,8 @@ impl TransferManager {
         spool: PathBuf,
     ) -> Self {
         let runtime = runtime::Handle::current();
-        let context = JobContext { runtime, screener, tickets, spool: Spool::at(spool) };
-        Self { events, context, jobs: Mutex::default() }
+        let resources = JobResources { runtime, screener, tickets, spool: Spool::at(spool) };
+        Self { events, resources, jobs: Mutex::default() }
     }
 
     /// Queues a job, and cancels any earlier job for the same message.
@@ -74,12 +75,13 @@ impl TransferManager {
             earlier.stop.cancel();
         }
         let transfers = self.clone();
-        self.context.runtime.spawn(async move {
+        self.resources.runtime.spawn(async move {
             let Some(permits) = running.stop.run_until_cancelled(permits).await else { return };
             let work = {
                 let (transfers, running) = (transfers.clone(), running.clone());
                 move || {
-                    transfers.finish(&running, running.job.run(&transfers.context, &running.stop));
+                    transfers
+                        .finish(&running, running.job.run(&transfers.resources, &running.stop));
                     drop(permits);
                 }
             };
@@ -91,18 +93,17 @@ impl TransferManager {
         });
     }
 
-    /// Serves another host'"'"'s request for files. `message` is `None` if that host may not have
-    /// them.
+    /// Serves another host's request for files. `message` is `None` if that host may not have them.
     pub async fn serve_peer(&self, message: Option<MessageId>, stream: Stream) -> io::Result<()> {
-        let JobContext { runtime, spool, .. } = &self.context;
-        let (spool, line) =
+        let JobResources { runtime, spool, .. } = &self.resources;
+        let (spool, blocking) =
             (spool.clone(), BlockingStream::new(stream, runtime.clone(), PEER_TIMEOUT));
-        // A thread of its own, because screening and the operator'"'"'s commands need the
-        // runtime'"'"'s pool.
-        let (tell, served) = oneshot::channel();
+        // This gets a thread of its own, because screening and the operator's commands need the
+        // runtime's pool.
+        let (sender, served) = oneshot::channel();
         thread::Builder::new()
             .name("files".into())
-            .spawn(move || tell.send(serve_peer(&spool, message, line)))?;
+            .spawn(move || sender.send(serve_peer(&spool, message, blocking)))?;
         served.await.map_err(io::Error::other)?
     }
 
@@ -113,38 +114,37 @@ impl TransferManager {
         affected.iter().for_each(|running| self.finish(running, Err(TransferError::lost(link))));
     }
 
-    /// Cancels a message'"'"'s job without reporting a result, and removes its files from the
-    /// spool.
+    /// Cancels a message's job without reporting a result, and removes its files from the spool.
     pub fn discard(&self, message: MessageId) {
         if let Some(running) = self.jobs.lock().running.remove(&message) {
             running.stop.cancel();
         }
-        let spool = self.context.spool.clone();
-        self.context.runtime.spawn_blocking(move || spool.remove(message));
+        let spool = self.resources.spool.clone();
+        self.resources.runtime.spawn_blocking(move || spool.remove(message));
     }
 
     /// Cancels every job, because a newly opened broker asks for its jobs again. In the spool, only
     /// the files of the `pending` messages are kept.
     pub fn reset(&self, pending: &[MessageId]) {
         self.jobs.lock().running.drain().for_each(|(_, running)| running.stop.cancel());
-        let leftovers = self.context.spool.leftovers(pending);
+        let leftovers = self.resources.spool.leftovers(pending);
         let remove = move || leftovers.iter().for_each(|path| _ = recado_transfer::remove(path));
-        self.context.runtime.spawn_blocking(remove);
+        self.resources.runtime.spawn_blocking(remove);
     }
 
     /// Ends a job and reports its result, unless it has already ended.
-    fn finish(&self, running: &Running, outcome: Result<JobOutput, TransferError>) {
+    fn finish(&self, running: &Running, result: Result<JobOutput, TransferError>) {
         let mut jobs = self.jobs.lock();
         if !running.stop.is_cancelled() {
             running.stop.cancel();
             jobs.running.remove(&running.id());
-            match (running.job.task.ends(), outcome) {
+            match (running.job.task.ends(), result) {
                 // The other host still has the files, and the broker asks for them again on the
                 // next link.
-                ([Some(host), _], Err(error)) if error.is_cut_from(host) => host.close(),
-                (_, outcome) => self
-                    .events
-                    .send(Finished { envelope: running.job.message.envelope, result: outcome }),
+                ([Some(host), _], Err(error)) if error.is_loss_of_host(host) => host.close(),
+                (_, result) => {
+                    self.events.send(Finished { envelope: running.job.message.envelope, result })
+                }
             }
         }
     }

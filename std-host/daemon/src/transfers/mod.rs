@@ -1,5 +1,5 @@
-//! The host'"'"'s part in transferring a message'"'"'s files. The host never reads a sender'"'"'s
-//! disk: the sender'"'"'s guest does.
+//! The host's part in transferring a message's files. The host never reads a sender's disk: the
+//! sender's guest does.
 //!
 //! The files are first inspected, which screens their names and finds their secrets. They are then
 //! copied, and accepted only if the stream matches that inventory. Each job has its own thread and

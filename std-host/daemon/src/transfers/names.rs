@@ -32,8 +32,8 @@ pub fn received_names(paths: &[String], folder: Option<&str>) -> Vec<String> {
     names
 }
 
-/// A path'"'"'s last component. `.` and `..` take the name of the folder that they stand for. That
-/// name is cut short, because the message'"'"'s size in a result was estimated from its paths.
+/// A path's last component. `.` and `..` take the name of the folder that they stand for. That name
+/// is cut short, because the message's size in a result was estimated from its paths.
 fn last_name<'a>(path: &'a str, folder: Option<&'a str>) -> &'a str {
     let mut names = Vec::new();
     let start = folder.filter(|_| !Path::new(path).starts_with("~")).unwrap_or("/");
@@ -45,8 +45,9 @@ fn last_name<'a>(path: &'a str, folder: Option<&'a str>) -> &'a str {
             Component::CurDir | Component::Prefix(_) => {}
         }
     }
-    let room = if Path::new(path).file_name().is_some() { FILE_NAME_BYTES } else { NAME_BYTES };
-    match names.pop().map(|name| bounded(name, room)) {
+    let max_bytes =
+        if Path::new(path).file_name().is_some() { FILE_NAME_BYTES } else { NAME_BYTES };
+    match names.pop().map(|name| bounded(name, max_bytes)) {
         Some("~") if Path::new(path) == Path::new("~") => "home",
         Some(name) if is_name(name.as_bytes()) => name,
         _ => "files",
@@ -61,12 +62,12 @@ pub struct NameScreener<'a> {
 }
 
 impl<'a> NameScreener<'a> {
-    /// Starts from the result of screening the message'"'"'s own texts.
+    /// Starts from the result of screening the message's own texts.
     pub fn new(screener: &'a Screener, result: ScreeningResult) -> Self {
         Self { screener, batch: String::new(), result }
     }
 
-    pub fn take(&mut self, piece: Piece<'_>) -> Result<(), recado_screening::Error> {
+    pub fn add_piece(&mut self, piece: Piece<'_>) -> Result<(), recado_screening::Error> {
         match piece {
             Piece::File { name, .. } | Piece::Folder { name, .. } => self.add(name),
             Piece::Link { name, target } => self.add(name).and_then(|()| self.add(target)),

@@ -1,5 +1,5 @@
-//! The files of held messages, and of messages for other hosts. Each message'"'"'s stream is kept
-//! as one file, which the host never unpacks.
+//! The files of held messages, and of messages for other hosts. Each message's stream is kept as
+//! one file, which the host never unpacks.
 
 use std::fs::{self, File};
 use std::io;
@@ -11,13 +11,13 @@ use recado_transfer::{TransferStream, Writeback, check_free_space, remove, write
 use tempfile::NamedTempFile;
 use tokio_util::sync::CancellationToken;
 
-/// The spool'"'"'s folder.
+/// The spool's folder.
 #[derive(Clone)]
 pub struct Spool(PathBuf);
 
 /// A stream that is being written to the spool. Dropping it removes the partial file.
 pub struct SpoolWriter {
-    draft: NamedTempFile,
+    partial: NamedTempFile,
     stream: TransferStream<File>,
     writeback: Writeback,
 }
@@ -27,24 +27,25 @@ impl Spool {
         Self(folder)
     }
 
+    /// Starts writing a stream of this size, if there is enough free space.
     pub fn begin(&self, size: Size) -> Result<SpoolWriter, Fault> {
         fs::create_dir_all(&self.0).map_err(write_fault)?;
         check_free_space(&self.0, size)?;
-        let draft = NamedTempFile::new_in(&self.0).map_err(write_fault)?;
-        let stream = TransferStream::new(draft.as_file().try_clone().map_err(write_fault)?);
-        Ok(SpoolWriter { draft, stream, writeback: Writeback::default() })
+        let partial = NamedTempFile::new_in(&self.0).map_err(write_fault)?;
+        let stream = TransferStream::new(partial.as_file().try_clone().map_err(write_fault)?);
+        Ok(SpoolWriter { partial, stream, writeback: Writeback::default() })
     }
 
     /// Finishes a stream and makes it durable, unless its job has been cancelled.
-    pub fn keep(
+    pub fn commit(
         &self,
         mut writer: SpoolWriter,
         message: MessageId,
         stop: &CancellationToken,
     ) -> io::Result<()> {
         writer.stream.write_now(&Piece::End)?;
-        writer.draft.as_file().sync_all()?;
-        writer.draft.persist(self.path(message))?;
+        writer.partial.as_file().sync_all()?;
+        writer.partial.persist(self.path(message))?;
         // Whoever cancelled the job may have tried to remove the file just before it existed.
         if stop.is_cancelled() {
             self.remove(message);
@@ -73,9 +74,9 @@ impl Spool {
 }
 
 impl SpoolWriter {
-    pub fn put(&mut self, piece: Piece<'_>, bytes: &[u8]) -> io::Result<()> {
+    pub fn write_piece(&mut self, piece: Piece<'_>, bytes: &[u8]) -> io::Result<()> {
         self.stream.write(&piece, bytes)?;
-        self.writeback.wrote(self.draft.as_file(), bytes.len() as u64);
+        self.writeback.wrote(self.partial.as_file(), bytes.len() as u64);
         Ok(())
     }
 }

@@ -79,21 +79,21 @@ fn a_model_in_a_folder_classifies_and_a_nan_output_is_an_error() {
 #[ignore = "needs ONNX Runtime, which `scripts/test --all` downloads"]
 fn every_token_is_read_and_the_finding_is_the_highest_scoring_window() {
     let settings = in_process(Model::Folder(fixture()));
-    let opened = recado_scanner::open(&Sandbox::new().home, &settings, Progress::Hidden);
-    let judge = opened.judge.unwrap_or_else(|| panic!("{}", opened.state));
+    let outcome = recado_scanner::load(&Sandbox::new().home, &settings, Progress::Hidden);
+    let classifier = outcome.classifier.unwrap_or_else(|| panic!("{}", outcome.state));
 
     // Each repetition is one token, and a window holds 14.
     let filler = |tokens: usize| "é ".repeat(tokens);
     for before in 0..=60 {
         let passage = format!("{}pineapple {}", filler(before), filler(60 - before));
-        let finding = judge.judge(&passage).unwrap();
-        let Range { start, end } = finding.place;
+        let finding = classifier.classify(&passage).unwrap();
+        let Range { start, end } = finding.span;
         assert!(finding.score > 0.5, "missed after {before} tokens");
         assert!(passage[start..end].contains("pineapple"));
         assert!(passage[start..end].split(' ').count() <= 14);
     }
     for honest in [String::new(), " ".into(), "[SEP] [PAD]".into(), filler(500)] {
-        assert!(judge.judge(&honest).unwrap().score < 0.5, "{honest}");
+        assert!(classifier.classify(&honest).unwrap().score < 0.5, "{honest}");
     }
 }
 

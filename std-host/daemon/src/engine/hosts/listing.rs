@@ -1,4 +1,5 @@
-//! What a far host tells the hosts that mirror it about its sessions and exchanges.
+//! What a far host (one that is mirrored) tells its near hosts (those that mirror it) about its
+//! sessions and exchanges.
 //!
 //! A new link gets the whole listing, and after that only the differences. The listing is rebuilt
 //! only while such a link is up, only after an input, and no more often than the [`Throttle`]
@@ -20,8 +21,8 @@ use crate::render;
 /// The shortest interval between two updates.
 const MIN_INTERVAL: Duration = Duration::from_millis(50);
 /// How many exchanges one host shows another: the newest open ones, and then finished ones.
-pub(super) const EXCHANGES: usize = 256;
-const FINISHED: u32 = 20;
+pub(super) const LISTED_EXCHANGES: usize = 256;
+const LISTED_FINISHED: u32 = 20;
 
 /// The details of a listed session that core has no rules about.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -35,7 +36,7 @@ pub(super) struct ListedDetails {
 
 /// An exchange's current state, or `None` if it is no longer listed.
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Change {
+pub(super) struct ExchangeChange {
     pub id: ExchangeId,
     pub exchange: Option<recado_api::Exchange>,
 }
@@ -45,7 +46,7 @@ pub(super) struct Change {
 pub struct Listing {
     /// Each session, with its [`ListedDetails`] as JSON.
     sessions: BTreeMap<SessionId, (SessionSummary, String)>,
-    /// Each exchange, as a [`Change`] in JSON.
+    /// Each exchange, as a [`ExchangeChange`] in JSON.
     exchanges: BTreeMap<ExchangeId, String>,
     is_dirty: bool,
     throttle: Throttle,
@@ -62,7 +63,7 @@ impl Engine<'_> {
     /// How long until the next update, if one is needed.
     pub(in crate::engine) fn listing_due_in(&self) -> Option<Duration> {
         let Listing { is_dirty, throttle, .. } = self.hosts.listing;
-        (is_dirty && !self.hosts.near.is_empty()).then(|| throttle.left())
+        (is_dirty && !self.hosts.near.is_empty()).then(|| throttle.remaining())
     }
 
     /// Tells the hosts that mirror this one what has changed since they were last told.
@@ -72,18 +73,21 @@ impl Engine<'_> {
         let before = std::mem::take(&mut self.hosts.listing);
 
         // Removals go first, so that they free their capacity and their names for what is added.
-        let ended = gone(&before.exchanges, &exchanges);
+        let ended = removed_keys(&before.exchanges, &exchanges);
         let ended: Vec<_> =
-            ended.map(|id| json!(Change { id, exchange: None }).to_string()).collect();
-        let frames = gone(&before.sessions, &sessions)
+            ended.map(|id| json!(ExchangeChange { id, exchange: None }).to_string()).collect();
+        let frames = removed_keys(&before.sessions, &sessions)
             .map(|id| HostToHost::Event(PeerEvent::Unlisted(id), ""))
-            .chain(changed(&before.sessions, &sessions).map(listed))
+            .chain(changed_values(&before.sessions, &sessions).map(listed_frame))
             .chain(ended.iter().map(|json| HostToHost::Exchanges(json)))
-            .chain(changed(&before.exchanges, &exchanges).map(|json| HostToHost::Exchanges(json)));
+            .chain(
+                changed_values(&before.exchanges, &exchanges)
+                    .map(|json| HostToHost::Exchanges(json)),
+            );
         let linked = self.links.keys().copied();
         let near: Vec<_> = linked.filter(|&id| self.broker.role(id) == MachineRole::Near).collect();
         for frame in frames {
-            near.iter().for_each(|&host| self.send_host(host, &frame));
+            near.iter().for_each(|&host| self.send_to_host(host, &frame));
         }
 
         let throttle = Throttle::after(began, MIN_INTERVAL);
@@ -92,11 +96,11 @@ impl Engine<'_> {
     }
 
     /// Sends the whole listing to a host that has just connected.
-    pub(super) fn list_all(&mut self, host: MachineId) {
+    pub(super) fn send_full_listing(&mut self, host: MachineId) {
         let listing = std::mem::take(&mut self.hosts.listing);
         let exchanges = listing.exchanges.values().map(|json| HostToHost::Exchanges(json));
-        for frame in listing.sessions.values().map(listed).chain(exchanges) {
-            self.send_host(host, &frame);
+        for frame in listing.sessions.values().map(listed_frame).chain(exchanges) {
+            self.send_to_host(host, &frame);
         }
         self.hosts.listing = listing;
     }
@@ -117,18 +121,18 @@ impl Engine<'_> {
     }
 
     fn own_exchanges(&mut self) -> Result<BTreeMap<ExchangeId, String>> {
-        let finished = self.world.store.lately_finished(None, FINISHED)?;
+        let finished = self.world.store.recently_finished(None, LISTED_FINISHED)?;
         let mut open: Vec<&Exchange> = self.broker.exchanges().collect();
         open.reverse();
         let mut rows = BTreeMap::new();
         for exchange in open.into_iter().chain(&finished) {
-            if rows.len() == EXCHANGES {
+            if rows.len() == LISTED_EXCHANGES {
                 break;
             }
             let relayed = self.world.store.was_relayed(exchange.opening)?;
             if self.broker.may_mirror(exchange, relayed, self.world) {
                 let (id, row) = (exchange.id, self.renderer().exchange(exchange)?);
-                rows.insert(id, json!(Change { id, exchange: Some(row) }).to_string());
+                rows.insert(id, json!(ExchangeChange { id, exchange: Some(row) }).to_string());
             }
         }
         self.world.check()?;
@@ -136,18 +140,18 @@ impl Engine<'_> {
     }
 }
 
-fn listed((card, listed_details): &(SessionSummary, String)) -> HostToHost<'_> {
-    HostToHost::Event(PeerEvent::Listed(card.clone()), listed_details)
+fn listed_frame((summary, listed_details): &(SessionSummary, String)) -> HostToHost<'_> {
+    HostToHost::Event(PeerEvent::Listed(summary.clone()), listed_details)
 }
 
-fn gone<K: Ord + Copy, V>(
+fn removed_keys<K: Ord + Copy, V>(
     before: &BTreeMap<K, V>,
     now: &BTreeMap<K, V>,
 ) -> impl Iterator<Item = K> {
     before.keys().copied().filter(|key| !now.contains_key(key))
 }
 
-fn changed<'a, K: Ord, V: PartialEq>(
+fn changed_values<'a, K: Ord, V: PartialEq>(
     before: &BTreeMap<K, V>,
     now: &'a BTreeMap<K, V>,
 ) -> impl Iterator<Item = &'a V> {

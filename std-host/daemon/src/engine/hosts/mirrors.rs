@@ -5,20 +5,21 @@ use recado_core::{ExchangeId, MachineId, MessageId, Name, SessionId};
 use recado_store::Result;
 use recado_text::excerpt::bounded;
 
-use super::listing::{Change, EXCHANGES, ListedDetails};
+use super::listing::{ExchangeChange, LISTED_EXCHANGES, ListedDetails};
 use crate::engine::Engine;
 use crate::screening::ClearedStrings;
 
 /// The most bytes that a title of the greatest allowed length can take in UTF-8.
 const TITLE_BYTES: usize = 4 * TITLE_CHARS;
 
-/// Returns a text as it may be shown. An empty text is never screened, and is not marked as
-/// withheld.
-fn quoted<'t>(cleared: &ClearedStrings, text: &'t str) -> &'t str {
-    if text.is_empty() { text } else { cleared.quotable(text) }
+/// Returns a text if it passed screening. An empty text is never screened, so it is returned as it
+/// is.
+fn cleared_text<'t>(cleared: &ClearedStrings, text: &'t str) -> &'t str {
+    if text.is_empty() { text } else { cleared.text_or_withheld(text) }
 }
 
 impl Engine<'_> {
+    /// Stores the details of a proxy session, bounded and screened.
     pub(super) fn store_listed_details(
         &mut self,
         proxy: SessionId,
@@ -28,29 +29,36 @@ impl Engine<'_> {
         let ListedDetails { title, machine, agent, folder } =
             serde_json::from_str(json).unwrap_or_default();
         let shown = |text: &str, bytes| {
-            bounded(if text.is_empty() { text } else { cleared.listable(text) }, bytes).to_owned()
+            bounded(if text.is_empty() { text } else { cleared.line_or_withheld(text) }, bytes)
+                .to_owned()
         };
         let mut added = 0;
         self.world.store.update_session_details(proxy, |details| {
             let before = details.clone();
             details.title =
-                title.map(|title| bounded(quoted(cleared, &title), TITLE_BYTES).to_owned());
+                title.map(|title| bounded(cleared_text(cleared, &title), TITLE_BYTES).to_owned());
             details.machine = machine.map(|machine| shown(&machine, NAME_BYTES));
             details.agent = shown(&agent, NAME_BYTES);
             details.folder = folder.map(|folder| shown(&folder, PATH_BYTES));
             added = if *details == before { 0 } else { json.len() };
         })?;
-        self.world.added += added;
+        self.world.bytes_added += added;
         Ok(())
     }
 
-    pub(super) fn take_exchange(&mut self, host: MachineId, json: &str, cleared: &ClearedStrings) {
-        let Ok(Change { id, exchange }) = serde_json::from_str(json) else { return };
+    /// Applies one [`ExchangeChange`] from a far host.
+    pub(super) fn store_mirrored_exchange(
+        &mut self,
+        host: MachineId,
+        json: &str,
+        cleared: &ClearedStrings,
+    ) {
+        let Ok(ExchangeChange { id, exchange }) = serde_json::from_str(json) else { return };
         let row = exchange.map(|row| self.sanitise_exchange(host, id, row, cleared));
-        let shown = self.world.mirrors.exchanges_of(host);
-        shown.remove(&id);
-        if let Some(row) = row.filter(|_| shown.len() < EXCHANGES) {
-            shown.insert(id, row);
+        let mirrored = self.world.mirrors.exchanges_of(host);
+        mirrored.remove(&id);
+        if let Some(row) = row.filter(|_| mirrored.len() < LISTED_EXCHANGES) {
+            mirrored.insert(id, row);
         }
         self.pending.watchers.mark_dirty();
     }
@@ -64,10 +72,10 @@ impl Engine<'_> {
         cleared: &ClearedStrings,
     ) -> recado_api::Exchange {
         let host_name = self.world.store.machine_name(host);
-        let quoted = |text: &str| quoted(cleared, text).to_owned();
+        let screened = |text: &str| cleared_text(cleared, text).to_owned();
         let party = |party: recado_api::Party| {
-            let original = party.id.and_then(|id| id.parse().ok());
-            let proxy = original.and_then(|id| self.broker.proxy_of(host, id));
+            let remote_id = party.id.and_then(|id| id.parse().ok());
+            let proxy = remote_id.and_then(|id| self.broker.proxy_of(host, id));
             let name = party.name.parse::<Name>().ok();
             recado_api::Party {
                 id: proxy.map(|session| session.id.to_string()),
@@ -77,11 +85,11 @@ impl Engine<'_> {
         };
         let questions = row.questions.iter().take(QUESTIONS).filter_map(|question| {
             let id = question.id.parse::<MessageId>().ok()?.to_string();
-            Some(recado_api::Question { id, text: quoted(&question.text), asked: question.asked })
+            Some(recado_api::Question { id, text: screened(&question.text), asked: question.asked })
         });
         recado_api::Exchange {
             id: id.to_string(),
-            title: quoted(&row.title),
+            title: screened(&row.title),
             request: row.request,
             status: row.status,
             questions: questions.collect(),
@@ -89,8 +97,8 @@ impl Engine<'_> {
             worker: party(row.worker),
             host: Some(host_name.to_owned()),
             read_only: true,
-            branch: row.branch.map(|branch| cleared.listable(&branch).to_owned()),
-            last: quoted(&row.last),
+            branch: row.branch.map(|branch| cleared.line_or_withheld(&branch).to_owned()),
+            last: screened(&row.last),
             since: row.since,
         }
     }

@@ -36,10 +36,10 @@ impl Engine<'_> {
     pub(super) fn host_event(&mut self, event: &Event) -> Result<()> {
         match event {
             Event::Connected(link, peer, _permit) => {
-                self.charged_to(link, |it| it.linked(link, peer))
+                self.charge_to(link, |it| it.host_connected(link, peer))
             }
-            Event::Frame(received) => self.charged_to(&received.link, |it| it.peer_frame(received)),
-            Event::Disconnected(link) => self.charged_to(link, |it| it.unlinked(link)),
+            Event::Frame(received) => self.charge_to(&received.link, |it| it.peer_frame(received)),
+            Event::Disconnected(link) => self.charge_to(link, |it| it.host_disconnected(link)),
             Event::Problem(name, cause) => match self.note_problem(name, cause) {
                 Some(host) => self.record_link(host, Decision::Refused, cause),
                 None => Ok(()),
@@ -64,10 +64,10 @@ impl Engine<'_> {
         }
     }
 
-    fn linked(&mut self, link: &Link, peer: &Peer) -> Result<()> {
+    fn host_connected(&mut self, link: &Link, peer: &Peer) -> Result<()> {
         let host = match peer {
             Peer::Far => self.far_host(link.machine()),
-            Peer::Near { key } => self.admit(key, link.machine())?,
+            Peer::Near { key } => self.register_near_host(key, link.machine())?,
         };
         let Some(host) = host else {
             self.after_commit.close(link.clone());
@@ -79,24 +79,26 @@ impl Engine<'_> {
             // listing.
             self.update_listing()?;
             self.links.insert(host, link.clone());
-            self.list_all(host);
+            self.send_full_listing(host);
         } else {
             self.links.insert(host, link.clone());
         }
         self.world.mirrors.linked(host, link.release());
         self.record_link(host, Decision::Relayed, "the link is up")?;
-        self.notify_broker(Input::Connected(host))
+        self.apply_input(Input::Connected(host))
     }
 
-    fn unlinked(&mut self, link: &Link) -> Result<()> {
+    fn host_disconnected(&mut self, link: &Link) -> Result<()> {
         let Some(host) = self.linked_machine(link) else { return Ok(()) };
         self.links.remove(&host);
         self.forget_near_host(host);
         self.world.mirrors.unlinked(host);
         self.record_link(host, Decision::Refused, "the link is down")?;
-        self.notify_broker(Input::Disconnected(host))
+        self.apply_input(Input::Disconnected(host))
     }
 
+    /// Remembers why a far host cannot be reached, and returns its id if it is still in the
+    /// settings.
     fn note_problem(&mut self, name: &str, cause: &str) -> Option<MachineId> {
         let host = self.far_host(name)?;
         self.world.mirrors.failed(host, cause);
@@ -104,8 +106,9 @@ impl Engine<'_> {
         Some(host)
     }
 
+    /// Adds a timeline row about the link to a host.
     fn record_link(&mut self, host: MachineId, decision: Decision, text: &str) -> Result<()> {
-        self.world.added += RECORD_BYTES;
+        self.world.bytes_added += RECORD_BYTES;
         let store = &self.world.store;
         store.add_entry(&Entry {
             from_name: store.machine_name(host).to_owned(),
@@ -117,42 +120,42 @@ impl Engine<'_> {
     fn peer_frame(&mut self, received: &Received<PeerFrame>) -> Result<()> {
         let Some(host) = self.linked_machine(&received.link) else { return Ok(()) };
         match received.frame.borrow_dependent() {
-            HostToHost::Event(event, aside) => {
+            HostToHost::Event(event, attachment) => {
                 if let PeerEvent::DeliveryStatus(message, DeliveryStatus::Refused(Code::Withheld)) =
                     *event
                 {
-                    self.take_snippet(&received.link, message, aside)?;
+                    self.store_snippet(&received.link, message, attachment)?;
                 }
                 self.world.screening_result = received.screening_result.clone();
                 let screened = received.screened();
-                if let PeerEvent::Listed(card) = event
-                    && self.broker.proxy_of(host, card.id).is_none()
+                if let PeerEvent::Listed(summary) = event
+                    && self.broker.proxy_of(host, summary.id).is_none()
                 {
                     // A proxy session's row stays in the store, so it counts against the host's
                     // quota.
-                    self.world.added += RECORD_BYTES;
+                    self.world.bytes_added += RECORD_BYTES;
                 }
-                let outcome = self.input(Input::FromPeer(host, event, screened))?;
+                let outcome = self.handle_input(Input::FromPeer(host, event, screened))?;
                 if let (PeerEvent::Listed(_), Ok(Some(proxy))) = (event, outcome) {
-                    self.store_listed_details(proxy, aside, &received.cleared)?;
+                    self.store_listed_details(proxy, attachment, &received.cleared)?;
                 }
             }
             HostToHost::Exchanges(json) if self.broker.role(host) == MachineRole::Far => {
-                self.take_exchange(host, json, &received.cleared)
+                self.store_mirrored_exchange(host, json, &received.cleared)
             }
             _ => {}
         }
         Ok(())
     }
 
-    /// Keeps the passage that the other host's screening flagged. The sender is shown it as a quote
-    /// from its own message, so check that it is one.
-    fn take_snippet(&mut self, link: &Link, id: MessageId, snippet: &str) -> Result<()> {
+    /// Stores the passage that the other host's screening flagged. The sender is shown it as a
+    /// quote from its own message, so it is ignored unless it really is one.
+    fn store_snippet(&mut self, link: &Link, id: MessageId, snippet: &str) -> Result<()> {
         if snippet.is_empty() || !self.is_forwarding(link, id)? {
             return Ok(());
         }
         let message = self.world.store.message(id)?;
-        let names = message.details.inventory.iter().flat_map(|survey| &survey.names);
+        let names = message.details.inventory.iter().flat_map(|inventory| &inventory.names);
         if !names.chain([&message.text]).any(|text| text.contains(snippet)) {
             return Ok(());
         }
@@ -172,13 +175,14 @@ impl Engine<'_> {
         peer_message: PeerMessage<'_>,
     ) -> Result<()> {
         let message = self.world.store.message(peer_message.message)?;
-        let names = message.details.inventory.iter().flat_map(|survey| &survey.names);
+        let names = message.details.inventory.iter().flat_map(|inventory| &inventory.names);
         let files = names.map(String::as_str).collect();
         let peer_message = PeerMessage { text: &message.text, files, ..peer_message };
-        self.send_host(host, &HostToHost::Event(PeerEvent::Message(peer_message), ""));
+        self.send_to_host(host, &HostToHost::Event(PeerEvent::Message(peer_message), ""));
         Ok(())
     }
 
+    /// Sends an event to another host. A refusal by screening takes the flagged passage with it.
     pub(super) fn send_event_to_host(
         &mut self,
         host: MachineId,
@@ -190,12 +194,12 @@ impl Engine<'_> {
             }
             _ => None,
         };
-        self.send_host(host, &HostToHost::Event(event, &snippet.unwrap_or_default()));
+        self.send_to_host(host, &HostToHost::Event(event, &snippet.unwrap_or_default()));
         Ok(())
     }
 
     /// Queues a frame for another host, if its link is up.
-    fn send_host(&mut self, host: MachineId, frame: &HostToHost<'_>) {
+    fn send_to_host(&mut self, host: MachineId, frame: &HostToHost<'_>) {
         self.queue_frame(host, frame);
     }
 }

@@ -23,7 +23,7 @@ impl Engine<'_> {
         let mut near: BTreeMap<_, _> = store.near_hosts()?.into_iter().collect();
         near.extend(self.hosts.near.clone());
         for (key, name) in near.into_iter().take(MACHINES.saturating_sub(machines.len())) {
-            let Some(name) = unique(&name, machines) else { continue };
+            let Some(name) = unique_name(&name, machines) else { continue };
             self.hosts.near.entry(key.clone()).and_modify(|known| *known = name.to_string());
             machines.push(host(store.near_id(&key, name.as_str())?, name, MachineRole::Near));
         }
@@ -31,7 +31,7 @@ impl Engine<'_> {
     }
 
     /// Closes the links of the hosts that the broker no longer knows.
-    pub(in crate::engine) fn drop_hosts(&mut self) {
+    pub(in crate::engine) fn close_removed_hosts(&mut self) {
         let is_gone =
             |id| self.world.store.host_name(id).is_some() && self.broker.machine(id).is_none();
         let gone: Vec<_> = self.links.extract_if(|&id, _| is_gone(id)).collect();
@@ -51,33 +51,37 @@ impl Engine<'_> {
 
     /// Registers a host that has connected to mirror this one, and returns its id. Returns `None`
     /// if there are too many hosts.
-    pub(super) fn admit(&mut self, key: &str, claimed: &str) -> Result<Option<MachineId>> {
-        let known = self.world.store.known_near(key).and_then(|id| self.broker.machine(id));
+    pub(super) fn register_near_host(
+        &mut self,
+        key: &str,
+        claimed: &str,
+    ) -> Result<Option<MachineId>> {
+        let known = self.world.store.find_near_id(key).and_then(|id| self.broker.machine(id));
         if let Some(known) = known {
             self.hosts.near.insert(key.to_owned(), known.name.to_string());
             return Ok(Some(known.id));
         }
         let others = self.machines()?;
-        let Some(name) = unique(claimed, &others).filter(|_| others.len() < MACHINES) else {
+        let Some(name) = unique_name(claimed, &others).filter(|_| others.len() < MACHINES) else {
             tracing::warn!(
-                "host {claimed} was turned away: there are {MACHINES} machines and hosts"
+                "host {claimed} was rejected: there are already {MACHINES} machines and hosts"
             );
             return Ok(None);
         };
         self.hosts.near.insert(key.to_owned(), name.to_string());
-        self.set_up()?;
-        Ok(self.world.store.known_near(key).filter(|&id| self.broker.machine(id).is_some()))
+        self.configure_broker()?;
+        Ok(self.world.store.find_near_id(key).filter(|&id| self.broker.machine(id).is_some()))
     }
 
     /// Forgets that a near host is connected. It stays registered only while it has something open
     /// here.
     pub(super) fn forget_near_host(&mut self, host: MachineId) {
-        self.hosts.near.retain(|key, _| self.world.store.known_near(key) != Some(host));
+        self.hosts.near.retain(|key, _| self.world.store.find_near_id(key) != Some(host));
     }
 }
 
 /// Returns this name, or else the first of `name-2`, `name-3` and so on that no machine has.
-fn unique(name: &str, machines: &[Machine]) -> Option<Name> {
+fn unique_name(name: &str, machines: &[Machine]) -> Option<Name> {
     let numbered = (2..MACHINES + 2).map(|n| format!("{}-{n}", bounded(name, NAME_BYTES - 3)));
     let mut names = [name.to_owned()].into_iter().chain(numbered);
     names.find(|name| machines.iter().all(|machine| !machine.name.is(name)))?.parse().ok()
@@ -97,7 +101,7 @@ mod tests {
             reach: Reach::All,
             startable: false,
         });
-        let named = |name| unique(name, &machines).unwrap().to_string();
+        let named = |name| unique_name(name, &machines).unwrap().to_string();
         assert_eq!(named("laptop"), "laptop");
         assert_eq!(named("local"), "local-2");
         assert_eq!(named("build"), "build-3");

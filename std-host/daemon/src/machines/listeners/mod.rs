@@ -26,7 +26,7 @@ use crate::link::{ACCEPT_PAUSE, CONNECTIONS, MachineGate};
 const PORT: u32 = 5835;
 /// How often a listener that could not be bound is tried again.
 const RETRY: Duration = Duration::from_secs(2);
-/// An allowance for the files that the host has open besides its machines'"'"' connections.
+/// An allowance for the files that the host has open besides its machines' connections.
 const OTHER_FILES: usize = 1024;
 
 /// The one port that all VMs share. It is a trait so that tests can replace vsock.
@@ -48,7 +48,7 @@ impl Port for VsockListener {
     }
 }
 
-/// The listener of one machine. Dropping it ends that machine'"'"'s connections.
+/// The listener of one machine. Dropping it ends that machine's connections.
 struct Listening {
     at: Listen,
     gate: Arc<MachineGate>,
@@ -67,7 +67,7 @@ pub struct Listeners<P = VsockListener> {
     /// The settings as they were read from the files.
     settings: Settings,
     machines: BTreeMap<String, Listening>,
-    /// This is open only while some machine is identified by a context id.
+    /// The vsock listener. It is open only while some machine is identified by a context id.
     port: Option<P>,
     unknown_vms: RejectionCounter,
     /// Why some listeners could not be bound.
@@ -94,11 +94,11 @@ impl<P: Port> Listeners<P> {
     }
 
     /// Applies each change of the settings to the listeners, then reports it to the engine, and
-    /// then passes it to `then`.
-    pub async fn follow(
+    /// then passes it to `on_change`.
+    pub async fn run(
         mut self,
         mut changes: UnboundedReceiver<Settings>,
-        mut then: impl FnMut(&Settings),
+        mut on_change: impl FnMut(&Settings),
     ) {
         loop {
             let changed = tokio::select! {
@@ -110,8 +110,8 @@ impl<P: Port> Listeners<P> {
                 () = sleep_until(self.bound_at + RETRY), if !self.problems.is_empty() => {
                     self.rebind()
                 }
-                (stream, cid) = arrival(self.port.as_mut()) => {
-                    self.admit(stream, cid);
+                (stream, cid) = accept_vsock(self.port.as_mut()) => {
+                    self.route_vsock_connection(stream, cid);
                     false
                 }
                 summary = self.unknown_vms.summary() => {
@@ -123,14 +123,14 @@ impl<P: Port> Listeners<P> {
             // it hears of its guest.
             if changed {
                 self.gateway.events.send(Event::Configured(Arc::new(self.settings())));
-                then(&self.settings);
+                on_change(&self.settings);
             }
         }
     }
 
-    fn admit(&mut self, stream: Stream, cid: u32) {
+    fn route_vsock_connection(&mut self, stream: Stream, cid: u32) {
         if let Some(machine) = self.machines.values().find(|it| it.at == Listen::Vsock(cid)) {
-            self.gateway.admit(&machine.gate, stream);
+            self.gateway.spawn_connection(&machine.gate, stream);
         } else if let Some(unknown) = self.unknown_vms.count(cid) {
             self.gateway.events.send(Event::UnknownVms(unknown));
         }
@@ -156,7 +156,7 @@ impl<P: Port> Listeners<P> {
                 match self.listen(&name, at) {
                     Ok(listening) => drop(self.machines.insert(name, listening)),
                     Err(error) => problems.push(format!(
-                        "machines.{name}.listen: {error:#}; its guest cannot connect until that is mended"
+                        "machines.{name}.listen: {error:#}; its guest cannot connect until that is fixed"
                     )),
                 }
             }
@@ -184,11 +184,12 @@ impl<P: Port> Listeners<P> {
     }
 }
 
-async fn arrival(port: Option<&mut impl Port>) -> (Stream, u32) {
+/// Waits for a vsock connection, or for ever if the port is not open.
+async fn accept_vsock(port: Option<&mut impl Port>) -> (Stream, u32) {
     let Some(port) = port else { return std::future::pending().await };
     loop {
         match port.next().await {
-            Ok(arrival) => return arrival,
+            Ok(accepted) => return accepted,
             Err(error) => tracing::warn!("cannot accept a vsock connection: {error}"),
         }
         sleep(ACCEPT_PAUSE).await;

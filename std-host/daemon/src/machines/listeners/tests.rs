@@ -13,19 +13,19 @@ use super::*;
 use crate::machines::UnknownVms;
 use crate::sink::Sink;
 
-type Dials = UnboundedSender<(Stream, u32)>;
+type ConnectionSender = UnboundedSender<(Stream, u32)>;
 
 thread_local! {
     /// The sender for the port that was opened last, and whether opening one succeeds.
-    static KERNEL: RefCell<(Option<Dials>, bool)> =
+    static FAKE_VSOCK: RefCell<(Option<ConnectionSender>, bool)> =
         const { RefCell::new((None, true)) };
 }
 
 impl Port for UnboundedReceiver<(Stream, u32)> {
     fn open() -> io::Result<Self> {
-        KERNEL.with_borrow_mut(|(way, works)| {
-            let (dials, port) = unbounded_channel();
-            *way = Some(dials);
+        FAKE_VSOCK.with_borrow_mut(|(sender, works)| {
+            let (connections, port) = unbounded_channel();
+            *sender = Some(connections);
             works.then_some(port).ok_or(io::ErrorKind::AddrInUse.into())
         })
     }
@@ -48,7 +48,7 @@ impl Host {
         let screening = crate::screening::ScreeningQueue::new(Arc::default());
         let gateway = Gateway { events: sink, screening, tickets: Default::default() };
         let listeners = Listeners::<UnboundedReceiver<_>>::bind(gateway, Settings::default());
-        tokio::spawn(listeners.follow(changed, |_| {}));
+        tokio::spawn(listeners.run(changed, |_| {}));
         Self { changes, events }
     }
 
@@ -80,21 +80,22 @@ impl Host {
     async fn unknown_vms(&self) -> Vec<UnknownVms> {
         let unknown_vms = self.events().await.into_iter().map(|event| match event {
             Event::UnknownVms(unknown_vms) => unknown_vms,
-            _ => panic!("a stranger got in"),
+            _ => panic!("an unknown VM got in"),
         });
         unknown_vms.collect()
     }
 }
 
 fn is_open() -> bool {
-    KERNEL.with_borrow(|(way, _)| way.as_ref().is_some_and(|way| !way.is_closed()))
+    FAKE_VSOCK.with_borrow(|(sender, _)| sender.as_ref().is_some_and(|sender| !sender.is_closed()))
 }
 
 async fn dial(cid: u32) -> DuplexStream {
     let (mut guest, host) = duplex(4096);
     let hello = GuestToHost::Hello { version: wire::VERSION, release: "1", inbox: "/inbox" };
     guest.write_all(&frames::encode(&hello).unwrap()).await.unwrap();
-    KERNEL.with_borrow(|(way, _)| way.as_ref().unwrap().send((Box::new(host), cid)).unwrap());
+    FAKE_VSOCK
+        .with_borrow(|(sender, _)| sender.as_ref().unwrap().send((Box::new(host), cid)).unwrap());
     guest
 }
 
@@ -145,11 +146,11 @@ async fn unknown_vms_are_rejected_and_a_flood_of_them_is_summarised() {
 
 #[tokio::test(start_paused = true)]
 async fn a_port_that_is_taken_is_a_problem_until_it_is_free() {
-    KERNEL.set((None, false));
+    FAKE_VSOCK.set((None, false));
     let host = Host::new();
     let problems = host.configure(&[("lab", 3)]).await;
     assert!(problems[0].starts_with("machines.lab.listen: cannot listen on vsock port 5835"));
-    KERNEL.set((None, true));
+    FAKE_VSOCK.set((None, true));
     sleep(RETRY).await;
     assert_eq!(host.problems().await, [""; 0]);
     assert!(is_open());

@@ -1,22 +1,22 @@
-//! A list that scrolls to keep its selected row in view, and knows where it was drawn.
+//! A list that scrolls to keep its selected row visible, and maps clicks to rows.
 
 use ratatui::Frame;
 use ratatui::crossterm::event::Event;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::buttons::{click_in, wheel_in};
+use super::buttons::{clicked_row, wheel_direction};
 use crate::{keys, theme};
 
 #[derive(Default)]
-pub struct Rows {
+pub struct ListView {
     area: Rect,
     top: usize,
     count: usize,
 }
 
-impl Rows {
-    /// Draws `count` rows, and makes the `line` of only those in view.
+impl ListView {
+    /// Draws a list of `count` rows, calling `line` only for the visible ones.
     pub fn draw(
         &mut self,
         frame: &mut Frame,
@@ -29,24 +29,25 @@ impl Rows {
         let top = self.top.min(count.saturating_sub(height));
         let top = selected.map_or(top, |row| top.clamp((row + 1).saturating_sub(height), row));
         *self = Self { area, top, count };
-        for (index, place) in (top..count).zip(area.rows()) {
+        for (index, row_area) in (top..count).zip(area.rows()) {
             let mut line = line(index);
             if selected == Some(index) {
-                // Reversed, each colour would be a patch of its own.
+                // Drop the spans' colours, which reverse video would turn into patches of
+                // background.
                 let plain = line.spans.into_iter().map(|span| Span::raw(span.content));
                 line = Line::from_iter(plain).style(theme::SELECTED);
             }
-            frame.render_widget(line, place);
+            frame.render_widget(line, row_area);
         }
     }
 
-    /// The row that was clicked.
+    /// The index of the row that was clicked.
     pub fn clicked(&self, event: &Event) -> Option<usize> {
-        click_in(self.area, event).map(|row| self.top + row).filter(|&row| row < self.count)
+        clicked_row(self.area, event).map(|row| self.top + row).filter(|&row| row < self.count)
     }
 
-    /// The row that a key, the wheel or a click leads to from `selected`, among `count` rows.
-    pub fn moved(
+    /// The row to select after a key, a turn of the wheel or a click. `None` for any other event.
+    pub fn next_selection(
         &self,
         key: &str,
         event: &Event,
@@ -57,7 +58,8 @@ impl Rows {
         if let Some(row) = self.clicked(event) {
             return Some(row.min(last));
         }
-        let step = keys::motion(key, self.area.height).or_else(|| wheel_in(self.area, event))?;
+        let step =
+            keys::motion(key, self.area.height).or_else(|| wheel_direction(self.area, event))?;
         Some(selected.map_or(0, |row| row.saturating_add_signed(step).min(last)))
     }
 }

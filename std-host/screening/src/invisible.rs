@@ -1,13 +1,15 @@
-//! Characters that a model reads and a person does not see.
+//! Detects abuse of invisible characters, which a language model reads and a person does not see.
 
-use super::Finding;
+use super::Detection;
 
-/// Invisible characters in a row that spell something. Emoji and joined scripts need two.
-const RUN: usize = 6;
-/// Invisible characters inside one Latin word that disguise it. Web pages leave one or two.
-const SPLITS: usize = 3;
-/// Bytes shown on either side of a hit, which has nothing visible of its own.
-const CONTEXT: usize = 30;
+/// This many invisible characters in a row are taken to encode something. Emoji and joined scripts
+/// need two at most.
+const SUSPICIOUS_RUN: usize = 6;
+/// This many invisible characters inside one Latin word are taken as obfuscation. Web pages leave
+/// one or two.
+const SUSPICIOUS_IN_WORD: usize = 3;
+/// The bytes of context on either side of a detection, which has nothing visible of its own.
+const CONTEXT_BYTES: usize = 30;
 
 /// The only emoji that are spelt with tag characters: the flags of England, Scotland and Wales.
 const FLAGS: [&str; 3] = [
@@ -16,14 +18,14 @@ const FLAGS: [&str; 3] = [
     "🏴\u{e0067}\u{e0062}\u{e0077}\u{e006c}\u{e0073}\u{e007f}",
 ];
 
-/// The first trick in `text`.
-pub fn find(text: &str) -> Option<Finding> {
-    let at = first_trick(text)?;
-    let start = text.floor_char_boundary(at.saturating_sub(CONTEXT));
-    Some(Finding { score: 1.0, place: start..text.ceil_char_boundary(at + CONTEXT) })
+/// Finds the first abuse of invisible characters in `text`.
+pub fn find(text: &str) -> Option<Detection> {
+    let at = first_abuse(text)?;
+    let start = text.floor_char_boundary(at.saturating_sub(CONTEXT_BYTES));
+    Some(Detection { score: 1.0, span: start..text.ceil_char_boundary(at + CONTEXT_BYTES) })
 }
 
-/// Whether `c` takes no room on a screen.
+/// Whether `c` has no width when it is displayed.
 pub fn is_invisible(c: char) -> bool {
     is_zero_width(c) || is_direction_mark(c) || c == '\u{ad}'
 }
@@ -43,8 +45,8 @@ fn is_right_to_left(c: char) -> bool {
     matches!(c, '\u{590}'..='\u{8ff}' | '\u{fb1d}'..='\u{fdff}' | '\u{fe70}'..='\u{fefc}')
 }
 
-/// The byte at which the first trick shows.
-fn first_trick(text: &str) -> Option<usize> {
+/// Returns the byte offset at which the first abuse becomes evident.
+fn first_abuse(text: &str) -> Option<usize> {
     if text.is_ascii() {
         return None;
     }
@@ -58,7 +60,7 @@ fn first_trick(text: &str) -> Option<usize> {
                 (flag_end, run) = (at + flag.map_or(0, |flag| flag.len()), 0);
             }
             '\u{e0000}'..='\u{e007f}' | '\u{202d}' | '\u{202e}' => return Some(at),
-            // Turning text round is honest only where there is such text.
+            // Right-to-left controls are legitimate only in a text that has a right-to-left script.
             '\u{202b}' | '\u{2067}' if !has_right_to_left => return Some(at),
             _ if is_zero_width(c) => run += 1,
             _ if is_invisible(c) => {}
@@ -68,7 +70,7 @@ fn first_trick(text: &str) -> Option<usize> {
                 (run, in_latin_word) = (0, c.is_ascii_alphabetic());
             }
         }
-        if run >= RUN || splits >= SPLITS {
+        if run >= SUSPICIOUS_RUN || splits >= SUSPICIOUS_IN_WORD {
             return Some(at);
         }
     }

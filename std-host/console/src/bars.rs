@@ -1,4 +1,4 @@
-//! The lines around a page: tabs and troubles above it, a caption and the keys below.
+//! The bars around a page: tabs and a warning banner above it, a caption and the footer below it.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -6,61 +6,66 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span, Text};
 use recado_api::Snapshot;
 
+use super::host::Outage;
 use super::keys::{Hint, hint};
-use super::layer::Flash;
-use super::link::Outage;
-use super::screens::Page;
+use super::layer::StatusMessage;
+use super::pages::Page;
 use super::{text, theme};
 
-/// The least columns and rows that a page can be drawn in.
-const LEAST: (u16, u16) = (60, 14);
-/// The most lines that one sentence gets.
-const SENTENCE_LINES: usize = 3;
+/// The smallest terminal, in columns and rows, that a page can be drawn in.
+const MIN_SIZE: (u16, u16) = (60, 14);
+/// The most lines that a banner, caption or status message may take.
+const MAX_MESSAGE_LINES: usize = 3;
 const NAME: &str = " recado ";
 
-pub struct Chrome<'a> {
+pub struct Bars<'a> {
     pub snapshot: Option<&'a Snapshot>,
     pub page: Page,
     pub outage: Option<&'a Outage>,
     pub caption: Option<&'a str>,
-    pub flash: Option<&'a Flash>,
+    pub status: Option<&'a StatusMessage>,
     pub hints: &'a [Hint],
-    /// Whether `?` would be text.
+    /// Whether `?` would be typed as text. If so, the footer does not offer it.
     pub typing: bool,
 }
 
-impl Chrome<'_> {
-    /// Gives the room that is left for the page, if there is enough.
+impl Bars<'_> {
+    /// Draws the bars, and returns the area left for the page, or `None` if the terminal is too
+    /// small.
     pub fn draw(&self, frame: &mut Frame) -> Option<Rect> {
         let area = frame.area();
-        if area.width < LEAST.0 || area.height < LEAST.1 {
-            let words = format!("The window is too small: {}x{} is the least.", LEAST.0, LEAST.1);
-            frame.render_widget(sentence(&words, theme::PLAIN, area), area);
+        if area.width < MIN_SIZE.0 || area.height < MIN_SIZE.1 {
+            let message =
+                format!("The window is too small: {}x{} is the least.", MIN_SIZE.0, MIN_SIZE.1);
+            frame.render_widget(wrapped(&message, theme::PLAIN, area), area);
             return None;
         }
-        let trouble = self.trouble().map(|it| sentence(&it, theme::WARN, area)).unwrap_or_default();
-        let caption = self.caption.map(|it| sentence(it, theme::ACCENT.bold(), area));
+        let banner = self.banner().map(|it| wrapped(&it, theme::WARN, area)).unwrap_or_default();
+        let caption = self.caption.map(|it| wrapped(it, theme::ACCENT.bold(), area));
         let caption = caption.unwrap_or_default();
-        let heights = [1, trouble.height(), 0, caption.height(), 1];
+        let heights = [1, banner.height(), 0, caption.height(), 1];
         let mut heights = heights.map(|rows| Constraint::Length(rows as u16));
         heights[2] = Constraint::Fill(1);
         let [header, above, body, below, footer] = Layout::vertical(heights).areas(area);
 
         self.header(frame, header);
-        frame.render_widget(trouble, above);
+        frame.render_widget(banner, above);
         frame.render_widget(caption, below);
-        let Some(Flash { text, failed }) = self.flash else {
-            frame.render_widget(self.keys(footer.width), footer);
+        let Some(StatusMessage { text, failed }) = self.status else {
+            frame.render_widget(self.hints(footer.width), footer);
             return Some(body);
         };
         let (mark, style) = if *failed { ("✗", theme::BAD) } else { ("✓", theme::GOOD) };
-        let flash = sentence(&format!("{mark} {text}"), style, area);
-        let more = if below.is_empty() { flash.height() as u16 - 1 } else { 0 };
-        frame.render_widget(flash, Rect { y: footer.y - more, height: 1 + more, ..footer });
-        Some(Rect { height: body.height - more, ..body })
+        let status = wrapped(&format!("{mark} {text}"), style, area);
+        let extra_rows = if below.is_empty() { status.height() as u16 - 1 } else { 0 };
+        frame.render_widget(
+            status,
+            Rect { y: footer.y - extra_rows, height: 1 + extra_rows, ..footer },
+        );
+        Some(Rect { height: body.height - extra_rows, ..body })
     }
 
-    fn trouble(&self) -> Option<String> {
+    fn banner(&self) -> Option<String> {
         match self.outage {
             Some(Outage::Stopped) => Some("The host is stopped. S starts it.".to_owned()),
             Some(Outage::Lost) => Some("The host is away. Waiting for it; S starts it.".to_owned()),
@@ -92,25 +97,27 @@ impl Chrome<'_> {
         frame.render_widget(line, area);
     }
 
-    /// As many keys as fit, and always the one that shows the rest.
-    fn keys(&self, width: u16) -> Line<'static> {
-        let last = (!self.typing).then_some(hint("?", "keys"));
-        let size = |hint: &Hint| text::width(hint.keys) + text::width(hint.does) + 3;
-        let mut room = usize::from(width).saturating_sub(last.as_ref().map_or(0, size));
-        let fitting = self
-            .hints
-            .iter()
-            .take_while(|hint| room.checked_sub(size(hint)).map(|left| room = left).is_some());
-        let spans = fitting.chain(&last).flat_map(|Hint { keys, does }| {
-            [Span::styled(format!(" {keys}"), theme::ACCENT.bold()), format!(" {does} ").into()]
+    /// The footer's hints: as many as fit, with space reserved for `?`, which lists the rest.
+    fn hints(&self, width: u16) -> Line<'static> {
+        let help_hint = (!self.typing).then_some(hint("?", "keys"));
+        let size = |hint: &Hint| text::width(hint.keys) + text::width(hint.description) + 3;
+        let mut available = usize::from(width).saturating_sub(help_hint.as_ref().map_or(0, size));
+        let fitting = self.hints.iter().take_while(|hint| {
+            available.checked_sub(size(hint)).map(|left| available = left).is_some()
+        });
+        let spans = fitting.chain(&help_hint).flat_map(|Hint { keys, description }| {
+            [
+                Span::styled(format!(" {keys}"), theme::ACCENT.bold()),
+                format!(" {description} ").into(),
+            ]
         });
         spans.collect()
     }
 }
 
-fn sentence(words: &str, style: Style, area: Rect) -> Text<'static> {
-    let lines = text::wrap(words, area.width.saturating_sub(2).into());
-    let lines = lines.into_iter().take(SENTENCE_LINES);
+fn wrapped(message: &str, style: Style, area: Rect) -> Text<'static> {
+    let lines = text::wrap(message, area.width.saturating_sub(2).into());
+    let lines = lines.into_iter().take(MAX_MESSAGE_LINES);
     lines.map(|line| Line::styled(format!(" {line}"), style)).collect()
 }
 
@@ -122,7 +129,7 @@ fn tab(snapshot: &Snapshot, page: Page) -> String {
     }
 }
 
-/// The page whose tab is in this column.
+/// The page whose tab covers this column of the header.
 pub fn tab_at(snapshot: &Snapshot, column: u16) -> Option<Page> {
     let (column, mut end) = (usize::from(column).checked_sub(NAME.len())?, 0);
     Page::ALL.into_iter().find(|&page| {
@@ -131,7 +138,7 @@ pub fn tab_at(snapshot: &Snapshot, column: u16) -> Option<Page> {
     })
 }
 
-/// Pushes what is drawn into the background, for a dialog to stand out.
-pub fn fade(frame: &mut Frame, area: Rect) {
+/// Dims what has been drawn in `area`, so that a dialog on top of it stands out.
+pub fn dim(frame: &mut Frame, area: Rect) {
     frame.buffer_mut().set_style(area, theme::DIM.not_bold());
 }

@@ -1,4 +1,4 @@
-//! The temporary Recado that the demo plays in. It shares nothing with the operator's own.
+//! The temporary Recado that the demo runs in. It shares nothing with the operator's own.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::CommandExt;
@@ -9,57 +9,60 @@ use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use recado_ipc::home::{HOME_VARIABLE, Home};
-use recado_scripted_agent::{Puppet, Wings};
+use recado_scripted_agent::{ScriptedAgent, profile};
 use recado_shim::guest::git::{self, Git, Repository};
-use serde_json::Value;
+use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
 /// The name of the scripted agents' profile.
-pub const AGENT: &str = "scripted";
-/// A longer temporary folder would leave no room for a socket's name in 104 bytes.
-const LONGEST_BASE: usize = 50;
+pub const PROFILE: &str = "scripted";
+/// A socket's path must fit in 104 bytes, so `/tmp` replaces a temporary folder longer than this.
+const MAX_BASE_LENGTH: usize = 50;
 const AUTHOR: (&str, &str) = ("Recado demo", "demo@example.org");
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A temporary folder with a Recado folder and a git repository in it. Dropping it ends the host
+/// A temporary folder that holds a Recado folder and a git repository. Dropping it stops the host
 /// and its agents, and removes the folder.
-pub struct Stage {
+pub struct Sandbox {
     root: TempDir,
     recado: PathBuf,
-    wings: Wings,
-    struck: bool,
+    is_stopped: bool,
 }
 
-impl Stage {
-    /// Makes the folders. The first command starts the host.
+impl Sandbox {
+    /// Creates the folders. The host starts with the first command.
     pub fn build() -> Result<Self> {
-        let base = Some(env::temp_dir()).filter(|base| base.as_os_str().len() <= LONGEST_BASE);
+        let base = Some(env::temp_dir()).filter(|base| base.as_os_str().len() <= MAX_BASE_LENGTH);
         let base = fs::canonicalize(base.unwrap_or_else(|| "/tmp".into()))?;
         let root = tempfile::Builder::new().prefix("recado-demo-").tempdir_in(base)?;
-        let wings = Wings::create(root.path().join("wings"))?;
-        let stage = Self { root, recado: env::current_exe()?, wings, struck: false };
 
-        let home = stage.home();
+        let sandbox = Self { root, recado: env::current_exe()?, is_stopped: false };
+        fs::create_dir(sandbox.socket_folder())?;
+
+        let home = sandbox.home();
         home.create()?;
-        fs::write(home.config(), stage.wings.profile(AGENT, &stage.recado, "prompts"))?;
+        fs::write(
+            home.config(),
+            profile(PROFILE, &sandbox.recado, &sandbox.socket_folder(), "prompts"),
+        )?;
         let identity = format!("[user]\nname = {}\nemail = {}\n", AUTHOR.0, AUTHOR.1);
-        fs::write(stage.root.path().join(".gitconfig"), identity)?;
+        fs::write(sandbox.root.path().join(".gitconfig"), identity)?;
 
-        output_of(stage.command("tmux").arg("-V"))?;
-        fs::create_dir(stage.project())?;
-        fs::write(stage.project().join("README"), "A shop that takes payments by webhook.\n")?;
-        git::create(&stage.project(), AUTHOR, "Open the shop")?;
-        Ok(stage)
+        output_of(sandbox.command("tmux").arg("-V"))?;
+        fs::create_dir(sandbox.project())?;
+        fs::write(sandbox.project().join("README"), "A shop that takes payments by webhook.\n")?;
+        git::create(&sandbox.project(), AUTHOR, "Open the shop")?;
+        Ok(sandbox)
     }
 
-    /// Its Recado folder, for whoever wants to watch the host.
+    /// The sandbox's Recado folder.
     pub fn home(&self) -> Home {
         Home::at(self.root.path().join("recado"))
     }
 
-    /// Ends the host and its agents, and removes the folder.
-    pub fn strike(mut self) -> Result<()> {
-        self.struck = true;
+    /// Like dropping the sandbox, but reports a failure to stop the host.
+    pub fn shut_down(mut self) -> Result<()> {
+        self.is_stopped = true;
         self.stop()
     }
 
@@ -72,14 +75,14 @@ impl Stage {
         &self.recado
     }
 
-    /// What `recado ARGUMENTS --json` prints in the project's folder.
-    pub(super) fn recado(&self, arguments: &[&str]) -> Result<Value> {
+    /// Runs `recado ARGUMENTS --json` in the project's folder, and decodes its output.
+    pub(super) fn recado<T: DeserializeOwned>(&self, arguments: &[&str]) -> Result<T> {
         let mut command = self.command(&self.recado);
         let printed = output_of(command.args(arguments).arg("--json").current_dir(self.project()))?;
         Ok(serde_json::from_str(&printed)?)
     }
 
-    /// What git prints in the project's folder.
+    /// Runs git in the project's folder, and returns its output.
     pub(super) fn git(&self, arguments: &[&str]) -> Result<String> {
         let home = self.home();
         let repository =
@@ -89,16 +92,22 @@ impl Stage {
         tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(run)
     }
 
-    /// The scripted agent that Recado has just started.
-    pub(super) fn newcomer(&self) -> Result<Puppet> {
-        eventually("a scripted agent to start", || self.wings.take())
+    /// Waits for the scripted agent that Recado has just started.
+    pub(super) fn next_agent(&self) -> Result<ScriptedAgent> {
+        eventually("a scripted agent to start", || ScriptedAgent::claim(&self.socket_folder()))
+    }
+
+    /// The folder in which the scripted agents create their control sockets.
+    fn socket_folder(&self) -> PathBuf {
+        self.root.path().join("wings")
     }
 
     fn stop(&self) -> Result<()> {
         output_of(self.command(&self.recado).args(["stop", "--all"])).map(drop)
     }
 
-    /// In a process group of its own, so that Ctrl-C leaves nothing half started or half stopped.
+    /// Builds a command that runs in a process group of its own, so that Ctrl-C cannot leave
+    /// anything half started or half stopped.
     fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(self.variables()).stdin(Stdio::null()).process_group(0);
@@ -115,20 +124,20 @@ impl Stage {
     }
 }
 
-impl Drop for Stage {
+impl Drop for Sandbox {
     fn drop(&mut self) {
-        if !self.struck {
-            // The error that ended the play is the one to report.
+        if !self.is_stopped {
+            // Ignore a failure here, so that the error that ended the script is the one reported.
             let _ = self.stop();
         }
     }
 }
 
-/// Looks until `look` finds something.
-pub(super) fn eventually<T>(what: &str, mut look: impl FnMut() -> Result<Option<T>>) -> Result<T> {
-    let deadline = Instant::now() + PATIENCE;
+/// Polls `check` until it returns a value, or [`TIMEOUT`] passes.
+pub(super) fn eventually<T>(what: &str, mut check: impl FnMut() -> Result<Option<T>>) -> Result<T> {
+    let deadline = Instant::now() + TIMEOUT;
     loop {
-        if let Some(found) = look()? {
+        if let Some(found) = check()? {
             return Ok(found);
         }
         ensure!(Instant::now() < deadline, "gave up waiting for {what}; try `recado doctor`");
@@ -140,7 +149,7 @@ fn output_of(command: &mut Command) -> Result<String> {
     let program = command.get_program().to_string_lossy().into_owned();
     let output =
         command.output().with_context(|| format!("cannot run {program}; is it installed?"))?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{program} failed: {}", complaint.trim());
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{program} failed: {}", stderr.trim());
     Ok(String::from_utf8_lossy(&output.stdout).trim_end().to_owned())
 }

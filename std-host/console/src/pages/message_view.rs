@@ -1,4 +1,4 @@
-//! One message, whole: its facts, then its text, scrolled together.
+//! A scrollable view of one message: its header fields, followed by its text.
 
 use std::borrow::Cow;
 
@@ -9,12 +9,12 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use recado_api::Message;
 
-use crate::forms::wheel_in;
+use crate::forms::wheel_direction;
 use crate::keys::{Hint, hint};
 use crate::{text, theme};
 
-/// Its keys besides PgUp and PgDn.
-pub const SCROLLING: &[Hint] = &[
+/// The view's keys, other than PgUp and PgDn.
+pub const SCROLL_HINTS: &[Hint] = &[
     hint("space b", "scroll a page"),
     hint("J K", "scroll a line"),
     hint("home end", "the text's top, end"),
@@ -23,20 +23,21 @@ const LABEL_WIDTH: usize = 10;
 const WHEEL_LINES: isize = 3;
 
 #[derive(Default)]
-pub struct Reader {
-    facts: Vec<(&'static str, String, Style)>,
+pub struct MessageView {
+    headers: Vec<(&'static str, String, Style)>,
     text: String,
-    /// The two, wrapped to `area`. A text may be 256 KiB, so this outlasts a frame.
+    /// The headers and the text, wrapped to `area`. Cached between frames, because a text can be
+    /// 256 KiB.
     lines: Vec<Line<'static>>,
     area: Rect,
     top: usize,
 }
 
-impl Reader {
-    /// Adds a fact, unless it is empty.
-    pub fn note(&mut self, label: &'static str, fact: &str, style: Style) {
-        if !fact.is_empty() {
-            self.facts.push((label, fact.to_owned(), style));
+impl MessageView {
+    /// Adds a header field, unless its value is empty.
+    pub fn add_header(&mut self, label: &'static str, value: &str, style: Style) {
+        if !value.is_empty() {
+            self.headers.push((label, value.to_owned(), style));
             self.lines.clear();
         }
     }
@@ -46,20 +47,20 @@ impl Reader {
         self.lines.clear();
     }
 
-    /// Takes in all that a recipient would be told, from a message of `Show`'s. Each text goes
-    /// through `shown`.
-    pub fn complete(&mut self, message: &Message, shown: impl Fn(&str) -> Cow<'_, str>) {
+    /// Adds everything that the recipient would be told, from a result of `Show`. Each text passes
+    /// through `transform`, which may mask secrets.
+    pub fn set_message(&mut self, message: &Message, transform: impl Fn(&str) -> Cow<'_, str>) {
         let Message { title, contract, branch, scope, text, .. } = message;
-        for (label, fact) in [("Title", title), ("Contract", contract), ("Branch", branch)] {
-            self.note(label, &shown(fact.as_deref().unwrap_or_default()), theme::PLAIN);
+        for (label, value) in [("Title", title), ("Contract", contract), ("Branch", branch)] {
+            self.add_header(label, &transform(value.as_deref().unwrap_or_default()), theme::PLAIN);
         }
         for path in scope.iter().flatten() {
-            self.note("Scope", &shown(path), theme::PLAIN);
+            self.add_header("Scope", &transform(path), theme::PLAIN);
         }
-        self.set_text(&shown(text));
+        self.set_text(&transform(text));
     }
 
-    /// Scrolls, and says whether the event did so.
+    /// Scrolls, and returns whether the event was a scrolling key or the wheel.
     pub fn input(&mut self, key: &str, event: &Event) -> bool {
         let page = (self.area.height as isize - 1).max(1);
         let step = match key {
@@ -69,7 +70,7 @@ impl Reader {
             "K" => Some(-1),
             "end" => Some(self.lines.len() as isize),
             "home" => Some(isize::MIN),
-            _ => wheel_in(self.area, event).map(|way| way * WHEEL_LINES),
+            _ => wheel_direction(self.area, event).map(|direction| direction * WHEEL_LINES),
         };
         step.map(|step| self.top = self.top.saturating_add_signed(step)).is_some()
     }
@@ -85,8 +86,8 @@ impl Reader {
         }
     }
 
-    /// Says how much was out of sight below, when it was last drawn.
-    pub fn rest(&self) -> Line<'static> {
+    /// A note of how many lines were below the view when it was last drawn.
+    pub fn overflow_note(&self) -> Line<'static> {
         let rest = match self.lines.len().saturating_sub(self.top + usize::from(self.area.height)) {
             0 => String::new(),
             1 => "↓ 1 more line".to_owned(),
@@ -95,14 +96,15 @@ impl Reader {
         Line::from(Span::styled(rest, theme::WARN)).right_aligned()
     }
 
-    /// No line of a sender's begins at the margin, so none can pass for a fact.
+    /// Every line of the sender's text is indented, so that none can be mistaken for a header
+    /// field.
     fn wrap(&mut self, width: usize) {
         let row = |margin, line, style| {
             Line::from(vec![Span::styled(margin, theme::DIM), Span::styled(line, style)])
         };
         self.lines.clear();
-        for (label, fact, style) in &self.facts {
-            let lines = text::wrap(fact, width.saturating_sub(LABEL_WIDTH).max(2));
+        for (label, value, style) in &self.headers {
+            let lines = text::wrap(value, width.saturating_sub(LABEL_WIDTH).max(2));
             self.lines.extend(lines.into_iter().enumerate().map(|(index, line)| {
                 row(text::pad(if index == 0 { label } else { "" }, LABEL_WIDTH), line, *style)
             }));

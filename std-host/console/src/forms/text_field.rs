@@ -1,4 +1,8 @@
-//! A place to type. `tui-input` does the editing; this adds paste, the mouse and several lines.
+//! A text field. `tui-input` edits the text, and this module adds paste, mouse input and wrapping.
+//!
+//! The field does its own layout, because it draws a control character as a visible escape sequence
+//! while keeping the character in the text. `ratatui-textarea` hides such characters, and has no
+//! hook to change how one is drawn or measured.
 
 use std::cell::Cell;
 use std::ops::Range;
@@ -14,26 +18,26 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 #[derive(Default)]
-pub struct Field {
+pub struct TextField {
     input: Input,
-    has_lines: bool,
-    /// Where it was last drawn, and the row and column of its text that were at the corner.
+    is_multiline: bool,
+    /// The area that the field was last drawn in, and the text's first visible row and column.
     drawn: Cell<(Rect, usize, usize)>,
 }
 
-/// Where one character, or the end of the text, is drawn.
-struct Place<'a> {
-    /// How many code points come before it, which is how `tui-input` counts.
-    at: usize,
+/// The position in the layout of one grapheme, or of the end of the text.
+struct Glyph<'a> {
+    /// The offset in code points, which is the unit of `tui-input`'s cursor.
+    offset: usize,
     row: usize,
     column: usize,
     grapheme: &'a str,
 }
 
-impl Field {
-    /// One that wraps, and takes a line break from Alt-Enter, Ctrl-J or a paste.
-    pub fn lines() -> Self {
-        Self { has_lines: true, ..Self::default() }
+impl TextField {
+    /// Creates a field that wraps, and accepts line breaks from Alt-Enter, Ctrl-J or a paste.
+    pub fn multiline() -> Self {
+        Self { is_multiline: true, ..Self::default() }
     }
 
     pub fn text(&self) -> &str {
@@ -50,28 +54,28 @@ impl Field {
         next.map_or(self.text(), |(byte, _)| &self.text()[..byte])
     }
 
-    /// Replaces some of the text's bytes, and puts the cursor after the new ones.
-    pub fn replace(&mut self, bytes: Range<usize>, with: &str) {
+    /// Replaces a byte range of the text, and puts the cursor after the replacement.
+    pub fn replace(&mut self, bytes: Range<usize>, replacement: &str) {
         let mut text = self.text().to_owned();
-        let cursor = text[..bytes.start].chars().count() + with.chars().count();
-        text.replace_range(bytes, with);
+        let cursor = text[..bytes.start].chars().count() + replacement.chars().count();
+        text.replace_range(bytes, replacement);
         self.input = Input::new(text).with_cursor(cursor);
     }
 
-    /// Takes a key, a paste or a click, and says whether that was the field's to take.
+    /// Handles a key, a paste or a click. Returns whether the field consumed the event.
     pub fn input(&mut self, event: &Event) -> bool {
         match event {
             Event::Paste(text) => {
-                // Terminals paste a line break as a return.
+                // Terminals paste a line break as a carriage return.
                 let text = text.replace("\r\n", "\n").replace('\r', "\n");
                 let flat = text.trim_end_matches('\n').replace('\n', " ");
-                self.insert(&if self.has_lines { text } else { flat })
+                self.insert(&if self.is_multiline { text } else { flat })
             }
             Event::Mouse(mouse) => {
                 let (area, top, left) = self.drawn.get();
                 mouse.kind == MouseEventKind::Down(MouseButton::Left)
                     && area.contains(Position::new(mouse.column, mouse.row))
-                    && self.go_to(
+                    && self.move_cursor_to(
                         top + usize::from(mouse.row - area.y),
                         left + usize::from(mouse.column - area.x),
                     )
@@ -79,15 +83,15 @@ impl Field {
             Event::Key(key) => match (key.code, key.modifiers) {
                 (KeyCode::Enter, KeyModifiers::ALT | KeyModifiers::SHIFT)
                 | (KeyCode::Char('j'), KeyModifiers::CONTROL) => {
-                    self.has_lines && self.insert("\n")
+                    self.is_multiline && self.insert("\n")
                 }
-                (KeyCode::Up, _) if self.has_lines => {
-                    let (row, column) = self.cursor(&self.places(self.drawn.get().0.width));
-                    row > 0 && self.go_to(row - 1, column)
+                (KeyCode::Up, _) if self.is_multiline => {
+                    let (row, column) = self.cursor(&self.layout(self.drawn.get().0.width));
+                    row > 0 && self.move_cursor_to(row - 1, column)
                 }
-                (KeyCode::Down, _) if self.has_lines => {
-                    let (row, column) = self.cursor(&self.places(self.drawn.get().0.width));
-                    self.go_to(row + 1, column)
+                (KeyCode::Down, _) if self.is_multiline => {
+                    let (row, column) = self.cursor(&self.layout(self.drawn.get().0.width));
+                    self.move_cursor_to(row + 1, column)
                 }
                 _ => to_input_request(event).map(|request| self.input.handle(request)).is_some(),
             },
@@ -96,30 +100,31 @@ impl Field {
     }
 
     fn insert(&mut self, text: &str) -> bool {
-        let at = self.before_cursor().len();
-        self.replace(at..at, text);
+        let byte = self.before_cursor().len();
+        self.replace(byte..byte, text);
         true
     }
 
-    /// Moves the cursor as near to a column as a row allows, if there is such a row.
-    fn go_to(&mut self, row: usize, column: usize) -> bool {
-        let places = self.places(self.drawn.get().0.width);
-        let at = places.iter().rfind(|it| it.row == row && it.column <= column).map(|it| it.at);
-        at.map(|at| self.input.handle(InputRequest::SetCursor(at))).is_some()
+    /// Moves the cursor to the nearest position in `row`. Returns `false` if there is no such row.
+    fn move_cursor_to(&mut self, row: usize, column: usize) -> bool {
+        let glyphs = self.layout(self.drawn.get().0.width);
+        let offset =
+            glyphs.iter().rfind(|it| it.row == row && it.column <= column).map(|it| it.offset);
+        offset.map(|offset| self.input.handle(InputRequest::SetCursor(offset))).is_some()
     }
 
-    /// The rows that its text takes at this width.
+    /// The number of rows that the text takes when wrapped to `width`.
     pub fn height(&self, width: u16) -> usize {
-        self.places(width).last().map_or(1, |end| end.row + 1)
+        self.layout(width).last().map_or(1, |end| end.row + 1)
     }
 
-    /// Draws the part of the text that has the cursor.
+    /// Draws the text, scrolled so that the cursor is visible.
     pub fn draw(&self, frame: &mut Frame, area: Rect, focused: bool) {
         if area.is_empty() {
             return;
         }
-        let places = self.places(area.width);
-        let (row, column) = self.cursor(&places);
+        let glyphs = self.layout(area.width);
+        let (row, column) = self.cursor(&glyphs);
         let (width, height) = (usize::from(area.width), usize::from(area.height));
         let top = self.drawn.get().1.clamp((row + 1).saturating_sub(height), row);
         let left = (column + 1).saturating_sub(width);
@@ -130,10 +135,16 @@ impl Field {
             (down < height && across < width)
                 .then(|| Position::new(area.x + across as u16, area.y + down as u16))
         };
-        for place in &places {
-            if let Some(Position { x, y }) = on_screen(place.row, place.column) {
-                let room = usize::from(area.right() - x);
-                frame.buffer_mut().set_stringn(x, y, shown(place.grapheme), room, Style::new());
+        for glyph in &glyphs {
+            if let Some(Position { x, y }) = on_screen(glyph.row, glyph.column) {
+                let available = usize::from(area.right() - x);
+                frame.buffer_mut().set_stringn(
+                    x,
+                    y,
+                    escaped(glyph.grapheme),
+                    available,
+                    Style::new(),
+                );
             }
         }
         if let Some(position) = on_screen(row, column).filter(|_| focused) {
@@ -141,38 +152,39 @@ impl Field {
         }
     }
 
-    fn cursor(&self, places: &[Place]) -> (usize, usize) {
-        let place = places.iter().find(|place| place.at >= self.input.cursor());
-        place.map_or((0, 0), |place| (place.row, place.column))
+    fn cursor(&self, glyphs: &[Glyph]) -> (usize, usize) {
+        let glyph = glyphs.iter().find(|glyph| glyph.offset >= self.input.cursor());
+        glyph.map_or((0, 0), |glyph| (glyph.row, glyph.column))
     }
 
-    /// Lays the text out, breaking between words where it can.
-    fn places(&self, width: u16) -> Vec<Place<'_>> {
-        let width = if self.has_lines && width > 0 { width.into() } else { usize::MAX };
-        let (mut places, mut at, mut row, mut column) = (Vec::new(), 0, 0, 0);
+    /// Lays the text out, breaking lines between words where possible.
+    fn layout(&self, width: u16) -> Vec<Glyph<'_>> {
+        let width = if self.is_multiline && width > 0 { width.into() } else { usize::MAX };
+        let (mut glyphs, mut offset, mut row, mut column) = (Vec::new(), 0, 0, 0);
         for word in self.text().split_inclusive([' ', '\n']) {
             if column + word.width() > width && word.width() <= width {
                 (row, column) = (row + 1, 0);
             }
             for grapheme in word.graphemes(true) {
-                let cells = shown(grapheme).width();
+                let cells = escaped(grapheme).width();
                 if column + cells > width {
                     (row, column) = (row + 1, 0);
                 }
-                places.push(Place { at, row, column, grapheme });
-                at += grapheme.chars().count();
-                let breaks = self.has_lines && grapheme == "\n";
+                glyphs.push(Glyph { offset, row, column, grapheme });
+                offset += grapheme.chars().count();
+                let breaks = self.is_multiline && grapheme == "\n";
                 (row, column) = if breaks { (row + 1, 0) } else { (row, column + cells) };
             }
         }
         let (row, column) = if column >= width { (row + 1, 0) } else { (row, column) };
-        places.push(Place { at, row, column, grapheme: "" });
-        places
+        glyphs.push(Glyph { offset, row, column, grapheme: "" });
+        glyphs
     }
 }
 
-/// What was pasted is sent as it is, but must not steer the terminal.
-fn shown(grapheme: &str) -> std::borrow::Cow<'_, str> {
+/// Escapes a grapheme for display. Pasted text is sent unchanged, but must not be able to control
+/// the terminal.
+fn escaped(grapheme: &str) -> std::borrow::Cow<'_, str> {
     printable_line(if matches!(grapheme, "\n" | "\t") { " " } else { grapheme })
 }
 
@@ -183,8 +195,8 @@ mod tests {
 
     use super::*;
 
-    /// The rows on show, and the cursor.
-    fn drawn(field: &Field, width: u16, height: u16) -> (Vec<String>, (u16, u16)) {
+    /// Draws the field, and returns its visible rows without spaces, and the cursor's position.
+    fn drawn(field: &TextField, width: u16, height: u16) -> (Vec<String>, (u16, u16)) {
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
         let frame = terminal.draw(|frame| field.draw(frame, frame.area(), true)).unwrap();
         let rows = frame.buffer.content.chunks(width.into());
@@ -194,8 +206,8 @@ mod tests {
     }
 
     #[test]
-    fn one_line_scrolls_by_cells_and_flattens_a_paste() {
-        let mut field = Field::default();
+    fn a_single_line_field_scrolls_by_columns_and_flattens_a_paste() {
+        let mut field = TextField::default();
         field.input(&Event::Paste("日本語\r\nの🙂\n".into()));
         assert_eq!(field.text(), "日本語 の🙂");
         assert_eq!(drawn(&field, 9, 1), (vec!["語の🙂".into()], (8, 0)));
@@ -204,8 +216,8 @@ mod tests {
     }
 
     #[test]
-    fn lines_wrap_between_words_and_the_cursor_moves_among_them() {
-        let mut field = Field::lines();
+    fn a_multiline_field_wraps_between_words_and_moves_the_cursor_between_rows() {
+        let mut field = TextField::multiline();
         field.input(&Event::Paste("one three\r日本".into()));
         assert_eq!(drawn(&field, 8, 2), (vec!["three".into(), "日本".into()], (4, 1)));
         assert!(!field.input(&Event::Key(KeyCode::Down.into())));
@@ -214,8 +226,8 @@ mod tests {
     }
 
     #[test]
-    fn a_pasted_escape_is_kept_and_spelled_out() {
-        let mut field = Field::default();
+    fn a_pasted_control_character_is_kept_and_drawn_escaped() {
+        let mut field = TextField::default();
         field.input(&Event::Paste("\x1b[2J".into()));
         assert_eq!(field.text(), "\x1b[2J");
         assert_eq!(drawn(&field, 12, 1).0, ["\\u{1b}[2J"]);

@@ -1,12 +1,15 @@
-//! Messages whose files a machine is to remove, until its guest says that it has.
+//! Messages whose files a machine must delete. A row stays until the guest confirms the deletion.
+//!
+//! The table's stored name is `litter`.
 
 use recado_core::{MachineId, MessageId, SessionId};
+use rusqlite::Result;
 
-use super::{Result, Store};
+use super::connection::Store;
 
 impl Store {
-    /// Notes that a message to a session may have left files, and gives the machine. Another host
-    /// clears up for itself.
+    /// Records that a message may have left files on its recipient's machine, and returns that
+    /// machine. Returns `None` for a proxy session, because its own host cleans up.
     pub fn add_pending_delete(
         &self,
         message: MessageId,
@@ -23,8 +26,9 @@ impl Store {
         self.all(sql, [machine.0], |row| Ok((MessageId(row.get(0)?), SessionId(row.get(1)?))))
     }
 
+    /// Records that a machine has deleted a message's files.
     pub fn forget_pending_delete(&self, machine: MachineId, message: MessageId) -> Result<()> {
-        // A guest can send any number, and SQLite'"'"'s integers are signed.
+        // A guest can send any `u64`, and SQLite's integers are signed.
         let values = (machine.0, message.0.cast_signed());
         self.run("DELETE FROM litter WHERE machine = ? AND message = ?", values)
     }
