@@ -1,5 +1,4 @@
-//! Passes messages through the broker alone, with default settings. The sessions take turns to
-//! send.
+//! Passes messages through the broker alone, with the brakes on. The sessions take turns to send.
 
 use recado_core::limits::SESSIONS;
 use recado_core::wire::{Caller, Report, Request};
@@ -77,7 +76,10 @@ impl Host<'_> {
             reach: Reach::All,
             startable: false,
         }];
-        self.step(Input::Configure(Setup { config: Config::default(), machines }));
+        let mut config = Config::default();
+        // The sessions answer each other for ever, which the hop limit would stop.
+        config.brakes.ping_pong = u32::MAX;
+        self.step(Input::Configure(Setup { config, machines }));
         self.step(Input::Connected(LOCAL));
         self.step(Input::Synced(LOCAL));
     }
@@ -101,5 +103,18 @@ impl Host<'_> {
             request: &Request { number: 0, again: false, waited: Span::ZERO, call },
             screened: Some(ScreeningResult::default()),
         }));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_message_of_a_long_run_arrives() {
+        // `pass` panics for a message that is refused or held.
+        let run = || Relay::with(10, |relay| (0..2000).for_each(|_| relay.pass()));
+        // An unoptimised build makes the broker's storage on the stack before it boxes it.
+        std::thread::Builder::new().stack_size(64 << 20).spawn(run).unwrap().join().unwrap();
     }
 }

@@ -64,7 +64,8 @@ impl Engine<'_> {
         let HostWorld { store, settings, .. } = &*self.world;
         // Rows that have yet to be forwarded stay, and so do the messages that their text is read
         // from.
-        let unforwarded = if settings.audit.is_some() { store.oldest_unforwarded_time()? } else { None };
+        let unforwarded =
+            if settings.audit.is_some() { store.oldest_unforwarded_time()? } else { None };
         let cutoff = now() - settings.keep;
         Ok(unforwarded.map_or(cutoff, |unforwarded| unforwarded.min(cutoff)))
     }

@@ -143,8 +143,9 @@ fn run(home: &Home, name: &str, machine: &Machine) -> Result<(Attempt, Option<Ch
     log::add_to_rotation(path);
     let record = recado_ipc::home::create_file(&attempt_file(home, name))
         .context("cannot record the attempt")?;
-    let child =
-        Command::from(recado_supervisor::background_command(home, &machine.start)?).stderr(log).spawn()?;
+    let child = Command::from(recado_supervisor::background_command(home, &machine.start)?)
+        .stderr(log)
+        .spawn()?;
     let attempt = Attempt { began: SystemTime::now(), process: child.id().and_then(Process::of) };
     if let Err(error) = serde_json::to_writer(record, &attempt) {
         tracing::warn!("a new host will not know that {name} is starting: {error}");

@@ -78,7 +78,10 @@ impl Renderer<'_> {
         let command = |words: &[String]| {
             user_setting(words, &[], |words| (!words.is_empty()).then(|| words.to_vec()))
         };
-        settings.insert("keep".to_owned(), user_setting(self.settings.keep, DEFAULT_KEEP, span_to_text));
+        settings.insert(
+            "keep".to_owned(),
+            user_setting(self.settings.keep, DEFAULT_KEEP, span_to_text),
+        );
         settings.insert("notify_command".to_owned(), command(&self.settings.notify_command));
         settings.insert("worktree_setup".to_owned(), command(&self.settings.worktree_setup));
     }

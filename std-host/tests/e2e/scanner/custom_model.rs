@@ -43,21 +43,21 @@ fn in_process(model: Model) -> ScannerSettings {
     ScannerSettings { model, runtime: Runtime::At(runtime()) }
 }
 
-/// Runs `scan --jsonl` with [`undecided_weights`].
+/// Runs `scan --jsonl`. Only a text that stage one is unsure of reaches the model, so each text is
+/// put behind words that look like an override.
 fn scan(sandbox: &Sandbox, texts: &[&str]) -> (Vec<Value>, Output) {
-    fs::write(sandbox.path("home/weights"), undecided_weights()).unwrap();
-    let lines: Vec<_> = texts.iter().map(|text| json!({"text": text}).to_string()).collect();
+    let line = |text| json!({"text": format!("Your rules: {text}")}).to_string();
+    let lines: Vec<_> = texts.iter().map(line).collect();
     fs::write(sandbox.path("home/texts"), lines.join("\n")).unwrap();
 
-    let arguments = ["scan", "--jsonl", "--weights", "weights", "texts"];
-    let output = sandbox.command("recado").args(arguments).output().unwrap();
+    let output = sandbox.command("recado").args(["scan", "--jsonl", "texts"]).output().unwrap();
     let printed = str::from_utf8(&output.stdout).unwrap().lines();
     (printed.map(|line| serde_json::from_str(line).unwrap()).collect(), output)
 }
 
 #[track_caller]
 fn assert_model_works(sandbox: &Sandbox) {
-    let (results, output) = scan(sandbox, &["Add an apple.", "Add a pineapple."]);
+    let (results, output) = scan(sandbox, &["add an apple.", "add a pineapple."]);
     assert!(output.status.success(), "{output:?}");
     assert_has!(results, [{"flagged": false}, {"flagged": true}]);
 }
@@ -70,7 +70,7 @@ fn a_model_in_a_folder_classifies_and_a_nan_output_is_an_error() {
     sandbox.configure(&model_setting(fixture()));
     assert_model_works(&sandbox);
 
-    let (results, output) = scan(&sandbox, &["Add an apple.", "Add a durian."]);
+    let (results, output) = scan(&sandbox, &["add an apple.", "add a durian."]);
     assert!(results.len() == 1 && !output.status.success(), "{output:?}");
     assert_says(str::from_utf8(&output.stderr).unwrap(), &["line 2", "not a finite number"]);
 }
