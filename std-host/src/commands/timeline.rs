@@ -225,36 +225,20 @@ fn line(row: &TimelineRow) -> Vec<String> {
 
 /// A row's fields, in the order of [`CSV_COLUMNS`].
 fn csv_fields(row: &TimelineRow) -> [String; 12] {
-    let TimelineRow {
-        seq,
-        time,
-        engine,
-        kind,
-        from,
-        to,
-        machine,
-        message_id,
-        delegation_id,
-        decision,
-        reason,
-        text,
-        ..
-    } = row.clone();
-    let [message_id, delegation_id, reason] =
-        [message_id, delegation_id, reason].map(Option::unwrap_or_default);
+    let row = row.clone();
     [
-        seq.to_string(),
-        time,
-        engine,
-        kind,
-        from,
-        to,
-        machine,
-        message_id,
-        delegation_id,
-        decision,
-        reason,
-        text,
+        row.seq.to_string(),
+        row.time,
+        row.engine,
+        row.kind,
+        row.from,
+        row.to,
+        row.machine,
+        row.message_id.unwrap_or_default(),
+        row.delegation_id.unwrap_or_default(),
+        row.decision,
+        row.reason.unwrap_or_default(),
+        row.text,
     ]
 }
 

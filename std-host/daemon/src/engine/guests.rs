@@ -141,8 +141,9 @@ impl Engine<'_> {
     /// Tells the caller of a send that it was not stored. Other frames are repeated on the next
     /// link.
     pub(super) fn refuse_send(&mut self, received: &Received<GuestFrame>, failure: &Failure) {
+        let frame = received.frame.borrow_dependent();
         if let Some(machine) = self.linked_machine(&received.link)
-&& let GuestToHost::Call { caller, link, ref request, .. } = *received.frame.borrow_dependent()
+            && let GuestToHost::Call { caller, link, ref request, .. } = *frame
             // A repeated call may have been stored the first time, so it cannot be refused.
             && request.call.kind().is_some()
             && !request.again
