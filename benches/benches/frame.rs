@@ -43,6 +43,7 @@ fn snapshot() -> Snapshot {
             host: None,
             folder: "/srv/shop".to_owned(),
             branch: None,
+            warning: None,
             state: State::Busy,
             parent: asker.id.clone().filter(|_| asker != own),
             unread: number % 3,
@@ -55,6 +56,7 @@ fn snapshot() -> Snapshot {
                 text: title,
                 message: None,
                 exchange: None,
+                author: None,
             });
         } else {
             snapshot.exchanges.push(Exchange {
@@ -68,6 +70,8 @@ fn snapshot() -> Snapshot {
                 read_only: false,
                 branch: Some(format!("recado/part-{number}")),
                 last: "The tests pass; the docs are next.".to_owned(),
+                changed: None,
+                landed: false,
                 questions: Vec::new(),
                 since: 0,
             });

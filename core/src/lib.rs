@@ -11,7 +11,7 @@
 //! # The model
 //!
 //! `model` holds the vocabulary, as plain values: ids, [`Name`]s and [`Time`]; the stored records,
-//! which are a [`Session`], an [`Exchange`] and a message's [`Envelope`]; the [`Call`]s that an
+//! which are a [`Session`], an [`Exchange`], a [`Landing`] and a message's [`Envelope`]; the [`Call`]s that an
 //! agent can make and the [`Refusal`]s that it can get; the [`Policy`] settings; and every fixed
 //! number, in [`limits`]. It imports no other layer.
 //!
@@ -31,7 +31,7 @@
 //!
 //! # The rules
 //!
-//! The other five folders add methods to the step. They call each other, since one event has many
+//! The other six folders add methods to the step. They call each other, since one event has many
 //! consequences: a message can end an exchange, which archives a session, which sends notes.
 //!
 //! - `admission` decides whether a message may pass: reach, brakes, the hop count, capacity, holds,
@@ -42,6 +42,8 @@
 //! - `sessions` covers how sessions are addressed, [launched](launch), observed and archived, the
 //!   machines that they run on, and when they need the operator.
 //! - `exchange` is the state machine of delegations and requests.
+//! - [`landing`] takes a delegate's commit into a branch: approval, the queue, and what goes back to
+//!   the author.
 //! - [`hosts`] extends all of this to the sessions of other hosts.
 
 #![no_std]
@@ -53,6 +55,7 @@ mod broker;
 mod delivery;
 mod exchange;
 pub mod hosts;
+pub mod landing;
 mod model;
 mod protocol;
 mod sessions;

@@ -4,8 +4,8 @@
 //! [`MemoryWorld`] and to the world under test, and the two must give the same answers.
 
 use recado_core::{
-    Address, AgentRange, Body, CallId, Digest, Effect, Envelope, Exchange, Hold, Lookup, Machine,
-    MachineId, MessageId, Party, Prefix, Record, Session, SessionId, Span, Time, World,
+    Address, AgentRange, Body, CallId, Digest, Effect, Envelope, Exchange, Hold, LandingId, Lookup,
+    Machine, MachineId, MessageId, Party, Prefix, Record, Session, SessionId, Span, Time, World,
 };
 
 use crate::sim::Run;
@@ -100,6 +100,9 @@ impl TestHost {
                     world.finished(it.id.into(), party);
                 }
             }
+            for it in records.landings.values() {
+                world.landing_of_call(it.requester, it.call);
+            }
             for (asker, _, machine, subject) in &records.allowed {
                 for &hold in Hold::ALL {
                     world.allows(*asker, hold, *machine, subject);
@@ -163,6 +166,7 @@ impl World for Compared<'_> {
         fn wrote(from: Party, to: SessionId, since: Time, digest: Option<Digest>) -> bool;
         fn archived(lookup: Lookup<'_>) -> Option<Session>;
         fn finished(id: Prefix, party: Option<SessionId>) -> Option<Exchange>;
+        fn landing_of_call(from: Party, call: CallId) -> Option<LandingId>;
         fn trusts(from: Party, to: SessionId) -> bool;
         fn allows(asker: SessionId, hold: Hold, machine: MachineId, subject: &str) -> bool;
         fn receipt(from: Party, call: CallId) -> Option<Envelope>;

@@ -7,6 +7,7 @@
 //! | `memory_world` | that [`World`](recado_core::World), in memory |
 //! | `promises` | what every effect and every step is checked against, in any test |
 //! | `actions` | one-line helpers for what agents, guests and the operator do |
+//! | `landings` | the same for landings, and random inputs about them |
 //! | [`tool`] | calls, with their usual arguments |
 //! | `mirror`, `pipe` | two test hosts, and the frames between them |
 //! | `rng`, `random_inputs` | random inputs of every kind for one broker |
@@ -15,6 +16,7 @@
 
 mod actions;
 mod conformance;
+mod landings;
 mod memory_world;
 mod mirror;
 mod pipe;
@@ -26,6 +28,7 @@ mod test_host;
 pub mod tool;
 
 pub use conformance::{WorldUnderTest, check_world};
+pub use landings::commit;
 pub use memory_world::{MemoryWorld, Records, TimelineEntry};
 pub use mirror::{HOST, Mirror};
 pub use rng::SeededRng;

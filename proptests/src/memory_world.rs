@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use recado_core::{
     Access, AgentRange, Body, Call, CallId, Class, Code, Contact, Decision, Digest, Effect,
-    Envelope, Exchange, ExchangeId, Hold, Life, Lookup, MachineId, MessageId, MessageState, Note,
-    Party, Prefix, Record, Row, Session, SessionId, Time, World,
+    Envelope, Exchange, ExchangeId, Hold, Landing, LandingId, Life, Lookup, MachineId, MessageId,
+    MessageState, Note, Party, Prefix, Record, Row, Session, SessionId, Time, World,
 };
 
 use crate::promises;
@@ -18,6 +18,7 @@ pub struct Records {
     pub exchanges: BTreeMap<ExchangeId, Exchange>,
     pub envelopes: BTreeMap<MessageId, Envelope>,
     pub contacts: BTreeMap<(Party, SessionId), Contact>,
+    pub landings: BTreeMap<LandingId, Landing>,
     pub trusted: BTreeSet<(Party, SessionId)>,
     /// The asker, hold, machine and subject of each `Effect::Allow`.
     pub allowed: BTreeSet<(SessionId, Hold, MachineId, String)>,
@@ -30,7 +31,14 @@ impl Records {
         let exchanges = self.exchanges.values().cloned().map(Record::Exchange);
         let envelopes = self.envelopes.values().copied().map(Record::Envelope);
         let contacts = self.contacts.values().copied().map(Record::Contact);
-        sessions.chain(exchanges).chain(envelopes).chain(contacts).filter(Record::is_live).collect()
+        let landings = self.landings.values().copied().map(Record::Landing);
+        sessions
+            .chain(exchanges)
+            .chain(envelopes)
+            .chain(contacts)
+            .chain(landings)
+            .filter(Record::is_live)
+            .collect()
     }
 }
 
@@ -38,6 +46,7 @@ impl Records {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum TimelineEntry {
     Message(MessageId, Decision),
+    Landing(LandingId, Decision),
     Refusal(Party, Code),
     Refusals(Party, Code, u16),
     Class(SessionId, Class),
@@ -158,6 +167,7 @@ impl MemoryWorld {
                 let was = records.envelopes.insert(it.id, it).is_some_and(|it| it.is_live());
                 self.live_messages = self.live_messages + usize::from(live) - usize::from(was);
             }
+            Record::Landing(it) => _ = records.landings.insert(it.id, it),
             Record::Contact(it) => _ = records.contacts.insert((it.from, it.to), it),
         }
     }
@@ -170,6 +180,7 @@ fn was_accepted(envelope: &Envelope) -> bool {
 fn entry(row: Row<'_>) -> TimelineEntry {
     match row {
         Row::Message(envelope, decision, _) => TimelineEntry::Message(envelope.id, decision),
+        Row::Landing(landing, decision) => TimelineEntry::Landing(landing.id, decision),
         Row::Refusal(from, .., refusal) => TimelineEntry::Refusal(from, refusal.code()),
         Row::Refusals(from, _, code, count) => TimelineEntry::Refusals(from, code, count),
         Row::Class(id, _, _, class) => TimelineEntry::Class(id, class),
@@ -196,6 +207,13 @@ fn summarize(note: Note<'_>) -> String {
         Note::Reset => "reset".into(),
         Note::Resumed(_) => "resumed".into(),
         Note::Answered { .. } => "answered".into(),
+        Note::Steered(_) => "steered".into(),
+        Note::Landing(landing, None) => format!("landing {}", landing.status),
+        Note::Landing(landing, Some(returned)) => {
+            format!("landing {}, {returned:?}", landing.status)
+        }
+        Note::Returned(landing, _) => format!("returned, {}", landing.status),
+        Note::ComingConflict { files, .. } => format!("coming conflict in {files}"),
     }
 }
 
@@ -308,6 +326,14 @@ impl World for MemoryWorld {
             })
         };
         finished.rfind(|it| it.id.starts_with(id) && own(it)).cloned()
+    }
+
+    fn landing_of_call(&mut self, from: Party, call: CallId) -> Option<LandingId> {
+        self.records
+            .landings
+            .values()
+            .rfind(|it| (it.requester, it.call) == (from, call))
+            .map(|it| it.id)
     }
 
     fn trusts(&mut self, from: Party, to: SessionId) -> bool {

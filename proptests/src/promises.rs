@@ -2,8 +2,8 @@
 
 use recado_core::wire::Caller;
 use recado_core::{
-    Broker, Class, Effect, Envelope, Exchange, Inbound, Kind, Life, MessageState, Party, Record,
-    Refusal, Reply, Status,
+    Broker, Class, Effect, Envelope, Exchange, Inbound, Kind, Landing, LandingStatus, Life,
+    MessageState, Party, Record, Refusal, Reply, Status,
 };
 
 use crate::{MemoryWorld, Records};
@@ -21,6 +21,9 @@ pub fn check_effect(records: &Records, effect: &Effect<'_>) {
             }
         }
         Effect::Store(Record::Envelope(after)) => check_envelope(records, after),
+        Effect::Store(Record::Landing(after)) => {
+            check_landing(records.landings.get(&after.id), after)
+        }
         Effect::Reply(_, caller, _, reply) => check_reply(records, *caller, reply),
         _ => {}
     }
@@ -32,7 +35,8 @@ fn check_transition(before: Option<&Exchange>, after: &Exchange) {
     use Status::*;
     let Some(before) = before else { return assert_eq!(after.status(), Starting) };
     let allowed = match (before.status(), after.status()) {
-        (from, _) if from.is_final() => false,
+        // A delegation is reopened when its work goes back to its author.
+        (from, to) if from.is_final() => to == Working && !after.request,
         (from, to) if from == to => true,
         (Starting, Held) => before.phase == Sending,
         (Held, Starting) => true,
@@ -46,6 +50,29 @@ fn check_transition(before: Option<&Exchange>, after: &Exchange) {
         _ => false,
     };
     assert!(allowed, "no row of the table leads from {before:?} to {after:?}");
+}
+
+/// Checks a landing's transition, and that it stays about the same commit and the same target.
+fn check_landing(before: Option<&Landing>, after: &Landing) {
+    use LandingStatus::*;
+    let Some(before) = before else {
+        return assert!(matches!(after.status, Held | Queued), "a landing begins as {after:?}");
+    };
+    let subject =
+        |it: &Landing| (it.work, it.head, it.machine, it.target, it.options, it.runs_checks);
+    assert_eq!(subject(before), subject(after), "a landing changes its subject");
+    let allowed = match (before.status, after.status) {
+        (from, _) if from.is_final() => false,
+        (Held, Queued)
+        | (Queued | Checking | Blocked, Checking)
+        | (Checking, Blocked)
+        | (_, Failed) => true,
+        (Checking, Landed) => before.checked.is_some() && before.checked == after.checked,
+        (Checking, Conflict) => before.checked.is_none(),
+        (from, Denied | Stale) => from != Checking || before.checked.is_none(),
+        _ => false,
+    };
+    assert!(allowed, "no transition leads from {before:?} to {after:?}");
 }
 
 fn check_envelope(records: &Records, after: &Envelope) {
@@ -116,7 +143,8 @@ fn check_reply(records: &Records, caller: Caller, reply: &Reply) {
 /// live.
 pub fn check_step(broker: &Broker<'_>, store: &MemoryWorld) {
     assert_eq!(broker.check_invariants(), Ok(()));
-    let Records { sessions, exchanges, envelopes, .. } = &store.records;
+    let Records { sessions, exchanges, envelopes, landings, .. } = &store.records;
+    assert!(broker.landings().eq(landings.values().filter(|it| !it.status.is_final())));
     for &id in &store.live_sessions {
         assert_eq!(broker.session(id), sessions.get(&id));
     }

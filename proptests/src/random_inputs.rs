@@ -28,7 +28,7 @@ impl TestHost {
     /// Applies one random action. An action that finds nothing to act on does nothing.
     pub fn play(&mut self, mut rng: SeededRng) {
         let rng = &mut rng;
-        match rng.below(100) {
+        match rng.below(112) {
             0..12 => self.opens_contact(rng),
             12..34 => self.speaks_in_exchange(rng),
             34..52 => self.listens(rng),
@@ -38,7 +38,8 @@ impl TestHost {
             78..82 => self.link_changes(rng),
             82..92 => self.operator_acts(rng),
             92..94 => self.settings_change(rng),
-            _ => self.time_passes(rng),
+            94..100 => self.time_passes(rng),
+            _ => self.landing_input(rng),
         };
     }
 
@@ -165,11 +166,17 @@ impl TestHost {
         let (from, call) = match rng.below(16) {
             0..3 => (worker, Call::Ask { question: text, exchange, timeout: DEFAULT_TIMEOUT }),
             3..5 => (worker, Call::Report { text, exchange }),
-            5..8 => (worker, Call::Deliver { summary: text, files, exchange, checkout: None }),
+            5..8 => (
+                worker,
+                Call::Deliver { summary: text, files, exchange, checkout: None, commit: None },
+            ),
             8..11 => (asker, tool::answer(ask, text)),
             11..13 => (asker, Call::Steer { exchange: id, text, files }),
             13 => (asker, Call::Close { exchange: id, verdict, note: aside }),
             14 if rng.one_in(2) => (asker, Call::Cancel { exchange: id, reason: aside }),
+            _ if rng.one_in(4) => {
+                (rng.of([asker, worker]), [tool::merge, tool::review][rng.below(2)](exchange))
+            }
             _ => (rng.of([asker, worker]), tool::wait(Some(id))),
         };
         let from = if rng.one_in(12) { self.some_session(rng)? } else { from };
@@ -246,6 +253,7 @@ impl TestHost {
                 branch: None,
                 left_behind: false,
                 setup_skipped: false,
+                warning: None,
             },
             1 => Report::Conversation(rng.of(CONVERSATIONS)),
             2 => Report::TurnEnded,

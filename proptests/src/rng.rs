@@ -80,7 +80,12 @@ impl SeededRng {
         let resolved =
             folder.map(|path| ResolvedFolder { path, repository: None, own: self.one_in(2) });
         let planning = self.one_in(12).then_some(Access::ReadOnly);
-        let context = Context { access: planning, restricted: self.one_in(8), folder: resolved };
+        let context = Context {
+            access: planning,
+            restricted: self.one_in(8),
+            folder: resolved,
+            no_worktree: None,
+        };
         let access =
             self.one_in(4).then(|| self.of([Access::ReadOnly, Access::Prompts, Access::Bypass]));
         Delegation { folder, access, context, ..Delegation::default() }

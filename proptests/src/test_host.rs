@@ -29,8 +29,8 @@ pub enum Size {
 }
 
 enum AnyStorage {
-    Small(Box<Storage<4, 6, 3, 48, 4, 6>>),
-    Large(Box<Storage<4, 48, 64, 1024, 64, 128>>),
+    Small(Box<Storage<4, 6, 3, 48, 4, 6, 2>>),
+    Large(Box<Storage<4, 48, 64, 1024, 64, 128, 16>>),
 }
 
 self_cell! {

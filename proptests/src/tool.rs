@@ -47,7 +47,7 @@ pub fn report(text: &str) -> Call<'_> {
 }
 
 pub fn deliver(summary: &str) -> Call<'_> {
-    Call::Deliver { summary, files: Files::new(), exchange: None, checkout: None }
+    Call::Deliver { summary, files: Files::new(), exchange: None, checkout: None, commit: None }
 }
 
 pub fn answer<'a>(ask: &'a str, text: &'a str) -> Call<'a> {
@@ -64,4 +64,12 @@ pub fn close(exchange: &str, verdict: Verdict) -> Call<'_> {
 
 pub fn cancel(exchange: &str) -> Call<'_> {
     Call::Cancel { exchange, reason: None }
+}
+
+pub fn merge(exchange: Option<&str>) -> Call<'_> {
+    Call::Merge { exchange, into: None, squash: false, message: None }
+}
+
+pub fn review(exchange: Option<&str>) -> Call<'_> {
+    Call::Review { exchange, paths: Default::default() }
 }

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `commands` | one file for each command |
 //! | `connection` | connecting to the host, for the commands that need one |
-//! | `output`, `table` | printing results without letting their text control the terminal |
+//! | `output`, `table`, `pager` | printing results without letting their text control the terminal |
 //! | `time` | parsing `--since` and `--until` |
 //! | `doctor` | the checks of `recado doctor` |
 //! | `install` | adding Recado to an agent's own settings |
@@ -16,6 +16,7 @@ mod demo;
 mod doctor;
 mod install;
 mod output;
+mod pager;
 mod table;
 mod time;
 

@@ -4,7 +4,7 @@
 use std::fmt::Write as _;
 use std::io::{self, IsTerminal, Write};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use recado_api::LIST_LIMIT;
 use recado_text::printable;
 use serde::Serialize;
@@ -55,6 +55,18 @@ impl Output {
         self.line(&to_json(value)?)
     }
 
+    /// Asks a question at the terminal, and returns whether the answer was yes.
+    pub fn confirm(self, question: &str) -> Result<bool> {
+        ensure!(
+            !self.json && at_terminal(),
+            "this needs your consent; run it at a terminal, or add --yes"
+        );
+        self.text(&format!("{question} [y/N] "))?;
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer).context("cannot read your answer; add --yes")?;
+        Ok(matches!(&*answer.trim().to_lowercase(), "y" | "yes"))
+    }
+
     /// Prints a text, and a newline.
     pub fn line(self, line: &str) -> Result<()> {
         self.text(&format!("{line}\n"))
@@ -73,6 +85,11 @@ impl Output {
 /// Whether a person is at both ends, and so can be asked a question or shown a session.
 pub fn at_terminal() -> bool {
     io::stdin().is_terminal() && io::stdout().is_terminal()
+}
+
+/// Whether to colour what goes to standard output.
+pub fn uses_colour() -> bool {
+    io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
 }
 
 /// Writes a line to standard error, and ignores a failure to do so.

@@ -5,7 +5,8 @@ use crate::broker::Broker;
 use crate::broker::tables::{SLOTS_PER_MESSAGE, Tables, weight};
 use crate::model::limits::{IN_TRANSIT, SESSIONS, UNREAD, UNREAD_NOTES, UNREAD_WITH_RETURNED};
 use crate::model::{
-    Envelope, Kind, Limit, MachineId, MessageState, Party, Refusal, SessionId, require,
+    Envelope, Kind, Limit, MachineId, MessageId, MessageState, Party, Refusal, SessionId, Time,
+    require,
 };
 
 /// Slots for the host's own messages in an exchange: a reminder, a stall, and one for each end when
@@ -13,6 +14,9 @@ use crate::model::{
 const SLOTS_PER_EXCHANGE: usize = 4;
 /// Slots for an exchange's delivery, and for its `close` or `cancel`.
 const SLOTS_PER_ROUND: usize = 2 * SLOTS_PER_MESSAGE;
+
+/// Slots for the notes on a landing's outcome: one to whoever asked, and one to its author.
+const SLOTS_PER_LANDING: usize = 2;
 
 /// Whether a machine may take another slot: only while it holds fewer than are still free. So it
 /// never gets more than half, and some are always left for the next machine. The host's own machine
@@ -48,6 +52,29 @@ impl Broker<'_> {
         require(within_share(machine, taken, self.tables().exchanges.free()), Limit::Capacity)
     }
 
+    /// Checks that there is room for a landing and its notes. One that `replaces` another takes over
+    /// that one's room.
+    pub(crate) fn check_landing_capacity(
+        &self,
+        requester: Party,
+        replaces: bool,
+    ) -> Result<(), Refusal> {
+        requester.session().map_or(Ok(()), |id| self.check_unread_notes(id))?;
+        if replaces {
+            return Ok(());
+        }
+        let origin = self.machine_of(requester).ok_or(Refusal::NoIdentity)?;
+        let taken = || {
+            self.landings()
+                .filter(|it| self.machine_of(it.requester).is_none_or(|on| on == origin))
+                .count()
+        };
+        require(within_share(origin, taken, self.tables().landings.free()), Limit::Landings)?;
+        // An ordinary message takes at least as many slots as a landing.
+        let message = Envelope::new(MessageId(0), Kind::Message, requester, requester, Time(0));
+        self.check_message_capacity(&Envelope { origin, ..message })
+    }
+
     /// Checks that one more call of this caller can block.
     pub(crate) fn check_call_capacity(&self, caller: Party) -> Result<(), Refusal> {
         require(self.tables().blocked.has_capacity(self.call_list(caller), caller), Limit::Calls)
@@ -56,9 +83,12 @@ impl Broker<'_> {
     /// Checks that the mailbox table can take this message, and every note and reply that it may
     /// cause.
     pub(crate) fn check_message_capacity(&self, envelope: &Envelope) -> Result<(), Refusal> {
-        let Tables { machines, mailboxes, exchanges: open, .. } = self.tables();
+        let Tables { machines, mailboxes, exchanges: open, landings, .. } = self.tables();
         let exchanges = open.len() + usize::from(envelope.kind.opens_exchange());
-        let committed = mailboxes.load() + weight(envelope) + exchanges * SLOTS_PER_EXCHANGE;
+        let committed = mailboxes.load()
+            + weight(envelope)
+            + exchanges * SLOTS_PER_EXCHANGE
+            + landings.len() * SLOTS_PER_LANDING;
         if envelope.reserved {
             return require(committed <= mailboxes.capacity(), Limit::Capacity);
         }

@@ -3,12 +3,13 @@
 //! A session's count is the highest among the messages that were relayed to it. What it sends
 //! carries that count, plus one if the message can keep a loop going. So the count rises with each
 //! round of a loop, whatever its shape or speed, until a message exceeds `ping_pong` and is held.
-//! Only the operator, or the closing of a delegation, resets it.
+//! Only the operator, the closing of a delegation, or a landing resets it.
 
 use crate::broker::tables::MailboxEntry;
 use crate::broker::{Broker, Step};
 use crate::model::{
-    Envelope, Exchange, ExchangeId, Kind, MessageState, Note, Party, SessionId, Status,
+    Envelope, Exchange, ExchangeId, Kind, LandingStatus, MessageState, Note, Party, SessionId,
+    Status,
 };
 
 impl Broker<'_> {
@@ -40,6 +41,11 @@ impl Broker<'_> {
             Note::NotSent(about, _)
             | Note::Unread(about, _)
             | Note::Idle { message: about, .. } => about.hops,
+            // These are about no message, and a landing does its own counting.
+            Note::Landing(..)
+            | Note::Returned(..)
+            | Note::ComingConflict { .. }
+            | Note::Steered(_) => 0,
             _ => exchange
                 .and_then(|id| self.exchange(id))
                 .map_or(0, |it| self.hops_of(it.worker.into())),
@@ -96,6 +102,14 @@ impl Step<'_, '_> {
         } {
             self.restart_hops(delegate);
         }
+    }
+
+    /// Updates the hop count of the session that is told how a landing ended. Landing is progress,
+    /// and any other ending is a hop, so that the same work cannot go back and forth for ever.
+    pub fn count_landing(&mut self, listener: SessionId, status: LandingStatus) {
+        let as_delegation =
+            if status == LandingStatus::Landed { Status::Accepted } else { Status::Failed };
+        self.count_ending(listener, as_delegation);
     }
 
     /// Lets a loop continue after the operator has approved a message that exceeded the limit.

@@ -1,8 +1,8 @@
 //! What a broker tells the [`World`](crate::World) to do.
 
 use crate::model::{
-    Batch, CallId, Contact, Envelope, Exchange, ExchangeId, Hold, Life, MachineId, MessageId, Need,
-    Notice, Party, Refusal, Row, Session, SessionId,
+    Batch, CallId, Contact, Envelope, Exchange, ExchangeId, Hold, Landing, LandingId, LandingStep,
+    Life, MachineId, MessageId, Need, Notice, Party, Refusal, Row, Session, SessionId, Work,
 };
 use crate::protocol::peer::{PeerEvent, PeerMessage};
 use crate::protocol::wire::{Caller, Order};
@@ -19,6 +19,8 @@ pub enum Record {
     Envelope(Envelope),
     /// The rate limiter's state for a sender and a recipient.
     Contact(Contact),
+    /// A landing.
+    Landing(Landing),
 }
 
 impl Record {
@@ -29,6 +31,7 @@ impl Record {
             Self::Exchange(exchange) => !exchange.phase.is_final(),
             Self::Envelope(envelope) => envelope.is_live(),
             Self::Contact(_) => true,
+            Self::Landing(landing) => !landing.status.is_final(),
         }
     }
 }
@@ -80,6 +83,11 @@ pub enum Effect<'a> {
     Forward(MachineId, PeerMessage<'static>),
     /// Send a peer any other event.
     TellPeer(MachineId, PeerEvent<'static>),
+    /// Have the repository's machine carry out a step of this landing, then give the broker
+    /// [`Input::StepDone`](crate::Input::StepDone), unless that machine's link was lost meanwhile.
+    Land(LandingId, LandingStep),
+    /// Stop the checks of this landing, which has ended.
+    StopChecks(MachineId, LandingId),
     /// Run a machine's `start` command.
     Start(MachineId),
     /// A session has begun to need the operator for this reason.
@@ -111,6 +119,8 @@ impl Effect<'_> {
             Self::Order(machine, session, order) => Effect::Order(machine, session, order),
             Self::Forward(host, message) => Effect::Forward(host, message),
             Self::TellPeer(host, event) => Effect::TellPeer(host, event),
+            Self::Land(landing, step) => Effect::Land(landing, step),
+            Self::StopChecks(machine, landing) => Effect::StopChecks(machine, landing),
             Self::Start(machine) => Effect::Start(machine),
             Self::Needs(session, need) => Effect::Needs(session, need),
         })
@@ -155,6 +165,11 @@ pub enum Reply {
         /// What arrived while a `request` or an `ask` waited.
         mail: Mail,
     },
+    /// The caller may `review` or `merge` this work. The world looks at its branch, and for `merge`
+    /// gives the broker [`Input::Merge`](crate::Input::Merge).
+    Work(Work),
+    /// A repeated `merge` has made this landing already.
+    Landing(LandingId),
     /// A `close` or `cancel` took effect.
     Concluded {
         /// The exchange.

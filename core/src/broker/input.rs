@@ -1,7 +1,8 @@
 //! The inputs of a broker.
 
 use crate::model::{
-    Access, Call, CallId, Code, Config, Machine, MachineId, MessageId, Policy, SessionId,
+    Access, Call, CallId, Code, Config, ExchangeId, LandingId, LandingStep, Machine, MachineId,
+    MessageId, ObjectId, Policy, Proposal, SessionId, StepOutcome, Work,
 };
 use crate::protocol::peer::PeerEvent;
 use crate::protocol::wire::{Caller, Report, Request};
@@ -80,6 +81,23 @@ pub enum Input<'a> {
     },
     /// The operator denies a held, withheld or expired message.
     Deny(MessageId),
+    /// A session or the operator asks for a landing, which is then the
+    /// [author's](crate::Broker::landing_of).
+    Merge(Proposal),
+    /// The operator approves a held landing.
+    ApproveLanding(LandingId),
+    /// The operator denies a landing that has not begun to move its target.
+    DenyLanding(LandingId),
+    /// An [`Effect::Land`](crate::Effect::Land) has finished.
+    StepDone(LandingId, LandingStep, StepOutcome),
+    /// A session's branch was seen to be at this commit.
+    BranchAt(SessionId, ObjectId),
+    /// The operator wants more from an author, so it is restored and its delegation reopened.
+    BringBack(Work),
+    /// The changes of these two delegations would conflict, in these files.
+    ComingConflict([ExchangeId; 2], &'a str),
+    /// A session's project has commands that are not trusted, or has none any more.
+    AwaitsTrust(SessionId, bool),
 }
 
 /// The host's settings, as far as the rules depend on them.

@@ -16,8 +16,8 @@ pub use self::world::{Body, Lookup, World};
 
 use self::tables::{
     BlockedStorage, BlockedTable, ContactStorage, ContactTable, ExchangeStorage, ExchangeTable,
-    MachineStorage, MachineTable, MailboxStorage, MailboxTable, SessionStorage, SessionTable,
-    Tables,
+    LandingStorage, LandingTable, MachineStorage, MachineTable, MailboxStorage, MailboxTable,
+    SessionStorage, SessionTable, Tables,
 };
 use crate::model::{Config, Limit, Refusal, SessionId, Time, require};
 
@@ -28,6 +28,7 @@ use crate::model::{Config, Limit, Refusal, SessionId, Time, require};
 /// message that is to wait at once, and twelve for each exchange. `CALLS` bounds the calls that are
 /// blocked at once, and `CONTACTS` the pairs of sender and recipient whose burst has not refilled.
 /// `SESSIONS` also covers the [proxies](crate::hosts) for other hosts' sessions.
+/// With no `LANDINGS`, every `merge` is refused.
 pub struct Storage<
     const MACHINES: usize,
     const SESSIONS: usize,
@@ -35,6 +36,7 @@ pub struct Storage<
     const MESSAGES: usize,
     const CALLS: usize,
     const CONTACTS: usize,
+    const LANDINGS: usize = 0,
 > {
     machines: MachineStorage<MACHINES>,
     sessions: SessionStorage<SESSIONS>,
@@ -42,6 +44,7 @@ pub struct Storage<
     mailboxes: MailboxStorage<MESSAGES>,
     blocked: BlockedStorage<CALLS>,
     contacts: ContactStorage<CONTACTS>,
+    landings: LandingStorage<LANDINGS>,
 }
 
 impl<
@@ -51,7 +54,8 @@ impl<
     const MESSAGES: usize,
     const CALLS: usize,
     const CONTACTS: usize,
-> Storage<MACHINES, SESSIONS, EXCHANGES, MESSAGES, CALLS, CONTACTS>
+    const LANDINGS: usize,
+> Storage<MACHINES, SESSIONS, EXCHANGES, MESSAGES, CALLS, CONTACTS, LANDINGS>
 {
     /// Empty storage.
     #[expect(
@@ -66,6 +70,7 @@ impl<
             mailboxes: MailboxStorage::new(),
             blocked: BlockedStorage::new(),
             contacts: ContactStorage::new(),
+            landings: LandingStorage::new(),
         }
     }
 
@@ -81,6 +86,7 @@ impl<
                 mailboxes: MailboxTable::new(&mut self.mailboxes),
                 blocked: BlockedTable::new(&mut self.blocked),
                 contacts: ContactTable::new(&mut self.contacts),
+                landings: LandingTable::new(&mut self.landings),
             },
             next_id,
             deadline: Time::NEVER,
@@ -124,6 +130,7 @@ impl Broker<'_> {
                 Record::Exchange(exchange) => self.add_exchange(exchange),
                 Record::Envelope(envelope) => self.add_message(envelope),
                 Record::Contact(contact) => self.set_contact(contact),
+                Record::Landing(landing) => self.put_landing(landing),
             };
             require(fits, Limit::Capacity)?;
         }

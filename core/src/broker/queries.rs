@@ -8,9 +8,9 @@ use crate::broker::tables::{
 };
 use crate::broker::{Broker, Lookup, World};
 use crate::model::{
-    Activity, Config, Connection, Contact, Envelope, Exchange, ExchangeId, Life, Machine,
-    MachineId, MachineRole, MessageId, MessageState, Obstacle, Party, Policy, Presence, Refusal,
-    Scopes, Session, SessionId, State, Time,
+    Activity, Config, Connection, Contact, Envelope, Exchange, ExchangeId, Landing, LandingId,
+    Life, Machine, MachineId, MachineRole, MessageId, MessageState, Obstacle, Party, Policy,
+    Presence, Refusal, Scopes, Session, SessionId, State, Time,
 };
 
 /// A session that is borrowed from the table, or was read from the archive.
@@ -204,6 +204,24 @@ impl Broker<'_> {
     fn exchanges_at(&self, id: SessionId, end: End) -> impl Iterator<Item = &Exchange> + Clone {
         let lists = self.entry(id).map_or(&ExchangeLists::EMPTY, |entry| &entry.exchanges);
         self.tables.exchanges.linked(lists, end)
+    }
+}
+
+/// Landings.
+impl Broker<'_> {
+    /// An unfinished landing.
+    pub fn landing(&self, id: LandingId) -> Option<&Landing> {
+        self.tables.landings.get(id)
+    }
+
+    /// Every unfinished landing, oldest first.
+    pub fn landings(&self) -> impl Iterator<Item = &Landing> + Clone {
+        self.tables.landings.iter()
+    }
+
+    /// The unfinished landing of a session's branch. There is at most one.
+    pub fn landing_of(&self, author: SessionId) -> Option<&Landing> {
+        self.landings().find(|landing| landing.work.author == author)
     }
 }
 

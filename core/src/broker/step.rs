@@ -51,6 +51,14 @@ impl Step<'_, '_> {
                 self.approve_late(message, call, always)?
             }
             Input::Deny(message) => self.deny(message)?,
+            Input::Merge(proposal) => self.propose(proposal)?,
+            Input::ApproveLanding(id) => self.approve_landing(id)?,
+            Input::DenyLanding(id) => self.deny_landing(id)?,
+            Input::StepDone(id, step, outcome) => self.on_step_done(id, step, outcome),
+            Input::BranchAt(author, head) => self.on_branch_at(author, head),
+            Input::BringBack(work) => _ = self.bring_back(work)?,
+            Input::ComingConflict(exchanges, files) => self.warn_of_conflict(exchanges, files),
+            Input::AwaitsTrust(id, awaits) => self.edit_session(id, |it| it.awaits_trust = awaits),
         }
         Ok(None)
     }
@@ -61,6 +69,7 @@ impl Step<'_, '_> {
         self.archive_orphaned_proxies();
         self.enforce_reach();
         self.review_holds();
+        self.advance_landings();
         self.mark_all_dirty();
         Ok(())
     }
@@ -73,6 +82,7 @@ impl Step<'_, '_> {
         );
         self.close_script_floods_if_due(&mut timer);
         self.broker.deadline = timer.next;
+        self.advance_landings();
     }
 
     /// Does whatever a session's state calls for, and schedules the next time that it may call for

@@ -10,8 +10,8 @@ use crate::broker::tables::{
 };
 use crate::broker::{Broker, Mail};
 use crate::model::{
-    CallId, Connection, Contact, Envelope, Exchange, ExchangeId, Machine, MachineId, MessageId,
-    NeedSet, Party, Session, SessionId, Time,
+    CallId, Connection, Contact, Envelope, Exchange, ExchangeId, Landing, LandingId, Machine,
+    MachineId, MessageId, NeedSet, Party, Session, SessionId, Time,
 };
 
 /// Sessions.
@@ -128,6 +128,24 @@ impl Broker<'_> {
         if let Some(entry) = self.tables.sessions.get_mut(id) {
             self.tables.exchanges.relink_worker(&mut entry.exchanges, id);
         }
+    }
+}
+
+/// Landings.
+impl Broker<'_> {
+    /// See [`LandingTable::put`](super::tables::LandingTable::put).
+    pub(crate) fn put_landing(&mut self, landing: Landing) -> bool {
+        self.tables.landings.put(landing)
+    }
+
+    /// Sets when a landing's step may be ordered, or with `None` that it has been.
+    pub(crate) fn set_step_due(&mut self, id: LandingId, due: Option<Time>) {
+        self.tables.landings.set_due(id, due);
+    }
+
+    /// Has the steps that a machine was carrying out ordered again.
+    pub(crate) fn abandon_steps(&mut self, machine: MachineId) {
+        self.tables.landings.abandon_steps(machine);
     }
 }
 

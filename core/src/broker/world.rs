@@ -2,8 +2,8 @@
 
 use crate::broker::Effect;
 use crate::model::{
-    Address, AgentRange, Call, CallId, Digest, Envelope, Exchange, Hold, MachineId, MessageId,
-    Note, Party, Prefix, Session, SessionId, Time,
+    Address, AgentRange, Call, CallId, Digest, Envelope, Exchange, Hold, LandingId, MachineId,
+    MessageId, Note, Party, Prefix, Session, SessionId, Time,
 };
 
 /// Everything outside the broker: a store, and the means to act.
@@ -47,6 +47,11 @@ pub trait World {
     ///
     /// A worker counts only if it [knew of the exchange](Exchange::is_known_to) while that was open.
     fn finished(&mut self, id: Prefix, party: Option<SessionId>) -> Option<Exchange>;
+
+    /// The landing that this call made, in any state.
+    fn landing_of_call(&mut self, _from: Party, _: CallId) -> Option<LandingId> {
+        None
+    }
 
     /// Whether an [`Effect::Trust`] was stored for this sender and recipient.
     fn trusts(&mut self, from: Party, to: SessionId) -> bool;

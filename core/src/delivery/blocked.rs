@@ -7,8 +7,8 @@ use crate::broker::{Broker, Mail, Progress, Reply, Step};
 use crate::delivery::IdentifiedCall;
 use crate::model::limits::{BLOCKED_CALLS, SEND_TIMEOUT};
 use crate::model::{
-    CallId, Envelope, ExchangeId, Kind, Life, MessageId, MessageState, Party, Refusal, SessionId,
-    Timer,
+    CallId, Envelope, ExchangeId, Kind, Landing, Life, MessageId, MessageState, Party, Refusal,
+    SessionId, Timer,
 };
 use crate::protocol::peer::DeliveryStatus;
 
@@ -44,7 +44,8 @@ impl BlockedCall {
 
     /// Whether this message makes the call return.
     fn is_woken_by(&self, envelope: &Envelope) -> bool {
-        self.wants(envelope) && (self.exchange().is_none() || envelope.kind != Kind::Report)
+        let is_background = envelope.quiet || envelope.kind == Kind::Report;
+        self.wants(envelope) && (self.exchange().is_none() || !is_background)
     }
 }
 
@@ -61,10 +62,14 @@ impl Broker<'_> {
     /// Whether what a call waits for can still arrive.
     fn is_worth_waiting(&self, blocked: &BlockedCall) -> bool {
         let Some(id) = blocked.exchange() else { return true };
-        self.exchange(id).is_some_and(|exchange| match blocked.on {
-            Awaited::Sent { kind: Kind::Ask, message, .. } => exchange.has_question(message),
-            _ => true,
-        })
+        let is_landing = |it: &Landing| it.work.exchange == Some(id);
+        let outcome_is_due =
+            matches!(blocked.on, Awaited::Mail(_)) && self.landings().any(is_landing);
+        outcome_is_due
+            || self.exchange(id).is_some_and(|exchange| match blocked.on {
+                Awaited::Sent { kind: Kind::Ask, message, .. } => exchange.has_question(message),
+                _ => true,
+            })
     }
 }
 

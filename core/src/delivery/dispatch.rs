@@ -1,6 +1,7 @@
 //! The entry point for calls: identifies the caller, recognises a repeat, and routes the call to
 //! its rule.
 
+use super::arguments::check_git_arguments;
 use crate::broker::tables::{Awaited, BlockedCall};
 use crate::broker::{Broker, Effect, Incoming, Lookup, Reply, ScreeningResult, Step};
 use crate::model::limits::MAX_TIMEOUT;
@@ -108,6 +109,10 @@ impl Step<'_, '_> {
                 identified.session()?;
                 let only = self.exchange_filter(identified, exchange)?;
                 return self.block(identified, Awaited::Mail(only));
+            }
+            Call::Review { exchange, .. } | Call::Merge { exchange, .. } => {
+                check_git_arguments(identified.call)?;
+                self.find_work(identified, exchange)?
             }
             Call::Read(ref messages) => {
                 self.confirm_read(identified.session()?, messages);

@@ -79,22 +79,37 @@ impl Step<'_, '_> {
     /// Sends a note. A proxy gets none, because its own host writes notes from the events that it
     /// is sent.
     pub fn send_note(&mut self, to: Party, exchange: Option<ExchangeId>, note: Note<'_>) {
+        self.post_note(to, exchange, note, false);
+    }
+
+    fn post_note(&mut self, to: Party, exchange: Option<ExchangeId>, note: Note<'_>, quiet: bool) {
         if self.broker.host_of(to).is_some() {
             return;
         }
         let hops = self.broker.hops_of_note(note, exchange);
-        let envelope = Envelope { hops, ..self.host_envelope(Kind::Note, to, exchange) };
+        let envelope = Envelope { hops, quiet, ..self.host_envelope(Kind::Note, to, exchange) };
         self.post_unchecked(envelope, Body::Note(note));
     }
 
     /// Sends a note that has no reserved capacity, because its cause can recur any number of times.
     /// Returns `false` if there is no spare capacity, and the note has to wait.
     pub fn try_send_note(&mut self, to: SessionId, exchange: ExchangeId, note: Note<'_>) -> bool {
+        self.try_post_note(to, Some(exchange), note, false)
+    }
+
+    /// Like [`try_send_note`](Self::try_send_note). A `quiet` note wakes nobody.
+    pub fn try_post_note(
+        &mut self,
+        to: SessionId,
+        exchange: Option<ExchangeId>,
+        note: Note<'_>,
+        quiet: bool,
+    ) -> bool {
         let probe = Envelope::new(MessageId(0), Kind::Note, Party::Recado, to.into(), self.now);
         let fits = self.broker.check_message_capacity(&probe).is_ok()
             && self.broker.check_unread_notes(to).is_ok();
         if fits {
-            self.send_note(to.into(), Some(exchange), note);
+            self.post_note(to.into(), exchange, note, quiet);
         }
         fits
     }

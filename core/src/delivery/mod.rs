@@ -3,6 +3,7 @@
 //! | module | its stage |
 //! |---|---|
 //! | `dispatch` | identifies the caller, and recognises a repeated call |
+//! | `arguments` | the checks that need no state |
 //! | `send` | runs the checks in order, and accepts the message |
 //! | `transit` | screening, file copies, and each sender's order |
 //! | `mailbox` | state changes, read confirmations, and the host's own notes |
@@ -10,6 +11,7 @@
 //! | `notices` | wakes or resumes a recipient that is not waiting |
 //! | `timeline` | records each decision |
 
+mod arguments;
 mod blocked;
 mod dispatch;
 mod mailbox;
@@ -18,6 +20,6 @@ mod send;
 mod timeline;
 mod transit;
 
+pub use self::arguments::check_title;
 pub(crate) use self::dispatch::IdentifiedCall;
 pub(crate) use self::send::Target;
-pub use self::send::check_title;

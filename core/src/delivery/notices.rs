@@ -14,7 +14,7 @@ use crate::protocol::wire::Order;
 impl Broker<'_> {
     /// Whether a message justifies a notice.
     fn needs_notice(&self, entry: &MailboxEntry) -> bool {
-        entry.is_available() && entry.envelope.kind.wakes() && !self.is_loop_echo(&entry.envelope)
+        entry.is_available() && entry.envelope.wakes() && !self.is_loop_echo(&entry.envelope)
     }
 
     /// When a message is due its next notice or, after the last notice, the note to its sender.
@@ -224,7 +224,7 @@ impl Step<'_, '_> {
         }
         self.edit_session(id, |session| session.notices = notice.number);
         let covered = |MailboxEntry { envelope, .. }: &MailboxEntry| {
-            let unread = envelope.state == MessageState::Unread && envelope.kind.wakes();
+            let unread = envelope.state == MessageState::Unread && envelope.wakes();
             unread && envelope.id <= notice.through && envelope.notices < NOTICES
         };
         self.for_each_message(id, covered, |step, envelope| {

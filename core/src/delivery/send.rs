@@ -1,8 +1,8 @@
 //! The checks on a message, in their order, and its acceptance. Nothing changes until all pass.
 
+use super::arguments::check_arguments;
 use crate::broker::{Body, NewSession, Step};
 use crate::delivery::IdentifiedCall;
-use crate::model::limits::{PATH_BYTES, TEXT_BYTES, TITLE_CHARS};
 use crate::model::{
     Address, Call, Delegation, Digest, Envelope, Exchange, ExchangeId, Hold, HoldSet, Kind, Life,
     Limit, MachineId, MessageId, Name, Party, Refusal, SessionId, State, Status, require,
@@ -101,6 +101,13 @@ impl Step<'_, '_> {
             | Call::Cancel { exchange, .. } => {
                 let exchange = broker.find_exchange(from, exchange, self.world)?;
                 require(from != exchange.worker.into(), Refusal::WrongRole(exchange.id))?;
+                // A request's asker may be on another host, which would not hear of the steer.
+                let operator_steers =
+                    from == Party::Operator && identified.call.kind() == Some(Kind::Steer);
+                require(
+                    !(operator_steers && exchange.request),
+                    Refusal::NotDelegation(exchange.id),
+                )?;
                 Target::Within(exchange, None)
             }
             Call::Ask { exchange, .. }
@@ -128,6 +135,12 @@ impl Step<'_, '_> {
         let Delegation { agent, machine, folder, nickname, .. } = *delegation;
         let machine = machine.map_or(Ok(asker.machine), |name| self.broker.machine_named(name))?;
         let agent = self.world.agent(asker.id, agent, machine).ok_or(Refusal::UnknownAgent)?;
+        // The asker's guest cannot judge a folder on another machine.
+        let is_judged =
+            delegation.requires_worktree() && (folder.is_none() || machine == asker.machine);
+        if let Some(why) = delegation.context.no_worktree.filter(|_| is_judged) {
+            return Err(Refusal::NoWorktree(why));
+        }
         let access = agent.within(asker.can_give(machine).min(delegation.access_limit()));
         // Access beyond the asker's own is checked again whenever holds are reviewed. A lower limit
         // that only this call sets cannot be, so it is recorded now.
@@ -234,51 +247,13 @@ impl Step<'_, '_> {
 }
 
 /// Whether a party may send this kind of message. Exchanges are between sessions, but the operator
-/// may answer or cancel in an asker's place.
+/// may answer, steer or cancel in an asker's place.
 fn may_send(from: Party, kind: Kind) -> bool {
     match from {
         Party::Session(_) => true,
-        Party::Operator => matches!(kind, Kind::Message | Kind::Answer | Kind::Cancel),
+        Party::Operator => {
+            matches!(kind, Kind::Message | Kind::Answer | Kind::Steer | Kind::Cancel)
+        }
         Party::Script(_) | Party::Recado => kind == Kind::Message,
-    }
-}
-
-/// Checks the title of a delegation, or of a session that the operator starts.
-pub fn check_title(title: &str) -> Result<(), Refusal> {
-    require(title.chars().nth(TITLE_CHARS).is_none(), Refusal::TooLong("title", TITLE_CHARS))
-}
-
-fn check_arguments(call: &Call<'_>) -> Result<(), Refusal> {
-    let short =
-        |name, text: &str| require(text.len() <= PATH_BYTES, Refusal::TooLong(name, PATH_BYTES));
-    let long =
-        |name, text: &str| require(text.len() <= TEXT_BYTES, Refusal::TooLong(name, TEXT_BYTES));
-    let filled = |name, text: &str| require(!text.trim().is_empty(), Refusal::Empty(name));
-
-    let (name, text) = call.text();
-    long(name, text)?;
-    if call.files().is_empty() && !call.kind().is_some_and(Kind::ends_exchange) {
-        filled(name, text)?;
-    }
-    call.files().iter().try_for_each(|path| filled("files", path).and(short("files", path)))?;
-    match call {
-        Call::SendMessage { to, .. } | Call::Request { to, .. } => {
-            filled("to", to).and(short("to", to))
-        }
-        Call::Deliver { checkout: Some(checkout), .. } => {
-            short("head", checkout.head).and(short("branch", checkout.branch.unwrap_or_default()))
-        }
-        Call::Delegate(Delegation {
-            title, contract, scope, folder, nickname, context, ..
-        }) => {
-            filled("title", title)?;
-            check_title(title)?;
-            long("contract", contract.unwrap_or_default())?;
-            scope.iter().try_for_each(|path| short("scope", path))?;
-            nickname.map(str::parse::<Name>).transpose().map_err(Refusal::BadName)?;
-            let resolved = context.folder.into_iter().flat_map(|it| [Some(it.path), it.repository]);
-            resolved.chain([*folder]).flatten().try_for_each(|path| short("folder", path))
-        }
-        _ => Ok(()),
     }
 }

@@ -79,6 +79,9 @@ impl Step<'_, '_> {
             Call::Close { verdict: Verdict::Rejected, .. } => Status::Rejected,
             _ => Status::Cancelled,
         };
+        if status != Status::Accepted {
+            self.withdraw_landing(exchange, identified.from);
+        }
         self.finish_exchange(exchange.id, status);
         self.reply(
             identified.from,

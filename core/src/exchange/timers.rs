@@ -14,7 +14,7 @@ impl Broker<'_> {
         both.filter(|it| it.exchange == Some(exchange.id)).find(is_unfinished).copied()
     }
 
-    /// Whether a worker waits for an answer, for the operator, or for a worker of its own.
+    /// Whether a worker waits for an answer, for the operator, for a landing, or for a worker of its own.
     fn is_waiting_for_others(&self, worker: SessionId) -> bool {
         let waits = |exchange: &Exchange| {
             let mut own =
@@ -23,6 +23,7 @@ impl Broker<'_> {
         };
         self.asked_by(worker).any(|exchange| exchange.phase.owes_delivery())
             || self.worked_by(worker).any(waits)
+            || self.landings().any(|landing| landing.requester == worker.into())
     }
 }
 

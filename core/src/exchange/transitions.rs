@@ -30,7 +30,7 @@ impl Exchange {
     }
 
     /// Enters a phase, and clears the state of the previous one.
-    fn enter(&mut self, phase: Status, now: Time) {
+    pub(crate) fn enter(&mut self, phase: Status, now: Time) {
         (self.phase, self.since) = (phase, now);
         (self.reply_read, self.stall, self.halt, self.withheld) = (None, Stall::None, None, false);
     }
@@ -59,6 +59,17 @@ impl Broker<'_> {
     ) -> Result<(), Refusal> {
         self.check_open_exchanges(asker, None)?;
         self.check_exchange_capacity(machine)
+    }
+
+    /// Checks that a finished delegation may be open again.
+    pub(crate) fn check_reopening(&self, exchange: &Exchange) -> Result<(), Refusal> {
+        let ends = [exchange.asker, exchange.worker].map(|id| self.machine_of(id.into()));
+        let [Some(origin), Some(machine)] = ends else { return Err(Refusal::UnknownSession) };
+        require(self.reaches(exchange.asker.into(), machine), Refusal::OutOfReach)?;
+        self.check_new_exchange(exchange.asker, origin)?;
+        let (from, to) = (exchange.asker.into(), exchange.worker.into());
+        let brief = Envelope::new(exchange.opening, Kind::Brief, from, to, exchange.since);
+        self.check_message_capacity(&Envelope { origin, ..brief })
     }
 
     pub(crate) fn check_new_delegate(&self, asker: SessionId) -> Result<(), Refusal> {
@@ -134,6 +145,9 @@ impl Step<'_, '_> {
         match (envelope.kind, envelope.ask) {
             (Kind::Brief, _) => self.launch(worker),
             (Kind::Deliver, _) => self.withdraw_questions(asker, |ask| ask.exchange == Some(id)),
+            (Kind::Steer, _) if envelope.from == Party::Operator => {
+                self.try_post_note(asker, Some(id), Note::Steered(envelope), true);
+            }
             (Kind::Answer, Some(ask)) if envelope.from == Party::Operator => {
                 self.withdraw_questions(asker, |other| other.id == ask);
                 self.send_note(asker.into(), Some(id), Note::Answered { ask, answer: envelope.id });

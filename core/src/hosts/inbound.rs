@@ -209,7 +209,9 @@ fn to_call<'a>(message: &PeerMessage<'a>, about: &'a str) -> Call<'a> {
         Purpose::Request => Call::Request { to: about, text, files, timeout },
         Purpose::Ask(_) => Call::Ask { question: text, exchange, timeout },
         Purpose::Report(_) => Call::Report { text, exchange },
-        Purpose::Deliver(_) => Call::Deliver { summary: text, files, exchange, checkout: None },
+        Purpose::Deliver(_) => {
+            Call::Deliver { summary: text, files, exchange, checkout: None, commit: None }
+        }
         Purpose::Answer(_) => Call::Answer { ask: about, text },
         Purpose::Steer(_) => Call::Steer { exchange: about, text, files },
         Purpose::Close(_, verdict) => Call::Close { exchange: about, verdict, note: Some(text) },

@@ -127,6 +127,7 @@ impl Step<'_, '_> {
             policy: Policy::UNSET,
             project: Policy::UNSET,
             inherited: Policy::UNSET,
+            awaits_trust: false,
         };
         self.store_and_add_session(session).map(|()| id)
     }

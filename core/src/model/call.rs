@@ -1,4 +1,4 @@
-//! What an agent can ask of the host: the fourteen tools, and the shim's own bookkeeping.
+//! What an agent can ask of the host: the sixteen tools, and the shim's own bookkeeping.
 //!
 //! Arguments are as the agent wrote them. Addresses and ids are resolved, and lengths checked, by
 //! the broker.
@@ -8,7 +8,7 @@ use minicbor::{Decode, Encode};
 use serde::Deserialize;
 
 use super::limits::{BATCH, FILES, SCOPE_PATHS};
-use super::{Access, Kind, MessageId, Span, cbor_list, string_enum};
+use super::{Access, Kind, MessageId, NoWorktree, Span, cbor_list, string_enum};
 
 /// Paths of files or folders on the sender's machine.
 pub type Files<'a> = Vec<&'a str, FILES>;
@@ -113,6 +113,8 @@ pub enum Call<'a> {
         #[b(3)]
         #[serde(borrow)]
         checkout: Option<Checkout<'a>>,
+        #[n(4)]
+        commit: Option<&'a str>,
     },
     /// An asker answers a question.
     #[n(10)]
@@ -160,6 +162,27 @@ pub enum Call<'a> {
     /// Not a tool: returns the caller's identity and the settings that apply to it.
     #[n(16)]
     Status,
+    /// Shows what a delegation's branch, or the caller's own, would change.
+    #[n(17)]
+    Review {
+        #[n(0)]
+        exchange: Option<&'a str>,
+        #[cbor(b(1), with = "cbor_list")]
+        #[serde(borrow)]
+        paths: Vec<&'a str, SCOPE_PATHS>,
+    },
+    /// Asks for a delegation's branch, or the caller's own, to land.
+    #[n(18)]
+    Merge {
+        #[n(0)]
+        exchange: Option<&'a str>,
+        #[n(1)]
+        into: Option<&'a str>,
+        #[n(2)]
+        squash: bool,
+        #[n(3)]
+        message: Option<&'a str>,
+    },
 }
 
 impl<'a> Call<'a> {
@@ -209,6 +232,11 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// Whether the call can change anything besides which messages are unread.
+    pub fn has_effect(&self) -> bool {
+        self.kind().is_some() || matches!(self, Self::Merge { .. })
+    }
+
     /// How long the call asks to block for, if it is one that waits.
     pub fn timeout(&self) -> Option<Span> {
         match *self {
@@ -222,7 +250,13 @@ impl<'a> Call<'a> {
     /// A copy of a `deliver` call without its checkout; `None` for any other call.
     pub(crate) fn without_checkout(&self) -> Option<Self> {
         let Self::Deliver { summary, ref files, exchange, .. } = *self else { return None };
-        Some(Self::Deliver { summary, files: files.clone(), exchange, checkout: None })
+        Some(Self::Deliver {
+            summary,
+            files: files.clone(),
+            exchange,
+            checkout: None,
+            commit: None,
+        })
     }
 
     /// Every text from the caller that another agent will see. All of them must be screened.
@@ -283,6 +317,19 @@ pub struct Delegation<'a> {
     #[b(11)]
     #[serde(borrow)]
     pub context: Context<'a>,
+    /// A branch, a commit or a delegation's id to start from; by default, the asker's commit.
+    #[n(12)]
+    pub base: Option<&'a str>,
+    /// Whether to start from a snapshot of the asker's files, with their uncommitted changes.
+    #[cbor(n(13), default)]
+    pub uncommitted: bool,
+}
+
+impl Delegation<'_> {
+    /// Whether the delegate must have a worktree, and may not share a folder instead.
+    pub fn requires_worktree(&self) -> bool {
+        self.worktree.unwrap_or(self.base.is_some() || self.uncommitted)
+    }
 }
 
 /// What the asker's guest knows about a delegation, and the host cannot see.
@@ -299,6 +346,9 @@ pub struct Context<'a> {
     #[b(2)]
     #[serde(borrow)]
     pub folder: Option<ResolvedFolder<'a>>,
+    /// Why no worktree can be made on the asker's machine, if the delegation requires one.
+    #[n(3)]
+    pub no_worktree: Option<NoWorktree>,
 }
 
 /// A folder whose path has had every symbolic link resolved.

@@ -86,6 +86,11 @@ id! {
     MessageId
 }
 
+id! {
+    /// Identifies a landing.
+    LandingId
+}
+
 /// Identifies a machine. The host assigns each machine name a number, once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Encode, Decode)]
 #[cbor(transparent)]

@@ -86,6 +86,18 @@ pub const FORWARD_RETRIES: u8 = 3;
 pub const MIN_FORWARD_DELAY: Span = Span::seconds(1);
 /// The longest wait before a message is forwarded again, whatever the peer asks for.
 pub const MAX_FORWARD_DELAY: Span = Span::minutes(1);
+/// Unfinished landings on a host.
+pub const LANDINGS: usize = 256;
+
+/// Times that a landing is checked again because its target has moved, before it fails.
+pub const LANDING_RETRIES: u8 = 10;
+
+/// How often a blocked landing looks whether it can go on.
+pub const PROBE_INTERVAL: Span = Span::seconds(2);
+
+/// Bytes in a commit message.
+pub const COMMIT_MESSAGE_BYTES: usize = 16 * 1024;
+
 /// How long a call blocks if it gives no timeout.
 pub const DEFAULT_TIMEOUT: Span = Span::seconds(50);
 /// The longest that a call blocks. Profiles set the agents' own tool timeouts above this.

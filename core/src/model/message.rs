@@ -89,11 +89,6 @@ impl Kind {
         matches!(self, Self::Message | Self::Request)
     }
 
-    /// Whether such a message justifies a notice or a resume.
-    pub(crate) fn wakes(self) -> bool {
-        !matches!(self, Self::Report | Self::Close)
-    }
-
     /// Whether such a message invites an answer, and so can keep a loop going.
     pub(crate) fn takes_turn(self) -> bool {
         matches!(self, Self::Message | Self::Request | Self::Steer | Self::Ask)
@@ -193,6 +188,8 @@ pub struct Envelope {
     pub watched: bool,
     /// Whether the recipient should get a notice even in the middle of a turn.
     pub urgent: bool,
+    /// Whether the message is a note that wakes nobody.
+    pub quiet: bool,
     /// The length of the chain of messages that led to this one with no person in between,
     /// including this one.
     pub hops: u32,
@@ -241,6 +238,7 @@ impl Envelope {
             watched: false,
             urgent: from == Party::Operator
                 || matches!(kind, Kind::Steer | Kind::Answer | Kind::Cancel),
+            quiet: false,
             hops: 0,
             state: MessageState::Screening,
             since: now,
@@ -254,6 +252,11 @@ impl Envelope {
             returned: false,
             stopped_on_peer: false,
         }
+    }
+
+    /// Whether the message justifies a notice or a resume.
+    pub(crate) fn wakes(&self) -> bool {
+        !self.quiet && !matches!(self.kind, Kind::Report | Kind::Close)
     }
 
     /// Whether the message was withheld or expired on this host, so that the operator can still

@@ -7,12 +7,14 @@ mod contact;
 mod exchange;
 mod hold;
 mod id;
+mod landing;
 pub mod limits;
 mod machine;
 mod message;
 mod name;
 mod need;
 mod note;
+mod object_id;
 mod policy;
 mod presence;
 mod refusal;
@@ -22,7 +24,7 @@ mod time;
 mod timeline;
 
 pub use self::{
-    access::*, call::*, contact::*, exchange::*, hold::*, id::*, machine::*, message::*, name::*,
-    need::*, note::*, policy::*, presence::*, refusal::*, session::*, string_enum::*, time::*,
-    timeline::*,
+    access::*, call::*, contact::*, exchange::*, hold::*, id::*, landing::*, machine::*,
+    message::*, name::*, need::*, note::*, object_id::*, policy::*, presence::*, refusal::*,
+    session::*, string_enum::*, time::*, timeline::*,
 };

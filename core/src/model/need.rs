@@ -19,6 +19,10 @@ string_enum! {
         Screen = "screen",
         /// A message to the session is held, or one of its delegations is.
         Held = "held",
+        /// A landing that concerns the session is held or blocked.
+        Landing = "landing",
+        /// The commands in the session's project settings have not been trusted.
+        Trust = "trust",
         /// The session's question has been open for a while.
         Question = "question",
         /// The session's delivery was withheld.

@@ -1,6 +1,8 @@
 //! Notes: what the host tells a session on its own initiative. The host renders the text.
 
-use super::{Envelope, Halt, Hold, MachineId, MessageId, Obstacle, Refusal, SessionId, Time};
+use super::{
+    Envelope, Halt, Hold, Landing, MachineId, MessageId, Obstacle, Refusal, SessionId, Time,
+};
 
 /// The content of a message from `recado`. "You" is its recipient, and its envelope names any
 /// exchange that it is about.
@@ -48,6 +50,33 @@ pub enum Note<'a> {
     },
     /// The operator of this peer answered this question in your place.
     AnsweredOnPeer(MessageId, MachineId),
+    /// The operator has sent this steer to your worker.
+    Steered(&'a Envelope),
+    /// This landing, which you asked for or whose author works for you, has ended or is blocked.
+    /// If it went back to its author, this says how that went.
+    Landing(&'a Landing, Option<Return>),
+    /// This landing of your commit has a conflict or a failed check, which is yours to mend.
+    Returned(&'a Landing, Return),
+    /// The changes of two delegates would conflict.
+    ComingConflict {
+        /// One of the two, or `None` if that is you.
+        one: Option<SessionId>,
+        /// The other.
+        other: SessionId,
+        /// The files, as a list for a person to read.
+        files: &'a str,
+    },
+}
+
+/// How work went back to its author.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Return {
+    /// The author's delegation is open, and it owes another delivery.
+    InDelegation,
+    /// The author has no asker, so it asks for the next landing itself.
+    Alone,
+    /// The author is archived, and could not be brought back for this reason.
+    Impossible(Refusal),
 }
 
 /// Why a message or an exchange did not succeed.

@@ -3,7 +3,10 @@
 use minicbor::{Decode, Encode};
 use serde::Deserialize;
 
-use super::{ExchangeId, InvalidName, MachineId, MessageId, SessionId, Span, Status, string_enum};
+use super::{
+    ExchangeId, InvalidName, LandingId, LandingStatus, MachineId, MessageId, NoWorktree, SessionId,
+    Span, Status, string_enum,
+};
 
 string_enum! {
     /// The error code of a refusal, as callers see it.
@@ -79,6 +82,18 @@ pub enum Refusal {
     Empty(&'static str),
     /// This argument is longer than this many bytes, or for a title, characters.
     TooLong(&'static str, usize),
+    /// These two arguments contradict each other.
+    Incompatible(&'static str, &'static str),
+    /// The delegation requires a worktree, and none can be made.
+    NoWorktree(NoWorktree),
+    /// This exchange is a request, so it has no branch.
+    NotDelegation(ExchangeId),
+    /// No unfinished landing has that id.
+    UnknownLanding,
+    /// This landing's status does not allow that.
+    LandingState(LandingId, LandingStatus),
+    /// This landing is moving its target, so it can be neither stopped nor replaced.
+    Advancing(LandingId),
     /// The nickname is not a valid name.
     BadName(InvalidName),
     /// This session already has the nickname.
@@ -183,6 +198,8 @@ pub enum Limit {
     Contacts,
     /// Notes that the caller has not read.
     Notes,
+    /// Unfinished landings, on the host or for this machine's share.
+    Landings,
     /// Messages or exchanges, on the host or for this machine's share.
     Capacity,
 }
@@ -200,15 +217,14 @@ impl Refusal {
         match self {
             NoIdentity => Code::NoIdentity,
             UnknownSession | UnknownExchange | NoExchange | UnknownQuestion | UnknownMachine
-            | UnknownAgent | NotHeld => Code::NotFound,
+            | UnknownAgent | NotHeld | UnknownLanding => Code::NotFound,
             AmbiguousSession | AmbiguousExchange => Code::Ambiguous,
-            Empty(_) | BadName(_) | NameTaken(_) | SelfRequest | KeyUsed(_) | WrongRole(_) => {
-                Code::Invalid
-            }
+            Empty(_) | BadName(_) | NameTaken(_) | SelfRequest | KeyUsed(_) | WrongRole(_)
+            | Incompatible(..) | NoWorktree(_) | NotDelegation(_) => Code::Invalid,
             OutOfReach => Code::OutOfReach,
             CallerArchived | Archived(_) => Code::Archived,
             WrongState(..) | Withdrawn | SteerUnread | QuestionClosed | Live(_)
-            | NeverStarted(_) | GivenUp(_) => Code::WrongState,
+            | NeverStarted(_) | GivenUp(_) | LandingState(..) | Advancing(_) => Code::WrongState,
             Limit(_) => Code::Limit,
             TooLong(..) => Code::TooLarge,
             Withheld(_) => Code::Withheld,

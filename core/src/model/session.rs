@@ -120,6 +120,8 @@ pub struct Session {
     pub project: Policy,
     /// For a delegate, the project settings that its asker had.
     pub inherited: Policy,
+    /// Whether its worktree was not set up, because the operator has yet to trust its project.
+    pub awaits_trust: bool,
 }
 
 impl Session {

@@ -1,11 +1,12 @@
 //! The rows of the timeline, which records every message and every decision on it.
 
 use super::{
-    Call, Cause, Class, Code, Envelope, Hold, MachineId, Party, Refusal, SessionId, string_enum,
+    Call, Cause, Class, Code, Envelope, Hold, Landing, MachineId, Party, Refusal, SessionId,
+    string_enum,
 };
 
 string_enum! {
-    /// What was decided about a message.
+    /// What was decided about a message or a landing.
     pub enum Decision {
         /// The recipient can read the message.
         Relayed = "relayed",
@@ -21,6 +22,10 @@ string_enum! {
         Expired = "expired",
         /// A check failed.
         Refused = "refused",
+        /// A landing has moved its target.
+        Landed = "landed",
+        /// A landing has ended without moving its target, and was not denied.
+        Failed = "failed",
     }
 }
 
@@ -55,6 +60,8 @@ pub enum Row<'a> {
     Refusal(Party, MachineId, &'a Call<'a>, Option<SessionId>, Refusal),
     /// This many more of the caller's sends were refused with this code.
     Refusals(Party, MachineId, Code, u16),
+    /// A landing has entered its current status.
+    Landing(&'a Landing, Decision),
     /// A session went from one permission class to another.
     Class(SessionId, MachineId, Class, Class),
     /// A session changed its class this many more times, and now has this one.

@@ -1,4 +1,4 @@
-//! The frames of a file connection, which carries the files of one message and nothing else.
+//! The frames of a file connection, which carries the files of one message, or one git pack.
 //!
 //! The host hands out a [`Ticket`] on a machine's link. The guest dials, presents the ticket, and
 //! is given one [`TransferJob`]. Everything after that is [`Piece`]s. Each has a length prefix as
@@ -45,6 +45,12 @@ pub enum TransferJob<'a> {
     /// wait for the host's `End`, and send `Received`.
     #[n(3)]
     Copy(#[b(0)] Sources<'a>, #[n(1)] Destination),
+    /// Send the bytes of the git pack with this number, unframed.
+    #[n(4)]
+    SendPack(#[n(0)] u64),
+    /// Receive the git pack with this number, which has this many bytes, and send `Received`.
+    #[n(5)]
+    ReceivePack(#[n(0)] u64, #[n(1)] u64),
 }
 
 /// Where a message's files are read from.

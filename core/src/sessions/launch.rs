@@ -12,24 +12,32 @@ use crate::model::{Delegation, MachineId, Notice, SessionId};
 pub enum Workplace<'a> {
     /// In a new git worktree of the repository at this folder.
     Worktree(&'a str),
+    /// In a new git worktree, of a copy of the repository at this folder on the asker's machine.
+    CopiedWorktree(&'a str),
     /// In this folder itself.
     Folder(&'a str),
     /// In a new, empty folder.
     Fresh,
 }
 
-/// Decides where a delegate works. `asker_folder` is given only if the asker is on the same machine.
+/// Decides where a delegate works.
 ///
 /// By default a delegate gets a worktree of its asker's folder, but works directly in a folder that
-/// the delegation names.
-pub fn workplace<'a>(delegation: &Delegation<'a>, asker_folder: Option<&'a str>) -> Workplace<'a> {
-    let named = delegation.named_folder();
-    match named.or(asker_folder) {
-        Some(folder) if delegation.worktree.unwrap_or(named.is_none()) => {
-            Workplace::Worktree(folder)
+/// the delegation names. A repository goes to another machine only if a worktree is asked for.
+pub fn workplace<'a>(
+    delegation: &Delegation<'a>,
+    asker_folder: Option<&'a str>,
+    same_machine: bool,
+) -> Workplace<'a> {
+    match (delegation.named_folder(), asker_folder) {
+        (Some(named), _) if delegation.requires_worktree() => Workplace::Worktree(named),
+        (Some(named), _) => Workplace::Folder(named),
+        (None, Some(own)) if same_machine && delegation.worktree == Some(false) => {
+            Workplace::Folder(own)
         }
-        Some(folder) => Workplace::Folder(folder),
-        None => Workplace::Fresh,
+        (None, Some(own)) if same_machine => Workplace::Worktree(own),
+        (None, Some(own)) if delegation.requires_worktree() => Workplace::CopiedWorktree(own),
+        (None, _) => Workplace::Fresh,
     }
 }
 
@@ -135,15 +143,16 @@ mod tests {
 
     #[test]
     fn only_the_askers_own_folder_gets_a_worktree_by_default() {
-        for (folder, worktree, asker_folder, expected) in [
-            (None, None, Some("/asker"), Workplace::Worktree("/asker")),
-            (None, Some(false), Some("/asker"), Workplace::Folder("/asker")),
-            (Some("/named"), None, Some("/asker"), Workplace::Folder("/named")),
-            (Some("/named"), Some(true), None, Workplace::Worktree("/named")),
-            (None, Some(true), None, Workplace::Fresh),
+        for (folder, worktree, same_machine, expected) in [
+            (None, None, true, Workplace::Worktree("/asker")),
+            (None, Some(false), true, Workplace::Folder("/asker")),
+            (Some("/named"), None, true, Workplace::Folder("/named")),
+            (Some("/named"), Some(true), false, Workplace::Worktree("/named")),
+            (None, None, false, Workplace::Fresh),
+            (None, Some(true), false, Workplace::CopiedWorktree("/asker")),
         ] {
             let delegation = Delegation { folder, worktree, ..Delegation::default() };
-            assert_eq!(workplace(&delegation, asker_folder), expected);
+            assert_eq!(workplace(&delegation, Some("/asker"), same_machine), expected);
         }
     }
 

@@ -105,6 +105,7 @@ impl Step<'_, '_> {
             policy: asker.map_or(Policy::UNSET, |asker| asker.policy),
             project: Policy::UNSET,
             inherited: asker.map_or(Policy::UNSET, Session::project_settings),
+            awaits_trust: false,
         };
         self.emit(Effect::Store(Record::Session(session.clone())));
         self.broker.add_session(session, self.now);
@@ -230,6 +231,7 @@ impl Step<'_, '_> {
         self.end_exchanges_of(id);
         self.empty_mailbox(id);
         self.remove_session(id);
+        self.mark_landings_dirty();
         Some(before)
     }
 
@@ -257,6 +259,7 @@ impl Step<'_, '_> {
         (session.life, session.since, session.depth) = (Life::Ended, self.now, 0);
         self.store_and_add_session(session)?;
         self.broker.mark_dirty(id);
+        self.mark_landings_dirty();
         Ok(())
     }
 

@@ -61,6 +61,7 @@ impl Step<'_, '_> {
             |entry| entry.session().machine == id && missing(entry),
             |step, session| step.on_ended(session, Ending::Lost),
         );
+        self.advance_landings();
         // A message to any session may have been waiting for files from this machine.
         self.mark_all_dirty();
     }
@@ -68,6 +69,7 @@ impl Step<'_, '_> {
     /// Handles a lost link. The machine's sessions become unreachable, but do not end.
     pub fn on_disconnected(&mut self, id: MachineId) {
         self.broker.set_connection(id, Connection::Off, self.now);
+        self.broker.abandon_steps(id);
         self.drop_calls(Party::Script(id), |_| true);
         if id == MachineId::LOCAL {
             self.drop_calls(Party::Operator, |call| call.link != CallId::DIRECT);

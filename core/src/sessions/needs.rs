@@ -45,8 +45,15 @@ impl Broker<'_> {
     /// Whether a session has this need, or might have it: only its guest could say, and that is
     /// disconnected.
     pub fn may_need(&self, id: SessionId, need: Need) -> bool {
-        let is_guests =
-            !matches!(need, Need::Credentials | Need::Held | Need::Question | Need::Withheld);
+        let is_guests = !matches!(
+            need,
+            Need::Credentials
+                | Need::Held
+                | Need::Landing
+                | Need::Trust
+                | Need::Question
+                | Need::Withheld
+        );
         self.needs(id).any(|it| it == need) || is_guests && self.state(id) == State::Unreachable
     }
 
@@ -67,6 +74,10 @@ impl Broker<'_> {
                 self.mailbox(id).any(|envelope| envelope.state == MessageState::Held)
                     || self.asked_by(id).any(|it| it.phase == Status::Held && !it.request)
             }
+            Need::Landing => self
+                .landings()
+                .any(|it| it.status.needs_operator() && self.waiting_for(it) == Some(id)),
+            Need::Trust => session.awaits_trust,
             Need::Question => {
                 let mut questions = self.worked_by(id).flat_map(|exchange| &exchange.questions);
                 questions.any(|question| timer.is_due(question.asked + QUESTION_TIMEOUT))

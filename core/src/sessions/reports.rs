@@ -16,7 +16,7 @@ impl Step<'_, '_> {
         report: Report<'_>,
     ) -> Result<(), Refusal> {
         let own = self.broker.session(id).filter(|_| self.broker.speaks_for(machine, id));
-        let Some(&Session { life, launches, .. }) = own else {
+        let Some(&Session { life, launches, parent, .. }) = own else {
             self.answer_stray_report(machine, id, report);
             return Err(Refusal::NoIdentity);
         };
@@ -26,6 +26,9 @@ impl Step<'_, '_> {
                     session.folder = Digest::caseless(folder_name(folder))
                 });
             }
+            // A delegate that is brought back may still have the process that was told to end.
+            Report::Alive { launch, .. }
+                if life == Life::Starting && parent.is_some() && launch < launches => {}
             Report::Alive { presence, .. } => self.on_alive(id, presence),
             Report::Conversation(conversation) => {
                 self.on_conversation(id, Digest::of([conversation]))

@@ -148,12 +148,28 @@ fn reports() {
     };
     golden(&[
         (
-            Placed { folder: "/f", branch: Some("b"), left_behind: true, setup_skipped: true },
+            Placed {
+                folder: "/f",
+                branch: Some("b"),
+                left_behind: true,
+                setup_skipped: true,
+                warning: None,
+            },
             "82 00 84 '/f' 'b' f5 f5",
         ),
         (
             Alive { launch: 4, presence },
             "82 01 82 04 88 81 03 81 02 81 00 f5 81 00 f5 81 02 19 01 2c",
+        ),
+        (
+            Placed {
+                folder: "/f",
+                branch: None,
+                left_behind: false,
+                setup_skipped: false,
+                warning: Some("w"),
+            },
+            "82 00 85 '/f' f6 f4 f4 'w'",
         ),
         (Conversation("c"), "82 02 81 'c'"),
         (Mode("auto"), "82 03 81 'auto'"),
@@ -245,6 +261,8 @@ fn transfers() {
     golden(&[
         (TransferJob::List(sources()), "82 00 83 '/f' 81 82 'p' 'n' 09"),
         (TransferJob::Send(sources()), "82 01 83 '/f' 81 82 'p' 'n' 09"),
+        (TransferJob::SendPack(5), "82 04 81 05"),
+        (TransferJob::ReceivePack(5, 300), "82 05 82 05 19 01 2c"),
         (TransferJob::Receive(destination), "82 02 83 05 82 02 19 01 2c 09"),
         (
             TransferJob::Copy(sources(), destination),
@@ -274,7 +292,10 @@ fn calls() {
             access: Some(Access::Prompts),
             restricted: true,
             folder: Some(ResolvedFolder { path: "/d", repository: Some("/r"), own: true }),
+            no_worktree: None,
         },
+        base: None,
+        uncommitted: false,
     };
     let checkout = Some(Checkout { branch: Some("b"), head: "h", dirty: true });
     golden(&[
@@ -294,7 +315,7 @@ fn calls() {
         (Ask { question: "q", exchange, timeout }, "82 07 83 'q' 'x' 19 c3 50"),
         (Report { text, exchange }, "82 08 82 'text' 'x'"),
         (
-            Deliver { summary: "s", files: files(), exchange, checkout },
+            Deliver { summary: "s", files: files(), exchange, checkout, commit: None },
             "82 09 84 's' 81 'f' 'x' 83 'b' 'h' f5",
         ),
         (Answer { ask: "a", text }, "82 0a 82 'a' 'text'"),
@@ -307,6 +328,15 @@ fn calls() {
         (Read([MessageId(5)].into()), "82 0e 81 81 05"),
         (Unread([MessageId(5)].into()), "82 0f 81 81 05"),
         (Status, "82 10 80"),
+        (
+            Deliver { summary: "s", files: files(), exchange, checkout: None, commit: Some("c") },
+            "82 09 85 's' 81 'f' 'x' f6 'c'",
+        ),
+        (Review { exchange, paths: ["p"].into() }, "82 11 82 'x' 81 'p'"),
+        (
+            Merge { exchange, into: Some("i"), squash: true, message: Some("m") },
+            "82 12 84 'x' 'i' f5 'm'",
+        ),
     ]);
     golden(&[(Verdict::Accepted, "81 00"), (Verdict::Rejected, "81 01")]);
 }

@@ -111,7 +111,10 @@ impl Simulation<'_> {
         let (from, call) = match rng.below(16) {
             0..3 => (worker, Call::Ask { question: text, exchange, timeout: DEFAULT_TIMEOUT }),
             3 => (worker, Call::Report { text, exchange }),
-            4..8 => (worker, Call::Deliver { summary: text, files, exchange, checkout: None }),
+            4..8 => (
+                worker,
+                Call::Deliver { summary: text, files, exchange, checkout: None, commit: None },
+            ),
             8..11 if !ask.is_empty() => (asker, tool::answer(ask, text)),
             8..11 => (worker, tool::read_inbox()),
             11..13 => (asker, Call::Steer { exchange: id, text, files }),

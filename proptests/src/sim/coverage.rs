@@ -5,7 +5,10 @@ use std::fmt;
 use std::mem::{Discriminant, discriminant};
 
 use recado_core::hosts::{DeliveryStatus, PeerEvent, UnreadReason};
-use recado_core::{Code, Effect, Hold, Kind, MessageState, Need, Record, Reply, Span, Status};
+use recado_core::{
+    Code, Effect, Hold, Kind, LandingReason, LandingStatus, MessageState, Need, Record, Reply,
+    Span, Status,
+};
 
 const DELIVERY_STATUSES: [DeliveryStatus; 11] = [
     DeliveryStatus::Unknown,
@@ -34,6 +37,8 @@ pub struct Coverage {
     states: [u64; MessageState::ALL.len()],
     holds: [u64; Hold::ALL.len()],
     statuses: [u64; Status::ALL.len()],
+    landing_statuses: [u64; LandingStatus::ALL.len()],
+    landing_reasons: [u64; LandingReason::ALL.len()],
     codes: [u64; Code::ALL.len()],
     needs: [u64; Need::ALL.len()],
     delivery_statuses: HashSet<Discriminant<DeliveryStatus>>,
@@ -52,6 +57,10 @@ impl Coverage {
                 Effect::Store(Record::Exchange(it)) => {
                     self.statuses[it.phase as usize] += 1;
                     self.statuses[it.status() as usize] += 1;
+                }
+                Effect::Store(Record::Landing(it)) => {
+                    self.landing_statuses[it.status as usize] += 1;
+                    it.reason.inspect(|&reason| self.landing_reasons[reason as usize] += 1);
                 }
                 Effect::Reply(.., Reply::Refused(it)) => self.codes[it.code() as usize] += 1,
                 Effect::Needs(_, need) => self.needs[*need as usize] += 1,
@@ -72,11 +81,17 @@ impl Coverage {
         // Only a shim produces this code.
         let mut codes = self.codes;
         codes[Code::OutcomeUnknown as usize] += 1;
+        // No machine is removed here, and no target moves that often. Both have scenarios.
+        let mut reasons = self.landing_reasons;
+        reasons[LandingReason::MachineRemoved as usize] += 1;
+        reasons[LandingReason::TargetKeptMoving as usize] += 1;
         [
             uncovered(Kind::ALL, &self.kinds),
             uncovered(MessageState::ALL, &self.states),
             uncovered(Hold::ALL, &self.holds),
             uncovered(Status::ALL, &self.statuses),
+            uncovered(LandingStatus::ALL, &self.landing_statuses),
+            uncovered(LandingReason::ALL, &reasons),
             uncovered(Code::ALL, &codes),
             uncovered(Need::ALL, &self.needs),
             uncovered(

@@ -124,6 +124,7 @@ impl Simulation<'_> {
         self.trace(side, format_args!("crashes"));
         let node = &mut self.nodes[side];
         node.jobs.clear();
+        node.repositories.forget_orders();
         node.host.clear_logs();
         node.checker.before(&node.host, Input::Tick);
         node.host.crash();
@@ -165,6 +166,7 @@ impl Simulation<'_> {
         let mut progressed = self.flow();
         for side in [NEAR, FAR] {
             progressed |= self.finish_job(side).or_else(|| self.notice_is_given(side)).is_some();
+            progressed |= self.finish_landings(side).is_some();
             let held = self.nodes[side].host.broker().held().next().map(|it| it.id);
             if let Some(message) = held {
                 let approve = Input::Approve { message, always: false };

@@ -10,7 +10,8 @@ use super::{FAR, NEAR, PEER, Side, SimHost, Simulation};
 impl Simulation<'_> {
     pub(super) fn check_final_state(&mut self) {
         for side in [NEAR, FAR] {
-            let SimHost { host, guests, checker, .. } = &self.nodes[side];
+            let SimHost { host, guests, checker, repositories, .. } = &self.nodes[side];
+            repositories.check_final_state(host);
             let mut shims = guests.iter().flat_map(|guest| &guest.shims);
             assert!(!shims.any(|shim| shim.is_waiting()), "a call is never answered");
             for (&call, code) in &checker.refused {

@@ -252,6 +252,7 @@ impl Simulation<'_> {
                         branch: None,
                         left_behind: false,
                         setup_skipped: false,
+                        warning: None,
                     },
                 );
                 guest.report_state(id);

@@ -246,6 +246,7 @@ impl<'t> Simulation<'t> {
                         files: Default::default(),
                         exchange: named,
                         checkout: None,
+                        commit: None,
                     })
                 }
             });

@@ -12,6 +12,7 @@
 //! | `run` | from a seed to actions, and from a failure to the fewest actions that show it |
 //! | `agents`, `operator` | what agents and people do |
 //! | `shim`, `guest`, `tunnel`, `jobs` | the simulated processes and connections |
+//! | `landings` | repositories, and the steps that git carries out in them |
 //! | `faults` | crashes, lost links and clock jumps, and the quiet period after them |
 //! | `model` | the documented rules, in code that shares nothing with core |
 //! | `checker`, `final_checks` | the promises after each step, and at the end |
@@ -26,6 +27,7 @@ mod faults;
 mod final_checks;
 mod guest;
 mod jobs;
+mod landings;
 mod loops;
 mod model;
 mod operator;
@@ -42,6 +44,7 @@ use self::checker::Checker;
 pub use self::coverage::Coverage;
 use self::guest::Guest;
 use self::jobs::Job;
+use self::landings::Repositories;
 pub use self::loops::{honest_lead, runaway_team};
 pub use self::run::Run;
 use self::tunnel::Tunnel;
@@ -63,6 +66,7 @@ struct SimHost {
     guests: [Guest; 3],
     /// The screening and copy jobs that are in progress.
     jobs: Vec<Job>,
+    repositories: Repositories,
     checker: Checker,
 }
 
@@ -74,7 +78,13 @@ impl SimHost {
         host.machines.push(Machine { id: PEER, name, role, reach: Reach::All, startable: false });
         host.crash();
         let guests = MACHINES.map(Guest::new);
-        Self { host, guests, jobs: Vec::new(), checker: Checker::new(side) }
+        Self {
+            host,
+            guests,
+            jobs: Vec::new(),
+            repositories: Repositories::default(),
+            checker: Checker::new(side),
+        }
     }
 
     fn guest(&mut self, machine: MachineId) -> &mut Guest {
@@ -139,7 +149,8 @@ impl<'t> Simulation<'t> {
             self.trace(side, format_args!("    {effect:?}"));
         }
         let [node, other] = self.nodes.get_disjoint_mut([side, 1 - side]).expect("two sides");
-        let SimHost { host, guests, jobs, checker } = node;
+        let SimHost { host, guests, jobs, repositories, checker } = node;
+        repositories.follow(host, input);
         checker.after(host, input, (&other.host, &mut other.checker));
         self.coverage.step(&host.store.effects);
         for effect in &host.store.effects {

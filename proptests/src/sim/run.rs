@@ -7,12 +7,12 @@ use crate::conformance::Shadow;
 use crate::{SeededRng, Size};
 
 /// The number of actions in a run.
-const RUN_LENGTH: usize = 600;
+const RUN_LENGTH: usize = 650;
 
 type Action = fn(&mut Simulation<'_>, Side) -> Option<()>;
 
 /// Each kind of action, with its weight.
-const ACTIONS: [(usize, Action); 17] = [
+const ACTIONS: [(usize, Action); 20] = [
     (300, |it, side| it.frames_flow(side)),
     (60, |it, side| it.finish_job(side)),
     (60, |it, side| it.links_return(side)),
@@ -25,6 +25,9 @@ const ACTIONS: [(usize, Action); 17] = [
     (40, |it, side| it.operator_decides(side)),
     (15, |it, side| it.operator_manages(side)),
     (15, |it, side| it.settings_change(side)),
+    (20, |it, side| it.asks_to_land(side)),
+    (30, |it, side| it.repository_changes(side)),
+    (40, |it, side| it.git_works(side)),
     (40, |it, _| it.time_passes()),
     (20, |it, side| it.process_dies(side)),
     (20, |it, side| it.link_drops(side)),

@@ -18,7 +18,13 @@ fn work<'a>(change: impl FnOnce(&mut Delegation<'a>)) -> Call<'a> {
 
 fn delivery<'a>(head: &'a str, branch: &'a str) -> Call<'a> {
     let checkout = Some(Checkout { branch: Some(branch), head, dirty: false });
-    Call::Deliver { summary: "summary", files: ["file"].into(), exchange: None, checkout }
+    Call::Deliver {
+        commit: None,
+        summary: "summary",
+        files: ["file"].into(),
+        exchange: None,
+        checkout,
+    }
 }
 
 #[test]

@@ -191,7 +191,13 @@ fn an_exit_spares_only_the_exchange_whose_own_delivery_is_on_its_way() {
     let (files, checkout) = (Default::default(), None);
     host.call_ok(
         bob,
-        Call::Deliver { summary: "built", files, exchange: Some(delivered), checkout },
+        Call::Deliver {
+            commit: None,
+            summary: "built",
+            files,
+            exchange: Some(delivered),
+            checkout,
+        },
     );
     host.call_ok(bob, Call::Report { text: "halfway", exchange: Some(reported) });
     host.pass(Span::seconds(1));

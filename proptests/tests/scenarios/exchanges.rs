@@ -308,7 +308,10 @@ fn a_worker_names_its_exchange_only_when_it_has_to() {
     let (second, _) = &host.open_and_read(ann, request("bob", "second"));
     assert_eq!(host.refused(bob, deliver("x")), Refusal::AmbiguousExchange);
     let exchange = Some(first.as_str());
-    host.call_ok(bob, Call::Deliver { summary: "one", files: [].into(), exchange, checkout: None });
+    host.call_ok(
+        bob,
+        Call::Deliver { summary: "one", files: [].into(), exchange, checkout: None, commit: None },
+    );
     host.call_ok(bob, deliver("two"));
     assert_eq!(host.status(second), Status::Delivered);
     assert_eq!(host.refused(bob, report("x")), Refusal::AmbiguousExchange);
@@ -317,7 +320,8 @@ fn a_worker_names_its_exchange_only_when_it_has_to() {
 #[test]
 fn only_a_delegates_delivery_tells_of_its_repository() {
     let checkout = Some(Checkout { branch: Some("main"), head: "c0ffee", dirty: true });
-    let delivery = Call::Deliver { summary: "done", files: [].into(), exchange: None, checkout };
+    let delivery =
+        Call::Deliver { commit: None, summary: "done", files: [].into(), exchange: None, checkout };
     for (opening, told) in [(delegate("port it"), true), (request("bob", "schema?"), false)] {
         let (mut host, ann, _) = pair();
         let (_, worker) = host.open_and_read(ann, opening);

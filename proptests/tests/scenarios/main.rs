@@ -12,6 +12,7 @@ mod files;
 mod halts;
 mod holds;
 mod hosts;
+mod landings;
 mod late_approval;
 mod limits;
 mod machines;

@@ -145,6 +145,11 @@ impl Home {
         self.roster().join(format!("{session}.worktree"))
     }
 
+    /// The folder of records about the branches that were made for sessions.
+    pub fn branch_records(&self) -> PathBuf {
+        self.roster().join("branches")
+    }
+
     /// The manifest of the files that Recado added to a session's worktree, apart from git's.
     pub fn worktree_manifest(&self, session: SessionId) -> PathBuf {
         self.roster().join(format!("manifests/{session}.worktree"))
@@ -184,6 +189,22 @@ impl Home {
     /// The folder in which delegates' worktrees and fresh folders are made.
     pub fn work(&self) -> PathBuf {
         self.0.join("work")
+    }
+
+    /// The folder in which landings are checked out for their checks.
+    pub fn checks(&self) -> PathBuf {
+        self.work().join("checks")
+    }
+
+    /// The folder for git packs on their way to or from another machine, and for temporary indexes.
+    /// A new guest empties it.
+    pub fn git_temporaries(&self) -> PathBuf {
+        self.repositories().join("temporary")
+    }
+
+    /// The file of the git pack with this number.
+    pub fn pack(&self, number: u64) -> PathBuf {
+        self.git_temporaries().join(format!("{number:016x}.pack"))
     }
 
     /// The socket on which the local guest reaches the host.

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use recado_core::{Access, SessionId};
+use recado_ipc::requests::{Export, StartPoint};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{Profiles, Template};
 
-/// The prefix of every delegate's branch name.
+/// The prefix of a delegate's branch name, unless `branch_prefix` sets another.
 pub const BRANCH_PREFIX: &str = "recado/";
 
 /// The part of the host's settings that a guest needs: the JSON of
@@ -20,8 +21,6 @@ pub struct GuestSettings {
     /// Every agent's profile, including the built-in ones.
     #[serde(deserialize_with = "readable_profiles")]
     pub agents: Profiles,
-    /// The command that runs first in a new worktree.
-    pub worktree_setup: Vec<String>,
 }
 
 /// Skips any profile that needs a newer guest, so that the others still work.
@@ -45,6 +44,8 @@ pub struct Plan {
     pub agent: String,
     /// Where the session works.
     pub place: Place,
+    /// The command that runs first in a new worktree.
+    pub worktree_setup: Vec<String>,
     /// The first prompt: a notice, or the operator's own text.
     pub prompt: Option<String>,
     /// Set when the session has run before.
@@ -99,14 +100,21 @@ pub enum Place {
     Fresh,
     /// An existing folder. `~` and relative paths start at the guest's home folder.
     Folder(PathBuf),
-    /// A new worktree at the current commit of `source`, or `source` itself if it is not in a
-    /// repository.
+    /// A new worktree of the repository at `source`.
     Worktree {
         /// The asker's folder.
         source: PathBuf,
         /// The branch to make.
         branch: String,
+        /// Where the branch starts.
+        #[serde(default)]
+        start: StartPoint,
+        /// Whether the launch fails if no worktree can be made. Otherwise `source` is shared.
+        #[serde(default)]
+        required: bool,
     },
+    /// A new worktree of this machine's copy of a repository.
+    Copy(Box<Export>),
 }
 
 /// How to resume a session.

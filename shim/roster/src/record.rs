@@ -115,4 +115,6 @@ pub struct SessionFolder {
     pub left_behind: bool,
     /// Whether `worktree_setup` was skipped, because an agent could have written what it runs.
     pub setup_skipped: bool,
+    /// What the folder lacks, or why it is shared and no worktree.
+    pub warning: Option<String>,
 }

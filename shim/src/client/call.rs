@@ -47,7 +47,7 @@ impl PendingCall {
 
     /// Adds the call to the end of the link's queue.
     pub fn queue(self, call: Call<'_>) -> Result<QueuedCall, Refusal> {
-        let (timeout, only_reads) = (call.timeout().unwrap_or(Span::ZERO), call.kind().is_none());
+        let (timeout, only_reads) = (call.timeout().unwrap_or(Span::ZERO), !call.has_effect());
         if !fits(call.clone()) {
             return Err(Refusal::too_large(format_args!("the call is over {FRAME_BYTES} bytes")));
         }

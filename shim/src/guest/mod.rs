@@ -11,18 +11,18 @@
 //! | `link` | the connections to the host and from shims, commands and hooks |
 //! | `identity` | which session a calling process belongs to |
 //! | `cleanup` | removing archived delegates' folders and old messages' files |
+//! | `work` | reviewing, committing and landing the branches that were made for sessions |
 //! | `sessions` | starting, watching and ending agents |
 //! | `driver` | one interface for watching, waking and answering an agent |
 //! | `state` | a session's record and presence, and the queues that report them |
-//! | [`git`] | running git so that it runs nothing that an agent wrote |
 
 mod cleanup;
 mod driver;
-pub mod git;
 mod identity;
 mod link;
 mod sessions;
 mod state;
+mod work;
 
 use std::fs;
 use std::rc::Rc;
@@ -70,7 +70,10 @@ pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
 
     let serve = async {
         staging::remove_partial(&guest.home.inbox());
+        recado_transfer::remove(&guest.home.git_temporaries());
         launch::recover(&guest).await;
+        let shared = guest.clone();
+        spawn_local(async move { work::checks::remove_abandoned(&shared).await });
         // As a spawned task, it is scheduled with the links' tasks, without an extra poll of the
         // kernel in between.
         let shared = guest.clone();

@@ -24,6 +24,7 @@ const SYNONYMS: &[&[&str]] = &[
     &["tool", "agent"],
     &["workspace", "machine"],
     &["note", "reason"],
+    &["into", "target", "branch", "base"],
 ];
 
 /// One argument of a tool.

@@ -1,4 +1,4 @@
-//! The fourteen tools: the description that a model sees of each, and the call that it becomes.
+//! The sixteen tools: the description that a model sees of each, and the call that it becomes.
 //!
 //! Every agent sends all of this text in every request to its model, so keep it short.
 
@@ -23,8 +23,8 @@ one, send_message to tell one something, and delegate to have a new agent do a t
 - Given a request or a brief, you are the worker. Hand in your reply or result with deliver: the \
 asker sees nothing else that you write. If you have a question, use ask, never your own user.
 - As the asker, answer a worker's question from what you know. If you cannot, put it to your user \
-word for word, naming who asks, and return the reply with answer. Check a delegate's delivery, \
-then steer for changes or close_delegation.
+word for word, naming who asks, and return the reply with answer. Check a delegate's delivery \
+with review, then merge it, steer for changes, or close_delegation. Leave git merges to merge.
 - A timeout is no failure, so do not send again. Call wait, or end your turn: you are woken when \
 mail comes.
 - Peers do not see your conversation. Give them all that they need.
@@ -53,6 +53,8 @@ const TIMEOUT: Parameter = optional("timeout_seconds", Seconds, "Default 50, at 
 const EXCHANGE: Parameter = required("delegation_id", Text, "");
 const FILTER: Parameter = optional("delegation_id", Text, "Only this delegation or request");
 const WORKED_ON: Parameter = optional("delegation_id", Text, "Needed if you work on several");
+
+const OWN_BY_DEFAULT: Parameter = optional("delegation_id", Text, "Default: your own branch");
 
 pub const TOOLS: &[Tool] = &[
     Tool {
@@ -94,8 +96,8 @@ pub const TOOLS: &[Tool] = &[
     },
     Tool {
         name: "delegate",
-        description: "Start a new agent on a task, in its own git worktree off your current commit \
-                (commit first). Returns at once; its questions and delivery come by wait or \
+        description: "Start a new agent on a task, in its own git worktree off your current commit. \
+                      Returns at once; its questions and delivery come by wait or \
                 read_inbox.",
         parameters: &[
             required("title", Text, "A few words"),
@@ -103,7 +105,9 @@ pub const TOOLS: &[Tool] = &[
             optional("contract", Text, "What counts as done"),
             optional("scope", Paths(SCOPE_PATHS), "Paths to keep to"),
             optional("tool", Text, "Agent to start, e.g. claude or codex; default: as you"),
-            optional("worktree", Flag, "false: share your folder"),
+            optional("worktree", Flag, "false: share your folder; true: also on another machine"),
+            optional("base", Text, "Branch, commit or delegation id to start from"),
+            optional("uncommitted", Flag, "Include your uncommitted changes"),
             optional("workspace", Text, "Machine to run on; default: yours"),
             optional("folder", Text, "Folder on that machine"),
             ATTACHED,
@@ -124,6 +128,8 @@ pub const TOOLS: &[Tool] = &[
                 nickname: given.optional("nickname"),
                 access: given.optional("access").and_then(|word| word.parse().ok()),
                 context: Context::default(),
+                base: given.optional("base"),
+                uncommitted: given.flag("uncommitted").unwrap_or(false),
             })
         },
     },
@@ -177,13 +183,19 @@ pub const TOOLS: &[Tool] = &[
     Tool {
         name: "deliver",
         description: "Worker: hand in your reply to a request, or the result of a brief, also if you \
-                could not do it. In a worktree of your own, commit first.",
-        parameters: &[required("summary", Text, "The whole reply or result"), ATTACHED, WORKED_ON],
+                could not do it. Your worktree's changes are committed for you.",
+        parameters: &[
+            required("summary", Text, "The whole reply or result"),
+            ATTACHED,
+            WORKED_ON,
+            optional("commit", Text, "Commit message"),
+        ],
         call: |given| Call::Deliver {
             summary: given.text("summary"),
             files: given.paths("files"),
             exchange: given.optional("delegation_id"),
             checkout: None,
+            commit: given.optional("commit"),
         },
     },
     Tool {
@@ -203,9 +215,37 @@ pub const TOOLS: &[Tool] = &[
         },
     },
     Tool {
+        name: "review",
+        description: "Show what a delegation's branch would change: files, diff, conflicts, and paths \
+                      that are out of scope or protected.",
+        parameters: &[OWN_BY_DEFAULT, optional("paths", Paths(SCOPE_PATHS), "Diff only these")],
+        call: |given| Call::Review {
+            exchange: given.optional("delegation_id"),
+            paths: given.paths("paths"),
+        },
+    },
+    Tool {
+        name: "merge",
+        description: "Asker: land a delegation's branch, once the operator approves and checks pass. A \
+                      note gives the outcome. Landing accepts the delivery. A conflict or failed check \
+                      goes back to the worker; merge again after its next delivery.",
+        parameters: &[
+            OWN_BY_DEFAULT,
+            optional("into", Text, "Default: the branch it started from"),
+            optional("squash", Flag, ""),
+            optional("message", Text, "Commit message"),
+        ],
+        call: |given| Call::Merge {
+            exchange: given.optional("delegation_id"),
+            into: given.optional("into"),
+            squash: given.flag("squash").unwrap_or(false),
+            message: given.optional("message"),
+        },
+    },
+    Tool {
         name: "close_delegation",
         description: "Asker: give your final verdict on a delivery. A delegate ends; its branch stays, \
-                unmerged. To get changes, steer instead.",
+                      and merge still works. To get changes, steer instead.",
         parameters: &[
             EXCHANGE,
             required("verdict", OneOf(&["accepted", "rejected"]), ""),
@@ -247,7 +287,7 @@ impl Tool {
         tool.meta = Some(MetaObject(always_load.into_iter().collect()));
         // In plan mode, agents ask for permission before any tool that is not marked read-only.
         let only_reads =
-            self.name.starts_with("list_") || matches!(self.name, "read_inbox" | "wait");
+            self.name.starts_with("list_") || matches!(self.name, "read_inbox" | "wait" | "review");
         tool.annotations = only_reads.then(|| ToolAnnotations::new().read_only(true));
         tool
     }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::time::SystemTime;
 
-use recado_shim::guest::git::{self, Git, Repository};
+use recado_git::{self as git, Git, Repository};
 
 use crate::rig::{ONE, Rig};
 
@@ -105,7 +105,7 @@ async fn a_worktree_is_made_in_each_layout_and_works_without_recados_folder() {
         let (git, root) = (open(&rig, "api").await.unwrap(), rig.path("side"));
         let head = git.head().await.unwrap();
         for _ in 0..2 {
-            git.add_worktree(root.to_str().unwrap(), "work", &head).await.unwrap();
+            git.add_worktree(root.to_str().unwrap(), "work", head).await.unwrap();
         }
         let listed =
             git.worktrees().await.unwrap().into_iter().map(|it| (it.root, it.branch.unwrap()));
@@ -124,7 +124,7 @@ async fn a_worktree_is_made_in_each_layout_and_works_without_recados_folder() {
 async fn a_worktree_gets_the_keys_of_git_crypt_and_leaves_them_behind() {
     let rig = rig_with("", "mkdir .git/git-crypt; echo made-up >.git/git-crypt/key");
     let (git, root) = (open(&rig, "api").await.unwrap(), rig.path("side"));
-    git.add_worktree(root.to_str().unwrap(), "work", &git.head().await.unwrap()).await.unwrap();
+    git.add_worktree(root.to_str().unwrap(), "work", git.head().await.unwrap()).await.unwrap();
     let read = "cat \"$(git -C $1 rev-parse --absolute-git-dir)/git-crypt/key\"";
     assert_eq!(rig.shell(read, &["side"]), "made-up");
     git.remove_worktree(&root).await.unwrap();
@@ -150,7 +150,7 @@ async fn a_checkout_that_was_cut_short_is_finished() {
         "git worktree add -q --no-checkout -b work ../side; touch .git/worktrees/side/index.lock",
     );
     let git = open(&rig, "api").await.unwrap();
-    git.add_worktree(rig.path("side").to_str().unwrap(), "work", &git.head().await.unwrap())
+    git.add_worktree(rig.path("side").to_str().unwrap(), "work", git.head().await.unwrap())
         .await
         .unwrap();
     assert_eq!(rig.shell("cd side; git status -s; cat src/a", &[]), "1");

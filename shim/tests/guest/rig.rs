@@ -76,6 +76,8 @@ impl FrameStream {
 pub struct Rig {
     pub home: Home,
     pub settings: GuestSettings,
+    /// For the plans of delegates with a worktree.
+    pub worktree_setup: Vec<String>,
     pub host: Option<FrameStream>,
     pub guest: Option<Child>,
     listener: UnixListener,
@@ -93,7 +95,15 @@ impl Rig {
         listener.set_nonblocking(true).unwrap();
         let settings =
             GuestSettings { agents: recado_profile::built_in(), ..GuestSettings::default() };
-        let mut rig = Self { home, settings, host: None, guest: None, listener, folder };
+        let mut rig = Self {
+            home,
+            settings,
+            worktree_setup: Vec::new(),
+            host: None,
+            guest: None,
+            listener,
+            folder,
+        };
 
         rig.script("agent", include_str!("agent.sh"));
         rig.define("plain", "command = ['agent', '{args}', '{prompt}']");

@@ -4,8 +4,8 @@ use std::time::SystemTime;
 
 use recado_core::SessionId;
 use recado_core::wire::{Order, Report};
+use recado_git as git;
 use recado_profile::{Place, Plan};
-use recado_shim::guest::git;
 
 use crate::rig::{ONE, Rig, TWO, until, written};
 
@@ -20,8 +20,16 @@ fn repository(rig: &Rig) {
 }
 
 fn delegate(rig: &mut Rig, id: SessionId, source: &str) {
-    let place = Place::Worktree { source: rig.path(source), branch: format!("work/{}", id.0) };
-    rig.launch(id, &Plan { place, ..rig.plan(id, "plain") });
+    let place = Place::Worktree {
+        source: rig.path(source),
+        branch: format!("work/{}", id.0),
+        start: Default::default(),
+        required: false,
+    };
+    rig.launch(
+        id,
+        &Plan { place, worktree_setup: rig.worktree_setup.clone(), ..rig.plan(id, "plain") },
+    );
 }
 
 fn placed(rig: &mut Rig, id: SessionId) -> (String, Option<String>, bool) {
@@ -34,8 +42,7 @@ fn placed(rig: &mut Rig, id: SessionId) -> (String, Option<String>, bool) {
 }
 
 fn set_up_with(rig: &mut Rig, line: &str) {
-    rig.settings.worktree_setup = ["sh", "-c", line].map(String::from).into();
-    rig.configure();
+    rig.worktree_setup = ["sh", "-c", line].map(String::from).into();
 }
 
 #[test]

@@ -42,7 +42,7 @@ fn every_argument_of_every_tool_reaches_its_field() {
             json!({
                 "title": "t", "brief": "b", "contract": "c", "scope": ["s", "z"], "tool": "codex",
                 "worktree": false, "workspace": "lab", "folder": "/w", "access": "Read-Only", "files": ["f"],
-                "nickname": "n",
+                "nickname": "n", "base": "main", "uncommitted": true,
             }),
             Call::Delegate(Delegation {
                 title: "t",
@@ -57,6 +57,8 @@ fn every_argument_of_every_tool_reaches_its_field() {
                 context: Default::default(),
                 files: f(),
                 nickname: Some("n"),
+                base: Some("main"),
+                uncommitted: true,
             }),
         ),
         (
@@ -78,8 +80,24 @@ fn every_argument_of_every_tool_reaches_its_field() {
         ("report", json!({"text": text, "delegation_id": "d"}), Call::Report { text, exchange }),
         (
             "deliver",
-            json!({"summary": text, "files": ["f"], "delegation_id": "d"}),
-            Call::Deliver { summary: text, files: f(), exchange, checkout: None },
+            json!({"summary": text, "files": ["f"], "delegation_id": "d", "commit": "c"}),
+            Call::Deliver {
+                summary: text,
+                files: f(),
+                exchange,
+                checkout: None,
+                commit: Some("c"),
+            },
+        ),
+        (
+            "review",
+            json!({"delegation_id": "d", "paths": ["f"]}),
+            Call::Review { exchange, paths: ["f"].into() },
+        ),
+        (
+            "merge",
+            json!({"delegation_id": "d", "into": "main", "squash": true, "message": "m"}),
+            Call::Merge { exchange, into: Some("main"), squash: true, message: Some("m") },
         ),
         ("answer", json!({"ask_id": "a", "text": text}), Call::Answer { ask: "a", text }),
         (

@@ -81,6 +81,14 @@ pub fn rows(capture: &str) -> Vec<Row> {
     rows
 }
 
+/// A program's output without its escape sequences.
+pub fn strip(output: &str) -> String {
+    let mut text = String::new();
+    parse(output, |character, _| text.push(character));
+    text.pop();
+    text
+}
+
 /// Reads an untrusted capture for display. The result is bounded in size, has its tabs expanded,
 /// and has no trailing empty rows and no character that could control a terminal.
 pub fn spans(capture: &str) -> Vec<Vec<Span>> {

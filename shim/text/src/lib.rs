@@ -8,6 +8,7 @@
 //! | [`ansi`] | reading the styles in a captured terminal screen |
 
 pub mod ansi;
+pub mod diff;
 pub mod excerpt;
 mod printable;
 pub mod secrets;

@@ -1,15 +1,16 @@
 //! Runs the guest's side of one transfer job.
 
-use std::fs::File;
-use std::io::Read;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
 
 use recado_core::limits::CHUNK_BYTES;
-use recado_core::transfer::{Fault, Piece, TransferJob};
-use recado_ipc::home::Home;
+use recado_core::transfer::{Fault, Piece, Size, TransferJob};
+use recado_ipc::home::{Home, create_file};
 
 use crate::abort::Abort;
 use crate::blocking::BlockingStream;
-use crate::disk::read_fault;
+use crate::disk::{check_free_space, read_fault, remove, write_fault};
 use crate::manifest::Manifest;
 use crate::pack::{Sink, pack};
 use crate::source::IsDenied;
@@ -53,6 +54,10 @@ impl HostConnection {
                 let mut sending = SendingSink { host: self, chunk: vec![0; CHUNK_BYTES] };
                 return pack(&sources, home, denied, &mut sending).map(|()| Piece::End);
             }
+            TransferJob::SendPack(number) => return self.send_git_pack(&home.pack(number)),
+            TransferJob::ReceivePack(number, bytes) => {
+                return self.receive_git_pack(&home.pack(number), bytes);
+            }
             TransferJob::Receive(destination) => {
                 let unpacker = Unpacker::begin(inbox, destination)?;
                 self.0.write_now(&Piece::Ready).map_err(Abort::Disconnected)?;
@@ -82,6 +87,34 @@ impl HostConnection {
                     return Ok(unpacker.commit().map(|()| Piece::Received)?);
                 }
                 (piece, bytes) => unpacker.apply(piece, bytes)?,
+            }
+        }
+    }
+}
+
+/// Git packs, whose contents are verified by git and not here.
+impl HostConnection {
+    fn send_git_pack(&mut self, path: &Path) -> Result<Piece<'static>, Abort> {
+        let mut file = File::open(path).map_err(read_fault)?;
+        remove(path);
+        io::copy(&mut file, self.0.stream()).map_err(Abort::Disconnected)?;
+        Ok(Piece::End)
+    }
+
+    fn receive_git_pack(&mut self, path: &Path, bytes: u64) -> Result<Piece<'static>, Abort> {
+        let folder = path.parent().unwrap_or(path);
+        fs::create_dir_all(folder).map_err(write_fault)?;
+        // git writes a second copy while it verifies the pack.
+        check_free_space(folder, Size { entries: 2, bytes: bytes.saturating_mul(2) })?;
+        let mut file = create_file(path).map_err(write_fault)?;
+        self.0.write_now(&Piece::Ready).map_err(Abort::Disconnected)?;
+        match io::copy(&mut self.0.stream().take(bytes), &mut file) {
+            Ok(copied) if copied == bytes => Ok(Piece::Received),
+            failed => {
+                remove(path);
+                Err(Abort::Disconnected(
+                    failed.err().unwrap_or(io::ErrorKind::UnexpectedEof.into()),
+                ))
             }
         }
     }

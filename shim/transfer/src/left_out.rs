@@ -24,6 +24,11 @@ impl LeftOut {
     /// The most bytes that a `LeftOut` takes as JSON.
     pub const BYTES: usize = 800;
 
+    /// Whether nothing is left out.
+    pub fn is_empty(&self) -> bool {
+        self.paths.is_empty()
+    }
+
     /// Adds an entry. When the list is full, the deepest entries are only counted.
     pub fn add(&mut self, path: &[u8]) {
         /// The bytes that the two field names and the count take.

@@ -21,6 +21,7 @@ pub struct CleanedFolder {
     pub name: String,
     pub message_id: Option<String>,
     pub machine: String,
+    /// Empty for the branch of a delegate that worked on another machine.
     pub folder: String,
     pub branch: Option<String>,
     /// Why the folder was kept. `None` if it was removed.

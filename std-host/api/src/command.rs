@@ -83,6 +83,15 @@ commands! {
     "undecided": CountUndecided => UndecidedCounts, idempotent: true;
     "approve": Approve => Decided, idempotent: false;
     "deny": Deny => Decided, idempotent: false;
+    "review": Review => ReviewedWork, idempotent: true;
+    "diff": ReadDiff => Diff, idempotent: true;
+    "merge": Merge => Landing, idempotent: false;
+    "landings": ListLandings => Vec<Landing>, idempotent: true;
+    "landing": GetLanding => LandingProgress, idempotent: true;
+    "send_back": SendBack => Sent, idempotent: false;
+    "discard": Discard => Discarded, idempotent: false;
+    "project_commands": ListProjectCommands => Vec<CommandFile>, idempotent: true;
+    "trust": Trust => Vec<CommandFile>, idempotent: true;
     "timeline": Timeline => Vec<TimelineRow>, idempotent: true;
 
     "machines": ListMachines => Vec<MachineRow>, idempotent: true;

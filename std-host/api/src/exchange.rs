@@ -5,6 +5,8 @@ use recado_text::excerpt::clip;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::ChangeSize;
+
 /// How many characters of a pending question a list shows.
 pub const PENDING_ASK_CHARS: usize = 1000;
 
@@ -25,6 +27,11 @@ pub struct Exchange {
     #[serde(default)]
     pub read_only: bool,
     pub branch: Option<String>,
+    /// The size of the change on that branch.
+    pub changed: Option<ChangeSize>,
+    /// Whether that change has landed.
+    #[serde(default)]
+    pub landed: bool,
     /// The beginning of its latest message.
     pub last: String,
     /// Its open questions, oldest first.
@@ -73,6 +80,10 @@ pub struct ExchangeRow {
     pub pending_ask: Option<PendingAsk>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed: Option<ChangeSize>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub landed: bool,
     /// The worker's machine.
     pub machine: String,
     pub asker: String,
@@ -104,6 +115,8 @@ impl From<Exchange> for ExchangeRow {
             last: exchange.last,
             pending_ask,
             branch: exchange.branch,
+            changed: exchange.changed,
+            landed: exchange.landed,
             machine: exchange.worker.machine,
             asker: format!("@{}", exchange.asker.name),
             worker: format!("@{}", exchange.worker.name),

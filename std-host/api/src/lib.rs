@@ -22,6 +22,7 @@ mod screen;
 mod session;
 mod snapshot;
 mod time;
+mod work;
 
 pub use cleanup::*;
 pub use command::*;
@@ -34,6 +35,7 @@ pub use screen::*;
 pub use session::*;
 pub use snapshot::*;
 pub use time::timestamp;
+pub use work::*;
 
 /// The most finished exchanges, or messages of one session, in a response.
 pub const LIST_LIMIT: u32 = 1000;

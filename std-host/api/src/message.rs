@@ -4,6 +4,8 @@ use recado_core::{Kind, MessageState, as_name};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::{DeliveredChanges, Landing};
+
 /// A message as its recipient sees it, together with what became of it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,6 +33,8 @@ pub struct Message {
     pub head: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dirty: Option<bool>,
+    #[serde(flatten)]
+    pub changes: DeliveredChanges,
     /// The setup command that a delegate has to run itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup: Option<String>,
@@ -98,7 +102,7 @@ pub struct UndecidedCounts {
     pub withheld: u64,
 }
 
-/// The result of approving or denying a message.
+/// The result of approving or denying a message or a landing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decided {
     pub id: String,
@@ -107,6 +111,9 @@ pub struct Decided {
     /// That other reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The landing, if the id was one's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub landing: Option<Landing>,
 }
 
 /// One row of the timeline.

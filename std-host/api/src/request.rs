@@ -1,11 +1,12 @@
-//! The commands. A `session` field takes a session's name, its id, or any other address.
+//! The commands. A `session` field takes a session's name, its id, or any other address. A `work`
+//! field takes that, or the id of a delegation or of a landing.
 
 use std::path::PathBuf;
 
-use recado_core::{MessageId, SessionId};
+use recado_core::{MessageId, ObjectId, SessionId};
 use serde::{Deserialize, Serialize};
 
-use crate::Shell;
+use crate::{CommandFile, Shell};
 
 /// Asks for the host's status.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +36,10 @@ pub struct Run {
     pub machine: Option<String>,
     pub prompt: Option<String>,
     pub args: Vec<String>,
+    /// Whether to work in a new worktree of `folder`.
+    pub worktree: bool,
+    /// The branch or commit that the worktree starts at.
+    pub base: Option<String>,
     /// The environment of the command that asks. It is never stored.
     pub env: Vec<(String, String)>,
 }
@@ -156,7 +161,7 @@ pub struct ListHeld {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CountUndecided;
 
-/// Lets a held, expired or withheld message through.
+/// Lets a held, expired or withheld message through, or a held landing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approve {
     pub id: String,
@@ -164,10 +169,83 @@ pub struct Approve {
     pub always: bool,
 }
 
-/// Denies a held, expired or withheld message.
+/// Denies a held, expired or withheld message, or a landing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Deny {
     pub id: String,
+}
+
+/// Asks what a branch would change in its target.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Review {
+    pub work: String,
+    /// Whether the operator is going to read this version of the branch.
+    pub looking: bool,
+    /// Whether to list only what has changed since the version that the operator read before it.
+    pub only_new: bool,
+}
+
+/// Asks for the diff of a [`Review`].
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ReadDiff {
+    pub work: String,
+    pub range: (ObjectId, ObjectId),
+    /// The files or folders to show, or none for all.
+    pub paths: Vec<String>,
+    /// The size after which the diff is cut short.
+    pub max_bytes: usize,
+}
+
+/// Lands a branch as the operator. The host answers once the landing is queued.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Merge {
+    pub work: String,
+    /// This, `squash` and `message` default to those of the branch's unfinished landing.
+    pub into: Option<String>,
+    pub squash: bool,
+    pub message: Option<String>,
+    /// The tree that the operator has reviewed. If the work has another one now, nothing lands.
+    pub reviewed: Option<ObjectId>,
+}
+
+/// Lists the unfinished landings and the latest finished ones, oldest first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ListLandings;
+
+/// Finds one landing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GetLanding {
+    pub id: String,
+}
+
+/// Sends work back to its author with the operator's comments. This denies any unfinished landing,
+/// and reopens a closed delegation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SendBack {
+    pub work: String,
+    pub text: String,
+}
+
+/// Archives a session, and removes its worktree and branch, merged or not.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Discard {
+    pub work: String,
+}
+
+/// Lists the commands in the `.recado.toml` files that cover a folder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ListProjectCommands {
+    pub machine: Option<String>,
+    pub folder: PathBuf,
+}
+
+/// Trusts exactly these commands, which [`ListProjectCommands`] has listed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trust {
+    pub machine: Option<String>,
+    pub files: Vec<CommandFile>,
 }
 
 /// Asks for one page of the timeline rows that meet all of these conditions, oldest first.

@@ -50,7 +50,10 @@ pub struct Session {
     /// Whether a notice can be given to it.
     #[serde(default)]
     pub wakeable: bool,
-    /// Only in a snapshot: the branch of its worktree.
+    /// Only in the response to `run`: what its new worktree lacks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+    /// Only in a snapshot and in the response to `run`: the branch of its worktree.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
     /// Only in a snapshot: the nickname that mentioning it would give it, if it has none.

@@ -6,7 +6,7 @@
 use recado_core::{Kind, MessageState, Need, as_name};
 use serde::{Deserialize, Serialize};
 
-use crate::{Exchange, Host, Machine, Party, Session};
+use crate::{Exchange, Host, Machine, Party, Session, WorkRow};
 
 /// The state of the host.
 #[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
@@ -25,6 +25,10 @@ pub struct Snapshot {
     pub exchanges: Vec<Exchange>,
     /// The held messages, oldest first; then the latest withheld and expired ones, newest first.
     pub approvals: Vec<Approval>,
+    /// The branches that have a landing under way, in the order of their queues; then the others,
+    /// newest first.
+    #[serde(default)]
+    pub work: Vec<WorkRow>,
     /// The machines, with `local` first.
     pub machines: Vec<Machine>,
     /// The hosts that this one mirrors, and those that mirror it.
@@ -59,6 +63,8 @@ pub struct NeedRow {
     /// The id of the question to answer, or of the message to approve or deny.
     pub message: Option<String>,
     pub exchange: Option<String>,
+    /// For a landing, the session whose branch it is.
+    pub author: Option<String>,
 }
 
 /// A message that goes no further unless the operator approves it.

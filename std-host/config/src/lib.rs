@@ -7,6 +7,7 @@
 //! | `values` | the syntax of keywords, booleans, durations and commands |
 //! | `messages` | the `[messages]` table, which every scope shares |
 //! | `machines`, `hosts`, `audit`, `scanner` | the tables with those names |
+//! | `repository` | the keys for worktrees and landings, in each of their scopes |
 //! | `user` | the operator's whole file |
 //! | `source` | loading each file, with its last good version as a fallback |
 //! | `watch` | reloading when a file is saved |
@@ -20,6 +21,7 @@ mod hosts;
 mod machines;
 mod messages;
 mod reach;
+mod repository;
 mod scanner;
 mod settings;
 mod source;
@@ -35,6 +37,7 @@ pub use hosts::Host;
 pub use machines::{Listen, Machine, check_socket_path};
 pub use messages::{parse_project, policy_from_text, policy_to_text, set};
 pub use reach::save_reach;
+pub use repository::{ProjectSettings, Repositories, commands_in};
 pub use scanner::{Model, Runtime, ScannerSettings};
 pub use settings::{DEFAULT_KEEP, Settings};
 pub use values::span_to_text;

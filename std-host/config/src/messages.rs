@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::document::{ConfigError, Document, reword_serde_error};
+use super::repository::parse_project_file;
 use super::values::{Boolean, Keyword, TimeSpan};
 
 /// A [`Policy`] as it is written in a file.
@@ -48,8 +49,13 @@ impl From<&Policy> for Messages {
     }
 }
 
-/// Reads a file that holds only `[messages]`: a project's `.recado.toml`, or the managed file.
+/// Reads the `[messages]` of a project's `.recado.toml`, and checks its other keys.
 pub fn parse_project(bytes: &[u8]) -> Result<Policy, ConfigError> {
+    parse_project_file(bytes).map(|(messages, _)| messages.into())
+}
+
+/// Reads the managed file, which holds only `[messages]`.
+pub fn parse_managed(bytes: &[u8]) -> Result<Policy, ConfigError> {
     #[derive(Deserialize)]
     #[serde(deny_unknown_fields)]
     struct File {

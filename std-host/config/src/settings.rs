@@ -9,6 +9,7 @@ use recado_profile::Profile;
 use super::audit::Audit;
 use super::hosts::Host;
 use super::machines::Machine;
+use super::repository::Repositories;
 use super::scanner::ScannerSettings;
 
 /// The settings in force on a host.
@@ -20,8 +21,8 @@ pub struct Settings {
     pub agents: BTreeMap<String, Profile>,
     /// The command to run when a session needs the operator. Empty if there is none.
     pub notify_command: Vec<String>,
-    /// The command to run in a delegate's new worktree. Empty if there is none.
-    pub worktree_setup: Vec<String>,
+    /// The settings for worktrees and landings.
+    pub repositories: Repositories,
     /// How long history is kept.
     pub keep: Span,
     /// Where the timeline is forwarded, if anywhere.
@@ -45,7 +46,7 @@ impl Default for Settings {
             config: Config::default(),
             agents: recado_profile::built_in(),
             notify_command: Vec::new(),
-            worktree_setup: Vec::new(),
+            repositories: Repositories::default(),
             keep: DEFAULT_KEEP,
             audit: None,
             machines: BTreeMap::from([(LOCAL.to_owned(), Machine::default())]),

@@ -11,7 +11,7 @@ use recado_sys::fs::Contents;
 
 use super::document::ConfigError;
 use super::document::MAX_FILE_BYTES;
-use super::messages::parse_project;
+use super::messages::parse_managed;
 use super::settings::Settings;
 use super::user;
 
@@ -119,7 +119,7 @@ impl Sources {
             user: Source::new(home.config(), copies.join("user.toml"), user::parse),
             managed: managed
                 .map(|(path, last_good_path)| {
-                    Source::new(path, copies.join(last_good_path), parse_project)
+                    Source::new(path, copies.join(last_good_path), parse_managed)
                 })
                 .collect(),
         }

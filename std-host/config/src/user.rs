@@ -9,24 +9,25 @@ use serde::Deserialize;
 
 use super::document::{ConfigError, Document, reword_serde_error};
 use super::messages::Messages;
+use super::repository::{ProjectTable, Repositories, with_repository_keys};
 use super::scanner::ScannerSettings;
 use super::settings::Settings;
 use super::values::{CommandLine, Count, TimeSpan};
 use super::{audit, hosts, machines};
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct File {
-    notify_command: CommandLine,
-    worktree_setup: CommandLine,
-    keep: Option<TimeSpan>,
-    audit: audit::Table,
-    messages: Messages,
-    limits: Limits,
-    scanner: ScannerSettings,
-    agents: BTreeMap<String, Profile>,
-    machines: BTreeMap<String, machines::Table>,
-    hosts: BTreeMap<String, hosts::Table>,
+with_repository_keys! {
+    struct File {
+        notify_command: CommandLine,
+        keep: Option<TimeSpan>,
+        audit: audit::Table,
+        messages: Messages,
+        limits: Limits,
+        scanner: ScannerSettings,
+        agents: BTreeMap<String, Profile>,
+        machines: BTreeMap<String, machines::Table>,
+        hosts: BTreeMap<String, hosts::Table>,
+        projects: BTreeMap<String, ProjectTable>,
+    }
 }
 
 /// The `[agents]` tables, unparsed. A built-in profile is overridden only in the keys that are
@@ -63,7 +64,8 @@ impl From<Limits> for Brakes {
 /// Parses the operator's file, without the managed settings.
 pub fn parse(bytes: &[u8]) -> Result<Settings, ConfigError> {
     let document = Document::decode(bytes)?;
-    let file: File = document.read()?;
+    let mut file: File = document.read()?;
+    let everywhere = file.take_repository_keys();
     let Settings { mut agents, keep, .. } = Settings::default();
     for (name, table) in document.read::<RawAgents>()?.agents {
         let profile = Profile::define(&name, table).map_err(|error| {
@@ -75,10 +77,8 @@ pub fn parse(bytes: &[u8]) -> Result<Settings, ConfigError> {
         })?;
         agents.insert(name, profile);
     }
-    // The profiles and `worktree_setup` are sent to a guest in one frame.
-    if serde_json::to_vec(&(&agents, &file.worktree_setup.0)).unwrap_or_default().len()
-        > FRAME_BYTES / 2
-    {
+    // The profiles are sent to a guest in one frame.
+    if serde_json::to_vec(&agents).unwrap_or_default().len() > FRAME_BYTES / 2 {
         return Err(
             document.error(&["agents"], "these are too large to send to a guest; remove some")
         );
@@ -93,7 +93,7 @@ pub fn parse(bytes: &[u8]) -> Result<Settings, ConfigError> {
         },
         agents,
         notify_command: file.notify_command.0,
-        worktree_setup: file.worktree_setup.0,
+        repositories: Repositories::new(everywhere, file.projects, &document)?,
         keep: file.keep.map_or(keep, |it| it.0),
         audit: audit::resolve(file.audit, &document)?,
         hosts: hosts::resolve(file.hosts, &machines, &document)?,

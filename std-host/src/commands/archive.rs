@@ -1,8 +1,6 @@
 //! `recado archive`
 
-use std::io;
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use recado_api::{Archived, ExchangeRow, request};
 use recado_ipc::home::Home;
 use recado_text::printable_line;
@@ -46,12 +44,9 @@ fn confirm(preview: &Archived, out: Output) -> Result<()> {
     if open.is_empty() {
         return Ok(());
     }
-    out.text(&format!(
-        "Archiving {name} ends these delegations and requests:\n{open}Archive it? [y/N] "
-    ))?;
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).context("cannot read your answer; add --yes")?;
-    ensure!(matches!(&*answer.trim().to_lowercase(), "y" | "yes"), "{name} was not archived");
+    let question =
+        format!("Archiving {name} ends these delegations and requests:\n{open}Archive it?");
+    ensure!(out.confirm(&question)?, "{name} was not archived");
     Ok(())
 }
 

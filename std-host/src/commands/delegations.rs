@@ -1,7 +1,7 @@
 //! `recado delegations`
 
 use anyhow::Result;
-use recado_api::{ExchangeRow, PendingAsk, request};
+use recado_api::{ExchangeRow, LineCounts, PendingAsk, request};
 use recado_ipc::home::Home;
 use recado_text::printable_line;
 
@@ -18,12 +18,15 @@ pub struct Args {
 
 const COLUMNS: &[Column<ExchangeRow>] = &[
     Column::exact("ID", |it| it.delegation_id.clone()),
-    Column::exact("STATUS", |it| it.status.to_string()),
+    Column::exact("STATUS", |it| if it.landed { "landed".into() } else { it.status.to_string() }),
     Column::exact("ASKER", |it| it.asker.clone()),
     Column::exact("WORKER", |it| it.worker.clone()),
     Column::exact("HOST", |it| match &it.host {
         Some(host) if it.read_only => format!("{host} (read-only)"),
         host => host.clone().unwrap_or_default(),
+    }),
+    Column::exact("CHANGE", |it| {
+        it.changed.map(|size| LineCounts(size).to_string()).unwrap_or_default()
     }),
     Column::prose("TITLE", |it| it.title.clone()),
     Column::prose("BRANCH", |it| it.branch.clone().unwrap_or_default()),

@@ -111,7 +111,8 @@ fn describe(report: &Report) -> String {
             (None, Some(id)) => format!(", message {id}"),
             (None, None) => String::new(),
         };
-        let folder = format!("{} (@{} on {}{detail})", it.folder, it.name, it.machine);
+        let what = if it.folder.is_empty() { "a branch" } else { &it.folder };
+        let folder = format!("{what} (@{} on {}{detail})", it.name, it.machine);
         match &it.reason {
             None => format!("{removed} {folder}."),
             Some(reason) => format!("{kept} {folder}: {reason}."),

@@ -11,14 +11,18 @@ mod completions;
 mod delegations;
 mod demo;
 mod deny;
+mod diff;
+mod discard;
 mod doctor;
 mod gc;
 mod held;
 mod install;
 mod internal;
+mod landings;
 mod link;
 mod machines;
 mod manual;
+mod merge;
 mod name;
 mod restart;
 mod restore;
@@ -33,6 +37,7 @@ mod shared;
 mod show;
 mod stop;
 mod timeline;
+mod trust;
 mod ui;
 mod uninstall;
 
@@ -67,6 +72,11 @@ enum Command {
     Show(show::Args),
     Cancel(cancel::Args),
     Answer(answer::Args),
+    Diff(diff::Args),
+    Merge(merge::Args),
+    Landings(landings::Args),
+    Discard(discard::Args),
+    Trust(trust::Args),
     Held(held::Args),
     Approve(approve::Args),
     Deny(deny::Args),
@@ -112,6 +122,11 @@ pub fn run(cli: Cli, out: Output) -> Result<()> {
         Command::Show(args) => show::run(args, &home()?, out),
         Command::Cancel(args) => cancel::run(args, &home()?, out),
         Command::Answer(args) => answer::run(args, &home()?, out),
+        Command::Diff(args) => diff::run(args, &home()?, out),
+        Command::Merge(args) => merge::run(args, &home()?, out),
+        Command::Landings(args) => landings::run(args, &home()?, out),
+        Command::Discard(args) => discard::run(args, &home()?, out),
+        Command::Trust(args) => trust::run(args, &home()?, out),
         Command::Held(args) => held::run(args, &home()?, out),
         Command::Approve(args) => approve::run(args, &home()?, out),
         Command::Deny(args) => deny::run(args, &home()?, out),

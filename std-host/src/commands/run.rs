@@ -9,7 +9,7 @@ use recado_text::printable_line;
 
 use super::attach;
 use crate::connection;
-use crate::output::{Output, at_terminal};
+use crate::output::{Output, at_terminal, warn};
 
 /// Start an agent as a new session, and attach to it
 #[derive(clap::Args)]
@@ -25,6 +25,12 @@ pub struct Args {
     /// The folder to work in; by default the current one
     #[arg(long)]
     dir: Option<PathBuf>,
+    /// Work in a new worktree of that folder's repository, on a branch of its own
+    #[arg(long)]
+    worktree: bool,
+    /// The branch or commit that the worktree starts at; by default the folder's own
+    #[arg(long, requires = "worktree")]
+    base: Option<String>,
     /// The machine to run on
     #[arg(long)]
     machine: Option<String>,
@@ -41,12 +47,14 @@ pub struct Args {
 
 pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
     let host = &mut connection::connect(home)?;
-    let Args { agent, name, title, dir, machine, prompt, detach, args } = args;
+    let Args { agent, name, title, dir, worktree, base, machine, prompt, detach, args } = args;
     let run = request::Run {
         agent,
         nickname: name,
         title,
         folder: dir,
+        worktree,
+        base,
         machine,
         prompt,
         args,
@@ -59,6 +67,7 @@ pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
         let (name, folder) = (session.address(), printable_line(&session.folder));
         format!("Started {name} in {folder}. `recado attach {name}` shows it.")
     })?;
+    session.warning.iter().for_each(|warning| warn(warning));
     if detach || out.json || !at_terminal() {
         return Ok(());
     }

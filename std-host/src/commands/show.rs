@@ -1,7 +1,7 @@
 //! `recado show`
 
 use anyhow::Result;
-use recado_api::{Message, request};
+use recado_api::{LineCounts, Message, request};
 use recado_ipc::home::Home;
 use recado_text::printable_line;
 
@@ -31,6 +31,8 @@ fn describe(message: &Message) -> String {
     let heading = format!("{time}  {kind}  {from} → {to}  {status}  {id}");
     let mut shown = printable_line(&heading).into_owned();
     let list = |items: &Option<Vec<String>>| items.as_ref().map(|items| items.join(", "));
+    let changes = &message.changes;
+    let paths = |paths: &[String]| (!paths.is_empty()).then(|| paths.join(", "));
     let fields = [
         ("title", message.title.clone()),
         ("contract", message.contract.clone()),
@@ -41,6 +43,11 @@ fn describe(message: &Message) -> String {
         ("branch", message.branch.clone()),
         ("head", message.head.clone()),
         ("dirty", message.dirty.map(|dirty| dirty.to_string())),
+        ("changed", changes.changed.map(|size| LineCounts(size).to_string())),
+        ("conflicts", paths(&changes.conflicts)),
+        ("out_of_scope", paths(&changes.out_of_scope)),
+        ("protected", paths(&changes.protected)),
+        ("warning", changes.warning.clone()),
     ];
     for (key, value) in fields {
         if let Some(value) = value {

@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
+use recado_git::{self as git, Git, Repository};
 use recado_ipc::home::{HOME_VARIABLE, Home};
 use recado_scripted_agent::{ScriptedAgent, profile};
-use recado_shim::guest::git::{self, Git, Repository};
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
@@ -18,6 +18,9 @@ use tempfile::TempDir;
 pub const PROFILE: &str = "scripted";
 /// A socket's path must fit in 104 bytes, so `/tmp` replaces a temporary folder longer than this.
 const MAX_BASE_LENGTH: usize = 50;
+/// What has to pass before work lands in the demo's repository.
+const CHECKS: &str = "checks = [[\"grep\", \"attempts\", \"retry.toml\"]]\n";
+
 const AUTHOR: (&str, &str) = ("Recado demo", "demo@example.org");
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -43,7 +46,8 @@ impl Sandbox {
         home.create()?;
         fs::write(
             home.config(),
-            profile(PROFILE, &sandbox.recado, &sandbox.socket_folder(), "prompts"),
+            CHECKS.to_owned()
+                + &profile(PROFILE, &sandbox.recado, &sandbox.socket_folder(), "prompts"),
         )?;
         let identity = format!("[user]\nname = {}\nemail = {}\n", AUTHOR.0, AUTHOR.1);
         fs::write(sandbox.root.path().join(".gitconfig"), identity)?;

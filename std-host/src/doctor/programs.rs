@@ -33,7 +33,7 @@ pub fn tmux() -> Finding {
 }
 
 pub fn git() -> Finding {
-    match recado_shim::guest::git::version() {
+    match recado_git::version() {
         Ok(output) => Finding::ok("git", output),
         Err(cause) => Finding::wrong(
             "git",

@@ -1,5 +1,6 @@
 //! A message's body: the text and arguments of the call that sent it, and what screening found.
 
+use recado_api::DeliveredChanges;
 use recado_core::{
     Call, Checkout, Context, Delegation, Envelope, Kind, ResolvedFolder, Span, Time, Verdict,
 };
@@ -24,7 +25,7 @@ impl Message {
     /// Rebuilds the call that sent the message, except for its recipient, exchange and timeout,
     /// which are not stored. Returns `None` for a note.
     pub fn call(&self) -> Option<Call<'_>> {
-        let Details { content, launch, paths, .. } = &self.details;
+        let Details { content, launch, paths, commit, .. } = &self.details;
         let (text, files) = (self.text.as_str(), paths.iter().map(String::as_str).collect());
         let (exchange, timeout) = (None, Span::ZERO);
         Some(match self.envelope.kind {
@@ -56,7 +57,10 @@ impl Message {
                         repository: it.repository.as_deref(),
                         own: it.own,
                     }),
+                    no_worktree: None,
                 },
+                base: launch.base.as_deref(),
+                uncommitted: launch.uncommitted,
             }),
             Kind::Ask => Call::Ask { question: text, exchange, timeout },
             Kind::Answer => Call::Answer { ask: "", text },
@@ -64,7 +68,13 @@ impl Message {
             Kind::Deliver => {
                 let (branch, dirty) = (content.branch.as_deref(), content.dirty == Some(true));
                 let checkout = content.head.as_deref().map(|head| Checkout { branch, head, dirty });
-                Call::Deliver { summary: text, files, exchange, checkout }
+                Call::Deliver {
+                    summary: text,
+                    files,
+                    exchange,
+                    checkout,
+                    commit: commit.as_deref(),
+                }
             }
             Kind::Steer => Call::Steer { exchange: "", text, files },
             Kind::Close => {
@@ -79,7 +89,15 @@ impl Message {
 
     /// Returns every string from the sender that another agent will see.
     pub fn texts(&self) -> Vec<&str> {
-        self.call().map_or_else(Vec::new, |call| call.texts().collect())
+        let Details { content: Content { changes, .. }, not_committed, .. } = &self.details;
+        let paths =
+            [&changes.conflicts, &changes.out_of_scope, &changes.protected, &not_committed.paths];
+        let of_branch = paths.into_iter().flatten().chain(&changes.warning).map(String::as_str);
+        self.call()
+            .into_iter()
+            .flat_map(|call| Vec::from_iter(call.texts()))
+            .chain(of_branch)
+            .collect()
     }
 }
 
@@ -96,6 +114,12 @@ pub struct Details {
     /// The paths of its files, as the sender gave them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub paths: Vec<String>,
+    /// For a delivery, the commit message that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    /// For a delivery, what its commit leaves out. The recipient sees this as part of `left_out`.
+    #[serde(skip_serializing_if = "LeftOut::is_empty")]
+    pub not_committed: LeftOut,
     /// The inventory of those files when they were screened.
     #[serde(rename = "survey", skip_serializing_if = "Option::is_none")]
     pub inventory: Option<Inventory>,
@@ -134,6 +158,9 @@ pub struct Content {
     /// Whether that checkout had uncommitted changes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub dirty: Option<bool>,
+    /// What the delivered branch would change.
+    #[serde(flatten)]
+    pub changes: DeliveredChanges,
     /// For a brief, the `worktree_setup` that Recado has left for the delegate to run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub setup: Option<String>,
@@ -154,6 +181,12 @@ pub struct LaunchOptions {
     /// Whether to create a worktree.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worktree: Option<bool>,
+    /// The branch, commit or delegation to start from.
+    #[serde(rename = "start_from", skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
+    /// Whether to start from the asker's uncommitted changes.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub uncommitted: bool,
     /// The machine to launch on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub machine: Option<String>,
@@ -186,6 +219,13 @@ pub struct OwnedResolvedFolder {
 }
 
 impl Details {
+    /// Sets `left_out` to what the message's commit leaves out, and what its folders do.
+    pub fn set_left_out(&mut self, of_folders: &LeftOut) {
+        self.content.left_out = of_folders.clone();
+        self.content.left_out.more += self.not_committed.more;
+        self.not_committed.paths.iter().for_each(|path| self.content.left_out.add(path.as_bytes()));
+    }
+
     /// Extracts the details from the call that sends a message.
     pub fn of(call: &Call<'_>) -> Self {
         let owned = |texts: &[&str]| texts.iter().copied().map(String::from).collect::<Vec<_>>();
@@ -216,6 +256,8 @@ impl Details {
                 nickname,
                 access,
                 context,
+                base,
+                uncommitted,
                 ..
             }) => {
                 let [agent, machine, folder, nickname] =
@@ -231,6 +273,8 @@ impl Details {
                 });
                 let restricted = context.restricted;
                 LaunchOptions {
+                    base: base.map(String::from),
+                    uncommitted,
                     agent,
                     worktree,
                     machine,
@@ -243,6 +287,8 @@ impl Details {
             }
             _ => LaunchOptions::default(),
         };
-        Self { content, launch, paths: owned(call.files()), ..Self::default() }
+        let commit =
+            if let Call::Deliver { commit, .. } = *call { commit.map(String::from) } else { None };
+        Self { content, launch, commit, paths: owned(call.files()), ..Self::default() }
     }
 }

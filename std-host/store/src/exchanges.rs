@@ -49,6 +49,18 @@ impl Store {
         required(self.one("SELECT * FROM exchanges WHERE n = ?", [id.0], read)?)
     }
 
+    /// Returns the delegation that a delegate was started for, unless that has been pruned.
+    pub fn delegation_of(&self, worker: SessionId) -> Result<Option<Exchange>> {
+        self.one("SELECT * FROM exchanges WHERE worker = ? AND NOT request", [Text(worker)], read)
+    }
+
+    /// Returns the asker's latest delegation with this id prefix, open or finished.
+    pub fn delegation_by(&self, asker: SessionId, id: Prefix) -> Result<Option<Exchange>> {
+        let sql = "SELECT * FROM exchanges WHERE id BETWEEN ?1 AND ?1 || 'g' AND +asker = ?2 AND NOT request
+                   ORDER BY +n DESC";
+        self.one(sql, (Text(id), Text(asker)), read)
+    }
+
     pub(super) fn open_exchanges(&self) -> Result<Vec<Exchange>> {
         self.all("SELECT * FROM exchanges WHERE open ORDER BY n", [], read)
     }

@@ -11,7 +11,7 @@
 //! | `maintenance` | the reserve, the commit marker and WAL checkpoints |
 //! | `transaction` | begin, commit and rollback |
 //! | `columns` | converting core's types to and from SQL values |
-//! | `sessions`, `exchanges`, `messages`, `contacts`, `machines`, `pending_deletes` | one table each |
+//! | `sessions`, `exchanges`, `messages`, `landings`, `contacts`, `machines`, `pending_deletes`, `trusted_commands` | one table each |
 //! | `body` | a message's text and details |
 //! | `timeline` | the append-only timeline, and its filters |
 //! | `forwarding` | how much of the timeline was forwarded |
@@ -25,6 +25,7 @@ mod exchanges;
 mod files;
 mod forwarding;
 mod integrity;
+mod landings;
 mod machines;
 mod maintenance;
 mod messages;
@@ -38,6 +39,7 @@ mod sessions;
 mod tests;
 mod timeline;
 mod transaction;
+mod trusted_commands;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -49,11 +51,12 @@ use rusqlite::{Connection, OpenFlags};
 pub use body::{Content, Details, LaunchOptions, Message, OwnedResolvedFolder};
 pub use connection::Store;
 pub use integrity::{check_integrity, damage_advice, is_damage_error, request_full_check};
+pub use landings::{Finding, LandingDetails, StoredLanding};
 pub use prune::Pruned;
 pub use removal::is_removal_error;
 pub use rusqlite::{Error, Result};
-pub use sessions::{SessionDetails, WITHHELD};
-pub use timeline::{AUDIT_KIND, Entry, Query, SYSTEM_KINDS};
+pub use sessions::{SessionDetails, WITHHELD, WorkDetails};
+pub use timeline::{AUDIT_KIND, Entry, LANDING_KIND, Query, SYSTEM_KINDS};
 
 impl Store {
     /// Opens the database, creating or migrating it as needed. A damaged database, or one from a
@@ -86,6 +89,7 @@ impl Store {
             Record::Exchange(exchange) => self.put_exchange(exchange),
             Record::Envelope(envelope) => self.put_envelope(envelope),
             Record::Contact(contact) => self.put_contact(contact),
+            Record::Landing(landing) => self.put_landing(landing, &LandingDetails::default()),
         }
     }
 
@@ -95,7 +99,8 @@ impl Store {
         let exchanges = self.open_exchanges()?.into_iter().map(Record::Exchange);
         let envelopes = self.live_envelopes()?.into_iter().map(Record::Envelope);
         let contacts = self.contacts()?.into_iter().map(Record::Contact);
-        Ok(sessions.chain(exchanges).chain(envelopes).chain(contacts).collect())
+        let landings = self.landings(0)?.into_iter().map(|it| Record::Landing(it.landing));
+        Ok(sessions.chain(exchanges).chain(envelopes).chain(contacts).chain(landings).collect())
     }
 
     /// Returns the lowest id that was never used. Exchanges need no look-up, because an exchange's
@@ -103,6 +108,7 @@ impl Store {
     pub fn next_id(&self) -> Result<u64> {
         let sql = "SELECT max(value,
                               1 + ifnull((SELECT max(n) FROM sessions), 0),
+                              1 + ifnull((SELECT max(n) FROM landings), 0),
                               1 + ifnull((SELECT max(n) FROM messages), 0))
                    FROM counters WHERE name = 'id_floor'";
         self.db.query_row(sql, [], |row| row.get(0))

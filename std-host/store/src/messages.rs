@@ -27,7 +27,7 @@ impl Store {
         details: &Details,
     ) -> Result<()> {
         let sql = "INSERT INTO messages VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, 0, ?12, ?13,
-                       0, 'screening', 0, 0, ?3, 0, NULL, 0, 0, 0, 0, '', 0, ?14, 0, 0)";
+                       0, 'screening', 0, 0, ?3, 0, NULL, 0, 0, 0, 0, '', 0, ?14, 0, 0, ?15)";
         let values = params![
             envelope.id.0,
             Text(envelope.id),
@@ -43,6 +43,7 @@ impl Store {
             envelope.files,
             envelope.reserved,
             envelope.urgent,
+            envelope.quiet,
         ];
         self.run(sql, values)?;
         self.run("INSERT INTO bodies VALUES (?, ?, ?)", (envelope.id.0, Json(details), text))
@@ -232,11 +233,11 @@ impl Store {
 }
 
 /// Formats a call id so that a link's calls sort together, and inserts touch the same index page.
-fn call_text(call: CallId) -> String {
+pub(super) fn call_text(call: CallId) -> String {
     format!("{:016x}.{:08x}", call.link, call.number)
 }
 
-fn parse_call(text: &str) -> Option<CallId> {
+pub(super) fn parse_call(text: &str) -> Option<CallId> {
     let (link, number) = text.split_once('.')?;
     let (link, number) = (u64::from_str_radix(link, 16), u32::from_str_radix(number, 16));
     Some(CallId { link: link.ok()?, number: number.ok()? })
@@ -252,7 +253,7 @@ fn read(row: &Row) -> Result<Envelope> {
     let [
         _n, _id, _time, kind, sender, recipient, origin, exchange, ask, _call, digest, size, files,
         reserved, watched, state, _live, _relayed, since, flagged, hold, approved, notices,
-        resumes, told, findings, hops, urgent, returned, stopped_on_peer,
+        resumes, told, findings, hops, urgent, returned, stopped_on_peer, quiet,
     ] = std::array::from_fn(|index| index);
     Ok(Envelope {
         id: id(row)?,
@@ -278,6 +279,7 @@ fn read(row: &Row) -> Result<Envelope> {
         told: row.get(told)?,
         hops: row.get(hops)?,
         urgent: row.get(urgent)?,
+        quiet: row.get(quiet)?,
         returned: row.get(returned)?,
         stopped_on_peer: row.get(stopped_on_peer)?,
     })

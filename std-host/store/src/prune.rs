@@ -20,7 +20,8 @@ const OLD_ROWS: &str = "FROM timeline
 /// Selects the exchanges that can be pruned. `?2` is the first message since the cutoff.
 const OLD_EXCHANGES: &str = "FROM exchanges
     WHERE n < ?2 AND NOT open AND since < ?1
-      AND NOT EXISTS (SELECT 1 FROM messages WHERE exchange = exchanges.id AND live)";
+      AND NOT EXISTS (SELECT 1 FROM messages WHERE exchange = exchanges.id AND live)
+    AND NOT EXISTS (SELECT 1 FROM landings WHERE author = worker AND live)";
 /// Selects the messages that can be pruned once their exchange has been.
 const OLD_MESSAGES: &str = "FROM messages AS message WHERE n < ?2 AND NOT live AND since < ?1";
 
@@ -55,6 +56,8 @@ impl Store {
             return Ok(Pruned { rows, ..Pruned::default() });
         }
 
+        let old_landings = "SELECT n FROM landings WHERE NOT live AND since < ? LIMIT ?";
+        self.run(&format!("DELETE FROM landings WHERE n IN ({old_landings})"), (cutoff.0, round))?;
         let newer = self.first_message_since(cutoff)?;
         let exchanges =
             format!("DELETE FROM exchanges WHERE n IN (SELECT n {OLD_EXCHANGES} LIMIT ?3)");

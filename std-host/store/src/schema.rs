@@ -12,7 +12,11 @@ use super::files::with_suffix;
 use super::integrity::{self, with_advice};
 
 /// Migration `k` takes a database from version `k - 1` to `k`. A released one never changes.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")];
+const MIGRATIONS: &[&str] = &[
+    include_str!("migrations/1.sql"),
+    include_str!("migrations/2.sql"),
+    include_str!("migrations/3.sql"),
+];
 /// The page size of a new store. It is small because a message touches six pages or more, and each
 /// is written whole to the WAL.
 const PAGE_BYTES: u32 = 2048;

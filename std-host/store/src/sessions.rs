@@ -3,9 +3,12 @@
 //! The column `original` holds a proxy session's `remote_id`, and is null for this host's own
 //! sessions.
 
+use std::path::PathBuf;
+
 use recado_config::{policy_from_text, policy_to_text};
 use recado_core::limits::PATH_BYTES;
-use recado_core::{Life, Lookup, MachineId, Party, Policy, Prefix, Session, SessionId};
+use recado_core::{Life, Lookup, MachineId, ObjectId, Party, Policy, Prefix, Session, SessionId};
+use recado_ipc::requests::{ChangeSize, Export};
 use recado_profile::Place;
 use recado_text::excerpt::bounded;
 use rusqlite::types::Type;
@@ -49,6 +52,41 @@ pub struct SessionDetails {
     pub project_problem: Option<String>,
     /// The needs for which `notify_command` has run, and that are not known to be resolved.
     pub alerted: Vec<String>,
+    /// What is known about its worktree and branch.
+    #[serde(skip_serializing_if = "WorkDetails::is_empty")]
+    pub work: WorkDetails,
+}
+
+/// The facts about the worktree and the branch that were made for a session.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct WorkDetails {
+    /// The number of the repository's machine, if the session works on a copy on another one.
+    pub origin: Option<u16>,
+    /// That machine's description of the copy.
+    pub export: Option<Export>,
+    /// What the worktree lacks, or why the session has none.
+    pub warning: Option<String>,
+    /// Its `worktree_setup` as a shell command, in case the session has to run that itself.
+    pub setup: Option<String>,
+    /// The `.recado.toml` whose `worktree_setup` did not run, because it is not trusted.
+    pub untrusted: Option<PathBuf>,
+    /// The branch's commit when Recado last looked.
+    pub head: Option<ObjectId>,
+    /// The size of the change at that commit.
+    pub changed: Option<ChangeSize>,
+    /// The last two versions of the branch that the operator has looked at, the latest first.
+    pub seen: [Option<ObjectId>; 2],
+    /// For each warning of a coming conflict, the other session and the files that were named.
+    pub warnings: Vec<(SessionId, Vec<String>)>,
+    /// Whether the operator has discarded the branch.
+    pub discarded: bool,
+}
+
+impl WorkDetails {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// The text shown in place of a name, a path or an output that screening has flagged.
@@ -78,12 +116,12 @@ impl Store {
     pub(super) fn put_session(&self, session: &Session) -> Result<()> {
         let sql = "INSERT INTO sessions (n, id, machine, name, nickname, life, since, parent, depth,
                        class, launches, notices, folder_digest, conversation_digest, policy, project,
-                       original, access, inherited, hops, hops_from)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21)
+                       original, access, inherited, hops, hops_from, awaits_trust)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22)
                    ON CONFLICT (n) DO UPDATE SET name = ?4, nickname = ?5, life = ?6, since = ?7,
                        depth = ?9, class = ?10, launches = ?11, notices = ?12, folder_digest = ?13,
                        conversation_digest = ?14, policy = ?15, project = ?16, access = ?18,
-                       inherited = ?19, hops = ?20, hops_from = ?21";
+                       inherited = ?19, hops = ?20, hops_from = ?21, awaits_trust = ?22";
         let values = params![
             session.id.0,
             Text(session.id),
@@ -106,6 +144,7 @@ impl Store {
             policy_to_text(&session.inherited),
             session.hops,
             session.hops_from.map(Text),
+            session.awaits_trust,
         ];
         self.labels.borrow_mut().remove(&session.id);
         self.run(sql, values)
@@ -139,7 +178,18 @@ impl Store {
         self.all(sql, [count], read)
     }
 
-    /// Returns up to `limit` of a machine's archived delegates older than `before`, newest first.
+    /// Returns a session's archived delegates at any depth, newest first.
+    pub fn archived_descendants(&self, id: SessionId) -> Result<Vec<SessionId>> {
+        let sql = "WITH RECURSIVE below (id, n) AS (
+                       SELECT ?, NULL
+                       UNION SELECT child.id, child.n FROM sessions AS child JOIN below ON child.parent = below.id
+                             WHERE child.life = 'archived')
+                   SELECT n FROM below WHERE n IS NOT NULL ORDER BY n DESC";
+        self.all(sql, [Text(id)], |row| row.get(0).map(SessionId))
+    }
+
+    /// Returns up to `limit` of the archived sessions older than `before` that may have a folder or a
+    /// branch on this machine, newest first.
     pub fn archived_delegates(
         &self,
         machine: MachineId,
@@ -147,8 +197,9 @@ impl Store {
         limit: usize,
     ) -> Result<Vec<SessionId>> {
         let sql = "SELECT n FROM sessions
-                   WHERE n < ? AND machine = ? AND life = 'archived' AND parent IS NOT NULL
-                   ORDER BY n DESC LIMIT ?";
+                   WHERE n < ?1 AND life = 'archived' AND (machine = ?2 OR details ->> '$.work.origin' = ?2)
+                     AND (parent IS NOT NULL OR details ->> '$.branch' IS NOT NULL)
+                   ORDER BY n DESC LIMIT ?3";
         let before = before.map_or(i64::MAX, |id| id.0.cast_signed());
         self.all(sql, (before, machine.0, limit), |row| row.get(0).map(SessionId))
     }
@@ -189,7 +240,7 @@ impl Store {
     /// Whether a session that is not a delegate has worked in this folder, or was to start there.
     pub fn operator_started_in(&self, machine: MachineId, folder: &str) -> Result<bool> {
         let sql = "SELECT 1 FROM sessions WHERE machine = ? AND parent IS NULL
-                     AND ? IN (details ->> '$.folder', details ->> '$.place.folder')";
+                     AND ? IN (details ->> '$.folder', details ->> '$.place.folder', details ->> '$.place.worktree.source')";
         Ok(self.one(sql, (machine.0, folder), |_| Ok(()))?.is_some())
     }
 
@@ -276,6 +327,7 @@ fn read(row: &Row) -> Result<Session> {
         policy: policy(row, "policy")?,
         project: policy(row, "project")?,
         inherited: policy(row, "inherited")?,
+        awaits_trust: row.get("awaits_trust")?,
     })
 }
 

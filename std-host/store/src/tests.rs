@@ -22,6 +22,7 @@ fn store() -> (TempDir, Store) {
 /// Returns a session with no default field, so that a dropped or swapped column fails the test.
 fn session() -> Session {
     Session {
+        awaits_trust: false,
         id: WEB,
         machine: MachineId(3),
         remote_id: None,

@@ -15,8 +15,12 @@ const PAGE_BYTES: usize = 4 << 20;
 
 /// The kind of the row which records that the collector rejected some rows.
 pub const AUDIT_KIND: &str = "audit";
+/// The kind of the rows about landings.
+pub const LANDING_KIND: &str = "landing";
+
 /// The kinds of row that are not messages. Recado itself writes their text.
-pub const SYSTEM_KINDS: [&str; 5] = ["class", "summary", "machine", "host", AUDIT_KIND];
+pub const SYSTEM_KINDS: [&str; 6] =
+    [LANDING_KIND, "class", "summary", "machine", "host", AUDIT_KIND];
 
 /// A row of the timeline.
 #[derive(Clone, Debug)]

@@ -63,6 +63,7 @@ fn a_guest_cannot_act_for_another_machines_session() {
             branch: None,
             left_behind: false,
             setup_skipped: false,
+            warning: None,
         },
         FakeGuest::alive_report(Activity::Dialog),
         Report::Ended { launch: 1, ending: Ending::Exited("") },
@@ -103,6 +104,7 @@ fn a_guests_metadata_is_screened_too() {
         branch: Some(INJECTION),
         left_behind: true,
         setup_skipped: false,
+        warning: None,
     };
     evil.send(&GuestToHost::Report(delegate, placed));
     evil.send(&GuestToHost::Report(delegate, FakeGuest::alive_report(Activity::Busy)));

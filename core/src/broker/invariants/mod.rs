@@ -9,7 +9,9 @@ use crate::model::limits::{
     ANSWERED_REQUESTS, BLOCKED_CALLS, DEPTH, HELD, NOTICES, OPEN_EXCHANGES, RESUMES,
     UNREAD_WITH_RETURNED,
 };
-use crate::model::{Address, Exchange, Kind, Life, Machine, MessageState, Status};
+use crate::model::{
+    Address, Exchange, Kind, Landing, LandingStatus, Life, Machine, MessageState, Status,
+};
 
 type CheckResult = Result<(), &'static str>;
 
@@ -38,7 +40,21 @@ impl Broker<'_> {
             )?;
         }
         sessions.iter().try_for_each(|entry| self.check_session(entry))?;
+        self.landings().try_for_each(|landing| self.check_landing(landing))?;
         self.exchanges().try_for_each(|exchange| self.check_exchange(exchange))
+    }
+
+    fn check_landing(&self, landing: &Landing) -> CheckResult {
+        let Landing { work, status, checked, .. } = *landing;
+        check(self.landing_of(work.author) == Some(landing), "a branch has one landing at a time")?;
+        check(
+            !status.is_active() || self.tables.landings.is_next(landing),
+            "landings into one branch go one at a time, in order",
+        )?;
+        check(
+            status != LandingStatus::Held || checked.is_none(),
+            "nothing is checked before approval",
+        )
     }
 
     fn check_session(&self, entry: &SessionEntry) -> CheckResult {

@@ -27,5 +27,6 @@ pub fn session(id: SessionId, name: &str) -> Session {
         policy: Policy::UNSET,
         project: Policy::UNSET,
         inherited: Policy::UNSET,
+        awaits_trust: false,
     }
 }

@@ -1,9 +1,10 @@
-//! The broker's live state: six fixed-capacity tables.
+//! The broker's live state: seven fixed-capacity tables.
 //!
 //! | table | what it holds | what it keeps true |
 //! |---|---|---|
 //! | [`MachineTable`] | machines and their links | when each link last changed |
 //! | [`SessionTable`] | unarchived sessions | the name indexes, and the stack of dirty sessions |
+//! | [`LandingTable`] | unfinished landings | each target's order, and one step at a time |
 //! | [`ExchangeTable`] | open exchanges | the count of open questions |
 //! | [`MailboxTable`] | live messages | their order, their leases and their total weight |
 //! | [`BlockedTable`] | calls that await an answer | one entry for each call, and a fair share |
@@ -21,14 +22,15 @@ mod contacts;
 mod exchanges;
 #[cfg(test)]
 pub(crate) mod fixtures;
+mod landings;
 mod machines;
 mod mailboxes;
 mod proxy;
 mod sessions;
 
 pub(crate) use self::{
-    agent::*, blocked::*, caller::*, contacts::*, exchanges::*, machines::*, mailboxes::*,
-    proxy::*, sessions::*,
+    agent::*, blocked::*, caller::*, contacts::*, exchanges::*, landings::*, machines::*,
+    mailboxes::*, proxy::*, sessions::*,
 };
 
 /// All of the tables. Rules get only a shared reference to this.
@@ -39,4 +41,5 @@ pub(crate) struct Tables<'a> {
     pub mailboxes: MailboxTable<'a>,
     pub blocked: BlockedTable<'a>,
     pub contacts: ContactTable<'a>,
+    pub landings: LandingTable<'a>,
 }

@@ -147,6 +147,9 @@ pub enum Report<'a> {
         /// Whether `worktree_setup` was skipped, because an agent could have written it.
         #[n(3)]
         setup_skipped: bool,
+        /// What the folder lacks, or why it is shared and no worktree.
+        #[n(4)]
+        warning: Option<&'a str>,
     },
     /// The session's process is running. Sent at its start, on every change, and in a sync.
     #[n(1)]

@@ -1,5 +1,6 @@
 //! Checks the promises after each step of one host, and for each result that reaches an agent.
 
+mod landings;
 mod messages;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,9 +10,10 @@ use recado_core::limits::NOTICES;
 use recado_core::wire::{Answer, Caller, Order, Report};
 use recado_core::{
     Call, CallId, Code, Effect, Envelope, Exchange, Halt, Incoming, Input, Kind, Life, MessageId,
-    MessageState, Party, Record, Reply, Route, SessionId, State, Status,
+    MessageState, Party, Record, Reply, Route, SessionId, State, Status, StepOutcome,
 };
 
+use self::landings::LandingChecker;
 use super::model::{Expected, Model};
 use super::privileges::PrivilegeChecker;
 use super::{MACHINES, PEER, Side};
@@ -44,6 +46,7 @@ pub struct MessageHistory {
 pub struct Checker {
     model: Model,
     privileges: PrivilegeChecker,
+    landings: LandingChecker,
     /// Indexed by message id.
     histories: Vec<MessageHistory>,
     /// The messages that were withheld, or have expired.
@@ -71,7 +74,7 @@ type Other<'a> = (&'a TestHost, &'a mut Checker);
 
 /// Whether a message justifies a notice.
 pub fn wakes(envelope: &Envelope) -> bool {
-    !matches!(envelope.kind, Kind::Report | Kind::Close)
+    !envelope.quiet && !matches!(envelope.kind, Kind::Report | Kind::Close)
 }
 
 pub fn is_from_peer(envelope: &Envelope) -> bool {
@@ -135,6 +138,7 @@ impl Checker {
 
     pub fn before(&mut self, host: &TestHost, input: Input<'_>) {
         self.model.clock_shows(host.now);
+        self.landings.before(host, input);
         (self.expected, self.caller, self.next_id) = (None, None, host.broker().next_id());
         match input {
             Input::Call(incoming) => {
@@ -164,13 +168,19 @@ impl Checker {
 
     pub fn after(&mut self, host: &TestHost, input: Input<'_>, mut other: Other<'_>) {
         self.privileges.after(host, input, &host.store.effects);
+        self.landings.after(host, input, self.next_id);
+        let goes_back = matches!(
+            input,
+            Input::BringBack(_)
+                | Input::StepDone(_, _, StepOutcome::Conflict | StepOutcome::CheckFailed)
+        );
         for effect in &host.store.effects {
             match *effect {
                 Effect::Store(Record::Envelope(ref it)) => {
                     self.on_message_stored(host, input, it, &mut other)
                 }
                 Effect::Store(Record::Exchange(ref it)) => {
-                    self.model.exchange_stored(it);
+                    self.model.exchange_stored(it, goes_back);
                     self.check_asker_knows(host, it);
                 }
                 Effect::Store(Record::Session(ref it)) if it.life == Life::Archived => {

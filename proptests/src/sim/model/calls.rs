@@ -110,7 +110,7 @@ impl<'a> Rules<'a> {
 
     fn predict(self, from: Party, incoming: Incoming<'_>, it: &mut Expected) -> Result<(), Code> {
         let call = &incoming.request.call;
-        let by_operator = matches!(call.kind(), Some(Kind::Answer | Kind::Cancel));
+        let by_operator = matches!(call.kind(), Some(Kind::Answer | Kind::Steer | Kind::Cancel));
         let by_anyone = call.kind() == Some(Kind::Message);
         let entitled =
             from.session().is_some() || by_anyone || (by_operator && from == Party::Operator);
@@ -325,6 +325,7 @@ impl<'a> Rules<'a> {
             _ => unreachable!("{call:?}"),
         };
         check(by_worker == (from == exchange.worker.into()), Code::Invalid)?;
+        check(kind != Kind::Steer || from != Party::Operator || !exchange.request, Code::Invalid)?;
         let modelled = self.model.exchanges.get(&exchange.id).ok_or(Code::WrongState)?;
         let steers = |it: &Envelope| (it.kind, it.exchange) == (Kind::Steer, Some(exchange.id));
         let allowed = match kind {

@@ -19,13 +19,17 @@ impl ModelExchange {
 }
 
 impl Model {
-    /// Follows a stored exchange. The model learns from this only that it began or ended.
-    pub fn exchange_stored(&mut self, exchange: &Exchange) {
+    /// Follows a stored exchange. The model learns from this only that it began or ended, or
+    /// that its work `goes_back` to its worker.
+    pub fn exchange_stored(&mut self, exchange: &Exchange, goes_back: bool) {
         if exchange.phase.is_final() {
             self.exchanges.remove(&exchange.id);
         } else {
             let new = ModelExchange { seen: false, phase: Status::Starting, questions: Vec::new() };
-            self.exchanges.entry(exchange.id).or_insert(new);
+            let modelled = self.exchanges.entry(exchange.id).or_insert(new);
+            if goes_back && exchange.phase == Status::Working {
+                (modelled.seen, modelled.phase) = (true, Status::Working);
+            }
         }
     }
 

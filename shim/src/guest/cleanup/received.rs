@@ -15,8 +15,8 @@ use tokio::task::{spawn_blocking, spawn_local};
 
 use super::in_use::check_unused;
 use super::staging::{entries, is_staging};
-use crate::guest::git::ignored::FileList;
 use crate::guest::sessions::context::Guest;
+use recado_git::ignored::FileList;
 
 /// Carries out an `Order::Discard`. The host repeats the order on its next link and at `recado gc`,
 /// until it hears that everything is gone.
@@ -89,7 +89,7 @@ fn check_disposable(home: &Home, request: &Cleanup, message: MessageId, path: &P
         );
         return Ok(());
     }
-    check_unused(request, &path.canonicalize()?)?;
+    check_unused(&request.in_use, &path.canonicalize()?)?;
     let (manifest, mut changed) =
         (Manifest::load(&home.inbox_manifest(message)), FileList::default());
     let searched = walk(

@@ -1,18 +1,19 @@
 //! The facts that the guest adds to a call, because the host cannot see them and a shim is not
 //! trusted to report them.
 
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use recado_core::{Access, Call, Context, ResolvedFolder};
+use recado_core::{Access, Call, Context, Delegation, NoWorktree, ResolvedFolder};
 use recado_ipc::home::Home;
 use recado_sys::fs::real_path;
 
-use crate::guest::git::{self, Repository};
 use crate::guest::sessions::context::Guest;
 use crate::guest::sessions::folder::from_home;
 use crate::guest::sessions::session::Session;
 use crate::guest::sessions::{access, environment};
+use recado_git::{self as git, Repository, Source, WorktreeImpossible};
 
 /// The facts for one call. Most calls need none.
 #[derive(Default)]
@@ -23,6 +24,7 @@ pub struct CallFacts {
     access: Option<Access>,
     restricted: bool,
     folder: Option<Resolved>,
+    no_worktree: Option<NoWorktree>,
 }
 
 /// An owned [`ResolvedFolder`].
@@ -44,23 +46,29 @@ impl CallFacts {
         match call {
             Call::Deliver { .. } => {
                 let Some(own) = own() else { return Self::default() };
-                let agent = session.record().process.map(access::variables_of).unwrap_or_default();
-                let variables = environment::as_os(&agent);
-                Self {
-                    checkout: git::status(&guest.home, &own, &variables).await,
-                    ..Self::default()
-                }
+                let checkout = git::status(&guest.home, &own, &variables_of(session)).await;
+                Self { checkout, ..Self::default() }
             }
-            Call::Delegate(delegation) => Self {
-                checkout: None,
-                access: (session.record().mode.as_deref() == Some("plan"))
-                    .then_some(Access::ReadOnly),
-                restricted: access::current(guest, session.id).is_none_or(|it| it.restricted),
-                folder: delegation
+            Call::Delegate(delegation) => {
+                let folder = delegation
                     .folder
                     .zip(own())
-                    .map(|(named, own)| resolve(&guest.home, named, &own)),
-            },
+                    .map(|(named, own)| resolve(&guest.home, named, &own));
+                let no_worktree = match folder.as_ref().map(|it| it.path.clone()).or_else(own) {
+                    Some(source) => {
+                        why_no_worktree(&guest.home, session, delegation, &source).await
+                    }
+                    None => None,
+                };
+                Self {
+                    checkout: None,
+                    access: (session.record().mode.as_deref() == Some("plan"))
+                        .then_some(Access::ReadOnly),
+                    restricted: access::current(guest, session.id).is_none_or(|it| it.restricted),
+                    folder,
+                    no_worktree,
+                }
+            }
             _ => Self::default(),
         }
     }
@@ -78,12 +86,40 @@ impl CallFacts {
                     let repository = repository.as_deref().and_then(Path::to_str);
                     Some(ResolvedFolder { path: path.to_str()?, repository, own: *own })
                 });
-                delegation.context = Context { access, restricted: self.restricted, folder };
+                delegation.context = Context {
+                    access,
+                    restricted: self.restricted,
+                    folder,
+                    no_worktree: self.no_worktree,
+                };
             }
             _ => {}
         }
         call
     }
+}
+
+fn variables_of(session: &Session) -> Vec<(OsString, OsString)> {
+    environment::as_os(&session.record().process.map(access::variables_of).unwrap_or_default())
+}
+
+/// Why a delegation that requires a worktree cannot have one. Any other failure is left for the
+/// launch to report.
+async fn why_no_worktree(
+    home: &Home,
+    asker: &Session,
+    delegation: &Delegation<'_>,
+    folder: &Path,
+) -> Option<NoWorktree> {
+    if !delegation.requires_worktree() || !folder.is_dir() {
+        return None;
+    }
+    let check = async {
+        let source = Source::open(home, folder, &variables_of(asker)).await?;
+        let starts_at_head = delegation.base.is_none() && !delegation.uncommitted;
+        if starts_at_head { source.check_tracked().await } else { Ok(()) }
+    };
+    Some(check.await.err()?.downcast::<WorktreeImpossible>().ok()?.0)
 }
 
 /// Resolves a folder that was named by a session working in `own`.

@@ -33,7 +33,11 @@ pub fn handle(guest: &Rc<Guest>, id: SessionId, order: Order) {
         {
             session.end(Ending::Exited(String::new()));
         }
-        (Order::End, Some(session)) => session.stop_requested.notify_one(),
+        (Order::End, Some(session)) => {
+            session.is_ending.set(true);
+            session.next_launch.take();
+            session.stop_requested.notify_one();
+        }
         (Order::Suspend, Some(session)) if session.is_running() => {
             session.update(|record| record.suspended = true);
             session.stop_requested.notify_one();
@@ -41,7 +45,12 @@ pub fn handle(guest: &Rc<Guest>, id: SessionId, order: Order) {
         // The host has not heard of the launch in progress, so this order is about the previous
         // one.
         (Order::Forget, Some(session)) if session.launching.get() => {}
-        (Order::Forget, Some(_)) => guest.remove_session(id),
+        (Order::Forget, Some(session)) => {
+            guest.remove_session(id);
+            if let Some((number, notice, plan)) = session.next_launch.take() {
+                launch::order(guest, id, number, notice, &plan);
+            }
+        }
         (Order::Become(other), Some(session)) if other != id && session.is_running() => {
             let record = SessionRecord { launch: 0, noticed: None, ..session.record().clone() };
             guest.snapshots.reassign(id, other);

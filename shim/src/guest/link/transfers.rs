@@ -6,7 +6,6 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use recado_core::SessionId;
 use recado_core::transfer::{Ticket, TransferJob};
 use recado_core::wire::GuestToHost;
 use recado_ipc::frames::{self, Reader};
@@ -43,20 +42,14 @@ async fn connect(guest: &Guest, ticket: Ticket) -> Result<()> {
         TransferJob::List(sources) | TransferJob::Send(sources) | TransferJob::Copy(sources, _) => {
             sources.sender
         }
-        TransferJob::Receive(_) => None,
+        TransferJob::Receive(_) | TransferJob::SendPack(_) | TransferJob::ReceivePack(..) => None,
     };
-    let (home, denied) = (guest.home.clone(), sender.map(|sender| denied_to(guest, sender)));
+    let (home, denied) =
+        (guest.home.clone(), sender.map(|sender| access::denied_to(guest, sender)));
     let stream = BlockingStream::new(reader.into_inner(), runtime::Handle::current(), TIMEOUT);
     thread::Builder::new().name("files".into()).spawn(move || {
         let denied = |path: &Path| denied.as_ref().is_some_and(|denied| denied(path));
         frame.decode().map(|job| recado_transfer::run_job(job, stream, &home, &denied))
     })?;
     Ok(())
-}
-
-/// Returns a test of whether a session's own agent settings forbid it to read an absolute path. If
-/// those settings are unknown, every path is denied, so that the operator decides.
-fn denied_to(guest: &Guest, sender: SessionId) -> impl Fn(&Path) -> bool + Send + use<> {
-    let matcher = access::current(guest, sender).map(|it| it.unreadable.matcher());
-    move |path| matcher.as_ref().is_none_or(|is_denied| is_denied(path))
 }

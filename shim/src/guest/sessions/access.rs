@@ -8,7 +8,7 @@ use recado_core::{Access, SessionId};
 use recado_ipc::home::Home;
 use recado_profile::permissions::{self, Invocation, Permissions};
 use recado_profile::{
-    BRANCH_PREFIX, LaunchCommand, LaunchSite, Plan, Profile, Program, Variables, utf8_variables,
+    LaunchCommand, LaunchSite, Plan, Profile, Program, Variables, utf8_variables,
 };
 use recado_sys::process::{Process, arguments_of, environment_of, working_folder_of};
 
@@ -17,7 +17,7 @@ use super::environment;
 use super::known_files::KnownFiles;
 use super::session::Session;
 use super::snapshot::Snapshot;
-use crate::guest::git::{Git, Repository, Worktree};
+use recado_git::{Git, Repository, Worktree};
 
 /// A folder, and the checkouts whose settings may apply in it.
 pub struct ProjectFolders {
@@ -138,7 +138,8 @@ pub async fn trust_committed_files(
     else {
         return;
     };
-    if git.is_operator_commit(home, &worktree.base, BRANCH_PREFIX).await.unwrap_or(false) {
+    let Ok(base) = worktree.base.parse() else { return };
+    if git.is_operator_commit(base).await.unwrap_or(false) {
         Program::ALL.into_iter().for_each(|program| known.add(program, invocation, &worktree.root));
     }
 }
@@ -226,4 +227,11 @@ pub fn current(guest: &Guest, id: SessionId) -> Option<Permissions> {
         }
     }
     Some(snapshot.permissions)
+}
+
+/// Returns a test of whether a session's own agent settings forbid it to read an absolute path. If
+/// those settings are unknown, every path is denied, so that the operator decides.
+pub fn denied_to(guest: &Guest, sender: SessionId) -> impl Fn(&Path) -> bool + Send + use<> {
+    let matcher = current(guest, sender).map(|it| it.unreadable.matcher());
+    move |path| matcher.as_ref().is_none_or(|is_denied| is_denied(path))
 }

@@ -1,14 +1,15 @@
 //! The table of sessions, and everything else that the guest's tasks share.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use recado_core::SessionId;
 use recado_core::wire::Caller;
+use recado_git::ConflictCache;
 use recado_ipc::Endpoint;
 use recado_ipc::home::{self, Home};
 use recado_ipc::lock::Lock;
@@ -23,6 +24,7 @@ use super::session::Session;
 use super::snapshot::Snapshots;
 use super::status_line::StatusLine;
 use crate::guest::driver::HookCall;
+use crate::guest::state::checks::CheckRuns;
 use crate::guest::state::links::Links;
 use crate::guest::state::session::{SessionState, SharedSettings};
 use crate::guest::state::uplink::Uplink;
@@ -55,6 +57,10 @@ pub struct Guest {
     pub cleanup_lock: Mutex<()>,
     /// Held while a message's files are checked and removed.
     pub discard_lock: Mutex<()>,
+    pub checks: CheckRuns,
+    /// The conflicts that were last found in each repository, by its common folder.
+    pub conflicts: Mutex<HashMap<PathBuf, ConflictCache>>,
+    repository_locks: RefCell<HashMap<PathBuf, Rc<Mutex<()>>>>,
 }
 
 impl Guest {
@@ -80,7 +86,15 @@ impl Guest {
             launch_slots: Semaphore::new(MAX_CONCURRENT_LAUNCHES),
             cleanup_lock: Mutex::default(),
             discard_lock: Mutex::default(),
+            checks: CheckRuns::default(),
+            conflicts: Mutex::default(),
+            repository_locks: RefCell::default(),
         })
+    }
+
+    /// The lock to hold while moving a branch or a checkout of the repository with this common folder.
+    pub fn repository_lock(&self, common_dir: &Path) -> Rc<Mutex<()>> {
+        self.repository_locks.borrow_mut().entry(common_dir.into()).or_default().clone()
     }
 
     pub fn settings(&self) -> Rc<GuestSettings> {
@@ -150,10 +164,11 @@ impl Guest {
     }
 
     /// Drops the state that depends on the host. After reconnecting, the host orders pending
-    /// notices again.
+    /// notices and checks again.
     pub fn host_lost(&self) {
         self.links.close_all();
         self.joins.abandon();
+        self.checks.stop_all();
         self.status_line.show("");
         self.sessions().iter().for_each(|session| session.set_pending_notice(None));
     }

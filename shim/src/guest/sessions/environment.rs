@@ -12,6 +12,8 @@ use recado_text::secrets;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::worktree::SOURCE_VARIABLE;
+
 /// The variables that describe a tmux pane. An agent gets them only from its own pane.
 pub const PANE_VARIABLES: &[&str] =
     &["TMUX", "TMUX_PANE", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION"];
@@ -19,6 +21,7 @@ pub const PANE_VARIABLES: &[&str] =
 /// Variables that describe one terminal, shell or git command, and would be wrong in any other.
 const LOCAL_VARIABLES: &[&str] = &[
     SESSION_VARIABLE,
+    SOURCE_VARIABLE,
     "COLUMNS",
     "LINES",
     "OLDPWD",
@@ -75,7 +78,7 @@ pub fn own(agents: &Profiles) -> Variables {
     inheritable(utf8_variables(env::vars_os()), agents)
 }
 
-/// Converts variables to the form that [`Git`](crate::guest::git::Git) takes.
+/// Converts variables to the form that [`Git`](recado_git::Git) takes.
 pub fn as_os(variables: &Variables) -> Vec<(OsString, OsString)> {
     variables.iter().map(|(name, value)| (name.into(), value.into())).collect()
 }

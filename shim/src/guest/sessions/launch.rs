@@ -4,6 +4,7 @@
 //! So after a guest is killed at any point, the next one finds what was done and continues.
 
 use std::fs;
+use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -29,7 +30,7 @@ use super::folder::FolderBuilder;
 use super::session::Session;
 use super::snapshot::NoCredentials;
 use super::spec::LaunchSpec;
-use super::{ending, environment, shim_check, watch};
+use super::{ending, environment, shim_check, watch, worktree};
 
 /// Attempts to open a pane. The first fails if the tmux server is shutting down.
 const ATTEMPTS: u32 = 3;
@@ -37,6 +38,11 @@ const ATTEMPTS: u32 = 3;
 /// Carries out an `Order::Launch`, unless that launch is already done or in progress.
 pub fn order(guest: &Rc<Guest>, id: SessionId, number: u32, notice: Option<Notice>, plan: &str) {
     let session = match guest.session(id) {
+        // The session was restored before its process had ended. The host confirms that ending with
+        // `Order::Forget`, which then starts this launch.
+        Some(session) if session.record().ending.is_none() && session.is_ending.get() => {
+            return drop(session.next_launch.replace(Some((number, notice, plan.into()))));
+        }
         // A host that lost track of a launch may order the next one. The current launch then stands
         // in for it.
         Some(session) if session.record().ending.is_none() => {
@@ -68,6 +74,9 @@ pub fn order(guest: &Rc<Guest>, id: SessionId, number: u32, notice: Option<Notic
     let (guest, launched) = (guest.clone(), session.clone());
     session.spawn(async move {
         let outcome = async { start(&guest, &launched, plan?, notice).await }.await;
+        if outcome.is_err() && number == 1 && launched.record().is_pending() {
+            worktree::abandon(&guest, id).await;
+        }
         launched.launching.set(false);
         if let Err(cause) = outcome
             && launched.record().is_pending()
@@ -126,12 +135,15 @@ async fn start(
         Some(folder) => folder,
         None => {
             check_not_redirected(&plan)?;
-            let (setup, variables) = (&settings.worktree_setup, &environment::as_os(&variables));
-            let builder = FolderBuilder { home, session: id, setup, variables };
+            let asker = if let Inherit::Asker(asker) = plan.inherit { Some(asker) } else { None };
+            let denied = asker.map(|asker| access::denied_to(guest, asker));
+            let is_denied = &|path: &Path| denied.as_ref().is_some_and(|denied| denied(path));
+            let variables = &environment::as_os(&variables);
+            let builder = FolderBuilder { home, session: id, plan: &plan, variables, is_denied };
             // A checkout and its setup can take minutes, so they do not hold a launch slot.
-            slot.take_if(|_| matches!(plan.place, Place::Worktree { .. }));
+            slot.take_if(|_| matches!(plan.place, Place::Worktree { .. } | Place::Copy(_)));
             tokio::select! {
-                folder = builder.make(&plan) => folder?,
+                folder = builder.make() => folder?,
                 () = session.stop_requested.notified() => anyhow::bail!("it was archived first"),
             }
         }

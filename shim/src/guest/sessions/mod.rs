@@ -3,7 +3,7 @@
 //! | job | modules |
 //! |---|---|
 //! | The sessions, and agents that are about to become one | `context`, `session`, `joins` |
-//! | Start and end an agent | `launch`, `folder`, `spec`, `shim_check`, `ending` |
+//! | Start and end an agent | `launch`, `folder`, `worktree`, `spec`, `shim_check`, `ending` |
 //! | Give it its environment, and no more access | `snapshot`, `environment`, `access`, `known_files` |
 //! | Keep its state correct, and give it notices | `watch` |
 //! | End what a delegate left running | `background`, `origin` |
@@ -28,3 +28,4 @@ mod snapshot;
 pub mod spec;
 mod status_line;
 mod watch;
+pub mod worktree;

@@ -7,7 +7,7 @@ use recado_core::wire::ProjectFile;
 use recado_ipc::home::Home;
 use recado_sys::fs::{Contents, read_regular};
 
-use crate::guest::git::Repository;
+use recado_git::Repository;
 
 pub const NAME: &str = ".recado.toml";
 /// The size limit. It is far more than the few keys need, yet small enough to send for every

@@ -5,6 +5,7 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use recado_core::Notice;
 use recado_core::wire::Report;
 use recado_roster::SessionFolder;
 use recado_sys::fs::file_id;
@@ -26,6 +27,10 @@ pub struct Session {
     pub launching: Cell<bool>,
     /// Notified when the host wants the agent stopped.
     pub stop_requested: Notify,
+    /// Whether the host has archived the session, so that its process is about to end.
+    pub is_ending: Cell<bool>,
+    /// A launch that waits for that process to end: its number, its notice and its plan.
+    pub next_launch: RefCell<Option<(u32, Option<Notice>, String)>>,
     /// The project files that apply to the session's folder, once they have been read.
     project: RefCell<Option<ProjectFiles>>,
     removed: Notify,
@@ -46,6 +51,8 @@ impl Session {
             drivers: Drivers::default(),
             launching: Cell::new(false),
             stop_requested: Notify::new(),
+            is_ending: Cell::new(false),
+            next_launch: RefCell::new(None),
             project: RefCell::new(None),
             removed: Notify::new(),
         }
@@ -101,6 +108,7 @@ impl Session {
             branch: folder.branch.as_deref(),
             left_behind,
             setup_skipped,
+            warning: folder.warning.as_deref(),
         });
         if record.ending.is_none() {
             self.with_project(|files| self.report(Report::Project(files.on_wire())));

@@ -83,6 +83,21 @@ impl Snapshots {
         self.credentials.borrow_mut().insert(id, environment.credentials_in(&[running]));
     }
 
+    /// The environment that a session was started with, unless that was the machine's own. It has the
+    /// credentials that are still known, if they are wanted.
+    pub fn environment_of(&self, id: SessionId, with_credentials: bool) -> Option<Variables> {
+        let mut variables = self.load(id)?.environment?.plain;
+        variables.extend(
+            self.credentials
+                .borrow()
+                .get(&id)
+                .filter(|_| with_credentials)
+                .cloned()
+                .unwrap_or_default(),
+        );
+        Some(variables)
+    }
+
     /// Moves a snapshot to the session that has taken over its process.
     pub fn reassign(&self, from: SessionId, to: SessionId) {
         if let Err(error) = fs::rename(self.file(from), self.file(to)) {

@@ -1,5 +1,6 @@
 //! The state that drivers and sessions change, and the queues through which changes are reported.
 
+pub mod checks;
 pub mod links;
 pub mod outbox;
 pub mod session;

@@ -109,9 +109,11 @@ impl Timeline {
 
 fn colour(row: &TimelineRow) -> Style {
     match row.decision.parse() {
-        Ok(Decision::Relayed | Decision::Approved) => theme::GOOD,
+        Ok(Decision::Relayed | Decision::Approved | Decision::Landed) => theme::GOOD,
         Ok(Decision::Held | Decision::Expired) => theme::WARN,
-        Ok(Decision::Withheld | Decision::Denied | Decision::Refused) => theme::BAD,
+        Ok(Decision::Withheld | Decision::Denied | Decision::Refused | Decision::Failed) => {
+            theme::BAD
+        }
         Err(_) => theme::PLAIN,
     }
 }

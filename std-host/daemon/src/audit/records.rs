@@ -40,8 +40,12 @@ pub fn record(entry: &Entry, include_text: bool) -> LogRecord {
         format!("{kind} from {from_name}{to}: {decision}")
     });
     let (severity_number, severity_text) = match entry.decision {
-        Decision::Relayed | Decision::Approved | Decision::Held => otlp::INFO,
-        Decision::Withheld | Decision::Denied | Decision::Expired | Decision::Refused => otlp::WARN,
+        Decision::Relayed | Decision::Approved | Decision::Held | Decision::Landed => otlp::INFO,
+        Decision::Withheld
+        | Decision::Denied
+        | Decision::Expired
+        | Decision::Refused
+        | Decision::Failed => otlp::WARN,
     };
     LogRecord {
         time_unix_nano: entry.time.0.saturating_mul(NANOS_PER_MILLI),

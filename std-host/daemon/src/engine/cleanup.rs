@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use recado_api::{CleanedFolder, CleanupPage, Command, Failure, Response, request};
-use recado_core::{Code, Connection, MachineId, MessageId, Refusal, SessionId};
+use recado_core::{Code, Connection, MachineId, MessageId, ObjectId, Refusal, SessionId};
 use recado_ipc::requests::{Cleanup, CleanupResult};
 use recado_profile::Place;
 use recado_store::Result;
@@ -37,9 +37,10 @@ impl Engine<'_> {
         let machine = self.or_refuse(Some(name), self.broker.machine_named(name))?;
         let sessions = self.world.store.archived_delegates(machine, before, PAGE_SIZE)?;
         let next = sessions.get(PAGE_SIZE - 1).copied();
+        let returned = self.returned_commits(&sessions)?;
         self.request_cleanup(
             machine,
-            Cleanup { sessions, dry_run, ..Cleanup::default() },
+            Cleanup { sessions, dry_run, returned, ..Cleanup::default() },
             next,
             responder,
         )
@@ -123,6 +124,20 @@ impl Engine<'_> {
         })
     }
 
+    /// For those of these sessions that worked on a copy of a repository, the last commit that came
+    /// back.
+    pub(super) fn returned_commits(
+        &self,
+        sessions: &[SessionId],
+    ) -> Result<Vec<(SessionId, ObjectId)>> {
+        let mut returned = Vec::new();
+        for &id in sessions {
+            let work = self.world.store.session_details(id)?.work;
+            returned.extend(work.origin.and(work.head).map(|head| (id, head)));
+        }
+        Ok(returned)
+    }
+
     /// The name and the folder of each unarchived session on a machine.
     pub(super) fn folders_in_use(&self, machine: MachineId) -> Result<Vec<(String, PathBuf)>> {
         let mut folders = Vec::new();
@@ -131,7 +146,7 @@ impl Engine<'_> {
             let folder = details.real_folder().map(PathBuf::from);
             let planned = match details.place {
                 Place::Folder(folder) | Place::Worktree { source: folder, .. } => Some(folder),
-                Place::Fresh => None,
+                Place::Fresh | Place::Copy(_) => None,
             };
             folders
                 .extend(folder.or(planned).map(|folder| (format!("@{}", session.label()), folder)));

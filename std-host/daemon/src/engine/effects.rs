@@ -1,13 +1,13 @@
 //! Carries out the broker's effects that go beyond the store. Their I/O waits for the commit.
 
-use recado_core::wire::{self, Answer, Caller, Ending, HostToGuest, Order, Overflow, Report};
-use recado_core::{CallId, Effect, Incoming, MachineId, Notice, Reply, SessionId};
+use recado_core::wire::{self, Answer, Caller, HostToGuest, Overflow};
+use recado_core::{CallId, Effect, Incoming, MachineId, Reply};
 use recado_ipc::frames;
 use recado_store::Result;
 
 use super::Engine;
+use super::launch::Launch;
 use crate::render::{CallContext, ToolResult};
-use crate::screening::ClearedStrings;
 
 impl Engine<'_> {
     /// Carries out the effects of the last step. `current` is the call that caused it, if any.
@@ -24,12 +24,14 @@ impl Engine<'_> {
                     self.send_to_guest(machine, &HostToGuest::Order(session, order))
                 }
                 Effect::Launch { machine, session, number, notice } => {
-                    self.launch(machine, session, number, notice)?
+                    self.launch(Launch { machine, session, number, notice })?
                 }
-                Effect::Screen(envelope) if envelope.files => {
-                    self.start_transfer(&envelope, None)?
-                }
-                Effect::Screen(envelope) => self.start_screening(&envelope)?,
+                Effect::Screen(envelope) => match self.world.delivered_branch(&envelope)? {
+                    Some(delegation) => self.start_delivery(envelope, &delegation)?,
+                    None => self.start_screening(&envelope)?,
+                },
+                Effect::Land(landing, step) => self.start_landing_step(landing, step)?,
+                Effect::StopChecks(machine, landing) => self.stop_checks(machine, landing)?,
                 Effect::Copy(envelope, route) => self.start_transfer(&envelope, Some(route))?,
                 Effect::Discard(envelope) => self.discard(&envelope)?,
                 Effect::Forward(host, peer_message) => self.forward_message(host, peer_message)?,
@@ -58,18 +60,39 @@ impl Engine<'_> {
         reply: Reply,
         current: Option<Incoming<'_>>,
     ) -> Result<()> {
+        if let (Reply::Work(work), Some(incoming)) = (&reply, current) {
+            return self.start_work_call(incoming, *work);
+        }
+        let concluded =
+            if let Reply::Concluded { exchange, .. } = reply { Some(exchange) } else { None };
         let context = CallContext {
             from: caller.on(machine),
             id,
             inbox: self.links.get(&machine).map_or("", |link| link.inbox()),
             call: current.map(|incoming| &incoming.request.call),
         };
-        let (from, tool_result) = (context.from, self.renderer().tool_result(context, reply)?);
-        match self.pending.take_call(from, id) {
+        let tool_result = self.renderer().tool_result(context, reply)?;
+        match concluded {
+            Some(exchange) => {
+                self.answer_with_unmerged((machine, caller, id), exchange, tool_result)?
+            }
+            None => self.answer_call(machine, caller, id, tool_result),
+        }
+        Ok(())
+    }
+
+    /// Gives a result to the operator's command that made the call, or else to the caller's guest.
+    pub(super) fn answer_call(
+        &mut self,
+        machine: MachineId,
+        caller: Caller,
+        id: CallId,
+        tool_result: ToolResult,
+    ) {
+        match self.pending.take_call(caller.on(machine), id) {
             Some(responder) => self.respond_with(responder, tool_result),
             None => self.send_answer(machine, caller, id, tool_result),
         }
-        Ok(())
     }
 
     pub(super) fn send_answer(
@@ -83,26 +106,6 @@ impl Engine<'_> {
         let overflow = overflow.iter().map(|(path, text)| Overflow { path, text }).collect();
         let answer = Answer { json: &result.to_string(), refused, unread, overflow };
         self.send_to_guest(machine, &HostToGuest::Answer(caller, id, answer));
-    }
-
-    /// Orders a guest to start a session. A plan that is too large for a frame fails the launch.
-    fn launch(
-        &mut self,
-        machine: MachineId,
-        session: SessionId,
-        number: u32,
-        notice: Option<Notice>,
-    ) -> Result<()> {
-        let (plan, notice) = self.plan(session, notice)?;
-        let plan = serde_json::to_string(&plan).unwrap_or_default();
-        let order = HostToGuest::Order(session, Order::Launch { number, notice, plan: &plan });
-        if wire::size(&order).is_ok() {
-            self.send_to_guest(machine, &order);
-            return Ok(());
-        }
-        let cause = "its arguments and environment are too large";
-        let ended = Report::Ended { launch: number, ending: Ending::NotStarted(cause) };
-        self.handle_report(machine, session, ended, &ClearedStrings::of_own_text(cause))
     }
 
     /// Queues a frame for a machine's guest, if that is connected. Another host is never sent one.

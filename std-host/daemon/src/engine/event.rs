@@ -10,6 +10,7 @@ use recado_store::Query;
 use serde_json::json;
 
 use super::responder::Responder;
+use super::tasks::TaskStep;
 use crate::audit::Forwarded;
 use crate::sink::Sink;
 use crate::{hosts, machines, transfers};
@@ -28,6 +29,8 @@ pub enum Event {
     Forwarded(Forwarded),
     /// A message has been screened, or screening it has failed.
     Screened(Envelope, Result<ScreeningResult, recado_screening::Error>),
+    /// A task needs the broker, the store or a guest.
+    Task(TaskStep),
     /// The host is stopping. It exits when the responder is dropped.
     End(Responder),
 }

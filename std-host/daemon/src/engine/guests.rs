@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use recado_api::Failure;
 use recado_core::wire::{GuestToHost, HostToGuest};
-use recado_core::{CallId, Incoming, Input, MachineId, Party};
+use recado_core::{Call, CallId, Incoming, Input, MachineId, Party};
 use recado_store::Result;
 use serde_json::json;
 
@@ -94,7 +94,13 @@ impl Engine<'_> {
         match *received.frame.borrow_dependent() {
             GuestToHost::Call { caller, link, orphaned, ref request } => {
                 self.world.screening_result = received.screening_result.clone();
-                let screened = received.screened();
+                let worker =
+                    caller.on(machine).session().filter(|&id| self.broker.speaks_for(machine, id));
+                // A delivery waits for its commit, whose paths are screened with its text.
+                let is_delivery = matches!(request.call, Call::Deliver { .. });
+                let awaits_commit =
+                    is_delivery && self.open_delegation_with_branch(worker)?.is_some();
+                let screened = received.screened().filter(|_| !awaits_commit);
                 self.apply_input(Input::Call(Incoming {
                     machine,
                     caller,
@@ -102,7 +108,10 @@ impl Engine<'_> {
                     orphaned,
                     request,
                     screened,
-                }))
+                }))?;
+                self.look_for_conflicts(
+                    worker.filter(|_| matches!(request.call, Call::Report { .. })),
+                )
             }
             GuestToHost::Abandon(caller, call) => {
                 self.apply_input(Input::Abandon(machine, caller, call))
@@ -113,7 +122,10 @@ impl Engine<'_> {
             GuestToHost::Response(id, json) => self.handle_guest_response(&received.link, id, json),
 
             GuestToHost::Background(session) => self.end_if_archived(machine, session),
-            GuestToHost::Synced => self.apply_input(Input::Synced(machine)),
+            GuestToHost::Synced => {
+                self.apply_input(Input::Synced(machine))?;
+                self.clean_up_landings(machine)
+            }
             GuestToHost::Report(session, report) => {
                 self.handle_report(machine, session, report, cleared)
             }
@@ -145,7 +157,7 @@ impl Engine<'_> {
         if let Some(machine) = self.linked_machine(&received.link)
             && let GuestToHost::Call { caller, link, ref request, .. } = *frame
             // A repeated call may have been stored the first time, so it cannot be refused.
-            && request.call.kind().is_some()
+            && request.call.has_effect()
             && !request.again
         {
             let tool_result =

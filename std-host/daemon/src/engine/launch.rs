@@ -2,15 +2,19 @@
 
 use std::path::PathBuf;
 
+use deunicode::deunicode;
 use recado_api::{Shell, environment};
 use recado_core::launch::{self, Environment, FirstPrompt, PromptFacts, Workplace};
-use recado_core::{Delegation, Envelope, MachineId, Notice, SessionId};
+use recado_core::wire::{self, Ending, HostToGuest, Order, Report};
+use recado_core::{Delegation, Envelope, MachineId, Notice, Prefix, SessionId};
+use recado_ipc::requests::StartPoint;
 use recado_profile::{BRANCH_PREFIX, Inherit, Place, Plan, Resume};
-use recado_store::{Result, SessionDetails};
+use recado_store::{Result, SessionDetails, WorkDetails};
 use recado_text::secrets;
 
 use super::Engine;
 use super::world::HostWorld;
+use crate::screening::ClearedStrings;
 
 /// Stores the details of the delegate that a brief goes to.
 pub fn plan_delegate(
@@ -18,16 +22,31 @@ pub fn plan_delegate(
     brief: &Envelope,
     delegation: &Delegation<'_>,
 ) -> Result<()> {
-    let (Some(asker), Some(delegate)) = (brief.from.session(), brief.to.session()) else {
+    let (Some(asker_id), Some(delegate)) = (brief.from.session(), brief.to.session()) else {
         return Ok(());
     };
-    let asker = world.store.session_details(asker)?;
+    let asker = world.store.session_details(asker_id)?;
     let agent = world.settings.agent(delegation.agent.unwrap_or(&asker.agent));
     let agent = agent.map(|(name, _)| name.clone()).unwrap_or_default();
     let same_machine = world.store.locate(brief.to)?.1 == brief.origin;
+    let worktree = |source: &str| {
+        Result::<_>::Ok(Place::Worktree {
+            source: source.into(),
+            branch: branch_name(delegation.title, delegate),
+            start: start_point(world, asker_id, delegation)?,
+            required: delegation.requires_worktree(),
+        })
+    };
+    let (place, origin) = match launch::workplace(delegation, asker.real_folder(), same_machine) {
+        Workplace::Worktree(source) => (worktree(source)?, None),
+        Workplace::CopiedWorktree(source) => (worktree(source)?, Some(brief.origin.0)),
+        Workplace::Folder(folder) => (Place::Folder(folder.into()), None),
+        Workplace::Fresh => (Place::Fresh, None),
+    };
     let details = SessionDetails {
         title: Some(delegation.title.to_owned()),
-        place: place(delegation, asker.real_folder().filter(|_| same_machine), delegate),
+        place,
+        work: WorkDetails { origin, ..WorkDetails::default() },
         // The guest uses the mode only if it is within the delegate's access.
         mode: asker.mode.filter(|_| launch::inherits_mode(&agent, &asker.agent)),
         agent,
@@ -36,31 +55,83 @@ pub fn plan_delegate(
     world.store.update_session_details(delegate, |blank| *blank = details)
 }
 
-fn place(delegation: &Delegation<'_>, asker_folder: Option<&str>, delegate: SessionId) -> Place {
-    match launch::workplace(delegation, asker_folder) {
-        Workplace::Worktree(source) => {
-            Place::Worktree { source: source.into(), branch: branch(delegation.title, delegate) }
-        }
-        Workplace::Folder(folder) => Place::Folder(folder.into()),
-        Workplace::Fresh => Place::Fresh,
-    }
+/// Where a delegate's branch starts. A `base` that is the id of one of its asker's delegations means
+/// that delegation's branch.
+fn start_point(
+    world: &HostWorld,
+    asker: SessionId,
+    delegation: &Delegation<'_>,
+) -> Result<StartPoint> {
+    let Some(base) = delegation.base else {
+        return Ok(if delegation.uncommitted { StartPoint::Uncommitted } else { StartPoint::Head });
+    };
+    let named = Prefix::parse(base).map(|id| world.store.delegation_by(asker, id)).transpose()?;
+    Ok(named
+        .flatten()
+        .map_or(StartPoint::Revision(base.trim().into()), |it| StartPoint::Work(it.worker)))
 }
 
-/// A delegate's branch: `recado/`, the title's first words, and the beginning of its id.
-fn branch(title: &str, delegate: SessionId) -> String {
-    let title = secrets::mask(title);
+/// A session's branch: the default prefix, the title's first words in ASCII, and the beginning of its
+/// id.
+pub fn branch_name(title: &str, session: SessionId) -> String {
+    let title = deunicode(&secrets::mask(title));
     let words = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let stem: String = words.take(5).map(|word| format!("{word:.16}-").to_lowercase()).collect();
-    format!("{BRANCH_PREFIX}{stem}{:.6}", delegate.to_string())
+    format!("{BRANCH_PREFIX}{stem}{:.6}", session.to_string())
+}
+
+/// The fields of an [`Effect::Launch`](recado_core::Effect::Launch).
+#[derive(Clone, Copy)]
+pub struct Launch {
+    pub machine: MachineId,
+    pub session: SessionId,
+    pub number: u32,
+    pub notice: Option<Notice>,
 }
 
 impl Engine<'_> {
+    /// Starts a session. A new worktree first needs its project's settings.
+    pub(super) fn launch(&mut self, launch: Launch) -> Result<()> {
+        let details = self.world.store.session_details(launch.session)?;
+        if matches!(details.place, Place::Worktree { .. }) && !details.ran {
+            self.prepare_worktree(launch, details);
+            return Ok(());
+        }
+        self.order_launch(launch, |_| ())
+    }
+
+    /// Orders a guest to start a session, with its plan as `complete` leaves it. A plan that is too
+    /// large for a frame fails the launch.
+    pub(super) fn order_launch(
+        &mut self,
+        launch: Launch,
+        complete: impl FnOnce(&mut Plan),
+    ) -> Result<()> {
+        let Launch { machine, session, number, notice } = launch;
+        let (mut plan, notice) = self.plan(session, notice)?;
+        complete(&mut plan);
+        let plan = serde_json::to_string(&plan).unwrap_or_default();
+        let order = HostToGuest::Order(session, Order::Launch { number, notice, plan: &plan });
+        if wire::size(&order).is_err() {
+            return self.fail_launch(launch, "its arguments and environment are too large");
+        }
+        self.send_to_guest(machine, &order);
+        Ok(())
+    }
+
+    /// Ends a launch that its guest never heard of. The `cause` must be safe to show to agents.
+    pub(super) fn fail_launch(&mut self, launch: Launch, cause: &str) -> Result<()> {
+        let ended = Report::Ended { launch: launch.number, ending: Ending::NotStarted(cause) };
+        self.handle_report(
+            launch.machine,
+            launch.session,
+            ended,
+            &ClearedStrings::of_own_text(cause),
+        )
+    }
+
     /// The plan for a session's current launch, and the notice that its prompt gives.
-    pub(super) fn plan(
-        &self,
-        id: SessionId,
-        notice: Option<Notice>,
-    ) -> Result<(Plan, Option<Notice>)> {
+    fn plan(&self, id: SessionId, notice: Option<Notice>) -> Result<(Plan, Option<Notice>)> {
         let details = self.world.store.session_details(id)?;
         let folder = details.real_folder().filter(|_| details.ran).map(PathBuf::from);
         let session = self.broker.session(id);
@@ -91,6 +162,7 @@ impl Engine<'_> {
             name: session.map(|session| session.label().to_string()).unwrap_or_default(),
             agent: details.agent,
             place: folder.map_or(details.place, Place::Folder),
+            worktree_setup: Vec::new(),
             prompt,
             resume: details.ran.then_some(Resume { conversation: details.conversation }),
             delegate: is_delegate,

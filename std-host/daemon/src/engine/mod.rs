@@ -12,6 +12,8 @@
 //! | `setup` | passing the settings on to the broker and the guests |
 //! | `guests`, `reports` | frames from guests |
 //! | `requests` | requests to guests, and their responses |
+//! | `tasks` | work that takes several such requests |
+//! | `work` | sessions' branches: worktrees, deliveries, reviews and landings |
 //! | `machines`, `launch` | starting machines and sessions |
 //! | `hosts` | links to other hosts, and mirroring |
 //! | `screening`, `transfers` | messages that other threads screen or copy |
@@ -50,11 +52,13 @@ mod sessions;
 mod setup;
 mod snapshots;
 mod store_gone;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod throttle;
 mod timeline;
 mod transfers;
+mod work;
 mod world;
 
 use std::collections::HashMap;
@@ -65,7 +69,9 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use recado_core::limits::{ANSWERED_REQUESTS, MACHINES, OPEN_EXCHANGES, PROXIES, SESSIONS};
+use recado_core::limits::{
+    ANSWERED_REQUESTS, LANDINGS, MACHINES, OPEN_EXCHANGES, PROXIES, SESSIONS,
+};
 use recado_core::{Broker, Code, Input, MachineId, Refusal, SessionId, Storage};
 use recado_sys::clock::now;
 use rusqlite::ErrorCode;
@@ -82,6 +88,7 @@ use recado_store::{Result, Store};
 use self::hosts::Hosts;
 use self::needs::Alerts;
 use self::pending::PendingCommands;
+use self::work::WorkState;
 use self::world::HostWorld;
 use crate::link::Link;
 use crate::render::{DISK_FULL, Renderer};
@@ -94,6 +101,7 @@ type Tables = Storage<
     { 1 << 19 },
     { 1 << 14 },
     { 1 << 16 },
+    LANDINGS,
 >;
 
 /// The tables are a static, which is never copied into place, so unused pages are never resident.
@@ -129,12 +137,12 @@ fn run(
     events: &Receiver<Event>,
 ) -> anyhow::Result<()> {
     let mut pending = PendingCommands::default();
-    loop {
+    for generation in 0.. {
         let unreadable = |error| unreadable_store(&services.store, error);
         let next_id = world.store.next_id().map_err(unreadable)?;
         let records = world.store.live_records().map_err(unreadable)?;
         let broker = tables.broker(next_id);
-        let (links, hosts, after_commit, alerts) = Default::default();
+        let (links, hosts, after_commit, alerts, work) = Default::default();
         let mut engine = Engine {
             broker,
             world: &mut world,
@@ -143,6 +151,8 @@ fn run(
             hosts,
             after_commit,
             alerts,
+            work,
+            generation,
             services,
         };
         let opened = engine
@@ -170,6 +180,7 @@ fn run(
         world.roll_back().map_err(|error| anyhow!("the store has failed: {error}"))?;
         thread::sleep(RETRY_DELAY);
     }
+    Ok(())
 }
 
 /// The error that ends the host. That is safer than writing to a store that cannot be read.
@@ -189,6 +200,9 @@ struct Engine<'a> {
 
     after_commit: AfterCommit,
     alerts: Alerts,
+    work: WorkState,
+    /// How many brokers came before this one.
+    generation: u64,
     services: &'a Services,
 }
 
@@ -276,6 +290,7 @@ impl Engine<'_> {
             Event::Screened(envelope, Err(error)) => {
                 self.fail_message(envelope, Code::Unavailable, &error.to_string())
             }
+            Event::Task(step) => step.run(self),
             Event::End(_responder) => Ok(()),
         }
     }
@@ -295,7 +310,7 @@ impl Engine<'_> {
             // The exporter's next report moves the cursor past these rows too.
             Event::Forwarded(_) => {}
             // The next broker asks for this work again.
-            Event::Screened(..) | Event::Transfer(_) => {}
+            Event::Screened(..) | Event::Transfer(_) | Event::Task(_) => {}
             Event::End(_) => {}
         }
     }

@@ -4,7 +4,6 @@ use recado_config::parse_project;
 use recado_core::limits::{NAME_BYTES, PATH_BYTES};
 use recado_core::wire::{Ending, HostToGuest, Order, ProjectFile, Report};
 use recado_core::{Access, Input, Kind, Life, MachineId, NewSession, Policy, Refusal, SessionId};
-use recado_profile::shell_word;
 use recado_store::{Result, WITHHELD};
 use recado_text::excerpt::bounded;
 
@@ -55,16 +54,24 @@ impl Engine<'_> {
             let store = &self.world.store;
             let clipped = |text| Some(bounded(text, PATH_BYTES).to_owned());
             match report {
-                Report::Placed { folder, branch, left_behind, setup_skipped } => {
+                Report::Placed { folder, branch, left_behind, setup_skipped, warning } => {
                     if setup_skipped {
-                        self.ask_delegate_to_set_up(id)?;
+                        let command = store.session_details(id)?.work.setup.unwrap_or_default();
+                        let why = "Recado runs nothing from a commit that an agent made";
+                        self.ask_delegate_to_set_up(
+                            id,
+                            &format!("{why}. Run this in its top folder first: {command}"),
+                        )?;
                     }
                     let branch = branch.map(|branch| cleared.line_or_withheld(branch).to_owned());
                     store.update_session_details(id, |it| {
                         it.set_folder(folder, cleared.line_or_withheld(folder));
                         // On a resume the guest reports the worktree as a plain folder, so keep the
                         // known branch.
-                        it.branch = branch.or(it.branch.take());
+                        let exported = it.work.export.as_ref().map(|export| export.branch.clone());
+                        it.branch = exported.or(branch).or(it.branch.take());
+                        let warning = warning.map(|it| cleared.text_or_withheld(it).to_owned());
+                        it.work.warning = warning.or(it.work.warning.take());
                         it.left_behind |= left_behind;
                     })?
                 }
@@ -88,6 +95,7 @@ impl Engine<'_> {
                     self.exited_while_starting(id, how);
                     self.exited_while_resuming(id, how)
                 }
+                Report::TurnEnded => self.look_for_conflicts(Some(id))?,
                 Report::Project(files) => return self.apply_project_files(machine, id, &files),
                 _ => {}
             }
@@ -118,17 +126,11 @@ impl Engine<'_> {
     }
 
     /// Adds to a delegate's brief that the delegate has to run `worktree_setup` itself.
-    fn ask_delegate_to_set_up(&self, id: SessionId) -> Result<()> {
+    pub(super) fn ask_delegate_to_set_up(&self, id: SessionId, advice: &str) -> Result<()> {
         let Some(brief) = self.broker.unread(id).find(|it| it.kind == Kind::Brief) else {
             return Ok(());
         };
-        let words: Vec<_> =
-            self.world.settings.worktree_setup.iter().map(|it| shell_word(it)).collect();
-        let advice = format!(
-            "Your worktree is not set up: Recado runs nothing from a commit that an agent made. \
-             Run this in its top folder first: {}",
-            words.join(" ")
-        );
+        let advice = format!("Your worktree is not set up: {advice}");
         self.world.store.update_details(brief.id, |details| details.content.setup = Some(advice))
     }
 

@@ -8,12 +8,14 @@ use recado_api::{Failure, Session, Shell};
 use recado_core::{
     Activity, Code, Input, Life, MachineId, NewSession, Refusal, SessionId, Span, Time, check_title,
 };
+use recado_ipc::requests::StartPoint;
 use recado_profile::Place;
 use recado_store::SessionDetails;
 use recado_sys::clock::now;
 
 use super::Engine;
 use super::commands::{CommandResult, split_store_error};
+use super::launch::branch_name;
 use super::responder::Responder;
 
 /// How long to wait for an agent whose process runs to show that it is up.
@@ -28,6 +30,23 @@ pub struct PendingRun {
     may_refuse: bool,
     /// How the agent failed before it was up.
     failure: Option<String>,
+}
+
+/// Where the operator's session works.
+fn place(run: &Run, session: SessionId) -> Place {
+    match run.folder.clone() {
+        Some(source) if run.worktree => Place::Worktree {
+            source,
+            branch: branch_name(
+                run.title.as_ref().or(run.nickname.as_ref()).unwrap_or(&run.agent),
+                session,
+            ),
+            start: run.base.clone().map_or(StartPoint::Head, StartPoint::Revision),
+            required: true,
+        },
+        Some(folder) => Place::Folder(folder),
+        None => Place::Fresh,
+    }
 }
 
 impl Engine<'_> {
@@ -45,6 +64,13 @@ impl Engine<'_> {
             let message = format!("{agent} would not get --prompt: {cause}");
             return Err(Failure::new(Code::Invalid, message).into());
         }
+        if run.worktree && run.folder.is_none() {
+            return Err(Failure::new(
+                Code::Invalid,
+                "--worktree on another machine needs --dir, to name a repository there",
+            )
+            .into());
+        }
         let folder = run.folder.as_ref().map_or(agent.into(), |folder| folder.to_string_lossy());
         let opened = self.step_broker(Input::Run(NewSession {
             machine,
@@ -56,7 +82,7 @@ impl Engine<'_> {
             let details = SessionDetails {
                 agent: agent.clone(),
                 title: run.title.clone(),
-                place: run.folder.clone().map_or(Place::Fresh, Place::Folder),
+                place: place(run, session),
                 prompt: run.prompt.clone(),
                 args: run.args.clone(),
                 ..SessionDetails::default()
@@ -118,7 +144,15 @@ impl Engine<'_> {
                     let message = format!("the agent could not be started: {cause}");
                     Err(Failure::new(Code::Unavailable, message))
                 }
-                None => split_store_error(self.session_row(session))?,
+                None => {
+                    let SessionDetails { branch, work, .. } =
+                        self.world.store.session_details(session)?;
+                    split_store_error(self.session_row(session))?.map(|row| Session {
+                        branch,
+                        warning: work.warning,
+                        ..row
+                    })
+                }
             };
             self.after_commit.respond(responder, response);
         }

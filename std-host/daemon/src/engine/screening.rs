@@ -9,8 +9,12 @@ use crate::render;
 use crate::screening::Lane;
 
 impl Engine<'_> {
-    /// Queues a message without files for screening. [`Event::Screened`] follows.
+    /// Queues a message for screening. [`Event::Screened`] follows, or for a message with files, the
+    /// result of inspecting them.
     pub(super) fn start_screening(&mut self, envelope: &Envelope) -> Result<()> {
+        if envelope.files {
+            return self.start_transfer(envelope, None);
+        }
         let message = self.world.store.message(envelope.id)?;
         self.after_commit.run(move |services| {
             let engine = services.engine.clone();

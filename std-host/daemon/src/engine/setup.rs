@@ -7,7 +7,6 @@ use recado_core::wire::HostToGuest;
 use recado_core::{Input, Machine, MachineId, MachineRole, Reach, Record, Setup};
 use recado_store::{Error, Result};
 use recado_sys::clock::now;
-use recado_text::secrets;
 
 use super::Engine;
 
@@ -46,19 +45,13 @@ impl Engine<'_> {
         Ok(())
     }
 
-    /// Sends a guest its profiles and `worktree_setup`. Only the local guest is sent secrets in
-    /// that command.
+    /// Sends a guest the profiles that it may have.
     pub(super) fn send_settings(&mut self, machine: MachineId) {
-        let Settings { agents, worktree_setup, .. } = &*self.world.settings;
+        let agents = &self.world.settings.agents;
         let name = self.world.store.machine_name(machine);
         let agents =
             agents.iter().filter_map(|(key, it)| Some((key.clone(), it.for_machine(name)?)));
-        let masked = |argument: &String| match machine {
-            MachineId::LOCAL => argument.clone(),
-            _ => secrets::mask(argument).into(),
-        };
-        let worktree_setup = worktree_setup.iter().map(masked).collect();
-        let settings = recado_profile::GuestSettings { agents: agents.collect(), worktree_setup };
+        let settings = recado_profile::GuestSettings { agents: agents.collect() };
         self.send_to_guest(
             machine,
             &HostToGuest::Settings(&serde_json::to_string(&settings).unwrap_or_default()),

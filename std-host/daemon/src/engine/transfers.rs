@@ -73,7 +73,7 @@ impl Engine<'_> {
                     details.secret =
                         render::secrets(&screening_result.secrets, secrets, &details.paths);
                     details.inventory = Some(inventory.clone());
-                    details.content.left_out = left_out.clone();
+                    details.set_left_out(left_out);
                 })?;
                 let mut screening_result = screening_result.for_broker();
                 screening_result.hidden_path = inventory.hidden;
@@ -84,7 +84,7 @@ impl Engine<'_> {
             Ok(JobOutput::Received(paths, left_out)) => {
                 store.update_details(id, |details| {
                     details.content.files = Some(paths.clone());
-                    details.content.left_out = left_out.clone();
+                    details.set_left_out(left_out);
                 })?;
                 self.drop_from_spool(id);
                 self.apply_input(Input::Copied(to, id))

@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use recado_config::Settings;
 use recado_core::{
-    AgentRange, Body, Call, CallId, Digest, Effect, Envelope, Exchange, Hold, Lookup, MachineId,
-    MessageId, Party, Prefix, Session, SessionId, Time, World,
+    AgentRange, Body, Call, CallId, Digest, Effect, Envelope, Exchange, Hold, Kind, LandingId,
+    Lookup, MachineId, MessageId, Party, Prefix, Record, Session, SessionId, Time, World,
 };
 use recado_scanner::Scanner;
 use recado_screening::ScreeningResult;
-use recado_store::{Details, Error, Result, Store};
+use recado_store::{Details, Error, LandingDetails, Result, Store};
 
 use super::launch;
+use super::work::DELIVERY_BYTES;
 use crate::audit::ExporterHandle;
 use crate::hosts::Mirrors;
 use crate::render;
@@ -33,6 +34,8 @@ pub struct HostWorld {
     pub now: Time,
     /// The result of screening the current call, if that arrived with the call.
     pub screening_result: Option<std::result::Result<ScreeningResult, recado_screening::Error>>,
+    /// The details of the landing that the current input asks for.
+    pub landing_details: LandingDetails,
     /// Roughly how many bytes the current input has added to the store.
     pub bytes_added: usize,
     /// The effects that the engine carries out. They wait for the end of the broker's step, because
@@ -53,6 +56,7 @@ impl HostWorld {
             mirrors: Mirrors::default(),
             now: Time::default(),
             screening_result: None,
+            landing_details: LandingDetails::default(),
             bytes_added: 0,
             deferred: Vec::new(),
             first_error: None,
@@ -122,13 +126,27 @@ impl HostWorld {
             }
         };
         self.store.add_message(envelope, call, text, &details)?;
-        Ok(render::size(text, &details))
+        // What a delivered branch changes is added once git has been asked.
+        let has_branch = self.delivered_branch(envelope)?.is_some();
+        Ok(render::size(text, &details).saturating_add(if has_branch { DELIVERY_BYTES } else { 0 }))
+    }
+
+    /// The delegation whose branch a message delivers, if it delivers one.
+    pub fn delivered_branch(&self, envelope: &Envelope) -> Result<Option<Exchange>> {
+        let (Kind::Deliver, Some(id)) = (envelope.kind, envelope.exchange) else { return Ok(None) };
+        let exchange = self.store.exchange(id)?;
+        let has_branch =
+            !exchange.request && self.store.session_details(exchange.worker)?.branch.is_some();
+        Ok(has_branch.then_some(exchange))
     }
 }
 
 impl World for HostWorld {
     fn apply(&mut self, effect: Effect<'_>) {
         match effect {
+            Effect::Store(Record::Landing(landing)) => {
+                self.try_store(|it| it.store.put_landing(&landing, &it.landing_details))
+            }
             Effect::Store(record) => self.try_store(|it| it.store.put(&record)),
             Effect::ForgetSession(id) => self.try_store(|it| it.store.forget_session(id)),
             Effect::ForgetExchange(id) => self.try_store(|it| it.store.forget_exchange(id)),
@@ -180,6 +198,10 @@ impl World for HostWorld {
 
     fn finished(&mut self, id: Prefix, party: Option<SessionId>) -> Option<Exchange> {
         self.try_store(|it| it.store.finished(id, party))
+    }
+
+    fn landing_of_call(&mut self, from: Party, call: CallId) -> Option<LandingId> {
+        self.try_store(|it| it.store.landing_of_call(from, call))
     }
 
     fn trusts(&mut self, from: Party, to: SessionId) -> bool {

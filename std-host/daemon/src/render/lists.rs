@@ -22,7 +22,7 @@ pub(super) const PREVIEW_CHARS: usize = 200;
 const RECENTLY_FINISHED: u32 = 20;
 
 /// Takes as many rows as fit in `budget` bytes, and says whether any were left out.
-fn take_fitting(
+pub(super) fn take_fitting(
     rows: impl Iterator<Item = Result<Value>>,
     mut budget: usize,
 ) -> Result<(Vec<Value>, bool)> {
@@ -161,6 +161,7 @@ impl Renderer<'_> {
                 .next()
                 .map(|need| notes::why_needed(self.broker, id, need)),
             wakeable: self.broker.is_wakeable(id),
+            warning: None,
             branch: None,
             proposal: None,
         })
@@ -197,6 +198,7 @@ impl Renderer<'_> {
 
     /// An exchange as one of its two sessions sees it. `other` is the session at the other end.
     fn exchange_for_agent(&self, exchange: &Exchange, other: SessionId) -> Result<Value> {
+        let work = self.worker_details(exchange)?;
         let question = exchange.questions.first().map(|question| {
             Result::<_>::Ok(json!({ "ask_id": question.id.to_string(), "question": self.preview(question.id, PENDING_ASK_CHARS)? }))
         });
@@ -207,7 +209,9 @@ impl Renderer<'_> {
             "status": exchange.status().as_str(),
             "last": self.last_message_preview(exchange)?,
             "pending_ask": question.transpose()?,
-            "branch": self.branch(exchange)?,
+            "branch": work.branch,
+            "changed": work.work.changed,
+            "landing": self.current_landing(exchange.worker, &work)?.map(|it| it.landing.status.as_str()),
             "machine": self.store.machine_name(self.store.locate(other.into())?.1),
             "host": self.host_in(exchange)?,
         })))
@@ -224,12 +228,13 @@ impl Renderer<'_> {
         last.map_or(Ok(String::new()), |id| self.preview(id, PREVIEW_CHARS))
     }
 
-    pub(super) fn branch(&self, exchange: &Exchange) -> Result<Option<String>> {
-        Ok(if exchange.shows_checkout() {
-            self.store.session_details(exchange.worker)?.branch
+    /// The details of an exchange's worker, or none if its checkout is private.
+    pub(super) fn worker_details(&self, exchange: &Exchange) -> Result<SessionDetails> {
+        if exchange.shows_checkout() {
+            self.store.session_details(exchange.worker)
         } else {
-            None
-        })
+            Ok(SessionDetails::default())
+        }
     }
 
     pub(super) fn preview(&self, id: MessageId, chars: usize) -> Result<String> {
@@ -247,6 +252,7 @@ impl Renderer<'_> {
             branch,
             head,
             dirty,
+            changes,
             setup,
             files,
             left_out,
@@ -266,6 +272,7 @@ impl Renderer<'_> {
             branch,
             head,
             dirty,
+            changes,
             setup,
             files,
             left_out: Some(left_out.paths).filter(|paths| !paths.is_empty()),
@@ -305,10 +312,13 @@ impl Renderer<'_> {
         // The delegate of an expired brief has been archived.
         let archived = self.store.archived(Lookup::Id(id))?;
         let Some(delegate) = self.broker.session(id).or(archived.as_ref()) else { return Ok(why) };
-        let SessionDetails { agent, place, .. } = self.store.session_details(delegate.id)?;
+        let SessionDetails { agent, place, work, .. } = self.store.session_details(delegate.id)?;
         let place = match place {
-            Place::Fresh => "a new folder".to_owned(),
+            Place::Fresh | Place::Copy(_) => "a new folder".to_owned(),
             Place::Folder(folder) => folder.display().to_string(),
+            Place::Worktree { source, .. } if work.origin.is_some() => {
+                format!("a copy of the repository at {}", source.display())
+            }
             Place::Worktree { source, .. } => format!("a worktree of {}", source.display()),
         };
         let (access, machine) = (delegate.access, self.store.machine_name(delegate.machine));

@@ -5,6 +5,7 @@
 //! | `results` | the result of each tool |
 //! | `messages` | messages, cut short to fit in a result |
 //! | `lists` | sessions, exchanges, held messages and machines |
+//! | `work`, `landings` | sessions' branches, and their landings |
 //! | `status` | a caller's own status and settings |
 //! | `hosts` | other hosts |
 //! | `refusals` | the cause of a refusal, and what to do next |
@@ -14,6 +15,7 @@
 //! | `snapshot` | what the console shows |
 
 mod hosts;
+mod landings;
 mod lists;
 mod messages;
 mod notes;
@@ -24,6 +26,7 @@ mod secrets;
 mod snapshot;
 mod status;
 mod timeline;
+mod work;
 
 use std::collections::HashMap;
 
@@ -32,11 +35,13 @@ use serde_json::Value;
 
 use crate::link::Link;
 
+pub use landings::{LISTED_PATHS, list_paths};
 pub use lists::folder_of;
 pub use messages::{may_overflow, size};
 pub use notes::{describe_need, hold_reason, note};
 pub use results::{CallContext, ToolResult};
 pub use timeline::entry;
+pub use work::{add_unmerged, review_result};
 
 pub use secrets::secrets;
 

@@ -14,7 +14,7 @@ use recado_text::excerpt::clip;
 use recado_text::printable_line;
 use recado_text::secrets::mask;
 
-use super::{refusals, secrets};
+use super::{landings, refusals, secrets};
 
 /// The text of a note.
 pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
@@ -91,7 +91,14 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
                 if ended { "has ended" } else { "is now idle" }
             )
         }
-        Note::Started(worker) => format!("Your delegate {} has started.", store.label(worker)?),
+        Note::Started(worker) => {
+            let warning = store.session_details(worker)?.work.warning.map(|it| format!(" {it}"));
+            format!(
+                "Your delegate {} has started.{}",
+                store.label(worker)?,
+                warning.unwrap_or_default()
+            )
+        }
         Note::Failed(worker, why) => format!(
             "The exchange with {} has failed: {}.",
             store.label(worker)?,
@@ -129,6 +136,21 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
         Note::Answered { ask, answer } => format!(
             "The operator has answered the question {ask} in your place: {}",
             clip(&store.message(answer)?.text, 2000),
+        ),
+        Note::Steered(steer) => format!(
+            "The operator has steered {}, who will deliver again: {}",
+            store.label(steer.to)?,
+            clip(&store.message(steer.id)?.text, 2000),
+        ),
+        Note::Landing(landing, returned) => landings::outcome_note(store, landing, returned)?,
+        Note::Returned(landing, returned) => landings::returned_note(store, landing, returned)?,
+        Note::ComingConflict { one, other, files } => format!(
+            "{} would conflict with those of {} in {files}. Whichever lands second will have to resolve that, \
+             so it may be quicker to agree now on who changes what.",
+            one.map(|id| store.label(id))
+                .transpose()?
+                .map_or("Your changes".into(), |name| format!("The changes of {name}")),
+            store.label(other)?,
         ),
         Note::AnsweredOnPeer(ask, host) => format!(
             "The operator of {} has answered the question {ask} in your place.",
@@ -272,6 +294,8 @@ pub fn describe_need(need: Need) -> &'static str {
         Need::Screen => "mail waits, and its screen is not recognised",
         Need::Interrupted => "you interrupted it, and it still owes a delivery",
         Need::Held => "a message is held",
+        Need::Landing => "a landing waits; `recado landings` says for what",
+        Need::Trust => "its project has commands to look at with `recado trust`",
         Need::Question => "its question is unanswered",
         Need::Withheld => "its delivery was withheld",
         Need::Stalled => "it has stalled without delivering",
@@ -299,6 +323,9 @@ pub fn why_stuck(broker: &Broker<'_>, exchange: &Exchange) -> Option<String> {
         .filter(|_| broker.unread(worker).next().is_some());
     Some(match (exchange.status(), broker.needs(worker).next(), broker.state(worker)) {
         (Status::Held, ..) => "has not seen it: it is held for the operator".into(),
+        _ if let Some(landing) = broker.landing_of(worker) => {
+            format!("has its landing {} {}", landing.id, landing.status)
+        }
         (Status::Asking, ..) => "waits for your answer to its question".into(),
         (_, Some(why), _) => format!("needs the operator: {}", why_needed(broker, worker, why)),
         _ if let Some(why) = exchange.halt => format!("has stopped: {}", describe_halt(why)),

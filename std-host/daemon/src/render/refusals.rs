@@ -2,8 +2,8 @@
 
 use recado_api::Failure;
 use recado_core::limits::{
-    BLOCKED_CALLS, DEPTH, IN_TRANSIT, MACHINES, OPEN_EXCHANGES, QUESTIONS, SESSIONS, UNREAD,
-    UNREAD_NOTES,
+    BLOCKED_CALLS, DEPTH, IN_TRANSIT, LANDINGS, MACHINES, OPEN_EXCHANGES, QUESTIONS, SESSIONS,
+    UNREAD, UNREAD_NOTES,
 };
 use recado_core::{Address, Call, Code, InvalidName, Limit, Name, Party, Refusal, Session, Status};
 use recado_store::{Result, Store};
@@ -26,6 +26,13 @@ pub fn describe_refusal(store: &Store, refusal: Refusal) -> Result<String> {
         Empty(name) => format!("`{name}` is empty; give it some text"),
         TooLong("title", max) => format!("`title` is longer than {max} characters; shorten it"),
         TooLong(name, max) => format!("`{name}` is longer than {} KiB; shorten it, or send it as a file", max / 1024),
+        Incompatible(one, other) => format!("`{one}` and `{other}` exclude each other; leave one out"),
+        NoWorktree(why) => format!("no worktree can be made, because {why}; mend that, or leave out `worktree`, `base` and `uncommitted` to share the folder"),
+        NotDelegation(id) => format!("{id} is a request, and only a delegation has a branch"),
+        UnknownLanding => "no landing has that id; `recado landings` lists them".into(),
+        LandingState(id, status) if status.is_final() => format!("the landing {id} is over ({status}); `recado merge` makes a new one"),
+        LandingState(id, status) => format!("the landing {id} is {status}, so it needs no approval; `recado landings` says more"),
+        Advancing(id) => format!("the landing {id} has passed its checks, and is moving its target now; wait for its outcome"),
         BadName(why) => format!("that is not a valid nickname: {why}"),
         NameTaken(id) => format!("that name is taken by {} (session {id}); choose another", store.label(id)?),
         SelfRequest => "that is your own session, which cannot wait for itself; use send_message".into(),
@@ -39,7 +46,7 @@ pub fn describe_refusal(store: &Store, refusal: Refusal) -> Result<String> {
         UnknownQuestion => "no open question to you has that id; list_delegations shows them as pending_ask".into(),
         UnknownMachine => "no machine has that name".into(),
         UnknownAgent => "no agent profile has that name".into(),
-        NotHeld => "no held message has that id, and no expired or withheld one; `recado held --all` lists them"
+        NotHeld => "no held message has that id, and no expired or withheld one, and no landing; `recado held --all` and `recado landings` list them"
             .into(),
         Disabled(key) => format!("the setting `{key}` is off for this session; only the operator can change that"),
         OutOfReach => "that is out of this machine's reach; only the operator can change that".into(),
@@ -64,7 +71,7 @@ pub fn describe_refusal(store: &Store, refusal: Refusal) -> Result<String> {
         MachineOff(id) => format!("the machine {} is not connected; the operator has to start it", store.machine_name(id)),
         WrongRole(id) => format!(
             "this tool is for the other end of {id}: its worker has ask, report and deliver, and its \
-             asker has answer, steer, close_delegation and cancel"
+             asker has answer, steer, merge, close_delegation and cancel"
         ),
         WrongState(id, status) => format!("the exchange {id} is {status}; {}", advice_for_status(status)),
         Withdrawn => "the exchange ended while this was on its way".into(),
@@ -152,6 +159,9 @@ fn describe_limit(limit: Limit) -> String {
         }
         Limit::Contacts => "you have written to too many sessions lately; wait a while".into(),
         Limit::Notes => format!("you have {UNREAD_NOTES} unread notes; call read_inbox first"),
+        Limit::Landings => format!(
+            "too many landings wait on this host (at most {LANDINGS}); the operator can approve or deny some"
+        ),
         Limit::Capacity => {
             "too many messages and exchanges wait on this host; try again when some are done".into()
         }

@@ -1,10 +1,12 @@
 //! The result of each tool.
 
+use recado_api::DeliveredChanges;
 use recado_core::limits::MESSAGE_BYTES;
 use recado_core::{
     Batch, Call, CallId, Envelope, ExchangeId, Kind, Mail, MessageId, MessageState, Party,
     Progress, Reply, Status,
 };
+use recado_profile::Place;
 use recado_store::{Details, Result};
 use recado_transfer::LeftOut;
 use rusqlite::OptionalExtension;
@@ -67,7 +69,11 @@ impl Renderer<'_> {
                 self.sent(context, message, progress, &mail, &mut tool_result)?
             }
             (Reply::Concluded { exchange, set_aside }, _) => self.concluded(exchange, set_aside)?,
-            (Reply::Done | Reply::Peers | Reply::Exchanges | Reply::History(_), _) => json!({}),
+            (Reply::Landing(id), _) => self.merge_result(id)?,
+            (
+                Reply::Done | Reply::Work(_) | Reply::Peers | Reply::Exchanges | Reply::History(_),
+                _,
+            ) => json!({}),
         };
         Ok(ToolResult { result, ..tool_result })
     }
@@ -104,6 +110,13 @@ impl Renderer<'_> {
 
     /// Explains why a wait returned nothing, if its exchange is over or a worker is stuck.
     fn explain_empty_wait(&self, caller: Party, only: Option<ExchangeId>) -> Result<Value> {
+        let mut landings =
+            self.broker.landings().filter(|it| only.is_some() && it.work.exchange == only);
+        if let Some(landing) = landings.next() {
+            return Ok(
+                json!({ "next": format!("Its landing {} is {}. A note will give the outcome.", landing.id, landing.status) }),
+            );
+        }
         if let Some(id) = only.filter(|&id| self.broker.exchange(id).is_none()) {
             // An exchange whose opening message was refused has no record.
             let status =
@@ -151,7 +164,8 @@ impl Renderer<'_> {
             }
             _ => json!({ "message_id": id.to_string() }),
         };
-        let is_notable = envelope.files || envelope.hold.is_some();
+        let is_notable =
+            envelope.files || envelope.hold.is_some() || envelope.kind == Kind::Deliver;
         let details = if is_notable { self.store.details(id)? } else { Details::default() };
         let mut left_out = details.content.left_out.clone();
         if let Some(reply) = mail.reply {
@@ -169,10 +183,26 @@ impl Renderer<'_> {
         merge(&mut result, self.mail(context, mail, tool_result)?);
         merge(&mut result, self.progress(&envelope, &details, progress, mail)?);
         merge(&mut result, json!(left_out));
-        if !details.content.left_out.paths.is_empty() {
-            let next = result["next"].as_str().into_iter().chain([secrets::LEFT_OUT_ADVICE]);
-            result["next"] = next.collect::<Vec<_>>().join(" ").into();
+        if details.content.changes != DeliveredChanges::default() {
+            result["head"] = json!(details.content.head);
+            merge(&mut result, json!(details.content.changes));
         }
+        let has_warning = |id| self.broker.unread(id).any(|it| it.quiet);
+        let advice = [
+            (!details.not_committed.is_empty(), secrets::NOT_COMMITTED_ADVICE),
+            (
+                details.content.left_out.paths.len() > details.not_committed.paths.len(),
+                secrets::LEFT_OUT_ADVICE,
+            ),
+            // A note that wakes nobody would otherwise be read only after the work is done.
+            (
+                envelope.kind == Kind::Report && context.from.session().is_some_and(has_warning),
+                "You have a note from Recado; call read_inbox.",
+            ),
+        ];
+        let advice = advice.into_iter().filter_map(|(applies, text)| applies.then_some(text));
+        let next = Vec::from_iter(result["next"].as_str().into_iter().chain(advice)).join(" ");
+        result["next"] = json!(Some(next).filter(|next| !next.is_empty()));
         Ok(without_nulls(result))
     }
 
@@ -234,14 +264,24 @@ impl Renderer<'_> {
             return Ok(result);
         }
         let details = self.store.session_details(exchange.worker)?;
-        let warning =
+        let left_behind =
             "Your folder has uncommitted changes, which the delegate's worktree does not have.";
+        let warnings = details
+            .left_behind
+            .then_some(left_behind)
+            .into_iter()
+            .chain(details.work.warning.as_deref());
+        let warning = Some(Vec::from_iter(warnings).join(" ")).filter(|it| !it.is_empty());
+        let is_shared = matches!(details.place, Place::Worktree { .. })
+            && details.folder.is_some()
+            && details.branch.is_none();
         let delegate = json!({
             "child_session": exchange.worker.to_string(),
             "name": self.store.label(exchange.worker)?.trim_start_matches('@'),
             "branch": details.branch,
             "folder": details.folder,
-            "warning": details.left_behind.then_some(warning),
+            "shared": is_shared.then_some(true),
+        "warning": warning,
             "next": details.not_started.map(|cause| format!("It could not be started: {}", notes::quoted(&cause))),
         });
         merge(&mut result, delegate);

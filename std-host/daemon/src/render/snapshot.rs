@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use recado_api::{Approval, NeedRow, Snapshot};
 use recado_core::{
-    Envelope, Exchange, Kind, MachineRole, MessageId, MessageState, Name, Need, Party, Session,
-    SessionId, Stall,
+    Envelope, Exchange, Kind, Landing, LandingStatus, MachineRole, MessageId, MessageState, Name,
+    Need, Party, Session, SessionId, Stall,
 };
 use recado_store::Result;
 use recado_text::secrets::mask;
@@ -27,11 +27,20 @@ impl Renderer<'_> {
         let more_archived = archived.len() > ARCHIVED;
         archived.truncate(ARCHIVED);
         let mut proposed = HashSet::new();
-        let sessions = self.broker.sessions().chain(self.broker.mirrored()).chain(&archived);
-        let sessions = sessions.map(|it| self.snapshot_session(it, &mut proposed));
+        let listed: Vec<_> =
+            self.broker.sessions().chain(self.broker.mirrored()).chain(&archived).collect();
+        let sessions = listed.iter().map(|it| self.snapshot_session(it, &mut proposed));
+        let sessions: Vec<_> = sessions.collect::<Result<_>>()?;
+        let with_branch: Vec<_> = listed
+            .into_iter()
+            .zip(&sessions)
+            .filter(|(_, row)| row.branch.is_some())
+            .map(|(it, _)| it)
+            .collect();
 
         let finished = self.store.recently_finished(None, FINISHED)?;
-        let exchanges = self.broker.exchanges().chain(&finished).map(|it| self.exchange(it));
+        let own: Vec<_> = self.broker.exchanges().chain(&finished).collect();
+        let exchanges = own.iter().map(|it| self.exchange(it));
         let exchanges = exchanges.chain(self.mirrors.exchanges().cloned().map(Ok));
 
         let mut undecided: Vec<_> = self.broker.held().copied().collect();
@@ -40,7 +49,8 @@ impl Renderer<'_> {
 
         Ok(Snapshot {
             version: 0,
-            sessions: sessions.collect::<Result<_>>()?,
+            sessions,
+            work: self.work_rows(&own, &with_branch)?,
             more_archived,
             needs: self.needs(&undecided)?,
             exchanges: exchanges.collect::<Result<_>>()?,
@@ -88,6 +98,8 @@ impl Renderer<'_> {
             let text = self.preview(question.id, QUESTION_CHARS)?;
             Ok(recado_api::Question { id: question.id.to_string(), text, asked: question.asked.0 })
         });
+        let worker = self.worker_details(exchange)?;
+        let landing = self.current_landing(exchange.worker, &worker)?;
         Ok(recado_api::Exchange {
             id: exchange.id.to_string(),
             title: self.title(exchange)?,
@@ -97,7 +109,9 @@ impl Renderer<'_> {
             worker: self.party(exchange.worker)?,
             host: self.host_in(exchange)?.map(str::to_owned),
             read_only: false,
-            branch: self.branch(exchange)?,
+            branch: worker.branch,
+            changed: worker.work.changed,
+            landed: landing.is_some_and(|it| it.landing.status == LandingStatus::Landed),
             last: self.last_message_preview(exchange)?,
             questions: questions.collect::<Result<_>>()?,
             since: exchange.since.0,
@@ -124,7 +138,7 @@ impl Renderer<'_> {
     fn needs(&self, undecided: &[Envelope]) -> Result<Vec<NeedRow>> {
         let mut needs = Vec::new();
         for id in self.broker.sessions().chain(self.broker.proxies()).map(|session| session.id) {
-            for need in self.broker.needs(id) {
+            for need in self.broker.needs(id).filter(|&need| need != Need::Landing) {
                 let mut causes = self.causes(id, need, undecided);
                 if causes.is_empty() {
                     causes.push((None, None));
@@ -138,6 +152,14 @@ impl Renderer<'_> {
             let text = match (message, exchange) {
                 (Some(message), _) => self.preview(message, chars)?,
                 (None, Some(exchange)) => self.title(exchange)?,
+                (None, None) if need == Need::Trust => self
+                    .store
+                    .session_details(id)?
+                    .work
+                    .untrusted
+                    .unwrap_or_default()
+                    .display()
+                    .to_string(),
                 (None, None) => String::new(),
             };
             Ok(NeedRow {
@@ -147,9 +169,36 @@ impl Renderer<'_> {
                 text,
                 message: message.map(|id| id.to_string()),
                 exchange: exchange.map(|exchange| exchange.id.to_string()),
+                author: None,
             })
         });
-        rows.collect()
+        // A landing waits even if every session that it concerns is archived.
+        let landings = self.broker.landings().filter(|it| it.status.needs_operator());
+        let mut rows: Vec<_> =
+            rows.chain(landings.map(|it| self.landing_need(it))).collect::<Result<_>>()?;
+        rows.sort_by_key(|row| row.need);
+        Ok(rows)
+    }
+
+    fn landing_need(&self, landing: &Landing) -> Result<NeedRow> {
+        let (author, row) = (landing.work.author, self.landing(&self.store.landing(landing.id)?)?);
+        let title = self.store.session_details(author)?.title;
+        let what = format!("{} → {}", mask(title.as_deref().unwrap_or(&row.branch)), row.into);
+        let (reason, text) = match (landing.status, row.reason) {
+            (LandingStatus::Blocked, Some(why)) => {
+                ("a landing is blocked", format!("{why} ({what})"))
+            }
+            _ => ("it asks to land", what),
+        };
+        Ok(NeedRow {
+            session: self.party(self.broker.waiting_for(landing).unwrap_or(author))?,
+            need: Need::Landing,
+            reason: reason.to_owned(),
+            text,
+            message: None,
+            exchange: row.delegation_id,
+            author: Some(row.session_id),
+        })
     }
 
     /// The messages and exchanges that cause a session's need.
@@ -184,6 +233,8 @@ impl Renderer<'_> {
                 work.filter(|it| it.halt.is_some()).map(|it| (None, Some(it))).collect()
             }
             Need::Dialog
+            | Need::Landing
+            | Need::Trust
             | Need::Credentials
             | Need::Outdated
             | Need::Stopped

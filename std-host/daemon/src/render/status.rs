@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use recado_api::AuditStatus;
 use recado_config::{DEFAULT_KEEP, span_to_text};
-use recado_core::{Party, Scope, Setting};
+use recado_core::{LandingMode, Party, Scope, Setting};
 use recado_store::Result;
 use serde_json::{Value, json};
 
@@ -83,7 +83,16 @@ impl Renderer<'_> {
             user_setting(self.settings.keep, DEFAULT_KEEP, span_to_text),
         );
         settings.insert("notify_command".to_owned(), command(&self.settings.notify_command));
-        settings.insert("worktree_setup".to_owned(), command(&self.settings.worktree_setup));
+        let (setup, checks, landing) = self.settings.repositories.defaults();
+        settings.insert("worktree_setup".to_owned(), command(setup));
+        settings.insert(
+            "checks".to_owned(),
+            user_setting(checks, &[], |all| (!all.is_empty()).then(|| all.to_vec())),
+        );
+        settings.insert(
+            "landing".to_owned(),
+            user_setting(landing, LandingMode::default(), LandingMode::as_str),
+        );
     }
 }
 

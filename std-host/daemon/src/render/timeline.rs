@@ -2,10 +2,10 @@
 
 use recado_core::{Address, Call, Cause, Decision, Hold, Party, Reason, Row, Time};
 use recado_scanner::Scanner;
-use recado_store::{Entry, Result, Store};
+use recado_store::{Entry, LANDING_KIND, Result, Store};
 use recado_text::secrets::preview;
 
-use super::{notes, refusals};
+use super::{landings, notes, refusals};
 
 /// How many characters of a refused text are kept. It never became a message, and must not fill the
 /// disk.
@@ -55,6 +55,36 @@ pub fn entry(store: &Store, scanner: &Scanner, now: Time, row: Row<'_>) -> Resul
                 reason: Some(reason(store, Reason::Cause(Cause::Refused(refusal)))?),
                 text: Some(preview(call.text().1, REFUSED_CHARS)),
                 ..store.entry(now, kind, Decision::Refused, from, machine)?
+            }
+        }
+        Row::Landing(landing, decision) => {
+            let (details, author) = (store.landing(landing.id)?.details, landing.work.author);
+            let why =
+                landings::landing_reason(landing, &details, false).map(|why| format!("; {why}"));
+            let (to_name, to_machine) = store.locate(author.into())?;
+            Entry {
+                to: Some(author.into()),
+                to_name,
+                to_machine: Some(store.machine_name(to_machine).to_owned()),
+                exchange: landing.work.exchange,
+                text: Some(format!(
+                    "landing {} of commit {:.12} is {}",
+                    landing.id, landing.head, landing.status
+                )),
+                reason: Some(format!(
+                    "{}: {} into {}{}",
+                    landing.status,
+                    details.branch,
+                    details.into,
+                    why.unwrap_or_default()
+                )),
+                ..store.entry(
+                    now,
+                    LANDING_KIND,
+                    decision,
+                    landing.requester,
+                    store.locate(landing.requester)?.1,
+                )?
             }
         }
         Row::Refusals(from, machine, code, count) => Entry {

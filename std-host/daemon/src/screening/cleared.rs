@@ -29,9 +29,11 @@ impl ClearedStrings {
     pub fn strings_of(frame: &GuestToHost<'_>) -> Vec<String> {
         let texts = match *frame {
             GuestToHost::Join { agent, folder, .. } => {
-                [Some(bounded(agent, NAME_BYTES)), Some(folder)]
+                [Some(bounded(agent, NAME_BYTES)), Some(folder), None]
             }
-            GuestToHost::Report(_, Report::Placed { folder, branch, .. }) => [Some(folder), branch],
+            GuestToHost::Report(_, Report::Placed { folder, branch, warning, .. }) => {
+                [Some(folder), branch, warning]
+            }
             GuestToHost::Report(
                 _,
                 Report::Ended {
@@ -39,8 +41,8 @@ impl ClearedStrings {
                         Ending::Exited(text) | Ending::NotStarted(text) | Ending::NoCredentials(text),
                     ..
                 },
-            ) => [Some(text), None],
-            _ => [None; 2],
+            ) => [Some(text), None, None],
+            _ => [None; 3],
         };
         texts.into_iter().flatten().map(|text| bounded(text, PATH_BYTES).to_owned()).collect()
     }

@@ -27,6 +27,11 @@ impl TransferError {
         Self { code, cause, lost: None }
     }
 
+    /// Whether the fault was the loss of a connection.
+    pub fn is_loss(&self) -> bool {
+        self.lost.is_some()
+    }
+
     /// Whether the only fault was the loss of the link to this other host.
     pub(super) fn is_loss_of_host(&self, host: &Link) -> bool {
         host.tunnel().is_some() && self.lost.as_ref() == Some(host)

@@ -277,27 +277,14 @@ impl<'a> Execution<'a> {
         }
     }
 
-    /// Gets a connection to a guest, and sends it a request. `size` sets the deadline.
+    /// Gets a connection to a guest, and sends it a request.
     fn open(
         &self,
         link: &'a Link,
         request: &TransferJob<'_>,
         size: Size,
     ) -> Result<FileConnection<'a>, TransferError> {
-        let runtime = &self.resources.runtime;
-        let dialled = runtime.block_on(async {
-            let dialled = timeout(TIMEOUT, self.stop.run_until_cancelled(self.dial(link)));
-            dialled.await?.ok_or(io::ErrorKind::ConnectionAborted)?
-        });
-        let broken = |error| TransferError::connection(&error, link);
-        let mut blocking = BlockingStream::new(dialled.map_err(broken)?, runtime.clone(), TIMEOUT);
-        let seconds =
-            size.bytes / MIN_BYTES_PER_SECOND + u64::from(size.entries / MIN_ENTRIES_PER_SECOND);
-        blocking.deadline = Some(Instant::now() + SYNC_TIMEOUT + Duration::from_secs(seconds));
-        blocking.stop = self.stop.clone();
-        let mut stream = TransferStream::new(blocking);
-        stream.write_opening(request).map_err(broken)?;
-        Ok(FileConnection { link, stream })
+        FileConnection::open(link, self.dial(link), request, size, self.resources, self.stop)
     }
 
     /// Opens a connection for files. A guest connects back to the host. For another host, a new
@@ -335,17 +322,42 @@ trait PieceHandler: FnMut(Piece<'_>, &[u8]) -> Result<(), TransferError> {}
 impl<F: FnMut(Piece<'_>, &[u8]) -> Result<(), TransferError>> PieceHandler for F {}
 
 /// A file connection to a guest, or to another host.
-struct FileConnection<'a> {
+pub(super) struct FileConnection<'a> {
     link: &'a Link,
-    stream: TransferStream<BlockingStream>,
+    pub stream: TransferStream<BlockingStream>,
 }
 
-impl FileConnection<'_> {
+impl<'a> FileConnection<'a> {
+    /// Awaits a connection, and sends a request on it. `size` sets the deadline.
+    pub fn open(
+        link: &'a Link,
+        dial: impl Future<Output = io::Result<Stream>>,
+        request: &TransferJob<'_>,
+        size: Size,
+        resources: &JobResources,
+        stop: &CancellationToken,
+    ) -> Result<Self, TransferError> {
+        let runtime = &resources.runtime;
+        let dialled = runtime.block_on(async {
+            let dialled = timeout(TIMEOUT, stop.run_until_cancelled(dial));
+            dialled.await?.ok_or(io::ErrorKind::ConnectionAborted)?
+        });
+        let broken = |error| TransferError::connection(&error, link);
+        let mut blocking = BlockingStream::new(dialled.map_err(broken)?, runtime.clone(), TIMEOUT);
+        let seconds =
+            size.bytes / MIN_BYTES_PER_SECOND + u64::from(size.entries / MIN_ENTRIES_PER_SECOND);
+        blocking.deadline = Some(Instant::now() + SYNC_TIMEOUT + Duration::from_secs(seconds));
+        blocking.stop = stop.clone();
+        let mut stream = TransferStream::new(blocking);
+        stream.write_opening(request).map_err(broken)?;
+        Ok(Self { link, stream })
+    }
+
     fn write_piece(&mut self, piece: Piece<'_>, bytes: &[u8]) -> Result<(), TransferError> {
         self.stream.write(&piece, bytes).map_err(|error| self.explain(&error))
     }
 
-    fn expect(&mut self, expected: Piece<'_>) -> Result<(), TransferError> {
+    pub fn expect(&mut self, expected: Piece<'_>) -> Result<(), TransferError> {
         let machine = self.link.machine();
         match self.stream.read().map_err(|error| TransferError::connection(&error, self.link))?.0 {
             piece if piece == expected => Ok(()),

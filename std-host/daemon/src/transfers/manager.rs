@@ -29,7 +29,7 @@ const PEER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// Runs the engine's transfer jobs, and reports the result of each.
 pub struct TransferManager {
     events: Sink<Finished>,
-    resources: JobResources,
+    pub(super) resources: JobResources,
     jobs: Mutex<Jobs>,
 }
 

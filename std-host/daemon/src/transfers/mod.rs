@@ -14,6 +14,7 @@
 //! | `names` | the names that files are received under, and screening them |
 //! | `spool` | the files of held messages, and of messages for other hosts |
 //! | `serve_peer` | serving another host from the spool |
+//! | `packs` | carrying a git pack between two guests |
 //! | `error` | why a job failed |
 
 mod error;
@@ -21,6 +22,7 @@ mod job;
 mod limits;
 mod manager;
 mod names;
+mod packs;
 mod serve_peer;
 mod spool;
 mod tickets;

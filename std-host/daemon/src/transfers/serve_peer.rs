@@ -22,7 +22,10 @@ pub fn serve_peer(
     let with_contents = match host.read_job(&mut Vec::new())? {
         TransferJob::List(_) => false,
         TransferJob::Send(_) => true,
-        TransferJob::Receive(_) | TransferJob::Copy(..) => {
+        TransferJob::Receive(_)
+        | TransferJob::Copy(..)
+        | TransferJob::SendPack(..)
+        | TransferJob::ReceivePack(..) => {
             return Err(io::ErrorKind::InvalidData.into());
         }
     };

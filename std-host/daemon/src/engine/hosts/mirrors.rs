@@ -98,6 +98,8 @@ impl Engine<'_> {
             host: Some(host_name.to_owned()),
             read_only: true,
             branch: row.branch.map(|branch| cleared.line_or_withheld(&branch).to_owned()),
+            changed: row.changed,
+            landed: row.landed,
             last: screened(&row.last),
             since: row.since,
         }

@@ -1,0 +1,215 @@
+//! The differences between two trees, and the conflict markers that one of them adds.
+
+use std::ffi::OsStr;
+use std::iter::Peekable;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use recado_core::ObjectId;
+use recado_ipc::requests::{DiffChunk, FileChange};
+
+use crate::runner::Git;
+
+/// The bytes in one part of a diff. As JSON it may take six times that, and still fits in a frame.
+const CHUNK_BYTES: usize = 128 << 10;
+
+/// The most files that are searched for conflict markers. One is enough to stop a landing.
+const MARKED_FILES: usize = 100;
+
+/// The lines with which git begins and ends a conflict.
+const MARKERS: [&str; 2] = ["<<<<<<< ", ">>>>>>> "];
+
+/// The mode of a submodule's entry.
+pub(crate) const SUBMODULE_MODE: &str = "160000";
+
+/// A path whose entry differs between two trees. An id is null where its tree lacks the path.
+#[derive(Debug, PartialEq)]
+pub(crate) struct ChangedEntry {
+    pub path: PathBuf,
+    pub renamed_from: Option<PathBuf>,
+    pub status: char,
+    pub old: ObjectId,
+    pub new: ObjectId,
+    pub is_submodule: bool,
+}
+
+/// The fields of output that git has ended with NULs.
+pub(crate) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output
+        .split_inclusive(|&byte| byte == 0)
+        .map(|field| field.strip_suffix(b"\0").unwrap_or(field))
+}
+
+pub(crate) fn path_of(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes).into()
+}
+
+/// Paths as input for git, each ended with a NUL.
+pub(crate) fn path_list<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> Vec<u8> {
+    paths
+        .into_iter()
+        .flat_map(|path| [path.as_ref().as_os_str().as_bytes(), b"\0"].concat())
+        .collect()
+}
+
+pub(crate) fn lossy(path: impl AsRef<Path>) -> String {
+    path.as_ref().to_string_lossy().into_owned()
+}
+
+/// Parses the `--raw` entries at the start of `fields`.
+fn parse_raw<'a>(
+    fields: &mut Peekable<impl Iterator<Item = &'a [u8]>>,
+) -> Option<Vec<ChangedEntry>> {
+    let mut entries = Vec::new();
+    while let Some(header) = fields.next_if(|field| field.starts_with(b":")) {
+        let words: Vec<_> = str::from_utf8(&header[1..]).ok()?.split(' ').collect();
+        let [old_mode, new_mode, old, new, status] = words[..] else { return None };
+        let status = status.chars().next()?;
+        let renamed_from = if status == 'R' { Some(path_of(fields.next()?)) } else { None };
+        entries.push(ChangedEntry {
+            path: path_of(fields.next()?),
+            renamed_from,
+            status,
+            old: old.parse().ok()?,
+            new: new.parse().ok()?,
+            is_submodule: [old_mode, new_mode].contains(&SUBMODULE_MODE),
+        });
+    }
+    Some(entries)
+}
+
+/// Parses the output of `--raw --numstat`, which lists the same files twice.
+fn parse_counts(output: &[u8]) -> Option<Vec<FileChange>> {
+    let mut fields = fields(output).peekable();
+    let entries = parse_raw(&mut fields)?;
+    let describe = |entry: ChangedEntry| {
+        let mut counts = fields
+            .next()?
+            .split(|&byte| byte == b'\t')
+            .map(|it| str::from_utf8(it).ok()?.parse().ok());
+        let (added, removed) = (counts.next()?, counts.next()?);
+        if entry.renamed_from.is_some() {
+            fields.nth(1)?;
+        }
+        Some(FileChange {
+            path: lossy(entry.path),
+            added: added.unwrap_or(0),
+            removed: removed.unwrap_or(0),
+            status: entry.status.into(),
+            renamed_from: entry.renamed_from.map(lossy),
+            binary: added.is_none(),
+        })
+    };
+    entries.into_iter().map(describe).collect()
+}
+
+impl Git {
+    async fn diff_tree(&self, options: &[&str], from: ObjectId, to: ObjectId) -> Result<Vec<u8>> {
+        let trees = [&*from.to_string(), &to.to_string(), "--"];
+        self.output(
+            &[&["diff-tree", "-r", "-z", "--raw", "--ignore-submodules=none"], options, &trees]
+                .concat(),
+            &[],
+        )
+        .await
+    }
+
+    async fn entries_with(
+        &self,
+        options: &[&str],
+        from: ObjectId,
+        to: ObjectId,
+    ) -> Result<Vec<ChangedEntry>> {
+        let output = self.diff_tree(options, from, to).await?;
+        parse_raw(&mut fields(&output).peekable()).context("cannot parse git's list of changes")
+    }
+
+    /// The paths that differ between two commits or trees. A rename is a removal and an addition.
+    pub(crate) async fn changed_entries(
+        &self,
+        from: ObjectId,
+        to: ObjectId,
+    ) -> Result<Vec<ChangedEntry>> {
+        self.entries_with(&[], from, to).await
+    }
+
+    /// The files that differ between two commits or trees, with their counts of lines.
+    pub(crate) async fn changed_files(
+        &self,
+        from: ObjectId,
+        to: ObjectId,
+    ) -> Result<Vec<FileChange>> {
+        let output = self.diff_tree(&["--numstat", "--find-renames"], from, to).await?;
+        parse_counts(&output).context("cannot parse git's list of changes")
+    }
+
+    /// A part of the unified diff between two commits or trees.
+    pub async fn diff(
+        &self,
+        (from, to): (ObjectId, ObjectId),
+        paths: &[String],
+        offset: usize,
+    ) -> Result<DiffChunk> {
+        // A name that is not UTF-8 was listed with replacement characters.
+        let pathspec = |path: &String| {
+            format!(":(top){}", path.trim_start_matches("./").replace('\u{fffd}', "*"))
+        };
+        let given: Vec<_> = [from.to_string(), to.to_string(), "--".into()]
+            .into_iter()
+            .chain(paths.iter().map(pathspec))
+            .collect();
+        let mut arguments =
+            vec!["diff-tree", "-r", "--patch", "--find-renames", "--ignore-submodules=none"];
+        arguments.extend(given.iter().map(String::as_str));
+
+        let finished = self.finish(&arguments, &[], offset.saturating_add(CHUNK_BYTES)).await?;
+        let is_cut = finished.is_cut;
+        let output = if is_cut { finished.stdout } else { finished.success("diff-tree")? };
+        let mut chunk = output.get(offset..).unwrap_or_default();
+        if is_cut {
+            // End before the last character, which may not be whole.
+            let is_first_byte = |byte: &u8| byte & 0b1100_0000 != 0b1000_0000;
+            chunk = &chunk[..chunk
+                .iter()
+                .rposition(is_first_byte)
+                .filter(|&at| at > 0)
+                .unwrap_or(chunk.len())];
+        }
+        Ok(DiffChunk {
+            text: String::from_utf8_lossy(chunk).into(),
+            next: is_cut.then(|| offset + chunk.len()),
+        })
+    }
+
+    /// The files that have more conflict markers in `to` than in `from`.
+    ///
+    /// A file with the attribute `conflict-marker-size` is skipped. That is git's way to say that
+    /// such lines are part of its text.
+    pub(crate) async fn marked_files(&self, from: ObjectId, to: ObjectId) -> Result<Vec<PathBuf>> {
+        let search = format!("-S^({})", MARKERS.join("|"));
+        let candidates =
+            self.entries_with(&["--find-renames", "--pickaxe-regex", &search], from, to).await?;
+        let mut marked = Vec::new();
+        for entry in candidates.into_iter().filter(|it| !it.is_submodule) {
+            if marked.len() < MARKED_FILES
+                && self.count_markers(entry.new).await? > self.count_markers(entry.old).await?
+            {
+                let arguments = ["check-attr", "-z", "--stdin", "conflict-marker-size"];
+                let attribute = self.output(&arguments, &path_list([&entry.path])).await?;
+                marked.extend(attribute.ends_with(b"\0unspecified\0").then_some(entry.path));
+            }
+        }
+        Ok(marked)
+    }
+
+    async fn count_markers(&self, blob: ObjectId) -> Result<usize> {
+        if blob.is_null() {
+            return Ok(0);
+        }
+        let contents = self.output(&["cat-file", "blob", &blob.to_string()], &[]).await?;
+        let is_marker =
+            |line: &&[u8]| MARKERS.iter().any(|marker| line.starts_with(marker.as_bytes()));
+        Ok(contents.split(|&byte| byte == b'\n').filter(is_marker).count())
+    }
+}
