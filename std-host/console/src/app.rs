@@ -13,7 +13,7 @@ use ratatui::crossterm::event::{
 use recado_api::{Command, Response, Screen, Snapshot};
 use recado_sys::clock;
 
-use super::bars::{self, Bars};
+use super::bars::{self, Bars, Tabs};
 use super::help::Help;
 use super::host::Outage;
 use super::keys::{self, Hint, hint};
@@ -21,11 +21,9 @@ use super::layer::{Context, Layer, StatusMessage, UiAction};
 use super::pages::{self, Page};
 use super::sessions::Sessions;
 
-/// How long a success message stays in the footer.
-const STATUS_DURATION: Duration = Duration::from_secs(4);
 const GLOBAL_HINTS: &[Hint] = &[
     hint("!", "the next that needs you"),
-    hint("1-4", "pages"),
+    hint("1-5", "pages"),
     hint("↑↓ j k", "move"),
     hint("pgup pgdn", "by a page"),
     hint("g G", "first, last"),
@@ -71,6 +69,8 @@ pub struct App {
     pending_selection: Option<String>,
     /// When a layer wants its next frame.
     next_redraw: Option<Instant>,
+    /// The width of the last frame.
+    width: u16,
     effects: Vec<Effect>,
 }
 
@@ -89,6 +89,7 @@ impl Default for App {
             caption: None,
             pending_selection: None,
             next_redraw: None,
+            width: 0,
             effects: Vec::new(),
         }
     }
@@ -214,8 +215,8 @@ impl App {
             MouseEventKind::Down(MouseButton::Left)
                 if mouse.row == 0 && self.dialogs.is_empty() =>
             {
-                let page = self.snapshot.as_ref().and_then(|it| bars::tab_at(it, mouse.column));
-                if let Some(page) = page {
+                let tabs = self.snapshot.as_ref().map(|it| Tabs::new(it, self.page, self.width));
+                if let Some(page) = tabs.and_then(|it| it.at(mouse.column)) {
                     self.switch_to(page);
                 }
                 true
@@ -229,7 +230,7 @@ impl App {
 
     /// Draws the bars, the current page and any open dialogs.
     pub fn draw(&mut self, frame: &mut Frame) {
-        self.next_redraw = None;
+        (self.next_redraw, self.width) = (None, frame.area().width);
         self.status.take_if(|(_, expiry)| expiry.is_some_and(|expiry| expiry <= Instant::now()));
         let top = self.with_layer(self.top(), |layer, _| (layer.hints(), layer.is_taking_text()));
         let (hints, typing) = top.unwrap_or_default();
@@ -320,9 +321,8 @@ impl App {
                 self.show_error("attaching needs the host; S starts it".to_owned());
             }
             UiAction::Attach(session) => self.effects.push(Effect::Attach(session)),
-            UiAction::ShowStatus(status) => {
-                let expiry = (!status.failed).then(|| Instant::now() + STATUS_DURATION);
-                self.status = Some((status, expiry));
+            UiAction::ShowStatus(status, duration) => {
+                self.status = Some((status, duration.map(|it| Instant::now() + it)));
             }
             UiAction::ScheduleRedraw => {
                 self.next_redraw = Some(Instant::now() + Duration::from_secs(1))

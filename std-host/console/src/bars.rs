@@ -5,6 +5,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span, Text};
 use recado_api::Snapshot;
+use recado_core::Need;
 
 use super::host::Outage;
 use super::keys::{Hint, hint};
@@ -17,6 +18,10 @@ const MIN_SIZE: (u16, u16) = (60, 14);
 /// The most lines that a banner, caption or status message may take.
 const MAX_MESSAGE_LINES: usize = 3;
 const NAME: &str = " recado ";
+
+/// The widths from which the header has the title of every page, and also the program's name.
+const WIDTH_FOR_TITLES: u16 = 80;
+const WIDTH_FOR_NAME: u16 = 90;
 
 pub struct Bars<'a> {
     pub snapshot: Option<&'a Snapshot>,
@@ -77,14 +82,7 @@ impl Bars<'_> {
     fn header(&self, frame: &mut Frame, area: Rect) {
         let mut line = Line::from(Span::styled(NAME, theme::ACCENT.bold()));
         if let Some(snapshot) = self.snapshot {
-            line.extend(Page::ALL.map(|page| {
-                let style = match page {
-                    _ if page == self.page => theme::SELECTED.bold(),
-                    Page::Approvals if !snapshot.approvals.is_empty() => theme::WARN,
-                    _ => theme::DIM,
-                };
-                Span::styled(tab(snapshot, page), style)
-            }));
+            line = Tabs::new(snapshot, self.page, area.width).line();
             let summary = match snapshot.needs.len() {
                 _ if self.outage.is_some() => Span::styled("not live ", theme::BAD),
                 0 => Span::styled("all quiet ", theme::DIM),
@@ -121,21 +119,48 @@ fn wrapped(message: &str, style: Style, area: Rect) -> Text<'static> {
     lines.map(|line| Line::styled(format!(" {line}"), style)).collect()
 }
 
-fn tab(snapshot: &Snapshot, page: Page) -> String {
-    let (key, title) = (page as usize + 1, page.title());
-    match snapshot.approvals.len() {
-        count @ 1.. if page == Page::Approvals => format!(" {key} {title} ({count}) "),
-        _ => format!(" {key} {title} "),
-    }
-}
+/// The program's name and a tab for each page, as far as the header has room for them.
+pub struct Tabs(Vec<(Option<Page>, Span<'static>)>);
 
-/// The page whose tab covers this column of the header.
-pub fn tab_at(snapshot: &Snapshot, column: u16) -> Option<Page> {
-    let (column, mut end) = (usize::from(column).checked_sub(NAME.len())?, 0);
-    Page::ALL.into_iter().find(|&page| {
-        end += tab(snapshot, page).len();
-        column < end
-    })
+impl Tabs {
+    pub fn new(snapshot: &Snapshot, current: Page, width: u16) -> Self {
+        let name =
+            (width >= WIDTH_FOR_NAME).then(|| (None, Span::styled(NAME, theme::ACCENT.bold())));
+        let tabs = Page::ALL.map(|page| {
+            let waiting = match page {
+                Page::Approvals => snapshot.approvals.len(),
+                Page::Review => snapshot.needs.iter().filter(|it| it.need == Need::Landing).count(),
+                _ => 0,
+            };
+            let style = match waiting {
+                _ if page == current => theme::SELECTED.bold(),
+                0 => theme::DIM,
+                _ => theme::WARN,
+            };
+            let title = if width >= WIDTH_FOR_TITLES || page == current {
+                format!("{} ", page.title())
+            } else {
+                String::new()
+            };
+            let count = if waiting > 0 { format!("({waiting}) ") } else { String::new() };
+            (Some(page), Span::styled(format!(" {} {title}{count}", page as usize + 1), style))
+        });
+        Self(name.into_iter().chain(tabs).collect())
+    }
+
+    fn line(self) -> Line<'static> {
+        self.0.into_iter().map(|(_, span)| span).collect()
+    }
+
+    /// The page whose tab covers this column.
+    pub fn at(&self, column: u16) -> Option<Page> {
+        let mut end = 0;
+        let covers = |(_, span): &&(_, Span)| {
+            end += span.width();
+            usize::from(column) < end
+        };
+        self.0.iter().find(covers)?.0
+    }
 }
 
 /// Dims what has been drawn in `area`, so that a dialog on top of it stands out.

@@ -17,6 +17,8 @@ pub struct Confirm {
     question: String,
     /// `None` once the command has been sent.
     command: Option<Command>,
+    /// Makes a message of the command's result.
+    outcome: fn(Response) -> Option<String>,
 }
 
 impl Confirm {
@@ -26,7 +28,17 @@ impl Confirm {
         request: impl Into<Command>,
     ) -> Self {
         let command = request.into();
-        Self { title: title.into(), question: question.into(), command: Some(command) }
+        Self {
+            title: title.into(),
+            question: question.into(),
+            command: Some(command),
+            outcome: |_| None,
+        }
+    }
+
+    /// Shows a message about the command's result, until the next key press.
+    pub fn with_outcome(self, outcome: fn(Response) -> Option<String>) -> Self {
+        Self { outcome, ..self }
     }
 }
 
@@ -55,8 +67,9 @@ impl Layer for Confirm {
 
     fn on_response(&mut self, _: &Command, response: Response, cx: &mut Context) {
         cx.close();
-        if let Err(failure) = response {
-            cx.show_error(failure.message);
+        match response {
+            Err(failure) => cx.show_error(failure.message),
+            result => (self.outcome)(result).into_iter().for_each(|text| cx.show_lasting(text)),
         }
     }
 }

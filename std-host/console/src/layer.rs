@@ -1,6 +1,7 @@
 //! The interface between the [`App`](crate::App) and its pages and dialogs.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use ratatui::Frame;
 use ratatui::crossterm::event::Event;
@@ -11,6 +12,9 @@ use recado_api::{Command, Response, Snapshot};
 use super::keys::Hint;
 use super::pages::Page;
 use super::theme;
+
+/// How long a success message stays in the footer.
+const STATUS_DURATION: Duration = Duration::from_secs(4);
 
 /// A page or a dialog. A page fills the body of the screen. A dialog is drawn over it, and receives
 /// input in its place.
@@ -68,7 +72,8 @@ pub(super) enum UiAction {
     Close,
     Reveal(Page, String),
     Attach(String),
-    ShowStatus(StatusMessage),
+    /// Shows a message for this long, or else until the next key press.
+    ShowStatus(StatusMessage, Option<Duration>),
     ScheduleRedraw,
 }
 
@@ -110,12 +115,21 @@ impl Context<'_> {
 
     /// Shows a success message in the footer for a few seconds.
     pub fn show_success(&mut self, text: impl Into<String>) {
-        self.actions.push(UiAction::ShowStatus(StatusMessage { text: text.into(), failed: false }));
+        self.actions.push(UiAction::ShowStatus(
+            StatusMessage { text: text.into(), failed: false },
+            Some(STATUS_DURATION),
+        ));
+    }
+
+    /// Shows a success message in the footer until the next key press.
+    pub fn show_lasting(&mut self, text: String) {
+        self.actions.push(UiAction::ShowStatus(StatusMessage { text, failed: false }, None));
     }
 
     /// Shows an error in the footer until the next key press.
     pub fn show_error(&mut self, text: impl Into<String>) {
-        self.actions.push(UiAction::ShowStatus(StatusMessage { text: text.into(), failed: true }));
+        self.actions
+            .push(UiAction::ShowStatus(StatusMessage { text: text.into(), failed: true }, None));
     }
 
     /// Schedules another frame in one second. Call this while drawing.

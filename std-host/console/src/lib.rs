@@ -15,6 +15,7 @@
 //! | `bars` | the header and footer around a page |
 //! | `layer` | the interface that pages and dialogs implement |
 //! | `sessions` | the main page |
+//! | `review` | the page for reading and landing branches |
 //! | `pages` | the list of pages, and the approvals, timeline and machines pages |
 //! | `forms` | the dialogs that take text input, and shared widgets |
 //! | `mentions` | ranking the sessions that an `@` can mention |
@@ -34,6 +35,7 @@ mod keys;
 mod layer;
 mod mentions;
 mod pages;
+mod review;
 mod sessions;
 mod terminal;
 pub mod text;

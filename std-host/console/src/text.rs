@@ -39,6 +39,19 @@ pub fn fit(text: &str, max_width: usize) -> String {
     text
 }
 
+/// Like [`fit`], but keeps the end of the text, which says most about a path.
+pub fn fit_end(text: &str, max_width: usize) -> String {
+    let (text, mut used) = (line(text), 0);
+    if width(&text) <= max_width {
+        return text;
+    }
+    let kept = text.grapheme_indices(true).rev().take_while(|(_, grapheme)| {
+        used += columns(grapheme);
+        used < max_width
+    });
+    fit(&format!("…{}", &text[kept.last().map_or(text.len(), |(start, _)| start)..]), max_width)
+}
+
 /// Like [`fit`], but padded with spaces to exactly `max_width` columns.
 pub fn pad(text: &str, max_width: usize) -> String {
     let text = fit(text, max_width);

@@ -5,7 +5,7 @@ use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Style};
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType};
-use recado_core::{State, Status};
+use recado_core::{LandingStatus, State, Status};
 
 use super::text;
 
@@ -54,6 +54,17 @@ pub fn status(status: Status) -> Style {
         Status::Working | Status::Accepted => GOOD,
         Status::Rejected | Status::Failed => BAD,
         Status::Lapsed | Status::Cancelled => DIM,
+    }
+}
+
+/// The style of a landing's status.
+pub fn landing(status: LandingStatus) -> Style {
+    match status {
+        LandingStatus::Held | LandingStatus::Blocked => WARN,
+        LandingStatus::Queued | LandingStatus::Checking => ACCENT,
+        LandingStatus::Landed => BOLD.fg(Color::Magenta),
+        LandingStatus::Conflict | LandingStatus::Failed => BAD,
+        LandingStatus::Denied | LandingStatus::Stale => DIM,
     }
 }
 

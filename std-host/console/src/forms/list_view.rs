@@ -25,9 +25,9 @@ impl ListView {
         selected: Option<usize>,
         line: impl Fn(usize) -> Line<'static>,
     ) {
-        let height = usize::from(area.height).max(1);
-        let top = self.top.min(count.saturating_sub(height));
-        let top = selected.map_or(top, |row| top.clamp((row + 1).saturating_sub(height), row));
+        self.top = self.top.min(count.saturating_sub(usize::from(area.height).max(1)));
+        selected.into_iter().for_each(|row| self.scroll_to(row, area));
+        let top = self.top;
         *self = Self { area, top, count };
         for (index, row_area) in (top..count).zip(area.rows()) {
             let mut line = line(index);
@@ -39,6 +39,11 @@ impl ListView {
             }
             frame.render_widget(line, row_area);
         }
+    }
+
+    /// Scrolls just far enough for a row to be visible in `area`.
+    pub fn scroll_to(&mut self, row: usize, area: Rect) {
+        self.top = self.top.clamp((row + 1).saturating_sub(usize::from(area.height).max(1)), row);
     }
 
     /// The index of the row that was clicked.

@@ -1,4 +1,4 @@
-//! The list of pages, and every page except the main one, which is [`crate::sessions`].
+//! The list of pages, and every page except [`crate::sessions`] and [`crate::review`].
 //!
 //! | module | job |
 //! |---|---|
@@ -24,6 +24,7 @@ use self::approvals::Approvals;
 use self::machines::Machines;
 use self::timeline::Timeline;
 use crate::layer::Layer;
+use crate::review::ReviewPage;
 use crate::{text, theme};
 
 /// A tab of the console.
@@ -33,11 +34,13 @@ pub enum Page {
     Approvals,
     Timeline,
     Machines,
+    Review,
 }
 
 impl Page {
     /// The pages in the order of their keys, starting at `1`.
-    pub const ALL: [Self; 4] = [Self::Sessions, Self::Approvals, Self::Timeline, Self::Machines];
+    pub const ALL: [Self; 5] =
+        [Self::Sessions, Self::Approvals, Self::Timeline, Self::Machines, Self::Review];
 
     pub fn title(self) -> &'static str {
         match self {
@@ -45,13 +48,19 @@ impl Page {
             Self::Approvals => "Approvals",
             Self::Timeline => "Timeline",
             Self::Machines => "Machines",
+            Self::Review => "Review",
         }
     }
 }
 
 /// Creates every page after the main one, in the order of [`Page::ALL`].
 pub fn secondary_pages() -> Vec<Box<dyn Layer>> {
-    vec![Box::<Approvals>::default(), Box::<Timeline>::default(), Box::<Machines>::default()]
+    vec![
+        Box::<Approvals>::default(),
+        Box::<Timeline>::default(),
+        Box::<Machines>::default(),
+        Box::<ReviewPage>::default(),
+    ]
 }
 
 /// The width from which a list and its detail panel are placed side by side.
@@ -67,7 +76,7 @@ fn split(area: Rect, rows: usize) -> [Rect; 2] {
 }
 
 /// Draws a panel's border, and returns its inner area.
-fn panel(frame: &mut Frame, area: Rect, title: &str, focused: bool) -> Rect {
+pub fn panel(frame: &mut Frame, area: Rect, title: &str, focused: bool) -> Rect {
     let block = theme::panel(title, focused).padding(Padding::horizontal(1));
     let inner = block.inner(area);
     frame.render_widget(block, area);
@@ -75,7 +84,7 @@ fn panel(frame: &mut Frame, area: Rect, title: &str, focused: bool) -> Rect {
 }
 
 /// Fills an empty area with a centred explanation.
-fn draw_empty_state(frame: &mut Frame, area: Rect, why: &str) {
+pub fn draw_empty_state(frame: &mut Frame, area: Rect, why: &str) {
     let lines = Text::from_iter(text::wrap(why, usize::from(area.width).min(64)));
     let middle = area.centered_vertically(Constraint::Length(lines.height() as u16));
     frame.render_widget(lines.style(theme::DIM).centered(), middle);

@@ -19,7 +19,7 @@ use crate::pages::Page;
 pub enum KeyAction {
     /// Selects the next need.
     NextNeed,
-    /// Opens the selected need: the answer field for a question, or else the approvals page.
+    /// Opens the selected need: the answer field for a question, or else the page that decides it.
     OpenNeed,
     CycleFocus(isize),
     FocusSidebar,
@@ -29,6 +29,7 @@ pub enum KeyAction {
     ToggleDelegations,
     Answer,
     NewSession,
+    Review,
     /// Explains that the selection belongs to another host, and cannot be changed here.
     RejectReadOnly,
     // These act on the selected exchange.
@@ -63,6 +64,7 @@ impl Sessions {
             any_exchange: self.delegations.exchanges(snapshot).next().is_some(),
             any_question: self.answerable_exchange(snapshot).is_some(),
             has_asker: session.is_some_and(|it| asker(it, snapshot).is_some()),
+            has_branch: self.author(snapshot).is_some(),
             on_archive: self.sidebar.is_on_archive(),
             filtered: self.sidebar.is_filtered(),
         }
@@ -70,6 +72,15 @@ impl Sessions {
 
     fn exchange<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Exchange> {
         self.delegations.selected(snapshot).filter(|_| self.focus == Focus::Delegations)
+    }
+
+    /// The selected exchange's worker, or else the selected session, if it has a branch to review.
+    fn author<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a String> {
+        let id = match self.exchange(snapshot) {
+            Some(exchange) => exchange.worker.id.as_ref().filter(|_| !exchange.request)?,
+            None => &self.sidebar.session(snapshot)?.id,
+        };
+        snapshot.work.iter().any(|it| it.session_id == *id).then_some(id)
     }
 
     /// The exchange whose question `a` answers: the selected one, or else the first with a
@@ -106,6 +117,9 @@ impl Sessions {
             KeyAction::ToggleArchive => self.sidebar.toggle_archive(snapshot),
             KeyAction::ToggleDelegations => self.delegations.folded ^= true,
             KeyAction::NewSession => cx.open(NewSessionForm::new(snapshot)),
+            KeyAction::Review => {
+                self.author(snapshot).into_iter().for_each(|id| cx.reveal(Page::Review, id))
+            }
             KeyAction::RejectReadOnly => {
                 if let Some(host) = self.sidebar.session(snapshot).and_then(|it| it.host.as_ref()) {
                     cx.show_error(format!(
@@ -142,6 +156,9 @@ impl Sessions {
             (Need::Question, Some(exchange), Some(question)) => {
                 self.focus = Focus::Delegations;
                 self.delegations.begin_answer(exchange, question);
+            }
+            (Need::Landing, ..) => {
+                cx.reveal(Page::Review, needed.author.as_deref().unwrap_or_default())
             }
             (_, _, message) => cx.reveal(Page::Approvals, message.as_deref().unwrap_or_default()),
         }

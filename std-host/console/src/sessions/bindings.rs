@@ -27,6 +27,8 @@ pub struct BindingState {
     /// Whether there is a question that can be answered from here.
     pub any_question: bool,
     pub has_asker: bool,
+    /// Whether the selected exchange's worker, or else the selected session, has a branch.
+    pub has_branch: bool,
     pub on_archive: bool,
     pub filtered: bool,
 }
@@ -49,7 +51,7 @@ type Binding = (&'static str, &'static str, &'static str, KeyAction, fn(&Binding
 #[rustfmt::skip]
 const BINDINGS: &[Binding] = &[
     ("enter", "answer", "", KeyAction::OpenNeed, |it| it.need == Some(Need::Question)),
-    ("enter", "review", "", KeyAction::OpenNeed, |it| matches!(it.need, Some(Need::Held | Need::Withheld))),
+    ("enter", "review", "", KeyAction::OpenNeed, |it| matches!(it.need, Some(Need::Held | Need::Withheld | Need::Landing))),
     ("enter", "", "", KeyAction::RejectReadOnly, |it| it.read_only),
     ("enter", "conversation", "", KeyAction::ShowConversation, |it| it.exchange.is_some()),
     ("enter", "fold", "", KeyAction::ToggleArchive, |it| it.on_archive),
@@ -73,6 +75,7 @@ const BINDINGS: &[Binding] = &[
     ("tab", "panel", "next panel", KeyAction::CycleFocus(1), |it| it.any_need || it.any_exchange),
     ("backtab", "", "", KeyAction::CycleFocus(-1), |_| true),
     ("b", "asker", "go to the asker; the other end", KeyAction::GoToAsker, |it| it.has_asker),
+    ("c", "changes", "review its changes", KeyAction::Review, |it| it.has_branch),
     ("@", "name", "set or clear its nickname", KeyAction::SetNickname, BindingState::is_unarchived),
     ("v", "messages", "read its messages", KeyAction::ShowMessages, |it| it.session.is_some()),
     ("x", "archive", "archive; cancel a delegation", KeyAction::Archive, |it| it.in_sidebar() && it.is_unarchived()),

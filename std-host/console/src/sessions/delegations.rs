@@ -8,7 +8,8 @@ use ratatui::crossterm::event::Event;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span, Text};
 use ratatui::widgets::Clear;
-use recado_api::{Counts, Exchange, Party, Response, Session, Snapshot, request};
+use recado_api::{Counts, Exchange, LineCounts, Party, Response, Session, Snapshot, request};
+use recado_core::LandingStatus;
 
 use super::cursor::Cursor;
 use crate::forms::TextField;
@@ -245,7 +246,13 @@ impl Delegations {
         if exchange.request {
             heading.push_span(Span::styled(" request", theme::ACCENT));
         }
-        heading.push_span(Span::styled(format!(" {status}"), theme::status(*status)));
+        heading.push_span(match exchange.landed {
+            true => Span::styled(" landed", theme::landing(LandingStatus::Landed)),
+            false => Span::styled(format!(" {status}"), theme::status(*status)),
+        });
+        if let Some(size) = exchange.changed.filter(|it| it.files > 0) {
+            heading.push_span(Span::styled(format!(" {}", LineCounts(size)), theme::DIM));
+        }
         if exchange.read_only {
             heading.push_span(Span::styled(" read-only", theme::DIM));
         } else if asker.machine != worker.machine && !other.name.contains('@') {

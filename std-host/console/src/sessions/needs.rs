@@ -18,8 +18,9 @@ pub struct Needs {
 
 impl Needs {
     pub fn refresh(&mut self, snapshot: &Snapshot) {
-        let id =
-            |it: &NeedRow| format!("{:?}", (&it.session.id, it.need, &it.message, &it.exchange));
+        let id = |it: &NeedRow| {
+            format!("{:?}", (&it.session.id, it.need, &it.message, &it.exchange, &it.author))
+        };
         self.cursor.set_ids(snapshot.needs.iter().map(id).map(Some).collect());
     }
 
