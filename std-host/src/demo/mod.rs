@@ -28,7 +28,7 @@ pub use tour::tour;
 /// that a person can read it.
 pub fn print() -> Result<()> {
     let terminal = io::stdout().is_terminal();
-    let printer = Printer::new(terminal);
+    let printer = Printer::new();
     let result = run_in_sandbox(|event| {
         printer.print_event(&event, &mut io::stdout())?;
         Ok(if terminal { printer::reading_time(&event) } else { Duration::ZERO })

@@ -1,13 +1,13 @@
 //! Prints the demo's events as text.
 
 use std::collections::BTreeMap;
-use std::env;
 use std::io::{self, Write};
 use std::time::Duration;
 
 use clap::builder::styling::{AnsiColor, Style};
 
 use super::script::DemoEvent;
+use crate::output::uses_colour;
 
 /// How many characters of a commit's id to show.
 const SHORT_ID_LENGTH: usize = 7;
@@ -20,8 +20,8 @@ pub struct Printer {
 }
 
 impl Printer {
-    pub fn new(terminal: bool) -> Self {
-        let styled = terminal && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    pub fn new() -> Self {
+        let styled = uses_colour();
         let style = |style| if styled { style } else { Style::new() };
         Self {
             heading: style(Style::new().bold()),
@@ -57,9 +57,12 @@ impl Printer {
                 writeln!(out, "  {warning}@{from} → nobody: withheld{warning:#}\n    {text}")?;
                 writeln!(out, "    {detail}@{from} is shown the cause: {snippet:?}{detail:#}")
             }
+            DemoEvent::Held { branch, into, change } => {
+                writeln!(out, "  {message}{branch} → {into}: held{message:#}\n    {change}")
+            }
             DemoEvent::Closed { status, worker, worker_state, commits } => {
                 writeln!(out, "  the delegation is {status}, and @{worker} is {worker_state}")?;
-                writeln!(out, "  its branch has")?;
+                writeln!(out, "  its worktree and branch are gone, and main has")?;
                 commits.iter().try_for_each(|commit| writeln!(out, "    {commit}"))
             }
             DemoEvent::TimelineSummary { decisions } => {
@@ -92,7 +95,7 @@ pub fn format_counts(decisions: &BTreeMap<String, usize>) -> String {
 pub fn reading_time(event: &DemoEvent) -> Duration {
     Duration::from_millis(match event {
         DemoEvent::Withheld { .. } => 2500,
-        DemoEvent::Read { .. } | DemoEvent::Closed { .. } => 1400,
+        DemoEvent::Read { .. } | DemoEvent::Held { .. } | DemoEvent::Closed { .. } => 1400,
         _ => 900,
     })
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use recado_api::{Session, TimelineRow};
+use recado_api::{Decided, ExchangeRow, Landing, Review, Session, TimelineRow};
 use recado_scripted_agent::{PendingRequest, ScriptedAgent};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -35,7 +35,9 @@ pub enum DemoEvent {
     Checkout { branch: String, head: String, dirty: bool },
     /// Screening withheld a message, and showed its sender this snippet.
     Withheld { from: String, text: String, snippet: String },
-    /// The exchange has closed. The worker's state and commits are as they were afterwards.
+    /// A landing waits for the operator, with a change of this size.
+    Held { branch: String, into: String, change: String },
+    /// The exchange has closed. `commits` are those that main has gained.
     Closed { status: String, worker: String, worker_state: String, commits: Vec<String> },
     /// How many timeline rows have each decision.
     #[serde(rename = "recorded")]
@@ -85,10 +87,11 @@ pub fn run_script(
         snippet,
     })?;
 
-    runner.section("It reports in its own words, commits, and delivers")?;
+    runner.section("It reports in its own words and delivers, which commits its files")?;
     worker.call("report", json!({"text": "The vendor asks for a pause between attempts."}))?;
-    worker.commit("attempts = 5\npause = \"2s\"\n", "Retry a webhook five times")?;
-    worker.call("deliver", json!({"summary": "retry.toml: five attempts, two seconds apart."}))?;
+    worker.write_policy("attempts = 5\npause = \"2s\"\n")?;
+    let summary = "retry.toml: five attempts, two seconds apart.";
+    worker.call("deliver", json!({"summary": summary, "commit": "Retry a webhook five times"}))?;
     worker.end_turn(sandbox)?;
     runner.read_inbox(&web)?;
 
@@ -96,18 +99,37 @@ pub fn run_script(
     web.call("steer", json!({"delegation_id": id, "text": "Double the pause each time."}))?;
     runner.await_notice(&worker)?;
     runner.read_inbox(&worker)?;
-    worker.commit("attempts = 5\npause = \"2s\"\nfactor = 2\n", "Back off between attempts")?;
-    worker.call("deliver", json!({"summary": "The pause now doubles: 2, 4, 8, 16 seconds."}))?;
+    worker.write_policy("attempts = 5\npause = \"2s\"\nfactor = 2\n")?;
+    let summary = "The pause now doubles: 2, 4, 8, 16 seconds.";
+    worker.call("deliver", json!({"summary": summary, "commit": "Back off between attempts"}))?;
     runner.read_inbox(&web)?;
 
-    runner.section("It accepts: the delegate ends, and its work stays")?;
-    let closed =
-        web.call("close_delegation", json!({"delegation_id": id, "verdict": "accepted"}))?;
-    let log = sandbox.git(&["log", "--reverse", "--format=%h %s", &format!("HEAD..{branch}")])?;
+    runner.section("It reviews the branch and asks to merge, which waits for you")?;
+    let review: Review = serde_json::from_value(web.call("review", json!({"delegation_id": id}))?)?;
+    let landing = web.call("merge", json!({"delegation_id": id}))?;
+    let into = string_field(&landing, "into")?;
+    runner.emit(DemoEvent::Held { branch, into: into.clone(), change: review.summary() })?;
+
+    runner.section("You approve: the checks pass, and the work is on main")?;
+    sandbox.recado::<Decided>(&["approve", &string_field(&landing, "landing_id")?])?;
+    eventually("the work to land", || {
+        Ok(sandbox.recado::<Vec<Landing>>(&["landings"])?.pop().and_then(|it| it.cleanup))
+    })?;
+    runner.read_inbox(&web)?;
+    let log = sandbox.git(&[
+        "log",
+        "--reverse",
+        "--format=%h %s",
+        &format!("{}..{into}", review.base),
+    ])?;
+    let closed = sandbox
+        .recado::<Vec<ExchangeRow>>(&["delegations"])?
+        .pop()
+        .context("the delegation is not listed")?;
     let sessions: Vec<Session> = sandbox.recado(&["sessions", "--all"])?;
     let row = sessions.iter().find(|row| row.short_name == worker.name);
     runner.emit(DemoEvent::Closed {
-        status: string_field(&closed, "status")?,
+        status: closed.status.to_string(),
         worker_state: row.context("the delegate is not listed")?.state.as_str().to_owned(),
         worker: worker.name,
         commits: log.lines().map(str::to_owned).collect(),
@@ -187,10 +209,8 @@ impl Agent {
         self.run(&[&sandbox.program().to_string_lossy(), "hook", "idle"], "")
     }
 
-    fn commit(&self, policy: &str, subject: &str) -> Result<()> {
-        self.run(&["tee", POLICY_FILE], policy)?;
-        self.run(&["git", "add", POLICY_FILE], "")?;
-        self.run(&["git", "commit", "--message", subject], "")
+    fn write_policy(&self, policy: &str) -> Result<()> {
+        self.run(&["tee", POLICY_FILE], policy)
     }
 
     fn run(&self, command: &[&str], input: &str) -> Result<()> {

@@ -51,7 +51,7 @@ pub fn tour() -> Result<()> {
         console_result.and(script.join().unwrap_or_else(|panic| panic::resume_unwind(panic)))
     })?;
     sandbox.shut_down()?;
-    Ok(Printer::new(true).print_closing(&mut io::stdout())?)
+    Ok(Printer::new().print_closing(&mut io::stdout())?)
 }
 
 fn caption(event: &DemoEvent) -> Caption {
@@ -76,8 +76,11 @@ fn caption(event: &DemoEvent) -> Caption {
         DemoEvent::Withheld { from, snippet, .. } => {
             (format!("Withheld: nobody reads it, and @{from} is shown {snippet:?}"), Some(from))
         }
+        DemoEvent::Held { branch, into, change } => {
+            (format!("{branch} waits to land in {into}: {change}"), None)
+        }
         DemoEvent::Closed { status, worker, worker_state, commits } => {
-            let kept = format!("its branch keeps {} commits", commits.len());
+            let kept = format!("main has its {} commits", commits.len());
             (format!("The delegation is {status}; @{worker} is {worker_state}, and {kept}"), None)
         }
         DemoEvent::TimelineSummary { decisions } => {
