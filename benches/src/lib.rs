@@ -19,3 +19,10 @@ pub use agent::Agent;
 pub use relay::Relay;
 pub use sandbox::{LOCAL, Sandbox, program, run};
 pub use usage::Usage;
+
+/// A percentile, by the nearest-rank method.
+pub fn percentile(values: &[f64], rank: usize) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[(sorted.len() * rank).div_ceil(100) - 1]
+}

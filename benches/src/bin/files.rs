@@ -13,7 +13,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use recado_benches::{Agent, Sandbox, Usage, program, run};
+use recado_benches::{Agent, Sandbox, Usage, percentile, program, run};
 use recado_core::limits::FILE_BYTES;
 use serde_json::{Value, json};
 
@@ -119,10 +119,4 @@ fn ping(from: &mut Agent, to: &mut Agent) -> Result<f64> {
     let is_ping = |message: &Value| message["kind"] == "message";
     ensure!(mail["messages"].as_array().is_some_and(|all| all.iter().any(is_ping)), "{mail}");
     Ok(began.elapsed().as_secs_f64() * 1000.0)
-}
-
-fn percentile(values: &[f64], rank: usize) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted[(sorted.len() - 1) * rank / 100]
 }

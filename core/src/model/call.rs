@@ -321,8 +321,12 @@ pub struct Delegation<'a> {
     #[n(12)]
     pub base: Option<&'a str>,
     /// Whether to start from a snapshot of the asker's files, with their uncommitted changes.
-    #[cbor(n(13), default)]
+    #[cbor(n(13), skip_if = "is_false")]
     pub uncommitted: bool,
+}
+
+fn is_false(value: &bool) -> bool {
+    !value
 }
 
 impl Delegation<'_> {

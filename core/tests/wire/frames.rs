@@ -9,7 +9,7 @@ use recado_core::transfer::{self, Destination, Fault, Piece, Size, Sources, Tick
 use recado_core::wire::*;
 use recado_core::{
     Access, Activity, Call, CallId, Checkout, Class, Code, Context, Delegation, Halt, MessageId,
-    Notice, Obstacle, Presence, ResolvedFolder, SessionId, Span, State, Time, Verdict,
+    NoWorktree, Notice, Obstacle, Presence, ResolvedFolder, SessionId, Span, State, Time, Verdict,
 };
 use serde::{Deserialize, Serialize};
 
@@ -261,8 +261,8 @@ fn transfers() {
     golden(&[
         (TransferJob::List(sources()), "82 00 83 '/f' 81 82 'p' 'n' 09"),
         (TransferJob::Send(sources()), "82 01 83 '/f' 81 82 'p' 'n' 09"),
-        (TransferJob::SendPack(5), "82 04 81 05"),
-        (TransferJob::ReceivePack(5, 300), "82 05 82 05 19 01 2c"),
+        (TransferJob::SendPack(5), "82 04 05"),
+        (TransferJob::ReceivePack(5, 300), "83 05 05 19 01 2c"),
         (TransferJob::Receive(destination), "82 02 83 05 82 02 19 01 2c 09"),
         (
             TransferJob::Copy(sources(), destination),
@@ -308,6 +308,15 @@ fn calls() {
         (
             Delegate(delegation),
             "82 03 81 8c 't' 'b' 'c' 82 's' 'z' 'a' f4 'm' 'd' 81 'f' 'n' 81 00 83 81 01 f5 83 '/d' '/r' f5",
+        ),
+        (
+            Delegate(Delegation {
+                base: Some("b"),
+                uncommitted: true,
+                context: Context { no_worktree: Some(NoWorktree::NoCommit), ..Context::default() },
+                ..Delegation::default()
+            }),
+            "82 03 81 8e '' '' f6 80 f6 f6 f6 f6 80 f6 f6 84 f6 f4 f6 81 02 'b' f5",
         ),
         (ReadInbox { exchange, history: true }, "82 04 82 'x' f5"),
         (Wait { exchange: None, timeout }, "82 05 82 f6 19 c3 50"),

@@ -43,11 +43,9 @@ impl Simulation<'_> {
         let history = checker.history(it.id);
         let seen = history.copy.map_or(history.seen, |copy| other.checker.history(copy).seen);
         let note = host.store.failure_notes.get(&it.id);
-        let exchange = it.exchange.and_then(|id| host.store.records.exchanges.get(&id));
-        // Both ends learn that an exchange is over, unless it lapses. A worker also learns that its
-        // question is closed.
-        let over = |it: &Exchange| it.phase.is_final() && it.phase != Status::Lapsed;
-        let needs_no_note = exchange.is_some_and(over) || it.kind == Kind::Ask;
+        // A worker also learns that its question is closed.
+        let needs_no_note =
+            it.exchange.is_some_and(|id| checker.ended.contains(&id)) || it.kind == Kind::Ask;
         let told_since = note.is_some_and(|note| note.0 >= history.since);
         let accounted_for = match it.state {
             MessageState::Read => seen,

@@ -99,5 +99,6 @@ fn a_slow_setup_blocks_no_other_launch_and_survives_a_guest_restart() {
     delegate(&mut rig, ONE, "api");
     assert_eq!(placed(&mut rig, ONE).1.unwrap(), "work/1");
     until(|| rig.agent_folder(ONE).join("starts").exists().then_some(()));
-    assert_eq!(rig.shell("git -C api worktree list", &[]).lines().count(), 3);
+    // The start that was given up has left no worktree.
+    assert_eq!(rig.shell("git -C api worktree list", &[]).lines().count(), 2);
 }

@@ -151,7 +151,7 @@ fn the_tools_and_instructions_keep_to_their_budgets() {
     let list = agent.ask("tools/list", json!({}));
     assert!(list.to_string().len() < 8_000, "{} bytes", list.to_string().len());
     let tools = list["result"]["tools"].as_array().unwrap();
-    assert_eq!(tools.len(), 14);
+    assert_eq!(tools.len(), 16);
     assert!(tools.iter().all(|tool| tool["_meta"]["anthropic/alwaysLoad"] == true));
 }
 

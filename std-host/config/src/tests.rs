@@ -112,9 +112,10 @@ fn an_error_names_its_line_its_key_and_the_fix() {
 }
 
 #[test]
-fn a_project_sets_only_messages() {
+fn a_project_cannot_set_what_is_the_operators_alone() {
     assert_eq!(parse_project(HOLD.as_bytes()).unwrap().inbound, Some(Inbound::Hold));
-    assert_eq!(parse_project(b"worktree_setup = ['sh']").unwrap_err().key, "worktree_setup");
+    assert_eq!(parse_project(b"notify_command = ['sh']").unwrap_err().key, "notify_command");
+    assert_eq!(parse_project(b"landing = 'auto'").unwrap_err().key, "landing");
 }
 
 #[test]

@@ -26,7 +26,10 @@ const COLUMNS: &[Column<ExchangeRow>] = &[
         host => host.clone().unwrap_or_default(),
     }),
     Column::exact("CHANGE", |it| {
-        it.changed.map(|size| LineCounts(size).to_string()).unwrap_or_default()
+        it.changed
+            .filter(|it| it.files > 0)
+            .map(|size| LineCounts(size).to_string())
+            .unwrap_or_default()
     }),
     Column::prose("TITLE", |it| it.title.clone()),
     Column::prose("BRANCH", |it| it.branch.clone().unwrap_or_default()),

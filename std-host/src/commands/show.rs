@@ -43,7 +43,10 @@ fn describe(message: &Message) -> String {
         ("branch", message.branch.clone()),
         ("head", message.head.clone()),
         ("dirty", message.dirty.map(|dirty| dirty.to_string())),
-        ("changed", changes.changed.map(|size| LineCounts(size).to_string())),
+        (
+            "changed",
+            changes.changed.filter(|it| it.files > 0).map(|size| LineCounts(size).to_string()),
+        ),
         ("conflicts", paths(&changes.conflicts)),
         ("out_of_scope", paths(&changes.out_of_scope)),
         ("protected", paths(&changes.protected)),

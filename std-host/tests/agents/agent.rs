@@ -12,7 +12,7 @@ use crate::model_server::ModelRequest;
 
 /// How long a key press may take to have an effect, before it counts as dropped.
 const KEY_TIMEOUT: Duration = Duration::from_secs(4);
-const TOOLS: [&str; 14] = [
+const TOOLS: [&str; 16] = [
     "answer",
     "ask",
     "cancel",
@@ -21,9 +21,11 @@ const TOOLS: [&str; 14] = [
     "deliver",
     "list_delegations",
     "list_peers",
+    "merge",
     "read_inbox",
     "report",
     "request",
+    "review",
     "send_message",
     "steer",
     "wait",

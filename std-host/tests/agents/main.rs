@@ -20,6 +20,7 @@ mod exchanges;
 mod fixture;
 mod gemini;
 mod interruptions;
+mod landing;
 mod managed_settings;
 mod model_api;
 mod model_server;
@@ -60,6 +61,7 @@ scenarios! {
     a_delegation_outlives_the_host: exchanges::delegation(Claude, Codex), Host;
     a_delegation_outlives_the_guest: exchanges::delegation(Codex, Claude), Guest;
 
+    three_delegates_work_lands_on_main: landing::three_delegates(), None;
     a_claude_delegates_servers_end_with_it: process_cleanup::servers(Claude), None;
     a_codex_delegates_servers_end_with_it: process_cleanup::servers(Codex), None;
 

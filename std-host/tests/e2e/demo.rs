@@ -27,11 +27,11 @@ fn the_demo_runs_a_whole_delegation_and_cleans_up() {
     let all = |kind: &str| events.iter().filter(|event| event["beat"] == kind).collect::<Vec<_>>();
 
     let kinds: Vec<_> = all("read").iter().map(|event| event.text("kind")).collect();
-    assert_eq!(kinds, ["brief", "ask", "answer", "report", "deliver", "steer", "deliver"]);
+    assert_eq!(kinds, ["brief", "ask", "answer", "report", "deliver", "steer", "deliver", "note"]);
     assert_eq!(all("prompted").len(), 3);
     assert_has!(all("withheld"), [{"from": "retries"}]);
     assert_has!(all("closed"), [{"status": "accepted", "worker_state": "archived"}]);
-    assert_has!(all("recorded"), [{"decisions": {"relayed": 8, "withheld": 1}}]);
+    assert_has!(all("recorded"), [{"decisions": {"relayed": 8, "withheld": 1, "held": 1, "approved": 1, "landed": 1}}]);
 
     let commits = all("closed")[0].list("commits");
     assert_eq!(commits.len(), 2);

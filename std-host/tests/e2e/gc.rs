@@ -105,7 +105,7 @@ fn clean_and_merged_worktrees_are_removed_with_their_branches() {
 
 #[test]
 fn unmerged_commits_keep_a_worktree() {
-    let (team, repository, lead) = project();
+    let (team, _, lead) = project();
     let lines = [
         COMMIT.to_owned(),
         format!("git switch -q --detach; {COMMIT}"),
@@ -114,8 +114,6 @@ fn unmerged_commits_keep_a_worktree() {
         format!("{COMMIT}; git update-ref refs/remotes/origin/$(git branch --show-current) HEAD"),
     ];
     let jobs = lines.map(|line| Job::archived(&team, &lead, &line));
-    team.git(&repository, &["merge", "--squash", &jobs[0].branch]);
-    team.git(&repository, &["commit", "--message=Squashed"]);
 
     let result = team.recado(&["gc"]);
     for job in jobs {
@@ -146,7 +144,7 @@ fn uncommitted_or_unfinished_work_keeps_a_worktree() {
         ("git worktree lock .", "locked"),
         ("git init -q vendor/clone", "another repository, vendor/clone"),
         ("rm .git", "no longer the worktree that was made"),
-        (&submodule, "submodules"),
+        (&submodule, "another repository, library"),
     ];
     let jobs = cases.map(|(line, reason)| (Job::archived(&team, &lead, line), reason));
     team.git(&repository, &["branch", "release", &jobs[jobs.len() - 1].0.branch]);
@@ -307,13 +305,16 @@ fn gc_prints_what_it_removed_and_a_later_resume_explains_its_failure() {
 }
 
 #[test]
-fn any_number_of_worktrees_whose_setup_failed_are_removed() {
-    let team = Team::with(&format!("worktree_setup = ['false']\n{}", recado_testkit::NO_BRAKES));
+fn any_number_of_worktrees_are_removed() {
+    let team =
+        Team::with(&format!("{}[agents.quitter]\ncommand = ['false']", recado_testkit::NO_BRAKES));
     team.repository("lead");
     let lead = team.start("lead");
     // One more than a single cleanup round handles.
     for _ in 0..65 {
-        lead.begin("delegate", json!({"title": "Job", "brief": "Do it."})).result();
+        let job =
+            lead.call("delegate", json!({"title": "Job", "brief": "Do it.", "tool": "quitter"}));
+        lead.begin("cancel", json!({"delegation_id": job["delegation_id"]})).result();
         lead.inbox();
     }
     assert_eq!(team.recado(&["gc"]).list("removed").len(), 65);
@@ -329,7 +330,7 @@ fn each_machine_cleans_its_own_folders_and_one_that_is_off_is_not_started() {
     let (lead, repository) = (team.start("lead"), team.repository("m/lab/project"));
     lab.start("project");
     let job = |brief: &str, folder: Option<&Path>| {
-        let job = json!({"title": "Job", "brief": brief, "workspace": "lab", "folder": folder, "worktree": true});
+        let job = json!({"title": "Job", "brief": brief, "workspace": "lab", "folder": folder, "worktree": folder.is_some()});
         let (job, worker) = (lead.call("delegate", job), team.next_agent());
         worker.run(&["sh", "-c", brief]);
         team.recado(&["cancel", job.text("delegation_id")]);

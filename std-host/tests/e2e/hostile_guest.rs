@@ -104,10 +104,12 @@ fn a_guests_metadata_is_screened_too() {
         branch: Some(INJECTION),
         left_behind: true,
         setup_skipped: false,
-        warning: None,
+        warning: Some(INJECTION),
     };
     evil.send(&GuestToHost::Report(delegate, placed));
-    evil.send(&GuestToHost::Report(delegate, FakeGuest::alive_report(Activity::Busy)));
+    let presence =
+        recado_core::Presence { activity: Activity::Busy, shim: true, ..Default::default() };
+    evil.send(&GuestToHost::Report(delegate, Report::Alive { launch: 1, presence }));
     let (started, peers) = (asked.finish(), web.call("list_peers", json!({})));
     let ended = Report::Ended { launch: 1, ending: Ending::Exited(INJECTION) };
     evil.send(&GuestToHost::Report(delegate, ended));

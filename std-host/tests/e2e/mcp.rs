@@ -6,7 +6,7 @@ use recado_testkit::{JsonExt, Team, assert_has, stdout_of};
 use serde_json::{Value, json};
 
 /// Each tool, and its required arguments.
-const TOOLS: [(&str, &[&str]); 14] = [
+const TOOLS: [(&str, &[&str]); 16] = [
     ("answer", &["ask_id", "text"]),
     ("ask", &["question"]),
     ("cancel", &["delegation_id"]),
@@ -19,6 +19,8 @@ const TOOLS: [(&str, &[&str]); 14] = [
     ("report", &["text"]),
     ("request", &["to", "text"]),
     ("send_message", &["to", "text"]),
+    ("review", &[]),
+    ("merge", &[]),
     ("steer", &["delegation_id", "text"]),
     ("wait", &[]),
 ];

@@ -30,7 +30,9 @@ fn a_delegate_works_on_its_own_branch_and_its_work_outlives_it() {
     assert_has!(lead.receive(), {"branch": branch, "head": head, "dirty": false});
     worker.run(&["touch", "scratch"]);
     worker.call("deliver", json!({"summary": "And some notes."}));
-    assert_has!(lead.receive(), {"dirty": true});
+    let delivery = lead.receive();
+    assert_has!(delivery, {"dirty": false, "changed": {"files": 1}});
+    let head = delivery.text("head");
 
     let verdict = json!({"delegation_id": job["delegation_id"], "verdict": "rejected"});
     lead.call("close_delegation", verdict);
@@ -98,7 +100,7 @@ fn without_a_repository_or_on_request_a_delegate_shares_the_folder() {
     team.repository("versioned");
     let [plain, versioned] = team.start_all(["plain", "versioned"]);
 
-    for (asker, worktree) in [(plain, true), (versioned, false)] {
+    for (asker, worktree) in [(plain, None), (versioned, Some(false))] {
         let job = json!({"title": "Job", "brief": "Do it.", "worktree": worktree});
         assert_has!(asker.call("delegate", job), {"branch": null});
         assert_eq!(team.next_agent().info().folder, team.path(&asker.name));

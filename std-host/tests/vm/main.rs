@@ -8,6 +8,7 @@
 //!
 //! - [`host_outside`]: the host is outside the VM, and the guest inside
 //! - [`host_inside`]: both are inside, so that the host listens on vsock
+//! - [`landing`]: a repository goes in, and a branch comes back
 //! - [`vm`]: the VM, its `start` command and a shell in it
 //! - [`image`]: the VM's root file system
 //! - [`worker`]: a scripted agent in the VM
@@ -16,5 +17,6 @@
 mod host_inside;
 mod host_outside;
 mod image;
+mod landing;
 mod vm;
 mod worker;

@@ -18,7 +18,7 @@ impl Samples {
 
     /// Returns a percentile, by the nearest-rank method.
     pub fn percentile(&self, rank: usize) -> f64 {
-        self.0[(self.0.len() * rank).div_ceil(100) - 1]
+        recado_benches::percentile(&self.0, rank)
     }
 }
 

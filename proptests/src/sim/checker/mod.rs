@@ -9,8 +9,8 @@ use recado_core::hosts::PeerEvent;
 use recado_core::limits::NOTICES;
 use recado_core::wire::{Answer, Caller, Order, Report};
 use recado_core::{
-    Call, CallId, Code, Effect, Envelope, Exchange, Halt, Incoming, Input, Kind, Life, MessageId,
-    MessageState, Party, Record, Reply, Route, SessionId, State, Status, StepOutcome,
+    Call, CallId, Code, Effect, Envelope, Exchange, ExchangeId, Halt, Incoming, Input, Kind, Life,
+    MessageId, MessageState, Party, Record, Reply, Route, SessionId, State, Status, StepOutcome,
 };
 
 use self::landings::LandingChecker;
@@ -60,6 +60,8 @@ pub struct Checker {
     latest: BTreeMap<(Party, Party), MessageId>,
     /// The sessions that have been archived at some time.
     pub archived: BTreeSet<SessionId>,
+    /// The exchanges whose end both sides have learnt of, even if they were reopened since.
+    pub ended: BTreeSet<ExchangeId>,
     /// The number of each session's last notice.
     noticed: BTreeMap<SessionId, u32>,
     /// For the current step: the predicted result of its call, the caller, and the next id before
@@ -182,6 +184,9 @@ impl Checker {
                 Effect::Store(Record::Exchange(ref it)) => {
                     self.model.exchange_stored(it, goes_back);
                     self.check_asker_knows(host, it);
+                    self.ended.extend(
+                        (it.phase.is_final() && it.phase != Status::Lapsed).then_some(it.id),
+                    );
                 }
                 Effect::Store(Record::Session(ref it)) if it.life == Life::Archived => {
                     self.archived.insert(it.id);

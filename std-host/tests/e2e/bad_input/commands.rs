@@ -32,6 +32,15 @@ const LINES: &[&str] = &[
     "answer {} Yes.",
     "answer abcdef {}",
     "approve {}",
+    "diff {}",
+    "diff web -- {}",
+    "merge {}",
+    "merge web --into {}",
+    "merge web --message {}",
+    "discard -y {}",
+    "trust -y {}",
+    "trust -y . --machine {}",
+    "run -d puppet --worktree --base {}",
     "deny {}",
     "timeline --session {}",
     "timeline --machine {}",
@@ -57,7 +66,7 @@ const LINES: &[&str] = &[
     "completions {}",
 ];
 const WITHOUT_ARGUMENTS: &str =
-    "sessions held gc machines mcp status ui demo doctor serve stop restart manual";
+    "sessions held landings gc machines mcp status ui demo doctor serve stop restart manual";
 
 /// Asserts that a command did not crash, explained any failure, and printed no terminal escapes.
 #[track_caller]

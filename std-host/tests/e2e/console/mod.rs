@@ -6,6 +6,7 @@ mod terminal;
 mod forms;
 mod hosts;
 mod pages;
+mod review;
 
 use std::thread;
 

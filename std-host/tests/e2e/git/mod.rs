@@ -23,7 +23,7 @@ fn team_per_git() -> impl Iterator<Item = Team> {
     assert!(!gits.is_empty(), "git is not on the PATH");
     gits.into_iter().map(|git| {
         println!("with {}", git.display());
-        let team = Team::with(NO_BRAKES);
+        let team = Team::with(&format!("checks = [['true']]\n{NO_BRAKES}"));
         symlink(git, team.path("bin/git")).unwrap();
         write_script(
             &team,
@@ -36,13 +36,13 @@ fn team_per_git() -> impl Iterator<Item = Team> {
 
 /// Runs shell lines in a folder.
 #[track_caller]
-fn shell(team: &Team, folder: &Path, lines: &str) -> String {
+pub fn shell(team: &Team, folder: &Path, lines: &str) -> String {
     stdout_of(team.command("sh").current_dir(folder).args(["-ec", lines]))
 }
 
 /// Writes an executable script from a child process. If this process wrote it, a concurrent fork
 /// could hold it open, and running it would fail with ETXTBSY.
-fn write_script(team: &Team, file: &Path, lines: &str) {
+pub fn write_script(team: &Team, file: &Path, lines: &str) {
     let write = r#"mkdir -p "${1%/*}"; printf '#!/bin/sh\n%s\n' "$2" >"$1"; chmod +x "$1""#;
     stdout_of(team.command("sh").args(["-ec", write, "sh"]).arg(file).arg(lines));
 }
@@ -68,35 +68,35 @@ fn assert_only_plain_git_runs(team: &Team, folder: &Path, lines: &str, expected:
 }
 
 /// A delegate in a worktree.
-struct Job {
-    id: String,
-    worker: Agent,
-    folder: PathBuf,
+pub struct Job {
+    pub id: String,
+    pub worker: Agent,
+    pub folder: PathBuf,
 }
 
 impl Job {
     #[track_caller]
-    fn begin(team: &Team, asker: &Agent) -> Self {
+    pub fn begin(team: &Team, asker: &Agent) -> Self {
         let (id, worker) = team.delegate(asker, "the job");
         let folder = worker.info().folder;
         assert!(folder.starts_with(team.home.work()), "it works in {}", folder.display());
         Self { id, worker, folder }
     }
 
-    fn read(&self, file: &str) -> String {
+    pub fn read(&self, file: &str) -> String {
         fs::read_to_string(self.folder.join(file)).unwrap()
     }
 
     /// Makes the delegate deliver, and returns the message that the asker gets.
     #[track_caller]
-    fn deliver(&self, asker: &Agent) -> Value {
+    pub fn deliver(&self, asker: &Agent) -> Value {
         self.worker.call("deliver", json!({"summary": "Done."}));
         asker.receive()
     }
 
     /// Cancels the delegation and runs `recado gc`. Returns the reason if the worktree is kept.
     #[track_caller]
-    fn cancel_and_gc(&self, team: &Team, asker: &Agent) -> Option<String> {
+    pub fn cancel_and_gc(&self, team: &Team, asker: &Agent) -> Option<String> {
         asker.call("cancel", json!({"delegation_id": self.id}));
         until("the folder to be left", || {
             recado_sys::process::find_working_in(&self.folder).is_none()

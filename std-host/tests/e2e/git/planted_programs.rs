@@ -4,12 +4,13 @@
 use std::fs;
 use std::path::Path;
 
-use recado_testkit::{Agent, Team, assert_has};
+use recado_testkit::{Agent, JsonExt, Team, assert_has};
 use serde_json::json;
 
 use super::{
     Job, assert_only_plain_git_runs, delegation_failure, shell, team_per_git, write_script,
 };
+use crate::landing::await_note;
 
 /// Every setting in git-config(1) that names a program to run, except filters and hooks. The
 /// driver, tool or remote is called `x`.
@@ -77,18 +78,27 @@ fn plant_hooks(team: &Team, folder: &Path) {
     );
 }
 
-/// Creates a worktree, delivers from it and removes it, checking the result of each step.
+/// Creates a worktree, and takes it through a warning, a delivery, a review, a conflict and a landing,
+/// which removes it. The result of each step is checked.
 #[track_caller]
 fn run_worktree_lifecycle(team: &Team, asker: &Agent, folder: &Path) {
     // git reads a file, and so runs its filter, only if its time has changed but its size has not.
     shell(team, folder, "touch -d yesterday a b");
-    let job = Job::begin(team, asker);
+    let [job, other] = [(); 2].map(|()| Job::begin(team, asker));
     assert_eq!([job.read("a"), job.read("b")], ["one\n"; 2]);
     shell(team, &job.folder, "echo two >a");
-    assert_has!(job.deliver(asker), {"dirty": true});
-    shell(team, &job.folder, "echo one >a; touch -d yesterday a b");
-    assert_has!(job.deliver(asker), {"dirty": false});
-    assert_eq!(job.cancel_and_gc(team, asker), None);
+    shell(team, &other.folder, "echo six >a; touch -d yesterday b");
+    other.worker.call("deliver", json!({"summary": "Done."}));
+    await_note(&job.worker, "conflict");
+    job.worker.call("deliver", json!({"summary": "Done."}));
+    assert!(team.recado(&["diff", &job.id]).text("diff").contains("+two"));
+    team.recado(&["merge", &other.id, "--squash"]);
+    assert!(team.recado_fails(&["merge", &job.id]).contains("conflicts with main"));
+    job.worker.inbox();
+    shell(team, &job.folder, "echo ten >a; touch -d yesterday a b");
+    job.worker.call("deliver", json!({"summary": "Resolved."}));
+    assert_has!(team.recado(&["merge", &job.id]), {"cleanup": "Its worktree and branch are removed."});
+    assert_eq!(fs::read_to_string(folder.join("a")).unwrap(), "ten\n");
 }
 
 #[test]

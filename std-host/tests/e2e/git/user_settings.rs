@@ -27,7 +27,8 @@ fn untracked_files_count_where_git_status_hides_them() {
             let lead = team.start("lead");
             let job = Job::begin(&team, &lead);
             assert_eq!(shell(&team, &job.folder, "touch new; git status --porcelain"), "");
-            assert_has!(job.deliver(&lead), {"dirty": true});
+            assert_has!(job.deliver(&lead), {"dirty": false, "changed": {"files": 1}});
+            shell(&team, &job.folder, "touch newer");
             assert_eq!(job.cancel_and_gc(&team, &lead).unwrap(), "it has untracked files");
 
             assert_eq!(shell(&team, &repository, "touch new; git status --porcelain"), "");

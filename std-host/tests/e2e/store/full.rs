@@ -1,41 +1,9 @@
 //! A full disk, simulated by a small tmpfs mounted on the Recado folder.
 
-use std::fs::File;
-use std::io::{self, ErrorKind};
-use std::process::Command;
-use std::{env, panic};
-
-use recado_testkit::{Agent, stdout_of};
+use recado_testkit::Agent;
 
 use super::*;
-
-/// Runs the test of this name again in its own mount namespace, and runs `scenario` there. This
-/// needs a kernel that allows user namespaces.
-fn on_a_small_disk(test: &str, scenario: fn(&Team)) {
-    const INSIDE: &str = "RECADO_TEST_HAS_OWN_MOUNTS";
-    if env::var_os(INSIDE).is_none() {
-        let mut again = Command::new("unshare");
-        again.args(["--map-root-user", "--mount"]).arg(env::current_exe().unwrap());
-        let output = again.arg(format!("store::full::{test}")).env(INSIDE, "1").output().unwrap();
-        let [out, err] = [&output.stdout, &output.stderr].map(|it| String::from_utf8_lossy(it));
-        return assert!(out.contains("ok. 1 passed"), "{out}{err}");
-    }
-    let team = Team::new();
-    let (root, folder) = (team.path(""), team.home.path().to_owned());
-    let mount = ["-t", "tmpfs", "-o", "size=48m,mode=700", "small"];
-    stdout_of(team.command("mount").args(mount).arg(&folder));
-    team.configure(NO_BRAKES);
-    let outcome = panic::catch_unwind(panic::AssertUnwindSafe(move || scenario(&team)));
-    stdout_of(Command::new("umount").arg("--lazy").arg(folder));
-    fs::remove_dir_all(root).unwrap();
-    outcome.unwrap_or_else(|failure| panic::resume_unwind(failure));
-}
-
-/// Appends to a file until the disk is completely full.
-fn fill(path: PathBuf) {
-    let mut file = File::options().append(true).create(true).open(path).unwrap();
-    assert_eq!(io::copy(&mut io::repeat(7), &mut file).unwrap_err().kind(), ErrorKind::StorageFull);
-}
+use crate::small_disk::{fill, on_a_small_disk};
 
 #[track_caller]
 fn assert_full(team: &Team, sender: &Agent) {
@@ -48,54 +16,65 @@ fn assert_full(team: &Team, sender: &Agent) {
 
 #[test]
 fn a_disk_filled_by_other_programs_refuses_sends_until_gc() {
-    on_a_small_disk("a_disk_filled_by_other_programs_refuses_sends_until_gc", |team| {
-        let repository = team.repository("web");
-        fs::write(repository.join(".git/info/exclude"), "target\n").unwrap();
-        let [web, api] = team.start_all(["web", "api"]);
-        let (job, worker) = team.delegate(&web, "the build");
-        let folder = worker.info().folder;
-        let before = ["One.", "Two."].map(|text| web.send("api", text));
+    on_a_small_disk(
+        "store::full::a_disk_filled_by_other_programs_refuses_sends_until_gc",
+        "recado",
+        |team| {
+            let team = &team;
+            team.configure(NO_BRAKES);
+            let repository = team.repository("web");
+            fs::write(repository.join(".git/info/exclude"), "target\n").unwrap();
+            let [web, api] = team.start_all(["web", "api"]);
+            let (job, worker) = team.delegate(&web, "the build");
+            let folder = worker.info().folder;
+            let before = ["One.", "Two."].map(|text| web.send("api", text));
 
-        // The hog takes any space that is freed, as a runaway build would.
-        team.write(folder.join("target/.rustc_info.json"), "{}");
-        let hog = || fill(folder.join("target/built"));
-        hog();
-        assert_full(team, &web);
-        web.refused("no_space", "delegate", json!({"title": "More", "brief": "Do it."}));
-        worker.refused("no_space", "deliver", json!({"summary": "Done."}));
-        hog();
-        assert_has!(api.inbox(), [{"id": before[0]}, {"id": before[1]}]);
-        team.await_unread(&api, 0);
-        let doctor = team.command("recado").arg("doctor").output().unwrap();
-        assert!(String::from_utf8_lossy(&doctor.stdout).contains("its disk is full"), "{doctor:?}");
+            // The hog takes any space that is freed, as a runaway build would.
+            team.write(folder.join("target/.rustc_info.json"), "{}");
+            let hog = || fill(folder.join("target/built"));
+            hog();
+            assert_full(team, &web);
+            web.refused("no_space", "delegate", json!({"title": "More", "brief": "Do it."}));
+            worker.refused("no_space", "deliver", json!({"summary": "Done."}));
+            hog();
+            assert_has!(api.inbox(), [{"id": before[0]}, {"id": before[1]}]);
+            team.await_unread(&api, 0);
+            let doctor = team.command("recado").arg("doctor").output().unwrap();
+            assert!(
+                String::from_utf8_lossy(&doctor.stdout).contains("its disk is full"),
+                "{doctor:?}"
+            );
 
-        hog();
-        team.kill_host();
-        assert_full(team, &web);
-        hog();
-        assert_has!(team.recado(&["stop"]), {"stopped": true});
-        // SQLite's command-line shell leaves a database without these files.
-        ["-wal", "-shm"]
-            .iter()
-            .for_each(|suffix| fs::remove_file(store_file(team, suffix)).unwrap());
-        hog();
-        team.recado(&["restart"]);
-        assert_full(team, &web);
+            hog();
+            team.kill_host();
+            assert_full(team, &web);
+            hog();
+            assert_has!(team.recado(&["stop"]), {"stopped": true});
+            // SQLite's command-line shell leaves a database without these files.
+            ["-wal", "-shm"]
+                .iter()
+                .for_each(|suffix| fs::remove_file(store_file(team, suffix)).unwrap());
+            hog();
+            team.recado(&["restart"]);
+            assert_full(team, &web);
 
-        hog();
-        web.call("cancel", json!({"delegation_id": job}));
-        worker.await_exit();
-        until("gc to remove the worktree", || !team.recado(&["gc"]).list("removed").is_empty());
-        let after = web.send("api", "Three.");
-        assert_has!(api.inbox(), [{"id": after}]);
-        assert_has!(team.recado(&["status"]), {"problems": []});
-        assert!(!team.rows(&["timeline", "--decision", "refused"]).is_empty());
-    });
+            hog();
+            web.call("cancel", json!({"delegation_id": job}));
+            worker.await_exit();
+            until("gc to remove the worktree", || !team.recado(&["gc"]).list("removed").is_empty());
+            let after = web.send("api", "Three.");
+            assert_has!(api.inbox(), [{"id": after}]);
+            assert_has!(team.recado(&["status"]), {"problems": []});
+            assert!(!team.rows(&["timeline", "--decision", "refused"]).is_empty());
+        },
+    );
 }
 
 #[test]
 fn a_disk_filled_by_history_recovers_after_gc() {
-    on_a_small_disk("a_disk_filled_by_history_recovers_after_gc", |team| {
+    on_a_small_disk("store::full::a_disk_filled_by_history_recovers_after_gc", "recado", |team| {
+        let team = &team;
+        team.configure(NO_BRAKES);
         let [web, api] = team.start_all(["web", "api"]);
         team.configure(&format!("keep = 'never'\n{NO_BRAKES}"));
         // The rows are inserted directly, since screening so many messages would take most of a

@@ -70,6 +70,17 @@ fn populate_store(team: &Team) -> Value {
     lab.await_state("off");
     team.recado(&["deny", denied.text("message_id")]);
 
+    // This session stays on the host's own machine, so it is archived to leave nothing running.
+    let project = team.repository("project");
+    team.write("project/.recado.toml", "checks = [['true']]");
+    team.recado(&["trust", "--yes", project.to_str().unwrap()]);
+    let solo = team.run(&["puppet", "--worktree", "--dir", project.to_str().unwrap()]);
+    solo.run(&["touch", "landed"]);
+    team.recado(&["merge", &solo.id]);
+    solo.run(&["touch", "held"]);
+    solo.call("merge", json!({"message": "Held."}));
+    team.recado(&["archive", &solo.id]);
+
     let only = |command: &[&str], keys: &[&str]| -> Value {
         let pick = |row: &Value| keys.iter().map(|&key| (key, row[key].clone())).collect::<Value>();
         team.rows(command).iter().filter(|row| row["host"].is_null()).map(pick).collect()
@@ -80,6 +91,7 @@ fn populate_store(team: &Team) -> Value {
         "sessions": only(&["sessions", "--all"], &["session_id", "name", "machine", "agent", "folder"]),
         "messages": only(&["show", &job], &message),
         "timeline": team.rows(&["timeline"]),
+    "landings": team.rows(&["landings"]),
     });
     team.recado(&["stop"]);
     listed
@@ -107,6 +119,7 @@ fn open_and_check(store: &Path, listed: &Value) -> Team {
             assert!(rows.iter().any(|it| json_has(it, row)), "no {row:#} in {rows:#?}");
         }
     }
+    assert_has!(team.rows(&["landings"]), listed.get("landings").unwrap_or(&json!([])));
     assert_has!(team.exchange(listed.text("job")), {"status": "accepted"});
     assert_has!(team.exchange(listed.text("open")), {"status": "asking"});
     assert_has!(team.rows(&["held"]), [{"id": listed["held"]}]);
