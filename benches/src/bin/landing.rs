@@ -2,11 +2,11 @@
 //! conflicts among eight delegates, in a repository of 20,000 files.
 //!
 //! Run it with `cargo run -p recado-benches --bin landing`. It measures the `recado` that
-//! `$RECADO_PROGRAM` names, or else builds one.
+//! `$RECADO_PROGRAM` names, or else builds one. With the argument `conflicts` it skips the landings.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use std::{fs, thread};
+use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
 use recado_benches::{LOCAL, Sandbox, Usage, percentile, program, run};
@@ -37,6 +37,9 @@ struct Bench {
 
 fn main() -> Result<()> {
     let mut bench = Bench::new(&program()?)?;
+    if env::args().any(|it| it == "conflicts") {
+        return bench.look_for_conflicts();
+    }
     println!("landing 10 changed files into a branch that has moved; medians of {ROUNDS}");
     println!("                                          git   recado  ratio");
     for (name, commands) in [("no checks", PLAIN), ("checks = true", CHECKED)] {
@@ -171,6 +174,8 @@ impl Bench {
     /// round two of them also conflict, and the time is from a report until they are warned.
     fn look_for_conflicts(&mut self) -> Result<()> {
         let workers: Vec<_> = (0..DELEGATES).map(|_| self.delegate()).collect::<Result<_>>()?;
+        // An agent takes at least this long to start and make its first edit.
+        thread::sleep(Duration::from_secs(2));
         println!(
             "\nfrom a report to the warning, among {DELEGATES} delegates with uncommitted edits"
         );

@@ -30,10 +30,11 @@ impl Git {
     ) -> Result<()> {
         let Some(checkout) = Repository::at(&self.home, source) else { return Ok(()) };
         let Some(patterns) = read_regular(&source.join(NAME), MAX_BYTES)? else { return Ok(()) };
-        if patterns.contains(&0) {
+        let has_only_returns = patterns.contains(&b'\r') && !patterns.contains(&b'\n');
+        if patterns.contains(&0) || has_only_returns {
             populated
                 .warnings
-                .push(format!("Nothing was copied for {NAME}, which has to be saved as UTF-8."));
+                .push(format!("Nothing was copied for {NAME}, which has to be saved as UTF-8, with LF or CRLF line ends."));
             return Ok(());
         }
         let git = self.open_other(&checkout).await?;

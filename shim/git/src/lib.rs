@@ -25,7 +25,7 @@
 //! | the life of a session's branch | |
 //! |---|---|
 //! | `source` | where the branch starts |
-//! | `worktrees`, `submodules`, `include` | making its worktree, ready to work in |
+//! | `worktrees`, `submodules`, `include`, `refresh` | making its worktree, ready to work in |
 //! | `packs` | copying its commits between machines |
 //! | `overlaps` | finding the branches that would conflict with each other |
 //! | `commit` | committing a delivery |
@@ -48,6 +48,7 @@ mod overlay;
 mod packs;
 mod program;
 mod records;
+mod refresh;
 mod removal;
 mod repository;
 mod review;

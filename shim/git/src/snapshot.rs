@@ -33,7 +33,7 @@ pub(crate) struct Snapshot {
 
 /// A copy of a checkout's index, which is removed when it is dropped.
 pub(crate) struct ScratchIndex {
-    file: PathBuf,
+    pub file: PathBuf,
     /// A runner that uses the copy.
     pub git: Git,
 }

@@ -93,8 +93,7 @@ impl Rig {
         home.create().unwrap();
         let listener = UnixListener::bind(home.local_socket()).unwrap();
         listener.set_nonblocking(true).unwrap();
-        let settings =
-            GuestSettings { agents: recado_profile::built_in(), ..GuestSettings::default() };
+        let settings = GuestSettings { agents: recado_profile::built_in() };
         let mut rig = Self {
             home,
             settings,

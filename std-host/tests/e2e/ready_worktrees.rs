@@ -37,6 +37,13 @@ fn the_ignored_files_that_worktreeinclude_names_are_copied() {
         assert_eq!(shell(&project, &job.folder, "git ls-files --others"), ".env\nweb/.env.local");
         assert_eq!(job.cancel_and_gc(&project, &project.lead), None);
     }
+    for unreadable in [".\0e\0n\0v\0", ".env\rdraft\r"] {
+        project.write("lead/.worktreeinclude", unreadable);
+        let job = project
+            .lead
+            .call("delegate", json!({"title": "Job", "brief": format!("{unreadable:?}")}));
+        assert_says(job.text("warning"), &["Nothing was copied"]);
+    }
 }
 
 #[test]
@@ -195,4 +202,17 @@ fn a_delegate_starts_from_a_base_or_from_uncommitted_files() {
         .call("delegate", json!({"title": "Job", "brief": "Do it.", "base": "--orphan"}));
     project.await_status(job.text("delegation_id"), "failed");
     crate::landing::await_note(&project.lead, "no branch or commit");
+}
+
+#[test]
+fn a_large_worktrees_index_is_refreshed_without_hiding_an_edit() {
+    let project = Project::new("");
+    project
+        .shell("for name in $(seq 2000); do echo old >$name; done; git add .; git commit -qm Many");
+    let job = project.begin("Job", json!({}));
+    // This has the size of the old text, and most likely its time too.
+    shell(&project, &job.folder, "echo new >2000");
+    let is_newer = "test $(stat -c %Y $(git rev-parse --git-path index)) -gt $(stat -c %Y list)";
+    recado_testkit::until("the refresh", || job.worker.try_run(&["sh", "-c", is_newer]).success);
+    assert_has!(job.deliver(&project.lead), {"changed": {"files": 1}});
 }

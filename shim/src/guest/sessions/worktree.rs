@@ -71,6 +71,8 @@ impl FolderBuilder<'_> {
         let mut populated = inside.populate(&branch.source, self.is_denied).await?;
         let has_additions = populated.copied > 0 || !populated.submodules.is_empty();
         Worktree { submodules: populated.submodules, ..worktree }.save(home, session)?;
+        // This only saves time later, so a failure does not matter.
+        tokio::spawn(async move { _ = inside.refresh_new_index().await });
         let setup = self.set_up(git, branch, &root).await?;
         if has_additions || matches!(setup, Setup::Ran) {
             let (manifest, root) = (home.worktree_manifest(session), root.clone());
