@@ -50,7 +50,11 @@ fn the_promises_hold_through_every_fault() {
 #[test]
 fn the_promises_hold_in_rare_runs() {
     for seed in RARE {
-        assert_eq!(Run::new(seed).play(&mut Coverage::default()), Ok(()), "SEEDS={seed}");
+        assert_eq!(
+            Run::without_landings(seed).play(&mut Coverage::default()),
+            Ok(()),
+            "seed {seed}"
+        );
     }
 }
 

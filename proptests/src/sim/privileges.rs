@@ -48,7 +48,10 @@ impl PrivilegeChecker {
                 self.planned.entry(id).and_modify(|it| it.granted = Some(access));
                 self.change(id, |it| it.access = it.access.max(access));
             }
-            Input::Set(id, policy) if host.broker().session(id).is_some() => {
+            // The same step may go on to archive the session.
+            Input::Set(id, policy)
+                if host.store.records.sessions.get(&id).is_some_and(|it| it.policy == policy) =>
+            {
                 self.change(id, |it| it.policy = policy)
             }
             _ => {}

@@ -6,13 +6,14 @@ use super::{Coverage, FAR, NEAR, Side, Simulation};
 use crate::conformance::Shadow;
 use crate::{SeededRng, Size};
 
-/// The number of actions in a run.
-const RUN_LENGTH: usize = 650;
+/// The number of actions in a run, and the most that are added for landings.
+const RUN_LENGTH: usize = 600;
+const MOST_FOR_LANDINGS: usize = 150;
 
 type Action = fn(&mut Simulation<'_>, Side) -> Option<()>;
 
 /// Each kind of action, with its weight.
-const ACTIONS: [(usize, Action); 20] = [
+const ACTIONS: [(usize, Action); 17] = [
     (300, |it, side| it.frames_flow(side)),
     (60, |it, side| it.finish_job(side)),
     (60, |it, side| it.links_return(side)),
@@ -25,15 +26,35 @@ const ACTIONS: [(usize, Action); 20] = [
     (40, |it, side| it.operator_decides(side)),
     (15, |it, side| it.operator_manages(side)),
     (15, |it, side| it.settings_change(side)),
-    (20, |it, side| it.asks_to_land(side)),
-    (30, |it, side| it.repository_changes(side)),
-    (40, |it, side| it.git_works(side)),
     (40, |it, _| it.time_passes()),
     (20, |it, side| it.process_dies(side)),
     (20, |it, side| it.link_drops(side)),
     (6, |it, side| it.host_crashes(side)),
     (3, |it, side| it.clock_jumps(side)),
 ];
+
+const LANDING_ACTIONS: [(usize, Action); 3] = [
+    (2, |it, side| it.asks_to_land(side)),
+    (3, |it, side| it.repository_changes(side)),
+    (4, |it, side| it.git_works(side)),
+];
+
+/// Draws actions by swarm testing: each call omits some kinds of action, and favours others. An even
+/// mix would seldom fill an inbox, or leave a link alone for long enough to finish an exchange.
+fn draw<const N: usize>(
+    kinds: [(usize, Action); N],
+    count: usize,
+    rng: &mut SeededRng,
+) -> Vec<(Action, SeededRng)> {
+    let weights = kinds.map(|(weight, action)| (weight * rng.of([0, 1, 1, 1, 1, 2, 5]), action));
+    let total = weights.iter().map(|(weight, _)| weight).sum();
+    let draw_one = |_| {
+        let mut roll = rng.below(total);
+        let hit = |it: &&(usize, Action)| roll.checked_sub(it.0).map(|left| roll = left).is_none();
+        Some((weights.iter().find(hit)?.1, rng.fork()))
+    };
+    (0..count).filter_map(draw_one).collect()
+}
 
 /// Everything that happens for one seed.
 #[derive(Clone)]
@@ -44,21 +65,20 @@ pub struct Run {
 }
 
 impl Run {
-    /// Generates a run by swarm testing: each seed omits some kinds of action, and favours others.
-    /// An even mix would seldom fill an inbox, or leave a link alone for long enough to finish an
-    /// exchange.
+    /// Generates a run.
     pub fn new(seed: u64) -> Self {
+        let mut run = Self::without_landings(seed);
+        let rng = &mut run.setup.fork();
+        for action in draw(LANDING_ACTIONS, rng.below(MOST_FOR_LANDINGS), rng) {
+            run.actions.insert(rng.below(run.actions.len() + 1), action);
+        }
+        run
+    }
+
+    /// The same run without its landings, so that a change to those leaves a rare run as it is.
+    pub fn without_landings(seed: u64) -> Self {
         let mut rng = SeededRng::from(u128::from(seed)).fork();
-        let weights =
-            ACTIONS.map(|(weight, action)| (weight * rng.of([0, 1, 1, 1, 1, 2, 5]), action));
-        let total = weights.iter().map(|(weight, _)| weight).sum();
-        let draw = |_| {
-            let mut roll = rng.below(total);
-            let hit =
-                |it: &&(usize, Action)| roll.checked_sub(it.0).map(|left| roll = left).is_none();
-            Some((weights.iter().find(hit)?.1, rng.fork()))
-        };
-        Self { actions: (0..RUN_LENGTH).filter_map(draw).collect(), setup: rng }
+        Self { actions: draw(ACTIONS, RUN_LENGTH, &mut rng), setup: rng }
     }
 
     /// Plays the run. If it breaks a promise, returns the panic's message.

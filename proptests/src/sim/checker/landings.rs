@@ -63,8 +63,16 @@ impl LandingChecker {
         let is_new = self.known.insert(it.id);
         if is_new {
             let Input::Merge(proposal) = input else { panic!("nobody asked for {it:?}") };
-            let entitled = [Party::Operator, it.work.asker.unwrap_or(it.work.author).into()];
-            assert!(entitled.contains(&it.requester), "another's work is merged: {it:?}");
+            let has_asker = host
+                .broker()
+                .exchanges()
+                .any(|open| !open.request && open.worker == it.work.author);
+            let entitled = [it.work.asker, Some(it.work.author).filter(|_| !has_asker)];
+            let is_entitled = it
+                .requester
+                .session()
+                .map_or(it.requester == Party::Operator, |id| entitled.contains(&Some(id)));
+            assert!(is_entitled, "another's work is merged: {it:?}");
             assert_eq!(
                 it.status == LandingStatus::Held,
                 self.needs_approval,
