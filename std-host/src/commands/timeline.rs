@@ -215,8 +215,8 @@ fn line(row: &TimelineRow) -> Vec<String> {
         text = format!("({reason}) {text}");
     }
     // These rows wait for `recado approve`, which takes the id.
-    if matches!(decision.as_str(), "held" | "withheld") {
-        text = format!("{} {text}", row.message_id.as_deref().unwrap_or_default());
+    if let ("held" | "withheld", Some(id)) = (decision.as_str(), &row.message_id) {
+        text = format!("{id} {text}");
     }
     // Fixed widths keep the pages aligned with each other. Only the text is ever cut short.
     let route = format!("{from} → {to}");

@@ -107,7 +107,13 @@ pub fn summary(
         let state = match (landing.status, &landing.reason, &landing.cleanup) {
             (LandingStatus::Held, Some(why), _) => {
                 let verb = if landing.squash { "squash" } else { "land" };
-                format!("{} asks to {verb} it. It is held because {why}.", landing.requested_by)
+                let message =
+                    landing.message.as_ref().map(|it| format!(" Its message: {}", text::line(it)));
+                format!(
+                    "{} asks to {verb} it. It is held because {why}.{}",
+                    landing.requested_by,
+                    message.unwrap_or_default()
+                )
             }
             (status, Some(why), _) => format!("{status}: {why}."),
             (_, _, Some(cleanup)) => format!("It has landed. {cleanup}"),

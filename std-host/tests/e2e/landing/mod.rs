@@ -7,6 +7,7 @@ mod conflicts;
 mod crashes;
 mod deliveries;
 mod other_machine;
+mod repositories;
 mod target;
 
 use std::fs;
