@@ -53,7 +53,13 @@ impl SelfTest<'_, '_> {
         }));
         self.reads(1, "request", r"Which \u0022port\u0022?");
         assert!(self.call_gives(1, DONE, &|| {
-            Call::Deliver { summary: "8080", files: files(), exchange: None, checkout: None }
+            Call::Deliver {
+                summary: "8080",
+                files: files(),
+                exchange: None,
+                checkout: None,
+                commit: None,
+            }
         }));
         self.reads(0, "deliver", "8080");
 
