@@ -115,6 +115,8 @@ impl Simulation<'_> {
         let head = *node.repositories.heads.entry(work.author).or_insert(fresh);
         let proposal = Proposal { head, ..node.host.some_proposal(rng, work) };
         self.step(side, Input::Merge(proposal)).ok()?;
+        let waiting = self.nodes[side].host.broker().landing_of(work.author);
+        assert_eq!(waiting.map(|it| it.head), Some(head), "a landing is for another commit");
         // The answer may be lost, so that the call comes again.
         self.fault(6).then(|| _ = self.step(side, Input::Merge(proposal)))
     }

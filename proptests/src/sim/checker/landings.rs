@@ -98,6 +98,12 @@ impl LandingChecker {
             .any(|row| matches!(row, TimelineEntry::Landing(id, _) if *id == it.id));
         assert!(has_row || it.status == LandingStatus::Checking, "a landing has no row: {it:?}");
         if !it.status.is_final() {
+            let is_outdated =
+                matches!(input, Input::StepDone(id, _, StepOutcome::TargetMoved) if id == it.id);
+            assert!(
+                !is_outdated || it.checked.is_none(),
+                "a moved target is not checked again: {it:?}"
+            );
             return;
         }
         self.queue.retain(|other| other.id != it.id);
