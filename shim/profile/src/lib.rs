@@ -56,7 +56,7 @@ pub use program::Program;
 pub use refusal::{NO_SERVER, ServerRefusal};
 pub use screen::{SHELLS, Screen, ScreenCondition, ScreenRules, ScreenState};
 pub use state_file::{LineRule, RecordedState, StateFile};
-pub use template::{Template, shell_word};
+pub use template::{Template, shell_line, shell_word};
 pub use variables::{Variables, utf8_variables};
 
 /// Profiles by name.

@@ -104,6 +104,11 @@ pub fn shell_word(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
+/// Quotes a command's words as one line of shell.
+pub fn shell_line(words: &[impl AsRef<str>]) -> String {
+    words.iter().map(|word| shell_word(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
 impl Template {
     /// The placeholder, if the template is a single one that expands to several arguments.
     pub(crate) fn list(&self) -> Option<Placeholder> {

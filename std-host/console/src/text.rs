@@ -85,6 +85,14 @@ pub fn wrap(text: &str, max_width: usize) -> Vec<String> {
     lines
 }
 
+/// Like [`wrap`], but in at most `max_lines` lines, of which the last is cut to [`fit`].
+pub fn wrap_within(text: &str, max_width: usize, max_lines: usize) -> Vec<String> {
+    let mut lines = wrap(text, max_width);
+    let rest = lines.split_off(lines.len().min(max_lines - 1)).join(" ");
+    lines.extend((!rest.is_empty()).then(|| fit(&rest, max_width)));
+    lines
+}
+
 /// Formats a duration in its largest whole unit: `45s`, `3m`, `2h` or `6d`.
 pub fn duration(milliseconds: u64) -> String {
     match milliseconds / 1000 {

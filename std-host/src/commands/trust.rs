@@ -5,7 +5,7 @@ use std::path::{self, PathBuf};
 use anyhow::{Result, ensure};
 use recado_api::{CommandFile, ProjectCommands, request};
 use recado_ipc::home::Home;
-use recado_profile::shell_word;
+use recado_profile::shell_line;
 use recado_text::printable_line;
 
 use crate::connection;
@@ -44,9 +44,7 @@ pub fn run(Args { dir, machine, yes }: Args, home: &Home, out: Output) -> Result
 
 fn describe(CommandFile { file, commands, .. }: &CommandFile) -> String {
     let ProjectCommands { worktree_setup, checks } = commands;
-    let line = |key: &str, words: &Vec<String>| {
-        format!("  {key}: {}", words.iter().map(|it| shell_word(it)).collect::<Vec<_>>().join(" "))
-    };
+    let line = |key: &str, words: &Vec<String>| format!("  {key}: {}", shell_line(words));
     let mut lines = vec![file.display().to_string()];
     lines.extend(worktree_setup.iter().map(|words| line("worktree_setup", words)));
     lines.extend(checks.iter().flatten().map(|words| line("check", words)));

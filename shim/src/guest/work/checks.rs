@@ -13,7 +13,7 @@ use recado_core::ObjectId;
 use recado_git::{Branch, Git, Repository};
 use recado_ipc::home::{self, HOME_VARIABLE, Home};
 use recado_ipc::requests::Checks;
-use recado_profile::shell_word;
+use recado_profile::shell_line;
 use recado_sys::fs::DiskSpace;
 use recado_sys::process::{Process, Signal, kill_process_group, user_pids, variable_of};
 use tokio::io::AsyncReadExt;
@@ -89,7 +89,7 @@ impl<'a> ScratchCheckout<'a> {
         for (words, is_setup) in
             setup.into_iter().chain(checks.commands.iter().map(|it| (it, false)))
         {
-            let line = words.iter().map(|it| shell_word(it)).collect::<Vec<_>>().join(" ");
+            let line = shell_line(words);
             self.run.print(format!("$ {line}\n").as_bytes());
             let outcome = match deadline {
                 Some(deadline) => timeout_at(deadline, self.run_command(words)).await,

@@ -52,6 +52,8 @@ pub fn variables(guest: &Guest, branch: &Branch) -> Vec<(OsString, OsString)> {
 }
 
 /// A test for the files that a session may not read, which Recado does not commit or copy for it.
+/// Unlike [`access::denied_to`], it denies nothing if the settings are unknown, as they are once the
+/// session is gone. No operator is asked here, so that would leave all of its work out.
 pub fn denied_to(guest: &Guest, branch: &Branch) -> impl Fn(&Path) -> bool + use<> {
     let known = access::current(guest, branch.exported_by.unwrap_or(branch.session));
     let matcher = known.map(|it| it.unreadable.matcher());

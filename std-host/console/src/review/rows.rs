@@ -76,10 +76,9 @@ pub fn summary(
 ) -> Text<'static> {
     let mut lines = Text::default();
     let mut push = |line: &str, style, rows| {
-        let mut wrapped = text::wrap(line, width);
-        let rest = wrapped.split_off(wrapped.len().min(rows - 1)).join(" ");
-        wrapped.extend((!rest.is_empty()).then(|| text::fit(&rest, width)));
-        lines.extend(wrapped.into_iter().map(|it| Line::styled(it, style)));
+        lines.extend(
+            text::wrap_within(line, width, rows).into_iter().map(|it| Line::styled(it, style)),
+        );
     };
     if let Some(ReviewedWork { review, has_earlier, .. }) = reviewed {
         let into = row.landing.as_ref().map(|it| &it.into).or(review.into.as_ref());

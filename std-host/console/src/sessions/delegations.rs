@@ -199,12 +199,8 @@ impl Delegations {
         let mut questions = exchange.questions.iter();
         match questions.find(|it| answering.is_none_or(|answer| answer.question == it.id)) {
             Some(question) => {
-                let mut wrapped = text::wrap(&question.text, available.saturating_sub(2));
                 let shown = if selected { QUESTION_LINES } else { 1 };
-                let rest = wrapped.split_off((shown - 1).min(wrapped.len())).join(" ");
-                wrapped.extend(
-                    (!rest.is_empty()).then(|| text::fit(&rest, available.saturating_sub(2))),
-                );
+                let wrapped = text::wrap_within(&question.text, available.saturating_sub(2), shown);
                 lines.extend(wrapped.into_iter().enumerate().map(|(index, line)| {
                     let prefix = if index == 0 { "  ? " } else { "    " };
                     Line::from(vec![Span::styled(prefix, theme::WARN), line.into()])

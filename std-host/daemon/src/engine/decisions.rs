@@ -59,9 +59,11 @@ impl Engine<'_> {
 
     /// Finds the landing whose id has this prefix, unless a message's has too. Fails if it is over.
     fn find_landing_to_decide(&self, id: &str) -> CommandResult<Option<LandingId>> {
-        let found =
-            Prefix::parse(id).map(|prefix| self.world.store.find_landing(prefix)).transpose()?;
-        match found.flatten().map(|it| it.landing).filter(|_| self.find_undecided(id).is_err()) {
+        match self
+            .find_landing(id)?
+            .map(|it| it.landing)
+            .filter(|_| self.find_undecided(id).is_err())
+        {
             Some(it) if it.status.is_final() => {
                 self.or_refuse(None, Err(Refusal::LandingState(it.id, it.status)))
             }

@@ -6,6 +6,7 @@ use recado_api::{
 use recado_core::limits::{COMMIT_MESSAGE_BYTES, TEXT_BYTES};
 use recado_core::{Call, CallId, Code, Files, Input, LandingStep, Party, Prefix, Refusal, Work};
 use recado_ipc::requests::ReadCheckOutput;
+use recado_store::StoredLanding;
 use recado_text::secrets::mask;
 
 use super::propose::MergeRequest;
@@ -19,11 +20,18 @@ use crate::engine::tasks::Task;
 const MAX_DIFF_BYTES: usize = 16 << 20;
 
 impl Engine<'_> {
+    /// The latest landing, in any state, whose id begins with this text.
+    pub(in crate::engine) fn find_landing(
+        &self,
+        id: &str,
+    ) -> recado_store::Result<Option<StoredLanding>> {
+        Prefix::parse(id).map_or(Ok(None), |prefix| self.world.store.find_landing(prefix))
+    }
+
     /// Finds the branch that the operator means by the id of a delegation or a landing, or by a
     /// session's address.
     pub(super) fn subject_named(&mut self, name: &str) -> CommandResult<Subject> {
-        let landing =
-            Prefix::parse(name).map(|id| self.world.store.find_landing(id)).transpose()?.flatten();
+        let landing = self.find_landing(name)?;
         let work = match (self.broker.find_exchange(Party::Operator, name, self.world), landing) {
             (Ok(it), _) if it.request => {
                 return self.or_refuse(None, Err(Refusal::NotDelegation(it.id)));
@@ -134,9 +142,8 @@ impl Engine<'_> {
         request: &request::GetLanding,
         responder: Responder<LandingProgress>,
     ) -> CommandResult<()> {
-        let found =
-            Prefix::parse(&request.id).map(|id| self.world.store.find_landing(id)).transpose()?;
-        let stored = self.or_refuse(None, found.flatten().ok_or(Refusal::UnknownLanding))?;
+        let found = self.find_landing(&request.id)?;
+        let stored = self.or_refuse(None, found.ok_or(Refusal::UnknownLanding))?;
         let landing = self.renderer().landing(&stored)?;
         self.spawn_command(responder, async move |task: Task| {
             let output = match stored.landing.step() {

@@ -122,36 +122,20 @@ impl Engine<'_> {
     /// A branch's changes in the form that `review` returns.
     fn describe_changes(&self, subject: &Subject, changes: Changes) -> Result<Review> {
         let latest = self.world.store.latest_landing(subject.work.author, false)?;
-        let Changes {
-            into,
-            base,
-            head,
-            ahead,
-            behind,
-            uncommitted,
-            changed,
-            files,
-            conflicts,
-            out_of_scope,
-            protected,
-            ..
-        } = changes;
-        let (branch, landing) =
-            (subject.branch.clone(), latest.map(|it| self.renderer().landing(&it)).transpose()?);
         Ok(Review {
-            branch,
-            into,
-            base,
-            head,
-            ahead,
-            behind,
-            uncommitted,
-            changed,
-            files,
-            conflicts,
-            out_of_scope,
-            protected,
-            landing,
+            branch: subject.branch.clone(),
+            into: changes.into,
+            base: changes.base,
+            head: changes.head,
+            ahead: changes.ahead,
+            behind: changes.behind,
+            uncommitted: changes.uncommitted,
+            changed: changes.changed,
+            files: changes.files,
+            conflicts: changes.conflicts,
+            out_of_scope: changes.out_of_scope,
+            protected: changes.protected,
+            landing: latest.map(|it| self.renderer().landing(&it)).transpose()?,
         })
     }
 }

@@ -5,7 +5,7 @@ use recado_config::ProjectSettings;
 use recado_core::launch::gets_operator_variables;
 use recado_core::{Code, Input, Life, MachineId, SessionId};
 use recado_ipc::requests::{Export, ExportWork, PackEnd, ReadProject};
-use recado_profile::{BRANCH_PREFIX, Place, shell_word};
+use recado_profile::{BRANCH_PREFIX, Place, shell_line};
 use recado_store::{Result, SessionDetails};
 use recado_text::secrets::mask;
 
@@ -53,8 +53,7 @@ impl Engine<'_> {
             if gets_operator_variables(launch.machine) { word.clone() } else { mask(word).into() }
         };
         let setup: Vec<_> = settings.checks.setup.iter().map(masked).collect();
-        let line =
-            mask(&setup.iter().map(|it| shell_word(it)).collect::<Vec<_>>().join(" ")).into_owned();
+        let line = mask(&shell_line(&setup)).into_owned();
         self.world.store.update_session_details(launch.session, |details| {
             details.work.setup = Some(line).filter(|it| !it.is_empty());
             details.work.untrusted = settings.untrusted_setup.clone();

@@ -3,7 +3,7 @@
 use recado_api::{Discarded, request};
 use recado_core::{Call, Input, Landing, MachineId, Refusal};
 use recado_ipc::requests::{Cleanup, DiscardWork};
-use recado_profile::shell_word;
+use recado_profile::shell_line;
 use recado_store::Result;
 
 use crate::engine::Engine;
@@ -121,11 +121,14 @@ impl Engine<'_> {
             })
             .await?;
             let (commit, branch) = (discarded.commit, subject.branch);
-            let restore = format!(
-                "git --git-dir {} branch {} {commit}",
-                shell_word(&discarded.repository.to_string_lossy()),
-                shell_word(&branch)
-            );
+            let restore = shell_line(&[
+                "git",
+                "--git-dir",
+                &discarded.repository.to_string_lossy(),
+                "branch",
+                &branch,
+                &commit.to_string(),
+            ]);
             Ok(Discarded { session_id: author.to_string(), branch, commit, restore })
         })
     }
