@@ -140,7 +140,7 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
         Note::Steered(steer) => format!(
             "The operator has steered {}, who will deliver again: {}",
             store.label(steer.to)?,
-            clip(&store.message(steer.id)?.text, 2000),
+            clip(&mask(&store.message(steer.id)?.text), 2000),
         ),
         Note::Landing(landing, returned) => landings::outcome_note(store, landing, returned)?,
         Note::Returned(landing, returned) => landings::returned_note(store, landing, returned)?,

@@ -99,8 +99,11 @@ fn a_failed_check_shows_its_output_and_discarding_asks_first() {
     console.press(&["a"]);
     console.await_all(&["failed: `check` failed", "left and right clash"]);
     console.press(&["b"]);
-    console.enter("Keep one.");
-    await_note(&job.worker, "Keep one.");
+    let token = format!("ghp_{}", "Zx9Qw3Er5Ty7Ui1Op2As4Df6Gh8Jk0LmNbVc");
+    console.enter(&format!("Keep one. Use {token}"));
+    await_note(&job.worker, &format!("Keep one. Use {token}"));
+    let told = await_note(&project.lead, "The operator has steered");
+    assert!(told.contains("Keep one.") && !told.contains(&token), "{told}");
     console.await_text("Sent back");
     console.press(&["x"]);
     console.await_text("Discard \"Clash\"?");
@@ -109,4 +112,19 @@ fn a_failed_check_shows_its_output_and_discarding_asks_first() {
     console.await_all(&["To get it back: git", "No branch is here"]);
     assert_has!(project.exchange(&job.id), {"status": "cancelled"});
     assert!(!job.folder.exists());
+}
+
+#[test]
+fn at_a_terminal_diff_uses_the_persons_pager_and_discard_asks() {
+    let project = Project::new("");
+    let job = project.delivered("Job", "echo Hello >notes");
+    project.shell("git config --global core.pager 'sed s/^/paged:/'");
+    let shell = Console::shell(&project, 120, 30);
+    shell.enter(&format!("recado diff {}", job.id));
+    shell.await_text("paged:+Hello");
+    shell.enter(&format!("recado discard {}", job.id));
+    shell.await_text("(1 file, +1 -0), with its worktree and its session? [y/N]");
+    shell.enter("");
+    shell.await_text("was not discarded");
+    assert!(job.folder.exists());
 }
