@@ -29,11 +29,11 @@ pub enum Command {
         #[arg(long, value_name = "vsock:CID:PORT|unix:PATH")]
         host: Endpoint,
     },
-    /// Run the agent that a tmux buffer describes; the guest runs this in a new pane
+    /// Run the agent that a tmux option describes; the guest runs this in a new pane
     #[command(hide = true)]
     Enter {
-        /// The buffer's name
-        buffer: String,
+        /// The option's name
+        option: String,
     },
     /// Serve Recado's tools to an agent, over standard input and output
     Mcp,
@@ -66,7 +66,7 @@ impl Command {
                 log_to_stderr();
                 block_on(guest::run(home.clone(), host))
             }
-            Self::Enter { buffer } => match guest::enter(&buffer)? {},
+            Self::Enter { option } => match guest::enter(&option)? {},
             Self::Mcp => block_on(mcp::serve(home)),
             Self::Hook { event, class } => block_on(hook::run(home, &event, class)),
             Self::Send(args) => block_on(send::run(home, args, json)),

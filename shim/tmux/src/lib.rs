@@ -4,29 +4,33 @@
 //! shell. So it is given only ids, Recado's own paths and notices, and names with those characters
 //! removed.
 
+mod client;
+mod settings;
+
 use std::collections::BTreeMap;
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
-use std::time::Duration;
-use std::{env, io};
+use std::process::Command;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use recado_core::Notice;
-use recado_ipc::home::{self, Home};
+use recado_ipc::home::Home;
 use recado_sys::process::Process;
 use serde::{Deserialize, Serialize};
-use tokio::io::AsyncWriteExt;
-use tokio::time::timeout;
 
-/// How long one tmux command may take.
-const TIMEOUT: Duration = Duration::from_secs(10);
+use self::client::{cannot_run, client, output_of, run, source};
+
 /// The tmux format that [`ListedPane`] is parsed from.
 const LISTING: &str =
     "#{pid}|#{pane_id}|#{pane_pid}|#{pane_dead}|#{pane_dead_status}|#{pane_dead_signal}|#{@recado}";
-const CONFIG: &str = include_str!("tmux.conf");
+/// The tmux format of a client's window, and of whether its terminal has the focus. tmux 3.2 does not
+/// say, so there it counts as having it.
+const VIEWER: &str = "#{||:#{m:*focused*,#{client_flags}},#{m:3.2*,#{version}}} #{P:#{pane_id} }";
 
 /// One pane of one server.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,9 +98,7 @@ pub async fn open(
     spec: &[u8],
     variables: BTreeMap<String, String>,
 ) -> Result<ListedPane> {
-    let (socket, config) = (home.tmux_socket(), home.path().join("tmux.conf"));
-    home::replace_file(&config, CONFIG.as_bytes())
-        .with_context(|| format!("cannot write {}", config.display()))?;
+    let (socket, config) = (home.tmux_socket(), settings::write(home)?);
     let name = name.replace(['#', ';'], "_");
     let target = format!("={tag}:");
 
@@ -108,34 +110,57 @@ pub async fn open(
         tmux.arg("-f").arg(&config);
         tmux
     };
-    // The buffer is loaded in a separate step and named after this guest, because a killed guest
-    // may leave a partial one.
-    let (mut loading, buffer) = (connect(), format!("{tag}-{}", std::process::id()));
-    loading.stdin(Stdio::piped());
-    run_with(loading, &[&["start-server"], &["load-buffer", "-b", &buffer, "-"]], spec).await?;
+    // The spec holds credentials, so it goes into an option and not a paste buffer, which a program in
+    // any pane can read. It is named after this guest, because a killed one may leave part of one.
+    let option = format!("@{tag}-{}", std::process::id());
+    let script = format!("set-option -g {option} '{}'\n", BASE64_STANDARD.encode(spec));
+    let applied =
+        source(connect(), &script, &[&["show-options", "-gqv", settings::HASH_OPTION]]).await?;
+    if let Err(error) = settings::update(home, applied.trim_end()).await {
+        tracing::warn!("tmux's settings were not updated: {error:#}");
+    }
 
     let mut tmux = connect();
     tmux.args(["new-session", "-d", "-P", "-F", LISTING, "-s", tag, "-n", &name, "--"]);
-    tmux.arg(literal(binary.as_os_str())).args(["enter", &buffer, ";"]);
+    tmux.arg(literal(binary.as_os_str())).args(["enter", &option, ";"]);
     let options: [&[&str]; 2] = [
         &["set-option", "-p", "-t", &target, "remain-on-exit", "on"],
         &["set-option", "-p", "-t", &target, "@recado", tag],
     ];
     let line = run(tmux, &options).await;
     if line.is_err() {
-        let _ = run(client(&socket), &[&["delete-buffer", "-b", &buffer]]).await;
+        let _ = run(client(&socket), &[&["set-option", "-gu", &option]]).await;
     }
     let line = line?;
     ListedPane::parse(&socket, line.trim_end()).with_context(|| format!("tmux answered {line:?}"))
 }
 
-/// Reads and deletes a buffer of the tmux server that this process runs in.
-pub fn take_buffer(name: &str) -> Result<String> {
+/// Reads and deletes the `spec` that [`open`] left in the tmux server that this process runs in.
+pub fn take_spec(option: &str) -> Result<Vec<u8>> {
     let socket = env::var_os("TMUX")
         .and_then(|value| socket_in(&value))
         .context("this is not a tmux pane")?;
-    let commands = ["save-buffer", "-b", name, "-", ";", "delete-buffer", "-b", name];
-    output_of(&client(&socket).args(commands).output().map_err(cannot_run)?)
+    let commands = ["show-options", "-gv", option, ";", "set-option", "-gu", option];
+    let encoded = output_of(&client(&socket).args(commands).output().map_err(cannot_run)?)?;
+    Ok(BASE64_STANDARD.decode(encoded.trim_end())?)
+}
+
+/// A pane that an attached terminal shows.
+#[derive(Clone, Debug)]
+pub struct ShownPane {
+    /// The pane's id.
+    pub id: String,
+    /// Whether that terminal has the focus.
+    pub has_focus: bool,
+}
+
+/// Lists the panes that the clients of the server at `socket` show.
+pub async fn shown_panes(socket: &Path) -> Result<Vec<ShownPane>> {
+    let clients = run(client(socket), &[&["list-clients", "-F", VIEWER]]).await?;
+    let panes = clients.lines().filter_map(|it| it.split_once(' ')).flat_map(|(focus, panes)| {
+        panes.split_whitespace().map(move |id| ShownPane { id: id.into(), has_focus: focus == "1" })
+    });
+    Ok(panes.collect())
 }
 
 /// Sets the option that the status line of Recado's server shows.
@@ -205,6 +230,10 @@ impl Pane {
         if inside.as_ref() == Some(&self.socket) {
             tmux.arg("switch-client");
         } else {
+            // tmux reads this variable itself only from 3.6 on.
+            if env::var("COLORTERM").is_ok_and(|it| matches!(&*it, "truecolor" | "24bit")) {
+                tmux.args(["-T", "RGB"]);
+            }
             tmux.arg("attach-session").env_remove("TMUX");
         }
         tmux.args(["-t", &self.id]);
@@ -232,52 +261,6 @@ pub fn kill_server(home: &Home) -> Result<()> {
 pub fn socket_in(value: &OsStr) -> Option<PathBuf> {
     let socket = value.as_bytes().rsplitn(3, |&byte| byte == b',').nth(2)?;
     Some(OsStr::from_bytes(socket).into())
-}
-
-fn client(socket: &Path) -> Command {
-    let mut tmux = Command::new("tmux");
-    // Without -u, tmux prints `_` for what is not ASCII unless the locale happens to be UTF-8.
-    tmux.arg("-u").arg("-S").arg(socket).stdin(Stdio::null());
-    tmux
-}
-
-/// Runs commands as one uninterrupted sequence, and returns their output.
-async fn run(tmux: Command, commands: &[&[&str]]) -> Result<String> {
-    run_with(tmux, commands, &[]).await
-}
-
-/// Like [`run`], but writes `input` to the client if its standard input is a pipe.
-async fn run_with(mut tmux: Command, commands: &[&[&str]], input: &[u8]) -> Result<String> {
-    tmux.args(commands.join(&";")).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut client =
-        tokio::process::Command::from(tmux).kill_on_drop(true).spawn().map_err(cannot_run)?;
-    let output = async {
-        if let Some(mut pipe) = client.stdin.take() {
-            // A write error is ignored, because a client that failed reports the cause itself.
-            let _ = pipe.write_all(input).await;
-        }
-        client.wait_with_output().await
-    };
-    output_of(&timeout(TIMEOUT, output).await.context("tmux does not answer")??)
-}
-
-fn output_of(output: &Output) -> Result<String> {
-    match String::from_utf8_lossy(&output.stderr).trim() {
-        _ if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-        // This is all that a tmux 3.3 client says when a 3.6 server disconnects it.
-        message @ "server exited unexpectedly" => bail!(
-            "tmux: {message}; if it still runs, it is newer than the tmux on the guest's PATH: put \
-             the newer one first, and restart the guest"
-        ),
-        message => bail!("tmux: {message}"),
-    }
-}
-
-fn cannot_run(error: io::Error) -> anyhow::Error {
-    match error.kind() {
-        io::ErrorKind::NotFound => anyhow!("tmux is not installed; install tmux 3.2 or later"),
-        _ => anyhow!("cannot run tmux: {error}"),
-    }
 }
 
 /// Keeps tmux from reading a `;` at the end of an argument as the end of the command.

@@ -38,6 +38,7 @@ mod process;
 mod proxy;
 mod sandbox;
 mod team;
+mod terminal;
 
 pub use agent::{Agent, PendingCall};
 pub use arguments::{fake_token, message, request};
@@ -53,3 +54,4 @@ pub use recado_scripted_agent::{
 };
 pub use sandbox::{Sandbox, program, stdout_of};
 pub use team::{NO_BRAKES, Team};
+pub use terminal::Terminal;

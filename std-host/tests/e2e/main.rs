@@ -52,6 +52,7 @@ mod small_disk;
 mod startup_failures;
 mod stopped_workers;
 mod store;
+mod through_tmux;
 mod timeline;
 mod tunnel;
 mod worktrees;

@@ -16,7 +16,7 @@ use super::worktree::SOURCE_VARIABLE;
 
 /// The variables that describe a tmux pane. An agent gets them only from its own pane.
 pub const PANE_VARIABLES: &[&str] =
-    &["TMUX", "TMUX_PANE", "TERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION"];
+    &["TMUX", "TMUX_PANE", "TERM", "COLORTERM", "TERM_PROGRAM", "TERM_PROGRAM_VERSION"];
 
 /// Variables that describe one terminal, shell or git command, and would be wrong in any other.
 const LOCAL_VARIABLES: &[&str] = &[

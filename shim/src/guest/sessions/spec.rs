@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 
 use super::environment::PANE_VARIABLES;
 
-/// How to start one agent. It reaches the pane through a tmux buffer, so that it avoids the shell,
-/// tmux's parser and size limits, and no credential appears on disk or in a process list.
+/// How to start one agent. It reaches the pane through a tmux option, so that it avoids the shell and
+/// tmux's size limits, and no credential appears on disk or in a process list.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct LaunchSpec {
     pub program: String,
@@ -67,10 +67,10 @@ impl LaunchSpec {
     }
 }
 
-/// The first program in a new pane. It takes the launch from a tmux buffer and executes the agent.
-pub fn enter(buffer: &str) -> Result<Infallible> {
+/// The first program in a new pane. It takes the launch from a tmux option and executes the agent.
+pub fn enter(option: &str) -> Result<Infallible> {
     let spec: LaunchSpec =
-        serde_json::from_str(&tmux::take_buffer(buffer)?).context("the launch is damaged")?;
+        serde_json::from_slice(&tmux::take_spec(option)?).context("the launch is damaged")?;
     spec.mark.map_or_else(ProcessMark::clear, ProcessMark::apply);
     let error = Command::new(&spec.program)
         .args(spec.arguments)
