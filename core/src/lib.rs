@@ -60,6 +60,7 @@ mod model;
 mod protocol;
 mod sessions;
 
+pub use self::sessions::ModelChoice;
 pub use broker::*;
 pub use delivery::check_title;
 pub use model::*;

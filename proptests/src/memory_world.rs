@@ -355,7 +355,13 @@ impl World for MemoryWorld {
     /// The asker's own agent can be given any access. Every other agent is named after the one
     /// access that it has.
     fn agent(&mut self, _: SessionId, name: Option<&str>, _: MachineId) -> Option<AgentRange> {
-        let own = AgentRange { least: Access::ReadOnly, most: Access::Bypass, same_program: true };
+        let own = AgentRange {
+            least: Access::ReadOnly,
+            most: Access::Bypass,
+            same_program: true,
+            takes_model: true,
+            takes_effort: true,
+        };
         name.map_or(Some(own), |name| name.parse().ok().map(AgentRange::fixed))
     }
 }

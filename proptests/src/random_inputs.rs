@@ -187,7 +187,7 @@ impl TestHost {
         let unread = self.some_message(rng, |it| it.state == MessageState::Unread);
         let from = unread.and_then(|it| it.to.session()).or_else(|| self.some_session(rng))?;
         let call = match rng.below(16) {
-            0 => Call::ListPeers { query: None },
+            0 => Call::ListPeers { query: None, missing: None },
             1 => {
                 if rng.one_in(2) {
                     Call::ListDelegations

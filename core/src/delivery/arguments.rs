@@ -28,9 +28,9 @@ pub(super) fn check_arguments(call: &Call<'_>) -> Result<(), Refusal> {
         Call::Deliver { checkout: Some(checkout), .. } => {
             short("head", checkout.head).and(short("branch", checkout.branch.unwrap_or_default()))
         }
-        Call::Delegate(Delegation {
-            title, contract, scope, folder, nickname, context, ..
-        }) => {
+        Call::Delegate(delegation) => {
+            let Delegation { title, contract, scope, folder, nickname, context, .. } = delegation;
+            delegation.model_choice().check()?;
             filled("title", title)?;
             check_title(title)?;
             long("contract", contract.unwrap_or_default())?;

@@ -135,6 +135,7 @@ impl Step<'_, '_> {
         let Delegation { agent, machine, folder, nickname, .. } = *delegation;
         let machine = machine.map_or(Ok(asker.machine), |name| self.broker.machine_named(name))?;
         let agent = self.world.agent(asker.id, agent, machine).ok_or(Refusal::UnknownAgent)?;
+        delegation.model_choice().check_taken(agent.takes_model, agent.takes_effort)?;
         // The asker's guest cannot judge a folder on another machine.
         let is_judged =
             delegation.requires_worktree() && (folder.is_none() || machine == asker.machine);

@@ -74,12 +74,22 @@ pub struct AgentRange {
     /// Whether the agent is the same program as the asker, and so accepts the asker's restricting
     /// flags.
     pub same_program: bool,
+    /// Whether the agent can be told which model to use.
+    pub takes_model: bool,
+    /// Whether it can be told how much effort to spend.
+    pub takes_effort: bool,
 }
 
 impl AgentRange {
     /// The range of an agent that always has this access.
     pub const fn fixed(access: Access) -> Self {
-        Self { least: access, most: access, same_program: false }
+        Self {
+            least: access,
+            most: access,
+            same_program: false,
+            takes_model: false,
+            takes_effort: false,
+        }
     }
 
     /// The access in this range that is closest to `ceiling`.

@@ -26,6 +26,10 @@ pub enum Call<'a> {
     ListPeers {
         #[n(0)]
         query: Option<&'a str>,
+        /// Not an argument: the guest names the profiles whose program the caller does not have,
+        /// one on each line.
+        #[n(1)]
+        missing: Option<&'a str>,
     },
     /// Sends a message to a session.
     #[n(1)]
@@ -261,14 +265,15 @@ impl<'a> Call<'a> {
 
     /// Every text from the caller that another agent will see. All of them must be screened.
     pub fn texts(&self) -> impl Iterator<Item = &'a str> {
-        let (others, scope): ([Option<&str>; 4], &[&str]) = match self {
-            Self::Delegate(it) => {
-                ([Some(it.title), it.contract, it.folder, it.nickname], &it.scope)
-            }
+        let (others, scope): ([Option<&str>; 6], &[&str]) = match self {
+            Self::Delegate(it) => (
+                [Some(it.title), it.contract, it.folder, it.nickname, it.model, it.effort],
+                &it.scope,
+            ),
             Self::Deliver { checkout: Some(it), .. } => {
-                ([Some(it.head), it.branch, None, None], &[])
+                ([Some(it.head), it.branch, None, None, None, None], &[])
             }
-            _ => ([None; 4], &[]),
+            _ => ([None; 6], &[]),
         };
         let listed = scope.iter().chain(self.files()).copied();
         [self.text().1].into_iter().chain(others.into_iter().flatten()).chain(listed)
@@ -323,6 +328,12 @@ pub struct Delegation<'a> {
     /// Whether to start from a snapshot of the asker's files, with their uncommitted changes.
     #[cbor(n(13), skip_if = "is_false")]
     pub uncommitted: bool,
+    /// The model to start the agent with; by default, the asker's if it is the same agent.
+    #[n(14)]
+    pub model: Option<&'a str>,
+    /// The reasoning effort, with the same default.
+    #[n(15)]
+    pub effort: Option<&'a str>,
 }
 
 fn is_false(value: &bool) -> bool {

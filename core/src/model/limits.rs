@@ -15,6 +15,8 @@ pub const TITLE_CHARS: usize = 200;
 pub const NAME_BYTES: usize = 32;
 /// Bytes in a path, an address or any other short argument: Linux's `PATH_MAX`.
 pub const PATH_BYTES: usize = 4096;
+/// Bytes in the name of a model or of a level of effort: enough for a cloud provider's resource name.
+pub const MODEL_BYTES: usize = 200;
 /// Files or folders in one message.
 pub const FILES: usize = if SMALL { 2 } else { 20 };
 /// Bytes in all the files of one message.

@@ -84,6 +84,10 @@ pub enum Refusal {
     TooLong(&'static str, usize),
     /// These two arguments contradict each other.
     Incompatible(&'static str, &'static str),
+    /// This argument, `model` or `effort`, has a value that could be read as a flag or as code.
+    BadModel(&'static str),
+    /// The agent's profile has no way to pass this argument on.
+    NotTaken(&'static str),
     /// The delegation requires a worktree, and none can be made.
     NoWorktree(NoWorktree),
     /// This exchange is a request, so it has no branch.
@@ -220,7 +224,9 @@ impl Refusal {
             | UnknownAgent | NotHeld | UnknownLanding => Code::NotFound,
             AmbiguousSession | AmbiguousExchange => Code::Ambiguous,
             Empty(_) | BadName(_) | NameTaken(_) | SelfRequest | KeyUsed(_) | WrongRole(_)
-            | Incompatible(..) | NoWorktree(_) | NotDelegation(_) => Code::Invalid,
+            | Incompatible(..) | BadModel(_) | NotTaken(_) | NoWorktree(_) | NotDelegation(_) => {
+                Code::Invalid
+            }
             OutOfReach => Code::OutOfReach,
             CallerArchived | Archived(_) => Code::Archived,
             WrongState(..) | Withdrawn | SteerUnread | QuestionClosed | Live(_)

@@ -68,7 +68,8 @@ pub fn gets_operator_variables(machine: MachineId) -> bool {
     machine == MachineId::LOCAL
 }
 
-/// Whether a delegate takes its asker's permission mode, given the names of their two profiles.
+/// Whether a delegate takes its asker's permission mode, given the names of their two profiles. A
+/// variant goes by the name of the profile that it extends.
 ///
 /// A mode's name means something to one agent only. Even then, the guest uses the mode only if it
 /// is within the delegate's access.

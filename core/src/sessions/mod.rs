@@ -12,6 +12,9 @@ mod directory;
 pub mod launch;
 mod lifecycle;
 mod machines;
+mod model;
 mod needs;
 mod nicknames;
 mod reports;
+
+pub use self::model::ModelChoice;

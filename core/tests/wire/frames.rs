@@ -294,12 +294,11 @@ fn calls() {
             folder: Some(ResolvedFolder { path: "/d", repository: Some("/r"), own: true }),
             no_worktree: None,
         },
-        base: None,
-        uncommitted: false,
+        ..Delegation::default()
     };
     let checkout = Some(Checkout { branch: Some("b"), head: "h", dirty: true });
     golden(&[
-        (ListPeers { query: Some("q") }, "82 00 81 'q'"),
+        (ListPeers { query: Some("q"), missing: None }, "82 00 81 'q'"),
         (
             SendMessage { to, text, files: files(), notify_when_idle: true, urgent: false },
             "82 01 85 'to' 'text' 81 'f' f5 f4",

@@ -129,7 +129,7 @@ impl Simulation<'_> {
     pub(super) fn listens(&mut self, side: Side) -> Option<()> {
         let (_, id) = self.some_agent(side)?;
         let call = match self.rng.below(8) {
-            0 => Call::ListPeers { query: None },
+            0 => Call::ListPeers { query: None, missing: None },
             1 | 2 => tool::wait(None),
             _ => tool::read_inbox(),
         };

@@ -94,7 +94,7 @@ fn the_calls_that_send_nothing_have_their_own_replies() {
     let (id, _) = &host.open_and_read(ann, request("bob", "build it"));
     for (call, reply) in [
         (Call::Status, Reply::Status),
-        (Call::ListPeers { query: None }, Reply::Peers),
+        (Call::ListPeers { query: None, missing: None }, Reply::Peers),
         (Call::ListDelegations, Reply::Exchanges),
         (Call::ReadInbox { exchange: None, history: true }, Reply::History(None)),
         (Call::ReadInbox { exchange: Some(id), history: true }, Reply::History(id.parse().ok())),

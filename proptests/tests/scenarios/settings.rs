@@ -49,7 +49,10 @@ fn a_project_can_switch_sending_and_listing_off_and_not_on() {
         for call in [send("bob", "hi"), request("bob", "hi"), delegate("port it")] {
             assert_eq!(host.refused(ann, call), Refusal::Disabled("send"));
         }
-        assert_eq!(host.refused(ann, Call::ListPeers { query: None }), Refusal::Disabled("list"));
+        assert_eq!(
+            host.refused(ann, Call::ListPeers { query: None, missing: None }),
+            Refusal::Disabled("list")
+        );
 
         host.call_ok(ann, deliver("a reply still passes"));
         let sent = host.call_as(LOCAL, Caller::Operator, send("bob", "and so does the person"));

@@ -6,6 +6,7 @@ use recado_core::{Access, AgentRange, MachineId, as_name};
 use recado_text::secrets;
 use serde::{Deserialize, Serialize};
 
+use crate::arguments::AgentArguments;
 use crate::template::Placeholder;
 use crate::{Profile, Program, Template, of_program};
 
@@ -40,7 +41,8 @@ impl Profile {
         let unset = if settings_decide { Access::Bypass } else { Access::Prompts };
         let most = self.chosen_mode().map(|mode| mode.class).or(self.class).unwrap_or(unset);
         let same_program = self.takes_flags() && asker.and_then(Self::program) == self.program();
-        AgentRange { least: self.least_access(), most, same_program }
+        let (takes_model, takes_effort) = (self.takes_model(&[]), self.takes_effort(&[]));
+        AgentRange { least: self.least_access(), most, same_program, takes_model, takes_effort }
     }
 
     /// The least access that the agent can be started with.
@@ -58,6 +60,32 @@ impl Profile {
                 .filter(|it| Some(it.class) == self.class)
         };
         self.mode.as_deref().and_then(|name| self.mode_named(name)).or_else(by_class)
+    }
+
+    /// The mode whose arguments these begin with.
+    pub fn mode_in(&self, arguments: &[String]) -> Option<&Mode> {
+        self.modes.iter().find(|mode| !mode.args.is_empty() && arguments.starts_with(&mode.args))
+    }
+
+    /// The operator's arguments for a session in the named mode: the mode's, and then `args`. The
+    /// error is for the operator.
+    pub fn arguments_for_mode(&self, name: &str, args: &[String]) -> Result<Vec<String>, String> {
+        let Some(mode) = self.modes.iter().find(|it| it.name.eq_ignore_ascii_case(name.trim()))
+        else {
+            return Err(match self.mode_names().join(", ") {
+                known if known.is_empty() => "its profile has no `modes`".into(),
+                known => format!("it has no mode called '{name}'; use one of {known}"),
+            });
+        };
+        match AgentArguments::parse(args, &self.flags).find(&self.flags.mode) {
+            Some(flag) => Err(format!("--mode and {flag} both choose a mode; leave one out")),
+            None => Ok([&mode.args, args].concat()),
+        }
+    }
+
+    /// The name of each mode.
+    pub fn mode_names(&self) -> Vec<String> {
+        self.modes.iter().map(|mode| mode.name.clone()).collect()
     }
 
     /// Picks the first mode that gives no more than `ceiling`, trying the `named` mode, the

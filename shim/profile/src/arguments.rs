@@ -13,6 +13,10 @@ pub struct FlagRules {
     pub lists: Vec<String>,
     /// Flags, or keys in a `KEY=VALUE` value, that choose a permission mode in place of `{mode}`.
     pub mode: Vec<String>,
+    /// Flags, or keys in a `KEY=VALUE` value, that choose the model.
+    pub model: Vec<String>,
+    /// The same for the reasoning effort.
+    pub effort: Vec<String>,
     /// Flags that are left out on a resume, such as those that choose a conversation.
     pub once: Vec<String>,
     /// Flags that would detach the shim or the hooks.
@@ -57,6 +61,15 @@ impl<'a> AgentArguments<'a> {
     pub fn find<'n>(&self, names: &'n [String]) -> Option<&'n String> {
         let words = || self.options.iter().copied().flatten();
         names.iter().find(|name| words().any(|word| is_spelling_of(word, name)))
+    }
+
+    /// The last value of any of `names`, as a flag or as the key of a flag's value.
+    pub fn last_value(&self, names: &[String]) -> Option<&'a str> {
+        let names: Vec<_> = names.iter().map(String::as_str).collect();
+        let words = self.options.iter().copied().flatten().filter(|word| !is_flag(word));
+        let keyed =
+            words.filter_map(|word| word.split_once('=')).filter(|it| names.contains(&it.0));
+        keyed.map(|(_, value)| value.trim_matches(['"', '\''])).chain(self.values(&names)).last()
     }
 
     /// Whether any of these flags is given.

@@ -24,7 +24,11 @@ impl Profile {
             if let Some(timeout) = hook.timeout {
                 handler["timeout"] = timeout.into();
             }
-            (hook.event.clone(), json!([{"hooks": [handler]}]))
+            let mut group = json!({"hooks": [handler]});
+            if let Some(matcher) = &hook.matcher {
+                group["matcher"] = matcher.as_str().into();
+            }
+            (hook.event.clone(), json!([group]))
         })
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use recado_core::{Activity, Class, Notice};
+use recado_core::{Activity, Class, ModelChoice, Notice};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -17,6 +17,9 @@ const WORD_BYTES: usize = 200;
 pub struct Hook {
     /// The agent's name for the event.
     pub event: String,
+    /// The tools that the agent runs the hook for, in its own syntax. Only an event's first rule can
+    /// set this.
+    pub matcher: Option<String>,
     /// Fields of the payload that have to match for this rule to apply.
     #[serde(default)]
     pub when: BTreeMap<String, Pattern>,
@@ -85,6 +88,10 @@ pub struct PayloadFields {
     pub conversation: String,
     /// The field with the permission mode.
     pub mode: String,
+    /// Where the model's name is, as a JSON pointer.
+    pub model: Option<String>,
+    /// Where the reasoning effort is, as a JSON pointer.
+    pub effort: Option<String>,
     /// The field with the prompt that was just submitted.
     pub prompt: String,
     /// A field that is present only when a subagent caused the event.
@@ -100,6 +107,8 @@ impl Default for PayloadFields {
         Self {
             conversation: "session_id".into(),
             mode: "permission_mode".into(),
+            model: None,
+            effort: None,
             prompt: "prompt".into(),
             subagent: None,
             transcript: "transcript_path".into(),
@@ -121,6 +130,10 @@ pub struct HookReport {
     pub mode: Option<String>,
     /// The class of that mode.
     pub class: Option<Class>,
+    /// The model that the agent runs with.
+    pub model: Option<String>,
+    /// Its reasoning effort.
+    pub effort: Option<String>,
     /// The prompt that was just submitted.
     pub prompt: Option<String>,
     /// Whether the operator interrupted the turn.
@@ -154,6 +167,10 @@ impl Profile {
         }
         let field = |name: &str| payload[name].as_str().map(str::to_owned);
         let mode = field(&self.payload.mode).filter(|mode| is_safe_argument(mode));
+        let choice = |pointer: &Option<String>| {
+            let value = payload.pointer(pointer.as_ref()?)?.as_str()?;
+            ModelChoice::is_valid(value).then(|| value.to_owned())
+        };
         let class = |name| self.mode_named(name).map_or(Class::Prompts, |mode| mode.class.class());
         HookReport {
             activity,
@@ -162,6 +179,8 @@ impl Profile {
                 .filter(|id| !unsaved && is_safe_argument(id)),
             class: mode.as_deref().filter(|_| !self.modes.is_empty()).map(class),
             mode,
+            model: choice(&self.payload.model),
+            effort: choice(&self.payload.effort),
             prompt: field(&self.payload.prompt),
             interrupted: rule.is_some_and(|rule| rule.interrupted),
             error: rule.and_then(|rule| Some(field(rule.error.as_ref()?).unwrap_or_default())),

@@ -53,7 +53,8 @@ pub enum LaunchError {
 
 impl Profile {
     /// Builds the command for `plan`. `mode` replaces `{mode}`, unless the operator's arguments
-    /// choose a mode. The operator's arguments replace `{args}`, or else go last.
+    /// choose a mode. The operator's arguments replace `{args}`, or else go last. Those for the
+    /// model and the effort come just before them.
     pub fn launch(
         &self,
         plan: &Plan,
@@ -67,7 +68,10 @@ impl Profile {
         if let Some(flag) = given.find(&self.flags.refused) {
             return Err(LaunchError::Refused(flag.clone()));
         }
-        let mode = if given.find(&self.flags.mode).is_some() { &[] } else { mode };
+        let has_mode = given.find(&self.flags.mode).is_some() || self.mode_in(&plan.args).is_some();
+        let mode = if has_mode { &[] } else { mode };
+        let model = plan.model.as_deref().filter(|_| self.takes_model(&plan.args));
+        let effort = plan.effort.as_deref().filter(|_| self.takes_effort(&plan.args));
         let (args, prompt) = match plan.resume {
             Some(_) => (given.replay(&self.flags.once), plan.prompt.as_deref()),
             // An agent takes only one prompt, and the operator's has priority.
@@ -84,6 +88,8 @@ impl Profile {
             Placeholder::Recado => binary.into(),
             Placeholder::Hooks => self.hook_settings(binary),
             Placeholder::HookTrust => self.hook_trust(binary),
+            Placeholder::Model => model.unwrap_or_default().into(),
+            Placeholder::Effort => effort.unwrap_or_default().into(),
             Placeholder::Attach | Placeholder::Mode | Placeholder::Args => Value::from(""),
         };
         let argument = |template: &Template| {
@@ -92,6 +98,9 @@ impl Profile {
             let lacks_prompt = prompt.is_none() && template.has(Placeholder::Prompt);
             (!(word.is_empty() || is_bare_flag && lacks_prompt)).then_some(word)
         };
+        let model_args = self.model_args.iter().filter(|_| model.is_some());
+        let effort_args = self.effort_args.iter().filter(|_| effort.is_some());
+        let mut choice: Vec<_> = model_args.chain(effort_args).filter_map(argument).collect();
         let mut argv = Vec::new();
         let mut templates = line.iter().peekable();
         while let Some(template) = templates.next() {
@@ -100,8 +109,11 @@ impl Profile {
                     argv.extend(self.attach_arguments().filter_map(argument))
                 }
                 Some(Placeholder::Mode) => argv.extend_from_slice(mode),
-                Some(_) => argv.extend_from_slice(&args),
+                Some(_) => argv.extend(choice.drain(..).chain(args.iter().cloned())),
                 None => {
+                    if template.text() == Some("--") && self.program().is_some() {
+                        argv.append(&mut choice);
+                    }
                     // Drop a `--` with nothing after it, which could be read as a prompt after the
                     // operator's own.
                     let guards = templates
@@ -114,6 +126,7 @@ impl Profile {
         if argv.is_empty() {
             return Err(LaunchError::NoProgram(plan.agent.clone()));
         }
+        argv.append(&mut choice);
         if !line.iter().any(|template| template.has(Placeholder::Args)) {
             argv.extend(args);
         }
@@ -121,6 +134,7 @@ impl Profile {
         let mut env: Vec<_> = plan
             .profile_env
             .iter()
+            .chain(self.effort_env.iter().filter(|_| effort.is_some()))
             .map(|(name, template)| (name.clone(), template.fill(value)))
             .collect();
         env.push((HOME_VARIABLE.into(), home.into()));

@@ -5,6 +5,7 @@
 //! | question | method | module |
 //! |---|---|---|
 //! | What do I run for this [`Plan`]? | [`Profile::launch`] | `launch`, `arguments`, `template` |
+//! | Which model does it get? | [`Profile::takes_model`], [`Profile::default_choice`] | `model` |
 //! | What access can the agent have? | [`Profile::access_range`], [`Profile::mode_within`] | `access` |
 //! | What does `recado install` add? | [`Profile::settings`] | `install`, `attach` |
 //! | What did this hook report? | [`Profile::read_hook`], [`Profile::awaits_shim`] | `hooks` |
@@ -16,15 +17,17 @@
 //! | Which conversation was it resumed in? | [`Profile::resumed_conversation`] | `process` |
 //! | May another agent inherit this variable? | [`Profile::owns_variable`] | `process` |
 //!
-//! [`built_in`] returns the profiles in the `agents` folder, and [`Profile::define`] reads a user's
-//! table. [`permissions`] reads the agents' own settings files.
+//! [`built_in`] returns the profiles in the `agents` folder, and [`define_all`] reads a user's
+//! tables. [`permissions`] reads the agents' own settings files.
 
 mod access;
 mod arguments;
 mod attach;
+mod define;
 mod hooks;
 mod install;
 mod launch;
+mod model;
 mod pattern;
 pub mod permissions;
 mod plan;
@@ -47,11 +50,14 @@ use serde::{Deserialize, Serialize};
 pub use access::Mode;
 pub(crate) use arguments::AgentArguments;
 pub use arguments::FlagRules;
+pub(crate) use define::overlay;
+pub use define::{ProfileError, define_all};
 pub use hooks::{AgentState, Hook, HookReport, PayloadFields, ReadRule};
 pub use install::{Install, InstallTarget};
 pub use launch::{LaunchCommand, LaunchError, LaunchSite};
 pub use pattern::Pattern;
 pub use plan::{BRANCH_PREFIX, GuestSettings, Inherit, Place, Plan, Resume};
+pub use process::find_agent;
 pub use program::Program;
 pub use refusal::{NO_SERVER, ServerRefusal};
 pub use screen::{SHELLS, Screen, ScreenCondition, ScreenRules, ScreenState};
@@ -70,6 +76,10 @@ pub type Profiles = BTreeMap<String, Profile>;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Profile {
+    /// The profile that this one is a variant of. For a variant of a variant, it is the first one's.
+    pub extends: Option<String>,
+    /// What the profile is good for, as agents are told when they choose one.
+    pub about: Option<String>,
     /// The program and its arguments, for a new conversation.
     pub command: Vec<Template>,
     /// The program and its arguments for resuming a conversation. It is empty if the agent cannot
@@ -105,6 +115,16 @@ pub struct Profile {
     /// The agent's permission modes. The first one for each access level is the default for that
     /// level.
     pub modes: Vec<Mode>,
+    /// The model for a session that is given none.
+    pub model: Option<String>,
+    /// The reasoning effort for a session that is given none.
+    pub effort: Option<String>,
+    /// The arguments that choose `{model}`.
+    pub model_args: Vec<Template>,
+    /// The arguments that choose `{effort}`.
+    pub effort_args: Vec<Template>,
+    /// The variables that choose `{effort}`, for an agent that has no flag for it.
+    pub effort_env: BTreeMap<String, Template>,
     /// How to parse the arguments that the operator gives the agent.
     pub flags: FlagRules,
     /// What the agent's hook events mean. The first rule that matches an event applies.
@@ -121,29 +141,6 @@ pub struct Profile {
     pub daemon: Option<Pattern>,
     /// Variables that describe one session of this agent. A final `*` matches any suffix.
     pub session_variables: Vec<String>,
-}
-
-/// Why a table is not a valid profile.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ProfileError {
-    /// A key's value is wrong.
-    #[error("{0}")]
-    Key(String),
-    /// The path of an unknown key, and the keys that are valid there.
-    #[error("unknown field `{}`, expected one of `{}`", .0.last().map_or("", String::as_str), .1.join("`, `"))]
-    Unknown(Vec<String>, Vec<String>),
-    /// There is nothing to run.
-    #[error("`command` is missing; write one like [\"my-agent\", \"{{prompt}}\"]")]
-    NoCommand,
-    /// A placeholder for several arguments is used where only one string is allowed.
-    #[error("`{{{0}}}` stands for several arguments, so it belongs in `command` or `resume`")]
-    Misplaced(&'static str),
-    /// `mode` is not among `modes`.
-    #[error("`mode` is \"{0}\", which is not among this agent's `modes`: {1}")]
-    UnknownMode(String, String),
-    /// `mode` skips prompts, and `class` does not say so.
-    #[error("`mode` is \"{0}\", which skips permission prompts; set `class = \"bypass\"` too")]
-    WideMode(String),
 }
 
 /// The built-in profiles.
@@ -174,49 +171,6 @@ static BUILT_IN: LazyLock<Profiles> = LazyLock::new(|| {
 });
 
 impl Profile {
-    /// Builds the profile for the table `[agents.NAME]`. Under a built-in name, the table changes
-    /// only the keys that it gives: tables merge, and any other value replaces.
-    pub fn define(name: &str, table: toml::Table) -> Result<Self, ProfileError> {
-        let mut whole = BUILT_IN.get(name).map_or_else(toml::Table::new, |profile| {
-            toml::Table::try_from(profile).expect("a profile is a table")
-        });
-        if table.contains_key("attach") {
-            // The operator's `attach` is all of `{attach}`, unless they also give `attach_server`.
-            whole.remove("attach_server");
-        }
-        overlay(&mut whole, table.clone());
-        let profile: Self = whole.try_into().map_err(|error: toml::de::Error| {
-            ProfileError::Key(error.to_string().trim_end().replace('\n', " "))
-        })?;
-        find_unknown(&table.into(), &serde_json::json!(profile), &mut Vec::new())?;
-        profile.check()?;
-        Ok(profile)
-    }
-
-    /// Checks that the keys are consistent with each other.
-    pub fn check(&self) -> Result<(), ProfileError> {
-        if self.command.is_empty() {
-            return Err(ProfileError::NoCommand);
-        }
-        let replies =
-            self.hooks.iter().flat_map(|hook| [&hook.reply, &hook.urgent_reply]).flatten();
-        let mut strings = self.attach_arguments().chain(self.env.values()).chain(replies);
-        if let Some(list) = strings.find_map(Template::list) {
-            return Err(ProfileError::Misplaced(list.name()));
-        }
-        let Some(name) = &self.mode else { return Ok(()) };
-        match self.mode_named(name) {
-            Some(mode) if mode.class > self.class.unwrap_or_default() => {
-                Err(ProfileError::WideMode(name.clone()))
-            }
-            Some(_) => Ok(()),
-            None => {
-                let known: Vec<_> = self.modes.iter().map(|mode| mode.name.as_str()).collect();
-                Err(ProfileError::UnknownMode(name.clone(), known.join(", ")))
-            }
-        }
-    }
-
     /// Everything that `{attach}` expands to.
     pub fn attach_arguments(&self) -> impl Iterator<Item = &Template> {
         self.attach_server.iter().chain(&self.attach)
@@ -224,35 +178,6 @@ impl Profile {
 
     pub(crate) fn mode_named(&self, name: &str) -> Option<&Mode> {
         self.modes.iter().find(|mode| mode.name == name)
-    }
-}
-
-/// Fails on a key that is in `written` but did not survive the round trip to `read`.
-fn find_unknown(
-    written: &toml::Value,
-    read: &serde_json::Value,
-    path: &mut Vec<String>,
-) -> Result<(), ProfileError> {
-    for (key, value) in written.as_table().into_iter().flatten() {
-        path.push(key.clone());
-        let Some(read) = read.get(key) else {
-            let known = read.as_object().into_iter().flat_map(|table| table.keys().cloned());
-            return Err(ProfileError::Unknown(path.clone(), known.collect()));
-        };
-        find_unknown(value, read, path)?;
-        path.pop();
-    }
-    let mut items = written.as_array().into_iter().flatten().enumerate();
-    items.try_for_each(|(index, item)| find_unknown(item, &read[index], path))
-}
-
-/// Merges `changes` into `base`: tables merge, and any other value replaces.
-pub(crate) fn overlay(base: &mut toml::Table, changes: toml::Table) {
-    for (key, change) in changes {
-        match (base.get_mut(&key), change) {
-            (Some(toml::Value::Table(base)), toml::Value::Table(changes)) => overlay(base, changes),
-            (_, change) => drop(base.insert(key, change)),
-        }
     }
 }
 

@@ -61,6 +61,10 @@ pub struct Plan {
     /// The agent's name for the permission mode to start in: the session's last mode on a resume,
     /// or the asker's for a delegate. It never gives more than `access`.
     pub mode: Option<String>,
+    /// The model to start with, if one was chosen.
+    pub model: Option<String>,
+    /// The reasoning effort, if one was chosen.
+    pub effort: Option<String>,
     /// The arguments that the operator put after `--` in `recado run`.
     pub args: Vec<String>,
     /// Whose environment the session gets, until it has a saved one of its own.

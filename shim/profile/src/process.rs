@@ -1,11 +1,21 @@
 //! Recognises an agent by its command line and its environment variables.
 
 use crate::template::Placeholder;
-use crate::{Profile, Template};
+use crate::{Profile, Profiles, Template};
 
 /// Programs that run the script that their first argument names.
 const INTERPRETERS: [&str; 8] =
     ["node", "nodejs", "bun", "deno", "python", "python3", "sh", "bash"];
+
+/// The name and the profile of the agent that a command line runs. A variant runs the same program
+/// as the profile that it extends, so that one is preferred.
+pub fn find_agent<'a>(
+    profiles: &'a Profiles,
+    argv: &[String],
+) -> Option<(&'a String, &'a Profile)> {
+    let matching = profiles.iter().filter(|(_, profile)| profile.is_program(argv));
+    matching.min_by_key(|(_, profile)| profile.extends.is_some())
+}
 
 impl Profile {
     /// Whether a process with this command line is this agent, or its launcher script. Codex runs
@@ -16,7 +26,12 @@ impl Profile {
 
     /// The program that `command` starts, unless that is a wrapper such as `npx`.
     pub fn own_program(&self) -> Option<&str> {
-        self.command.first()?.text().filter(|program| self.is_program(&[program]))
+        self.fixed_program().filter(|program| self.is_program(&[program]))
+    }
+
+    /// The first word of `command`, unless it has a placeholder.
+    pub fn fixed_program(&self) -> Option<&str> {
+        self.command.first()?.text()
     }
 
     /// Whether a process with this command line serves many of this agent's conversations, so that

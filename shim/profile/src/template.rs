@@ -39,6 +39,8 @@ pub(crate) enum Placeholder {
     Recado,
     Hooks,
     HookTrust,
+    Model,
+    Effort,
     Attach,
     Mode,
     Args,

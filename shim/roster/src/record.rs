@@ -43,6 +43,10 @@ pub struct SessionRecord {
     pub conversation: Option<String>,
     /// The current permission mode, if the hooks have reported one.
     pub mode: Option<String>,
+    /// The model, as the hooks last reported it or else as the command line names it.
+    pub model: Option<String>,
+    /// The same for the reasoning effort.
+    pub effort: Option<String>,
     /// When the last turn ended.
     pub turn_ended: Time,
     /// Whether a hook has reported a turn that has not been seen to end.

@@ -59,9 +59,9 @@ const OWN_BY_DEFAULT: Parameter = optional("delegation_id", Text, "Default: your
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "list_peers",
-        description: "List the agent sessions and machines that you can reach, and your own name.",
+        description: "List the sessions and machines in reach, the agents that you can start, and your name.",
         parameters: &[optional("query", Text, "Filter by name, title or folder")],
-        call: |given| Call::ListPeers { query: given.optional("query") },
+        call: |given| Call::ListPeers { query: given.optional("query"), missing: None },
     },
     Tool {
         name: "send_message",
@@ -104,7 +104,7 @@ pub const TOOLS: &[Tool] = &[
             required("brief", Text, "The task and all its context"),
             optional("contract", Text, "What counts as done"),
             optional("scope", Paths(SCOPE_PATHS), "Paths to keep to"),
-            optional("tool", Text, "Agent to start, e.g. claude or codex; default: as you"),
+            optional("tool", Text, "One of list_peers' agents; default: as you"),
             optional("worktree", Flag, "false: share your folder; true: also on another machine"),
             optional("base", Text, "Branch, commit or delegation id to start from"),
             optional("uncommitted", Flag, "Include your uncommitted changes"),
@@ -113,6 +113,8 @@ pub const TOOLS: &[Tool] = &[
             ATTACHED,
             optional("nickname", Text, "Name for the new session"),
             optional("access", OneOf(&["read-only", "prompts", "bypass"]), "Never more than yours"),
+            optional("model", Text, ""),
+            optional("effort", Text, ""),
         ],
         call: |given| {
             Call::Delegate(Delegation {
@@ -127,6 +129,8 @@ pub const TOOLS: &[Tool] = &[
                 files: given.paths("files"),
                 nickname: given.optional("nickname"),
                 access: given.optional("access").and_then(|word| word.parse().ok()),
+                model: given.optional("model"),
+                effort: given.optional("effort"),
                 context: Context::default(),
                 base: given.optional("base"),
                 uncommitted: given.flag("uncommitted").unwrap_or(false),

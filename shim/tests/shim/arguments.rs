@@ -26,7 +26,7 @@ fn every_argument_of_every_tool_reaches_its_field() {
     let (to, text, exchange, timeout) = ("api", " a\r\n\0é ", Some("d"), Span::seconds(7));
     let f = || files(&["f"]);
     assert_calls([
-        ("list_peers", json!({"query": "q"}), Call::ListPeers { query: Some("q") }),
+        ("list_peers", json!({"query": "q"}), Call::ListPeers { query: Some("q"), missing: None }),
         (
             "send_message",
             json!({"to": to, "text": text, "files": ["f"], "notify_when_idle": true}),
@@ -42,7 +42,7 @@ fn every_argument_of_every_tool_reaches_its_field() {
             json!({
                 "title": "t", "brief": "b", "contract": "c", "scope": ["s", "z"], "tool": "codex",
                 "worktree": false, "workspace": "lab", "folder": "/w", "access": "Read-Only", "files": ["f"],
-                "nickname": "n", "base": "main", "uncommitted": true,
+                "nickname": "n", "base": "main", "uncommitted": true, "model": "m", "effort": "e",
             }),
             Call::Delegate(Delegation {
                 title: "t",
@@ -59,6 +59,8 @@ fn every_argument_of_every_tool_reaches_its_field() {
                 nickname: Some("n"),
                 base: Some("main"),
                 uncommitted: true,
+                model: Some("m"),
+                effort: Some("e"),
             }),
         ),
         (

@@ -35,6 +35,10 @@ pub struct Run {
     pub folder: Option<PathBuf>,
     pub machine: Option<String>,
     pub prompt: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    /// The name of one of the profile's permission modes.
+    pub mode: Option<String>,
     pub args: Vec<String>,
     /// Whether to work in a new worktree of `folder`.
     pub worktree: bool,

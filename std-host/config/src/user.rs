@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use recado_core::limits::FRAME_BYTES;
 use recado_core::{Brakes, Config};
-use recado_profile::{Profile, ProfileError};
+use recado_profile::{Profile, ProfileError, define_all};
 use serde::Deserialize;
 
 use super::document::{ConfigError, Document, reword_serde_error};
@@ -66,17 +66,14 @@ pub fn parse(bytes: &[u8]) -> Result<Settings, ConfigError> {
     let document = Document::decode(bytes)?;
     let mut file: File = document.read()?;
     let everywhere = file.take_repository_keys();
-    let Settings { mut agents, keep, .. } = Settings::default();
-    for (name, table) in document.read::<RawAgents>()?.agents {
-        let profile = Profile::define(&name, table).map_err(|error| {
-            let mut key = vec!["agents", &name];
-            if let ProfileError::Unknown(path, _) = &error {
-                key.extend(path.iter().map(String::as_str));
-            }
-            document.error(&key, reword_serde_error(&error.to_string()))
-        })?;
-        agents.insert(name, profile);
-    }
+    let keep = Settings::default().keep;
+    let agents = define_all(document.read::<RawAgents>()?.agents).map_err(|(name, error)| {
+        let mut key = vec!["agents", &name];
+        if let ProfileError::Unknown(path, _) = &error {
+            key.extend(path.iter().map(String::as_str));
+        }
+        document.error(&key, reword_serde_error(&error.to_string()))
+    })?;
     // The profiles are sent to a guest in one frame.
     if serde_json::to_vec(&agents).unwrap_or_default().len() > FRAME_BYTES / 2 {
         return Err(

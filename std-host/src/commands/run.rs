@@ -34,6 +34,15 @@ pub struct Args {
     /// The machine to run on
     #[arg(long)]
     machine: Option<String>,
+    /// The model, by the agent's own name for it
+    #[arg(long)]
+    model: Option<String>,
+    /// The reasoning effort, such as low or high
+    #[arg(long)]
+    effort: Option<String>,
+    /// One of the agent's permission modes, such as plan or read-only
+    #[arg(long)]
+    mode: Option<String>,
     /// The agent's first prompt
     #[arg(long, allow_hyphen_values = true)]
     prompt: Option<String>,
@@ -47,17 +56,19 @@ pub struct Args {
 
 pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
     let host = &mut connection::connect(home)?;
-    let Args { agent, name, title, dir, worktree, base, machine, prompt, detach, args } = args;
     let run = request::Run {
-        agent,
-        nickname: name,
-        title,
-        folder: dir,
-        worktree,
-        base,
-        machine,
-        prompt,
-        args,
+        agent: args.agent,
+        nickname: args.name,
+        title: args.title,
+        folder: args.dir,
+        worktree: args.worktree,
+        base: args.base,
+        machine: args.machine,
+        model: args.model,
+        effort: args.effort,
+        mode: args.mode,
+        prompt: args.prompt,
+        args: args.args,
         env: Vec::new(),
     };
     let run = run.with_local_context()?;
@@ -68,7 +79,7 @@ pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
         format!("Started {name} in {folder}. `recado attach {name}` shows it.")
     })?;
     session.warning.iter().for_each(|warning| warn(warning));
-    if detach || out.json || !at_terminal() {
+    if args.detach || out.json || !at_terminal() {
         return Ok(());
     }
     if !is_local && attach::remote_command(host, &session).is_err() {

@@ -47,6 +47,7 @@ pub fn git() -> Finding {
 pub fn agents(home: &Home, settings: &Settings) -> Vec<Finding> {
     let present = settings.agents.iter().filter(|(name, profile)| {
         !profile.install.is_empty()
+            && profile.extends.is_none()
             && (is_on_path(name) || profile.programs.iter().any(|it| is_on_path(it)))
     });
     let check = |name: &String| {

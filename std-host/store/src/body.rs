@@ -61,6 +61,8 @@ impl Message {
                 },
                 base: launch.base.as_deref(),
                 uncommitted: launch.uncommitted,
+                model: launch.model.as_deref(),
+                effort: launch.effort.as_deref(),
             }),
             Kind::Ask => Call::Ask { question: text, exchange, timeout },
             Kind::Answer => Call::Answer { ask: "", text },
@@ -187,6 +189,12 @@ pub struct LaunchOptions {
     /// Whether to start from the asker's uncommitted changes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub uncommitted: bool,
+    /// The model to launch with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    /// The reasoning effort to launch with.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
     /// The machine to launch on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub machine: Option<String>,
@@ -258,10 +266,13 @@ impl Details {
                 context,
                 base,
                 uncommitted,
+                model,
+                effort,
                 ..
             }) => {
-                let [agent, machine, folder, nickname] =
-                    [agent, machine, folder, nickname].map(|it| it.map(String::from));
+                let [agent, machine, folder, nickname, model, effort] =
+                    [agent, machine, folder, nickname, model, effort]
+                        .map(|it| it.map(String::from));
                 let access =
                     access.into_iter().chain(context.access).min().map(|it| it.to_string());
                 let resolved = context.folder.map(|ResolvedFolder { path, repository, own }| {
@@ -274,6 +285,8 @@ impl Details {
                 let restricted = context.restricted;
                 LaunchOptions {
                     base: base.map(String::from),
+                    model,
+                    effort,
                     uncommitted,
                     agent,
                     worktree,

@@ -34,6 +34,7 @@ mod prune;
 mod removal;
 mod reserve;
 mod schema;
+mod session_details;
 mod sessions;
 #[cfg(test)]
 mod tests;
@@ -55,7 +56,7 @@ pub use landings::{Finding, LandingDetails, StoredLanding};
 pub use prune::Pruned;
 pub use removal::is_removal_error;
 pub use rusqlite::{Error, Result};
-pub use sessions::{SessionDetails, WITHHELD, WorkDetails};
+pub use session_details::{ModelDetails, SessionDetails, WITHHELD, WorkDetails};
 pub use timeline::{AUDIT_KIND, Entry, LANDING_KIND, Query, SYSTEM_KINDS};
 
 impl Store {

@@ -3,114 +3,16 @@
 //! The column `original` holds a proxy session's `remote_id`, and is null for this host's own
 //! sessions.
 
-use std::path::PathBuf;
-
 use recado_config::{policy_from_text, policy_to_text};
-use recado_core::limits::PATH_BYTES;
-use recado_core::{Life, Lookup, MachineId, ObjectId, Party, Policy, Prefix, Session, SessionId};
-use recado_ipc::requests::{ChangeSize, Export};
-use recado_profile::Place;
-use recado_text::excerpt::bounded;
+
+use recado_core::{Life, Lookup, MachineId, Party, Policy, Prefix, Session, SessionId};
+
 use rusqlite::types::Type;
 use rusqlite::{Error, Result, Row, params};
-use serde::{Deserialize, Serialize};
 
 use super::columns::{Columns, Json, Text, digest_bits};
 use super::connection::{Store, required};
-
-/// The facts about a session that no rule depends on: how to describe it, and how to launch it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct SessionDetails {
-    /// The name of its profile.
-    pub agent: String,
-    /// For a delegate, its brief's title.
-    pub title: Option<String>,
-    /// For a proxy session, the name of its machine on the other host.
-    pub machine: Option<String>,
-    /// Where to launch it the first time.
-    pub place: Place,
-    /// The folder that its guest reported, or [`WITHHELD`] if screening flagged the path.
-    pub folder: Option<String>,
-    /// The branch of the worktree that was made for it.
-    pub branch: Option<String>,
-    /// Whether the source checkout had uncommitted changes, which the worktree lacks.
-    pub left_behind: bool,
-    /// The operator's first prompt.
-    pub prompt: Option<String>,
-    /// The operator's extra arguments for the agent.
-    pub args: Vec<String>,
-    /// Whether its process has ever run, so that the next launch is a resume.
-    pub ran: bool,
-    /// The agent's own id for its conversation.
-    pub conversation: Option<String>,
-    /// The agent's own name for its permission mode.
-    pub mode: Option<String>,
-    /// Why its last launch failed, if it did.
-    pub not_started: Option<String>,
-    /// The error in its project's settings file, if there is one.
-    pub project_problem: Option<String>,
-    /// The needs for which `notify_command` has run, and that are not known to be resolved.
-    pub alerted: Vec<String>,
-    /// What is known about its worktree and branch.
-    #[serde(skip_serializing_if = "WorkDetails::is_empty")]
-    pub work: WorkDetails,
-}
-
-/// The facts about the worktree and the branch that were made for a session.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct WorkDetails {
-    /// The number of the repository's machine, if the session works on a copy on another one.
-    pub origin: Option<u16>,
-    /// That machine's description of the copy.
-    pub export: Option<Export>,
-    /// What the worktree lacks, or why the session has none.
-    pub warning: Option<String>,
-    /// Its `worktree_setup` as a shell command, in case the session has to run that itself.
-    pub setup: Option<String>,
-    /// The `.recado.toml` whose `worktree_setup` did not run, because it is not trusted.
-    pub untrusted: Option<PathBuf>,
-    /// The branch's commit when Recado last looked.
-    pub head: Option<ObjectId>,
-    /// The size of the change at that commit.
-    pub changed: Option<ChangeSize>,
-    /// The last two versions of the branch that the operator has looked at, the latest first.
-    pub seen: [Option<ObjectId>; 2],
-    /// For each warning of a coming conflict, the other session and the files that were named.
-    pub warnings: Vec<(SessionId, Vec<String>)>,
-    /// Whether the operator has discarded the branch.
-    pub discarded: bool,
-}
-
-impl WorkDetails {
-    fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
-}
-
-/// The text shown in place of a name, a path or an output that screening has flagged.
-pub const WITHHELD: &str = "(withheld by screening)";
-
-impl SessionDetails {
-    /// Sets the folder to display to `shown`. If that is [`WITHHELD`], the real path is kept in
-    /// `place`.
-    pub fn set_folder(&mut self, folder: &str, shown: &str) {
-        self.folder = Some(shown.to_owned());
-        if shown == WITHHELD {
-            self.place = Place::Folder(bounded(folder, PATH_BYTES).into());
-        }
-    }
-
-    /// Returns the folder even if it is withheld. This is for the guest, and must not be shown to
-    /// an agent.
-    pub fn real_folder(&self) -> Option<&str> {
-        match (self.folder.as_deref()?, &self.place) {
-            (WITHHELD, Place::Folder(real)) => real.to_str(),
-            (folder, _) => Some(folder),
-        }
-    }
-}
+use super::session_details::SessionDetails;
 
 impl Store {
     pub(super) fn put_session(&self, session: &Session) -> Result<()> {

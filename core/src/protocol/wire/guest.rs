@@ -195,6 +195,9 @@ pub enum Report<'a> {
     /// The operator gave the agent a prompt.
     #[n(8)]
     Prompted,
+    /// The model and the effort that the agent runs with, as far as they are known.
+    #[n(9)]
+    Model(#[n(0)] Option<&'a str>, #[n(1)] Option<&'a str>),
 }
 
 /// How a session's process ended.

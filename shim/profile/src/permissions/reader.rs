@@ -7,7 +7,7 @@ use recado_core::Access;
 use super::invocation::Invocation;
 use super::model::Permissions;
 use super::{claude, codex, gemini};
-use crate::{Profile, Program, Template};
+use crate::{Profile, Program};
 
 impl Program {
     /// Reads the flags and the settings files of an agent.
@@ -49,11 +49,9 @@ impl Profile {
     /// The access that the operator grants by starting the agent with these arguments, as far as
     /// the host can tell.
     pub fn access_with(&self, arguments: &[String]) -> Access {
-        let fixed = self.command.iter().filter_map(Template::text).map(String::from);
-        let line: Vec<_> =
-            fixed.take_while(|word| word != "--").chain(arguments.iter().cloned()).collect();
         match self.program() {
-            Some(program) if program.bypasses(&line) => Access::Bypass,
+            Some(program) if program.bypasses(&self.fixed_words(arguments)) => Access::Bypass,
+            None if let Some(mode) = self.mode_in(arguments) => mode.class,
             _ => self.class.unwrap_or_default(),
         }
     }

@@ -33,7 +33,7 @@ pub fn answer(
     let report = session.with_profile(|profile| profile.read_hook(event, payload));
     // The mode that the agent started in adds no information. Codex reports `bypassPermissions`
     // even in a sandbox.
-    let SessionRecord { access, first_mode, .. } = session.record().clone();
+    let SessionRecord { access, first_mode, model, effort, .. } = session.record().clone();
     let at_start = access.filter(|_| report.mode.is_some() && report.mode == first_mode);
     let class = class.or(at_start.map(Access::class)).or(report.class);
 
@@ -48,6 +48,11 @@ pub fn answer(
     if let Some(mode) = report.mode.filter(|mode| session.record().mode.as_ref() != Some(mode)) {
         session.update(|record| record.mode = Some(mode.clone()));
         session.report(Report::Mode(&mode));
+    }
+    let choice = (report.model.or(model.clone()), report.effort.or(effort.clone()));
+    if choice != (model, effort) {
+        session.update(|record| (record.model, record.effort) = choice);
+        session.report_model();
     }
     if report
         .prompt

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use recado_core::Code;
-use recado_profile::Profiles;
+use recado_profile::{Profiles, find_agent};
 use recado_sys::process::{ProcessStatus, ancestors, arguments_of};
 use recado_sys::terminal::stdin_of;
 
@@ -79,7 +79,7 @@ impl Ancestry {
             stdin_of(parents.last().filter(|_| self.session.is_some())?.process.pid);
         lines.windows(2).enumerate().find_map(|(depth, pair)| {
             let (line, parent) = (&pair[0], &pair[1]);
-            let (agent, profile) = agents.iter().find(|(_, profile)| profile.is_program(line))?;
+            let (agent, profile) = find_agent(agents, line)?;
             let is_fork = line == parent;
             let is_repeated = !profile.is_program(parent)
                 && lines[depth + 1..].iter().any(|line| profile.is_program(line));

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use recado_core::wire::{self, GuestToHost};
 use recado_core::{Access, Code, SessionId};
 use recado_ipc::home::Home;
+use recado_profile::find_agent;
 use recado_roster::{SessionFolder, SessionRecord, check_operator};
 use recado_sys::fs::file_id;
 use recado_sys::process::{Process, ProcessStatus, arguments_of, variable_of, working_folder_of};
@@ -44,7 +45,7 @@ pub async fn register(
 
     let line = arguments_of(agent.process.pid);
     let settings = guest.settings();
-    let profile = settings.agents.iter().find(|(_, profile)| profile.is_program(&line));
+    let profile = find_agent(&settings.agents, &line);
     let name = profile.map_or(&agent.name, |(name, _)| name);
     // The host needs the conversation from the start, or a message could resume it a second time.
     let conversation = profile.and_then(|(_, profile)| {
@@ -73,7 +74,10 @@ pub async fn register(
             conversation,
             access: Some(access),
         });
+        let [model, effort] = profile.map(|it| it.unreported_choice(&line)).unwrap_or_default();
         let record = SessionRecord {
+            model,
+            effort,
             agent: name.clone(),
             by_hand: true,
             folder: Some(SessionFolder { path: folder.into(), ..SessionFolder::default() }),

@@ -11,6 +11,7 @@ pub mod join;
 use std::rc::Rc;
 
 use recado_core::wire::{Caller, Role};
+use recado_profile::find_agent;
 use recado_roster::check_operator;
 use recado_sys::process::{Process, arguments_of};
 
@@ -81,7 +82,7 @@ pub async fn of_hook(guest: &Rc<Guest>, pid: u32) -> Option<HookSource> {
     ancestry.session.map(HookSource::Session).or_else(|| {
         ancestry.chain[1..].iter().find_map(|parent| {
             let line = arguments_of(parent.process.pid);
-            let (name, _) = agents.iter().find(|(_, profile)| profile.is_program(&line))?;
+            let (name, _) = find_agent(agents, &line)?;
             Some(HookSource::Unjoined(parent.process, name.clone()))
         })
     })

@@ -12,12 +12,15 @@ use recado_sys::fs::real_path;
 use crate::guest::sessions::context::Guest;
 use crate::guest::sessions::folder::from_home;
 use crate::guest::sessions::session::Session;
+use crate::guest::sessions::spec::find_program;
 use crate::guest::sessions::{access, environment};
 use recado_git::{self as git, Repository, Source, WorktreeImpossible};
 
 /// The facts for one call. Most calls need none.
 #[derive(Default)]
 pub struct CallFacts {
+    /// For `list_peers`, the profiles whose program the caller does not have.
+    missing: Option<String>,
     /// For a delivery, the state of the worker's checkout.
     checkout: Option<git::CheckoutStatus>,
     /// For a delegation, this and the following fields make up its [`Context`].
@@ -36,6 +39,9 @@ struct Resolved {
 
 impl CallFacts {
     pub async fn about(guest: &Guest, caller: Option<&Session>, call: &Call<'_>) -> Self {
+        if let (Some(session), Call::ListPeers { .. }) = (caller, call) {
+            return Self { missing: missing_agents(guest, session), ..Self::default() };
+        }
         let Some(session) = caller.filter(|_| call.kind().is_some()) else {
             return Self::default();
         };
@@ -61,12 +67,12 @@ impl CallFacts {
                     None => None,
                 };
                 Self {
-                    checkout: None,
                     access: (session.record().mode.as_deref() == Some("plan"))
                         .then_some(Access::ReadOnly),
                     restricted: access::current(guest, session.id).is_none_or(|it| it.restricted),
                     folder,
                     no_worktree,
+                    ..Self::default()
                 }
             }
             _ => Self::default(),
@@ -77,6 +83,7 @@ impl CallFacts {
     /// is kept.
     pub fn add_to<'a>(&'a self, mut call: Call<'a>) -> Call<'a> {
         match &mut call {
+            Call::ListPeers { missing, .. } => *missing = self.missing.as_deref(),
             Call::Deliver { checkout, .. } => {
                 *checkout = self.checkout.as_ref().map(git::CheckoutStatus::as_checkout)
             }
@@ -97,6 +104,16 @@ impl CallFacts {
         }
         call
     }
+}
+
+/// The profiles that a delegate of this session could not be started with, one on each line.
+fn missing_agents(guest: &Guest, session: &Session) -> Option<String> {
+    let variables = access::variables_of(session.record().process?);
+    let (settings, folder) = (guest.settings(), session.record().folder.clone()?.path);
+    let missing = settings.agents.iter().filter(|(_, profile)| {
+        profile.fixed_program().is_some_and(|it| find_program(it, &folder, &variables).is_err())
+    });
+    Some(missing.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join("\n"))
 }
 
 fn variables_of(session: &Session) -> Vec<(OsString, OsString)> {

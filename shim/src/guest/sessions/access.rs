@@ -64,8 +64,7 @@ pub fn launch(
         "its project's .claude/settings.local.json has changed; the operator can look at that file, \
          and `recado resume` the session"
     );
-    let mode =
-        profile.modes.iter().find(|mode| !mode.args.is_empty() && flags.starts_with(&mode.args));
+    let mode = profile.mode_in(&plan.args).or(profile.mode_in(&flags));
     let mut found = match profile.program() {
         Some(program) => program.read(Invocation { arguments: &launch.argv[1..], ..invocation }),
         None => {

@@ -164,6 +164,7 @@ async fn start(
     // An agent is granted access to a folder only if it exists when the agent starts.
     home::make_folder(&inbox)?;
 
+    let [model, effort] = profile.unreported_choice(&launch.argv);
     let program = launch.argv.remove(0);
     let spec = LaunchSpec {
         program,
@@ -176,7 +177,7 @@ async fn start(
     spec.check_installed(&plan.agent, profile, home)?;
     let spec = serde_json::to_vec(&spec)?;
     session.update(|record| {
-        record.agent = plan.agent;
+        (record.agent, record.model, record.effort) = (plan.agent, model, effort);
         record.folder_id = file_id(folder.path.as_ref());
         record.folder = Some(folder);
         record.access = Some(snapshot.permissions.access);

@@ -159,11 +159,20 @@ impl SessionState {
         if let Some(mode) = &record.mode {
             self.report(Report::Mode(mode));
         }
+        self.report_model();
         if self.has_unreported_prompt.get() {
             self.report_prompt();
         }
         if let Some(ending) = &record.ending {
             self.report(Report::Ended { launch: record.launch, ending: ending.on_wire() });
+        }
+    }
+
+    /// Reports the model and the effort, if either is known.
+    pub fn report_model(&self) {
+        let SessionRecord { model, effort, .. } = &*self.record();
+        if model.is_some() || effort.is_some() {
+            self.report(Report::Model(model.as_deref(), effort.as_deref()));
         }
     }
 

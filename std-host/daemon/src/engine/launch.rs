@@ -9,7 +9,7 @@ use recado_core::wire::{self, Ending, HostToGuest, Order, Report};
 use recado_core::{Delegation, Envelope, MachineId, Notice, Prefix, SessionId};
 use recado_ipc::requests::StartPoint;
 use recado_profile::{BRANCH_PREFIX, Inherit, Place, Plan, Resume};
-use recado_store::{Result, SessionDetails, WorkDetails};
+use recado_store::{ModelDetails, Result, SessionDetails, WorkDetails};
 use recado_text::secrets;
 
 use super::Engine;
@@ -27,7 +27,13 @@ pub fn plan_delegate(
     };
     let asker = world.store.session_details(asker_id)?;
     let agent = world.settings.agent(delegation.agent.unwrap_or(&asker.agent));
+    let default_choice = agent.map(|(_, profile)| profile.default_choice()).unwrap_or_default();
     let agent = agent.map(|(name, _)| name.clone()).unwrap_or_default();
+    let choice = match agent == asker.agent {
+        true => delegation.model_choice().inheriting(asker.model.chosen(), asker.model.reported()),
+        false => delegation.model_choice(),
+    };
+    let base_name = |name| world.settings.agent(name).map_or(name, |(_, it)| it.base_name(name));
     let same_machine = world.store.locate(brief.to)?.1 == brief.origin;
     let worktree = |source: &str| {
         Result::<_>::Ok(Place::Worktree {
@@ -48,8 +54,12 @@ pub fn plan_delegate(
         place,
         work: WorkDetails { origin, ..WorkDetails::default() },
         // The guest uses the mode only if it is within the delegate's access.
-        mode: asker.mode.filter(|_| launch::inherits_mode(&agent, &asker.agent)),
-        agent,
+        mode: asker
+            .mode
+            .clone()
+            .filter(|_| launch::inherits_mode(base_name(&agent), base_name(&asker.agent))),
+        model: ModelDetails::new(choice.or(default_choice)),
+        agent: agent.clone(),
         ..SessionDetails::default()
     };
     world.store.update_session_details(delegate, |blank| *blank = details)
@@ -110,6 +120,7 @@ impl Engine<'_> {
         let Launch { machine, session, number, notice } = launch;
         let (mut plan, notice) = self.plan(session, notice)?;
         complete(&mut plan);
+        self.world.store.update_session_details(session, |it| it.model.forget_reports())?;
         let plan = serde_json::to_string(&plan).unwrap_or_default();
         let order = HostToGuest::Order(session, Order::Launch { number, notice, plan: &plan });
         if wire::size(&order).is_err() {
@@ -169,6 +180,8 @@ impl Engine<'_> {
             attended: shell.is_some(),
             access: session.map(|session| session.access).filter(|_| is_delegate || details.ran),
             mode: details.mode,
+            model: details.model.chosen().model.map(String::from),
+            effort: details.model.chosen().effort.map(String::from),
             args: details.args,
             inherit,
             shell: shell.filter(|_| gets_variables).map(|shell| shell.env.clone()),

@@ -3,7 +3,9 @@
 use recado_config::parse_project;
 use recado_core::limits::{NAME_BYTES, PATH_BYTES};
 use recado_core::wire::{Ending, HostToGuest, Order, ProjectFile, Report};
-use recado_core::{Access, Input, Kind, Life, MachineId, NewSession, Policy, Refusal, SessionId};
+use recado_core::{
+    Access, Input, Kind, Life, MachineId, ModelChoice, NewSession, Policy, Refusal, SessionId,
+};
 use recado_store::{Result, WITHHELD};
 use recado_text::excerpt::bounded;
 
@@ -82,6 +84,9 @@ impl Engine<'_> {
                 Report::Conversation(text) => {
                     store.update_session_details(id, |it| it.conversation = clipped(text))?
                 }
+                Report::Model(model, effort) => store.update_session_details(id, |it| {
+                    it.model.report(ModelChoice { model, effort })
+                })?,
                 Report::Mode(mode) => {
                     store.update_session_details(id, |it| it.mode = clipped(mode))?
                 }
@@ -197,7 +202,8 @@ impl Engine<'_> {
             self.world.store.set_token(id, token)?;
             self.world.store.update_session_details(id, |details| {
                 details.set_folder(folder, shown);
-                (details.agent, details.ran) = (agent.to_owned(), true);
+                (details.agent, details.ran, details.model) =
+                    (agent.to_owned(), true, Default::default());
                 details.conversation = conversation.map(|it| bounded(it, PATH_BYTES).to_owned());
             })?;
         }

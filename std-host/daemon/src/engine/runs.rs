@@ -6,11 +6,12 @@ use std::time::Duration;
 use recado_api::request::Run;
 use recado_api::{Failure, Session, Shell};
 use recado_core::{
-    Activity, Code, Input, Life, MachineId, NewSession, Refusal, SessionId, Span, Time, check_title,
+    Activity, Code, Input, Life, MachineId, ModelChoice, NewSession, Refusal, SessionId, Span,
+    Time, check_title,
 };
 use recado_ipc::requests::StartPoint;
 use recado_profile::Place;
-use recado_store::SessionDetails;
+use recado_store::{ModelDetails, SessionDetails};
 use recado_sys::clock::now;
 
 use super::Engine;
@@ -64,6 +65,16 @@ impl Engine<'_> {
             let message = format!("{agent} would not get --prompt: {cause}");
             return Err(Failure::new(Code::Invalid, message).into());
         }
+        let choice = ModelChoice { model: run.model.as_deref(), effort: run.effort.as_deref() };
+        let is_taken =
+            choice.check_taken(profile.takes_model(&run.args), profile.takes_effort(&run.args));
+        self.or_refuse(None, choice.check().and(is_taken))?;
+        let args = match &run.mode {
+            Some(mode) => profile.arguments_for_mode(mode, &run.args).map_err(|cause| {
+                Failure::new(Code::Invalid, format!("{agent} was not started: {cause}"))
+            })?,
+            None => run.args.clone(),
+        };
         if run.worktree && run.folder.is_none() {
             return Err(Failure::new(
                 Code::Invalid,
@@ -76,7 +87,7 @@ impl Engine<'_> {
             machine,
             folder: &folder,
             nickname: run.nickname.as_deref(),
-            access: profile.access_with(&run.args),
+            access: profile.access_with(&args),
         }));
         if let Some(session) = self.or_refuse(None, opened)? {
             let details = SessionDetails {
@@ -84,7 +95,8 @@ impl Engine<'_> {
                 title: run.title.clone(),
                 place: place(run, session),
                 prompt: run.prompt.clone(),
-                args: run.args.clone(),
+                args,
+                model: ModelDetails::new(choice.or(profile.default_choice())),
                 ..SessionDetails::default()
             };
             self.world.store.update_session_details(session, |blank| *blank = details)?;

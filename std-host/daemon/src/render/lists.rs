@@ -8,7 +8,7 @@ use recado_core::{
     Envelope, Exchange, Kind, Lookup, Machine, MessageId, MessageState, Reach, Session, SessionId,
     State,
 };
-use recado_profile::Place;
+use recado_profile::{Place, Profile};
 use recado_store::{Content, Error, Message, Result, SessionDetails};
 use recado_text::secrets::{mask, preview};
 use serde_json::{Value, json};
@@ -58,7 +58,12 @@ pub(super) fn paths(message: &Message) -> Vec<String> {
 
 impl Renderer<'_> {
     /// The result of `list_peers`.
-    pub(super) fn peers(&self, caller: SessionId, query: Option<&str>) -> Result<Value> {
+    pub(super) fn peers(
+        &self,
+        caller: SessionId,
+        query: Option<&str>,
+        missing: Option<&str>,
+    ) -> Result<Value> {
         let query = query.map(|query| query.trim().trim_start_matches('@').to_lowercase());
         let matches_query = |row: &Value| {
             let mut texts =
@@ -71,7 +76,8 @@ impl Renderer<'_> {
             .reachable(caller.into())
             .map(|it| json!({ "name": it.name.as_str() }))
             .collect();
-        let budget = MESSAGE_BYTES.saturating_sub(json_len(&json!([you, machines])));
+        let agents = self.startable_agents(caller, missing.unwrap_or_default())?;
+        let budget = MESSAGE_BYTES.saturating_sub(json_len(&json!([you, machines, agents])));
 
         // In case not all fit, list live sessions first, and take from each machine in turn so that
         // a crowded machine cannot hide the others.
@@ -88,8 +94,28 @@ impl Renderer<'_> {
         let (peers, more) =
             take_fitting(rows.filter(|row| row.as_ref().map_or(true, matches_query)), budget)?;
         Ok(without_nulls(
-            json!({ "you": you, "peers": peers, "machines": machines, "more": more.then_some(true) }),
+            json!({ "you": you, "peers": peers, "machines": machines, "agents": agents, "more": more.then_some(true) }),
         ))
+    }
+
+    /// The profiles that a session can delegate to. One whose program is `missing` on its machine is
+    /// listed only if the profile names another machine in its reach.
+    fn startable_agents(&self, caller: SessionId, missing: &str) -> Result<Vec<Value>> {
+        let own = self.store.locate(caller.into())?.1;
+        let can_start = |name: &str, profile: &Profile| {
+            self.broker.reachable(caller.into()).any(|it| match it.id == own {
+                true => {
+                    profile.for_machine(it.name.as_str()).is_some()
+                        && !missing.lines().any(|it| it == name)
+                }
+                false => profile.machines.iter().flatten().any(|name| it.name.is(name.trim())),
+            })
+        };
+        let agents = self.settings.agents.iter().filter(|(name, it)| can_start(name, it));
+        let row = |(name, it): (_, &Profile)| {
+            Ok(without_nulls(json!({ "name": name, "about": it.about })))
+        };
+        Ok(take_fitting(agents.map(row), MESSAGE_BYTES / 4)?.0)
     }
 
     fn peer(&self, session: &Session) -> Result<Value> {

@@ -2,8 +2,8 @@
 
 use recado_api::Failure;
 use recado_core::limits::{
-    BLOCKED_CALLS, DEPTH, IN_TRANSIT, LANDINGS, MACHINES, OPEN_EXCHANGES, QUESTIONS, SESSIONS,
-    UNREAD, UNREAD_NOTES,
+    BLOCKED_CALLS, DEPTH, IN_TRANSIT, LANDINGS, MACHINES, MODEL_BYTES, OPEN_EXCHANGES, QUESTIONS,
+    SESSIONS, UNREAD, UNREAD_NOTES,
 };
 use recado_core::{Address, Call, Code, InvalidName, Limit, Name, Party, Refusal, Session, Status};
 use recado_store::{Result, Store};
@@ -27,6 +27,8 @@ pub fn describe_refusal(store: &Store, refusal: Refusal) -> Result<String> {
         TooLong("title", max) => format!("`title` is longer than {max} characters; shorten it"),
         TooLong(name, max) => format!("`{name}` is longer than {} KiB; shorten it, or send it as a file", max / 1024),
         Incompatible(one, other) => format!("`{one}` and `{other}` exclude each other; leave one out"),
+        BadModel(name) => format!("`{name}` must begin with a letter or a digit, and have at most {MODEL_BYTES} of those and . _ - : / @ + [ ]"),
+        NotTaken(name) => format!("this agent cannot be given `{name}`, because its profile has no `{name}_args` or its arguments name one already; leave it out"),
         NoWorktree(why) => format!("no worktree can be made, because {why}; mend that, or leave out `worktree`, `base` and `uncommitted` to share the folder"),
         NotDelegation(id) => format!("{id} is a request, and only a delegation has a branch"),
         UnknownLanding => "no landing has that id; `recado landings` lists them".into(),

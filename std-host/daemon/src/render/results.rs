@@ -51,11 +51,10 @@ impl Renderer<'_> {
         let result = match (reply, context.from.session()) {
             (Reply::Refused(refusal), _) => self.refusal(context, refusal)?,
             (Reply::Status, _) => self.status(context.from)?,
-            (Reply::Peers, Some(caller)) => {
-                let query =
-                    if let Some(Call::ListPeers { query }) = context.call { *query } else { None };
-                self.peers(caller, query)?
-            }
+            (Reply::Peers, Some(caller)) => match context.call {
+                Some(&Call::ListPeers { query, missing }) => self.peers(caller, query, missing)?,
+                _ => self.peers(caller, None, None)?,
+            },
             (Reply::Exchanges, Some(caller)) => self.delegations_of(caller)?,
             (Reply::History(exchange), Some(caller)) => {
                 let (messages, more) =
