@@ -72,6 +72,7 @@ fn snapshot() -> Snapshot {
                 last: "The tests pass; the docs are next.".to_owned(),
                 changed: None,
                 landed: false,
+                after: Vec::new(),
                 questions: Vec::new(),
                 since: 0,
             });

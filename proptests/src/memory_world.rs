@@ -207,6 +207,7 @@ fn summarize(note: Note<'_>) -> String {
         Note::Reset => "reset".into(),
         Note::Resumed(_) => "resumed".into(),
         Note::Answered { .. } => "answered".into(),
+        Note::Closed(verdict) => format!("closed, {verdict}"),
         Note::Steered(_) => "steered".into(),
         Note::Landing(landing, None) => format!("landing {}", landing.status),
         Note::Landing(landing, Some(returned)) => {

@@ -14,6 +14,7 @@ mod commands;
 mod connection;
 mod demo;
 mod doctor;
+mod input;
 mod install;
 mod output;
 mod pager;

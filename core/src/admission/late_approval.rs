@@ -41,9 +41,9 @@ impl Step<'_, '_> {
             self.broker.check_inbox(&envelope, to)?;
         }
 
-        self.assign_ids(&mut envelope, target);
+        self.assign_ids(&mut envelope, &target);
         self.world.store_body(&envelope, Body::Again(call));
-        self.open_exchange_for(&envelope);
+        self.open_exchange_for(&envelope, target);
         require(self.broker.add_message(envelope), Limit::Capacity)?;
         self.record_decision(&envelope, Decision::Approved, always.then_some(Reason::Always));
         self.clear_withheld_flag(&before);

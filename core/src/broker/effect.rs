@@ -2,7 +2,8 @@
 
 use crate::model::{
     Batch, CallId, Contact, Envelope, Exchange, ExchangeId, Hold, Landing, LandingId, LandingStep,
-    Life, MachineId, MessageId, Need, Notice, Party, Refusal, Row, Session, SessionId, Work,
+    Life, MachineId, Member, MessageId, Need, Notice, Party, Refusal, Row, Session, SessionId,
+    Work,
 };
 use crate::protocol::peer::{PeerEvent, PeerMessage};
 use crate::protocol::wire::{Caller, Order};
@@ -59,6 +60,12 @@ pub enum Effect<'a> {
 
     /// Answer a call that came from this machine.
     Reply(MachineId, Caller, CallId, Reply),
+    /// Keep one result of this caller's group send, for its [`Reply::Group`]. It replaces an earlier
+    /// one for the same member.
+    GroupResult(Party, CallId, Member, Result<MessageId, Refusal>),
+    /// Ask git whether this accepted delegation's commits have reached their target in some other way,
+    /// and if so give the broker [`Input::WorkChanged`](crate::Input::WorkChanged).
+    CheckMerged(ExchangeId),
     /// Screen a message and the names of its files, then give the broker
     /// [`Input::Screened`](crate::Input::Screened).
     Screen(Envelope),
@@ -110,6 +117,10 @@ impl Effect<'_> {
             Self::Reply(machine, caller, call, reply) => {
                 Effect::Reply(machine, caller, call, reply)
             }
+            Self::GroupResult(from, call, member, result) => {
+                Effect::GroupResult(from, call, member, result)
+            }
+            Self::CheckMerged(exchange) => Effect::CheckMerged(exchange),
             Self::Screen(envelope) => Effect::Screen(envelope),
             Self::Copy(envelope, route) => Effect::Copy(envelope, route),
             Self::Discard(envelope) => Effect::Discard(envelope),
@@ -165,6 +176,8 @@ pub enum Reply {
         /// What arrived while a `request` or an `ask` waited.
         mail: Mail,
     },
+    /// A group send is over. Its results came as [`Effect::GroupResult`].
+    Group,
     /// The caller may `review` or `merge` this work. The world looks at its branch, and for `merge`
     /// gives the broker [`Input::Merge`](crate::Input::Merge).
     Work(Work),
@@ -189,6 +202,8 @@ pub enum Progress {
     Queued,
     /// The message waits for the operator, here or on its recipient's host.
     Held,
+    /// The brief waits for the delegations that it comes after. A note will follow.
+    Waiting,
     /// The recipient can read the message.
     Relayed,
 }

@@ -92,6 +92,8 @@ pub enum Input<'a> {
     StepDone(LandingId, LandingStep, StepOutcome),
     /// A session's branch was seen to be at this commit.
     BranchAt(SessionId, ObjectId),
+    /// What the world [says](crate::World::work_state) of this delegation's work may have changed.
+    WorkChanged(ExchangeId),
     /// The operator wants more from an author, so it is restored and its delegation reopened.
     BringBack(Work),
     /// The changes of these two delegations would conflict, in these files.

@@ -8,9 +8,9 @@ use crate::broker::tables::{
 };
 use crate::broker::{Broker, Lookup, World};
 use crate::model::{
-    Activity, Config, Connection, Contact, Envelope, Exchange, ExchangeId, Landing, LandingId,
-    Life, Machine, MachineId, MachineRole, MessageId, MessageState, Obstacle, Party, Policy,
-    Presence, Refusal, Scopes, Session, SessionId, State, Time,
+    Activity, CallId, Config, Connection, Contact, Envelope, Exchange, ExchangeId, Landing,
+    LandingId, Life, Machine, MachineId, MachineRole, MessageId, MessageState, Obstacle, Party,
+    Policy, Presence, Refusal, Scopes, Session, SessionId, State, Time,
 };
 
 /// A session that is borrowed from the table, or was read from the archive.
@@ -272,6 +272,11 @@ impl Broker<'_> {
             Party::Session(id) => self.entry(id).map(|entry| &entry.caller),
             _ => self.tables.machines.caller(self.machine_of(party)?),
         }
+    }
+
+    /// Whether a call has yet to be answered.
+    pub fn is_waiting(&self, party: Party, call: CallId) -> bool {
+        self.blocked(party).any(|blocked| blocked.call == call)
     }
 
     pub(crate) fn call_list(&self, party: Party) -> &CallList {

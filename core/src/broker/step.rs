@@ -56,6 +56,7 @@ impl Step<'_, '_> {
             Input::DenyLanding(id) => self.deny_landing(id)?,
             Input::StepDone(id, step, outcome) => self.on_step_done(id, step, outcome),
             Input::BranchAt(author, head) => self.on_branch_at(author, head),
+            Input::WorkChanged(id) => self.on_work_changed(id),
             Input::BringBack(work) => _ = self.bring_back(work)?,
             Input::ComingConflict(exchanges, files) => self.warn_of_conflict(exchanges, files),
             Input::AwaitsTrust(id, awaits) => self.edit_session(id, |it| it.awaits_trust = awaits),
@@ -89,6 +90,7 @@ impl Step<'_, '_> {
     /// more.
     pub(super) fn settle(&mut self, id: SessionId) {
         let mut timer = Timer::new(self.now);
+        self.check_dependencies(id, &mut timer);
         self.advance_transit(id, &mut timer);
         let own = self.broker.host_of(id.into()).is_none();
         if own {

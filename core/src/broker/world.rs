@@ -3,7 +3,7 @@
 use crate::broker::Effect;
 use crate::model::{
     Address, AgentRange, Call, CallId, Digest, Envelope, Exchange, Hold, LandingId, MachineId,
-    MessageId, Note, Party, Prefix, Session, SessionId, Time,
+    MessageId, Note, Party, Prefix, Session, SessionId, Time, WorkState,
 };
 
 /// Everything outside the broker: a store, and the means to act.
@@ -22,6 +22,22 @@ pub trait World {
     /// The last message that this call made, in any state. The broker uses it to recognise a
     /// repeated call.
     fn receipt(&mut self, from: Party, call: CallId) -> Option<Envelope>;
+
+    /// The last message that a group send made for this recipient. The default is safe: a repeated
+    /// call then sends nothing more.
+    fn receipt_for(&mut self, from: Party, call: CallId, _to: SessionId) -> Option<Envelope> {
+        self.receipt(from, call)
+    }
+
+    /// A hash of the repository that a session works in, or else of its folder, on its machine.
+    fn project(&mut self, _: SessionId) -> Option<Digest> {
+        None
+    }
+
+    /// Whether an accepted delegation's work has reached its target.
+    fn work_state(&mut self, _: &Exchange) -> WorkState {
+        WorkState::Merged
+    }
 
     /// The call that made a message.
     fn call_of(&mut self, id: MessageId) -> Option<CallId>;

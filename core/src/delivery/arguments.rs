@@ -55,7 +55,11 @@ pub(super) fn check_git_arguments(call: &Call<'_>) -> Result<(), Refusal> {
             short("into", into.unwrap_or_default()).and(message("message", text))
         }
         Call::Deliver { commit, .. } => message("commit", commit),
-        Call::Delegate(Delegation { base, uncommitted, worktree, .. }) => {
+        Call::Delegate(Delegation { base, uncommitted, worktree, ref after, .. }) => {
+            require(
+                !uncommitted || after.is_empty(),
+                Refusal::Incompatible("after", "uncommitted"),
+            )?;
             let start = if uncommitted { "uncommitted" } else { "base" };
             let is_shared = worktree == Some(false) && (uncommitted || base.is_some());
             require(!is_shared, Refusal::Incompatible(start, "worktree: false"))?;

@@ -3,19 +3,36 @@
 use heapless::Vec;
 
 use crate::broker::tables::{Awaited, BlockedCall};
-use crate::broker::{Broker, Mail, Progress, Reply, Step};
+use crate::broker::{Broker, Effect, Mail, Progress, Reply, Step};
 use crate::delivery::IdentifiedCall;
 use crate::model::limits::{BLOCKED_CALLS, SEND_TIMEOUT};
 use crate::model::{
-    CallId, Envelope, ExchangeId, Kind, Landing, Life, MessageId, MessageState, Party, Refusal,
-    SessionId, Timer,
+    CallId, Envelope, ExchangeId, Kind, Landing, Life, Member, MessageId, MessageState, Party,
+    Refusal, SessionId, Timer,
 };
 use crate::protocol::peer::DeliveryStatus;
 
+impl Progress {
+    /// How far a message in this state has come.
+    pub fn of(state: MessageState) -> Self {
+        match state {
+            // If the message has since been denied or has expired, its sender has a note about that.
+            MessageState::Held
+            | MessageState::HeldOnPeer
+            | MessageState::Denied
+            | MessageState::Expired => Self::Held,
+            _ if state.is_pending() => Self::Sending,
+            _ => Self::Relayed,
+        }
+    }
+}
+
 impl BlockedCall {
     fn exchange(&self) -> Option<ExchangeId> {
-        let (Awaited::Mail(exchange) | Awaited::Sent { exchange, .. }) = self.on;
-        exchange
+        match self.on {
+            Awaited::Mail(exchange) | Awaited::Sent { exchange, .. } => exchange,
+            Awaited::Group { .. } => None,
+        }
     }
 
     fn sent(&self, id: MessageId) -> bool {
@@ -80,16 +97,11 @@ impl Step<'_, '_> {
         if self.broker.is_from_peer(envelope) {
             return;
         }
-        let progress = match state {
-            // If the message has since been denied or has expired, its sender has a note about
-            // that.
-            MessageState::Held
-            | MessageState::HeldOnPeer
-            | MessageState::Denied
-            | MessageState::Expired => Progress::Held,
-            _ if state.is_pending() => Progress::Sending,
-            _ => Progress::Relayed,
-        };
+        if let Some(to) = identified.member {
+            let (from, call) = (identified.from, identified.id);
+            return self.emit(Effect::GroupResult(from, call, Member::Session(to), Ok(message)));
+        }
+        let progress = Progress::of(state);
         let on = Awaited::Sent { message, kind, exchange, progress: Progress::Sending };
         if self.block(identified, on).is_err() {
             // A repeated call found no slot to block in. A refusal would wrongly say that nothing
@@ -110,7 +122,9 @@ impl Step<'_, '_> {
     /// Tells the call that sent a message how far it has come. Returns `false` if no call is
     /// waiting.
     pub fn report_progress(&mut self, envelope: &Envelope, progress: Progress) -> bool {
-        let Some(blocked) = self.broker.sender_waiting(envelope) else { return false };
+        let Some(blocked) = self.broker.sender_waiting(envelope) else {
+            return self.report_to_group(envelope, None);
+        };
         let Envelope { id: message, kind, exchange, .. } = *envelope;
         let blocked =
             BlockedCall { on: Awaited::Sent { message, kind, exchange, progress }, ..blocked };
@@ -132,7 +146,9 @@ impl Step<'_, '_> {
             }
             return true;
         }
-        let Some(blocked) = self.broker.sender_waiting(envelope) else { return false };
+        let Some(blocked) = self.broker.sender_waiting(envelope) else {
+            return self.report_to_group(envelope, Some(refusal));
+        };
         self.broker.remove_blocked(&blocked);
         self.reply(blocked.from, blocked.call, Reply::Refused(refusal));
         true
@@ -155,7 +171,7 @@ impl Step<'_, '_> {
         });
         for blocked in &calls {
             match blocked.on {
-                Awaited::Sent { progress: Progress::Sending, .. } => {
+                Awaited::Sent { progress: Progress::Sending, .. } | Awaited::Group { .. } => {
                     if blocked.orphaned || timer.is_due(blocked.began + SEND_TIMEOUT) {
                         self.answer(blocked, Mail::default());
                     }
@@ -202,6 +218,7 @@ impl Step<'_, '_> {
         self.broker.remove_blocked(blocked);
         let reply = match blocked.on {
             Awaited::Mail(exchange) => Reply::Inbox(exchange, mail),
+            Awaited::Group { .. } => Reply::Group,
             Awaited::Sent { message, progress, .. } => Reply::Sent { message, progress, mail },
         };
         self.reply(blocked.from, blocked.call, reply);

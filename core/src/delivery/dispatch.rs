@@ -6,7 +6,7 @@ use crate::broker::tables::{Awaited, BlockedCall};
 use crate::broker::{Broker, Effect, Incoming, Lookup, Reply, ScreeningResult, Step};
 use crate::model::limits::MAX_TIMEOUT;
 use crate::model::{
-    Call, CallId, Code, Digest, Envelope, ExchangeId, Kind, Life, MachineId, MachineRole,
+    Call, CallId, Code, Digest, Envelope, ExchangeId, Kind, Life, MachineId, MachineRole, Member,
     MessageState, Party, Refusal, SessionId, Span, require,
 };
 use crate::protocol::wire::{Caller, Request};
@@ -20,6 +20,8 @@ pub(crate) struct IdentifiedCall<'a> {
     pub incoming: Incoming<'a>,
     /// For a message from a peer host, the hop count that the peer gave it.
     pub hops: Option<u32>,
+    /// For one message of a group send, its recipient.
+    pub member: Option<SessionId>,
 }
 
 impl IdentifiedCall<'_> {
@@ -54,15 +56,33 @@ impl Step<'_, '_> {
         let Some(from) = self.broker.identify(incoming.machine, incoming.caller) else {
             return self.refuse_unknown_caller(incoming, id);
         };
-        let identified =
-            IdentifiedCall { from, id, call: &incoming.request.call, incoming, hops: None };
+        let identified = IdentifiedCall {
+            from,
+            id,
+            call: &incoming.request.call,
+            incoming,
+            hops: None,
+            member: None,
+        };
         if incoming.request.again {
             // The repeat replaces the original call, which may still be blocked or hold leases.
             self.drop_calls(from, |call| call == id);
         }
         if let Err(refusal) = self.dispatch(identified) {
             self.record_refusal(identified, refusal);
-            self.reply(from, id, Reply::Refused(refusal));
+            self.refuse(identified, refusal);
+        }
+    }
+
+    /// Refuses a call, or one message of a group send.
+    pub fn refuse(
+        &mut self,
+        IdentifiedCall { from, id, member, .. }: IdentifiedCall<'_>,
+        refusal: Refusal,
+    ) {
+        match member {
+            Some(to) => self.emit(Effect::GroupResult(from, id, Member::Session(to), Err(refusal))),
+            None => self.reply(from, id, Reply::Refused(refusal)),
         }
     }
 
@@ -108,7 +128,7 @@ impl Step<'_, '_> {
             Call::Wait { exchange, .. } => {
                 identified.session()?;
                 let only = self.exchange_filter(identified, exchange)?;
-                return self.block(identified, Awaited::Mail(only));
+                return self.block(identified, Awaited::Mail(only)).map(drop);
             }
             Call::Review { exchange, .. } | Call::Merge { exchange, .. } => {
                 check_git_arguments(identified.call)?;
@@ -122,6 +142,9 @@ impl Step<'_, '_> {
                 self.mark_unread(identified.session()?, messages);
                 Reply::Done
             }
+            _ if let Some(recipients) = identified.call.recipients() => {
+                return self.send_to_group(identified, recipients);
+            }
             _ => return self.send_once(identified),
         };
         self.reply(identified.from, identified.id, reply);
@@ -130,9 +153,13 @@ impl Step<'_, '_> {
 
     /// Sends idempotently: if an earlier copy of this call made a message, this one only waits for
     /// that message's result.
-    fn send_once(&mut self, identified: IdentifiedCall<'_>) -> Result<(), Refusal> {
+    pub fn send_once(&mut self, identified: IdentifiedCall<'_>) -> Result<(), Refusal> {
         let Request { again, waited, .. } = *identified.incoming.request;
-        match again.then(|| self.world.receipt(identified.from, identified.id)).flatten() {
+        let receipt = again.then(|| match identified.member {
+            Some(to) => self.world.receipt_for(identified.from, identified.id, to),
+            None => self.world.receipt(identified.from, identified.id),
+        });
+        match receipt.flatten() {
             // The file copy failed while the caller was disconnected, and a note already says that
             // the message was not sent.
             Some(Envelope { id, state: MessageState::Refused, files: true, since, .. })
@@ -156,11 +183,7 @@ impl Step<'_, '_> {
                     && (!earlier.files || earlier.since >= self.now - waited)
                     && self.broker.withholds(&earlier, ScreeningResult { flagged, ..ScreeningResult::default() }) =>
             {
-                self.reply(
-                    identified.from,
-                    identified.id,
-                    Reply::Refused(Refusal::Withheld(earlier.id)),
-                );
+                self.refuse(identified, Refusal::Withheld(earlier.id));
                 Ok(())
             }
             None | Some(Envelope { state: MessageState::Refused | MessageState::Withheld, .. }) => {
@@ -213,20 +236,25 @@ impl Step<'_, '_> {
     }
 
     /// Blocks a call. It is answered when its caller is settled, in this step if possible.
-    pub fn block(&mut self, identified: IdentifiedCall<'_>, on: Awaited) -> Result<(), Refusal> {
+    pub fn block(
+        &mut self,
+        identified: IdentifiedCall<'_>,
+        on: Awaited,
+    ) -> Result<BlockedCall, Refusal> {
         self.broker.check_call_capacity(identified.from)?;
         let timeout = identified.call.timeout().unwrap_or(Span::ZERO);
         let Incoming { request, orphaned, .. } = identified.incoming;
         let (began, timeout) = (self.now - request.waited, timeout.min(MAX_TIMEOUT));
-        self.broker.add_blocked(BlockedCall {
+        let blocked = BlockedCall {
             from: identified.from,
             call: identified.id,
             on,
             began,
             timeout,
             orphaned,
-        });
-        Ok(())
+        };
+        self.broker.add_blocked(blocked);
+        Ok(blocked)
     }
 
     pub fn reply(&mut self, to: Party, call: CallId, reply: Reply) {

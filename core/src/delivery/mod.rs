@@ -5,6 +5,7 @@
 //! | `dispatch` | identifies the caller, and recognises a repeated call |
 //! | `arguments` | the checks that need no state |
 //! | `send` | runs the checks in order, and accepts the message |
+//! | `group` | does so for each of several recipients |
 //! | `transit` | screening, file copies, and each sender's order |
 //! | `mailbox` | state changes, read confirmations, and the host's own notes |
 //! | `blocked` | answers the calls that wait |
@@ -14,6 +15,7 @@
 mod arguments;
 mod blocked;
 mod dispatch;
+mod group;
 mod mailbox;
 mod notices;
 mod send;

@@ -4,16 +4,17 @@ use super::arguments::check_arguments;
 use crate::broker::{Body, NewSession, Step};
 use crate::delivery::IdentifiedCall;
 use crate::model::{
-    Address, Call, Delegation, Digest, Envelope, Exchange, ExchangeId, Hold, HoldSet, Kind, Life,
-    Limit, MachineId, MessageId, Name, Party, Refusal, SessionId, State, Status, require,
+    Address, After, Call, Delegation, Digest, Envelope, Exchange, ExchangeId, Hold, HoldSet, Kind,
+    Life, Limit, MachineId, MessageId, Name, Party, Refusal, SessionId, State, Status, require,
 };
 
 /// Where a message is going.
 pub(crate) enum Target<'a> {
     /// To an existing session, outside any exchange or to open a request.
     Session(SessionId),
-    /// To a delegate that is yet to be created, with the reasons to ask the operator first.
-    Delegate(NewSession<'a>, HoldSet),
+    /// To a delegate that is yet to be created, with the reasons to ask the operator first, and the
+    /// delegations that it comes after.
+    Delegate(NewSession<'a>, HoldSet, After),
     /// To the other end of an exchange; for an answer, about this question.
     Within(Exchange, Option<MessageId>),
 }
@@ -26,13 +27,9 @@ impl Step<'_, '_> {
         let kind = call.kind().filter(|&kind| may_send(from, kind)).ok_or(Refusal::NoIdentity)?;
         check_arguments(call)?;
         if kind.opens_contact() {
-            require(
-                from == Party::Operator
-                    || self.broker.host_of(from).is_some()
-                    || self.broker.scopes(from).send().value,
-                Refusal::Disabled("send"),
-            )?;
+            self.check_may_open_contact(from)?;
         }
+
         let blank = Envelope::new(MessageId(0), kind, from, Party::Recado, self.now);
         let mut envelope = Envelope {
             origin: identified.incoming.machine,
@@ -55,7 +52,9 @@ impl Step<'_, '_> {
             self.broker.check_machine_on(machine)?;
         }
         self.broker.check_message_capacity(&envelope)?;
-        self.broker.check_call_capacity(from)?;
+        if identified.member.is_none() {
+            self.broker.check_call_capacity(from)?;
+        }
         if let Some(to) = envelope.to.session() {
             self.broker.check_backlog(from, to)?;
             self.broker.check_not_refused(&envelope, to)?;
@@ -77,6 +76,12 @@ impl Step<'_, '_> {
         Ok(())
     }
 
+    /// Checks the sender's `send` setting. A peer host has done so for its own sessions.
+    pub fn check_may_open_contact(&self, from: Party) -> Result<(), Refusal> {
+        let is_exempt = from == Party::Operator || self.broker.host_of(from).is_some();
+        require(is_exempt || self.broker.scopes(from).send().value, Refusal::Disabled("send"))
+    }
+
     /// Resolves the call's address or id. `stem` is storage for a delegate's name, which the result
     /// borrows.
     fn resolve_target<'a>(
@@ -86,6 +91,7 @@ impl Step<'_, '_> {
     ) -> Result<Target<'a>, Refusal> {
         let (broker, from) = (&*self.broker, identified.from);
         Ok(match *identified.call {
+            _ if let Some(to) = identified.member => Target::Session(to),
             Call::SendMessage { to, .. } | Call::Request { to, .. } => {
                 Target::Session(broker.resolve(from, Address::new(to), self.world)?)
             }
@@ -101,13 +107,14 @@ impl Step<'_, '_> {
             | Call::Cancel { exchange, .. } => {
                 let exchange = broker.find_exchange(from, exchange, self.world)?;
                 require(from != exchange.worker.into(), Refusal::WrongRole(exchange.id))?;
-                // A request's asker may be on another host, which would not hear of the steer.
-                let operator_steers =
-                    from == Party::Operator && identified.call.kind() == Some(Kind::Steer);
-                require(
-                    !(operator_steers && exchange.request),
-                    Refusal::NotDelegation(exchange.id),
-                )?;
+                // The other host of a request would not hear that the operator has acted.
+                let is_remote = |&end: &SessionId| broker.host_of(end.into()).is_some();
+                if from == Party::Operator
+                    && identified.call.kind() != Some(Kind::Cancel)
+                    && let Some(end) = [exchange.asker, exchange.worker].into_iter().find(is_remote)
+                {
+                    return Err(Refusal::Remote(end));
+                }
                 Target::Within(exchange, None)
             }
             Call::Ask { exchange, .. }
@@ -147,9 +154,10 @@ impl Step<'_, '_> {
         // that only this call sets cannot be, so it is recorded now.
         let unwanted = access > delegation.access_limit();
         let findings = self.delegation_holds(&asker, delegation, machine, agent.same_program);
+        let after = self.find_dependencies(asker.id, &delegation.after)?;
         let folder = folder.unwrap_or(stem.insert(asker.name).stem());
         let new_session = NewSession { machine, folder, nickname, access };
-        Ok(Target::Delegate(new_session, findings.with(Hold::Wider, unwanted)))
+        Ok(Target::Delegate(new_session, findings.with(Hold::Wider, unwanted), after))
     }
 
     /// Fills in the envelope's recipient, and checks reach, state and limits. Returns the
@@ -173,11 +181,11 @@ impl Step<'_, '_> {
                 }
                 Ok(machine)
             }
-            Target::Delegate(new_session, findings) => {
+            Target::Delegate(new_session, findings, ref after) => {
                 envelope.findings = envelope.findings.iter().chain(findings.iter()).collect();
                 let asker = from.session().ok_or(Refusal::NoIdentity)?;
                 require(self.broker.reaches(from, new_session.machine), Refusal::OutOfReach)?;
-                self.broker.check_new_delegate(asker)?;
+                self.broker.check_new_delegate(asker, !after.is_empty())?;
                 self.broker.check_new_exchange(asker, envelope.origin)?;
                 self.broker.check_new_session(new_session)?;
                 self.broker.check_backlog(from, asker)?;
@@ -209,25 +217,25 @@ impl Step<'_, '_> {
     ) -> Result<Envelope, Refusal> {
         let private = matches!(&target, Target::Within(exchange, _) if !exchange.shows_checkout());
         let stripped = match (identified.call, &target) {
-            (Call::Delegate(delegation), Target::Delegate(new_session, _)) => {
+            (Call::Delegate(delegation), Target::Delegate(new_session, ..)) => {
                 Some(Call::Delegate(delegation.seen_from(new_session.machine == envelope.origin)))
             }
             _ if private => identified.call.without_checkout(),
             _ => None,
         };
         let call = stripped.as_ref().unwrap_or(identified.call);
-        self.assign_ids(&mut envelope, target);
+        self.assign_ids(&mut envelope, &target);
         envelope.id = MessageId(self.broker.new_id());
         envelope.size = self.world.store_body(&envelope, Body::Call(identified.id, call));
-        self.open_exchange_for(&envelope);
+        self.open_exchange_for(&envelope, target);
         require(self.broker.add_message(envelope), Limit::Capacity)?;
         self.await_send_result(identified, &envelope);
         Ok(envelope)
     }
 
     /// Creates a brief's delegate, and gives an opening message the id of its exchange.
-    pub fn assign_ids(&mut self, envelope: &mut Envelope, target: Target<'_>) {
-        if let Target::Delegate(new_session, _) = target {
+    pub fn assign_ids(&mut self, envelope: &mut Envelope, target: &Target<'_>) {
+        if let Target::Delegate(new_session, ..) = *target {
             envelope.to =
                 self.create_session(new_session, Life::Planned, envelope.from.session()).into();
         }
@@ -237,23 +245,24 @@ impl Step<'_, '_> {
     }
 
     /// Creates the exchange that a message opens, if it opens one.
-    pub fn open_exchange_for(&mut self, envelope: &Envelope) {
+    pub fn open_exchange_for(&mut self, envelope: &Envelope, target: Target<'_>) {
         let Envelope { id: opening, kind, from, to, exchange, .. } = *envelope;
         let id = exchange.filter(|_| kind.opens_exchange());
         if let (Some(id), Some(asker), Some(worker)) = (id, from.session(), to.session()) {
             let opened = Exchange::new(id, kind == Kind::Request, asker, worker, opening, self.now);
-            self.open_exchange(Exchange { phase: Status::Sending, ..opened });
+            let after = if let Target::Delegate(.., after) = target { after } else { After::new() };
+            self.open_exchange(Exchange { phase: Status::Sending, after, ..opened });
         }
     }
 }
 
 /// Whether a party may send this kind of message. Exchanges are between sessions, but the operator
-/// may answer, steer or cancel in an asker's place.
+/// may answer, steer, close or cancel in an asker's place.
 fn may_send(from: Party, kind: Kind) -> bool {
     match from {
         Party::Session(_) => true,
         Party::Operator => {
-            matches!(kind, Kind::Message | Kind::Answer | Kind::Steer | Kind::Cancel)
+            matches!(kind, Kind::Message | Kind::Answer | Kind::Steer | Kind::Close | Kind::Cancel)
         }
         Party::Script(_) | Party::Recado => kind == Kind::Message,
     }

@@ -38,6 +38,7 @@ impl Step<'_, '_> {
         let until = flood.window_end();
         if gets_row {
             let to = match *identified.call {
+                _ if identified.call.recipients().is_some() => identified.member,
                 Call::SendMessage { to, .. } | Call::Request { to, .. } => {
                     self.broker.resolve(identified.from, Address::new(to), self.world).ok()
                 }

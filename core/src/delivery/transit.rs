@@ -14,7 +14,7 @@ use crate::broker::{Broker, Effect, Progress, Route, ScreeningResult, Step};
 use crate::model::limits::NOTICE_TIMEOUT;
 use crate::model::{
     Cause, Code, Connection, Decision, Envelope, Kind, MachineId, MessageId, MessageState, Note,
-    Party, Reason, Refusal, Screening, SessionId, Timer,
+    Party, Reason, Refusal, Screening, SessionId, Status, Timer,
 };
 
 impl Broker<'_> {
@@ -195,6 +195,7 @@ impl Step<'_, '_> {
 
     fn relay(&mut self, envelope: Envelope) {
         match self.recheck(&envelope) {
+            Ok(()) if self.defer(envelope) => {}
             Ok(()) => self.make_visible(envelope),
             Err(refusal) => self.reject(envelope, Cause::Refused(refusal)),
         }
@@ -208,8 +209,11 @@ impl Step<'_, '_> {
             envelope.flagged.then_some(Reason::Flagged),
         );
         self.count_hops(&envelope);
+        // The asker of a delegation that has waited is told when its delegate runs.
+        let exchange = envelope.exchange.and_then(|id| self.broker.exchange(id));
+        let has_waited = exchange.is_some_and(|it| it.phase == Status::Waiting);
         self.update_exchange_on_relay(&envelope);
-        if !self.report_progress(&envelope, Progress::Relayed) {
+        if !self.report_progress(&envelope, Progress::Relayed) && !has_waited {
             self.tell_sender(&envelope, Note::Relayed(&envelope));
         }
     }

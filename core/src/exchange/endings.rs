@@ -68,11 +68,11 @@ impl Step<'_, '_> {
         self.tell_worker(exchange, main, body);
         let set_aside = separate.then(|| self.set_aside(identified, envelope, exchange, withheld));
         if identified.from == Party::Operator {
-            self.send_note(
-                exchange.asker.into(),
-                Some(exchange.id),
-                Note::Cancelled(Cause::Operator),
-            );
+            let note = match *identified.call {
+                Call::Close { verdict, .. } => Note::Closed(verdict),
+                _ => Note::Cancelled(Cause::Operator),
+            };
+            self.send_note(exchange.asker.into(), Some(exchange.id), note);
         }
         let status = match identified.call {
             Call::Close { verdict: Verdict::Accepted, .. } => Status::Accepted,
@@ -197,6 +197,7 @@ impl Step<'_, '_> {
         self.for_each_message(worker, is_obsolete, Self::withdraw);
         if !request {
             self.count_ending(asker, phase);
+            self.mark_deferred_dirty(asker);
             // The asker knows that the exchange is over, and needs no note about each unread
             // message.
             self.for_each_message(

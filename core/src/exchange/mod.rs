@@ -6,6 +6,7 @@
 //! | `transitions` | which message is allowed in which status, and what it changes |
 //! | `endings` | final statuses, and everything that follows from one |
 //! | `timers` | requests that lapse, and workers that stall |
+//! | `waiting` | delegations that come after others |
 //! | `halts` | workers that halt: telling their askers, and getting them to continue |
 
 mod endings;
@@ -13,6 +14,7 @@ mod find;
 mod halts;
 mod timers;
 mod transitions;
+mod waiting;
 
 use crate::broker::{Broker, Effect, Record, Step};
 use crate::model::{Exchange, ExchangeId, Kind, MessageState, SessionId, Status, Time};

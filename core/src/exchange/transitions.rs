@@ -2,7 +2,7 @@
 
 use crate::broker::tables::MailboxEntry;
 use crate::broker::{Broker, Step};
-use crate::model::limits::{DEPTH, OPEN_EXCHANGES};
+use crate::model::limits::DEPTH;
 use crate::model::{
     Envelope, Exchange, ExchangeId, Kind, Limit, MachineId, MessageState, Note, Party, Question,
     Refusal, SessionId, Stall, Status, Time, require,
@@ -72,11 +72,22 @@ impl Broker<'_> {
         self.check_message_capacity(&Envelope { origin, ..brief })
     }
 
-    pub(crate) fn check_new_delegate(&self, asker: SessionId) -> Result<(), Refusal> {
+    /// A delegate that `is_deferred` needs its place among the running ones only when it starts.
+    pub(crate) fn check_new_delegate(
+        &self,
+        asker: SessionId,
+        is_deferred: bool,
+    ) -> Result<(), Refusal> {
         require(self.session(asker).is_some_and(|asker| asker.depth < DEPTH), Limit::Depth)?;
+        if is_deferred { Ok(()) } else { self.check_running_delegates() }
+    }
+
+    pub(crate) fn check_running_delegates(&self) -> Result<(), Refusal> {
         let limit = self.config().brakes.max_delegates;
         let alive = |it: &&Exchange| {
-            !it.request && self.session(it.worker).is_some_and(|it| !it.life.is_over())
+            !it.request
+                && !it.is_deferred()
+                && self.session(it.worker).is_some_and(|it| !it.life.is_over())
         };
         require(
             limit == 0 || self.exchanges().filter(alive).count() < limit as usize,
@@ -94,7 +105,8 @@ impl Broker<'_> {
         let open = self
             .asked_by(asker)
             .filter(|it| self.reply_read_at(it).is_none() && Some(it.id) != again);
-        require(open.count() < OPEN_EXCHANGES, Limit::OpenExchanges)
+        let limit = self.config().brakes.open_exchanges();
+        require(open.count() < limit as usize, Limit::OpenExchanges(limit))
     }
 
     /// Checks that an exchange accepts this message in its current status.

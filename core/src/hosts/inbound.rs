@@ -116,8 +116,14 @@ impl Step<'_, '_> {
             request: &request,
             screened,
         };
-        let identified =
-            IdentifiedCall { from, id, call: &request.call, incoming, hops: Some(message.hops) };
+        let identified = IdentifiedCall {
+            from,
+            id,
+            call: &request.call,
+            incoming,
+            hops: Some(message.hops),
+            member: None,
+        };
         self.send(identified).inspect_err(|&refusal| self.record_refusal(identified, refusal))
     }
 

@@ -7,8 +7,8 @@ use heapless::Vec;
 use minicbor::{Decode, Encode};
 use serde::Deserialize;
 
-use super::limits::{BATCH, FILES, SCOPE_PATHS};
-use super::{Access, Kind, MessageId, NoWorktree, Span, cbor_list, string_enum};
+use super::limits::{AFTER, BATCH, FILES, SCOPE_PATHS};
+use super::{Access, Kind, MessageId, NoWorktree, Recipients, Span, cbor_list, string_enum};
 
 /// Paths of files or folders on the sender's machine.
 pub type Files<'a> = Vec<&'a str, FILES>;
@@ -31,7 +31,7 @@ pub enum Call<'a> {
         #[n(1)]
         missing: Option<&'a str>,
     },
-    /// Sends a message to a session.
+    /// Sends a message to a session, or one to each of several [`Recipients`].
     #[n(1)]
     SendMessage {
         #[n(0)]
@@ -236,6 +236,11 @@ impl<'a> Call<'a> {
         }
     }
 
+    /// The recipients of a group send; `None` for any other call.
+    pub fn recipients(&self) -> Option<Recipients<'a>> {
+        if let Self::SendMessage { to, .. } = *self { Recipients::parse(to) } else { None }
+    }
+
     /// Whether the call can change anything besides which messages are unread.
     pub fn has_effect(&self) -> bool {
         self.kind().is_some() || matches!(self, Self::Merge { .. })
@@ -334,6 +339,10 @@ pub struct Delegation<'a> {
     /// The reasoning effort, with the same default.
     #[n(15)]
     pub effort: Option<&'a str>,
+    /// The ids of the asker's delegations that have to land before this one starts.
+    #[cbor(b(16), with = "cbor_list", has_nil)]
+    #[serde(borrow)]
+    pub after: Vec<&'a str, AFTER>,
 }
 
 fn is_false(value: &bool) -> bool {

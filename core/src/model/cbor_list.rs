@@ -23,3 +23,12 @@ pub fn decode<'b, C, T: Decode<'b, C>, const N: usize>(
     }
     Ok(list)
 }
+
+/// With `has_nil`, an empty list is left out, and a missing one is empty.
+pub fn is_nil<T, const N: usize>(list: &Vec<T, N>) -> bool {
+    list.is_empty()
+}
+
+pub fn nil<T, const N: usize>() -> Option<Vec<T, N>> {
+    Some(Vec::new())
+}

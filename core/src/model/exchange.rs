@@ -2,7 +2,7 @@
 
 use heapless::Vec;
 
-use super::limits::QUESTIONS;
+use super::limits::{AFTER, QUESTIONS};
 use super::{ExchangeId, Halt, MessageId, SessionId, Time, string_enum};
 
 string_enum! {
@@ -12,6 +12,8 @@ string_enum! {
         Sending = "sending",
         /// The opening message waits for the operator.
         Held = "held",
+        /// The delegate starts once the delegations that it comes after have landed.
+        Waiting = "waiting",
         /// The worker has yet to read the opening message.
         Starting = "starting",
         /// The worker owes a delivery.
@@ -69,6 +71,20 @@ pub struct Question {
     pub asked: Time,
 }
 
+/// The delegations that one comes after.
+pub type After = Vec<ExchangeId, AFTER, u8>;
+
+/// Whether an accepted delegation's work has reached its target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WorkState {
+    /// It has landed or was merged, or there was nothing to land.
+    Merged,
+    /// It has commits that may still land.
+    Unmerged,
+    /// The operator has denied its landing, or discarded its branch.
+    Dropped,
+}
+
 /// A delegation or a request.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Exchange {
@@ -98,6 +114,8 @@ pub struct Exchange {
     pub withheld: bool,
     /// Whether the asker is owed a note when its delegate starts.
     pub announce: bool,
+    /// The delegations that had to land before this one could start.
+    pub after: After,
 }
 
 impl Exchange {
@@ -124,6 +142,7 @@ impl Exchange {
             halt: None,
             withheld: false,
             announce: false,
+            after: After::new(),
         }
     }
 
@@ -146,6 +165,11 @@ impl Exchange {
     /// private.
     pub fn shows_checkout(&self) -> bool {
         !self.request
+    }
+
+    /// Whether this delegation comes after others, and has not started yet.
+    pub(crate) fn is_deferred(&self) -> bool {
+        !self.after.is_empty() && self.phase.is_unseen()
     }
 
     /// Whether the worker can know of the exchange, and owes a delivery.

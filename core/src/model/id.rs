@@ -91,6 +91,12 @@ id! {
     LandingId
 }
 
+impl SessionId {
+    /// The recipient in the [`Contact`](crate::Contact) that all of a sender's group sends share. No
+    /// session has this id.
+    pub const GROUPS: Self = Self(MASK);
+}
+
 /// Identifies a machine. The host assigns each machine name a number, once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Encode, Decode)]
 #[cbor(transparent)]

@@ -29,6 +29,10 @@ pub const FILE_DEPTH: usize = 64;
 pub const FILE_NAME_BYTES: usize = 255;
 /// Bytes of a file that are sent at once, and so the most that any process buffers.
 pub const CHUNK_BYTES: usize = 256 * 1024;
+/// Recipients of one group send. A row for each fits in one result.
+pub const GROUP: usize = if SMALL { 4 } else { 200 };
+/// Delegations that one delegation waits for.
+pub const AFTER: usize = if SMALL { 1 } else { 16 };
 /// Paths in a delegation's scope.
 pub const SCOPE_PATHS: usize = if SMALL { 4 } else { 64 };
 /// Project settings files that cover one folder: those above it, and those of its main checkout.
@@ -55,8 +59,8 @@ pub const PROXIES: usize = 4096;
 pub const MACHINES: usize = 64;
 /// How deep delegations nest.
 pub const DEPTH: u8 = 3;
-/// Open exchanges per asker, not counting requests whose reply it has read.
-pub const OPEN_EXCHANGES: usize = 8;
+/// The most that `max_exchanges` can be.
+pub const OPEN_EXCHANGES: usize = 64;
 /// Requests whose reply has been read that an asker keeps open for a follow-up.
 pub const ANSWERED_REQUESTS: usize = 32;
 /// Open questions in one exchange. Each has capacity reserved for its answer.
@@ -94,9 +98,12 @@ pub const LANDINGS: usize = 256;
 /// Times that a landing is checked again because its target has moved, before it fails.
 pub const LANDING_RETRIES: u8 = 10;
 
-/// How often a blocked landing looks whether it can go on.
+/// How often a blocked landing, or a delegation that waits for a free place, looks whether it can
+/// go on.
 pub const PROBE_INTERVAL: Span = Span::seconds(2);
 
+/// How often git is asked whether accepted work that a delegation waits for was merged by hand.
+pub const MERGE_CHECK_INTERVAL: Span = Span::seconds(30);
 /// Bytes in a commit message.
 pub const COMMIT_MESSAGE_BYTES: usize = 16 * 1024;
 
@@ -139,7 +146,8 @@ pub const FLOOD_WINDOW: Span = Span::seconds(10);
 pub const FLOOD_ROWS: u16 = 5;
 
 // A brief with its contract and every path still fits in a frame.
-const _: () = assert!(2 * TEXT_BYTES + (FILES + SCOPE_PATHS + 10) * PATH_BYTES < FRAME_BYTES);
+const _: () =
+    assert!(2 * TEXT_BYTES + (FILES + SCOPE_PATHS + AFTER + 12) * PATH_BYTES < FRAME_BYTES);
 // A result also fits, together with the full text of a brief that was cut.
 const _: () = assert!(RESULT_BYTES + 2 * TEXT_BYTES + SCOPE_PATHS * PATH_BYTES < FRAME_BYTES);
 // One read can empty a full inbox of short messages.

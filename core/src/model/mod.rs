@@ -5,6 +5,7 @@ mod call;
 pub(crate) mod cbor_list;
 mod contact;
 mod exchange;
+mod group;
 mod hold;
 mod id;
 mod landing;
@@ -24,7 +25,7 @@ mod time;
 mod timeline;
 
 pub use self::{
-    access::*, call::*, contact::*, exchange::*, hold::*, id::*, landing::*, machine::*,
+    access::*, call::*, contact::*, exchange::*, group::*, hold::*, id::*, landing::*, machine::*,
     message::*, name::*, need::*, note::*, object_id::*, policy::*, presence::*, refusal::*,
     session::*, string_enum::*, time::*, timeline::*,
 };

@@ -1,7 +1,8 @@
 //! Notes: what the host tells a session on its own initiative. The host renders the text.
 
 use super::{
-    Envelope, Halt, Hold, Landing, MachineId, MessageId, Obstacle, Refusal, SessionId, Time,
+    Envelope, ExchangeId, Halt, Hold, Landing, MachineId, MessageId, Obstacle, Refusal, SessionId,
+    Status, Time, Verdict,
 };
 
 /// The content of a message from `recado`. "You" is its recipient, and its envelope names any
@@ -31,6 +32,8 @@ pub enum Note<'a> {
     Failed(SessionId, Cause<'a>),
     /// The exchange is cancelled, and not by its asker.
     Cancelled(Cause<'a>),
+    /// The operator has given this verdict on the delivery, in your place.
+    Closed(Verdict),
     /// You are idle, and this asker waits for your delivery.
     Reminder(SessionId),
     /// This worker is idle without having delivered, and was reminded.
@@ -92,6 +95,8 @@ pub enum Cause<'a> {
     Displaced,
     /// The other session was archived.
     Archived,
+    /// This delegation, which it was to come after, has this status and will not land.
+    Unlanded(ExchangeId, Status),
     /// The asker's machine may no longer reach the worker's.
     ReachCut,
     /// The agent exited, in this way.

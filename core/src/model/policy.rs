@@ -1,5 +1,6 @@
 //! The settings that the rules depend on, and how their scopes combine.
 
+use super::limits::OPEN_EXCHANGES;
 use super::{Span, string_enum};
 
 string_enum! {
@@ -122,6 +123,17 @@ pub struct Brakes {
     pub ping_pong: u32,
     /// The most delegates that may be alive on the host at once.
     pub max_delegates: u32,
+    /// The most open exchanges of one asker, not counting requests whose reply it has read. Off, it
+    /// is [`OPEN_EXCHANGES`].
+    pub max_exchanges: u32,
+}
+
+impl Brakes {
+    /// The limit that `max_exchanges` sets.
+    pub fn open_exchanges(&self) -> u32 {
+        let most = OPEN_EXCHANGES as u32;
+        if self.max_exchanges == 0 { most } else { self.max_exchanges.min(most) }
+    }
 }
 
 impl Default for Brakes {
@@ -132,6 +144,7 @@ impl Default for Brakes {
             duplicate_window: Span::seconds(30),
             ping_pong: 40,
             max_delegates: 24,
+            max_exchanges: 8,
         }
     }
 }

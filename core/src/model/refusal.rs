@@ -114,6 +114,12 @@ pub enum Refusal {
     UnknownSession,
     /// The address matches several [candidates](crate::Broker::candidates).
     AmbiguousSession,
+    /// No group has that name.
+    UnknownGroup,
+    /// The caller wrote to `:project`, and works in no known project.
+    NoProject,
+    /// A delegation cannot wait for this one, which has ended without landing.
+    Unlanded(ExchangeId, Status),
     /// The id names no exchange of the caller's.
     UnknownExchange,
     /// The caller gave no id, and works in no exchange.
@@ -188,8 +194,10 @@ pub enum Limit {
     Machines,
     /// Levels of delegation.
     Depth,
-    /// The caller's open exchanges.
-    OpenExchanges,
+    /// The caller's open exchanges; the number is `max_exchanges`.
+    OpenExchanges(u32),
+    /// Recipients of one group send.
+    Group,
     /// Live delegates; the number is `max_delegates`.
     Delegates(u32),
     /// Open questions in the exchange.
@@ -221,7 +229,7 @@ impl Refusal {
         match self {
             NoIdentity => Code::NoIdentity,
             UnknownSession | UnknownExchange | NoExchange | UnknownQuestion | UnknownMachine
-            | UnknownAgent | NotHeld | UnknownLanding => Code::NotFound,
+            | UnknownAgent | NotHeld | UnknownLanding | UnknownGroup | NoProject => Code::NotFound,
             AmbiguousSession | AmbiguousExchange => Code::Ambiguous,
             Empty(_) | BadName(_) | NameTaken(_) | SelfRequest | KeyUsed(_) | WrongRole(_)
             | Incompatible(..) | BadModel(_) | NotTaken(_) | NoWorktree(_) | NotDelegation(_) => {
@@ -230,7 +238,9 @@ impl Refusal {
             OutOfReach => Code::OutOfReach,
             CallerArchived | Archived(_) => Code::Archived,
             WrongState(..) | Withdrawn | SteerUnread | QuestionClosed | Live(_)
-            | NeverStarted(_) | GivenUp(_) | LandingState(..) | Advancing(_) => Code::WrongState,
+            | NeverStarted(_) | GivenUp(_) | LandingState(..) | Advancing(_) | Unlanded(..) => {
+                Code::WrongState
+            }
             Limit(_) => Code::Limit,
             TooLong(..) => Code::TooLarge,
             Withheld(_) => Code::Withheld,

@@ -46,7 +46,7 @@ impl Step<'_, '_> {
                     self.on_ended(id, ending);
                 }
             }
-            Report::Mode(_) | Report::Model(..) | Report::Project(_) => {}
+            Report::Mode(_) | Report::Model(..) | Report::Repository(_) | Report::Project(_) => {}
         }
         Ok(())
     }

@@ -60,14 +60,14 @@ fn an_asker_has_eight_exchanges_open_besides_those_it_has_its_reply_to() {
     for _ in 0..7 {
         host.open(ann, delegate("port it"));
     }
-    assert_eq!(refused_cleanly(&mut host, ann, delegate("more")), Limit::OpenExchanges.into());
+    assert_eq!(refused_cleanly(&mut host, ann, delegate("more")), Limit::OpenExchanges(8).into());
     host.read(ann);
     host.open(ann, delegate("more"));
     let reopen = steer(answered, "and v2?");
-    assert_eq!(refused_cleanly(&mut host, ann, reopen.clone()), Limit::OpenExchanges.into());
+    assert_eq!(refused_cleanly(&mut host, ann, reopen.clone()), Limit::OpenExchanges(8).into());
     // A second delivery is no way around the limit either.
     host.call_ok(bob, deliver("here, mended"));
-    assert_eq!(refused_cleanly(&mut host, ann, reopen), Limit::OpenExchanges.into());
+    assert_eq!(refused_cleanly(&mut host, ann, reopen), Limit::OpenExchanges(8).into());
 }
 
 #[test]

@@ -45,7 +45,7 @@ pub enum Command {
         #[arg(long, value_name = "prompts|bypass")]
         class: Option<Class>,
     },
-    /// Send a message to a session
+    /// Send a message to a session, or to several
     Send(SendArgs),
     /// Show who you are, whether messaging is live, and the settings in effect
     Status,

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{self, Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use clap::builder::NonEmptyStringValueParser;
 use recado_core::limits::{FILES, FRAME_BYTES};
@@ -22,7 +22,8 @@ use crate::client::{Connection, LinkId, PendingCall, Refusal, Reply};
 /// The arguments of `send`.
 #[derive(Clone, Debug, Args)]
 pub struct SendArgs {
-    /// The recipient's name or id; `.` is the session that this command runs under
+    /// A session's name or id, or several with commas between them; `:all`, `:project` or
+    /// `:delegates`; or `.` for the session that this command runs under
     pub to: String,
     /// The message; `-` reads it from standard input
     #[arg(allow_hyphen_values = true)]
@@ -45,8 +46,13 @@ pub struct SendArgs {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Sent {
+    /// For a group send, the result for each recipient.
+    results: Option<Vec<Sent>>,
+    to: String,
+    status: String,
+    error: String,
+    message: String,
     message_id: String,
-    held: bool,
     sending: bool,
     link: String,
     secret: String,
@@ -67,36 +73,55 @@ pub async fn run(home: &Home, args: SendArgs, json: bool) -> Result<()> {
     if json {
         print_line(&reply.json)?;
     }
-    let Sent { message_id, held, sending, link, secret, left_out, more_left_out } = reply.read()?;
-    if json {
-        return Ok(());
+    let sent: Sent = reply.read()?;
+    if !json {
+        describe(&args.to, &sent).iter().try_for_each(|line| print_line(&printable_line(line)))?;
     }
-    let to = match Address::new(&args.to).as_str() {
-        "." => "this session".to_owned(),
-        name => format!("@{name}"),
+    let results = sent.results.unwrap_or_default();
+    let refused = results.iter().filter(|it| !it.error.is_empty()).count();
+    ensure!(refused == 0, "{refused} of {} messages were not sent", results.len());
+    Ok(())
+}
+
+/// A line for each recipient, and one for what was left out.
+fn describe(to: &str, sent: &Sent) -> Vec<String> {
+    let mut lines = match (&sent.results, Address::new(to).as_str()) {
+        (Some(results), _) if results.is_empty() => vec!["Nobody is in that group.".to_owned()],
+        (Some(results), _) => results.iter().map(|it| outcome(&it.to, it, &sent.secret)).collect(),
+        (None, ".") => vec![outcome("this session", sent, &sent.secret)],
+        (None, name) => vec![outcome(&format!("@{name}"), sent, &sent.secret)],
     };
-    print_line(&printable_line(&if held && !secret.is_empty() {
+    if !sent.left_out.is_empty() {
+        let more = match sent.more_left_out {
+            0 => String::new(),
+            more => format!(", and {more} more"),
+        };
+        lines.push(format!(
+            "Left out, as secrets or as links out of their folder: {}{more}. To send one, give it with --file.",
+            sent.left_out.join(", ")
+        ));
+    }
+    lines
+}
+
+fn outcome(to: &str, sent: &Sent, secret: &str) -> String {
+    let Sent { message_id, error, message, .. } = sent;
+    let held = sent.status == "held";
+    if !error.is_empty() {
+        format!("Nothing was sent to {to}: {}.", if message.is_empty() { error } else { message })
+    } else if held && !secret.is_empty() {
         format!(
             "Message {message_id} to {to} is held until the operator approves it, for a secret: {secret}."
         )
     } else if held {
         format!("Message {message_id} to {to} is held until the operator approves it.")
-    } else if sending {
+    } else if sent.sending {
         format!("Message {message_id} to {to} is still being sent.")
-    } else if link == "down" {
+    } else if sent.link == "down" {
         format!("Message {message_id} is queued for {to}, until the link to its host is back.")
     } else {
         format!("Message {message_id} is queued for {to}.")
-    }))?;
-    if left_out.is_empty() {
-        return Ok(());
     }
-    let more =
-        if more_left_out > 0 { format!(", and {more_left_out} more") } else { String::new() };
-    print_line(&printable_line(&format!(
-        "Left out, as secrets or as links out of their folder: {}{more}. To send one, give it with --file.",
-        left_out.join(", ")
-    )))
 }
 
 async fn send(home: &Home, args: &SendArgs) -> Result<Reply, Refusal> {

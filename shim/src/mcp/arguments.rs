@@ -24,6 +24,7 @@ const SYNONYMS: &[&[&str]] = &[
     &["tool", "agent"],
     &["workspace", "machine"],
     &["note", "reason"],
+    &["after", "depends_on", "dependencies"],
     &["into", "target", "branch", "base"],
 ];
 
@@ -46,6 +47,10 @@ pub enum ValueKind {
     Seconds,
     /// A list of at most this many paths.
     Paths(usize),
+    /// A list of at most this many ids.
+    Ids(usize),
+    /// One address, or a list of them.
+    Addresses,
 }
 
 impl ValueKind {
@@ -55,7 +60,8 @@ impl ValueKind {
             Self::OneOf(words) => json!({"type": "string", "enum": words}),
             Self::Flag => json!({"type": "boolean"}),
             Self::Seconds => json!({"type": "number"}),
-            Self::Paths(_) => json!({"type": "array", "items": {"type": "string"}}),
+            Self::Paths(_) | Self::Ids(_) => json!({"type": "array", "items": {"type": "string"}}),
+            Self::Addresses => json!({"anyOf": [Self::Text.schema(), Self::Ids(0).schema()]}),
         }
     }
 
@@ -65,7 +71,8 @@ impl ValueKind {
             Self::OneOf(words) => words.join(" or "),
             Self::Flag => "true or false".into(),
             Self::Seconds => "a number of seconds".into(),
-            Self::Paths(_) => "a list of strings".into(),
+            Self::Paths(_) | Self::Ids(_) => "a list of strings".into(),
+            Self::Addresses => "a string, or a list of strings".into(),
         }
     }
 
@@ -75,7 +82,9 @@ impl ValueKind {
             (Self::Text, Value::String(_))
             | (Self::Flag, Value::Bool(_))
             | (Self::Seconds, Value::Number(_)) => return Ok(value),
-            (Self::Paths(_), Value::Array(paths)) if paths.iter().all(Value::is_string) => {
+            (Self::Paths(_) | Self::Ids(_), Value::Array(paths))
+                if paths.iter().all(Value::is_string) =>
+            {
                 return Ok(value);
             }
             (Self::OneOf(words), Value::String(text)) => {
@@ -88,13 +97,24 @@ impl ValueKind {
                 text.trim().parse().ok().and_then(serde_json::Number::from_f64).map(Value::Number)
             }
             // Accept a single path, or a list that was JSON-encoded twice.
-            (Self::Paths(_), Value::String(text)) => {
+            (Self::Paths(_) | Self::Ids(_), Value::String(text)) => {
                 Some(json!(serde_json::from_str(text).unwrap_or_else(|_| vec![text.clone()])))
+            }
+            (Self::Addresses, Value::String(text)) => {
+                Some(serde_json::from_str(text).map_or_else(|_| value.clone(), comma_separated))
+            }
+            (Self::Addresses, Value::Array(_)) => {
+                serde_json::from_value(value.clone()).ok().map(comma_separated)
             }
             _ => None,
         };
         coerced.ok_or(value)
     }
+}
+
+/// A list of addresses as a call carries it. The last comma makes a list of one a list too.
+fn comma_separated(addresses: Vec<String>) -> Value {
+    (addresses.join(",") + ",").into()
 }
 
 /// Validated arguments: every required one is present, and each has the right type.
@@ -128,12 +148,17 @@ impl Arguments {
                 let (expected, value) = (kind.expected(), clip(&value.to_string(), QUOTE_CHARS));
                 invalid(format!("`{name}` must be {expected}, not {value}"))
             })?;
-            if let (ValueKind::Paths(most), Value::Array(paths)) = (kind, &value)
+            if let (ValueKind::Paths(most) | ValueKind::Ids(most), Value::Array(paths)) =
+                (kind, &value)
                 && paths.len() > most
             {
                 let count = paths.len();
-                let message =
-                    format!("`{name}` has {count} paths, and takes {most}; name their folder");
+                let message = match kind {
+                    ValueKind::Ids(_) => {
+                        format!("`{name}` has {count} ids, and takes {most}; name fewer")
+                    }
+                    _ => format!("`{name}` has {count} paths, and takes {most}; name their folder"),
+                };
                 return Err(Refusal::new(Code::TooLarge, message));
             }
             checked.insert(name.into(), value);

@@ -2,12 +2,12 @@
 //!
 //! Every agent sends all of this text in every request to its model, so keep it short.
 
-use recado_core::limits::{FILES, SCOPE_PATHS};
+use recado_core::limits::{AFTER, FILES, SCOPE_PATHS};
 use recado_core::{Call, Context, Delegation, Verdict};
 use rmcp::model::{self, JsonObject, MetaObject, ToolAnnotations};
 use serde_json::{Value, json};
 
-use super::arguments::ValueKind::{self, Flag, OneOf, Paths, Seconds, Text};
+use super::arguments::ValueKind::{self, Addresses, Flag, Ids, OneOf, Paths, Seconds, Text};
 use super::arguments::{Arguments, Parameter};
 
 /// The server's instructions. Some agents show only the first 250 characters, so the essentials
@@ -67,7 +67,7 @@ pub const TOOLS: &[Tool] = &[
         name: "send_message",
         description: "Tell a peer something, waking it if needed. If you need a reply, use request.",
         parameters: &[
-            TO,
+            required("to", Addresses, "Peers, or :delegates, :project or :all"),
             TEXT,
             ATTACHED,
             optional("notify_when_idle", Flag, "Get a note when it has read this and is done"),
@@ -115,6 +115,7 @@ pub const TOOLS: &[Tool] = &[
             optional("access", OneOf(&["read-only", "prompts", "bypass"]), "Never more than yours"),
             optional("model", Text, ""),
             optional("effort", Text, ""),
+            optional("after", Ids(AFTER), "Delegation ids that must land before it starts"),
         ],
         call: |given| {
             Call::Delegate(Delegation {
@@ -131,6 +132,7 @@ pub const TOOLS: &[Tool] = &[
                 access: given.optional("access").and_then(|word| word.parse().ok()),
                 model: given.optional("model"),
                 effort: given.optional("effort"),
+                after: given.paths("after"),
                 context: Context::default(),
                 base: given.optional("base"),
                 uncommitted: given.flag("uncommitted").unwrap_or(false),

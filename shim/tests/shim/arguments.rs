@@ -42,7 +42,7 @@ fn every_argument_of_every_tool_reaches_its_field() {
             json!({
                 "title": "t", "brief": "b", "contract": "c", "scope": ["s", "z"], "tool": "codex",
                 "worktree": false, "workspace": "lab", "folder": "/w", "access": "Read-Only", "files": ["f"],
-                "nickname": "n", "base": "main", "uncommitted": true, "model": "m", "effort": "e",
+                "nickname": "n", "base": "main", "uncommitted": true, "model": "m", "effort": "e", "after": "d",
             }),
             Call::Delegate(Delegation {
                 title: "t",
@@ -61,6 +61,7 @@ fn every_argument_of_every_tool_reaches_its_field() {
                 uncommitted: true,
                 model: Some("m"),
                 effort: Some("e"),
+                after: ["d"].into(),
             }),
         ),
         (

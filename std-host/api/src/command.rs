@@ -74,10 +74,13 @@ commands! {
     "set": Set => SessionSettings, idempotent: true;
 
     "delegations": ListExchanges => Vec<ExchangeRow>, idempotent: true;
-    "cancel": Cancel => Cancelled, idempotent: false;
+    "cancel": Cancel => Concluded, idempotent: false;
+    "steer": Steer => Sent, idempotent: false;
+    "close": Close => Concluded, idempotent: false;
     "answer": Answer => Sent, idempotent: false;
 
     "send": SendMessage => Sent, idempotent: false;
+    "send_group": SendToGroup => GroupSent, idempotent: false;
     "show": Show => Vec<Message>, idempotent: true;
     "held": ListHeld => Vec<HeldMessage>, idempotent: true;
     "undecided": CountUndecided => UndecidedCounts, idempotent: true;

@@ -36,6 +36,9 @@ pub struct Exchange {
     pub last: String,
     /// Its open questions, oldest first.
     pub questions: Vec<Question>,
+    /// The ids of the delegations that it comes after.
+    #[serde(default)]
+    pub after: Vec<String>,
     /// When its status last changed, in milliseconds since the Unix epoch.
     pub since: u64,
 }
@@ -84,6 +87,8 @@ pub struct ExchangeRow {
     pub changed: Option<ChangeSize>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub landed: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
     /// The worker's machine.
     pub machine: String,
     pub asker: String,
@@ -117,6 +122,7 @@ impl From<Exchange> for ExchangeRow {
             branch: exchange.branch,
             changed: exchange.changed,
             landed: exchange.landed,
+            after: exchange.after,
             machine: exchange.worker.machine,
             asker: format!("@{}", exchange.asker.name),
             worker: format!("@{}", exchange.worker.name),
@@ -126,13 +132,16 @@ impl From<Exchange> for ExchangeRow {
     }
 }
 
-/// The result of cancelling an exchange.
+/// The result of closing or cancelling an exchange.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Cancelled {
+pub struct Concluded {
     pub delegation_id: String,
     #[serde(with = "as_name")]
     pub status: Status,
-    /// Any other fields of the `cancel` tool's result.
+    /// How many of the delegate's commits have not landed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unmerged: Option<u64>,
+    /// Any other fields of the tool's result.
     #[serde(flatten)]
     pub other: Map<String, Value>,
 }

@@ -78,6 +78,20 @@ impl Sent {
     }
 }
 
+/// The result of a group send.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GroupSent {
+    pub results: Vec<MemberResult>,
+}
+
+/// What became of the message to one recipient of a group send.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MemberResult {
+    pub to: String,
+    /// The code of its refusal, if it was not sent.
+    pub error: Option<String>,
+}
+
 /// A message that waits for the operator, as `recado held --json` prints it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HeldMessage {

@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use recado_core::{MessageId, ObjectId, SessionId};
+use recado_core::{MessageId, ObjectId, SessionId, Verdict, as_name};
 use serde::{Deserialize, Serialize};
 
 use crate::{CommandFile, Shell};
@@ -132,6 +132,22 @@ pub struct Cancel {
     pub reason: Option<String>,
 }
 
+/// Corrects a worker, or sends its delivery back, in its asker's place.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Steer {
+    pub id: String,
+    pub text: String,
+}
+
+/// Accepts or rejects a delivery in its asker's place.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Close {
+    pub id: String,
+    #[serde(with = "as_name")]
+    pub verdict: Verdict,
+    pub note: Option<String>,
+}
+
 /// Answers a worker's question in its asker's place.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Answer {
@@ -144,6 +160,13 @@ pub struct Answer {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SendMessage {
     pub to: String,
+    pub text: String,
+}
+
+/// Sends a message from the operator to each of several sessions or groups.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SendToGroup {
+    pub to: Vec<String>,
     pub text: String,
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use recado_core::limits::FRAME_BYTES;
+use recado_core::limits::{FRAME_BYTES, OPEN_EXCHANGES};
 use recado_core::{Brakes, Config};
 use recado_profile::{Profile, ProfileError, define_all};
 use serde::Deserialize;
@@ -46,6 +46,7 @@ struct Limits {
     duplicate_window: Option<TimeSpan<true>>,
     ping_pong: Option<Count>,
     max_delegates: Option<Count>,
+    max_exchanges: Option<Count<{ OPEN_EXCHANGES as u32 }>>,
 }
 
 impl From<Limits> for Brakes {
@@ -57,6 +58,7 @@ impl From<Limits> for Brakes {
             duplicate_window: limits.duplicate_window.map_or(default.duplicate_window, |it| it.0),
             ping_pong: limits.ping_pong.map_or(default.ping_pong, |it| it.0),
             max_delegates: limits.max_delegates.map_or(default.max_delegates, |it| it.0),
+            max_exchanges: limits.max_exchanges.map_or(default.max_exchanges, |it| it.0),
         }
     }
 }

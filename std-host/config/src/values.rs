@@ -40,13 +40,17 @@ impl<'de> Deserialize<'de> for Boolean {
 }
 
 /// A whole number that is not negative, quoted or not.
-pub struct Count(pub u32);
+pub struct Count<const MAX: u32 = { u32::MAX }>(pub u32);
 
-impl<'de> Deserialize<'de> for Count {
+impl<'de, const MAX: u32> Deserialize<'de> for Count<MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = scalar(deserializer)?;
-        let invalid = format!("`{text}` is not a whole number from 0 to {}", u32::MAX);
-        text.parse().map(Self).map_err(|_| de::Error::custom(invalid))
+        let invalid = format!("`{text}` is not a whole number from 0 to {MAX}");
+        text.parse()
+            .ok()
+            .filter(|&it| it <= MAX)
+            .map(Self)
+            .ok_or_else(|| de::Error::custom(invalid))
     }
 }
 

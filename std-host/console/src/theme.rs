@@ -50,7 +50,7 @@ pub fn state(state: State) -> (&'static str, Style) {
 pub fn status(status: Status) -> Style {
     match status {
         Status::Held | Status::Asking => WARN,
-        Status::Sending | Status::Starting | Status::Delivered => ACCENT,
+        Status::Sending | Status::Waiting | Status::Starting | Status::Delivered => ACCENT,
         Status::Working | Status::Accepted => GOOD,
         Status::Rejected | Status::Failed => BAD,
         Status::Lapsed | Status::Cancelled => DIM,

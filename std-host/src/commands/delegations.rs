@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use recado_api::{ExchangeRow, LineCounts, PendingAsk, request};
+use recado_core::Status;
 use recado_ipc::home::Home;
 use recado_text::printable_line;
 
@@ -30,6 +31,10 @@ const COLUMNS: &[Column<ExchangeRow>] = &[
             .filter(|it| it.files > 0)
             .map(|size| LineCounts(size).to_string())
             .unwrap_or_default()
+    }),
+    Column::exact("AFTER", |it| match it.status {
+        Status::Waiting => Vec::from_iter(it.after.iter().map(|id| format!("{id:.6}"))).join(" "),
+        _ => String::new(),
     }),
     Column::prose("TITLE", |it| it.title.clone()),
     Column::prose("BRANCH", |it| it.branch.clone().unwrap_or_default()),

@@ -7,6 +7,7 @@ mod approve;
 mod archive;
 mod attach;
 mod cancel;
+mod close;
 mod completions;
 mod delegations;
 mod demo;
@@ -35,6 +36,7 @@ mod sessions;
 mod set;
 mod shared;
 mod show;
+mod steer;
 mod stop;
 mod timeline;
 mod trust;
@@ -70,6 +72,8 @@ enum Command {
     Set(set::Args),
     Delegations(delegations::Args),
     Show(show::Args),
+    Steer(steer::Args),
+    Close(close::Args),
     Cancel(cancel::Args),
     Answer(answer::Args),
     Diff(diff::Args),
@@ -120,6 +124,8 @@ pub fn run(cli: Cli, out: Output) -> Result<()> {
         Command::Set(args) => set::run(args, &home()?, out),
         Command::Delegations(args) => delegations::run(args, &home()?, out),
         Command::Show(args) => show::run(args, &home()?, out),
+        Command::Steer(args) => steer::run(args, &home()?, out),
+        Command::Close(args) => close::run(args, &home()?, out),
         Command::Cancel(args) => cancel::run(args, &home()?, out),
         Command::Answer(args) => answer::run(args, &home()?, out),
         Command::Diff(args) => diff::run(args, &home()?, out),

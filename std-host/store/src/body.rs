@@ -63,6 +63,7 @@ impl Message {
                 uncommitted: launch.uncommitted,
                 model: launch.model.as_deref(),
                 effort: launch.effort.as_deref(),
+                after: launch.after.iter().map(String::as_str).collect(),
             }),
             Kind::Ask => Call::Ask { question: text, exchange, timeout },
             Kind::Answer => Call::Answer { ask: "", text },
@@ -189,6 +190,9 @@ pub struct LaunchOptions {
     /// Whether to start from the asker's uncommitted changes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub uncommitted: bool,
+    /// The delegations to wait for, as the asker named them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
     /// The model to launch with.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
@@ -268,6 +272,7 @@ impl Details {
                 uncommitted,
                 model,
                 effort,
+                ref after,
                 ..
             }) => {
                 let [agent, machine, folder, nickname, model, effort] =
@@ -285,6 +290,7 @@ impl Details {
                 let restricted = context.restricted;
                 LaunchOptions {
                     base: base.map(String::from),
+                    after: owned(after),
                     model,
                     effort,
                     uncommitted,

@@ -9,7 +9,7 @@ use super::connection::{Store, required};
 
 impl Store {
     pub(super) fn put_exchange(&self, exchange: &Exchange) -> Result<()> {
-        let sql = "INSERT INTO exchanges VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17)
+        let sql = "INSERT INTO exchanges VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18)
                    ON CONFLICT (n) DO UPDATE SET phase = ?7, open = ?8, known = known OR ?9, since = ?10,
                        questions = ?11, reply_read = ?12, reminded = ?13, stalled = ?14, withheld = ?15,
                        announce = ?16, halt = ?17";
@@ -35,6 +35,7 @@ impl Store {
             exchange.withheld,
             exchange.announce,
             exchange.halt.map(Text),
+            Json(Vec::from_iter(exchange.after.iter().map(ToString::to_string))),
         ];
         self.run(sql, values)
     }
@@ -107,17 +108,24 @@ fn read(row: &Row) -> Result<Exchange> {
         halt: row.optional_text("halt")?,
         withheld: row.get("withheld")?,
         announce: row.get("announce")?,
+        after: Default::default(),
     };
-    let index = row.as_ref().column_index("questions")?;
-    let Json::<Vec<(String, Time)>>(questions) = row.get(index)?;
+    let invalid = |column: &str| {
+        let index = row.as_ref().column_index(column).unwrap_or_default();
+        Error::InvalidColumnType(index, column.into(), Type::Text)
+    };
+    let Json::<Vec<(String, Time)>>(questions) = row.get("questions")?;
     for (id, asked) in questions {
         let pushed =
-            id.parse().is_ok_and(|id| exchange.questions.push(Question { id, asked }).is_ok());
-        pushed.then_some(()).ok_or(Error::InvalidColumnType(
-            index,
-            "questions".into(),
-            Type::Text,
-        ))?;
+            id.parse().ok().and_then(|id| exchange.questions.push(Question { id, asked }).ok());
+        pushed.ok_or_else(|| invalid("questions"))?;
+    }
+    let Json::<Vec<String>>(after) = row.get("after")?;
+    for id in after {
+        id.parse()
+            .ok()
+            .and_then(|id| exchange.after.push(id).ok())
+            .ok_or_else(|| invalid("after"))?;
     }
     Ok(exchange)
 }

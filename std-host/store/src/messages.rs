@@ -176,6 +176,17 @@ impl Store {
         self.one(sql, (call_text(call), PartyText(from)), read)
     }
 
+    /// Like [`receipt`](Self::receipt), for one recipient of a group send.
+    pub fn receipt_for(
+        &self,
+        from: Party,
+        call: CallId,
+        to: SessionId,
+    ) -> Result<Option<Envelope>> {
+        let sql = "SELECT * FROM messages WHERE call = ? AND sender = ? AND +recipient = ? ORDER BY n DESC";
+        self.one(sql, (call_text(call), PartyText(from), Text(to)), read)
+    }
+
     /// Returns the id of the call that sent a message.
     pub fn call_of(&self, id: MessageId) -> Result<Option<CallId>> {
         let sql = "SELECT call FROM messages WHERE n = ? AND call IS NOT NULL";

@@ -23,6 +23,9 @@ pub struct SessionDetails {
     pub place: Place,
     /// The folder that its guest reported, or [`WITHHELD`] if screening flagged the path.
     pub folder: Option<String>,
+    /// What its project is known by on its machine. It is only compared, and never shown.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repository: Option<String>,
     /// The branch of the worktree that was made for it.
     pub branch: Option<String>,
     /// Whether the source checkout had uncommitted changes, which the worktree lacks.
@@ -73,6 +76,8 @@ pub struct WorkDetails {
     pub seen: [Option<ObjectId>; 2],
     /// For each warning of a coming conflict, the other session and the files that were named.
     pub warnings: Vec<(SessionId, Vec<String>)>,
+    /// Whether git has said that all of that change is in its target.
+    pub merged: bool,
     /// Whether the operator has discarded the branch.
     pub discarded: bool,
 }

@@ -122,6 +122,11 @@ impl Broker<'_> {
     fn check_exchange(&self, exchange: &Exchange) -> CheckResult {
         let Exchange { id, asker, worker, phase, opening, .. } = *exchange;
         check(!phase.is_final() && phase != Status::Asking, "an exchange is open")?;
+        check(
+            (phase != Status::Waiting || exchange.is_deferred())
+                && exchange.after.iter().all(|&it| it < id),
+            "a delegation waits only for older ones",
+        )?;
         check(self.asked_by(asker).any(|it| it.id == id), "its asker has an exchange")?;
         let linked = self.worked_by(worker).any(|it| it.id == id);
         check(

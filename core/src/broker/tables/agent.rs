@@ -5,6 +5,8 @@ use crate::model::{Activity, Halt, Notice, Presence, Time};
 
 /// The unstored state of a session's agent. A guest reports it again on each new link.
 pub(crate) struct AgentState {
+    /// For a delegate that waits, when git is next asked about the work that it waits for.
+    pub merge_check_due: Time,
     presence: Option<Presence>,
     active_at: Time,
     obstructed_at: Time,
@@ -17,6 +19,7 @@ pub(crate) struct AgentState {
 impl AgentState {
     pub fn new(now: Time) -> Self {
         Self {
+            merge_check_due: now,
             presence: None,
             active_at: now,
             obstructed_at: now,

@@ -26,6 +26,8 @@ pub(crate) enum Awaited {
     Mail(Option<ExchangeId>),
     /// The result of sending a message, and then any reply to it.
     Sent { message: MessageId, kind: Kind, exchange: Option<ExchangeId>, progress: Progress },
+    /// The results of a group send, once it has made all of its messages.
+    Group { is_complete: bool },
 }
 
 impl Keyed for BlockedCall {

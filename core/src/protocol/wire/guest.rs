@@ -198,6 +198,10 @@ pub enum Report<'a> {
     /// The model and the effort that the agent runs with, as far as they are known.
     #[n(9)]
     Model(#[n(0)] Option<&'a str>, #[n(1)] Option<&'a str>),
+    /// The git folder that all worktrees of the session's repository share, or else the session's own
+    /// folder. Sent with `Placed`.
+    #[n(10)]
+    Repository(#[n(0)] &'a str),
 }
 
 /// How a session's process ended.

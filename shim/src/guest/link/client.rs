@@ -89,7 +89,8 @@ impl ClientLink<'_> {
             match frame.decode()? {
                 ShimToGuest::Call(request) => {
                     let (number, session) = (request.number, self.identity.session());
-                    let facts = CallFacts::about(self.guest, session, &request.call).await;
+                    let facts =
+                        CallFacts::about(self.guest, self.pid, session, &request.call).await;
                     if outbox.is_closed() {
                         break;
                     }

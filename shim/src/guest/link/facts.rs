@@ -5,13 +5,16 @@ use std::ffi::OsString;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use recado_core::{Access, Call, Context, Delegation, NoWorktree, ResolvedFolder};
+use recado_core::{
+    Access, Call, Context, Delegation, Group, NoWorktree, Recipient, Recipients, ResolvedFolder,
+};
 use recado_ipc::home::Home;
 use recado_sys::fs::real_path;
+use recado_sys::process::working_folder_of;
 
 use crate::guest::sessions::context::Guest;
 use crate::guest::sessions::folder::from_home;
-use crate::guest::sessions::session::Session;
+use crate::guest::sessions::session::{Session, repository_of};
 use crate::guest::sessions::spec::find_program;
 use crate::guest::sessions::{access, environment};
 use recado_git::{self as git, Repository, Source, WorktreeImpossible};
@@ -21,6 +24,8 @@ use recado_git::{self as git, Repository, Source, WorktreeImpossible};
 pub struct CallFacts {
     /// For `list_peers`, the profiles whose program the caller does not have.
     missing: Option<String>,
+    /// For a group send from under no session, `to` with the project of the sender's folder filled in.
+    to: Option<String>,
     /// For a delivery, the state of the worker's checkout.
     checkout: Option<git::CheckoutStatus>,
     /// For a delegation, this and the following fields make up its [`Context`].
@@ -38,7 +43,10 @@ struct Resolved {
 }
 
 impl CallFacts {
-    pub async fn about(guest: &Guest, caller: Option<&Session>, call: &Call<'_>) -> Self {
+    pub async fn about(guest: &Guest, pid: u32, caller: Option<&Session>, call: &Call<'_>) -> Self {
+        if let (None, Some(recipients)) = (caller, call.recipients()) {
+            return Self { to: with_own_project(guest, pid, recipients), ..Self::default() };
+        }
         if let (Some(session), Call::ListPeers { .. }) = (caller, call) {
             return Self { missing: missing_agents(guest, session), ..Self::default() };
         }
@@ -83,6 +91,7 @@ impl CallFacts {
     /// is kept.
     pub fn add_to<'a>(&'a self, mut call: Call<'a>) -> Call<'a> {
         match &mut call {
+            Call::SendMessage { to, .. } => *to = self.to.as_deref().unwrap_or(to),
             Call::ListPeers { missing, .. } => *missing = self.missing.as_deref(),
             Call::Deliver { checkout, .. } => {
                 *checkout = self.checkout.as_ref().map(git::CheckoutStatus::as_checkout)
@@ -104,6 +113,20 @@ impl CallFacts {
         }
         call
     }
+}
+
+/// Rewrites `:project` as the project of a session that works where the process `pid` does.
+fn with_own_project(guest: &Guest, pid: u32, recipients: Recipients<'_>) -> Option<String> {
+    let own = repository_of(&guest.home, &working_folder_of(pid).ok()?);
+    let session = guest.sessions().into_iter().filter(|it| it.is_running()).find(|session| {
+        let folder = &session.record().folder;
+        folder.as_ref().is_some_and(|it| repository_of(&guest.home, it.path.as_ref()) == own)
+    })?;
+    let item = |(text, recipient)| match recipient {
+        Ok(Recipient::Group(Group::Project, None)) => format!("{text}:{},", session.id),
+        _ => format!("{text},"),
+    };
+    Some(recipients.texts().zip(recipients.iter()).map(item).collect())
 }
 
 /// The profiles that a delegate of this session could not be started with, one on each line.

@@ -7,6 +7,8 @@ use std::rc::Rc;
 
 use recado_core::Notice;
 use recado_core::wire::Report;
+use recado_git::Repository;
+use recado_ipc::home::Home;
 use recado_roster::SessionFolder;
 use recado_sys::fs::file_id;
 use recado_sys::process::working_folder_of;
@@ -110,6 +112,7 @@ impl Session {
             setup_skipped,
             warning: folder.warning.as_deref(),
         });
+        self.report(Report::Repository(&repository_of(&self.home, folder.path.as_ref())));
         if record.ending.is_none() {
             self.with_project(|files| self.report(Report::Project(files.on_wire())));
         }
@@ -161,4 +164,10 @@ impl Session {
             }
         });
     }
+}
+
+/// What the project in a folder is known by: the git folder that its worktrees share, or else itself.
+pub fn repository_of(home: &Home, folder: &Path) -> String {
+    let path = Repository::find(home, folder).map_or(folder.into(), |it| it.common_dir);
+    path.to_string_lossy().into_owned()
 }

@@ -115,18 +115,22 @@ impl Engine<'_> {
                 })
             }
 
-            Command::SendMessage(it) => {
-                to.later(it, |engine, request::SendMessage { to, text }, responder| {
-                    let send = Call::SendMessage {
-                        to,
-                        text,
-                        files: Files::new(),
-                        notify_when_idle: false,
-                        urgent: false,
-                    };
-                    engine.call_as_operator(send, responder.cast())
-                })
-            }
+            Command::Steer(it) => to.later(it, |engine, request::Steer { id, text }, responder| {
+                let steer = Call::Steer { exchange: id, text, files: Files::new() };
+                engine.call_as_operator(steer, responder.cast())
+            }),
+            Command::Close(it) => to.later(it, |engine, it, responder| {
+                let close =
+                    Call::Close { exchange: &it.id, verdict: it.verdict, note: it.note.as_deref() };
+                engine.call_as_operator(close, responder.cast())
+            }),
+            Command::SendMessage(it) => to.later(it, |engine, it, responder| {
+                engine.call_as_operator(message(&it.to, &it.text), responder.cast())
+            }),
+            Command::SendToGroup(it) => to.later(it, |engine, it, responder| {
+                engine
+                    .call_as_operator(message(&(it.to.join(",") + ","), &it.text), responder.cast())
+            }),
             Command::Show(it) => to.now(it, Self::show),
             Command::ListHeld(it) => to.now(it, Self::list_held),
             Command::CountUndecided(it) => to.now(it, Self::count_undecided),
@@ -201,4 +205,8 @@ impl Engine<'_> {
                 .map_or_else(CommandError::Store, CommandError::Failure)
         })
     }
+}
+
+fn message<'a>(to: &'a str, text: &'a str) -> Call<'a> {
+    Call::SendMessage { to, text, files: Files::new(), notify_when_idle: false, urgent: false }
 }

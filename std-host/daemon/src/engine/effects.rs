@@ -20,6 +20,10 @@ impl Engine<'_> {
                     };
                     self.reply(machine, caller, id, reply, current.filter(is_current))?;
                 }
+                Effect::GroupResult(from, call, member, result) => {
+                    self.add_group_result((from, call), member, result)
+                }
+                Effect::CheckMerged(exchange) => self.check_merged(exchange)?,
                 Effect::Order(machine, session, order) => {
                     self.send_to_guest(machine, &HostToGuest::Order(session, order))
                 }
@@ -71,7 +75,10 @@ impl Engine<'_> {
             inbox: self.links.get(&machine).map_or("", |link| link.inbox()),
             call: current.map(|incoming| &incoming.request.call),
         };
-        let tool_result = self.renderer().tool_result(context, reply)?;
+        let tool_result = match reply {
+            Reply::Group => self.finish_group_send(context.from, id)?,
+            reply => self.renderer().tool_result(context, reply)?,
+        };
         match concluded {
             Some(exchange) => {
                 self.answer_with_unmerged((machine, caller, id), exchange, tool_result)?

@@ -102,8 +102,11 @@ pub struct Launch {
 impl Engine<'_> {
     /// Starts a session. A new worktree first needs its project's settings.
     pub(super) fn launch(&mut self, launch: Launch) -> Result<()> {
-        let details = self.world.store.session_details(launch.session)?;
+        let mut details = self.world.store.session_details(launch.session)?;
         if matches!(details.place, Place::Worktree { .. }) && !details.ran {
+            if let Some(cause) = self.start_from_result(launch.session, &mut details.place)? {
+                return self.fail_launch(launch, &cause);
+            }
             self.prepare_worktree(launch, details);
             return Ok(());
         }

@@ -11,6 +11,7 @@
 //! | `effects`, `after_commit` | the broker's other effects, and holding them until the commit |
 //! | `setup` | passing the settings on to the broker and the guests |
 //! | `guests`, `reports` | frames from guests |
+//! | `groups` | the results of a group send, until its call is answered |
 //! | `requests` | requests to guests, and their responses |
 //! | `tasks` | work that takes several such requests |
 //! | `work` | sessions' branches: worktrees, deliveries, reviews and landings |
@@ -32,6 +33,7 @@ mod commands;
 mod decisions;
 mod effects;
 mod event;
+mod groups;
 mod guests;
 mod hosts;
 mod launch;
@@ -85,6 +87,7 @@ use recado_api::Failure;
 use recado_config::Settings;
 use recado_store::{Result, Store};
 
+use self::groups::GroupSends;
 use self::hosts::Hosts;
 use self::needs::Alerts;
 use self::pending::PendingCommands;
@@ -142,7 +145,7 @@ fn run(
         let next_id = world.store.next_id().map_err(unreadable)?;
         let records = world.store.live_records().map_err(unreadable)?;
         let broker = tables.broker(next_id);
-        let (links, hosts, after_commit, alerts, work) = Default::default();
+        let (links, hosts, after_commit, alerts, work, groups) = Default::default();
         let mut engine = Engine {
             broker,
             world: &mut world,
@@ -152,6 +155,7 @@ fn run(
             after_commit,
             alerts,
             work,
+            groups,
             generation,
             services,
         };
@@ -201,6 +205,7 @@ struct Engine<'a> {
     after_commit: AfterCommit,
     alerts: Alerts,
     work: WorkState,
+    groups: GroupSends,
     /// How many brokers came before this one.
     generation: u64,
     services: &'a Services,
@@ -320,6 +325,9 @@ impl Engine<'_> {
         &mut self,
         input: Input<'_>,
     ) -> Result<std::result::Result<Option<SessionId>, Refusal>> {
+        if let Input::Call(incoming) = input {
+            self.begin_group_send(incoming);
+        }
         let outcome = self.step_broker(input);
         self.run_effects(if let Input::Call(incoming) = input { Some(incoming) } else { None })?;
         Ok(outcome)

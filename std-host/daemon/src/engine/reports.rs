@@ -87,6 +87,9 @@ impl Engine<'_> {
                 Report::Model(model, effort) => store.update_session_details(id, |it| {
                     it.model.report(ModelChoice { model, effort })
                 })?,
+                Report::Repository(path) => {
+                    store.update_session_details(id, |it| it.repository = clipped(path))?
+                }
                 Report::Mode(mode) => {
                     store.update_session_details(id, |it| it.mode = clipped(mode))?
                 }

@@ -6,14 +6,15 @@ use std::sync::Arc;
 use recado_config::Settings;
 use recado_core::{
     AgentRange, Body, Call, CallId, Digest, Effect, Envelope, Exchange, Hold, Kind, LandingId,
-    Lookup, MachineId, MessageId, Party, Prefix, Record, Session, SessionId, Time, World,
+    Lookup, MachineId, MessageId, Party, Prefix, Record, Session, SessionId, Time, WorkState,
+    World,
 };
 use recado_scanner::Scanner;
 use recado_screening::ScreeningResult;
 use recado_store::{Details, Error, LandingDetails, Result, Store};
 
 use super::launch;
-use super::work::DELIVERY_BYTES;
+use super::work::{DELIVERY_BYTES, work_state};
 use crate::audit::ExporterHandle;
 use crate::hosts::Mirrors;
 use crate::render;
@@ -131,6 +132,16 @@ impl HostWorld {
         Ok(render::size(text, &details).saturating_add(if has_branch { DELIVERY_BYTES } else { 0 }))
     }
 
+    /// A delegate that works on a copy of its asker's repository is in its asker's project.
+    fn project_of(&self, id: SessionId) -> Result<Option<Digest>> {
+        let Some(session) = self.store.session(id)? else { return Ok(None) };
+        let details = self.store.session_details(id)?;
+        if let Some(asker) = session.parent.filter(|_| details.work.origin.is_some()) {
+            return self.project_of(asker);
+        }
+        Ok(details.repository.map(|path| Digest::of([&*session.machine.0.to_string(), &path])))
+    }
+
     /// The delegation whose branch a message delivers, if it delivers one.
     pub fn delivered_branch(&self, envelope: &Envelope) -> Result<Option<Exchange>> {
         let (Kind::Deliver, Some(id)) = (envelope.kind, envelope.exchange) else { return Ok(None) };
@@ -174,6 +185,19 @@ impl World for HostWorld {
 
     fn receipt(&mut self, from: Party, call: CallId) -> Option<Envelope> {
         self.try_store(|it| it.store.receipt(from, call))
+    }
+
+    fn receipt_for(&mut self, from: Party, call: CallId, to: SessionId) -> Option<Envelope> {
+        self.try_store(|it| it.store.receipt_for(from, call, to))
+    }
+
+    fn project(&mut self, id: SessionId) -> Option<Digest> {
+        self.try_store(|it| it.project_of(id))
+    }
+
+    fn work_state(&mut self, exchange: &Exchange) -> WorkState {
+        let state = self.try_store(|it| work_state(&it.store, exchange.worker).map(Some));
+        state.unwrap_or(WorkState::Unmerged)
     }
 
     fn call_of(&mut self, id: MessageId) -> Option<CallId> {

@@ -168,7 +168,7 @@ impl Peers {
         }
         // A `close` or `cancel` takes effect at once, so it has to be screened first. Later frames
         // wait.
-        let lane = Lane::ExchangeEndings(link.machine().to_owned(), None);
+        let lane = Lane::Immediate(link.machine().to_owned(), None);
         self.screening.screen_in_lane(lane, peer_message.text).await.ok()
     }
 

@@ -206,10 +206,13 @@ impl Gateway {
             if is_quick(call) {
                 received.screening_result = self.screening.screen_quickly(call.texts());
             }
-            // A `close` or `cancel` takes effect at once, so it has to be screened first.
-            if received.screening_result.is_none() && call.kind().is_some_and(Kind::ends_exchange) {
+            // A `close` or `cancel` takes effect at once, so it has to be screened first. So is
+            // a group send, whose text would otherwise be screened again for each recipient.
+            let goes_first =
+                call.kind().is_some_and(Kind::ends_exchange) || call.recipients().is_some();
+            if received.screening_result.is_none() && goes_first {
                 let session = if let Caller::Session(id) = *caller { Some(id) } else { None };
-                lane = Some(Lane::ExchangeEndings(received.link.machine().to_owned(), session));
+                lane = Some(Lane::Immediate(received.link.machine().to_owned(), session));
             }
         }
         let Some(lane) = lane else { return self.events.send(Event::Frame(received)) };

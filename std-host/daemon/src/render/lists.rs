@@ -42,6 +42,11 @@ pub fn folder_of(details: &SessionDetails) -> &str {
     details.folder.as_deref().or(planned).unwrap_or_default()
 }
 
+/// The ids of the delegations that one comes after.
+pub(super) fn after_of(exchange: &Exchange) -> Vec<String> {
+    exchange.after.iter().map(ToString::to_string).collect()
+}
+
 /// The beginning of a message. For a brief, its title comes first.
 pub(super) fn message_preview(message: &Message) -> String {
     let Message { envelope, text, details, .. } = message;
@@ -235,6 +240,7 @@ impl Renderer<'_> {
             "status": exchange.status().as_str(),
             "last": self.last_message_preview(exchange)?,
             "pending_ask": question.transpose()?,
+            "after": Some(after_of(exchange)).filter(|after| !after.is_empty()),
             "branch": work.branch,
             "changed": work.work.changed,
             "landing": self.current_landing(exchange.worker, &work)?.map(|it| it.landing.status.as_str()),

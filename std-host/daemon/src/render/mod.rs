@@ -3,6 +3,7 @@
 //! | module | renders |
 //! |---|---|
 //! | `results` | the result of each tool |
+//! | `groups` | the result of a group send |
 //! | `messages` | messages, cut short to fit in a result |
 //! | `lists` | sessions, exchanges, held messages and machines |
 //! | `work`, `landings` | sessions' branches, and their landings |
@@ -14,6 +15,7 @@
 //! | `timeline` | timeline rows |
 //! | `snapshot` | what the console shows |
 
+mod groups;
 mod hosts;
 mod landings;
 mod lists;
@@ -35,6 +37,7 @@ use serde_json::Value;
 
 use crate::link::Link;
 
+pub use groups::GroupSend;
 pub use landings::{LISTED_PATHS, list_paths};
 pub use lists::folder_of;
 pub use messages::{may_overflow, size};

@@ -6,8 +6,8 @@
 use recado_api::timestamp;
 use recado_core::limits::{HELD, NOTICES, RESUMES};
 use recado_core::{
-    Broker, Cause, Code, Envelope, Exchange, Halt, Hold, Need, Note, Obstacle, Refusal, SessionId,
-    State, Status,
+    Broker, Cause, Code, Envelope, Exchange, ExchangeId, Halt, Hold, Need, Note, Obstacle, Refusal,
+    SessionId, State, Status,
 };
 use recado_store::{Details, Result, Store};
 use recado_text::excerpt::clip;
@@ -104,6 +104,9 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
             store.label(worker)?,
             describe_cause(store, why)?
         ),
+        Note::Closed(verdict) => format!(
+            "The operator has {verdict} the delivery in your place, which ends this exchange."
+        ),
         Note::Cancelled(Cause::Operator) => "The operator has cancelled this exchange.".into(),
         Note::Cancelled(why) => {
             format!("This exchange is cancelled: {}.", describe_cause(store, why)?)
@@ -172,6 +175,7 @@ pub fn describe_cause(store: &Store, cause: Cause<'_>) -> Result<String> {
             format!("it expired, because {HELD} newer messages are held for the same session")
         }
         Cause::Archived => "the other session was archived".into(),
+        Cause::Unlanded(id, status) => describe_unlanded(id, status),
         Cause::ReachCut => "the asker's machine may no longer reach the worker's".into(),
         Cause::Exited("") => "the agent exited".into(),
         Cause::Exited(how) => format!("the agent exited: {}", quoted(how)),
@@ -198,6 +202,16 @@ pub fn describe_cause(store: &Store, cause: Cause<'_>) -> Result<String> {
             format!("{} no longer has a record of it", store.machine_name(host))
         }
     })
+}
+
+/// Why a delegation cannot come after this one, as a clause.
+pub fn describe_unlanded(id: ExchangeId, status: Status) -> String {
+    let why = match status {
+        Status::Accepted => "the operator has denied or discarded its work".into(),
+        Status::Failed => "it has failed".into(),
+        status => format!("it was {status}"),
+    };
+    format!("it comes after the delegation {id}, which will not land, because {why}")
 }
 
 /// Quotes a program's output on one line, cut short and with secrets masked.
@@ -322,6 +336,10 @@ pub fn why_stuck(broker: &Broker<'_>, exchange: &Exchange) -> Option<String> {
         .and_then(|it| it.obstacle)
         .filter(|_| broker.unread(worker).next().is_some());
     Some(match (exchange.status(), broker.needs(worker).next(), broker.state(worker)) {
+        (Status::Waiting, ..) => {
+            let ids = Vec::from_iter(exchange.after.iter().map(ToString::to_string)).join(" and ");
+            format!("starts once {ids} has landed, and there is room among the running delegates")
+        }
         (Status::Held, ..) => "has not seen it: it is held for the operator".into(),
         _ if let Some(landing) = broker.landing_of(worker) => {
             format!("has its landing {} {}", landing.id, landing.status)

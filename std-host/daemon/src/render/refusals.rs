@@ -2,10 +2,12 @@
 
 use recado_api::Failure;
 use recado_core::limits::{
-    BLOCKED_CALLS, DEPTH, IN_TRANSIT, LANDINGS, MACHINES, MODEL_BYTES, OPEN_EXCHANGES, QUESTIONS,
-    SESSIONS, UNREAD, UNREAD_NOTES,
+    BLOCKED_CALLS, DEPTH, GROUP, IN_TRANSIT, LANDINGS, MACHINES, MODEL_BYTES, QUESTIONS, SESSIONS,
+    UNREAD, UNREAD_NOTES,
 };
-use recado_core::{Address, Call, Code, InvalidName, Limit, Name, Party, Refusal, Session, Status};
+use recado_core::{
+    Address, Call, CallId, Code, InvalidName, Limit, Name, Party, Refusal, Session, Status,
+};
 use recado_store::{Result, Store};
 use recado_text::excerpt::clip;
 use serde_json::{Value, json};
@@ -30,7 +32,7 @@ pub fn describe_refusal(store: &Store, refusal: Refusal) -> Result<String> {
         BadModel(name) => format!("`{name}` must begin with a letter or a digit, and have at most {MODEL_BYTES} of those and . _ - : / @ + [ ]"),
         NotTaken(name) => format!("this agent cannot be given `{name}`, because its profile has no `{name}_args` or its arguments name one already; leave it out"),
         NoWorktree(why) => format!("no worktree can be made, because {why}; mend that, or leave out `worktree`, `base` and `uncommitted` to share the folder"),
-        NotDelegation(id) => format!("{id} is a request, and only a delegation has a branch"),
+        NotDelegation(id) => format!("{id} is a request, and only a delegation has a branch, or can be waited for"),
         UnknownLanding => "no landing has that id; `recado landings` lists them".into(),
         LandingState(id, status) if status.is_final() => format!("the landing {id} is over ({status}); `recado merge` makes a new one"),
         LandingState(id, status) => format!("the landing {id} is {status}, so it needs no approval; `recado landings` says more"),
@@ -42,6 +44,9 @@ pub fn describe_refusal(store: &Store, refusal: Refusal) -> Result<String> {
         TurnedDown(id) => format!("this was sent before as message {id}, which was held and has not been approved; to try again, use a new key"),
         UnknownSession => "no session has that name or id".into(),
         AmbiguousSession => "several sessions match".into(),
+        UnknownGroup => "no group has that name; use :delegates, :project or :all".into(),
+        NoProject => "no session is known to work in this project; send from its folder, or write :project:NAME for the project of a session".into(),
+        Unlanded(id, status) => format!("{}; leave it out of `after`", notes::describe_unlanded(id, status)),
         UnknownExchange => "you have no delegation or request with that id; list_delegations shows yours".into(),
         NoExchange => "nobody has delegated or requested anything of you; to write to a peer, use send_message".into(),
         AmbiguousExchange => "several of your exchanges match; give one's whole id".into(),
@@ -123,7 +128,9 @@ fn describe_peer_code(code: Code) -> &'static str {
 
 fn advice_for_status(status: Status) -> &'static str {
     match status {
-        Status::Sending | Status::Held => "it takes only cancel until its worker can see it",
+        Status::Sending | Status::Held | Status::Waiting => {
+            "it takes only cancel until its worker can see it"
+        }
         Status::Starting => "its worker has to read its opening first, with read_inbox",
         Status::Working | Status::Asking => {
             "only a delivery with no open question can be closed; wait, or cancel"
@@ -144,9 +151,12 @@ fn describe_limit(limit: Limit) -> String {
             )
         }
         Limit::Depth => format!("delegations nest at most {DEPTH} deep; do this work yourself"),
-        Limit::OpenExchanges => {
-            format!("you have {OPEN_EXCHANGES} exchanges open; close or cancel one first")
+        Limit::OpenExchanges(max) => {
+            format!(
+                "you have {max} exchanges open, which is `max_exchanges`; close or cancel one first"
+            )
         }
+        Limit::Group => format!("a message goes to at most {GROUP} sessions at once; name fewer"),
         Limit::Delegates(max) => {
             format!("{max} delegates are alive, which is `max_delegates`; wait until one is closed")
         }
@@ -181,14 +191,31 @@ impl Renderer<'_> {
             (Call::SendMessage { to, .. } | Call::Request { to, .. }, _) => Some(*to),
             (Call::Delegate(delegation), Refusal::UnknownAgent) => delegation.agent,
             (Call::Delegate(delegation), _) => delegation.machine,
-            (Call::Cancel { exchange: id, .. } | Call::Answer { ask: id, .. }, _) => Some(*id),
+            (
+                Call::Cancel { exchange: id, .. }
+                | Call::Steer { exchange: id, .. }
+                | Call::Close { exchange: id, .. }
+                | Call::Answer { ask: id, .. },
+                _,
+            ) => Some(*id),
             _ => None,
         });
-        let Failure { error, message } = self.failure(context.from, named, refusal)?;
+        self.refusal_of(context.from, named, refusal, Some(context.id))
+    }
+
+    /// The fields of a refusal, for a whole `call` or for one recipient of a group send.
+    pub(super) fn refusal_of(
+        &self,
+        from: Party,
+        named: Option<&str>,
+        refusal: Refusal,
+        call: Option<CallId>,
+    ) -> Result<Value> {
+        let Failure { error, message } = self.failure(from, named, refusal)?;
         let withheld = match refusal {
             Refusal::Withheld(id) => Some(id),
-            Refusal::OnPeer(_, Code::Withheld) => {
-                self.store.receipt(context.from, context.id)?.map(|it| it.id)
+            Refusal::OnPeer(_, Code::Withheld) if let Some(call) = call => {
+                self.store.receipt(from, call)?.map(|it| it.id)
             }
             _ => None,
         };

@@ -70,7 +70,12 @@ impl Renderer<'_> {
             (Reply::Concluded { exchange, set_aside }, _) => self.concluded(exchange, set_aside)?,
             (Reply::Landing(id), _) => self.merge_result(id)?,
             (
-                Reply::Done | Reply::Work(_) | Reply::Peers | Reply::Exchanges | Reply::History(_),
+                Reply::Done
+                | Reply::Group
+                | Reply::Work(_)
+                | Reply::Peers
+                | Reply::Exchanges
+                | Reply::History(_),
                 _,
             ) => json!({}),
         };
@@ -229,6 +234,9 @@ impl Renderer<'_> {
             (Progress::Sending | Progress::Queued, ..) => json!({
                 "sending": true,
                 "next": "It is still on its way. A note will give the outcome; do not send it again.",
+            }),
+            (Progress::Waiting, ..) => json!({
+                "next": "It starts once those delegations have landed, so merge each when it has delivered. A note will tell you.",
             }),
             (Progress::Held, Some(hold), _) => {
                 let why = notes::describe_message_hold(hold, details);

@@ -10,7 +10,7 @@ use recado_core::{
 use recado_store::Result;
 use recado_text::secrets::mask;
 
-use super::lists::{PREVIEW_CHARS, message_preview, paths};
+use super::lists::{PREVIEW_CHARS, after_of, message_preview, paths};
 use super::{Renderer, notes};
 
 /// How many archived sessions, finished exchanges and undecided messages are still shown.
@@ -114,6 +114,7 @@ impl Renderer<'_> {
             landed: landing.is_some_and(|it| it.landing.status == LandingStatus::Landed),
             last: self.last_message_preview(exchange)?,
             questions: questions.collect::<Result<_>>()?,
+            after: after_of(exchange),
             since: exchange.since.0,
         })
     }

@@ -69,6 +69,10 @@ impl Renderer<'_> {
                 "max_delegates",
                 user_setting(brakes.max_delegates, default.max_delegates, Value::from),
             ),
+            (
+                "max_exchanges",
+                user_setting(brakes.max_exchanges, default.max_exchanges, Value::from),
+            ),
         ];
         settings.into_iter().map(|(key, setting)| (key.to_owned(), setting)).collect()
     }

@@ -57,12 +57,13 @@ pub fn review_result(
 }
 
 /// Adds to the result of a close or a cancel how many of the delegate's commits have not landed.
-pub fn add_unmerged(result: &mut Value, unmerged: u64) {
+pub fn add_unmerged(result: &mut Value, unmerged: u64, is_awaited: bool) {
     result["unmerged"] = unmerged.into();
     if unmerged > 0 && result["status"] == "accepted" && result["next"].is_null() {
-        result["next"] =
-            "Accepting lands nothing. Call merge to land its commits, unless you have already."
-                .into();
+        let waiting = if is_awaited { " Another delegation waits for that." } else { "" };
+        let next =
+            "Accepting lands nothing. Call merge to land its commits, unless you have already.";
+        result["next"] = format!("{next}{waiting}").into();
     }
 }
 

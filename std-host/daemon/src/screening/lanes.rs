@@ -13,8 +13,9 @@ pub const THREADS: usize = 16;
 pub enum Lane {
     /// A sender's messages.
     Messages(Party),
-    /// The `close` and `cancel` calls of a caller on this machine, which overtake its messages.
-    ExchangeEndings(String, Option<SessionId>),
+    /// The calls of a caller on this machine that are screened before the broker gets them. They
+    /// overtake its messages.
+    Immediate(String, Option<SessionId>),
     /// The strings that this machine sends outside messages.
     Metadata(String),
 }

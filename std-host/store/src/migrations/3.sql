@@ -47,3 +47,6 @@ CREATE TABLE trusted_commands (
     commands TEXT NOT NULL,
     PRIMARY KEY (machine, file)
 ) STRICT, WITHOUT ROWID;
+
+-- JSON: the ids of the delegations that this one comes after.
+ALTER TABLE exchanges ADD COLUMN after TEXT NOT NULL DEFAULT '[]';

@@ -100,6 +100,7 @@ impl Engine<'_> {
             branch: row.branch.map(|branch| cleared.line_or_withheld(&branch).to_owned()),
             changed: row.changed,
             landed: row.landed,
+            after: Vec::new(),
             last: screened(&row.last),
             since: row.since,
         }

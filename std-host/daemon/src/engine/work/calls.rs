@@ -109,6 +109,7 @@ impl Engine<'_> {
         mut tool_result: ToolResult,
     ) -> Result<()> {
         let exchange = Some(self.world.store.exchange(exchange)?).filter(|it| !it.request);
+        let is_awaited = exchange.iter().any(|it| self.broker.waiting_after(it).next().is_some());
         let subject =
             exchange.map(|it| split_store_error(self.subject(Work::from(&it)))).transpose()?;
         let Some(Ok(subject)) = subject else {
@@ -121,7 +122,7 @@ impl Engine<'_> {
                 let count =
                     task.ask(subject.machine, CountUnmerged { session: subject.work.author });
                 if let Ok(unmerged) = within(COUNT_TIMEOUT, count).await {
-                    render::add_unmerged(&mut tool_result.result, unmerged);
+                    render::add_unmerged(&mut tool_result.result, unmerged, is_awaited);
                 }
                 task.answer(origin, tool_result).await
             },

@@ -8,6 +8,7 @@
 //! | `prepare` | what a launch in a new worktree needs first |
 //! | `packs` | copying commits between two machines |
 //! | `delivery` | committing a delivery, and describing it |
+//! | `dependencies` | what a delegation that comes after others waits for, and starts from |
 //! | `conflicts` | looking for coming conflicts |
 //! | `calls` | the tools `review` and `merge`, and `unmerged` in the result of a close |
 //! | `commands` | the operator's commands |
@@ -19,6 +20,7 @@ mod calls;
 mod commands;
 mod conflicts;
 mod delivery;
+mod dependencies;
 mod packs;
 mod prepare;
 mod projects;
@@ -37,6 +39,7 @@ use recado_store::{Result, StoredLanding};
 use recado_text::secrets::mask;
 
 pub(super) use self::delivery::DELIVERY_BYTES;
+pub(super) use self::dependencies::work_state;
 use super::Engine;
 use super::commands::CommandResult;
 use super::tasks::{Task, TaskResult};
@@ -179,6 +182,7 @@ impl Task {
             }
             if since.is_none() && !engine.world.store.is_full() {
                 engine.world.store.update_session_details(author, |it| {
+                    it.work.merged &= it.work.head == Some(head);
                     (it.work.head, it.work.changed) = (Some(head), Some(changed))
                 })?;
             }

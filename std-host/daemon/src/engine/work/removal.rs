@@ -114,10 +114,9 @@ impl Engine<'_> {
             }
             let discarded = task.ask(machine, request).await?;
             task.step(move |engine| {
-                Ok(engine
-                    .world
-                    .store
-                    .update_session_details(author, |it| it.work.discarded = true)?)
+                engine.world.store.update_session_details(author, |it| it.work.discarded = true)?;
+                let changed = subject.work.exchange.map(Input::WorkChanged);
+                Ok(changed.into_iter().try_for_each(|input| engine.apply_input(input))?)
             })
             .await?;
             let (commit, branch) = (discarded.commit, subject.branch);
