@@ -25,6 +25,13 @@ fn snapshot() -> Snapshot {
         let (own, asker) = (party(number), party(number - number % TEAM));
         let title = format!("決済 🚀 Mend the refund flow, part {number}");
         snapshot.sessions.push(Session {
+            unseen: false,
+            since: String::new(),
+            model: None,
+            effort: None,
+            tokens: Some(12_300),
+            tree_tokens: None,
+            last_words: None,
             id: own.id.clone().unwrap_or_default(),
             short_name: own.name.clone(),
             automatic_name: own.name.clone(),
@@ -50,6 +57,9 @@ fn snapshot() -> Snapshot {
         });
         if asker == own {
             snapshot.needs.push(NeedRow {
+                id: format!("need {}", snapshot.needs.len()),
+                since: 0,
+                decidable: false,
                 session: own,
                 need: Need::Dialog,
                 reason: "it has a dialog up".to_owned(),

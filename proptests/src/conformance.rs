@@ -5,7 +5,8 @@
 
 use recado_core::{
     Address, AgentRange, Body, CallId, Digest, Effect, Envelope, Exchange, Hold, LandingId, Lookup,
-    Machine, MachineId, MessageId, Party, Prefix, Record, Session, SessionId, Span, Time, World,
+    Machine, MachineId, MessageId, Party, Prefix, Record, Session, SessionId, Span, Time,
+    WorkState, World,
 };
 
 use crate::sim::Run;
@@ -35,8 +36,8 @@ pub trait WorldUnderTest: World {
 /// Each seed takes three empty worlds: one for random inputs to a single host, and two for a
 /// simulation of linked hosts. The clocks never go back.
 ///
-/// [`World::agent`], [`World::operator_started_in`], [`World::is_full`] and the size from
-/// [`World::store_body`] depend on more than the effects. They are not compared, and the broker
+/// [`World::agent`], [`World::operator_started_in`], [`World::project`], [`World::work_state`],
+/// [`World::is_full`] and the size from [`World::store_body`] depend on more than the effects. They are not compared, and the broker
 /// gets the [`MemoryWorld`]'s answers, so the world under test needs no agent profiles.
 pub fn check_world<W: WorldUnderTest + 'static>(
     seeds: impl IntoIterator<Item = u64>,
@@ -170,6 +171,7 @@ impl World for Compared<'_> {
         fn trusts(from: Party, to: SessionId) -> bool;
         fn allows(asker: SessionId, hold: Hold, machine: MachineId, subject: &str) -> bool;
         fn receipt(from: Party, call: CallId) -> Option<Envelope>;
+        fn receipt_for(from: Party, call: CallId, to: SessionId) -> Option<Envelope>;
     }
 
     fn apply(&mut self, effect: Effect<'_>) {
@@ -180,6 +182,14 @@ impl World for Compared<'_> {
     fn store_body(&mut self, envelope: &Envelope, body: Body<'_>) -> u32 {
         self.subject.store_body(envelope, body);
         self.reference.store_body(envelope, body)
+    }
+
+    fn project(&mut self, id: SessionId) -> Option<Digest> {
+        self.reference.project(id)
+    }
+
+    fn work_state(&mut self, exchange: &Exchange) -> WorkState {
+        self.reference.work_state(exchange)
     }
 
     fn operator_started_in(&mut self, machine: MachineId, folder: &str) -> bool {

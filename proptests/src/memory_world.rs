@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use recado_core::{
     Access, AgentRange, Body, Call, CallId, Class, Code, Contact, Decision, Digest, Effect,
-    Envelope, Exchange, ExchangeId, Hold, Landing, LandingId, Life, Lookup, MachineId, MessageId,
-    MessageState, Note, Party, Prefix, Record, Row, Session, SessionId, Time, World,
+    Envelope, Exchange, ExchangeId, Hold, Landing, LandingId, LandingStatus, Life, Lookup,
+    MachineId, MessageId, MessageState, Note, Party, PermissionPrompt, Prefix, Record, Row,
+    Session, SessionId, Time, WorkState, World,
 };
 
 use crate::promises;
@@ -47,6 +48,7 @@ impl Records {
 pub enum TimelineEntry {
     Message(MessageId, Decision),
     Landing(LandingId, Decision),
+    Prompt(SessionId, PermissionPrompt, Decision),
     Refusal(Party, Code),
     Refusals(Party, Code, u16),
     Class(SessionId, Class),
@@ -60,6 +62,10 @@ pub struct MemoryWorld {
     pub timeline: Vec<TimelineEntry>,
     /// Every effect but the rows, in order.
     pub effects: Vec<Effect<'static>>,
+    /// What git would say of each accepted delegation that has not landed. By default it is merged.
+    pub work: BTreeMap<ExchangeId, WorkState>,
+    /// The highest value of [`Effect::ReserveIds`].
+    pub id_floor: u64,
     /// The unarchived sessions. This and the next two counts save each step a scan of all history.
     pub(crate) live_sessions: BTreeSet<SessionId>,
     pub(crate) open_exchanges: usize,
@@ -77,7 +83,8 @@ pub struct MemoryWorld {
     relayed: BTreeSet<MessageId>,
     /// The exchanges that their workers could know of while they were open.
     seen_exchanges: BTreeSet<ExchangeId>,
-    receipts: BTreeMap<(Party, CallId), MessageId>,
+    /// The messages that each call has made, oldest first.
+    receipts: BTreeMap<(Party, CallId), Vec<MessageId>>,
     calls: BTreeMap<MessageId, CallId>,
 }
 
@@ -104,7 +111,23 @@ impl MemoryWorld {
 
     /// The last message that a call made.
     pub(crate) fn made_by(&self, from: Party, call: CallId) -> Option<&Envelope> {
-        self.records.envelopes.get(self.receipts.get(&(from, call))?)
+        self.all_made_by(from, call).next_back()
+    }
+
+    fn all_made_by(&self, from: Party, call: CallId) -> impl DoubleEndedIterator<Item = &Envelope> {
+        self.receipts
+            .get(&(from, call))
+            .into_iter()
+            .flatten()
+            .filter_map(|id| self.records.envelopes.get(id))
+    }
+
+    /// Whether an accepted delegation's work has reached its target.
+    pub(crate) fn state_of_work(&self, id: ExchangeId) -> WorkState {
+        let has_landed =
+            |it: &Landing| it.work.exchange == Some(id) && it.status == LandingStatus::Landed;
+        let said = self.work.get(&id).filter(|_| !self.records.landings.values().any(has_landed));
+        said.copied().unwrap_or(WorkState::Merged)
     }
 
     /// The messages from `from` to `to` after `since`.
@@ -181,6 +204,7 @@ fn entry(row: Row<'_>) -> TimelineEntry {
     match row {
         Row::Message(envelope, decision, _) => TimelineEntry::Message(envelope.id, decision),
         Row::Landing(landing, decision) => TimelineEntry::Landing(landing.id, decision),
+        Row::Prompt(id, prompt, decision) => TimelineEntry::Prompt(id, prompt, decision),
         Row::Refusal(from, .., refusal) => TimelineEntry::Refusal(from, refusal.code()),
         Row::Refusals(from, _, code, count) => TimelineEntry::Refusals(from, code, count),
         Row::Class(id, _, _, class) => TimelineEntry::Class(id, class),
@@ -233,6 +257,7 @@ impl World for MemoryWorld {
                 self.open_exchanges -= 1;
             }
             Effect::ForgetContact(from, to) => _ = self.records.contacts.remove(&(from, to)),
+            Effect::ReserveIds(next) => self.id_floor = next,
             Effect::Trust(from, to) => _ = self.records.trusted.insert((from, to)),
             Effect::Allow(brief, hold) => _ = self.allow(brief, hold),
             _ => {}
@@ -241,12 +266,14 @@ impl World for MemoryWorld {
     }
 
     fn store_body(&mut self, envelope: &Envelope, body: Body<'_>) -> u32 {
-        if let Body::Call(call, _) | Body::Bare(call, _) = body {
+        if let Body::Call(call, made) | Body::Bare(call, made) = body {
             // Only a `close` or `cancel` makes two messages, if its text is separated.
-            let earlier = self.receipt(envelope.from, call).filter(was_accepted);
+            let is_same = |it: &&Envelope| made.recipients().is_none() || it.to == envelope.to;
+            let earlier =
+                self.all_made_by(envelope.from, call).rfind(is_same).copied().filter(was_accepted);
             assert!(earlier.is_none_or(|it| it.kind.ends_exchange()), "{call:?} applied twice");
             self.calls.insert(envelope.id, call);
-            self.receipts.insert((envelope.from, call), envelope.id);
+            self.receipts.entry((envelope.from, call)).or_default().push(envelope.id);
         }
         if let Body::Note(Note::NotSent(about, _) | Note::Unread(about, _)) = body {
             self.failure_notes.insert(about.id, envelope.id);
@@ -279,6 +306,20 @@ impl World for MemoryWorld {
 
     fn receipt(&mut self, from: Party, call: CallId) -> Option<Envelope> {
         self.made_by(from, call).copied()
+    }
+
+    fn receipt_for(&mut self, from: Party, call: CallId, to: SessionId) -> Option<Envelope> {
+        self.all_made_by(from, call).rfind(|it| it.to == to.into()).copied()
+    }
+
+    /// Sessions of this host are in one project if they share a machine and a folder's name.
+    fn project(&mut self, id: SessionId) -> Option<Digest> {
+        let session = self.records.sessions.get(&id).filter(|it| it.remote_id.is_none())?;
+        Some(Digest(session.folder.0 ^ u64::from(session.machine.0)))
+    }
+
+    fn work_state(&mut self, exchange: &Exchange) -> WorkState {
+        self.state_of_work(exchange.id)
     }
 
     fn call_of(&mut self, id: MessageId) -> Option<CallId> {

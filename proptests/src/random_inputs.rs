@@ -5,11 +5,11 @@ use recado_core::limits::{DAY, DEFAULT_TIMEOUT};
 use recado_core::wire::{Caller, Ending, Report, Request};
 use recado_core::{
     Access, Activity, Brakes, Call, Class, Code, Connection, Delegation, Envelope, Exchange, Halt,
-    Input, Kind, Limit, MachineId, MessageState, Obstacle, Party, Policy, Presence, Reach, Record,
-    Refusal, Reply, ScreeningResult, SessionId, Span, Status, Verdict,
+    Input, Kind, Limit, MachineId, MessageState, Obstacle, OpenPrompt, Party, Policy, Presence,
+    Reach, Record, Refusal, Reply, ScreeningResult, SessionId, Span, Status, Verdict,
 };
 
-use crate::rng::NICKNAMES;
+use crate::rng::{GROUPS, NICKNAMES};
 use crate::{CallHandle, LAB, SeededRng, TestHost, VM, tool};
 
 impl SeededRng {
@@ -134,6 +134,9 @@ impl TestHost {
     fn opens_contact(&mut self, rng: &mut SeededRng) -> Option<()> {
         let (from, to) = (self.some_session(rng)?, self.some_session(rng)?.to_string());
         let to = if rng.one_in(8) { rng.of(["@ann", "api", ".", "nobody", ""]) } else { &to };
+        let to = if rng.one_in(8) { rng.of(GROUPS) } else { to };
+        let earlier = rng.among(self.broker().exchanges_of(from)).filter(|_| rng.one_in(2));
+        let earlier = earlier.map(|it| it.id.to_string());
         let (text, files) = (&format!("text {}", rng.below(16)), rng.files());
         let call = match rng.below(4) {
             0 | 1 => Call::SendMessage {
@@ -150,6 +153,7 @@ impl TestHost {
                 agent: rng.maybe(["prompts", "bypass", "unknown"]),
                 machine: rng.maybe(["local", "vm", "lab"]),
                 nickname: rng.maybe(NICKNAMES),
+                after: earlier.as_deref().into_iter().collect(),
                 files,
                 ..rng.delegation()
             }),
@@ -247,7 +251,18 @@ impl TestHost {
             halt: rng.maybe([Halt::Interrupted, Halt::UsageLimit]),
             resets: rng.one_in(6).then(|| self.now + Span::minutes(2)),
         };
-        let report = match rng.below(14) {
+        let token = rng.below(3) as u64;
+        let prompt = OpenPrompt {
+            token,
+            waited: Span::ZERO,
+            answerable: !rng.one_in(4),
+            tool: "Bash",
+            detail: "ls",
+        };
+        let report = match rng.below(17) {
+            14 => Report::PromptOpened(prompt),
+            15 => Report::PromptClosed(token),
+            16 => Report::Prompted,
             0 => Report::Placed {
                 folder: "/src/api",
                 branch: None,
@@ -282,7 +297,7 @@ impl TestHost {
     }
 
     fn operator_acts(&mut self, rng: &mut SeededRng) -> Option<()> {
-        let input = match (rng.below(12), self.some_session(rng)) {
+        let input = match (rng.below(14), self.some_session(rng)) {
             (0..3, _) | (_, None) => Input::Run(rng.opening()),
             (3, _) => Input::Join(rng.opening(), rng.maybe(CONVERSATIONS)),
             (4, Some(id)) => Input::Name(id, rng.maybe(NICKNAMES)),
@@ -290,6 +305,11 @@ impl TestHost {
             (6 | 7, Some(id)) => Input::Archive(id),
             (8, _) => Input::Restore(*rng.among(self.store.records.sessions.keys())?),
             (9, Some(id)) => Input::Project(rng.machine(), id, rng.policy()),
+            (12, Some(id)) => Input::AnswerPrompt {
+                prompt: self.broker().prompts(id).first()?.id,
+                allow: rng.one_in(2),
+            },
+            (13, Some(id)) => rng.of([Input::FinishedUnwatched(id), Input::Seen(id)]),
             (_, Some(id)) => Input::Set(id, rng.policy()),
         };
         let before = self.store.records.clone();
@@ -325,8 +345,10 @@ impl TestHost {
 
     /// Completes all screening and copying, and lets every blocked call time out.
     pub fn finish_all_work(&mut self) {
-        let is_in_progress =
-            |it: &&Envelope| it.state.is_pending() && it.state != MessageState::Held;
+        let is_in_progress = |it: &&Envelope| {
+            let waits = (it.kind, it.state) == (Kind::Brief, MessageState::Ready);
+            it.state.is_pending() && it.state != MessageState::Held && !waits
+        };
         while let Some(&Envelope { id, to: Party::Session(to), .. }) =
             { self.broker().envelopes().filter(is_in_progress).min_by_key(|it| it.id) }
         {

@@ -11,6 +11,18 @@ use crate::{LAB, LOCAL, VM};
 
 pub(crate) const NICKNAMES: [&str; 4] = ["ann", "Ann", "bob", "operator"];
 
+/// Addresses of groups, and two that mean none.
+pub(crate) const GROUPS: [&str; 8] = [
+    ":all",
+    ":all",
+    ":delegates",
+    ":project",
+    ":delegates,:project",
+    ":project:ann",
+    ":nobody",
+    ",",
+];
+
 /// A small seeded generator. Each random action has its own, which decides everything about it.
 #[derive(Clone, Copy, Debug)]
 pub struct SeededRng(u128);

@@ -30,6 +30,12 @@ pub fn delegate(brief: &str) -> Call<'_> {
     Call::Delegate(Delegation { title: "work", brief, ..Delegation::default() })
 }
 
+/// A delegation that waits for others to land.
+pub fn delegate_after<'a>(brief: &'a str, after: &[&'a str]) -> Call<'a> {
+    let after = after.iter().copied().collect();
+    Call::Delegate(Delegation { title: "work", brief, after, ..Delegation::default() })
+}
+
 pub fn read_inbox() -> Call<'static> {
     Call::ReadInbox { exchange: None, history: false }
 }

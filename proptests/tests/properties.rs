@@ -8,7 +8,7 @@ use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
 use recado_core::limits::RECONNECT_GRACE;
 use recado_core::wire::Caller;
-use recado_core::{Code, Decision, Effect, Input, MessageState, Record, Span, Status};
+use recado_core::{Code, Decision, Effect, Input, Kind, MessageState, Record, Span, Status};
 use recado_proptests::{LAB, LOCAL, SeededRng, Size, TestHost, VM};
 
 /// Up to `most` random actions.
@@ -95,7 +95,9 @@ proptest! {
             let decisions: &[Decision] = match envelope.state {
                 MessageState::Unread | MessageState::Read => &[Decision::Relayed],
                 MessageState::Withdrawn => &[Decision::Relayed, Decision::Expired],
-                state => &[state.as_str().parse().expect("nothing is on its way")],
+                // A brief can wait for other work for any length of time.
+MessageState::Ready if envelope.kind == Kind::Brief => continue,
+state => &[state.as_str().parse().expect("nothing is on its way")],
             };
             let recorded = decisions.iter().any(|&it| host.store.has_row(envelope.id, it));
             prop_assert!(recorded, "no row for {:?}", envelope);

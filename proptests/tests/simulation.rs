@@ -50,11 +50,7 @@ fn the_promises_hold_through_every_fault() {
 #[test]
 fn the_promises_hold_in_rare_runs() {
     for seed in RARE {
-        assert_eq!(
-            Run::without_landings(seed).play(&mut Coverage::default()),
-            Ok(()),
-            "seed {seed}"
-        );
+        assert_eq!(Run::basic(seed).play(&mut Coverage::default()), Ok(()), "seed {seed}");
     }
 }
 

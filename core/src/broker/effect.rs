@@ -55,6 +55,8 @@ pub enum Effect<'a> {
     /// Store that the operator lets this brief's asker delegate in the same way again, despite this
     /// hold: onto the same machine, with the same [`subject`](crate::Delegation::subject).
     Allow(MessageId, Hold),
+    /// Store that every id below this one is used, although no record has the last.
+    ReserveIds(u64),
     /// Add a row to the timeline.
     Row(Row<'a>),
 
@@ -112,6 +114,7 @@ impl Effect<'_> {
             Self::ForgetSession(id) => Effect::ForgetSession(id),
             Self::ForgetExchange(id) => Effect::ForgetExchange(id),
             Self::ForgetContact(from, to) => Effect::ForgetContact(from, to),
+            Self::ReserveIds(next) => Effect::ReserveIds(next),
             Self::Trust(from, to) => Effect::Trust(from, to),
             Self::Allow(brief, hold) => Effect::Allow(brief, hold),
             Self::Reply(machine, caller, call, reply) => {

@@ -2,7 +2,7 @@
 
 use crate::model::{
     Access, Call, CallId, Code, Config, ExchangeId, LandingId, LandingStep, Machine, MachineId,
-    MessageId, ObjectId, Policy, Proposal, SessionId, StepOutcome, Work,
+    MessageId, ObjectId, Policy, PromptId, Proposal, SessionId, StepOutcome, Work,
 };
 use crate::protocol::peer::PeerEvent;
 use crate::protocol::wire::{Caller, Report, Request};
@@ -81,6 +81,18 @@ pub enum Input<'a> {
     },
     /// The operator denies a held, withheld or expired message.
     Deny(MessageId),
+    /// The operator answers a permission prompt. If this is not refused, the world passes the answer to
+    /// that prompt's guest, with its token.
+    AnswerPrompt {
+        /// The prompt.
+        prompt: PromptId,
+        /// Whether the agent may go ahead.
+        allow: bool,
+    },
+    /// A session has finished a turn, and nobody was looking at its terminal.
+    FinishedUnwatched(SessionId),
+    /// The operator has looked at a session, or read its last words.
+    Seen(SessionId),
     /// A session or the operator asks for a landing, which is then the
     /// [author's](crate::Broker::landing_of).
     Merge(Proposal),
@@ -92,8 +104,8 @@ pub enum Input<'a> {
     StepDone(LandingId, LandingStep, StepOutcome),
     /// A session's branch was seen to be at this commit.
     BranchAt(SessionId, ObjectId),
-    /// What the world [says](crate::World::work_state) of this delegation's work may have changed.
-    WorkChanged(ExchangeId),
+    /// What the world [says](crate::World::work_state) of some delegation's work may have changed.
+    WorkChanged,
     /// The operator wants more from an author, so it is restored and its delegation reopened.
     BringBack(Work),
     /// The changes of these two delegations would conflict, in these files.

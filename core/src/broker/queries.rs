@@ -98,6 +98,12 @@ impl Broker<'_> {
         }
     }
 
+    /// When a running session's agent last changed what it is doing, as far as this broker has seen.
+    pub fn active_at(&self, id: SessionId) -> Option<Time> {
+        let agent = &self.entry(id)?.agent;
+        agent.presence().map(|_| agent.active_at())
+    }
+
     /// The guest's last report about a session, while that guest is connected.
     pub fn presence(&self, id: SessionId) -> Option<Presence> {
         self.entry(id)?.agent.presence()

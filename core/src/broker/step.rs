@@ -51,12 +51,15 @@ impl Step<'_, '_> {
                 self.approve_late(message, call, always)?
             }
             Input::Deny(message) => self.deny(message)?,
+            Input::AnswerPrompt { prompt, allow } => self.answer_prompt(prompt, allow)?,
+            Input::FinishedUnwatched(id) => self.on_finished_unwatched(id),
+            Input::Seen(id) => self.on_seen(id),
             Input::Merge(proposal) => self.propose(proposal)?,
             Input::ApproveLanding(id) => self.approve_landing(id)?,
             Input::DenyLanding(id) => self.deny_landing(id)?,
             Input::StepDone(id, step, outcome) => self.on_step_done(id, step, outcome),
             Input::BranchAt(author, head) => self.on_branch_at(author, head),
-            Input::WorkChanged(id) => self.on_work_changed(id),
+            Input::WorkChanged => self.mark_deferred_dirty(),
             Input::BringBack(work) => _ = self.bring_back(work)?,
             Input::ComingConflict(exchanges, files) => self.warn_of_conflict(exchanges, files),
             Input::AwaitsTrust(id, awaits) => self.edit_session(id, |it| it.awaits_trust = awaits),

@@ -43,10 +43,14 @@ impl Step<'_, '_> {
     ) -> Result<(), Refusal> {
         let IdentifiedCall { from, id, .. } = identified;
         check_arguments(identified.call)?;
-        self.check_may_open_contact(from)?;
-        let members = self.members(from, recipients)?;
-        self.broker.check_call_capacity(from)?;
-        if !identified.incoming.request.again || self.world.receipt(from, id).is_none() {
+        let is_repeat = identified.incoming.request.again && self.world.receipt(from, id).is_some();
+        let members =
+            self.check_may_open_contact(from).and_then(|()| self.members(from, recipients));
+        let members = members.and_then(|it| self.broker.check_call_capacity(from).map(|()| it));
+        // Any other refusal would wrongly say that nothing was sent.
+        let members =
+            members.map_err(|refusal| if is_repeat { Refusal::PartlySent } else { refusal })?;
+        if !is_repeat {
             let to = SessionId::GROUPS;
             let shared = Envelope::new(MessageId(0), Kind::Message, from, to.into(), self.now);
             self.check_brakes(&shared, to)?;

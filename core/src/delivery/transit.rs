@@ -209,6 +209,7 @@ impl Step<'_, '_> {
             envelope.flagged.then_some(Reason::Flagged),
         );
         self.count_hops(&envelope);
+        self.count_as_prompt(&envelope);
         // The asker of a delegation that has waited is told when its delegate runs.
         let exchange = envelope.exchange.and_then(|id| self.broker.exchange(id));
         let has_waited = exchange.is_some_and(|it| it.phase == Status::Waiting);

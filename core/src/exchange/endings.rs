@@ -197,7 +197,7 @@ impl Step<'_, '_> {
         self.for_each_message(worker, is_obsolete, Self::withdraw);
         if !request {
             self.count_ending(asker, phase);
-            self.mark_deferred_dirty(asker);
+            self.mark_deferred_dirty();
             // The asker knows that the exchange is over, and needs no note about each unread
             // message.
             self.for_each_message(
@@ -216,6 +216,7 @@ impl Step<'_, '_> {
         if !exchange.request {
             self.remove_session(exchange.worker);
             self.emit(Effect::ForgetSession(exchange.worker));
+            self.mark_deferred_dirty();
         }
     }
 }

@@ -5,10 +5,10 @@
 //! delegation can name only older ones, so there is never a cycle.
 
 use crate::broker::{Broker, Effect, Progress, Step};
-use crate::model::limits::{MERGE_CHECK_INTERVAL, PROBE_INTERVAL};
+use crate::model::limits::MERGE_CHECK_INTERVAL;
 use crate::model::{
-    After, Cause, Envelope, Exchange, ExchangeId, Kind, MessageState, Refusal, SessionId, Status,
-    Timer, WorkState, require,
+    After, Cause, Envelope, Exchange, ExchangeId, Hold, Kind, MessageState, Refusal, SessionId,
+    Status, Timer, WorkState, require,
 };
 
 /// Where a delegation stands, for one that comes after it.
@@ -65,7 +65,8 @@ impl Step<'_, '_> {
         }
     }
 
-    /// Keeps a brief back if its delegate may not start yet, and returns whether it did.
+    /// Keeps a brief back if its delegate may not start yet, or rejects it if that may not start any
+    /// more. Returns whether it did either.
     pub fn defer(&mut self, brief: Envelope) -> bool {
         let exchange = brief.exchange.filter(|_| brief.kind == Kind::Brief);
         let exchange = exchange.and_then(|id| self.broker.exchange(id));
@@ -75,7 +76,13 @@ impl Step<'_, '_> {
         };
         let are_done = after.iter().all(|&id| self.dependency(id) == Dependency::Done);
         if are_done && self.broker.check_running_delegates().is_ok() {
-            return false;
+            // The wait may have been long, and the asker's access is judged as it is now.
+            let is_wider =
+                !brief.approved && self.findings(&brief).iter().any(|it| it == Hold::Wider);
+            if is_wider {
+                self.reject(brief, Cause::AccessLowered);
+            }
+            return is_wider;
         }
         if brief.state != MessageState::Ready {
             self.set_state(brief, MessageState::Ready);
@@ -96,21 +103,15 @@ impl Step<'_, '_> {
     pub fn check_dependencies(&mut self, worker: SessionId, timer: &mut Timer) {
         let deferred = self.broker.worked_by(worker).find(|it| it.is_deferred()).cloned();
         let Some(Exchange { id, after, .. }) = deferred else { return };
-        let (mut are_done, mut unmerged) = (true, After::new());
+        let mut unmerged = After::new();
         for other in after {
             match self.dependency(other) {
-                Dependency::Done => continue,
-                Dependency::UnderWay => {}
+                Dependency::Done | Dependency::UnderWay => {}
                 Dependency::Unmerged => unmerged.extend([other]),
                 Dependency::Failed(status) => {
                     return self.fail_exchange(id, Cause::Unlanded(other, status));
                 }
             }
-            are_done = false;
-        }
-        if are_done {
-            // It may have to wait for a place among the running delegates.
-            timer.is_due(self.now + PROBE_INTERVAL);
         }
         let Some(agent) = self.broker.agent_mut(worker).filter(|_| !unmerged.is_empty()) else {
             return;
@@ -122,17 +123,12 @@ impl Step<'_, '_> {
         }
     }
 
-    pub fn on_work_changed(&mut self, id: ExchangeId) {
-        if let Some(exchange) = self.open_or_finished(id) {
-            self.mark_deferred_dirty(exchange.asker);
-        }
-    }
-
-    /// Has each of an asker's deferred delegations looked at again.
-    pub fn mark_deferred_dirty(&mut self, asker: SessionId) {
+    /// Has every deferred delegation looked at again, because other work has ended or a running
+    /// delegate has.
+    pub fn mark_deferred_dirty(&mut self) {
         let mut last = None;
         while let Some(&Exchange { id, worker, .. }) =
-            { self.broker.asked_by(asker).find(|it| Some(it.id) > last && it.is_deferred()) }
+            { self.broker.exchanges().find(|it| Some(it.id) > last && it.is_deferred()) }
         {
             last = Some(id);
             self.broker.mark_dirty(worker);

@@ -4,8 +4,8 @@ use crate::broker::tables::{ProxyState, SessionEntry};
 use crate::broker::{Broker, Lookup, Step, World};
 use crate::model::limits::DAY;
 use crate::model::{
-    Access, Digest, Exchange, Life, MachineId, MachineRole, Party, Policy, Refusal, Session,
-    SessionId, State, Timer, require,
+    Access, Attention, Digest, Exchange, Life, MachineId, MachineRole, Party, Policy, Refusal,
+    Session, SessionId, State, Timer, require,
 };
 use crate::protocol::peer::SessionSummary;
 
@@ -128,6 +128,7 @@ impl Step<'_, '_> {
             project: Policy::UNSET,
             inherited: Policy::UNSET,
             awaits_trust: false,
+            attention: Attention::None,
         };
         self.store_and_add_session(session).map(|()| id)
     }

@@ -55,9 +55,7 @@ impl Step<'_, '_> {
         self.broker.put_landing(landing);
         self.emit(Effect::Store(Record::Landing(landing)));
         landing.sessions().for_each(|id| self.broker.mark_dirty(id));
-        if let Some(asker) = landing.work.asker {
-            self.mark_deferred_dirty(asker);
-        }
+        self.mark_deferred_dirty();
         let decision = match status {
             LandingStatus::Checking => return landing,
             LandingStatus::Held | LandingStatus::Blocked => Decision::Held,

@@ -345,7 +345,8 @@ pub struct Delegation<'a> {
     pub after: Vec<&'a str, AFTER>,
 }
 
-fn is_false(value: &bool) -> bool {
+/// For `skip_if`, which leaves a flag that is off out of a frame.
+pub(crate) fn is_false(value: &bool) -> bool {
     !value
 }
 

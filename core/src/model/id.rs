@@ -91,6 +91,11 @@ id! {
     LandingId
 }
 
+id! {
+    /// Identifies a permission prompt.
+    PromptId
+}
+
 impl SessionId {
     /// The recipient in the [`Contact`](crate::Contact) that all of a sender's group sends share. No
     /// session has this id.

@@ -11,6 +11,8 @@ pub const SMALL: bool = cfg!(recado_small);
 pub const TEXT_BYTES: usize = 256 * 1024;
 /// Characters in a title, which has to fit in a list.
 pub const TITLE_CHARS: usize = 200;
+/// Characters that are kept of the end of a session's last reply, where it says what it wants.
+pub const LAST_WORDS_CHARS: usize = 400;
 /// Bytes in a name.
 pub const NAME_BYTES: usize = 32;
 /// Bytes in a path, an address or any other short argument: Linux's `PATH_MAX`.
@@ -65,6 +67,8 @@ pub const OPEN_EXCHANGES: usize = 64;
 pub const ANSWERED_REQUESTS: usize = 32;
 /// Open questions in one exchange. Each has capacity reserved for its answer.
 pub const QUESTIONS: usize = 8;
+/// Permission prompts that one session has open at once. Agents run a few tools in parallel.
+pub const PROMPTS: usize = if SMALL { 1 } else { 16 };
 /// Calls that one session has blocked at once. Agents run a few tools in parallel.
 pub const BLOCKED_CALLS: usize = if SMALL { 2 } else { 16 };
 
@@ -98,8 +102,7 @@ pub const LANDINGS: usize = 256;
 /// Times that a landing is checked again because its target has moved, before it fails.
 pub const LANDING_RETRIES: u8 = 10;
 
-/// How often a blocked landing, or a delegation that waits for a free place, looks whether it can
-/// go on.
+/// How often a blocked landing looks whether it can go on.
 pub const PROBE_INTERVAL: Span = Span::seconds(2);
 
 /// How often git is asked whether accepted work that a delegation waits for was merged by hand.

@@ -18,6 +18,7 @@ mod note;
 mod object_id;
 mod policy;
 mod presence;
+mod prompt;
 mod refusal;
 mod session;
 mod string_enum;
@@ -26,6 +27,6 @@ mod timeline;
 
 pub use self::{
     access::*, call::*, contact::*, exchange::*, group::*, hold::*, id::*, landing::*, machine::*,
-    message::*, name::*, need::*, note::*, object_id::*, policy::*, presence::*, refusal::*,
-    session::*, string_enum::*, time::*, timeline::*,
+    message::*, name::*, need::*, note::*, object_id::*, policy::*, presence::*, prompt::*,
+    refusal::*, session::*, string_enum::*, time::*, timeline::*,
 };

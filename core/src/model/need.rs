@@ -5,7 +5,9 @@ use super::string_enum;
 string_enum! {
     /// Why a session needs the operator, the most urgent first.
     pub enum Need {
-        /// The agent is showing a dialog.
+        /// The agent asks for permission to use a tool.
+        Prompt = "prompt",
+        /// The agent is showing some other dialog.
         Dialog = "dialog",
         /// The agent was not started, because credentials that it had before are missing.
         Credentials = "credentials",
@@ -41,7 +43,7 @@ string_enum! {
 
 /// A set of [`Need`]s.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct NeedSet(u16);
+pub(crate) struct NeedSet(u32);
 
 impl NeedSet {
     pub fn contains(self, need: Need) -> bool {

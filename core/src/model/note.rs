@@ -97,6 +97,8 @@ pub enum Cause<'a> {
     Archived,
     /// This delegation, which it was to come after, has this status and will not land.
     Unlanded(ExchangeId, Status),
+    /// While the delegation waited, its asker was left with less access than the delegate would have.
+    AccessLowered,
     /// The asker's machine may no longer reach the worker's.
     ReachCut,
     /// The agent exited, in this way.

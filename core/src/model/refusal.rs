@@ -114,6 +114,8 @@ pub enum Refusal {
     UnknownSession,
     /// The address matches several [candidates](crate::Broker::candidates).
     AmbiguousSession,
+    /// The repeat of a group send cannot go on, and some of the group have the message already.
+    PartlySent,
     /// No group has that name.
     UnknownGroup,
     /// The caller wrote to `:project`, and works in no known project.
@@ -132,9 +134,11 @@ pub enum Refusal {
     UnknownMachine,
     /// No profile has that name.
     UnknownAgent,
-    /// No such message is held, withheld or expired.
+    /// No such message is held, withheld or expired, and no such prompt is open.
     NotHeld,
 
+    /// This session's permission prompt can be answered only in its terminal.
+    InTerminal(SessionId),
     /// This setting is off for the caller.
     Disabled(&'static str),
     /// The caller's machine may not reach the recipient's.
@@ -238,9 +242,8 @@ impl Refusal {
             OutOfReach => Code::OutOfReach,
             CallerArchived | Archived(_) => Code::Archived,
             WrongState(..) | Withdrawn | SteerUnread | QuestionClosed | Live(_)
-            | NeverStarted(_) | GivenUp(_) | LandingState(..) | Advancing(_) | Unlanded(..) => {
-                Code::WrongState
-            }
+            | NeverStarted(_) | GivenUp(_) | LandingState(..) | Advancing(_) | Unlanded(..)
+            | InTerminal(_) => Code::WrongState,
             Limit(_) => Code::Limit,
             TooLong(..) => Code::TooLarge,
             Withheld(_) => Code::Withheld,
@@ -251,7 +254,7 @@ impl Refusal {
             InboxFull(_) => Code::InboxFull,
             StoreFull => Code::NoSpace,
             MachineOff(_) => Code::Unavailable,
-            Untracked(_) => Code::OutcomeUnknown,
+            Untracked(_) | PartlySent => Code::OutcomeUnknown,
             Failed(_, code) | OnPeer(_, code) => code,
         }
     }

@@ -77,6 +77,18 @@ string_enum! {
     }
 }
 
+string_enum! {
+    /// Whether the operator waits for a session, and has seen it finish.
+    pub enum Attention {
+        /// The operator has not asked it for anything.
+        None = "none",
+        /// The operator has prompted it, and so will want to know when a turn ends.
+        Prompted = "prompted",
+        /// It has finished a turn since then, while the operator was looking elsewhere.
+        Unseen = "unseen",
+    }
+}
+
 /// One agent conversation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Session {
@@ -122,6 +134,8 @@ pub struct Session {
     pub inherited: Policy,
     /// Whether its worktree was not set up, because the operator has yet to trust its project.
     pub awaits_trust: bool,
+    /// Whether the operator waits for it.
+    pub attention: Attention,
 }
 
 impl Session {

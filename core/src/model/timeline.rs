@@ -1,8 +1,8 @@
 //! The rows of the timeline, which records every message and every decision on it.
 
 use super::{
-    Call, Cause, Class, Code, Envelope, Hold, Landing, MachineId, Party, Refusal, SessionId,
-    string_enum,
+    Call, Cause, Class, Code, Envelope, Hold, Landing, MachineId, Party, PermissionPrompt, Refusal,
+    SessionId, string_enum,
 };
 
 string_enum! {
@@ -62,6 +62,8 @@ pub enum Row<'a> {
     Refusals(Party, MachineId, Code, u16),
     /// A landing has entered its current status.
     Landing(&'a Landing, Decision),
+    /// The operator has allowed or denied this session's permission prompt.
+    Prompt(SessionId, PermissionPrompt, Decision),
     /// A session went from one permission class to another.
     Class(SessionId, MachineId, Class, Class),
     /// A session changed its class this many more times, and now has this one.

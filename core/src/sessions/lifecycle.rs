@@ -4,7 +4,7 @@ use super::directory::folder_name;
 use crate::broker::{Broker, Effect, Lookup, NewSession, Record, Step};
 use crate::model::limits::DAY;
 use crate::model::{
-    Digest, Life, Limit, MachineId, Policy, Refusal, Session, SessionId, Timer, require,
+    Attention, Digest, Life, Limit, MachineId, Policy, Refusal, Session, SessionId, Timer, require,
 };
 use crate::protocol::wire::Order;
 
@@ -106,6 +106,7 @@ impl Step<'_, '_> {
             project: Policy::UNSET,
             inherited: asker.map_or(Policy::UNSET, Session::project_settings),
             awaits_trust: false,
+            attention: Attention::None,
         };
         self.emit(Effect::Store(Record::Session(session.clone())));
         self.broker.add_session(session, self.now);

@@ -5,7 +5,7 @@ use crate::broker::{Broker, Effect, Step};
 use crate::model::limits::{QUESTION_TIMEOUT, RESUMES};
 use crate::model::{
     Activity, Cause, Envelope, Exchange, Halt, Kind, Life, MachineId, MessageState, Need, NeedSet,
-    Obstacle, Party, SessionId, Stall, State, Status, Timer,
+    Obstacle, Party, PromptState, SessionId, Stall, State, Status, Timer,
 };
 
 impl Need {
@@ -60,7 +60,8 @@ impl Broker<'_> {
     fn has_need(&self, entry: &SessionEntry, need: Need, timer: &mut Timer) -> bool {
         let (session, id) = (entry.session(), entry.session().id);
         match need {
-            Need::Dialog => entry.agent.is(Activity::Dialog),
+            Need::Prompt => entry.agent.prompts.iter().any(|it| it.state != PromptState::Answered),
+            Need::Dialog => entry.agent.is(Activity::Dialog) && entry.agent.prompts.is_empty(),
             Need::Credentials => session.life == Life::NoCredentials,
             Need::Outdated => entry.agent.presence().is_some_and(|presence| presence.outdated),
             Need::Error => entry.agent.halt().is_some_and(Halt::is_error),

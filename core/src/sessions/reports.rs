@@ -37,7 +37,13 @@ impl Step<'_, '_> {
                 self.release_blocked(id);
                 self.end_turn(id, false);
             }
-            Report::Prompted => self.restart_hops(id),
+            Report::Prompted => {
+                self.restart_hops(id);
+                self.on_prompted(id);
+            }
+            // In a sync this comes before `Alive`, so the session may still be on record as ended.
+            Report::PromptOpened(prompt) => self.on_prompt_opened(id, prompt),
+            Report::PromptClosed(token) => self.on_prompt_closed(id, token),
             Report::Noticed(notice) => self.on_noticed(id, notice),
             Report::Ended { launch, ending } => {
                 // `Forget` must reach the guest before any order to launch the session again.
@@ -46,7 +52,12 @@ impl Step<'_, '_> {
                     self.on_ended(id, ending);
                 }
             }
-            Report::Mode(_) | Report::Model(..) | Report::Repository(_) | Report::Project(_) => {}
+            Report::Mode(_)
+            | Report::Model(..)
+            | Report::Repository(_)
+            | Report::Project(_)
+            | Report::LastTurn { .. }
+            | Report::Usage(..) => {}
         }
         Ok(())
     }
@@ -126,6 +137,7 @@ impl Step<'_, '_> {
         };
         self.set_life(id, life);
         self.end_turn(id, true);
+        self.mark_deferred_dirty();
         match ending {
             Ending::Lost | Ending::NoCredentials(_) => {}
             Ending::Exited(how) => self.fail_owed(id, Cause::Exited(how)),

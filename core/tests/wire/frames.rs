@@ -4,18 +4,18 @@
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 
-use recado_core::hosts::{self, DeliveryStatus, HostToHost, Purpose, UnreadReason};
 use recado_core::transfer::{self, Destination, Fault, Piece, Size, Sources, Ticket, TransferJob};
 use recado_core::wire::*;
 use recado_core::{
-    Access, Activity, Call, CallId, Checkout, Class, Code, Context, Delegation, Halt, MessageId,
-    NoWorktree, Notice, Obstacle, Presence, ResolvedFolder, SessionId, Span, State, Time, Verdict,
+    Access, Activity, Call, CallId, Checkout, Class, Context, Delegation, Halt, MessageId,
+    NoWorktree, Notice, Obstacle, OpenPrompt, Presence, ResolvedFolder, SessionId, Span, Time,
+    Verdict,
 };
 use serde::{Deserialize, Serialize};
 
 use crate::bytes;
 
-const SESSION: SessionId = SessionId(9);
+pub const SESSION: SessionId = SessionId(9);
 const CALL: CallId = CallId { link: 300, number: 7 };
 const NOTICE: Notice = Notice { number: 2, through: MessageId(5), urgent: true };
 const PROGRESS: TransferProgress = TransferProgress { done: 1, total: 300 };
@@ -25,7 +25,7 @@ const REQUEST: Request =
 
 /// Checks each row in both directions, and that no variant of `T` lacks a row.
 #[track_caller]
-fn golden<T>(rows: &[(T, &str)])
+pub fn golden<T>(rows: &[(T, &str)])
 where
     T: Encodable + Decodable<'static> + PartialEq + Debug,
 {
@@ -76,8 +76,18 @@ fn shim_to_guest() {
         (Call(REQUEST), "82 01 81 84 07 f5 19 01 2c 82 10 80"),
         (Abandon(7), "82 02 81 07"),
         (
-            Hook { version: 2, event: "idle", class: Some(Class::Bypass), payload: "{}" },
+            Hook {
+                version: 2,
+                event: "idle",
+                class: Some(Class::Bypass),
+                payload: "{}",
+                whole: false,
+            },
             "82 03 84 02 'idle' 81 01 '{}'",
+        ),
+        (
+            Hook { version: 2, event: "e", class: None, payload: "{}", whole: true },
+            "82 03 85 02 'e' f6 '{}' f5",
         ),
     ]);
     golden(&[(Role::Shim, "82 00 80"), (Role::Command { terminal: true }, "82 01 81 f5")]);
@@ -93,6 +103,7 @@ fn guest_to_shim() {
         (HookDone("out"), "82 03 81 'out'"),
         (Headway(7, PROGRESS), "82 04 82 07 82 01 19 01 2c"),
         (NoHost, "82 05 80"),
+        (HookWaits, "82 06 80"),
     ]);
 }
 
@@ -176,6 +187,24 @@ fn reports() {
         (TurnEnded, "82 04 80"),
         (Noticed(NOTICE), "82 05 81 83 02 05 f5"),
         (Prompted, "82 08 80"),
+        (Model(Some("m"), Some("e")), "82 09 82 'm' 'e'"),
+        (Repository("/r"), "82 0a 81 '/r'"),
+        (
+            PromptOpened(OpenPrompt {
+                token: 3,
+                waited: Span::millis(300),
+                answerable: true,
+                tool: "t",
+                detail: "d",
+            }),
+            "82 0b 81 85 03 19 01 2c f5 't' 'd'",
+        ),
+        (PromptClosed(3), "82 0c 81 03"),
+        (
+            LastTurn { token: 3, ago: Span::millis(300), seen: true, words: "w" },
+            "82 0d 84 03 19 01 2c f5 'w'",
+        ),
+        (Usage(300, Some("m")), "82 0e 82 19 01 2c 'm'"),
         (Ended { launch: 4, ending: Ending::Lost }, "82 06 82 04 82 01 80"),
         (Project([ProjectFile::Absent; 4]), "82 07 81 84 82 00 80 82 00 80 82 00 80 82 00 80"),
     ]);
@@ -317,6 +346,16 @@ fn calls() {
             }),
             "82 03 81 8e '' '' f6 80 f6 f6 f6 f6 80 f6 f6 84 f6 f4 f6 81 02 'b' f5",
         ),
+        (
+            Delegate(Delegation {
+                model: Some("m"),
+                effort: Some("e"),
+                after: ["x"].into(),
+                ..Delegation::default()
+            }),
+            "82 03 81 91 '' '' f6 80 f6 f6 f6 f6 80 f6 f6 82 f6 f4 f6 f4 'm' 'e' 81 'x'",
+        ),
+        (ListPeers { query: None, missing: Some("a") }, "82 00 82 f6 'a'"),
         (ReadInbox { exchange, history: true }, "82 04 82 'x' f5"),
         (Wait { exchange: None, timeout }, "82 05 82 f6 19 c3 50"),
         (ListDelegations, "82 06 80"),
@@ -347,116 +386,6 @@ fn calls() {
         ),
     ]);
     golden(&[(Verdict::Accepted, "81 00"), (Verdict::Rejected, "81 01")]);
-}
-
-#[test]
-fn between_hosts() {
-    use HostToHost::*;
-    golden(&[
-        (
-            Hello { version: 2, release: "r", name: "n", instance: 300 },
-            "82 00 84 02 'r' 'n' 19 01 2c",
-        ),
-        (Welcome { version: 2, release: "r" }, "82 01 82 02 'r'"),
-        (Rejected("why"), "82 02 81 'why'"),
-        (Ping, "82 03 80"),
-        (Event(hosts::PeerEvent::Synced, "{}"), "82 04 82 82 02 80 '{}'"),
-        (Exchanges("[]"), "82 05 81 '[]'"),
-    ]);
-}
-
-#[test]
-fn between_brokers() {
-    use hosts::PeerEvent::*;
-    let (message, name) = (MessageId(5), "n".parse().unwrap());
-    let (nickname, class, state) = ("k".parse().ok(), Class::Bypass, State::Busy);
-    let card = hosts::SessionSummary { id: SESSION, name, nickname, class, state };
-    let (mark, from) = (hosts::MessageRef { from: Some(SESSION), message }, Some(card.clone()));
-    let (to, purpose, files) = (SessionId(8), Purpose::Request, ["f"].into());
-    golden(&[
-        (Listed(card), "82 00 81 85 09 'n' 'k' 81 01 81 02"),
-        (Unlisted(SESSION), "82 01 81 09"),
-        (Synced, "82 02 80"),
-        (
-            Message(hosts::PeerMessage {
-                message,
-                from,
-                to,
-                purpose,
-                text: "t",
-                files,
-                hops: 7,
-                urgent: true,
-            }),
-            "82 03 81 88 05 85 09 'n' 'k' 81 01 81 02 08 82 01 80 't' 81 'f' 07 f5",
-        ),
-        (QueryMessage(mark), "82 04 81 82 09 05"),
-        (DeliveryStatus(message, hosts::DeliveryStatus::Held), "82 05 82 05 82 03 80"),
-        (QueryExchange(mark), "82 06 81 82 09 05"),
-        (ExchangeUpdate(message, hosts::ExchangeUpdate::Failed), "82 07 82 05 81 03"),
-        (QueryQuestion(message), "82 08 81 05"),
-        (Answered(mark), "82 09 81 82 09 05"),
-    ]);
-    let named =
-        |name| decode::<hosts::SessionSummary>(bytes(&format!("85 09 '{name}' f6 81 00 81 00")));
-    assert!(named("ab").is_ok());
-    assert_eq!(named("a@b"), Err(Error::Malformed));
-}
-
-#[test]
-fn peer_messages_and_their_statuses() {
-    let id = MessageId(5);
-    golden(&[
-        (Purpose::Message(true), "82 00 81 f5"),
-        (Purpose::Request, "82 01 80"),
-        (Purpose::Ask(id), "82 02 81 05"),
-        (Purpose::Report(id), "82 03 81 05"),
-        (Purpose::Deliver(id), "82 04 81 05"),
-        (Purpose::Answer(id), "82 05 81 05"),
-        (Purpose::Steer(id), "82 06 81 05"),
-        (Purpose::Close(id, Verdict::Rejected), "82 07 82 05 81 01"),
-        (Purpose::Cancel(id), "82 08 81 05"),
-    ]);
-    golden(&[
-        (DeliveryStatus::Unknown, "82 00 80"),
-        (DeliveryStatus::Refused(Code::NotFound), "82 01 81 81 01"),
-        (DeliveryStatus::RateLimited(Span::millis(300)), "82 02 81 19 01 2c"),
-        (DeliveryStatus::Held, "82 03 80"),
-        (DeliveryStatus::Denied, "82 04 80"),
-        (DeliveryStatus::Expired, "82 05 80"),
-        (DeliveryStatus::Unread, "82 06 80"),
-        (DeliveryStatus::StillUnread(UnreadReason::Busy), "82 07 81 81 02"),
-        (DeliveryStatus::Read(true), "82 08 81 f5"),
-        (DeliveryStatus::Withdrawn, "82 09 80"),
-        (DeliveryStatus::Idle(true), "82 0a 81 f5"),
-    ]);
-    golden(&[
-        (UnreadReason::Unspecified, "81 00"),
-        (UnreadReason::Ignored, "81 01"),
-        (UnreadReason::Busy, "81 02"),
-        (UnreadReason::Starting, "81 03"),
-        (UnreadReason::Dialog, "81 04"),
-        (UnreadReason::Obstacle(Obstacle::CopyMode), "82 05 81 01"),
-        (UnreadReason::Unreachable, "81 06"),
-        (UnreadReason::ResumedInVain, "81 07"),
-        (UnreadReason::Halted(Halt::RateLimit), "82 08 81 01"),
-    ]);
-    use hosts::ExchangeUpdate::*;
-    golden(&[
-        (Unknown, "81 00"),
-        (Stalled, "81 01"),
-        (Cancelled, "81 02"),
-        (Failed, "81 03"),
-        (Halted(Some(Halt::Withheld)), "82 04 81 07"),
-    ]);
-
-    // These two enums are numbered in the order of their variants.
-    let states = "starting idle busy dialog waiting unknown stopped unreachable ended archived";
-    assert!(State::ALL.iter().map(|it| it.as_str()).eq(states.split(' ')));
-    let codes = "no_identity not_found ambiguous invalid out_of_reach archived wrong_state limit \
-        too_large withheld refused disabled duplicate rate_limited inbox_full no_space unavailable \
-        outcome_unknown";
-    assert!(Code::ALL.iter().map(|it| it.as_str()).eq(codes.split(' ')));
 }
 
 /// A transfer's pieces are also stored on disk, so their postcard encoding must stay stable.

@@ -2,6 +2,7 @@
 
 mod codec;
 mod frames;
+mod peer_frames;
 
 /// Parses hex bytes and `'text'`, which stands for a short CBOR text.
 fn bytes(notation: &str) -> &'static [u8] {

@@ -32,7 +32,7 @@ impl Simulation<'_> {
         chosen.or_else(|| rng.among(host.broker().sessions())).cloned()
     }
 
-    fn some_text(&mut self) -> String {
+    pub(super) fn some_text(&mut self) -> String {
         let prefix = match self.rng.below(24) {
             0 => return String::new(),
             1..4 => self.rng.of(INJECTIONS),
@@ -45,7 +45,7 @@ impl Simulation<'_> {
 
     /// Makes a call, usually as the agent itself. Half of the time, all frames are delivered at
     /// once.
-    fn attempt(&mut self, side: Side, id: SessionId, call: &Call<'_>) -> Option<()> {
+    pub(super) fn attempt(&mut self, side: Side, id: SessionId, call: &Call<'_>) -> Option<()> {
         let own = self.nodes[side].guests.iter().find(|guest| guest.running().any(|it| it == id));
         let (machine, caller) = match (own.map(|guest| guest.machine), self.rng.below(24)) {
             (_, 0 | 1) => (self.rng.machine(), self.rng.of([Caller::Script, Caller::Operator])),

@@ -166,7 +166,8 @@ impl Simulation<'_> {
         let mut progressed = self.flow();
         for side in [NEAR, FAR] {
             progressed |= self.finish_job(side).or_else(|| self.notice_is_given(side)).is_some();
-            progressed |= self.finish_landings(side).is_some();
+            progressed |=
+                self.finish_landings(side).or_else(|| self.merge_accepted_work(side)).is_some();
             let held = self.nodes[side].host.broker().held().next().map(|it| it.id);
             if let Some(message) = held {
                 let approve = Input::Approve { message, always: false };

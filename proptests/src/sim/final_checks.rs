@@ -5,17 +5,19 @@ use recado_core::limits::NOTICE_TIMEOUT;
 use recado_core::{CallId, Envelope, Exchange, Kind, MessageState, Party, Status};
 
 use super::checker::{is_from_peer, wakes};
-use super::{FAR, NEAR, PEER, Side, SimHost, Simulation};
+use super::{FAR, NEAR, PEER, Side, SimHost, Simulation, prompts};
 
 impl Simulation<'_> {
     pub(super) fn check_final_state(&mut self) {
         for side in [NEAR, FAR] {
             let SimHost { host, guests, checker, repositories, .. } = &self.nodes[side];
             repositories.check_final_state(host);
+            prompts::check_listed(host, guests);
             let mut shims = guests.iter().flat_map(|guest| &guest.shims);
             assert!(!shims.any(|shim| shim.is_waiting()), "a call is never answered");
             for (&call, code) in &checker.refused {
-                let applied = [true, false].iter().find_map(|&it| checker.applied.get(&(call, it)));
+                let applied =
+                    checker.applied.iter().find(|(key, _)| key.0 == call).map(|(_, id)| id);
                 // The exchange may have ended here while the message was being forwarded. It then
                 // ends on the peer too.
                 let stands =
@@ -26,6 +28,10 @@ impl Simulation<'_> {
                 );
             }
             for envelope in host.store.records.envelopes.values() {
+                let exchange = envelope.exchange.and_then(|id| host.broker().exchange(id));
+                if exchange.is_some_and(|it| it.phase == Status::Waiting) {
+                    continue;
+                }
                 assert!(!envelope.state.is_pending(), "a message is stuck: {side}, {envelope:?}");
                 if checker.history(envelope.id).accepted && !is_from_peer(envelope) {
                     self.coverage.accepted += 1;

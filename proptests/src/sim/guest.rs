@@ -10,7 +10,7 @@ use recado_core::{
 };
 
 use super::shim::{Handover, Shim};
-use super::{Side, Simulation, jobs};
+use super::{Side, Simulation, jobs, prompts};
 use crate::pipe::Pipe;
 use crate::tool;
 
@@ -25,6 +25,8 @@ pub struct Agent {
     owed: Option<Notice>,
     noticed: Option<Notice>,
     pub turn_ended: Time,
+    /// Whether each open permission prompt is answerable, by its token.
+    pub prompts: BTreeMap<u64, bool>,
 }
 
 pub struct Guest {
@@ -92,6 +94,9 @@ impl Guest {
         match ending {
             Some(ending) => self.report(id, Report::Ended { launch, ending }),
             None => {
+                for (token, answerable) in self.agents[&id].prompts.clone() {
+                    self.report(id, prompts::report(token, answerable));
+                }
                 self.report(id, Report::Alive { launch, presence });
                 noticed.inspect(|&notice| self.report(id, Report::Noticed(notice)));
             }

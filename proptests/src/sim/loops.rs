@@ -17,6 +17,8 @@ enum Behaviour {
     Forwards,
     /// Writes back to the sender.
     Replies,
+    /// Writes to everyone.
+    AnswersAll,
     /// Writes to the next agent, and asks to be notified when that goes idle.
     Watches,
     /// Makes a request of the next agent.
@@ -53,8 +55,8 @@ pub fn runaway_team(seed: u64) -> (usize, bool) {
             false => (
                 NEAR,
                 it.rng.of([
-                    Forwards, Forwards, Replies, Watches, Requests, Steers, Asks, Redelivers,
-                    Delegates,
+                    Forwards, Forwards, AnswersAll, AnswersAll, Replies, Watches, Requests, Steers,
+                    Asks, Redelivers, Delegates,
                 ]),
             ),
         };
@@ -254,6 +256,7 @@ impl<'t> Simulation<'t> {
         calls.extend(match behaviour {
             Behaviour::Forwards => Some(tool::send(next, text)),
             Behaviour::Replies => Some(tool::send(&writer, text)),
+            Behaviour::AnswersAll => Some(tool::send(":all", text)),
             Behaviour::Watches => Some(tool::send_watched(next, text)),
             Behaviour::Requests => Some(request(next, text)),
             Behaviour::Delegates => Some(tool::delegate(text)),

@@ -13,6 +13,7 @@
 //! | `agents`, `operator` | what agents and people do |
 //! | `shim`, `guest`, `tunnel`, `jobs` | the simulated processes and connections |
 //! | `landings` | repositories, and the steps that git carries out in them |
+//! | `teams`, `prompts` | groups, delegations that wait for others, and permission prompts |
 //! | `faults` | crashes, lost links and clock jumps, and the quiet period after them |
 //! | `model` | the documented rules, in code that shares nothing with core |
 //! | `checker`, `final_checks` | the promises after each step, and at the end |
@@ -32,8 +33,10 @@ mod loops;
 mod model;
 mod operator;
 mod privileges;
+mod prompts;
 mod run;
 mod shim;
+mod teams;
 mod tunnel;
 
 use recado_core::{
@@ -99,7 +102,7 @@ struct Simulation<'t> {
     rng: SeededRng,
     /// The time that has really passed, whatever the hosts' clocks say.
     clock: Time,
-    /// The number of shims so far, which gives each its link id.
+    /// A counter for the link ids of shims, and the tokens of prompts.
     shims: u64,
     /// Whether faults have stopped.
     faults_off: bool,

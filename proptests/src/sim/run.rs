@@ -6,9 +6,9 @@ use super::{Coverage, FAR, NEAR, Side, Simulation};
 use crate::conformance::Shadow;
 use crate::{SeededRng, Size};
 
-/// The number of actions in a run, and the most that are added for landings.
+/// The number of actions in a run, and the most that are added for landings and again for teams.
 const RUN_LENGTH: usize = 600;
-const MOST_FOR_LANDINGS: usize = 150;
+const MOST_ADDED: usize = 150;
 
 type Action = fn(&mut Simulation<'_>, Side) -> Option<()>;
 
@@ -39,6 +39,14 @@ const LANDING_ACTIONS: [(usize, Action); 3] = [
     (4, |it, side| it.git_works(side)),
 ];
 
+const TEAM_ACTIONS: [(usize, Action); 5] = [
+    (2, |it, side| it.writes_to_group(side)),
+    (2, |it, side| it.delegates_after(side)),
+    (5, |it, side| it.awaited_work_advances(side)),
+    (2, |it, side| it.prompt_changes(side)),
+    (1, |it, side| it.operator_answers(side)),
+];
+
 /// Draws actions by swarm testing: each call omits some kinds of action, and favours others. An even
 /// mix would seldom fill an inbox, or leave a link alone for long enough to finish an exchange.
 fn draw<const N: usize>(
@@ -67,16 +75,17 @@ pub struct Run {
 impl Run {
     /// Generates a run.
     pub fn new(seed: u64) -> Self {
-        let mut run = Self::without_landings(seed);
+        let mut run = Self::basic(seed);
         let rng = &mut run.setup.fork();
-        for action in draw(LANDING_ACTIONS, rng.below(MOST_FOR_LANDINGS), rng) {
+        let landings = draw(LANDING_ACTIONS, rng.below(MOST_ADDED), rng);
+        for action in landings.into_iter().chain(draw(TEAM_ACTIONS, rng.below(MOST_ADDED), rng)) {
             run.actions.insert(rng.below(run.actions.len() + 1), action);
         }
         run
     }
 
-    /// The same run without its landings, so that a change to those leaves a rare run as it is.
-    pub fn without_landings(seed: u64) -> Self {
+    /// The same run without its landings and teams, so that a change to those leaves a rare run as it is.
+    pub fn basic(seed: u64) -> Self {
         let mut rng = SeededRng::from(u128::from(seed)).fork();
         Self { actions: draw(ACTIONS, RUN_LENGTH, &mut rng), setup: rng }
     }

@@ -1,6 +1,7 @@
 //! The rules, with one scenario for each, by topic.
 
 mod arguments;
+mod attention;
 mod brakes;
 mod calls;
 mod capacity;
@@ -9,6 +10,7 @@ mod delivery_status;
 mod endings;
 mod exchanges;
 mod files;
+mod groups;
 mod halts;
 mod holds;
 mod hosts;
@@ -20,6 +22,7 @@ mod mail;
 mod nicknames;
 mod notices;
 mod outages;
+mod prompts;
 mod proxies;
 mod races;
 mod repeats;
@@ -27,6 +30,7 @@ mod sessions;
 mod settings;
 mod transit;
 mod urgency;
+mod waiting;
 mod withheld;
 
 use recado_core::{SessionId, Span};

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use recado_core::limits::PATH_BYTES;
 use recado_core::{Activity, Class, ModelChoice, Notice};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::template::{Placeholder, Template};
-use crate::{Pattern, Profile};
+use crate::{Pattern, Profile, ToolUse};
 
 /// The longest conversation id or mode name that is accepted.
 const WORD_BYTES: usize = 200;
@@ -43,6 +44,9 @@ pub struct Hook {
     pub reply: Option<Template>,
     /// What the hook prints to show an urgent notice in the middle of a turn.
     pub urgent_reply: Option<Template>,
+    /// Whether the event is a permission prompt, which the profile's `prompts` describes.
+    #[serde(default)]
+    pub asks: bool,
     /// For an event that asks to read a file: how to allow one that was sent to the session.
     pub read: Option<ReadRule>,
     /// The hook's time limit, in the agent's own unit.
@@ -98,6 +102,8 @@ pub struct PayloadFields {
     pub subagent: Option<String>,
     /// The field with the path of the conversation's transcript.
     pub transcript: String,
+    /// The field with the agent's last reply, in an event that ends a turn.
+    pub last_words: String,
     /// Matches a prompt that the agent generated itself, and that no person typed.
     pub automatic_prompt: Option<Pattern>,
 }
@@ -112,6 +118,7 @@ impl Default for PayloadFields {
             prompt: "prompt".into(),
             subagent: None,
             transcript: "transcript_path".into(),
+            last_words: "last_assistant_message".into(),
             automatic_prompt: None,
         }
     }
@@ -142,6 +149,14 @@ pub struct HookReport {
     pub error: Option<String>,
     /// The path of the conversation's transcript.
     pub transcript: Option<String>,
+    /// The last reply of the turn that has ended.
+    pub last_words: Option<String>,
+    /// What the agent asks for permission to do.
+    pub asks_for: Option<ToolUse>,
+    /// What the agent has just done with a tool.
+    pub has_done: Option<ToolUse>,
+    /// Whether a subagent caused the event.
+    pub by_subagent: bool,
 }
 
 impl Profile {
@@ -158,11 +173,18 @@ impl Profile {
             (None, _) => return HookReport::default(),
         };
         let activity = state.map(Activity::from);
+        let tool_use = |applies: bool| applies.then(|| self.tool_use(&payload)).flatten();
+        let of_tool = HookReport {
+            asks_for: tool_use(rule.is_some_and(|rule| rule.asks)),
+            has_done: tool_use(state == Some(AgentState::Busy)),
+            ..HookReport::default()
+        };
         if self.is_subagent(&payload) {
             // A subagent has its own turns and modes, but its dialogs appear on the same screen.
             return HookReport {
                 activity: activity.filter(|&it| it == Activity::Dialog),
-                ..HookReport::default()
+                by_subagent: true,
+                ..of_tool
             };
         }
         let field = |name: &str| payload[name].as_str().map(str::to_owned);
@@ -184,7 +206,9 @@ impl Profile {
             prompt: field(&self.payload.prompt),
             interrupted: rule.is_some_and(|rule| rule.interrupted),
             error: rule.and_then(|rule| Some(field(rule.error.as_ref()?).unwrap_or_default())),
-            transcript: field(&self.payload.transcript),
+            transcript: field(&self.payload.transcript).filter(|path| path.len() <= PATH_BYTES),
+            last_words: field(&self.payload.last_words).filter(|_| turn_ended),
+            ..of_tool
         }
     }
 

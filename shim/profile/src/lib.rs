@@ -10,6 +10,8 @@
 //! | What does `recado install` add? | [`Profile::settings`] | `install`, `attach` |
 //! | What did this hook report? | [`Profile::read_hook`], [`Profile::awaits_shim`] | `hooks` |
 //! | How does this hook pass a notice on? | [`Profile::continue_turn`], [`Profile::urgent_reply`] | `hooks` |
+//! | How does it answer a permission prompt? | [`PromptRules::answer`] | `prompts` |
+//! | How many tokens has the agent used? | [`TranscriptFacts::add_line`] | `transcript` |
 //! | What helps if the agent refuses the shim? | [`Profile::refusal_advice`] | `refusal` |
 //! | What has it recorded about its own state? | [`StateFile::read`] | `state_file` |
 //! | What does this pane show? | [`Profile::classify`] | `screen`, `pattern` |
@@ -33,12 +35,14 @@ pub mod permissions;
 mod plan;
 mod process;
 mod program;
+mod prompts;
 mod refusal;
 mod screen;
 mod state_file;
 mod template;
 #[cfg(test)]
 mod tests;
+mod transcript;
 mod variables;
 
 use std::collections::BTreeMap;
@@ -59,10 +63,12 @@ pub use pattern::Pattern;
 pub use plan::{BRANCH_PREFIX, GuestSettings, Inherit, Place, Plan, Resume};
 pub use process::find_agent;
 pub use program::Program;
+pub use prompts::{PromptRules, ToolUse};
 pub use refusal::{NO_SERVER, ServerRefusal};
 pub use screen::{SHELLS, Screen, ScreenCondition, ScreenRules, ScreenState};
 pub use state_file::{LineRule, RecordedState, StateFile};
 pub use template::{Template, shell_line, shell_word};
+pub use transcript::{TranscriptFacts, TranscriptRules};
 pub use variables::{Variables, utf8_variables};
 
 /// Profiles by name.
@@ -131,6 +137,10 @@ pub struct Profile {
     pub hooks: Vec<Hook>,
     /// The names of the fields in the hooks' JSON.
     pub payload: PayloadFields,
+    /// How the agent's hooks describe and answer a permission prompt.
+    pub prompts: Option<PromptRules>,
+    /// How to read the agent's transcript, for its tokens.
+    pub transcript: Option<TranscriptRules>,
     /// How to read the agent's own state file, for what no hook reports.
     pub state_file: Option<StateFile>,
     /// How to read the agent's pane, for what neither hooks nor the state file report.

@@ -16,5 +16,5 @@ mod store;
 
 pub use agents::{Agent, agents, attach_command, has_run_no_hook, session_of};
 pub use guard::{NotOperator, check_operator};
-pub use record::{Ending, SessionFolder, SessionRecord};
+pub use record::{Ending, LastTurn, SessionFolder, SessionRecord};
 pub use store::Roster;

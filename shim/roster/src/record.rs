@@ -49,6 +49,8 @@ pub struct SessionRecord {
     pub effort: Option<String>,
     /// When the last turn ended.
     pub turn_ended: Time,
+    /// The last turn whose end a hook reported.
+    pub last_turn: Option<LastTurn>,
     /// Whether a hook has reported a turn that has not been seen to end.
     pub in_turn: bool,
     /// Why the last turn ended early, if it did.
@@ -79,6 +81,17 @@ impl SessionRecord {
     pub fn is_pending(&self) -> bool {
         self.pane.is_none() && self.process.is_none() && self.ending.is_none()
     }
+}
+
+/// How a turn ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastTurn {
+    /// When it ended.
+    pub ended: Time,
+    /// The end of the agent's reply, with secrets masked.
+    pub words: String,
+    /// Whether the operator has looked at the agent's pane since. `None` until tmux has been asked.
+    pub seen: Option<bool>,
 }
 
 /// An owned [`wire::Ending`].

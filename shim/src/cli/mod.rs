@@ -1,6 +1,7 @@
 //! The commands that exist on every machine, shared by `recado` and `recado-shim`.
 
 mod hook;
+mod hook_payload;
 mod progress;
 mod send;
 mod status;

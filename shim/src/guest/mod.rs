@@ -38,7 +38,7 @@ use tokio::task::{LocalSet, spawn_local};
 use self::cleanup::staging;
 use self::link::{host, listener};
 use self::sessions::context::Guest;
-use self::sessions::{launch, project_watch};
+use self::sessions::{launch, project_watch, viewers};
 
 pub(crate) use self::sessions::spec::enter;
 
@@ -82,6 +82,7 @@ pub async fn run(home: Home, endpoint: Endpoint) -> Result<()> {
             result = uplink => result?,
             never = listener::listen(&guest, socket_listener) => match never {},
             never = project_watch::run(&guest) => match never {},
+            never = viewers::run(&guest) => match never {},
         }
     };
     LocalSet::new().run_until(serve).await

@@ -27,7 +27,10 @@ fn it_forwards_the_event_and_prints_the_guests_answer() {
     let hook = fixture.feed(&["hook", "Stop", "--class", "bypass"], payload);
     let link = guest.accept();
     let (version, class) = (wire::VERSION, Some(Class::Bypass));
-    assert_eq!(link.first, ShimToGuest::Hook { version, event: "Stop", class, payload });
+    assert_eq!(
+        link.first,
+        ShimToGuest::Hook { version, event: "Stop", class, payload, whole: true }
+    );
     link.send(&GuestToShim::HookDone(r#"{"decision":"block"}"#));
     let stdout = "{\"decision\":\"block\"}\n".into();
     assert_eq!(hook.finish(), Finished { stdout, ..Finished::default() });

@@ -17,6 +17,14 @@ pub fn clip(text: &str, chars: usize) -> String {
     }
 }
 
+/// The last `chars` characters of `text`, after an ellipsis if it was cut.
+pub fn tail(text: &str, chars: usize) -> String {
+    match text.char_indices().nth_back(chars) {
+        Some((start, cut)) => format!("…{}", &text[start + cut.len_utf8()..]),
+        None => text.to_owned(),
+    }
+}
+
 /// The last non-empty lines of a program's output, short enough for an error message.
 pub fn last_lines(output: &str) -> String {
     let lines = output.lines().map(str::trim_end).filter(|line| !line.is_empty());

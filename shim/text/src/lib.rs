@@ -4,6 +4,7 @@
 //! |---|---|
 //! | [`excerpt`] | shortening text |
 //! | [`printable()`], [`printable_line`] | making untrusted text safe for a terminal |
+//! | [`reveal()`] | showing a text for approval, with nothing hidden |
 //! | [`secrets`] | finding and masking tokens, keys and credential files |
 //! | [`ansi`] | reading the styles in a captured terminal screen |
 
@@ -11,6 +12,8 @@ pub mod ansi;
 pub mod diff;
 pub mod excerpt;
 mod printable;
+mod reveal;
 pub mod secrets;
 
 pub use printable::{printable, printable_line};
+pub use reveal::reveal;

@@ -11,6 +11,7 @@ use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -156,6 +157,10 @@ pub struct ShownPane {
 
 /// Lists the panes that the clients of the server at `socket` show.
 pub async fn shown_panes(socket: &Path) -> Result<Vec<ShownPane>> {
+    // tmux makes its socket executable while any client is attached, which saves asking it.
+    if socket.metadata()?.mode() & 0o100 == 0 {
+        return Ok(Vec::new());
+    }
     let clients = run(client(socket), &[&["list-clients", "-F", VIEWER]]).await?;
     let panes = clients.lines().filter_map(|it| it.split_once(' ')).flat_map(|(focus, panes)| {
         panes.split_whitespace().map(move |id| ShownPane { id: id.into(), has_focus: focus == "1" })

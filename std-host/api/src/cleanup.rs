@@ -3,6 +3,7 @@
 use std::ops::AddAssign;
 
 use recado_core::MessageId;
+use recado_text::printable_line;
 use serde::{Deserialize, Serialize};
 
 /// One page of the folders that a cleanup looked at.
@@ -60,4 +61,60 @@ pub struct PrunablePage {
     pub counts: Pruned,
     /// Where the next page begins, if there is one.
     pub next: Option<MessageId>,
+}
+
+/// What `recado gc` did, or would do.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GcReport {
+    pub removed: Vec<CleanedFolder>,
+    pub kept: Vec<CleanedFolder>,
+    pub skipped: Vec<SkippedMachine>,
+    /// `None` if pruning failed.
+    pub pruned: Option<Pruned>,
+    pub dry_run: bool,
+    /// Why pruning failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prune_error: Option<String>,
+}
+
+/// A machine that was not cleaned up, or not all of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SkippedMachine {
+    pub machine: String,
+    pub reason: String,
+}
+
+impl GcReport {
+    /// A line for each folder and each skipped machine, and one for the store.
+    pub fn describe(&self) -> String {
+        let [removed, kept, pruned] = match self.dry_run {
+            true => ["Would remove", "Would keep", "Would prune"],
+            false => ["Removed", "Kept", "Pruned"],
+        };
+        let folders = self.removed.iter().chain(&self.kept).map(|it| {
+            let detail = match (&it.branch, &it.message_id) {
+                (Some(branch), _) => format!(", branch {branch}"),
+                (None, Some(id)) => format!(", message {id}"),
+                (None, None) => String::new(),
+            };
+            let what = if it.folder.is_empty() { "a branch" } else { &it.folder };
+            let folder = format!("{what} (@{} on {}{detail})", it.name, it.machine);
+            match &it.reason {
+                None => format!("{removed} {folder}."),
+                Some(reason) => format!("{kept} {folder}: {reason}."),
+            }
+        });
+        let mut lines: Vec<_> = folders.collect();
+        if lines.is_empty() {
+            lines.push("Found no folder of an archived delegate.".into());
+        }
+        for SkippedMachine { machine, reason } in &self.skipped {
+            lines.push(format!("Skipped the machine {machine}: {reason}."));
+        }
+        if let Some(Pruned { rows, exchanges, messages, pages }) = self.pruned {
+            let pages = if pages > 0 { format!(", pages {pages}") } else { String::new() };
+            lines.push(format!("{pruned} from the store: rows {rows}, exchanges {exchanges}, messages {messages}{pages}."));
+        }
+        lines.iter().map(|line| printable_line(line)).collect::<Vec<_>>().join("\n")
+    }
 }

@@ -84,6 +84,9 @@ commands! {
     "show": Show => Vec<Message>, idempotent: true;
     "held": ListHeld => Vec<HeldMessage>, idempotent: true;
     "undecided": CountUndecided => UndecidedCounts, idempotent: true;
+    "needs": ListNeeds => Vec<NeedDetails>, idempotent: true;
+    "digest": GetDigest => Digest, idempotent: false;
+    "seen": MarkSeen => (), idempotent: true;
     "approve": Approve => Decided, idempotent: false;
     "deny": Deny => Decided, idempotent: false;
     "review": Review => ReviewedWork, idempotent: true;
@@ -100,8 +103,8 @@ commands! {
     "machines": ListMachines => Vec<MachineRow>, idempotent: true;
     "reach": SetReach => Machine, idempotent: true;
 
+    "gc": CollectGarbage => GcReport, idempotent: false;
     "sweep": CleanDelegates => CleanupPage<recado_core::SessionId>, idempotent: false;
-    "check_sweep": CheckCleanDelegates => CleanupPage<recado_core::SessionId>, idempotent: true;
     "sweep_inbox": CleanInbox => CleanupPage<recado_core::MessageId>, idempotent: false;
     "prune": Prune => Pruned, idempotent: false;
     "check_prune": CheckPrune => PrunablePage, idempotent: true;

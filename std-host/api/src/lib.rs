@@ -12,11 +12,13 @@
 
 mod cleanup;
 mod command;
+mod digest;
 mod environment;
 mod exchange;
 mod host;
 mod machine;
 mod message;
+mod need;
 pub mod request;
 mod screen;
 mod session;
@@ -26,15 +28,17 @@ mod work;
 
 pub use cleanup::*;
 pub use command::*;
+pub use digest::*;
 pub use environment::*;
 pub use exchange::*;
 pub use host::*;
 pub use machine::*;
 pub use message::*;
+pub use need::*;
 pub use screen::*;
 pub use session::*;
 pub use snapshot::*;
-pub use time::timestamp;
+pub use time::*;
 pub use work::*;
 
 /// The most finished exchanges, or messages of one session, in a response.

@@ -116,7 +116,7 @@ pub struct UndecidedCounts {
     pub withheld: u64,
 }
 
-/// The result of approving or denying a message or a landing.
+/// The result of approving or denying a message, a landing or a permission prompt.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decided {
     pub id: String,
@@ -128,6 +128,34 @@ pub struct Decided {
     /// The landing, if the id was one's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub landing: Option<Landing>,
+    /// The address of the session that asked, if the id was a permission prompt's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session: Option<String>,
+}
+
+impl Decided {
+    /// A result that has only an id and a status.
+    pub fn new(id: impl ToString, status: &str) -> Self {
+        Self {
+            id: id.to_string(),
+            status: status.into(),
+            reason: None,
+            landing: None,
+            session: None,
+        }
+    }
+
+    /// A sentence about a decision on a message or a permission prompt.
+    pub fn describe(&self) -> String {
+        let Self { id, status, .. } = self;
+        match (&self.session, &self.reason) {
+            (Some(session), _) => format!("The prompt {id} of {session} is {status}."),
+            (_, Some(why)) => {
+                format!("Message {id} is now held for another reason ({why}). Decide again.")
+            }
+            _ => format!("Message {id} is {status}."),
+        }
+    }
 }
 
 /// One row of the timeline.

@@ -188,7 +188,29 @@ pub struct ListHeld {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CountUndecided;
 
-/// Lets a held, expired or withheld message through, or a held landing.
+/// Lists what needs the operator, the most urgent first.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ListNeeds {
+    /// If this is set, only the need with this whole id.
+    pub id: Option<String>,
+}
+
+/// Asks what has happened since the operator last looked.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct GetDigest {
+    /// Another time to begin at, in milliseconds since the Unix epoch.
+    pub since: Option<u64>,
+    /// Whether what is listed stays unseen.
+    pub keep: bool,
+}
+
+/// Records that the operator is about to look at a session.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MarkSeen {
+    pub session: String,
+}
+
+/// Allows a permission prompt, or lets a held, expired or withheld message through, or a held landing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Approve {
     pub id: String,
@@ -196,10 +218,12 @@ pub struct Approve {
     pub always: bool,
 }
 
-/// Denies a held, expired or withheld message, or a landing.
+/// Denies a permission prompt, a held, expired or withheld message, or a landing.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Deny {
     pub id: String,
+    /// What to tell the agent that asked.
+    pub reason: Option<String>,
 }
 
 /// Asks what a branch would change in its target.
@@ -312,19 +336,19 @@ pub struct SetReach {
     pub reach: Option<Vec<String>>,
 }
 
+/// Cleans up every connected machine, and then prunes the store.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CollectGarbage {
+    pub dry_run: bool,
+}
+
 /// Removes one page of the folders of a machine's archived delegates, where that loses no work.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct CleanDelegates {
     pub machine: String,
     /// The previous page's `next`.
     pub before: Option<SessionId>,
-}
-
-/// Asks what [`CleanDelegates`] would remove. Like [`CheckArchive`], it is not a flag.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CheckCleanDelegates {
-    pub machine: String,
-    pub before: Option<SessionId>,
+    pub dry_run: bool,
 }
 
 /// Removes one page of the files that came with a machine's old messages.

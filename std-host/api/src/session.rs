@@ -50,6 +50,25 @@ pub struct Session {
     /// Whether a notice can be given to it.
     #[serde(default)]
     pub wakeable: bool,
+    /// Whether the operator has prompted it, and has not seen its last turn end.
+    #[serde(default)]
+    pub unseen: bool,
+    /// When it entered its state.
+    #[serde(default)]
+    pub since: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+    /// The tokens that it has used, if its agent keeps a record of them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tokens: Option<u64>,
+    /// The same together with its delegates at any depth, if any of those has used some.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tree_tokens: Option<u64>,
+    /// The end of its last reply, with secrets masked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_words: Option<String>,
     /// Only in the response to `run`: what its new worktree lacks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,

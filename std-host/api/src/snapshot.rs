@@ -3,10 +3,10 @@
 //! Times are milliseconds since the Unix epoch rather than ages, so a snapshot does not change
 //! merely because time passes.
 
-use recado_core::{Kind, MessageState, Need, as_name};
+use recado_core::{Kind, MessageState, as_name};
 use serde::{Deserialize, Serialize};
 
-use crate::{Exchange, Host, Machine, Party, Session, WorkRow};
+use crate::{Exchange, Host, Machine, NeedRow, Party, Session, WorkRow};
 
 /// The state of the host.
 #[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
@@ -35,6 +35,12 @@ pub struct Snapshot {
     pub hosts: Vec<Host>,
     /// The names of the profiles that a session can be started with.
     pub agents: Vec<String>,
+    /// The names of each profile's permission modes, in the same order.
+    #[serde(default)]
+    pub modes: Vec<Vec<String>>,
+    /// How many outcomes the operator has not seen in the digest, and how many marked sessions.
+    #[serde(default)]
+    pub unseen: usize,
     /// What is wrong with the settings files, each in a sentence.
     pub problems: Vec<String>,
     /// The number of the newest timeline row. When it changes, a client reloads the messages that
@@ -47,24 +53,6 @@ impl Snapshot {
     pub fn session(&self, id: &str) -> Option<&Session> {
         self.sessions.iter().find(|session| session.id == id)
     }
-}
-
-/// One reason why a session needs the operator.
-#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
-pub struct NeedRow {
-    pub session: Party,
-    #[serde(with = "as_name")]
-    pub need: Need,
-    /// The same reason, in words.
-    pub reason: String,
-    /// The question, the beginning of the message, or the title of the stalled work. It may be
-    /// empty.
-    pub text: String,
-    /// The id of the question to answer, or of the message to approve or deny.
-    pub message: Option<String>,
-    pub exchange: Option<String>,
-    /// For a landing, the session whose branch it is.
-    pub author: Option<String>,
 }
 
 /// A message that goes no further unless the operator approves it.

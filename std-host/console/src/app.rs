@@ -23,7 +23,7 @@ use super::sessions::Sessions;
 
 const GLOBAL_HINTS: &[Hint] = &[
     hint("!", "the next that needs you"),
-    hint("1-5", "pages"),
+    hint("1-6", "pages"),
     hint("↑↓ j k", "move"),
     hint("pgup pgdn", "by a page"),
     hint("g G", "first, last"),
@@ -98,7 +98,11 @@ impl Default for App {
 impl App {
     /// Replaces the snapshot, and refreshes the layers that depend on it.
     pub fn update(&mut self, snapshot: Snapshot) {
+        let opens_on_digest = self.snapshot.is_none() && snapshot.unseen > 0;
         (self.snapshot, self.outage) = (Some(snapshot), None);
+        if opens_on_digest {
+            self.switch_to(Page::Digest);
+        }
         // The main page is refreshed even while hidden, because any other page can jump to it.
         let hidden = (self.page != Page::Sessions).then_some(LayerId::Page(Page::Sessions));
         for layer_id in hidden.into_iter().chain(self.visible_layers()) {

@@ -19,9 +19,8 @@ const MIN_SIZE: (u16, u16) = (60, 14);
 const MAX_MESSAGE_LINES: usize = 3;
 const NAME: &str = " recado ";
 
-/// The widths from which the header has the title of every page, and also the program's name.
-const WIDTH_FOR_TITLES: u16 = 80;
-const WIDTH_FOR_NAME: u16 = 90;
+/// The width from which the header has the program's name.
+const WIDTH_FOR_NAME: u16 = 100;
 
 pub struct Bars<'a> {
     pub snapshot: Option<&'a Snapshot>,
@@ -83,10 +82,10 @@ impl Bars<'_> {
         let mut line = Line::from(Span::styled(NAME, theme::ACCENT.bold()));
         if let Some(snapshot) = self.snapshot {
             line = Tabs::new(snapshot, self.page, area.width).line();
-            let summary = match snapshot.needs.len() {
-                _ if self.outage.is_some() => Span::styled("not live ", theme::BAD),
-                0 => Span::styled("all quiet ", theme::DIM),
-                count => Span::styled(format!("! {count} for you "), theme::WARN),
+            let summary = if self.outage.is_some() {
+                Span::styled("not live ", theme::BAD)
+            } else {
+                summary(snapshot)
             };
             if line.width() + summary.width() < area.width.into() {
                 frame.render_widget(summary.into_right_aligned_line(), area);
@@ -113,6 +112,15 @@ impl Bars<'_> {
     }
 }
 
+/// What the header says at its right edge.
+fn summary(snapshot: &Snapshot) -> Span<'static> {
+    match (snapshot.needs.len(), snapshot.unseen) {
+        (0, 0) => Span::styled("all quiet ", theme::DIM),
+        (0, unseen) => Span::styled(format!("{unseen} new "), theme::WARN),
+        (count, _) => Span::styled(format!("! {count} for you "), theme::WARN),
+    }
+}
+
 fn wrapped(message: &str, style: Style, area: Rect) -> Text<'static> {
     let lines = text::wrap(message, area.width.saturating_sub(2).into());
     let lines = lines.into_iter().take(MAX_MESSAGE_LINES);
@@ -123,12 +131,30 @@ fn wrapped(message: &str, style: Style, area: Rect) -> Text<'static> {
 pub struct Tabs(Vec<(Option<Page>, Span<'static>)>);
 
 impl Tabs {
+    /// The other pages go without their titles if those would leave no room for the summary.
     pub fn new(snapshot: &Snapshot, current: Page, width: u16) -> Self {
+        let titled = Self::with_titles(snapshot, current, width, |_| true);
+        let needed = titled.0.iter().map(|(_, span)| span.width()).sum::<usize>()
+            + summary(snapshot).width();
+        if needed < width.into() {
+            titled
+        } else {
+            Self::with_titles(snapshot, current, width, |waiting| waiting > 0 && width >= 80)
+        }
+    }
+
+    fn with_titles(
+        snapshot: &Snapshot,
+        current: Page,
+        width: u16,
+        has_title: impl Fn(usize) -> bool,
+    ) -> Self {
         let name =
             (width >= WIDTH_FOR_NAME).then(|| (None, Span::styled(NAME, theme::ACCENT.bold())));
         let tabs = Page::ALL.map(|page| {
             let waiting = match page {
                 Page::Approvals => snapshot.approvals.len(),
+                Page::Digest => snapshot.unseen,
                 Page::Review => snapshot.needs.iter().filter(|it| it.need == Need::Landing).count(),
                 _ => 0,
             };
@@ -137,7 +163,7 @@ impl Tabs {
                 0 => theme::DIM,
                 _ => theme::WARN,
             };
-            let title = if width >= WIDTH_FOR_TITLES || page == current {
+            let title = if has_title(waiting) || page == current {
                 format!("{} ", page.title())
             } else {
                 String::new()

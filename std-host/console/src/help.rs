@@ -25,7 +25,11 @@ impl Help {
         let mut global = section("Everywhere", global);
         global.extend([Line::default(), Line::styled("Marks", theme::BOLD)]);
         let states = State::ALL.iter().map(|&state| (theme::state(state), state.as_str()));
-        let badges = [(("!", theme::WARN), "needs you"), (("?", theme::WARN), "asks")];
+        let badges = [
+            (("!", theme::WARN), "needs you"),
+            (("?", theme::WARN), "asks"),
+            (("*", theme::WARN), "finished, unseen"),
+        ];
         let marks: Vec<_> =
             states.chain(badges).chain([(("2", theme::ACCENT), "unread")]).collect();
         global.extend(marks.chunks(2).map(|pair| {

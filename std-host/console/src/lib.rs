@@ -16,10 +16,11 @@
 //! | `layer` | the interface that pages and dialogs implement |
 //! | `sessions` | the main page |
 //! | `review` | the page for reading and landing branches |
-//! | `pages` | the list of pages, and the approvals, timeline and machines pages |
+//! | `pages` | the list of pages, and the approvals, timeline, machines and digest pages |
+//! | `digest` | the layout of a digest, which `recado digest` shares |
 //! | `forms` | the dialogs that take text input, and shared widgets |
 //! | `mentions` | ranking the sessions that an `@` can mention |
-//! | `confirm`, `help` | small dialogs |
+//! | `confirm`, `proposal`, `help` | small dialogs |
 //! | `keys`, `theme` | key names and styles |
 //! | [`text`] | escaping, measuring and wrapping untrusted text |
 
@@ -27,6 +28,7 @@ mod app;
 mod attach;
 mod bars;
 mod confirm;
+mod digest;
 mod event_loop;
 mod forms;
 mod help;
@@ -35,6 +37,7 @@ mod keys;
 mod layer;
 mod mentions;
 mod pages;
+mod proposal;
 mod review;
 mod sessions;
 mod terminal;
@@ -42,6 +45,7 @@ pub mod text;
 mod theme;
 
 pub use app::App;
+pub use digest::digest_text;
 pub use event_loop::{Caption, open, tour};
 pub use mentions::Mentions;
 pub use terminal::{Terminal, at_terminal};

@@ -5,6 +5,7 @@
 //! they are on the command line.
 
 use ratatui::buffer::CellWidth;
+use recado_api::parse_timestamp;
 use recado_text::printable_line;
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -101,6 +102,22 @@ pub fn duration(milliseconds: u64) -> String {
         seconds @ ..86_400 => format!("{}h", seconds / 3600),
         seconds => format!("{}d", seconds / 86_400),
     }
+}
+
+/// Formats a count with about three digits: `950`, `12.3k`, `480k` or `1.2M`.
+pub fn count(number: u64) -> String {
+    let (thousands, millions) = (number as f64 / 1e3, number as f64 / 1e6);
+    match number {
+        ..1000 => number.to_string(),
+        1000..99_950 => format!("{thousands:.1}k"),
+        99_950..999_500 => format!("{thousands:.0}k"),
+        _ => format!("{millions:.1}M"),
+    }
+}
+
+/// How long before `now` a [`timestamp`](recado_api::timestamp) was, as a [`duration`].
+pub fn age(timestamp: &str, now: u64) -> String {
+    parse_timestamp(timestamp).map(|time| duration(now.saturating_sub(time.0))).unwrap_or_default()
 }
 
 #[cfg(test)]

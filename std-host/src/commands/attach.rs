@@ -49,6 +49,9 @@ pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
         // Fail now if the session cannot be shown, before its machine is started for nothing.
         remote_command(host, &session)?;
     }
+    if session.unseen {
+        host.call(request::MarkSeen { session: session.id.clone() })?;
+    }
     if session.is_over() {
         host.call(request::Resume {
             session: Some(session.id.clone()),

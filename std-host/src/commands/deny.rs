@@ -7,17 +7,17 @@ use recado_ipc::home::Home;
 use crate::connection;
 use crate::output::Output;
 
-/// Turn a held, expired or withheld message down, or a landing
+/// Turn down a permission prompt, a landing, or a held, expired or withheld message
 #[derive(clap::Args)]
 pub struct Args {
-    /// The message's or the landing's id
+    /// The id that `recado needs` or `recado held` shows
     id: String,
+    /// What to tell the agent that asked
+    #[arg(long, allow_hyphen_values = true)]
+    reason: Option<String>,
 }
 
-pub fn run(Args { id }: Args, home: &Home, out: Output) -> Result<()> {
-    let decided = connection::connect(home)?.call(request::Deny { id })?;
-    out.result(&decided, |it| match &it.landing {
-        Some(landing) => super::landings::describe(landing),
-        None => format!("Message {} is {}.", it.id, it.status),
-    })
+pub fn run(Args { id, reason }: Args, home: &Home, out: Output) -> Result<()> {
+    let decided = connection::connect(home)?.call(request::Deny { id, reason })?;
+    out.result(&decided, super::approve::describe)
 }

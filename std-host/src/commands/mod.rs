@@ -13,6 +13,7 @@ mod delegations;
 mod demo;
 mod deny;
 mod diff;
+mod digest;
 mod discard;
 mod doctor;
 mod gc;
@@ -25,6 +26,7 @@ mod machines;
 mod manual;
 mod merge;
 mod name;
+mod needs;
 mod restart;
 mod restore;
 mod resume;
@@ -65,6 +67,8 @@ enum Command {
     Run(run::Args),
     Attach(attach::Args),
     Sessions(sessions::Args),
+    Needs(needs::Args),
+    Digest(digest::Args),
     Name(name::Args),
     Resume(resume::Args),
     Archive(archive::Args),
@@ -117,6 +121,8 @@ pub fn run(cli: Cli, out: Output) -> Result<()> {
         Command::Run(args) => run::run(args, &home()?, out),
         Command::Attach(args) => attach::run(args, &home()?, out),
         Command::Sessions(args) => sessions::run(args, &home()?, out),
+        Command::Needs(args) => needs::run(args, &home()?, out),
+        Command::Digest(args) => digest::run(args, &home()?, out),
         Command::Name(args) => name::run(args, &home()?, out),
         Command::Resume(args) => resume::run(args, &home()?, out),
         Command::Archive(args) => archive::run(args, &home()?, out),

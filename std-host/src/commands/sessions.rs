@@ -6,12 +6,13 @@ use std::path::Path;
 
 use anyhow::Result;
 use recado_api::{LOCAL, Session, request};
+use recado_console::text::count;
 use recado_ipc::home::Home;
 use recado_text::printable_line;
 
 use crate::connection;
 use crate::output::Output;
-use crate::table::{Column, table};
+use crate::table::{Column, relative_time, table};
 
 /// List the sessions, and say which of them need you
 #[derive(Default, clap::Args)]
@@ -25,7 +26,10 @@ const COLUMNS: &[Column<Session>] = &[
     Column::exact("NAME", |it| it.short_name.clone()),
     Column::exact("HOST", |it| it.host.clone().unwrap_or_default()),
     Column::exact("AGENT", |it| it.agent.clone()),
+    Column::prose("MODEL", |it| it.model.clone().unwrap_or_default()),
     Column::exact("STATE", |it| it.state.to_string()),
+    Column::exact("SINCE", |it| relative_time(&it.since)),
+    Column::exact("TOKENS", |it| it.tokens.map(count).unwrap_or_default()),
     Column::exact("UNREAD", |it| blank_if(&it.unread.to_string(), "0")),
     Column::exact("MACHINE", |it| blank_if(&it.machine, LOCAL)),
     Column::prose("FOR", |it| it.parent.clone().unwrap_or_default()),
@@ -62,6 +66,9 @@ fn remark(session: &Session) -> Option<String> {
     let name = session.address();
     match &session.needs_you {
         Some(reason) => Some(format!("{name} needs you: {}", printable_line(reason))),
+        None if session.unseen => {
+            Some(format!("{name} has finished a turn that you have not seen; see `recado digest`"))
+        }
         None if session.wakeable || session.is_over() => None,
         None => Some(format!("{name} cannot be woken; it sees messages only when it looks")),
     }

@@ -1,7 +1,7 @@
 //! `recado show`
 
 use anyhow::Result;
-use recado_api::{LineCounts, Message, request};
+use recado_api::{LineCounts, Message, local_time, request};
 use recado_ipc::home::Home;
 use recado_text::printable_line;
 
@@ -28,6 +28,7 @@ pub fn run(Args { id }: Args, home: &Home, out: Output) -> Result<()> {
 /// another message.
 fn describe(message: &Message) -> String {
     let Message { time, kind, from, to, status, id, .. } = message;
+    let time = local_time(time, "%F %T");
     let heading = format!("{time}  {kind}  {from} → {to}  {status}  {id}");
     let mut shown = printable_line(&heading).into_owned();
     let list = |items: &Option<Vec<String>>| items.as_ref().map(|items| items.join(", "));

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use comfy_table::{ColumnConstraint, Width};
-use recado_api::{TimelineRow, request};
+use recado_api::{TimelineRow, local_time, request};
 use recado_ipc::home::Home;
 use recado_supervisor::Client;
 use recado_sys::clock;
@@ -42,7 +42,7 @@ pub struct Args {
     /// Only rows of this exchange
     #[arg(long, value_name = "ID")]
     delegation: Option<String>,
-    /// From this age (2h), date (2026-03-01) or time (2026-03-01T09:30); in UTC, or add an offset (+09:00)
+    /// From this age (2h), date (2026-03-01) or time (2026-03-01T09:30); local, unless it has Z or an offset (+09:00)
     #[arg(long, value_name = "WHEN", value_parser = parse_time)]
     since: Option<u64>,
     /// Before this age, date or time
@@ -209,7 +209,7 @@ fn render(page: &[TimelineRow], format: Format, is_first: bool) -> Result<String
 
 fn line(row: &TimelineRow) -> Vec<String> {
     let TimelineRow { time, decision, kind, from, to, .. } = row;
-    let time = time.split_once('.').map_or(time.clone(), |(seconds, _)| format!("{seconds}Z"));
+    let time = local_time(time, "%F %T");
     let mut text = row.text.clone();
     if let Some(reason) = &row.reason {
         text = format!("({reason}) {text}");

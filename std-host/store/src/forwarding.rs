@@ -40,7 +40,7 @@ impl Store {
         self.counter("instance")
     }
 
-    fn counter(&self, name: &str) -> Result<u64> {
+    pub(super) fn counter(&self, name: &str) -> Result<u64> {
         required(self.one("SELECT value FROM counters WHERE name = ?", [name], |row| row.get(0))?)
     }
 }

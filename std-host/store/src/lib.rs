@@ -14,6 +14,7 @@
 //! | `sessions`, `exchanges`, `messages`, `landings`, `contacts`, `machines`, `pending_deletes`, `trusted_commands` | one table each |
 //! | `body` | a message's text and details |
 //! | `timeline` | the append-only timeline, and its filters |
+//! | `digest` | what has happened since the operator last looked |
 //! | `forwarding` | how much of the timeline was forwarded |
 //! | `prune` | removing history older than `keep` |
 
@@ -21,6 +22,7 @@ mod body;
 mod columns;
 mod connection;
 mod contacts;
+mod digest;
 mod exchanges;
 mod files;
 mod forwarding;
@@ -51,13 +53,14 @@ use rusqlite::{Connection, OpenFlags};
 
 pub use body::{Content, Details, LaunchOptions, Message, OwnedResolvedFolder};
 pub use connection::Store;
+pub use digest::Outcome;
 pub use integrity::{check_integrity, damage_advice, is_damage_error, request_full_check};
 pub use landings::{Finding, LandingDetails, StoredLanding};
 pub use prune::Pruned;
 pub use removal::is_removal_error;
 pub use rusqlite::{Error, Result};
-pub use session_details::{ModelDetails, SessionDetails, WITHHELD, WorkDetails};
-pub use timeline::{AUDIT_KIND, Entry, LANDING_KIND, Query, SYSTEM_KINDS};
+pub use session_details::{LastTurn, ModelDetails, SessionDetails, Usage, WITHHELD, WorkDetails};
+pub use timeline::{AUDIT_KIND, Entry, LANDING_KIND, PROMPT_KIND, Query, SYSTEM_KINDS};
 
 impl Store {
     /// Opens the database, creating or migrating it as needed. A damaged database, or one from a
@@ -113,5 +116,10 @@ impl Store {
                               1 + ifnull((SELECT max(n) FROM messages), 0))
                    FROM counters WHERE name = 'id_floor'";
         self.db.query_row(sql, [], |row| row.get(0))
+    }
+
+    /// Keeps every id below `next` from being used again.
+    pub fn reserve_ids(&self, next: u64) -> Result<()> {
+        self.raise_counter("id_floor", next)
     }
 }

@@ -46,7 +46,7 @@ impl Store {
     ) -> Result<Pruned> {
         let round = if self.is_full() { FULL_DISK_ROUND_ROWS } else { ROUND_ROWS };
         // The newest rows may be deleted too, and their ids and `seq`s must not be reused.
-        self.raise_counter("id_floor", self.next_id()?)?;
+        self.reserve_ids(self.next_id()?)?;
         self.raise_counter("seq_floor", self.last_seq()?)?;
 
         let rows = format!("DELETE FROM timeline WHERE seq IN (SELECT seq {OLD_ROWS} LIMIT ?2)");

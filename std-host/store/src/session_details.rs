@@ -1,9 +1,10 @@
 //! The JSON column of the `sessions` table.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use recado_core::limits::PATH_BYTES;
-use recado_core::{ModelChoice, ObjectId, SessionId};
+use recado_core::{ModelChoice, ObjectId, SessionId, Time};
 use recado_ipc::requests::{ChangeSize, Export};
 use recado_profile::Place;
 use recado_text::excerpt::bounded;
@@ -43,6 +44,12 @@ pub struct SessionDetails {
     /// Its model and reasoning effort.
     #[serde(skip_serializing_if = "ModelDetails::is_empty")]
     pub model: ModelDetails,
+    /// The tokens that it and its delegates have used.
+    #[serde(skip_serializing_if = "Usage::is_empty")]
+    pub usage: Usage,
+    /// How its last turn ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_turn: Option<LastTurn>,
     /// Why its last launch failed, if it did.
     pub not_started: Option<String>,
     /// The error in its project's settings file, if there is one.
@@ -159,5 +166,52 @@ impl ModelDetails {
     /// Forgets the reports of a process that has ended.
     pub fn forget_reports(&mut self) {
         self.reported = Default::default();
+    }
+}
+
+/// How a session's last turn ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LastTurn {
+    /// What its guest knows the turn by.
+    pub token: u64,
+    /// When it ended.
+    pub ended: Time,
+    /// The end of the agent's reply, with secrets masked.
+    pub words: String,
+}
+
+/// The most conversations of one session whose tokens are kept apart.
+const CONVERSATIONS: usize = 16;
+
+/// A session's tokens, from its agent's own records.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Usage {
+    /// The session's own, in all its conversations.
+    pub own: Option<u64>,
+    /// Those of its delegates at any depth, archived or not.
+    pub delegates: Option<u64>,
+    /// The model of its last reply.
+    pub model: Option<String>,
+    /// The highest count that was reported for each conversation.
+    conversations: BTreeMap<u64, u64>,
+}
+
+impl Usage {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Takes a conversation's count, and returns how much that adds to the session's.
+    pub fn report(&mut self, conversation: Option<&str>, tokens: u64) -> u64 {
+        let key = recado_core::Digest::of(conversation).0;
+        if self.conversations.len() == CONVERSATIONS && !self.conversations.contains_key(&key) {
+            self.conversations.pop_first();
+        }
+        let known = self.conversations.entry(key).or_default();
+        let added = tokens.saturating_sub(*known);
+        *known += added;
+        self.own = Some(self.own.unwrap_or_default().saturating_add(added));
+        added
     }
 }

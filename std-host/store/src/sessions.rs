@@ -18,12 +18,12 @@ impl Store {
     pub(super) fn put_session(&self, session: &Session) -> Result<()> {
         let sql = "INSERT INTO sessions (n, id, machine, name, nickname, life, since, parent, depth,
                        class, launches, notices, folder_digest, conversation_digest, policy, project,
-                       original, access, inherited, hops, hops_from, awaits_trust)
-                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22)
+                       original, access, inherited, hops, hops_from, awaits_trust, attention)
+                   VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22, ?23)
                    ON CONFLICT (n) DO UPDATE SET name = ?4, nickname = ?5, life = ?6, since = ?7,
                        depth = ?9, class = ?10, launches = ?11, notices = ?12, folder_digest = ?13,
                        conversation_digest = ?14, policy = ?15, project = ?16, access = ?18,
-                       inherited = ?19, hops = ?20, hops_from = ?21, awaits_trust = ?22";
+                       inherited = ?19, hops = ?20, hops_from = ?21, awaits_trust = ?22, attention = ?23";
         let values = params![
             session.id.0,
             Text(session.id),
@@ -47,6 +47,7 @@ impl Store {
             session.hops,
             session.hops_from.map(Text),
             session.awaits_trust,
+            Text(session.attention),
         ];
         self.labels.borrow_mut().remove(&session.id);
         self.run(sql, values)
@@ -230,6 +231,7 @@ fn read(row: &Row) -> Result<Session> {
         project: policy(row, "project")?,
         inherited: policy(row, "inherited")?,
         awaits_trust: row.get("awaits_trust")?,
+        attention: row.text("attention")?,
     })
 }
 

@@ -23,6 +23,7 @@ fn store() -> (TempDir, Store) {
 fn session() -> Session {
     Session {
         awaits_trust: false,
+        attention: recado_core::Attention::Unseen,
         id: WEB,
         machine: MachineId(3),
         remote_id: None,

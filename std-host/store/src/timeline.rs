@@ -18,9 +18,11 @@ pub const AUDIT_KIND: &str = "audit";
 /// The kind of the rows about landings.
 pub const LANDING_KIND: &str = "landing";
 
+/// The kind of the rows about the operator's answers to permission prompts.
+pub const PROMPT_KIND: &str = "prompt";
 /// The kinds of row that are not messages. Recado itself writes their text.
-pub const SYSTEM_KINDS: [&str; 6] =
-    [LANDING_KIND, "class", "summary", "machine", "host", AUDIT_KIND];
+pub const SYSTEM_KINDS: [&str; 7] =
+    [LANDING_KIND, PROMPT_KIND, "class", "summary", "machine", "host", AUDIT_KIND];
 
 /// A row of the timeline.
 #[derive(Clone, Debug)]

@@ -113,7 +113,7 @@ fn held_and_withheld_messages_come_with_the_ids_to_act_on() {
     ]);
 
     for need in waiting.needs {
-        call_host(&team, request::Deny { id: need.message.unwrap() }).unwrap();
+        call_host(&team, request::Deny { id: need.message.unwrap(), reason: None }).unwrap();
     }
     await_snapshot(&team, Some(waiting.version), |it| {
         it.needs.is_empty() && it.approvals.is_empty()

@@ -1,12 +1,16 @@
 //! What a session's guest has reported on the current link, and what it has been told.
 
-use crate::model::limits::{RECONNECT_GRACE, SHIM_TIMEOUT};
-use crate::model::{Activity, Halt, Notice, Presence, Time};
+use heapless::Vec;
+
+use crate::model::limits::{PROMPTS, RECONNECT_GRACE, SHIM_TIMEOUT};
+use crate::model::{Activity, Halt, Notice, PermissionPrompt, Presence, Time};
 
 /// The unstored state of a session's agent. A guest reports it again on each new link.
 pub(crate) struct AgentState {
     /// For a delegate that waits, when git is next asked about the work that it waits for.
     pub merge_check_due: Time,
+    /// The open permission prompts, oldest first.
+    pub prompts: Vec<PermissionPrompt, PROMPTS, u8>,
     presence: Option<Presence>,
     active_at: Time,
     obstructed_at: Time,
@@ -20,6 +24,7 @@ impl AgentState {
     pub fn new(now: Time) -> Self {
         Self {
             merge_check_due: now,
+            prompts: Vec::new(),
             presence: None,
             active_at: now,
             obstructed_at: now,
@@ -104,6 +109,7 @@ impl AgentState {
     /// Forgets the reports and orders, when the process or the link is gone.
     pub fn forget(&mut self) {
         (self.presence, self.ordered_notice, self.launch_ordered) = (None, None, false);
+        self.prompts.clear();
         self.shim_due = Time::NEVER;
     }
 }

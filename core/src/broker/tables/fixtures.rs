@@ -28,5 +28,6 @@ pub fn session(id: SessionId, name: &str) -> Session {
         project: Policy::UNSET,
         inherited: Policy::UNSET,
         awaits_trust: false,
+        attention: crate::Attention::None,
     }
 }

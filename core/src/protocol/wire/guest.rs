@@ -5,7 +5,9 @@ use serde::Deserialize;
 
 use super::{Answer, Request, TransferProgress};
 use crate::model::limits::PROJECT_FILES;
-use crate::model::{Access, CallId, MachineId, MessageId, Notice, Party, Presence, SessionId};
+use crate::model::{
+    Access, CallId, MachineId, MessageId, Notice, OpenPrompt, Party, Presence, SessionId, Span,
+};
 use crate::protocol::transfer::Ticket;
 
 /// Who is calling, as a guest has established it.
@@ -202,6 +204,36 @@ pub enum Report<'a> {
     /// folder. Sent with `Placed`.
     #[n(10)]
     Repository(#[n(0)] &'a str),
+    /// The agent asks for permission. Sent again if that stops being answerable, and in a sync.
+    #[n(11)]
+    PromptOpened(
+        #[b(0)]
+        #[serde(borrow)]
+        OpenPrompt<'a>,
+    ),
+    /// The permission prompt with this token is over.
+    #[n(12)]
+    PromptClosed(#[n(0)] u64),
+    /// How the agent's last turn ended. Sent again once the operator has seen it, and in a sync.
+    #[n(13)]
+    LastTurn {
+        /// Tells this turn from the session's others.
+        #[n(0)]
+        token: u64,
+        /// How long ago it ended.
+        #[n(1)]
+        ago: Span,
+        /// Whether the operator has looked at the agent's terminal since.
+        #[n(2)]
+        seen: bool,
+        /// The end of the agent's last reply. Only the operator is shown it.
+        #[n(3)]
+        words: &'a str,
+    },
+    /// The tokens of the current conversation, and the model of its last reply, from the agent's
+    /// own records.
+    #[n(14)]
+    Usage(#[n(0)] u64, #[n(1)] Option<&'a str>),
 }
 
 /// How a session's process ended.

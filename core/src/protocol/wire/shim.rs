@@ -3,7 +3,7 @@
 use heapless::Vec;
 use minicbor::{Decode, Encode};
 
-use crate::model::{Batch, Call, Class, Span, cbor_list};
+use crate::model::{Batch, Call, Class, Span, cbor_list, is_false};
 
 /// From a shim, a hook or a command to its guest. The first frame is `Hello` or `Hook`.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
@@ -42,6 +42,9 @@ pub enum ShimToGuest<'a> {
         /// What the agent told the hook, as JSON; may be empty.
         #[n(3)]
         payload: &'a str,
+        /// Whether that is all of it. Otherwise its long values were cut.
+        #[cbor(n(4), skip_if = "is_false")]
+        whole: bool,
     },
 }
 
@@ -113,6 +116,10 @@ pub enum GuestToShim<'a> {
     /// follow.
     #[n(5)]
     NoHost,
+    /// The hook asks for permission, and `HookDone` follows when that is answered, however long it
+    /// takes. Only a hook whose payload is `whole` is told so.
+    #[n(6)]
+    HookWaits,
 }
 
 /// The progress of a file transfer. Both counts are zero while the files are still being listed.

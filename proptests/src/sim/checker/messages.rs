@@ -1,11 +1,11 @@
 //! The checks on each message that a step has stored.
 
 use super::{Checker, MessageHistory, Other, is_from_peer};
-use crate::sim::PEER;
 use crate::sim::model::Admission;
+use crate::sim::{PEER, teams};
 use crate::{TestHost, TimelineEntry};
 use recado_core::hosts::{DeliveryStatus, PeerEvent};
-use recado_core::{Decision, Envelope, Hold, Inbound, Input, MessageState, Party};
+use recado_core::{Decision, Envelope, Hold, Inbound, Input, Kind, MessageState, Party};
 
 impl Checker {
     pub(super) fn on_message_stored(
@@ -146,6 +146,17 @@ impl Checker {
     fn relayed(&mut self, host: &TestHost, it: &Envelope, other: &mut Other<'_>) {
         let MessageHistory { received, delayed, approved_late, .. } = self.history(it.id);
         assert!(received || !it.files, "a message is readable before its files: {it:?}");
+        if let Some(exchange) =
+            it.exchange.filter(|_| it.kind == Kind::Brief).and_then(|id| host.broker().exchange(id))
+        {
+            assert!(
+                teams::may_start(host, exchange),
+                "a delegation starts too early: {exchange:?}"
+            );
+            let has_room =
+                teams::running_delegates(host) <= host.config.brakes.max_delegates as usize;
+            assert!(has_room || exchange.after.is_empty(), "a delegate too many: {exchange:?}");
+        }
         let Some(call) = host.store.call(it.id) else { return };
         let (home, checker, id) = match is_from_peer(it) {
             true => (other.0, &mut *other.1, call.peer_message()),
@@ -163,7 +174,8 @@ impl Checker {
             (history.delayed | delayed, history.approved_late | approved_late);
         let MessageHistory { delayed, approved_late, .. } = *history;
         if let Some(call) = home.store.call(id).filter(|_| !approved_late) {
-            let earlier = checker.applied.insert((call, host.store.text(it.id).is_empty()), id);
+            let earlier =
+                checker.applied.insert((call, host.store.text(it.id).is_empty(), original.to), id);
             assert!(earlier.is_none(), "a call is applied twice: {original:?}");
         }
         if !delayed && !original.kind.ends_exchange() {

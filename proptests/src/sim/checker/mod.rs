@@ -1,5 +1,6 @@
 //! Checks the promises after each step of one host, and for each result that reaches an agent.
 
+mod groups;
 mod landings;
 mod messages;
 
@@ -13,10 +14,12 @@ use recado_core::{
     MessageId, MessageState, Party, Record, Reply, Route, SessionId, State, Status, StepOutcome,
 };
 
+use self::groups::GroupChecker;
 use self::landings::LandingChecker;
 use super::model::{Expected, Model};
 use super::privileges::PrivilegeChecker;
-use super::{MACHINES, PEER, Side};
+use super::prompts::PromptChecker;
+use super::{MACHINES, PEER, Side, teams};
 use crate::TestHost;
 
 /// What has really happened to one message on one host.
@@ -47,15 +50,17 @@ pub struct Checker {
     model: Model,
     privileges: PrivilegeChecker,
     landings: LandingChecker,
+    groups: GroupChecker,
+    pub prompts: PromptChecker,
     /// Indexed by message id.
     histories: Vec<MessageHistory>,
     /// The messages that were withheld, or have expired.
     pub withheld: Vec<MessageId>,
     /// The calls whose callers were told that they are refused.
     pub refused: BTreeMap<CallId, Code>,
-    /// The relayed message of each call. The flag tells a bare `close` or `cancel` from its
+    /// The relayed message of each call to each recipient. The flag tells a bare `close` or `cancel` from its
     /// separate text.
-    pub applied: BTreeMap<(CallId, bool), MessageId>,
+    pub applied: BTreeMap<(CallId, bool, Party), MessageId>,
     /// The latest relayed message from each sender to each recipient, on either host.
     latest: BTreeMap<(Party, Party), MessageId>,
     /// The sessions that have been archived at some time.
@@ -126,6 +131,10 @@ impl Checker {
             }
         } else if let Ok(id) = answer.json.parse() {
             self.entry(id).accepted = true;
+        } else {
+            for id in self.groups.accepted.remove(&call).unwrap_or_default() {
+                self.entry(id).accepted = true;
+            }
         }
         assert!(seen.is_sorted(), "a result is out of order: {seen:?}");
         for &id in seen {
@@ -141,6 +150,7 @@ impl Checker {
     pub fn before(&mut self, host: &TestHost, input: Input<'_>) {
         self.model.clock_shows(host.now);
         self.landings.before(host, input);
+        self.groups.before(self.model.at(host), input);
         (self.expected, self.caller, self.next_id) = (None, None, host.broker().next_id());
         match input {
             Input::Call(incoming) => {
@@ -171,6 +181,9 @@ impl Checker {
     pub fn after(&mut self, host: &TestHost, input: Input<'_>, mut other: Other<'_>) {
         self.privileges.after(host, input, &host.store.effects);
         self.landings.after(host, input, self.next_id);
+        self.groups.after(host, input);
+        self.prompts.after(host, input);
+        teams::check_waiting(host);
         let goes_back = matches!(
             input,
             Input::BringBack(_)

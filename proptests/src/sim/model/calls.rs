@@ -6,11 +6,11 @@ use recado_core::wire::Caller;
 use recado_core::{
     Call, CallId, Code, Connection, Delegation, Digest, Envelope, Exchange, Inbound, Incoming,
     Kind, Life, Limit, MachineId, MessageState, Party, Prefix, Refusal, Screening, Session, Span,
-    State, Status, Time,
+    State, Status, Time, WorkState,
 };
 
 use super::{Model, Rules};
-use crate::sim::{MACHINES, PEER};
+use crate::sim::{MACHINES, PEER, teams};
 use crate::{LOCAL, VM};
 
 /// The milliseconds in which one message is refilled, at 30 a minute.
@@ -83,6 +83,7 @@ impl<'a> Rules<'a> {
         let mut expected = Expected { late, ..Expected::default() };
         let id = CallId { link: incoming.link, number: incoming.request.number };
         expected.refusal = match self.caller(incoming) {
+            Ok(_) if incoming.request.call.recipients().is_some() => return None,
             Ok(from) if self.host.store.made_by(from, id).is_some() => return None,
             Ok(from) => self.predict(from, incoming, &mut expected).err(),
             Err(Code::Archived)
@@ -110,7 +111,8 @@ impl<'a> Rules<'a> {
 
     fn predict(self, from: Party, incoming: Incoming<'_>, it: &mut Expected) -> Result<(), Code> {
         let call = &incoming.request.call;
-        let by_operator = matches!(call.kind(), Some(Kind::Answer | Kind::Steer | Kind::Cancel));
+        let by_operator =
+            matches!(call.kind(), Some(Kind::Answer | Kind::Steer | Kind::Close | Kind::Cancel));
         let by_anyone = call.kind() == Some(Kind::Message);
         let entitled =
             from.session().is_some() || by_anyone || (by_operator && from == Party::Operator);
@@ -228,7 +230,11 @@ impl<'a> Rules<'a> {
         self.live().filter(|it| it.machine != PEER).chain(self.host.broker().mirrored())
     }
 
-    fn addressee(self, sender: (Party, MachineId), address: &str) -> Result<&'a Session, Code> {
+    pub(super) fn addressee(
+        self,
+        sender: (Party, MachineId),
+        address: &str,
+    ) -> Result<&'a Session, Code> {
         if address == "." {
             return self.session(sender.0).ok_or(Code::NoIdentity);
         }
@@ -270,11 +276,19 @@ impl<'a> Rules<'a> {
         };
         let machine = job.machine.map_or(Some(sender.1), named).ok_or(Code::NotFound)?;
         check(job.agent != Some("unknown"), Code::NotFound)?;
+        for id in &job.after {
+            let earlier = self.exchange(sender.0, Some(id))?;
+            check(sender.0 == earlier.asker.into() && !earlier.request, Code::Invalid)?;
+            let is_dropped = earlier.phase == Status::Accepted
+                && self.host.broker().landing_of(earlier.worker).is_none()
+                && self.host.store.state_of_work(earlier.id) == WorkState::Dropped;
+            check(earlier.phase <= Status::Accepted && !is_dropped, Code::WrongState)?;
+        }
         check(self.reaches(sender.1, machine), Code::OutOfReach)?;
         check(self.session(sender.0).is_some_and(|it| it.depth < DEPTH), Code::Limit)?;
-        let workers = self.open().filter(|it| !it.request).filter_map(|it| self.session(it.worker));
-        let alive = workers.filter(|it| it.life.is_alive() || it.life == Life::Planned).count();
-        check(alive < self.host.config.brakes.max_delegates as usize, Code::Limit)?;
+        let has_room =
+            teams::running_delegates(self.host) < self.host.config.brakes.max_delegates as usize;
+        check(has_room || !job.after.is_empty(), Code::Limit)?;
         Ok(machine)
     }
 
@@ -325,7 +339,10 @@ impl<'a> Rules<'a> {
             _ => unreachable!("{call:?}"),
         };
         check(by_worker == (from == exchange.worker.into()), Code::Invalid)?;
-        check(kind != Kind::Steer || from != Party::Operator || !exchange.request, Code::Invalid)?;
+        let is_remote = [exchange.asker, exchange.worker]
+            .iter()
+            .any(|&id| self.host.broker().session(id).is_some_and(|it| it.machine == PEER));
+        check(from != Party::Operator || kind == Kind::Cancel || !is_remote, Code::Refused)?;
         let modelled = self.model.exchanges.get(&exchange.id).ok_or(Code::WrongState)?;
         let steers = |it: &Envelope| (it.kind, it.exchange) == (Kind::Steer, Some(exchange.id));
         let allowed = match kind {

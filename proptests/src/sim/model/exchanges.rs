@@ -43,6 +43,7 @@ impl Model {
             (MessageState::Held | MessageState::HeldOnPeer, _) if opens => {
                 modelled.phase = Status::Held
             }
+            (MessageState::Ready, Kind::Brief) => modelled.phase = Status::Waiting,
             (MessageState::Unread, _) if opens => {
                 (modelled.seen, modelled.phase) = (true, Status::Starting)
             }

@@ -6,9 +6,11 @@
 //! | this one | settings, reach and holds |
 //! | `exchanges` | the status of each exchange |
 //! | `calls` | which calls are refused, and with what code |
+//! | `groups` | who is in a group, and the result for each |
 
 mod calls;
 mod exchanges;
+mod groups;
 
 use std::collections::BTreeMap;
 

@@ -50,6 +50,7 @@ macro_rules! requests {
 
 requests! {
     CaptureScreen => String;
+    AnswerPrompt => bool;
     Cleanup => Vec<CleanupResult>;
 
     ReadProject => Project;
@@ -77,6 +78,18 @@ requests! {
 pub struct CaptureScreen {
     /// The session whose pane is captured.
     pub session: SessionId,
+}
+
+/// Passes the operator's answer to the hook that waits for it. The response is `false` if none does
+/// any more.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct AnswerPrompt {
+    /// The session that asks.
+    pub session: SessionId,
+    /// The [token](recado_core::OpenPrompt::token) of its permission prompt.
+    pub token: u64,
+    /// What to tell the agent if the prompt is denied, or `None` to allow it.
+    pub denial: Option<String>,
 }
 
 /// Asks a guest to remove folders, where that loses no work. This is its part of `recado gc`.

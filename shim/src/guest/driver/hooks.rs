@@ -3,9 +3,14 @@
 
 use std::fs;
 
+use recado_core::limits::LAST_WORDS_CHARS;
 use recado_core::wire::Report;
 use recado_core::{Access, Activity, Notice};
-use recado_roster::SessionRecord;
+use recado_profile::HookReport;
+use recado_roster::{LastTurn, SessionRecord};
+use recado_sys::clock::now;
+use recado_text::excerpt::tail;
+use recado_text::secrets::mask;
 
 use super::halt;
 use super::interface::HookCall;
@@ -31,6 +36,7 @@ pub fn answer(
         return allow;
     }
     let report = session.with_profile(|profile| profile.read_hook(event, payload));
+    let closed = remove_finished_prompts(session, &report);
     // The mode that the agent started in adds no information. Codex reports `bypassPermissions`
     // even in a sandbox.
     let SessionRecord { access, first_mode, model, effort, .. } = session.record().clone();
@@ -43,6 +49,7 @@ pub fn answer(
         session.update(|record| record.conversation = Some(id.clone()));
         session.report(Report::Conversation(&id));
         session.has_had_prompt.set(false);
+        session.set_usage(None);
     }
     session.has_had_prompt.update(|prompted| prompted || report.prompt.is_some());
     if let Some(mode) = report.mode.filter(|mode| session.record().mode.as_ref() != Some(mode)) {
@@ -59,6 +66,7 @@ pub fn answer(
         .as_ref()
         .is_some_and(|it| session.with_profile(|agent| agent.is_typed_by_person(it)))
     {
+        session.set_seen(true);
         session.report_prompt();
     }
     // A prompt that contains the notice confirms it, however it reached the agent.
@@ -84,17 +92,41 @@ pub fn answer(
         session.with_profile(|it| it.continue_turn(event, payload, &notice.to_string()))
     });
     let activity = reply.as_ref().map(|_| Activity::Busy).or(report.activity);
+    if report.turn_ended && !report.interrupted && reply.is_none() {
+        let words = tail(&mask(report.last_words.unwrap_or_default().trim()), LAST_WORDS_CHARS);
+        session.update(|record| {
+            record.last_turn = Some(LastTurn { ended: now(), words, seen: None });
+            record.in_turn = false;
+        });
+    }
+    // One tool, or the main agent, can go on while another waits for permission.
+    let activity =
+        activity.map(|it| if session.has_prompt(|_| true) { Activity::Dialog } else { it });
     before_change(Transition { reported: report.activity, next: activity });
     if activity.is_some() || report.turn_ended {
         let before = session.record().activity;
         session.set_activity(activity.unwrap_or(before), report.turn_ended);
     }
     session.report_presence();
+    session.report_closed(closed);
 
     if let Some(notice) = pending.filter(|_| confirms_notice || reply.is_some()) {
         session.mark_notice_given(notice);
     }
     reply.or_else(|| urgent_reply(session, event, payload)).unwrap_or_default()
+}
+
+/// Removes the permission prompts that this hook shows to be over, and returns their tokens.
+fn remove_finished_prompts(session: &SessionState, report: &HookReport) -> Vec<u64> {
+    let is_between_turns = report.turn_ended || report.prompt.is_some();
+    let has_gone_on = report.activity.is_some_and(|it| it != Activity::Dialog);
+    // Hooks have no id for a use of a tool, so the oldest prompt that is the same has been answered.
+    let mut has_done = report.has_done.as_ref();
+    session.remove_prompts(|_, prompt| {
+        has_done.take_if(|it| **it == prompt.asks_for).is_some()
+            || is_between_turns && !prompt.by_subagent
+            || has_gone_on && !prompt.is_answerable()
+    })
 }
 
 /// The hook output that shows an urgent notice in the middle of a turn, once. The notice stays
@@ -110,7 +142,7 @@ fn urgent_reply(session: &SessionState, event: &str, payload: &str) -> Option<St
 }
 
 /// The hook output that allows a request to read a file in the session's own inbox folder.
-fn allow_inbox_read(session: &SessionState, event: &str, payload: &str) -> Option<String> {
+pub fn allow_inbox_read(session: &SessionState, event: &str, payload: &str) -> Option<String> {
     let (path, allow) = session.with_profile(|profile| profile.asks_to_read(event, payload))?;
     let inbox = session.home.inbox_of(session.id).canonicalize().ok()?;
     fs::canonicalize(path).ok()?.starts_with(inbox).then_some(allow)

@@ -17,7 +17,7 @@ pub struct HookCall<'a> {
     pub event: &'a str,
     /// The class given on the hook's command line.
     pub class: Option<Class>,
-    /// The agent's JSON, trimmed.
+    /// The agent's JSON, trimmed if it was very large.
     pub payload: &'a str,
 }
 

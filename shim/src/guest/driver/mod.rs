@@ -30,6 +30,7 @@ use self::terminal::TerminalDriver;
 use self::typist::Typist;
 use super::state::session::SessionState;
 
+pub use self::hooks::allow_inbox_read;
 pub use self::interface::{Driver, HookCall};
 pub use self::observation::Observation;
 pub use self::process::is_bare_shell;

@@ -4,7 +4,6 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use recado_core::Class;
 use recado_core::limits::RECONNECT_GRACE;
 use tokio::time::{Instant, sleep};
 
@@ -12,6 +11,7 @@ use crate::guest::driver::HookCall;
 use crate::guest::identity::{self, HookSource};
 use crate::guest::sessions::context::Guest;
 use crate::guest::sessions::joins::EarlyHook;
+use crate::guest::sessions::prompts::{self, WaitingHook};
 use crate::guest::sessions::session::Session;
 
 /// How long a hook waits for the shim to connect.
@@ -25,22 +25,26 @@ const _: () = assert!(
     SHIM_WAIT.as_millis() + TOOL_LOADING_TIME.as_millis() < RECONNECT_GRACE.as_millis() as u128
 );
 
-/// Handles a hook that the process `pid` ran, and returns what the hook should print.
-pub async fn handle(
-    guest: &Rc<Guest>,
-    pid: u32,
-    event: &str,
-    class: Option<Class>,
-    payload: &str,
-) -> String {
+/// What becomes of a hook.
+pub enum HookReply {
+    /// It prints this.
+    Done(String),
+    /// It waits for the operator.
+    Waits(WaitingHook),
+}
+
+/// Handles a hook that the process `pid` ran. Its payload is `whole` unless it had to be trimmed.
+pub async fn handle(guest: &Rc<Guest>, pid: u32, hook: HookCall<'_>, whole: bool) -> HookReply {
+    let HookCall { event, class, payload } = hook;
     match identity::of_hook(guest, pid).await {
         Some(HookSource::Session(session)) => {
             if session.with_profile(|profile| profile.awaits_shim(event, payload)) {
                 wait_for_shim(|| session.presence().shim).await;
             }
+            let waiting = prompts::open(guest, &session, hook, whole).await;
             // The agent is waiting, and each save takes half a millisecond, so save only once.
-            return session
-                .batch(|| guest.answer_hook(&session, HookCall { event, class, payload }));
+            let output = session.batch(|| guest.answer_hook(&session, hook));
+            return waiting.map_or(HookReply::Done(output), HookReply::Waits);
         }
         Some(HookSource::Unjoined(agent, name)) => {
             guest.joins.keep(EarlyHook {
@@ -57,7 +61,7 @@ pub async fn handle(
         }
         None => {}
     }
-    String::new()
+    HookReply::Done(String::new())
 }
 
 async fn wait_for_shim(is_present: impl Fn() -> bool) {

@@ -20,7 +20,8 @@ use tokio::task::{spawn_local, yield_now};
 use tokio::time::{sleep, timeout};
 
 use super::client::ClientLink;
-use super::hooks;
+use super::hooks::{self, HookReply};
+use crate::guest::driver::HookCall;
 use crate::guest::identity::{self, Identity, Rejection};
 use crate::guest::sessions::context::Guest;
 
@@ -117,8 +118,20 @@ async fn serve(guest: &Rc<Guest>, connections: &Connections, stream: UnixStream)
                 }),
             }
         }
-        ShimToGuest::Hook { event, class, payload, .. } => {
-            let output = hooks::handle(guest, pid, event, class, payload).await;
+        ShimToGuest::Hook { event, class, payload, whole, .. } => {
+            let output =
+                match hooks::handle(guest, pid, HookCall { event, class, payload }, whole).await {
+                    HookReply::Done(output) => output,
+                    HookReply::Waits(hook) => {
+                        let waits = frames::encode(&GuestToShim::HookWaits)?;
+                        timeout(HANDSHAKE_TIMEOUT, writer.write_all(&waits)).await??;
+                        tokio::select! {
+                            biased;
+                            _ = reader.next_with_limit(0) => bail!("its agent has ended the hook"),
+                            output = hook.output(guest) => output,
+                        }
+                    }
+                };
             frames::encode(&GuestToShim::HookDone(&output))
         }
         ShimToGuest::Call(_) | ShimToGuest::Abandon(_) => bail!("it sent no hello"),

@@ -17,6 +17,7 @@ use tokio::time::timeout;
 
 use crate::guest::cleanup;
 use crate::guest::sessions::context::Guest;
+use crate::guest::sessions::prompts;
 use crate::guest::state::outbox::Outbox;
 use crate::guest::work::{self, landing, packs, project};
 
@@ -46,6 +47,7 @@ pub fn handle(guest: &Rc<Guest>, id: u64, json: &str) {
 async fn carry_out(guest: &Guest, link: &Outbox, request: AnyRequest) -> String {
     match request {
         AnyRequest::CaptureScreen(it) => respond(guest, it, capture).await,
+        AnyRequest::AnswerPrompt(it) => respond(guest, it, prompts::answer).await,
         AnyRequest::Cleanup(it) => {
             respond(guest, it, async |guest, it| clean_up(guest, link, it).await).await
         }

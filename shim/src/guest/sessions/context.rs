@@ -23,6 +23,7 @@ use super::joins::Joins;
 use super::session::Session;
 use super::snapshot::Snapshots;
 use super::status_line::StatusLine;
+use super::viewers::Viewers;
 use crate::guest::driver::HookCall;
 use crate::guest::state::checks::CheckRuns;
 use crate::guest::state::links::Links;
@@ -50,6 +51,7 @@ pub struct Guest {
     pub uplink: Rc<Uplink>,
     pub links: Links,
     pub joins: Joins,
+    pub viewers: Viewers,
     pub status_line: Rc<StatusLine>,
     /// Limits the number of concurrent launches.
     pub launch_slots: Semaphore,
@@ -83,6 +85,7 @@ impl Guest {
             uplink: Rc::default(),
             links: Links::default(),
             joins: Joins::default(),
+            viewers: Viewers::default(),
             launch_slots: Semaphore::new(MAX_CONCURRENT_LAUNCHES),
             cleanup_lock: Mutex::default(),
             discard_lock: Mutex::default(),
@@ -127,7 +130,12 @@ impl Guest {
     /// Passes a hook to a session's driver, and returns what the hook should print.
     pub fn answer_hook(&self, session: &Session, hook: HookCall) -> String {
         self.follow_folder(session);
-        session.driver().answer_hook(hook)
+        let output = session.driver().answer_hook(hook);
+        session.transcript.may_have_grown.notify_one();
+        if session.record().last_turn.as_ref().is_some_and(|turn| turn.seen.is_none()) {
+            self.viewers.turn_ended.notify_one();
+        }
+        output
     }
 
     pub fn session(&self, id: SessionId) -> Option<Rc<Session>> {

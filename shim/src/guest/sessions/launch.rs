@@ -317,6 +317,7 @@ fn supervise(guest: &Rc<Guest>, session: &Rc<Session>) {
                 () = process.exited() => {}
                 () = supervised.stop_requested.notified() => ending::stop_agent(pane.as_ref().filter(|_| !by_hand), process).await,
                 never = watch::run(&supervised) => match never {},
+                never = supervised.transcript.follow(&supervised) => match never {},
             }
         }
         finish(&guest, &supervised).await;

@@ -16,6 +16,7 @@ use tokio::sync::Notify;
 use tokio::task::spawn_local;
 
 use super::project::{ProjectContents, ProjectFiles};
+use super::transcript::Transcript;
 use crate::guest::driver::{Driver, Drivers};
 use crate::guest::state::session::SessionState;
 
@@ -25,6 +26,7 @@ use crate::guest::state::session::SessionState;
 pub struct Session {
     state: SessionState,
     drivers: Drivers,
+    pub transcript: Transcript,
     /// Whether a task is launching the session.
     pub launching: Cell<bool>,
     /// Notified when the host wants the agent stopped.
@@ -51,6 +53,7 @@ impl Session {
         Self {
             state,
             drivers: Drivers::default(),
+            transcript: Transcript::default(),
             launching: Cell::new(false),
             stop_requested: Notify::new(),
             is_ending: Cell::new(false),

@@ -18,7 +18,7 @@ use super::session::Session;
 use crate::guest::driver::{Observation, halt};
 
 /// How long an observation must disagree with the hooks before it applies.
-const SETTLE: Duration = Duration::from_millis(300);
+pub const SETTLE: Duration = Duration::from_millis(300);
 /// The longer delay for the end of a turn, where a mistake would release the agent's blocked calls,
 /// and for an obstacle.
 const SETTLE_TURN: Duration = Duration::from_millis(1000);
@@ -120,7 +120,8 @@ impl Watcher<'_> {
         let session = self.session;
         let SessionRecord { activity: believed, in_turn, .. } = *session.record();
         let earlier = self.mismatch.take().filter(|&(_, from)| from >= session.last_change());
-        let Some(observed) = observation.activity(believed).filter(|&it| it != believed) else {
+        let observed = observation.activity(believed).filter(|_| !session.is_dialog_hidden());
+        let Some(observed) = observed.filter(|&it| it != believed) else {
             self.record_error(believed, observation);
             return session.report_presence();
         };

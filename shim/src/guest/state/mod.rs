@@ -3,5 +3,6 @@
 pub mod checks;
 pub mod links;
 pub mod outbox;
+pub mod prompts;
 pub mod session;
 pub mod uplink;

@@ -8,11 +8,12 @@ use recado_core::wire::{self, GuestToHost, Report};
 use recado_core::{Activity, Notice, Obstacle, Presence, SessionId, Span};
 use recado_ipc::home::Home;
 use recado_profile::{GuestSettings, Profile};
-use recado_roster::{Ending, Roster, SessionRecord};
+use recado_roster::{Ending, LastTurn, Roster, SessionRecord};
 use recado_sys::clock::now;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::prompts::Prompts;
 use super::uplink::Uplink;
 
 /// The host's settings, shared by the guest and every session.
@@ -31,6 +32,9 @@ pub struct SessionState {
     pub urgent_shown: Cell<Option<Notice>>,
     /// How the driver can wake the agent without a pane, if it can.
     pub route: Cell<Option<Route>>,
+    pub(super) prompts: Prompts,
+    /// The conversation's tokens, and the model of its last reply, as they were last reported.
+    usage: RefCell<Option<(u64, Option<String>)>>,
     record: RefCell<SessionRecord>,
     /// Whether a batch of changes to the record is in progress, to be saved together.
     batching: Cell<bool>,
@@ -68,6 +72,8 @@ impl SessionState {
             has_had_prompt: Cell::new(false),
             urgent_shown: Cell::new(None),
             route: Cell::new(None),
+            prompts: Prompts::default(),
+            usage: RefCell::default(),
             record: RefCell::new(record),
             batching: Cell::new(false),
             pending_notice: Cell::new(None),
@@ -152,6 +158,7 @@ impl SessionState {
         let record = self.record();
 
         self.reported_presence.set(None);
+        self.report_prompts();
         self.report_presence();
         if let Some(id) = &record.conversation {
             self.report(Report::Conversation(id));
@@ -163,6 +170,8 @@ impl SessionState {
         if self.has_unreported_prompt.get() {
             self.report_prompt();
         }
+        self.report_last_turn();
+        self.report_usage();
         if let Some(ending) = &record.ending {
             self.report(Report::Ended { launch: record.launch, ending: ending.on_wire() });
         }
@@ -176,6 +185,39 @@ impl SessionState {
         }
     }
 
+    /// Reports how the last turn ended, once it is known whether the operator saw that.
+    pub fn report_last_turn(&self) {
+        if let Some(LastTurn { ended, words, seen: Some(seen) }) = &self.record().last_turn {
+            self.report(Report::LastTurn {
+                token: ended.0,
+                ago: now() - *ended,
+                seen: *seen,
+                words,
+            });
+        }
+    }
+
+    /// Records that the operator has, or has not, looked at the agent since its last turn.
+    pub fn set_seen(&self, seen: bool) {
+        if self.record().last_turn.as_ref().is_some_and(|turn| turn.seen < Some(seen)) {
+            self.update(|record| record.last_turn.iter_mut().for_each(|it| it.seen = Some(seen)));
+            self.report_last_turn();
+        }
+    }
+
+    /// Records the conversation's tokens and model, and reports a change.
+    pub fn set_usage(&self, usage: Option<(u64, Option<String>)>) {
+        if self.usage.replace(usage.clone()) != usage {
+            self.report_usage();
+        }
+    }
+
+    fn report_usage(&self) {
+        if let Some((tokens, model)) = &*self.usage.borrow() {
+            self.report(Report::Usage(*tokens, model.as_deref()));
+        }
+    }
+
     /// Tells the host that the operator has prompted the agent, now or at the next sync.
     pub fn report_prompt(&self) {
         self.has_unreported_prompt.set(self.uplink.current().is_none());
@@ -185,6 +227,7 @@ impl SessionState {
     pub fn end(&self, ending: Ending) {
         self.update(|record| record.ending = Some(ending.clone()));
         let launch = self.record().launch;
+        self.report_closed(self.remove_prompts(|_, _| true));
         self.report(Report::Ended { launch, ending: ending.on_wire() });
     }
 
@@ -208,7 +251,8 @@ impl SessionState {
         }
     }
 
-    /// Records what the agent is doing, and whether a turn has ended.
+    /// Records what the agent is doing, and whether a turn has ended. Without a dialog, no prompt is
+    /// open.
     pub fn set_activity(&self, activity: Activity, ends_turn: bool) {
         self.update(|record| {
             record.activity = activity;
@@ -226,6 +270,9 @@ impl SessionState {
             self.report(Report::TurnEnded);
         }
         self.set_obstacle(None);
+        if activity != Activity::Dialog {
+            self.report_closed(self.remove_prompts(|_, _| true));
+        }
         self.mark_changed();
     }
 

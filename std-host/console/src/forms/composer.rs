@@ -1,14 +1,14 @@
-//! The dialog in which the operator writes a message to a session.
+//! The dialog in which the operator writes a message, a steer or the reason for a denial.
 
 use ratatui::Frame;
 use ratatui::crossterm::event::Event;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, Borders};
-use recado_api::{Command, Request, Response, Session, Snapshot, request};
+use recado_api::{Command, Response, Session, Snapshot, request};
 
 use super::palette::{Palette, mention_start};
-use super::{Buttons, TextField, error_text};
+use super::{Audience, Buttons, TextField, error_text};
 use crate::keys::{Hint, hint};
 use crate::layer::{Context, Layer, dialog};
 use crate::mentions::Mentions;
@@ -18,7 +18,7 @@ const WIDTH: u16 = 100;
 const PALETTE_ROWS: usize = 7;
 
 pub struct Composer {
-    to: String,
+    to: Audience,
     field: TextField,
     /// Open only while a mention is being typed, so that Enter after a paste sends the message.
     palette: Option<Palette>,
@@ -31,9 +31,9 @@ pub struct Composer {
 }
 
 impl Composer {
-    pub fn new(to: impl Into<String>) -> Self {
+    pub fn new(to: Audience) -> Self {
         Self {
-            to: to.into(),
+            to,
             field: TextField::multiline(),
             palette: None,
             pending_nicknames: 0,
@@ -43,14 +43,10 @@ impl Composer {
         }
     }
 
-    fn recipient(&self, snapshot: &Snapshot) -> String {
-        format!("@{}", snapshot.session(&self.to).map_or(self.to.clone(), Session::name))
-    }
-
     fn candidates<'a>(&self, snapshot: &'a Snapshot) -> Vec<&'a Session> {
         let typed = self.field.before_cursor();
         let at = mention_start(typed).filter(|_| self.palette.is_some());
-        at.map(|at| snapshot.mentions(&typed[at + 1..], Some(&self.to))).unwrap_or_default()
+        at.map(|at| snapshot.mentions(&typed[at + 1..], Some(&self.to.key()))).unwrap_or_default()
     }
 
     /// Offers an event to the palette, and returns whether the palette consumed it.
@@ -96,10 +92,7 @@ impl Composer {
 
     fn send_if_ready(&mut self, cx: &mut Context) {
         if self.sending && self.pending_nicknames == 0 {
-            cx.send(request::SendMessage {
-                to: self.to.clone(),
-                text: self.field.text().to_owned(),
-            });
+            cx.send(self.to.command(self.field.text().to_owned()));
         }
     }
 
@@ -112,7 +105,7 @@ impl Composer {
     }
 
     fn save_draft(&self, cx: &mut Context) {
-        cx.drafts().insert(self.to.clone(), self.field.text().to_owned());
+        cx.drafts().insert(self.to.key(), self.field.text().to_owned());
     }
 }
 
@@ -124,7 +117,7 @@ impl Layer for Composer {
         let error = error_text(self.error.as_deref(), inside);
         // The palette takes its rows from the text field, so that the dialog keeps its size.
         let rows = (self.field.height(inside) + error.height()).clamp(PALETTE_ROWS + 3, 24) as u16;
-        let title = format!("Message to {}", self.recipient(cx.snapshot));
+        let title = self.to.title(cx.snapshot);
         let inner = dialog(frame, area, title, width, rows + 3);
         let palette_rows =
             if candidates.is_empty() { 0 } else { candidates.len().min(PALETTE_ROWS) + 1 };
@@ -144,8 +137,7 @@ impl Layer for Composer {
         ]));
         self.field.draw(frame, field, true);
         if self.field.text().is_empty() {
-            let help = "It arrives as the operator's. Type @ to mention another session.";
-            frame.render_widget(Line::styled(help, theme::DIM), field);
+            frame.render_widget(Line::styled(self.to.help(), theme::DIM), field);
         }
         frame.render_widget(error, error_area);
         let choices: &[_] = match self.palette.as_mut().filter(|_| palette_rows > 0) {
@@ -168,6 +160,10 @@ impl Layer for Composer {
             _ if self.palette_input(&key, event, cx) => {}
             "esc" => cx.close(),
             _ if self.sending => {}
+            "tab" if let Audience::Group(groups) = &mut self.to => {
+                groups.rotate_left(1);
+                self.error = None;
+            }
             "enter" => {
                 (self.sending, self.palette) = (!self.field.text().trim().is_empty(), None);
                 self.send_if_ready(cx);
@@ -178,17 +174,19 @@ impl Layer for Composer {
     }
 
     fn hints(&self) -> Vec<Hint> {
-        vec![
+        let group = matches!(self.to, Audience::Group(_)).then_some(hint("tab", "group"));
+        let others = [
             hint("enter", "send"),
             hint("alt-enter", "new line"),
             hint("@", "mention"),
             hint("ctrl-u", "clear"),
             hint("esc", "close"),
-        ]
+        ];
+        group.into_iter().chain(others).collect()
     }
 
     fn refresh(&mut self, cx: &mut Context) {
-        if let Some(draft) = cx.drafts().get(&self.to).filter(|it| *it != self.field.text()) {
+        if let Some(draft) = cx.drafts().get(&self.to.key()).filter(|it| *it != self.field.text()) {
             self.field.set(draft);
         }
     }
@@ -203,19 +201,21 @@ impl Layer for Composer {
                 self.save_draft(cx);
             }
         }
-        match (command, response) {
-            (_, Err(failure)) => (self.sending, self.error) = (false, Some(failure.message)),
-            (Command::SendMessage(_), response) => {
-                cx.drafts().remove(&self.to);
-                let to = self.recipient(cx.snapshot);
-                let sent = request::SendMessage::decode(response);
-                cx.show_success(match sent.is_ok_and(|it| it.is_waiting_for_link()) {
-                    true => format!("Queued for {to}. It goes when the link is back."),
-                    false => format!("Sent to {to}."),
-                });
+        let outcome = match command {
+            Command::SetNickname(_) => response.map(|_| None),
+            _ => self.to.outcome(response, cx.snapshot).map(Some),
+        };
+        match outcome {
+            Err(failure) => (self.sending, self.error) = (false, Some(failure.message)),
+            Ok(None) => self.send_if_ready(cx),
+            Ok(Some(outcome)) => {
+                cx.drafts().remove(&self.to.key());
+                match outcome {
+                    Ok(text) => cx.show_success(text),
+                    Err(text) => cx.show_error(text),
+                }
                 cx.close();
             }
-            _ => self.send_if_ready(cx),
         }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! | module | job |
 //! |---|---|
-//! | `composer` | writing a message to a session |
+//! | `composer`, `audience` | writing a message, a steer or a reason, and whom that is for |
 //! | `palette` | completing an `@` mention in the composer |
 //! | `new_session` | starting a session |
 //! | `nickname` | setting a session's nickname |
@@ -10,6 +10,7 @@
 //!
 //! A form stays open until the host accepts its command, so a refusal never loses what was typed.
 
+mod audience;
 mod buttons;
 mod composer;
 mod list_view;
@@ -20,6 +21,7 @@ mod text_field;
 
 use ratatui::text::Text;
 
+pub use self::audience::Audience;
 pub use self::buttons::{Buttons, clicked_row, wheel_direction};
 pub use self::composer::Composer;
 pub use self::list_view::ListView;

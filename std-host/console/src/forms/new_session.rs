@@ -15,19 +15,39 @@ use crate::keys::{Hint, hint};
 use crate::layer::{Context, Layer, dialog};
 use crate::{text, theme};
 
-const LABELS: [&str; 5] = ["Agent", "Machine", "Folder", "Title", "First prompt"];
+const LABELS: [&str; 10] = [
+    "Agent",
+    "Machine",
+    "Folder",
+    "Title",
+    "First prompt",
+    "Name",
+    "Worktree",
+    "Model",
+    "Effort",
+    "Mode",
+];
 const AGENT: usize = 0;
 const MACHINE: usize = 1;
 const FOLDER: usize = 2;
 const TITLE: usize = 3;
 const PROMPT: usize = 4;
+const NAME: usize = 5;
+const WORKTREE: usize = 6;
+const MODEL: usize = 7;
+const EFFORT: usize = 8;
+const MODE: usize = 9;
+/// The fields that are chosen from a list instead of typed.
+const CHOSEN: [usize; 4] = [AGENT, MACHINE, WORKTREE, MODE];
+/// The first choice of mode, which passes none to the agent.
+const OWN_MODE: &str = "as its settings say";
 const LABEL_WIDTH: u16 = 15;
 
 pub struct NewSessionForm {
-    /// One field for each label. The agent and the machine are chosen from a list instead of typed.
-    fields: [TextField; 5],
+    /// One field for each label.
+    fields: [TextField; LABELS.len()],
     focus: usize,
-    areas: [Rect; 5],
+    areas: [Rect; LABELS.len()],
     starting: bool,
     error: Option<String>,
     buttons: Buttons,
@@ -35,9 +55,11 @@ pub struct NewSessionForm {
 
 impl NewSessionForm {
     pub fn new(snapshot: &Snapshot) -> Self {
-        let mut fields: [TextField; 5] = Default::default();
+        let mut fields: [TextField; LABELS.len()] = Default::default();
         fields[AGENT].set(snapshot.agents.first().map_or("", String::as_str));
         fields[MACHINE].set(LOCAL);
+        fields[WORKTREE].set("no");
+        fields[MODE].set(OWN_MODE);
         fields[PROMPT] = TextField::multiline();
         Self {
             fields,
@@ -56,7 +78,7 @@ impl NewSessionForm {
     /// Changes the focused choice. Left, Right and Space step through the list, and a letter
     /// jumps to the next choice that begins with it.
     fn choose(&mut self, key: &str, snapshot: &Snapshot) {
-        let mut choices = choices(self.focus, snapshot);
+        let mut choices = self.choices(self.focus, snapshot);
         let field = &mut self.fields[self.focus];
         if key == "left" {
             choices.reverse();
@@ -67,11 +89,15 @@ impl NewSessionForm {
         if let Some(next) = rotated.find(|it| steps || (key.len() == 1 && it.starts_with(key))) {
             field.set(next);
         }
+        if !self.choices(MODE, snapshot).contains(&self.fields[MODE].text()) {
+            self.fields[MODE].set(OWN_MODE);
+        }
     }
 
     fn build_request(&self) -> anyhow::Result<Run> {
         let non_blank =
             |field: usize| Some(self.fields[field].text()).filter(|it| !it.trim().is_empty());
+        let trimmed = |field| non_blank(field).map(|text| text.trim().to_owned());
         let mut folder = non_blank(FOLDER).map(|folder| PathBuf::from(folder.trim()));
         // Expand `~` here, because the path has not been through a shell.
         let in_home = folder.as_ref().and_then(|it| it.strip_prefix("~").ok());
@@ -82,7 +108,12 @@ impl NewSessionForm {
             agent: self.fields[AGENT].text().to_owned(),
             machine: non_blank(MACHINE).map(str::to_owned),
             folder,
-            title: non_blank(TITLE).map(|title| title.trim().to_owned()),
+            title: trimmed(TITLE),
+            nickname: trimmed(NAME),
+            worktree: self.fields[WORKTREE].text() == "yes",
+            model: trimmed(MODEL),
+            effort: trimmed(EFFORT),
+            mode: trimmed(MODE).filter(|mode| mode != OWN_MODE),
             prompt: non_blank(PROMPT).map(str::to_owned),
             ..Run::default()
         };
@@ -106,15 +137,20 @@ impl NewSessionForm {
                 env::current_dir().unwrap_or_default().display().to_string()
             }
             FOLDER => "a new one on that machine".to_owned(),
+            MODEL | EFFORT => "the agent's own".to_owned(),
             _ => "optional".to_owned(),
         }
     }
-}
 
-fn choices(field: usize, snapshot: &Snapshot) -> Vec<&str> {
-    match field {
-        AGENT => snapshot.agents.iter().map(String::as_str).collect(),
-        _ => snapshot.machines.iter().map(|machine| machine.name.as_str()).collect(),
+    fn choices<'a>(&self, field: usize, snapshot: &'a Snapshot) -> Vec<&'a str> {
+        let agent = snapshot.agents.iter().position(|it| it == self.fields[AGENT].text());
+        let modes = agent.and_then(|index| snapshot.modes.get(index)).into_iter().flatten();
+        match field {
+            AGENT => snapshot.agents.iter().map(String::as_str).collect(),
+            MACHINE => snapshot.machines.iter().map(|machine| machine.name.as_str()).collect(),
+            WORKTREE => vec!["no", "yes"],
+            _ => [OWN_MODE].into_iter().chain(modes.map(String::as_str)).collect(),
+        }
     }
 }
 
@@ -133,24 +169,31 @@ fn draft_key(label: &str) -> String {
 
 impl Layer for NewSessionForm {
     fn draw(&mut self, frame: &mut Frame, area: Rect, cx: &mut Context) {
-        let inner = dialog(frame, area, "New session", 76, 16);
+        let inner = dialog(frame, area, "New session", 76, 18);
         let error = error_text(self.error.as_deref(), inner.width);
         let [form, error_area, buttons] = inner.layout(&Layout::vertical([
             Constraint::Fill(1),
             Constraint::Length(error.height() as u16),
             Constraint::Length(1),
         ]));
-        let mut heights = [Constraint::Length(1); 5];
+        let mut heights = [Constraint::Length(1); LABELS.len()];
         heights[PROMPT] = Constraint::Min(1);
-        self.areas = form.layout(&Layout::vertical(heights).spacing(u16::from(form.height > 8)));
+        // A small terminal shows as many fields as fit, up to the focused one.
+        let hidden = (self.focus + 1).saturating_sub(form.height.into());
+        let shown = hidden..LABELS.len().min(hidden + usize::from(form.height));
+        self.areas = Default::default();
+        self.areas[shown.clone()].copy_from_slice(&Layout::vertical(&heights[shown]).split(form));
         let columns = Layout::horizontal([Constraint::Length(LABEL_WIDTH), Constraint::Fill(1)]);
         for (index, field) in self.fields.iter().enumerate() {
             let [label, value] = self.areas[index].layout(&columns);
             let focused = index == self.focus;
             let (mark, style) = if focused { ('▸', theme::ACCENT) } else { (' ', theme::PLAIN) };
             frame.render_widget(Span::styled(format!("{mark} {}", LABELS[index]), style), label);
-            if index < FOLDER {
-                frame.render_widget(choice_line(field.text(), &choices(index, cx.snapshot)), value);
+            if CHOSEN.contains(&index) {
+                frame.render_widget(
+                    choice_line(field.text(), &self.choices(index, cx.snapshot)),
+                    value,
+                );
                 continue;
             }
             field.draw(frame, value, focused);
@@ -168,14 +211,15 @@ impl Layer for NewSessionForm {
         let key = self.buttons.key(event);
         let clicked = self.areas.iter().position(|&area| clicked_row(area, event).is_some());
         self.focus = clicked.unwrap_or(self.focus);
+        let is_typed = !CHOSEN.contains(&self.focus);
         match key.as_str() {
             "esc" => cx.close(),
             _ if self.starting => {}
             "enter" => self.start(cx),
-            _ if self.focus >= FOLDER && self.fields[self.focus].input(event) => {}
+            _ if is_typed && self.fields[self.focus].input(event) => {}
             "tab" | "down" => self.focus = (self.focus + 1) % LABELS.len(),
             "backtab" | "up" => self.focus = (self.focus + LABELS.len() - 1) % LABELS.len(),
-            _ if self.focus >= FOLDER => {}
+            _ if is_typed => {}
             _ => self.choose(if clicked.is_some() { "right" } else { &key }, cx.snapshot),
         }
         for (label, field) in LABELS.iter().zip(&self.fields) {
@@ -185,7 +229,7 @@ impl Layer for NewSessionForm {
 
     fn hints(&self) -> Vec<Hint> {
         let field_hint = match self.focus {
-            AGENT | MACHINE => hint("←→", "choose"),
+            field if CHOSEN.contains(&field) => hint("←→", "choose"),
             PROMPT => hint("alt-enter", "new line"),
             _ => hint("ctrl-u", "clear"),
         };
@@ -204,9 +248,8 @@ impl Layer for NewSessionForm {
     fn on_response(&mut self, _: &Command, response: Response, cx: &mut Context) {
         match Run::decode(response) {
             Ok(session) => {
-                // The agent, machine and folder stay as drafts, because the next session is likely
-                // to use them too.
-                for label in &LABELS[TITLE..] {
+                // The other fields stay as drafts, because the next session is likely to use them too.
+                for label in &LABELS[TITLE..=NAME] {
                     cx.drafts().remove(&draft_key(label));
                 }
                 cx.show_success(format!("Started @{}.", session.name()));

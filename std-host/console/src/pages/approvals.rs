@@ -93,7 +93,7 @@ impl Approvals {
         detail.progress = if key == "A" { Progress::Confirming } else { Progress::Deciding };
         match key {
             "A" => {}
-            "d" => cx.send(request::Deny { id }),
+            "d" => cx.send(request::Deny { id, reason: None }),
             _ => cx.send(request::Approve { id, always: key == "y" }),
         }
     }
@@ -262,7 +262,7 @@ impl Layer for Approvals {
             Command::Approve(request::Approve { id, .. }) => {
                 (id, request::Approve::decode(response).map(|it| cx.show_success(describe(id, it))))
             }
-            Command::Deny(request::Deny { id }) => {
+            Command::Deny(request::Deny { id, .. }) => {
                 (id, request::Deny::decode(response).map(|it| cx.show_success(describe(id, it))))
             }
             _ => return,

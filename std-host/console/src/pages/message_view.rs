@@ -86,6 +86,11 @@ impl MessageView {
         }
     }
 
+    /// Whether the last line was in view when it was last drawn.
+    pub fn is_at_end(&self) -> bool {
+        self.top + usize::from(self.area.height) >= self.lines.len()
+    }
+
     /// A note of how many lines were below the view when it was last drawn.
     pub fn overflow_note(&self) -> Line<'static> {
         let rest = match self.lines.len().saturating_sub(self.top + usize::from(self.area.height)) {
@@ -109,7 +114,7 @@ impl MessageView {
                 row(text::pad(if index == 0 { label } else { "" }, LABEL_WIDTH), line, *style)
             }));
         }
-        self.lines.push(Line::default());
+        self.lines.extend((!self.headers.is_empty()).then(Line::default));
         let lines = text::wrap(&self.text, width.saturating_sub(2).max(2));
         self.lines.extend(lines.into_iter().map(|line| row("│ ".to_owned(), line, theme::PLAIN)));
     }

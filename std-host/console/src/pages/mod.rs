@@ -6,9 +6,11 @@
 //! | `timeline` | the timeline page |
 //! | `timeline_buffer`, `filters` | the timeline's latest rows, and its filters |
 //! | `machines` | machines, and what each may reach |
+//! | `digest` | what has happened since the operator last looked |
 //! | `message_view` | one message in full |
 
 mod approvals;
+mod digest;
 mod filters;
 mod machines;
 mod message_view;
@@ -21,7 +23,9 @@ use ratatui::text::Text;
 use ratatui::widgets::Padding;
 
 use self::approvals::Approvals;
+use self::digest::DigestPage;
 use self::machines::Machines;
+pub use self::message_view::MessageView;
 use self::timeline::Timeline;
 use crate::layer::Layer;
 use crate::review::ReviewPage;
@@ -35,12 +39,19 @@ pub enum Page {
     Timeline,
     Machines,
     Review,
+    Digest,
 }
 
 impl Page {
     /// The pages in the order of their keys, starting at `1`.
-    pub const ALL: [Self; 5] =
-        [Self::Sessions, Self::Approvals, Self::Timeline, Self::Machines, Self::Review];
+    pub const ALL: [Self; 6] = [
+        Self::Sessions,
+        Self::Approvals,
+        Self::Timeline,
+        Self::Machines,
+        Self::Review,
+        Self::Digest,
+    ];
 
     pub fn title(self) -> &'static str {
         match self {
@@ -49,6 +60,7 @@ impl Page {
             Self::Timeline => "Timeline",
             Self::Machines => "Machines",
             Self::Review => "Review",
+            Self::Digest => "Digest",
         }
     }
 }
@@ -60,6 +72,7 @@ pub fn secondary_pages() -> Vec<Box<dyn Layer>> {
         Box::<Timeline>::default(),
         Box::<Machines>::default(),
         Box::<ReviewPage>::default(),
+        Box::<DigestPage>::default(),
     ]
 }
 

@@ -5,7 +5,7 @@ use ratatui::crossterm::event::Event;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
-use recado_api::{Command, Request, Response, TimelineRow, request};
+use recado_api::{Command, Request, Response, TimelineRow, local_time, request};
 use recado_core::Decision;
 use recado_text::secrets::mask;
 
@@ -50,7 +50,11 @@ impl Timeline {
             &format!("{} on {} → {}", row.from, row.machine, row.to),
             theme::BOLD,
         );
-        view.add_header("Decision", &format!("{} at {}", row.decision, row.time), colour(row));
+        view.add_header(
+            "Decision",
+            &format!("{} at {}", row.decision, local_time(&row.time, "%F %T%.3f %Z")),
+            colour(row),
+        );
         view.add_header("Reason", row.reason.as_deref().unwrap_or_default(), theme::PLAIN);
         view.add_header("Flagged", row.snippet.as_deref().unwrap_or_default(), theme::BAD);
         view.set_text(&row.text);
@@ -89,7 +93,7 @@ impl Timeline {
             MAX_ROWS => format!("the latest {MAX_ROWS}"),
             count => count.to_string(),
         };
-        let inner = panel(frame, area, &format!("Timeline ({count}) · UTC"), true);
+        let inner = panel(frame, area, &format!("Timeline ({count})"), true);
         let route_width =
             rows.iter().map(|row| row.from.len() + row.to.len() + 3).max().unwrap_or(0);
         let route_width = route_width.min(usize::from(inner.width) / 3);
@@ -119,9 +123,7 @@ fn colour(row: &TimelineRow) -> Style {
 }
 
 fn line(row: &TimelineRow, route_width: usize, width: usize) -> Line<'static> {
-    let (date, clock) = row.time.split_once('T').unwrap_or_default();
-    let clock = clock.split('.').next().unwrap_or_default();
-    let time = if width >= 110 { format!("{date} {clock} ") } else { format!("{clock} ") };
+    let time = local_time(&row.time, if width >= 110 { "%F %T " } else { "%T " });
     let mut line = Line::from(vec![
         Span::styled(text::line(&time), theme::DIM),
         Span::styled(text::pad(&row.decision, 9), colour(row)),

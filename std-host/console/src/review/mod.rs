@@ -114,7 +114,9 @@ impl ReviewPage {
                 None => cx.show_error("Nothing lands: its changes were not on screen yet."),
             },
             ("d", _) => match row.landing.as_ref().filter(|it| !it.status.is_final()) {
-                Some(landing) => cx.send(request::Deny { id: landing.landing_id.clone() }),
+                Some(landing) => {
+                    cx.send(request::Deny { id: landing.landing_id.clone(), reason: None })
+                }
                 None => cx.show_error("No landing of this branch is under way."),
             },
             ("x", _) => {

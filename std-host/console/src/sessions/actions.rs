@@ -2,7 +2,7 @@
 
 use recado_api::request::{self, Resume};
 use recado_api::{Exchange, Session, Shell, Snapshot};
-use recado_core::Need;
+use recado_core::{Need, Verdict};
 
 use super::archive::ConfirmArchive;
 use super::bindings::BindingState;
@@ -11,9 +11,10 @@ use super::sidebar::label;
 use super::transcript::Conversation;
 use super::{Focus, Sessions};
 use crate::confirm::Confirm;
-use crate::forms::{Composer, NewSessionForm, NicknameForm};
+use crate::forms::{Audience, Composer, NewSessionForm, NicknameForm};
 use crate::layer::Context;
 use crate::pages::Page;
+use crate::proposal::Proposal;
 
 #[derive(Clone, Copy)]
 pub enum KeyAction {
@@ -30,6 +31,15 @@ pub enum KeyAction {
     Answer,
     NewSession,
     Review,
+    ComposeToGroup,
+    CollectGarbage,
+    // These act on the permission prompt that is shown.
+    Allow,
+    Deny,
+    DenyWithReason,
+    // These act on the selected exchange, or else on the one that the selected session works in.
+    Steer,
+    Close(Verdict),
     /// Explains that the selection belongs to another host, and cannot be changed here.
     RejectReadOnly,
     // These act on the selected exchange.
@@ -54,6 +64,9 @@ impl Sessions {
         let exchange = self.exchange(snapshot);
         BindingState {
             need: need.map(|it| it.need),
+            in_needs: self.focus == Focus::Needs,
+            is_answerable_prompt: need.is_some_and(|it| it.need == Need::Prompt && it.decidable),
+            assignment: self.assignment(snapshot).map(|it| it.status),
             exchange: exchange.map(|it| !it.status.is_final()),
             session: session.map(|it| it.state),
             remote: session.is_some_and(|it| it.host.is_some()),
@@ -72,6 +85,15 @@ impl Sessions {
 
     fn exchange<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Exchange> {
         self.delegations.selected(snapshot).filter(|_| self.focus == Focus::Delegations)
+    }
+
+    /// The open exchange that is selected, or else that the selected session works in, unless another
+    /// host has a part in it.
+    fn assignment<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a Exchange> {
+        let of_session = || assignments(self.sidebar.session(snapshot)?, snapshot).first().copied();
+        self.exchange(snapshot)
+            .or_else(of_session)
+            .filter(|it| !it.status.is_final() && it.host.is_none())
     }
 
     /// The selected exchange's worker, or else the selected session, if it has a branch to review.
@@ -120,6 +142,28 @@ impl Sessions {
             KeyAction::Review => {
                 self.author(snapshot).into_iter().for_each(|id| cx.reveal(Page::Review, id))
             }
+            KeyAction::ComposeToGroup => {
+                cx.open(Composer::new(Audience::groups(self.sidebar.session(snapshot))))
+            }
+            KeyAction::CollectGarbage => cx.open(Proposal::gc()),
+            KeyAction::Allow | KeyAction::Deny | KeyAction::DenyWithReason => {
+                self.decide_prompt(action, cx)
+            }
+            KeyAction::Steer | KeyAction::Close(_) => {
+                if self.focus == Focus::Needs {
+                    self.follow_need(cx);
+                }
+                match (action, self.assignment(snapshot)) {
+                    (KeyAction::Close(verdict), Some(it)) => {
+                        cx.open(Proposal::verdict(it, verdict))
+                    }
+                    (_, Some(it)) => cx.open(Composer::new(Audience::Worker {
+                        exchange: it.id.clone(),
+                        name: it.worker.name.clone(),
+                    })),
+                    (_, None) => {}
+                }
+            }
             KeyAction::RejectReadOnly => {
                 if let Some(host) = self.sidebar.session(snapshot).and_then(|it| it.host.as_ref()) {
                     cx.show_error(format!(
@@ -145,6 +189,16 @@ impl Sessions {
                     act_on_session(action, session, cx);
                 }
             }
+        }
+    }
+
+    fn decide_prompt(&self, action: KeyAction, cx: &mut Context) {
+        let Some(detail) = &self.detail else { return };
+        match (detail.to_decide(matches!(action, KeyAction::Allow)), action) {
+            (Err(why), _) => cx.show_error(why),
+            (Ok(id), KeyAction::Allow) => cx.send(request::Approve { id, always: false }),
+            (Ok(id), KeyAction::Deny) => cx.send(request::Deny { id, reason: None }),
+            (Ok(id), _) => cx.open(Composer::new(Audience::Prompt(id))),
         }
     }
 
@@ -212,7 +266,7 @@ fn act_on_session(action: KeyAction, session: &Session, cx: &mut Context) {
     let (id, name) = (session.id.clone(), label(session));
     match action {
         KeyAction::Attach => cx.attach(&id),
-        KeyAction::Compose => cx.open(Composer::new(id)),
+        KeyAction::Compose => cx.open(Composer::new(Audience::Session(id))),
         KeyAction::SetNickname => cx.open(NicknameForm::new(id, cx.snapshot)),
         KeyAction::ShowMessages => cx.open(Conversation::new(&id, format!("Messages of {name}"))),
         KeyAction::GoToAsker => {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use recado_core::{Need, State};
+use recado_core::{Need, State, Status, Verdict};
 
 use super::actions::KeyAction;
 use crate::keys::{Hint, hint};
@@ -12,6 +12,12 @@ use crate::keys::{Hint, hint};
 pub struct BindingState {
     /// The selected need, if the needs panel has the focus.
     pub need: Option<Need>,
+    /// Whether the needs panel has the focus, with or without a need in it.
+    pub in_needs: bool,
+    /// Whether the selected need is a permission prompt that can be answered from here.
+    pub is_answerable_prompt: bool,
+    /// The status of the open exchange that is selected, or that the selected session works in.
+    pub assignment: Option<Status>,
     /// Whether the selected exchange is open, if the delegations panel has the focus.
     pub exchange: Option<bool>,
     /// The state of the selected session.
@@ -35,7 +41,7 @@ pub struct BindingState {
 
 impl BindingState {
     fn in_sidebar(&self) -> bool {
-        self.need.is_none() && self.exchange.is_none()
+        !self.in_needs && self.exchange.is_none()
     }
 
     fn is_unarchived(&self) -> bool {
@@ -50,6 +56,9 @@ type Binding = (&'static str, &'static str, &'static str, KeyAction, fn(&Binding
 /// For each key, the first binding that applies wins.
 #[rustfmt::skip]
 const BINDINGS: &[Binding] = &[
+    ("a", "allow", "allow a prompt; answer", KeyAction::Allow, |it| it.is_answerable_prompt),
+    ("d", "deny", "deny a prompt; fold", KeyAction::Deny, |it| it.is_answerable_prompt),
+    ("D", "say why", "deny, with a reason", KeyAction::DenyWithReason, |it| it.is_answerable_prompt),
     ("enter", "answer", "", KeyAction::OpenNeed, |it| it.need == Some(Need::Question)),
     ("enter", "review", "", KeyAction::OpenNeed, |it| matches!(it.need, Some(Need::Held | Need::Withheld | Need::Landing))),
     ("enter", "", "", KeyAction::RejectReadOnly, |it| it.read_only),
@@ -59,7 +68,10 @@ const BINDINGS: &[Binding] = &[
     ("enter", "attach", "attach (ctrl-q returns); open", KeyAction::Attach, |it| it.session.is_some()),
     ("!", "next", "", KeyAction::NextNeed, |it| it.any_need),
     ("a", "", "", KeyAction::RejectReadOnly, |it| it.read_only || (it.remote && !it.any_question)),
-    ("a", "answer", "answer a question", KeyAction::Answer, |it| it.any_question),
+    ("a", "answer", "", KeyAction::Answer, |it| it.any_question && it.need != Some(Need::Prompt)),
+    ("A", "accept", "accept a delivery", KeyAction::Close(Verdict::Accepted), |it| it.assignment == Some(Status::Delivered)),
+    ("R", "reject", "reject a delivery", KeyAction::Close(Verdict::Rejected), |it| it.assignment == Some(Status::Delivered)),
+    ("s", "steer", "steer a worker", KeyAction::Steer, |it| it.assignment.is_some_and(|it| !it.is_unseen())),
     ("b", "go to it", "", KeyAction::GoToOtherParty, |it| it.has_other_party),
     ("x", "", "", KeyAction::RejectReadOnly, |it| it.read_only || (it.remote && it.in_sidebar())),
     ("r", "", "", KeyAction::RejectReadOnly, |it| it.remote),
@@ -79,7 +91,9 @@ const BINDINGS: &[Binding] = &[
     ("@", "name", "set or clear its nickname", KeyAction::SetNickname, BindingState::is_unarchived),
     ("v", "messages", "read its messages", KeyAction::ShowMessages, |it| it.session.is_some()),
     ("x", "archive", "archive; cancel a delegation", KeyAction::Archive, |it| it.in_sidebar() && it.is_unarchived()),
-    ("d", "fold", "fold the delegations", KeyAction::ToggleDelegations, |it| it.any_exchange),
+    ("d", "fold", "", KeyAction::ToggleDelegations, |it| it.any_exchange && !it.in_needs),
+    ("M", "group", "write to a group", KeyAction::ComposeToGroup, |_| true),
+    ("X", "gc", "clean up, as `recado gc`", KeyAction::CollectGarbage, |_| true),
 ];
 
 fn applicable(state: &BindingState) -> impl Iterator<Item = &'static Binding> {

@@ -12,6 +12,7 @@ use recado_api::{Counts, Exchange, LineCounts, Party, Response, Session, Snapsho
 use recado_core::LandingStatus;
 
 use super::cursor::Cursor;
+use super::detail::Subject;
 use crate::forms::TextField;
 use crate::keys::{self, Hint, hint};
 use crate::layer::Context;
@@ -21,6 +22,8 @@ pub const ANSWER_HINTS: &[Hint] =
     &[hint("enter", "send the answer"), hint("esc", "keep as a draft")];
 /// The most lines of a question that the selected row shows.
 const QUESTION_LINES: usize = 4;
+/// The width of those lines in the smallest terminal.
+const NARROWEST_QUESTION: usize = 30;
 const PROMPT: &str = "  Answer: ";
 
 #[derive(Default)]
@@ -158,17 +161,30 @@ impl Delegations {
             self.lines(&snapshot.exchanges[self.rows[index]], area, selected == Some(index))
         });
         self.cursor = cursor;
-        if let Some((answer, row)) = self.answer.as_mut().zip(self.cursor.selected_area()) {
+        if let Some(row) = self.cursor.selected_area() {
             // The field covers the row's last visible line, even if the row was cut off.
-            let line = Rect { y: row.bottom() - 1, height: 1, ..row };
-            let prompt =
-                Line::styled(text::pad(&format!(" {PROMPT}"), line.width.into()), theme::ACCENT);
-            frame.render_widget(Clear, line);
-            let indent = PROMPT.len() as u16 + 1;
-            frame.render_widget(prompt, Rect { width: indent, ..line });
-            let field = Rect { x: line.x + indent, width: line.width - indent - 1, ..line };
-            answer.field.draw(frame, field, !answer.sent);
+            self.draw_answer(frame, Rect { y: row.bottom() - 1, height: 1, ..row });
         }
+    }
+
+    /// Draws the field of the answer that is being written, if there is one.
+    pub fn draw_answer(&mut self, frame: &mut Frame, line: Rect) {
+        let Some(answer) = &mut self.answer else { return };
+        let prompt =
+            Line::styled(text::pad(&format!(" {PROMPT}"), line.width.into()), theme::ACCENT);
+        frame.render_widget(Clear, line);
+        let indent = PROMPT.len() as u16 + 1;
+        frame.render_widget(prompt, Rect { width: indent, ..line });
+        let field = Rect { x: line.x + indent, width: line.width - indent - 1, ..line };
+        answer.field.draw(frame, field, !answer.sent);
+    }
+
+    /// The question that is being answered, if its row could cut it off.
+    pub fn long_question(&self, snapshot: &Snapshot) -> Option<Subject> {
+        let (exchange, id) = (self.selected(snapshot)?, &self.answer.as_ref()?.question);
+        let question = exchange.questions.iter().find(|it| it.id == *id)?;
+        let is_long = text::wrap(&question.text, NARROWEST_QUESTION).len() > QUESTION_LINES;
+        is_long.then(|| Subject::of_question(id, &exchange.worker.name))
     }
 
     fn title(&self, snapshot: &Snapshot, available: usize) -> String {

@@ -9,6 +9,7 @@
 //! | module | job |
 //! |---|---|
 //! | `needs`, `sidebar`, `session_view`, `delegations` | the four panels |
+//! | `detail` | the whole of a prompt or a question, in place of the middle two |
 //! | `tree` | the sidebar's rows |
 //! | `cursor` | a list's selection and scroll position |
 //! | `transcript` | a list of messages, in a panel or a dialog |
@@ -21,6 +22,7 @@ mod archive;
 mod bindings;
 mod cursor;
 mod delegations;
+mod detail;
 mod needs;
 mod session_view;
 mod sidebar;
@@ -32,10 +34,14 @@ mod tree;
 use ratatui::Frame;
 use ratatui::crossterm::event::{Event, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::{Constraint, Layout, Position, Rect};
-use recado_api::{Command, Response, Screen, request};
+use recado_api::{Command, Request, Response, Screen, request};
+
+use recado_core::Need;
 
 use self::bindings::BindingState;
+pub use self::cursor::Cursor;
 use self::delegations::Delegations;
+use self::detail::{Detail, Subject};
 use self::needs::Needs;
 use self::session_view::SessionView;
 use self::sidebar::Sidebar;
@@ -61,6 +67,10 @@ pub struct Sessions {
     sidebar: Sidebar,
     view: SessionView,
     delegations: Delegations,
+    detail: Option<Detail>,
+    /// Whether the operator is working through prompts. The needs panel then keeps the focus while it
+    /// is empty.
+    awaits_prompts: bool,
     /// Recomputed by [`update_panels`](Self::update_panels) after every change.
     binding_state: BindingState,
 }
@@ -71,7 +81,7 @@ impl Sessions {
     }
 
     pub fn previewed(&self) -> Option<&str> {
-        self.view.previewed()
+        self.view.previewed().filter(|_| self.detail.is_none())
     }
 
     /// Updates the other panels, the focus and the bindings to match the sidebar's selection.
@@ -79,8 +89,14 @@ impl Sessions {
         let session = self.sidebar.session(cx.snapshot);
         self.view.set_session(session, cx);
         self.delegations.set_session(session, cx);
+        let need = self.needs.selected(cx.snapshot).filter(|_| self.focus == Focus::Needs);
+        self.awaits_prompts = self.focus == Focus::Needs
+            && need.map_or(self.awaits_prompts, |it| it.need == Need::Prompt);
+        let subject =
+            need.and_then(Subject::of_need).or_else(|| self.delegations.long_question(cx.snapshot));
+        Detail::update(&mut self.detail, subject, cx);
         let is_gone = match self.focus {
-            Focus::Needs => cx.snapshot.needs.is_empty(),
+            Focus::Needs => cx.snapshot.needs.is_empty() && !self.awaits_prompts,
             Focus::Sidebar => false,
             Focus::Delegations => !self.delegations.has_rows(),
         };
@@ -117,7 +133,9 @@ impl Sessions {
             (Focus::Sidebar, &mut self.sidebar.cursor),
             (Focus::Delegations, &mut self.delegations.cursor),
         ];
-        let under = cursors.into_iter().find(|(_, cursor)| cursor.area.contains(at));
+        // The other panels are hidden behind the detail.
+        let shown = if self.detail.is_some() { 1 } else { cursors.len() };
+        let under = cursors.into_iter().take(shown).find(|(_, cursor)| cursor.area.contains(at));
         let direction = if mouse.kind == MouseEventKind::ScrollUp { -1 } else { 1 };
         match (mouse.kind, under) {
             (MouseEventKind::Down(MouseButton::Left), Some((panel, cursor))) => {
@@ -131,6 +149,7 @@ impl Sessions {
                     _ => {}
                 }
             }
+            (_, None) if self.detail.is_some() => {}
             (MouseEventKind::Down(MouseButton::Left), None) => {
                 if self.delegations.header.contains(at) {
                     self.delegations.folded ^= true;
@@ -148,23 +167,35 @@ impl Sessions {
 impl Layer for Sessions {
     fn draw(&mut self, frame: &mut Frame, area: Rect, cx: &mut Context) {
         let snapshot = cx.snapshot;
-        let needs = Constraint::Length(self.needs.height(snapshot, area));
+        let needs =
+            Constraint::Length(self.needs.height(snapshot, area, self.focus == Focus::Needs));
         let [needs, rest] = Layout::vertical([needs, Constraint::Fill(1)]).areas(area);
+        self.needs.draw(frame, needs, cx, self.focus == Focus::Needs);
+        if let Some(detail) = &mut self.detail {
+            let field = Constraint::Length(self.delegations.is_answering().into());
+            let [text, field] = Layout::vertical([Constraint::Fill(1), field]).areas(rest);
+            detail.draw(frame, text);
+            return self.delegations.draw_answer(frame, field);
+        }
         let sidebar = Constraint::Length((area.width * 3 / 8).min(56));
         let [sidebar, right] = Layout::horizontal([sidebar, Constraint::Fill(1)]).areas(rest);
         let focused = self.focus == Focus::Delegations;
         let delegations = Constraint::Length(self.delegations.height(snapshot, right, focused));
         let [view, delegations] = Layout::vertical([Constraint::Fill(1), delegations]).areas(right);
 
-        self.needs.draw(frame, needs, snapshot, self.focus == Focus::Needs);
         self.sidebar.draw(frame, sidebar, snapshot, self.focus == Focus::Sidebar);
         self.view.draw(frame, view, self.sidebar.session(snapshot), snapshot);
         self.delegations.draw(frame, delegations, snapshot, focused);
     }
 
     fn input(&mut self, input: &Event, cx: &mut Context) {
+        let key = self.detail.as_ref().map(|it| it.buttons.key(input)).unwrap_or_default();
+        let is_typed = self.delegations.is_answering() && !matches!(&*key, "" | "pgup" | "pgdn");
         match input {
+            _ if !is_typed && self.detail.as_mut().is_some_and(|it| it.view.input(&key, input)) => {
+            }
             _ if self.delegations.is_answering() => self.delegations.edit_answer(input, cx),
+            Event::Mouse(_) if !key.is_empty() => self.handle_key(&key, cx),
             Event::Mouse(mouse) => self.handle_mouse(mouse, cx),
             _ if self.sidebar.searching => self.sidebar.search(input, cx.snapshot),
             Event::Key(key) => self.handle_key(&keys::name(key), cx),
@@ -204,6 +235,11 @@ impl Layer for Sessions {
 
     fn on_response(&mut self, command: &Command, response: Response, cx: &mut Context) {
         match (command, response) {
+            (_, response)
+                if let Some(detail) = self.detail.as_mut().filter(|it| it.has_sent(command)) =>
+            {
+                detail.on_response(response)
+            }
             (Command::Show(request::Show { id }), response) => {
                 self.view.transcript.on_response(id, response)
             }
@@ -211,6 +247,11 @@ impl Layer for Sessions {
                 self.delegations.on_response(ask, response, cx)
             }
             (_, Err(failure)) => cx.show_error(failure.message),
+            (Command::Approve(_) | Command::Deny(_), response) => {
+                request::Approve::decode(response)
+                    .iter()
+                    .for_each(|it| cx.show_success(it.describe()))
+            }
             (Command::Restore(_), Ok(_)) => cx.show_success("Restored. Enter or r resumes it."),
             (_, Ok(_)) => {}
         }

@@ -15,6 +15,7 @@ use recado_text::ansi::{self, Colour};
 
 use super::sidebar;
 use super::transcript::Transcript;
+use crate::digest::usage_summary;
 use crate::layer::Context;
 use crate::{text, theme};
 
@@ -137,8 +138,8 @@ fn location_summary(session: &Session) -> String {
         _ => session.folder.clone(),
     };
     let branch = session.branch.clone().unwrap_or_default();
-    let parts = [session.agent.clone(), session.place(), branch, folder];
-    parts.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" · ")
+    let parts = usage_summary(session).into_iter().chain([session.place(), branch, folder]);
+    parts.filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" · ")
 }
 
 fn asker_line(exchange: &Exchange, available: usize) -> Line<'static> {

@@ -168,6 +168,9 @@ fn session_line(
     if session.unread > 0 {
         right.push(Span::styled(format!(" {}", session.unread), theme::ACCENT));
     }
+    if session.unseen {
+        right.push(Span::styled(" *", theme::WARN));
+    }
     if snapshot.needs.iter().any(|it| is_this_session(&it.session.id)) {
         right.push(Span::styled(" !", theme::WARN));
     } else if snapshot

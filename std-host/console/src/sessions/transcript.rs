@@ -4,7 +4,7 @@ use ratatui::Frame;
 use ratatui::crossterm::event::{Event, MouseEventKind};
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span, Text};
-use recado_api::{Command, LIST_LIMIT, Message, Request, Response, request};
+use recado_api::{Command, LIST_LIMIT, Message, Request, Response, local_time, request};
 use recado_text::secrets::mask;
 
 use super::WHEEL_LINES;
@@ -103,7 +103,7 @@ impl Transcript {
 /// heading of another message.
 fn message_lines(message: &Message, available: usize) -> Vec<Line<'static>> {
     let Message { kind, from, to, time, status, text, title, contract, scope, .. } = message;
-    let time = time.get(5..16).map(|it| format!(" {} UTC", it.replace('T', " ")));
+
     let mut heading = Line::from(vec![
         Span::styled(text::line(&format!("{from} → {to}")), theme::BOLD),
         Span::styled(text::line(&format!(" {kind}")), theme::ACCENT),
@@ -111,7 +111,7 @@ fn message_lines(message: &Message, available: usize) -> Vec<Line<'static>> {
     if status != "read" {
         heading.push_span(Span::styled(text::line(&format!(" {status}")), theme::WARN));
     }
-    let time = Span::styled(text::line(&time.unwrap_or_default()), theme::DIM);
+    let time = Span::styled(text::line(&local_time(time, " %m-%d %R")), theme::DIM);
     if heading.width() + time.width() <= available {
         heading.push_span(time);
     }

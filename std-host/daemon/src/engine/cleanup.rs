@@ -2,38 +2,33 @@
 //! so it works on a full disk.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-use recado_api::{CleanedFolder, CleanupPage, Command, Failure, Response, request};
+use recado_api::{CleanedFolder, CleanupPage, Failure, request};
 use recado_core::{Code, Connection, MachineId, MessageId, ObjectId, Refusal, SessionId};
 use recado_ipc::requests::{Cleanup, CleanupResult};
 use recado_profile::Place;
 use recado_store::Result;
 use serde::Serialize;
 
+use super::Engine;
 use super::commands::CommandResult;
 use super::prune::has_files;
 use super::requests::RequestError;
 use super::responder::Responder;
-use super::{Engine, Handle};
 
 /// How many delegates or messages are in one page, so that the guest's response fits in a frame.
 const PAGE_SIZE: usize = 64;
 /// The most paths of one message: its folder, a staging folder, and the two files for a long text
 /// and a long contract.
 const PATHS_PER_MESSAGE: usize = 4;
-/// How long a guest may take over one page.
-const PAGE_TIMEOUT: Duration = Duration::from_secs(5 * 60);
-
 impl Engine<'_> {
     /// Cleans up the folders of the newest archived delegates that are older than `before`.
     pub(super) fn clean_delegates(
         &mut self,
-        name: &str,
-        before: Option<SessionId>,
-        dry_run: bool,
+        request: &request::CleanDelegates,
         responder: Responder<CleanupPage<SessionId>>,
     ) -> CommandResult<()> {
+        let &request::CleanDelegates { machine: ref name, before, dry_run } = request;
         let machine = self.or_refuse(Some(name), self.broker.machine_named(name))?;
         let sessions = self.world.store.archived_delegates(machine, before, PAGE_SIZE)?;
         let next = sessions.get(PAGE_SIZE - 1).copied();
@@ -152,13 +147,5 @@ impl Engine<'_> {
                 .extend(folder.or(planned).map(|folder| (format!("@{}", session.label()), folder)));
         }
         Ok(folders)
-    }
-}
-
-impl Handle {
-    /// Has one page cleaned up, and gives up on a guest that does not respond.
-    pub(super) async fn clean_up(&self, command: Command) -> Response {
-        let timed_out = |_| Failure::new(Code::OutcomeUnknown, "its guest did not answer in time");
-        tokio::time::timeout(PAGE_TIMEOUT, self.step(command)).await.map_err(timed_out)?
     }
 }

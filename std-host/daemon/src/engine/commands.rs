@@ -1,7 +1,11 @@
 //! Routes each of the operator's commands to its handler.
 
 use recado_api::{Command, Failure, HostStatus, Request, request};
-use recado_core::{Address, Call, Connection, Files, Input, MachineId, Party, Refusal, SessionId};
+use recado_core::{
+    Address, Call, Code, Connection, Files, Input, MachineId, Party, Refusal, SessionId,
+};
+
+use serde::Serialize;
 
 use super::Engine;
 use super::responder::Responder;
@@ -54,10 +58,7 @@ impl<'e> Dispatcher<'_, 'e> {
         handler: impl FnOnce(&mut Engine<'e>, &R) -> CommandResult<R::Response>,
     ) -> CommandResult<()> {
         let result = handler(self.engine, request)?;
-        self.engine.after_commit.respond(self.responder.cast(), Ok(result));
-        // This also fails if a lookup in the store failed, which must not be mistaken for one that
-        // found nothing.
-        Ok(self.engine.run_effects(None)?)
+        self.engine.respond_now(self.responder.cast(), result)
     }
 
     /// For a handler that keeps the responder, and answers in a later step.
@@ -134,8 +135,13 @@ impl Engine<'_> {
             Command::Show(it) => to.now(it, Self::show),
             Command::ListHeld(it) => to.now(it, Self::list_held),
             Command::CountUndecided(it) => to.now(it, Self::count_undecided),
-            Command::Approve(it) => to.now(it, Self::approve),
-            Command::Deny(it) => to.now(it, Self::deny),
+            Command::ListNeeds(it) => {
+                to.now(it, |engine, it| Ok(engine.renderer().need_details(it.id.as_deref())?))
+            }
+            Command::GetDigest(it) => to.now(it, Self::digest),
+            Command::MarkSeen(it) => to.now(it, Self::mark_seen),
+            Command::Approve(it) => to.later(it, Self::approve),
+            Command::Deny(it) => to.later(it, Self::deny),
             Command::Review(it) => to.later(it, Self::review),
             Command::ReadDiff(it) => to.later(it, Self::read_diff),
             Command::Merge(it) => to.later(it, Self::merge),
@@ -150,12 +156,11 @@ impl Engine<'_> {
             Command::ListMachines(it) => to.now(it, Self::list_machines),
             Command::SetReach(it) => to.later(it, Self::await_reach),
 
-            Command::CleanDelegates(it) => to.later(it, |engine, it, responder| {
-                engine.clean_delegates(&it.machine, it.before, false, responder)
-            }),
-            Command::CheckCleanDelegates(it) => to.later(it, |engine, it, responder| {
-                engine.clean_delegates(&it.machine, it.before, true, responder)
-            }),
+            // `Handle::collect_garbage` makes this one of the next few.
+            Command::CollectGarbage(_) => {
+                Err(Failure::new(Code::Invalid, "this takes several steps").into())
+            }
+            Command::CleanDelegates(it) => to.later(it, Self::clean_delegates),
             Command::CleanInbox(it) => to.later(it, Self::clean_inbox),
             Command::Prune(it) => to.now(it, Self::prune),
             Command::CheckPrune(it) => to.now(it, Self::check_prune),
@@ -167,6 +172,18 @@ impl Engine<'_> {
             // One step is one capture. `Handle::watch_screen` makes the response from those.
             Command::WatchScreen(it) => self.capture_screen(&it.session, responder.cast()),
         }
+    }
+
+    /// Answers a command once the transaction has committed.
+    pub(super) fn respond_now<T: Serialize + 'static>(
+        &mut self,
+        responder: Responder<T>,
+        result: T,
+    ) -> CommandResult<()> {
+        self.after_commit.respond(responder, Ok(result));
+        // This also fails if a lookup in the store failed, which must not be mistaken for one that
+        // found nothing.
+        Ok(self.run_effects(None)?)
     }
 
     fn host_status<R>(&mut self, _: &R) -> CommandResult<HostStatus> {

@@ -47,6 +47,7 @@ impl Engine<'_> {
                 | Effect::ForgetSession(_)
                 | Effect::ForgetExchange(_)
                 | Effect::ForgetContact(..)
+                | Effect::ReserveIds(_)
                 | Effect::Trust(..)
                 | Effect::Allow(..)
                 | Effect::Row(_) => {}

@@ -62,9 +62,7 @@ impl Handle {
     pub async fn command(&self, home: &Home, command: Command) -> Response {
         match command {
             Command::Prune(_) => Ok(json!(self.prune().await?)),
-            Command::CleanDelegates(_)
-            | Command::CheckCleanDelegates(_)
-            | Command::CleanInbox(_) => self.clean_up(command).await,
+            Command::CollectGarbage(it) => Ok(json!(self.collect_garbage(it.dry_run).await?)),
             Command::WatchScreen(request) => Ok(json!(self.watch_screen(request).await?)),
             Command::SetReach(request) => Ok(json!(self.set_reach(home.config(), request).await?)),
             _ => self.step(command).await,

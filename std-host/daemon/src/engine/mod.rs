@@ -19,20 +19,24 @@
 //! | `hosts` | links to other hosts, and mirroring |
 //! | `screening`, `transfers` | messages that other threads screen or copy |
 //! | `needs` | status lines and `notify_command` |
+//! | `prompts` | permission prompts, and their answers |
+//! | `attention` | sessions' last words and tokens, and the digest |
 //! | `audit` | driving the exporter |
 //! | `store_gone` | refusing everything once the store has been removed |
 //! | `commands` | routing the operator's commands to the modules below |
 //! | `sessions`, `lists`, `decisions`, `prune` | commands that are answered at once |
-//! | `pending`, `runs`, `resumes`, `reach`, `timeline`, `cleanup` | commands that are answered later |
+//! | `pending`, `runs`, `resumes`, `reach`, `timeline`, `cleanup`, `gc` | commands that are answered later |
 //! | `snapshots`, `screens`, `throttle` | what consoles watch |
 
 mod after_commit;
+mod attention;
 mod audit;
 mod cleanup;
 mod commands;
 mod decisions;
 mod effects;
 mod event;
+mod gc;
 mod groups;
 mod guests;
 mod hosts;
@@ -41,6 +45,7 @@ mod lists;
 mod machines;
 mod needs;
 mod pending;
+mod prompts;
 mod prune;
 mod reach;
 mod reports;
@@ -237,6 +242,7 @@ impl Engine<'_> {
                 if engine.listing_due_in() == Some(Duration::ZERO) {
                     engine.update_listing()?;
                 }
+                prompts::forget_closed(&mut engine.world.prompts, &engine.broker);
                 engine.update_status_lines()
             })?;
             if batch.iter().any(|event| matches!(event, Event::End(_))) {
@@ -348,13 +354,14 @@ impl Engine<'_> {
     }
 
     fn renderer(&self) -> Renderer<'_> {
-        let HostWorld { store, settings, exporter, scanner, mirrors, .. } = &*self.world;
+        let HostWorld { store, settings, exporter, scanner, mirrors, prompts, .. } = &*self.world;
         Renderer {
             broker: &self.broker,
             store,
             settings,
             scanner,
             mirrors,
+            prompts,
             exporter: exporter.as_ref(),
             links: &self.links,
         }

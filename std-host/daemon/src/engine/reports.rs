@@ -103,6 +103,13 @@ impl Engine<'_> {
                     self.exited_while_starting(id, how);
                     self.exited_while_resuming(id, how)
                 }
+                Report::PromptOpened(prompt) => return self.open_prompt(machine, id, prompt),
+                Report::LastTurn { token, ago, seen, words } => {
+                    self.record_last_turn(id, token, ago, seen, words)?
+                }
+                Report::Usage(tokens, model) if !store.is_full() => {
+                    self.record_usage(id, tokens, model)?
+                }
                 Report::TurnEnded => self.look_for_conflicts(Some(id))?,
                 Report::Project(files) => return self.apply_project_files(machine, id, &files),
                 _ => {}

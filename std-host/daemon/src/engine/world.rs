@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use recado_config::Settings;
 use recado_core::{
-    AgentRange, Body, Call, CallId, Digest, Effect, Envelope, Exchange, Hold, Kind, LandingId,
-    Lookup, MachineId, MessageId, Party, Prefix, Record, Session, SessionId, Time, WorkState,
-    World,
+    AgentRange, Body, Call, CallId, Cause, Digest, Effect, Envelope, Exchange, Hold, Kind,
+    LandingId, Lookup, MachineId, MessageId, Note, Party, Prefix, Record, Session, SessionId, Time,
+    WorkState, World,
 };
 use recado_scanner::Scanner;
 use recado_screening::ScreeningResult;
@@ -17,7 +17,7 @@ use super::launch;
 use super::work::{DELIVERY_BYTES, work_state};
 use crate::audit::ExporterHandle;
 use crate::hosts::Mirrors;
-use crate::render;
+use crate::render::{self, PromptTexts};
 
 /// Roughly what a record and its index entries take on disk, without its text.
 pub const RECORD_BYTES: usize = 256;
@@ -37,6 +37,9 @@ pub struct HostWorld {
     pub screening_result: Option<std::result::Result<ScreeningResult, recado_screening::Error>>,
     /// The details of the landing that the current input asks for.
     pub landing_details: LandingDetails,
+    /// What the note about the current denial adds: the operator's reason.
+    pub denial_reason: Option<String>,
+    pub prompts: PromptTexts,
     /// Roughly how many bytes the current input has added to the store.
     pub bytes_added: usize,
     /// The effects that the engine carries out. They wait for the end of the broker's step, because
@@ -58,6 +61,8 @@ impl HostWorld {
             now: Time::default(),
             screening_result: None,
             landing_details: LandingDetails::default(),
+            denial_reason: None,
+            prompts: PromptTexts::new(),
             bytes_added: 0,
             deferred: Vec::new(),
             first_error: None,
@@ -122,7 +127,10 @@ impl HostWorld {
             Body::Bare(id, call) => (Some(id), "", Details::of(call)),
             Body::Again(_) => return self.store.readdress(envelope).map(|()| envelope.size),
             Body::Note(note) => {
-                rendered = render::note(&self.store, note)?;
+                let is_denial =
+                    matches!(note, Note::NotSent(_, Cause::Operator) | Note::Landing(..));
+                let reason = self.denial_reason.as_deref().filter(|_| is_denial);
+                rendered = render::note(&self.store, note)? + reason.unwrap_or_default();
                 (None, rendered.as_str(), Details::default())
             }
         };
@@ -164,11 +172,12 @@ impl World for HostWorld {
             Effect::ForgetContact(from, to) => {
                 self.try_store(|it| it.store.forget_contact(from, to))
             }
+            Effect::ReserveIds(next) => self.try_store(|it| it.store.reserve_ids(next)),
             Effect::Trust(from, to) => self.try_store(|it| it.store.trust(from, to)),
             Effect::Allow(brief, hold) => self.try_store(|it| it.store.allow(brief, hold)),
             Effect::Row(row) => {
                 let text = self.try_store(|it| {
-                    let entry = render::entry(&it.store, &it.scanner, it.now, row)?;
+                    let entry = render::entry(&it.store, &it.scanner, &it.prompts, it.now, row)?;
                     it.store.add_entry(&entry).map(|()| entry.text.map_or(0, |text| text.len()))
                 });
                 self.bytes_added += RECORD_BYTES + text;

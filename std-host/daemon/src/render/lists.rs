@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use recado_api::{HeldMessage, PENDING_ASK_CHARS, timestamp};
 use recado_core::limits::MESSAGE_BYTES;
 use recado_core::{
-    Envelope, Exchange, Kind, Lookup, Machine, MessageId, MessageState, Reach, Session, SessionId,
-    State,
+    Attention, Envelope, Exchange, Kind, Lookup, Machine, MessageId, MessageState, Reach, Session,
+    SessionId, State, Time,
 };
 use recado_profile::{Place, Profile};
 use recado_store::{Content, Error, Message, Result, SessionDetails};
@@ -168,6 +168,8 @@ impl Renderer<'_> {
     ) -> Result<recado_api::Session> {
         let (id, presence) = (session.id, self.broker.presence(session.id));
         let host = self.store.host_name(session.machine);
+        let (choice, usage) = (details.model.reported().or(details.model.chosen()), &details.usage);
+        let words = details.last_turn.as_ref().map(|turn| turn.words.clone());
         Ok(recado_api::Session {
             id: id.to_string(),
             short_name: session.label().to_string(),
@@ -192,10 +194,25 @@ impl Renderer<'_> {
                 .next()
                 .map(|need| notes::why_needed(self.broker, id, need)),
             wakeable: self.broker.is_wakeable(id),
+            unseen: session.attention == Attention::Unseen,
+            since: timestamp(self.state_since(session, details)),
+            model: usage.model.clone().or(choice.model.map(String::from)),
+            effort: choice.effort.map(String::from),
+            tokens: usage.own,
+            tree_tokens: usage.delegates.map(|it| it.saturating_add(usage.own.unwrap_or_default())),
+            last_words: words.filter(|words| !words.is_empty()),
             warning: None,
             branch: None,
             proposal: None,
         })
+    }
+
+    /// When a session entered its state. The end of a turn is stored, so that it survives a restart.
+    pub(super) fn state_since(&self, session: &Session, details: &SessionDetails) -> Time {
+        let ended = details.last_turn.as_ref().map(|turn| turn.ended);
+        let ended =
+            ended.filter(|&it| it >= session.since && self.broker.state(session.id) == State::Idle);
+        ended.or(self.broker.active_at(session.id)).unwrap_or(session.since)
     }
 
     /// The result of `list_delegations`.

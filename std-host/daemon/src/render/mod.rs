@@ -13,13 +13,16 @@
 //! | `notes` | what the host tells sessions and the operator |
 //! | `secrets` | which secrets a message holds, and what was left out of it |
 //! | `timeline` | timeline rows |
+//! | `needs`, `digest` | what waits for the operator, and what has happened since they last looked |
 //! | `snapshot` | what the console shows |
 
+mod digest;
 mod groups;
 mod hosts;
 mod landings;
 mod lists;
 mod messages;
+mod needs;
 mod notes;
 mod refusals;
 mod results;
@@ -41,6 +44,7 @@ pub use groups::GroupSend;
 pub use landings::{LISTED_PATHS, list_paths};
 pub use lists::folder_of;
 pub use messages::{may_overflow, size};
+pub use needs::{PromptText, PromptTexts};
 pub use notes::{describe_need, hold_reason, note};
 pub use results::{CallContext, ToolResult};
 pub use timeline::entry;
@@ -68,6 +72,7 @@ pub struct Renderer<'a> {
     pub exporter: Option<&'a ExporterHandle>,
     pub scanner: &'a Scanner,
     pub mirrors: &'a Mirrors,
+    pub prompts: &'a PromptTexts,
     /// The current link of each connected machine and other host.
     pub links: &'a HashMap<MachineId, Link>,
 }

@@ -3,7 +3,7 @@
 //! Agents trust a note as Recado's own, so it never contains a peer's text. It has only names, ids,
 //! the reader's own paths, and the quoted output of a program that failed.
 
-use recado_api::timestamp;
+use recado_api::{local_time, timestamp};
 use recado_core::limits::{HELD, NOTICES, RESUMES};
 use recado_core::{
     Broker, Cause, Code, Envelope, Exchange, ExchangeId, Halt, Hold, Need, Note, Obstacle, Refusal,
@@ -170,6 +170,9 @@ pub fn describe_cause(store: &Store, cause: Cause<'_>) -> Result<String> {
             format!("{} ({})", refusals::describe_refusal(store, refusal)?, refusal.code())
         }
         Cause::Operator => "the operator denied it".into(),
+        Cause::AccessLowered => {
+            "you now have less access than it would start with; delegate it again".into()
+        }
         Cause::Expired => "it expired before the operator decided".into(),
         Cause::Displaced => {
             format!("it expired, because {HELD} newer messages are held for the same session")
@@ -298,6 +301,7 @@ pub fn why_held(envelope: &Envelope, details: &Details) -> Option<String> {
 /// Why a session needs the operator.
 pub fn describe_need(need: Need) -> &'static str {
     match need {
+        Need::Prompt => "it asks for permission",
         Need::Dialog => "a dialog is up",
         Need::Credentials => {
             "it lacks its credentials; run `recado resume` in a shell that has them"
@@ -322,7 +326,9 @@ pub fn describe_need(need: Need) -> &'static str {
 pub fn why_needed(broker: &Broker<'_>, id: SessionId, why: Need) -> String {
     let presence = broker.presence(id).filter(|_| why == Need::Error);
     match presence.and_then(|it| Some((it.halt?, it.resets))) {
-        Some((error, Some(at))) => format!("{}, until {}", describe_halt(error), timestamp(at)),
+        Some((error, Some(at))) => {
+            format!("{}, until {}", describe_halt(error), local_time(&timestamp(at), "%F %R %Z"))
+        }
         Some((error, None)) => describe_halt(error).into(),
         None => describe_need(why).into(),
     }

@@ -53,7 +53,9 @@ pub fn describe_refusal(store: &Store, refusal: Refusal) -> Result<String> {
         UnknownQuestion => "no open question to you has that id; list_delegations shows them as pending_ask".into(),
         UnknownMachine => "no machine has that name".into(),
         UnknownAgent => "no agent profile has that name".into(),
-        NotHeld => "no held message has that id, and no expired or withheld one, and no landing; `recado held --all` and `recado landings` list them"
+        PartlySent => "some of the group have this message, and it can no longer go to the rest; do not send it again".into(),
+        InTerminal(id) => format!("that prompt cannot be answered from outside; run `recado attach {}`", store.label(id)?),
+        NotHeld => "no held message has that id, and no expired or withheld one, no landing and no open prompt; `recado needs` and `recado held --all` list them"
             .into(),
         Disabled(key) => format!("the setting `{key}` is off for this session; only the operator can change that"),
         OutOfReach => "that is out of this machine's reach; only the operator can change that".into(),

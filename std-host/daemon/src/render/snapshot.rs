@@ -2,23 +2,21 @@
 
 use std::collections::HashSet;
 
-use recado_api::{Approval, NeedRow, Snapshot};
-use recado_core::{
-    Envelope, Exchange, Kind, Landing, LandingStatus, MachineRole, MessageId, MessageState, Name,
-    Need, Party, Session, SessionId, Stall,
-};
+use recado_api::{Approval, Snapshot};
+use recado_core::{Envelope, Exchange, LandingStatus, MachineRole, Name, Party, Session};
+use recado_profile::Profile;
 use recado_store::Result;
 use recado_text::secrets::mask;
 
-use super::lists::{PREVIEW_CHARS, after_of, message_preview, paths};
-use super::{Renderer, notes};
+use super::Renderer;
+use super::lists::{after_of, message_preview, paths};
 
 /// How many archived sessions, finished exchanges and undecided messages are still shown.
 const ARCHIVED: usize = 200;
 const FINISHED: u32 = 100;
 const UNDECIDED: u32 = 50;
 /// How many characters of a question are shown.
-const QUESTION_CHARS: usize = 2000;
+pub(super) const QUESTION_CHARS: usize = 2000;
 
 impl Renderer<'_> {
     /// Takes a snapshot. The caller sets its `version`.
@@ -43,10 +41,7 @@ impl Renderer<'_> {
         let exchanges = own.iter().map(|it| self.exchange(it));
         let exchanges = exchanges.chain(self.mirrors.exchanges().cloned().map(Ok));
 
-        let mut undecided: Vec<_> = self.broker.held().copied().collect();
-        undecided.sort_by_key(|envelope| envelope.id);
-        undecided.extend(self.store.recently_undecided(UNDECIDED)?);
-
+        let undecided = self.undecided()?;
         Ok(Snapshot {
             version: 0,
             sessions,
@@ -58,6 +53,8 @@ impl Renderer<'_> {
             machines: self.broker.machines().map(|it| self.machine(it)).collect(),
             hosts: self.broker.hosts().map(|it| self.host(it)).collect(),
             agents: self.settings.agents.keys().cloned().collect(),
+            modes: self.settings.agents.values().map(Profile::mode_names).collect(),
+            unseen: self.count_unseen()?,
             problems: self.problems().collect(),
             seq: self.store.last_seq()?,
         })
@@ -81,7 +78,15 @@ impl Renderer<'_> {
         Ok(recado_api::Session { branch: details.branch, proposal, ..row })
     }
 
-    fn party(&self, party: impl Into<Party>) -> Result<recado_api::Party> {
+    /// The held messages, oldest first, and then the latest withheld and expired ones.
+    pub(super) fn undecided(&self) -> Result<Vec<Envelope>> {
+        let mut undecided: Vec<_> = self.broker.held().copied().collect();
+        undecided.sort_by_key(|envelope| envelope.id);
+        undecided.extend(self.store.recently_undecided(UNDECIDED)?);
+        Ok(undecided)
+    }
+
+    pub(super) fn party(&self, party: impl Into<Party>) -> Result<recado_api::Party> {
         let party = party.into();
         let (label, machine) = self.store.locate(party)?;
         let is_listed = self.broker.role(machine) != MachineRole::Near;
@@ -134,114 +139,5 @@ impl Renderer<'_> {
             sent: message.time.0,
             expires: self.broker.expiry(envelope).map(|time| time.0),
         })
-    }
-
-    fn needs(&self, undecided: &[Envelope]) -> Result<Vec<NeedRow>> {
-        let mut needs = Vec::new();
-        for id in self.broker.sessions().chain(self.broker.proxies()).map(|session| session.id) {
-            for need in self.broker.needs(id).filter(|&need| need != Need::Landing) {
-                let mut causes = self.causes(id, need, undecided);
-                if causes.is_empty() {
-                    causes.push((None, None));
-                }
-                needs.extend(causes.into_iter().map(|cause| (need, cause, id)));
-            }
-        }
-        needs.sort_by_key(|&(need, (message, _), id)| (need, message, id));
-        let rows = needs.into_iter().map(|(need, (message, exchange), id)| {
-            let chars = if need == Need::Question { QUESTION_CHARS } else { PREVIEW_CHARS };
-            let text = match (message, exchange) {
-                (Some(message), _) => self.preview(message, chars)?,
-                (None, Some(exchange)) => self.title(exchange)?,
-                (None, None) if need == Need::Trust => self
-                    .store
-                    .session_details(id)?
-                    .work
-                    .untrusted
-                    .unwrap_or_default()
-                    .display()
-                    .to_string(),
-                (None, None) => String::new(),
-            };
-            Ok(NeedRow {
-                session: self.party(id)?,
-                need,
-                reason: notes::why_needed(self.broker, id, need),
-                text,
-                message: message.map(|id| id.to_string()),
-                exchange: exchange.map(|exchange| exchange.id.to_string()),
-                author: None,
-            })
-        });
-        // A landing waits even if every session that it concerns is archived.
-        let landings = self.broker.landings().filter(|it| it.status.needs_operator());
-        let mut rows: Vec<_> =
-            rows.chain(landings.map(|it| self.landing_need(it))).collect::<Result<_>>()?;
-        rows.sort_by_key(|row| row.need);
-        Ok(rows)
-    }
-
-    fn landing_need(&self, landing: &Landing) -> Result<NeedRow> {
-        let (author, row) = (landing.work.author, self.landing(&self.store.landing(landing.id)?)?);
-        let title = self.store.session_details(author)?.title;
-        let what = format!("{} → {}", mask(title.as_deref().unwrap_or(&row.branch)), row.into);
-        let (reason, text) = match (landing.status, row.reason) {
-            (LandingStatus::Blocked, Some(why)) => {
-                ("a landing is blocked", format!("{why} ({what})"))
-            }
-            _ => ("it asks to land", what),
-        };
-        Ok(NeedRow {
-            session: self.party(self.broker.waiting_for(landing).unwrap_or(author))?,
-            need: Need::Landing,
-            reason: reason.to_owned(),
-            text,
-            message: None,
-            exchange: row.delegation_id,
-            author: Some(row.session_id),
-        })
-    }
-
-    /// The messages and exchanges that cause a session's need.
-    fn causes(
-        &self,
-        id: SessionId,
-        need: Need,
-        undecided: &[Envelope],
-    ) -> Vec<(Option<MessageId>, Option<&Exchange>)> {
-        let work = self.broker.exchanges_of(id).filter(|exchange| exchange.worker == id);
-        let in_state = |state| undecided.iter().filter(move |it| it.state == state);
-        match need {
-            Need::Held => in_state(MessageState::Held)
-                .filter(|it| it.held_party() == id.into())
-                .map(|it| (Some(it.id), it.exchange.and_then(|id| self.broker.exchange(id))))
-                .collect(),
-            Need::Question => work
-                .flat_map(|it| it.questions.iter().map(move |ask| (Some(ask.id), Some(it))))
-                .collect(),
-            Need::Withheld => work
-                .filter(|exchange| exchange.withheld)
-                .map(|exchange| {
-                    let delivery = in_state(MessageState::Withheld)
-                        .find(|it| it.kind == Kind::Deliver && it.exchange == Some(exchange.id));
-                    (delivery.map(|it| it.id), Some(exchange))
-                })
-                .collect(),
-            Need::Stalled => {
-                work.filter(|it| it.stall == Stall::Reported).map(|it| (None, Some(it))).collect()
-            }
-            Need::Error | Need::Interrupted => {
-                work.filter(|it| it.halt.is_some()).map(|it| (None, Some(it))).collect()
-            }
-            Need::Dialog
-            | Need::Landing
-            | Need::Trust
-            | Need::Credentials
-            | Need::Outdated
-            | Need::Stopped
-            | Need::Screen
-            | Need::Unread
-            | Need::Shim => Vec::new(),
-        }
     }
 }

@@ -1,18 +1,24 @@
 //! The timeline rows that are stored for core's decisions.
 
-use recado_core::{Address, Call, Cause, Decision, Hold, Party, Reason, Row, Time};
+use recado_core::{Address, Call, Cause, Decision, Hold, MachineId, Party, Reason, Row, Time};
 use recado_scanner::Scanner;
-use recado_store::{Entry, LANDING_KIND, Result, Store};
+use recado_store::{Entry, LANDING_KIND, PROMPT_KIND, Result, Store};
 use recado_text::secrets::preview;
 
-use super::{landings, notes, refusals};
+use super::{PromptTexts, landings, notes, refusals};
 
-/// How many characters of a refused text are kept. It never became a message, and must not fill the
-/// disk.
-const REFUSED_CHARS: usize = 2000;
+/// How many characters of a refused text or of a prompt are kept. Neither became a message, and they
+/// must not fill the disk.
+const KEPT_CHARS: usize = 2000;
 
 /// Renders one of core's rows for the store.
-pub fn entry(store: &Store, scanner: &Scanner, now: Time, row: Row<'_>) -> Result<Entry> {
+pub fn entry(
+    store: &Store,
+    scanner: &Scanner,
+    prompts: &PromptTexts,
+    now: Time,
+    row: Row<'_>,
+) -> Result<Entry> {
     Ok(match row {
         Row::Message(envelope, decision, why) => {
             let (to_name, to_machine) = store.locate(envelope.to)?;
@@ -53,7 +59,7 @@ pub fn entry(store: &Store, scanner: &Scanner, now: Time, row: Row<'_>) -> Resul
                 to: to.map(Party::Session),
                 to_name: to.map_or(Ok(named), |to| store.label(to))?,
                 reason: Some(reason(store, Reason::Cause(Cause::Refused(refusal)))?),
-                text: Some(preview(call.text().1, REFUSED_CHARS)),
+                text: Some(preview(call.text().1, KEPT_CHARS)),
                 ..store.entry(now, kind, Decision::Refused, from, machine)?
             }
         }
@@ -85,6 +91,18 @@ pub fn entry(store: &Store, scanner: &Scanner, now: Time, row: Row<'_>) -> Resul
                     landing.requester,
                     store.locate(landing.requester)?.1,
                 )?
+            }
+        }
+        Row::Prompt(id, prompt, decision) => {
+            let (to_name, to_machine) = store.locate(id.into())?;
+            let text = prompts.get(&(id, prompt.token));
+            Entry {
+                to: Some(id.into()),
+                to_name,
+                to_machine: Some(store.machine_name(to_machine).to_owned()),
+                reason: text.map(|it| format!("prompt {}: {}", prompt.id, it.tool)),
+                text: text.map(|it| preview(&it.detail, KEPT_CHARS)),
+                ..store.entry(now, PROMPT_KIND, decision, Party::Operator, MachineId::LOCAL)?
             }
         }
         Row::Refusals(from, machine, code, count) => Entry {

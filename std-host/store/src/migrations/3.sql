@@ -50,3 +50,11 @@ CREATE TABLE trusted_commands (
 
 -- JSON: the ids of the delegations that this one comes after.
 ALTER TABLE exchanges ADD COLUMN after TEXT NOT NULL DEFAULT '[]';
+
+-- Whether the operator waits for the session, and has seen it finish.
+ALTER TABLE sessions ADD COLUMN attention TEXT NOT NULL DEFAULT 'none';
+
+-- The operator has read the digest up to this time.
+INSERT INTO counters VALUES ('seen', unixepoch() * 1000);
+CREATE INDEX exchanges_by_time ON exchanges (since) WHERE NOT request;
+CREATE INDEX landings_by_time ON landings (since) WHERE NOT live;

@@ -42,7 +42,7 @@ impl Engine<'_> {
                         .world
                         .store
                         .update_session_details(session, |it| it.work.merged = true)?;
-                    Ok(engine.apply_input(Input::WorkChanged(id))?)
+                    Ok(engine.apply_input(Input::WorkChanged)?)
                 })
                 .await
             },

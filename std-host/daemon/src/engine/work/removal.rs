@@ -115,8 +115,7 @@ impl Engine<'_> {
             let discarded = task.ask(machine, request).await?;
             task.step(move |engine| {
                 engine.world.store.update_session_details(author, |it| it.work.discarded = true)?;
-                let changed = subject.work.exchange.map(Input::WorkChanged);
-                Ok(changed.into_iter().try_for_each(|input| engine.apply_input(input))?)
+                Ok(engine.apply_input(Input::WorkChanged)?)
             })
             .await?;
             let (commit, branch) = (discarded.commit, subject.branch);
