@@ -2,6 +2,6 @@
    when it runs if its stack reaches its statics. */
 MEMORY
 {
-  FLASH : ORIGIN = 0x08000000, LENGTH = 176K
+  FLASH : ORIGIN = 0x08000000, LENGTH = 192K
   RAM : ORIGIN = 0x20000000, LENGTH = 32K
 }

@@ -266,6 +266,7 @@ fn settings(source: &mut ByteSource, config: &mut Config, machines: &mut [Machin
                 duplicate_window: source.arbitrary(),
                 ping_pong: source.arbitrary(),
                 max_delegates: source.arbitrary(),
+                max_exchanges: source.arbitrary(),
             }
         }
         _ => {

@@ -19,8 +19,8 @@ impl Profile {
 
     /// Like [`takes_model`](Self::takes_model), for the effort.
     pub fn takes_effort(&self, args: &[String]) -> bool {
-        !(self.effort_args.is_empty() && self.effort_env.is_empty())
-            && !self.has_flag(&self.flags.effort, args)
+        let has_a_way = !self.effort_args.is_empty() || !self.effort_env.is_empty();
+        has_a_way && !self.has_flag(&self.flags.effort, args)
     }
 
     fn has_flag(&self, names: &[String], args: &[String]) -> bool {

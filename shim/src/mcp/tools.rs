@@ -45,8 +45,7 @@ const fn optional(name: &'static str, kind: ValueKind, description: &'static str
     Parameter { name, kind, required: false, description }
 }
 
-const TO: Parameter =
-    required("to", Text, "Peer's name (name@host if it has a host) or session id");
+const TO: Parameter = required("to", Text, "Peer's name, address or session id");
 const TEXT: Parameter = required("text", Text, "");
 const ATTACHED: Parameter = optional("files", Paths(FILES), "Files or folders to copy over");
 const TIMEOUT: Parameter = optional("timeout_seconds", Seconds, "Default 50, at most 600");
@@ -59,7 +58,7 @@ const OWN_BY_DEFAULT: Parameter = optional("delegation_id", Text, "Default: your
 pub const TOOLS: &[Tool] = &[
     Tool {
         name: "list_peers",
-        description: "List the sessions and machines in reach, the agents that you can start, and your name.",
+        description: "List the sessions and machines in reach, the agents you can start, and your name.",
         parameters: &[optional("query", Text, "Filter by name, title or folder")],
         call: |given| Call::ListPeers { query: given.optional("query"), missing: None },
     },

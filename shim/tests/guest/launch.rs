@@ -179,7 +179,7 @@ fn the_project_file_is_reported_before_the_first_presence() {
         rig.shell(make, &[&format!("{id}/.recado.toml")]);
         rig.launch(id, &plan);
         rig.report(id, |report| {
-            (!matches!(report, Report::Placed { .. }))
+            (!matches!(report, Report::Placed { .. } | Report::Repository(_)))
                 .then(|| assert_eq!(report, Report::Project([expected, Absent, Absent, Absent])))
         });
     }

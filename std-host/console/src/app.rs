@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 use std::mem;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use ratatui::Frame;
 use ratatui::crossterm::event::{
@@ -310,7 +310,7 @@ impl App {
 
     fn apply(&mut self, layer_id: LayerId, action: UiAction) {
         match action {
-            UiAction::Send(command) => self.effects.push(Effect::Send(layer_id, Box::new(command))),
+            UiAction::Send(command) => self.effects.push(Effect::Send(layer_id, command)),
             UiAction::Open(dialog) => self.open(dialog),
             UiAction::Close if layer_id == LayerId::Page(self.page) => {
                 self.switch_to(Page::Sessions)
@@ -328,8 +328,9 @@ impl App {
             UiAction::ShowStatus(status, duration) => {
                 self.status = Some((status, duration.map(|it| Instant::now() + it)));
             }
-            UiAction::ScheduleRedraw => {
-                self.next_redraw = Some(Instant::now() + Duration::from_secs(1))
+            UiAction::ScheduleRedraw(delay) => {
+                self.next_redraw =
+                    self.next_redraw.into_iter().chain([Instant::now() + delay]).min()
             }
         }
     }

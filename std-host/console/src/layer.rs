@@ -67,14 +67,14 @@ pub struct Context<'a> {
 
 /// A request from a layer to the [`App`](crate::App). [`Context`] has a method for each.
 pub(super) enum UiAction {
-    Send(Command),
+    Send(Box<Command>),
     Open(Box<dyn Layer>),
     Close,
     Reveal(Page, String),
     Attach(String),
     /// Shows a message for this long, or else until the next key press.
     ShowStatus(StatusMessage, Option<Duration>),
-    ScheduleRedraw,
+    ScheduleRedraw(Duration),
 }
 
 /// A message that temporarily replaces the hints in the footer.
@@ -86,7 +86,7 @@ pub(super) struct StatusMessage {
 impl Context<'_> {
     /// Sends a command to the host. The response goes to [`Layer::on_response`].
     pub fn send(&mut self, request: impl Into<Command>) {
-        self.actions.push(UiAction::Send(request.into()));
+        self.actions.push(UiAction::Send(Box::new(request.into())));
     }
 
     pub fn open(&mut self, dialog: impl Layer + 'static) {
@@ -134,7 +134,12 @@ impl Context<'_> {
 
     /// Schedules another frame in one second. Call this while drawing.
     pub fn schedule_redraw(&mut self) {
-        self.actions.push(UiAction::ScheduleRedraw);
+        self.redraw_after(Duration::from_secs(1));
+    }
+
+    /// Schedules another frame after at most this long. Call this while drawing.
+    pub fn redraw_after(&mut self, delay: Duration) {
+        self.actions.push(UiAction::ScheduleRedraw(delay));
     }
 
     /// Unsent text, which is kept after its dialog closes.

@@ -18,17 +18,19 @@
 //! | run commands against an isolated Recado | [`Sandbox`] |
 //! | start scripted agents in it, and call tools as them | [`Team`], [`Agent`] |
 //! | send raw MCP messages, or replace an agent's shim | [`Puppet`] |
+//! | use the console, or attach to an agent | [`Console`], [`Terminal`] |
 //! | add a machine with a real guest | [`Machine`] |
 //! | speak the wire protocol directly | [`FakeGuest`], [`FrameStream`] |
 //! | link two hosts, and stall or cut the link | [`FakeSsh`] |
 //! | test proxy settings | [`Proxy`] |
 //! | wait for a condition | [`until`], [`eventually`], [`poll_for`] |
-//! | check a JSON result | [`assert_has!`], [`JsonExt`] |
+//! | check a result | [`assert_has!`], [`JsonExt`], [`assert_says`] |
 
 #![warn(missing_docs)]
 
 mod agent;
 mod arguments;
+mod console;
 mod fake_guest;
 mod fake_ssh;
 mod json;
@@ -39,9 +41,11 @@ mod proxy;
 mod sandbox;
 mod team;
 mod terminal;
+mod text;
 
 pub use agent::{Agent, PendingCall};
 pub use arguments::{fake_token, message, request};
+pub use console::{Console, SHELL_PROMPT};
 pub use fake_guest::{FakeGuest, FrameStream};
 pub use fake_ssh::{FakeSsh, NEAR_NAME};
 pub use json::{JsonExt, json_has};
@@ -55,3 +59,4 @@ pub use recado_scripted_agent::{
 pub use sandbox::{Sandbox, program, stdout_of};
 pub use team::{NO_BRAKES, Team};
 pub use terminal::Terminal;
+pub use text::assert_says;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use recado_core::Notice;
-use recado_testkit::{JsonExt, assert_has, eventually, poll_for, until};
+use recado_testkit::{JsonExt, Terminal, assert_has, eventually, poll_for, until};
 use serde_json::{Value, json};
 
 use crate::fixture::Fixture;
@@ -91,10 +91,27 @@ impl Agent<'_> {
         self.tmux("send-keys", &[key]);
     }
 
+    /// Waits for the dialog that shows `text`. Codex shows a permission prompt only to a user who
+    /// attaches.
+    #[track_caller]
+    pub fn await_dialog(&self, text: &str) {
+        let (sandbox, mut terminal) = (&self.fixture.sandbox, None);
+        let is_hidden = |it: &Value| {
+            it["session_id"] == *self.id && it["decidable"] == true && it["kind"] == "prompt"
+        };
+        let is_codex = sandbox.session(&self.id)["agent"] == "codex";
+        until(&format!("{} to show `{text}`", self.name), || {
+            if is_codex && terminal.is_none() && sandbox.rows(&["needs"]).iter().any(is_hidden) {
+                terminal = Some(Terminal::attach(sandbox, &self.id));
+            }
+            self.screen().contains(text)
+        });
+    }
+
     /// Waits for the dialog that shows `text`, and closes it with this key.
     #[track_caller]
     pub fn answer_dialog(&self, text: &str, key: &str) {
-        self.await_text(text);
+        self.await_dialog(text);
         let is_up = || self.fixture.sandbox.session(&self.id)["state"] == "dialog";
         self.press_until(key, || !self.screen().contains(text) || !is_up());
     }
@@ -108,7 +125,7 @@ impl Agent<'_> {
     /// Presses a key until it has an effect. A dialog ignores keys just after it appears, and does
     /// not show when it starts to accept them.
     #[track_caller]
-    fn press_until(&self, key: &str, has_worked: impl Fn() -> bool) {
+    pub fn press_until(&self, key: &str, has_worked: impl Fn() -> bool) {
         eventually(&format!("{} to take {key}", self.name), || {
             self.press(key);
             poll_for(KEY_TIMEOUT, || has_worked().then_some(()))
@@ -240,6 +257,13 @@ impl Agent<'_> {
     pub fn use_tool(&mut self, action: Reply) -> String {
         self.take_request().answer(action);
         self.next_request().join("\n")
+    }
+
+    /// Returns the model and the effort of the open request.
+    pub fn model_and_effort(&self) -> [&str; 2] {
+        let conversation =
+            &self.open_request.as_ref().expect("a request to the model").conversation;
+        [&conversation.model, &conversation.effort]
     }
 
     /// Returns the API key of the open request.

@@ -24,11 +24,13 @@ mod landing;
 mod managed_settings;
 mod model_api;
 mod model_server;
+mod models;
 mod notices;
 mod offline;
 mod opened_by_hand;
 mod permissions;
 mod process_cleanup;
+mod prompts;
 mod sandboxes;
 mod sessions;
 
@@ -64,6 +66,25 @@ scenarios! {
     three_delegates_work_lands_on_main: landing::three_delegates(), None;
     a_claude_delegates_servers_end_with_it: process_cleanup::servers(Claude), None;
     a_codex_delegates_servers_end_with_it: process_cleanup::servers(Codex), None;
+
+    claudes_prompts_are_decided_from_outside: prompts::decided_from_outside(Claude), None;
+    codexs_prompts_are_decided_from_outside: prompts::decided_from_outside(Codex), None;
+    claudes_prompt_is_answered_in_its_pane: prompts::answered_in_the_pane(Claude), None;
+    codexs_prompt_is_answered_in_its_pane: prompts::answered_in_the_pane(Codex), None;
+    claudes_dialog_outlives_recado: prompts::recado_dies(Claude), None;
+    codexs_dialog_outlives_recado: prompts::recado_dies(Codex), None;
+    claude_keeps_the_users_own_permission_hook: prompts::own_hook(), None;
+    geminis_prompt_is_listed: prompts::listed_only(), None;
+    seven_prompts_of_four_delegates_take_eight_keys: prompts::four_delegates(), None;
+
+    claude_keeps_its_model: models::model_and_effort(Claude), None;
+    codex_keeps_its_model: models::model_and_effort(Codex), None;
+    gemini_keeps_its_model: models::model_and_effort(Gemini), None;
+    claudes_delegate_has_its_model: models::inherited(Claude), None;
+    codexs_delegate_has_its_model: models::inherited(Codex), None;
+    claudes_missed_turn_is_in_the_digest: sessions::missed_turn(Claude), None;
+    codexs_missed_turn_is_in_the_digest: sessions::missed_turn(Codex), None;
+    geminis_missed_turn_is_in_the_digest: sessions::missed_turn(Gemini), None;
 
     gemini_is_resumed: gemini::resume(), None;
     gemini_takes_and_makes_requests: gemini::requests(), None;

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use recado_core::limits::SHIM_TIMEOUT;
-use recado_testkit::{JsonExt, poll_for, program as recado, until};
+use recado_testkit::{JsonExt, assert_says, poll_for, program as recado, until};
 use serde_json::json;
 
 use crate::agent::Agent;
@@ -20,11 +20,6 @@ fn write_managed(fixture: &Fixture, program: Program, file: &str, text: &str) {
     fixture.sandbox.write(format!("managed/{file}"), text);
     let name = if program == Claude { "claude-code" } else { "codex" };
     mount_in_etc(&fixture.sandbox.path("managed"), name);
-}
-
-#[track_caller]
-fn assert_says(said: &str, phrases: &[&str]) {
-    assert!(phrases.iter().all(|phrase| said.contains(phrase)), "{phrases:?} in {said}");
 }
 
 /// Makes `asker` delegate to `program`, and returns the note that says why that failed.

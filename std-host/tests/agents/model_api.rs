@@ -39,6 +39,8 @@ pub enum Reply<'a> {
     Read(&'a str),
     /// Writes this file, with the program's usual tool.
     Write(&'a str),
+    /// Creates this file with this text, with the program's tool for edits.
+    Edit(&'a str, &'a str),
     /// A shell command that stays within the program's sandbox.
     Sandboxed(&'a str),
 }
@@ -56,10 +58,14 @@ pub struct Conversation {
     pub history: Vec<String>,
     /// The text since the model's last reply.
     pub new_text: Vec<String>,
+    /// The model that is asked.
+    pub model: String,
+    /// The reasoning effort that is asked for, in lower case.
+    pub effort: String,
 }
 
 impl Conversation {
-    pub fn parse(body: &Value) -> Self {
+    pub fn parse(path: &str, body: &Value) -> Self {
         let (program, items) = match (&body["messages"], &body["contents"]) {
             (Value::Array(messages), _) => (Program::Claude, &messages[..]),
             (_, Value::Array(contents)) => (Program::Gemini, &contents[..]),
@@ -68,13 +74,22 @@ impl Conversation {
         let offers = items.iter().chain([body]).flat_map(|holder| list(&holder["tools"]));
         let tools = offers.filter(|tool| tool["defer_loading"] != true).flat_map(names).collect();
         let by_model = |item: &Value| {
-            matches!(text(&item["role"]), "assistant" | "model") || item["type"] == "function_call"
+            matches!(text(&item["role"]), "assistant" | "model")
+                || matches!(text(&item["type"]), "function_call" | "custom_tool_call")
         };
         let new_text = items.rsplit(by_model).next().unwrap_or_default();
         let all = |items: &[Value]| items.iter().flat_map(texts).collect();
         let has_instructions = body.to_string().contains(INSTRUCTION);
         let has_schema = body["text"]["format"]["type"] == "json_schema";
+        let in_path = path.rsplit(['/', ':']).nth(1).unwrap_or_default();
+        let (model, effort) = match program {
+            Program::Claude => (text(&body["model"]), "/output_config/effort"),
+            Program::Codex => (text(&body["model"]), "/reasoning/effort"),
+            Program::Gemini => (in_path, "/generationConfig/thinkingConfig/thinkingLevel"),
+        };
         Self {
+            model: model.into(),
+            effort: body.pointer(effort).map(text).unwrap_or_default().to_lowercase(),
             program,
             tools,
             has_instructions,
@@ -109,7 +124,7 @@ impl Conversation {
         self.history.iter().rev().find_map(|text| text.split_once(before)?.1.split(after).next())
     }
 
-    /// Encodes `reply` as server-sent events, with ids that end in `number`.
+    /// Encodes `reply` as server-sent events, with ids that end in `number`. It costs two tokens.
     pub fn events(&self, reply: Reply, number: usize) -> String {
         let events = match self.program {
             Program::Claude => messages_events(reply, number),
@@ -170,9 +185,13 @@ fn candidates(reply: Reply) -> Value {
             tool("run_shell_command", json!({"command": command}))
         }
         Reply::Read(path) => tool("read_file", json!({"file_path": path})),
-        Reply::Write(path) => tool("write_file", json!({"file_path": path, "content": "x"})),
+        Reply::Write(path) => return candidates(Reply::Edit(path, "x")),
+        Reply::Edit(path, text) => tool("write_file", json!({"file_path": path, "content": text})),
     };
-    json!({"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]})
+    json!({
+        "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
+        "usageMetadata": {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2},
+    })
 }
 
 fn messages_events(reply: Reply, number: usize) -> Vec<Value> {
@@ -191,7 +210,8 @@ fn messages_events(reply: Reply, number: usize) -> Vec<Value> {
             tool("Bash", json!({"command": command}))
         }
         Reply::Read(path) => tool("Read", json!({"file_path": path})),
-        Reply::Write(path) => tool("Write", json!({"file_path": path, "content": "x"})),
+        Reply::Write(path) => return messages_events(Reply::Edit(path, "x"), number),
+        Reply::Edit(path, text) => tool("Write", json!({"file_path": path, "content": text})),
     };
     let usage = json!({"input_tokens": 1, "output_tokens": 1});
     vec![
@@ -219,6 +239,13 @@ fn responses_events(reply: Reply, number: usize) -> Vec<Value> {
         Reply::Sandboxed(command) => run(command),
         Reply::Read(path) => run(&format!("cat '{path}'")),
         Reply::Write(path) => run(&format!("echo x > '{path}'")),
+        Reply::Edit(path, text) => {
+            let lines = text.replace('\n', "\n+");
+            json!({
+                "type": "custom_tool_call", "call_id": format!("call_{number}"), "name": "apply_patch",
+                "input": format!("*** Begin Patch\n*** Add File: {path}\n+{lines}\n*** End Patch"),
+            })
+        }
         Reply::Text(text) => json!({
             "type": "message", "id": format!("msg_{number}"), "role": "assistant",
             "content": [{"type": "output_text", "text": text}],
@@ -231,7 +258,8 @@ fn responses_events(reply: Reply, number: usize) -> Vec<Value> {
             tool(None, "exec_command", arguments)
         }
     };
-    let response = json!({"id": format!("resp_{number}")});
+    let usage = json!({"input_tokens": 1, "output_tokens": 1, "total_tokens": 2});
+    let response = json!({"id": format!("resp_{number}"), "usage": usage});
     vec![
         json!({"type": "response.created", "response": response}),
         json!({"type": "response.output_item.done", "item": item}),

@@ -59,14 +59,14 @@ impl ModelServer {
 
 impl ModelRequest {
     fn read(mut request: Request) -> Option<Self> {
-        let path = request.url().split('?').next();
-        let known = matches!(path, Some("/v1/messages" | "/v1/responses"))
-            || path.is_some_and(|path| path.ends_with(":streamGenerateContent"));
+        let path = request.url().split('?').next()?.to_owned();
+        let known = matches!(&*path, "/v1/messages" | "/v1/responses")
+            || path.ends_with(":streamGenerateContent");
         let Some(body) = serde_json::from_reader(request.as_reader()).ok().filter(|_| known) else {
             let _ = request.respond(Response::empty(404));
             return None;
         };
-        Some(Self { conversation: Conversation::parse(&body), request })
+        Some(Self { conversation: Conversation::parse(&path, &body), request })
     }
 
     /// Returns the API key that the request came with.

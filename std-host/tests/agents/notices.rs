@@ -15,7 +15,7 @@ pub fn dialog_and_draft(fixture: &Fixture, program: Program, peer: Program) {
     web.prompt("make a file");
     web.request_command(&format!("touch {}", made.display()));
     web.await_state("dialog");
-    web.await_text("1. Yes");
+    web.await_dialog("1. Yes");
     assert_not_disturbed(fixture, &web, &mut payments, "Yes, approved.");
     web.await_state("dialog");
     assert!(!made.exists(), "the dialog was answered");

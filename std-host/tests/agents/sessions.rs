@@ -1,11 +1,12 @@
-//! A session keeps its identity through an exit, `/clear` and Esc.
+//! A session keeps its identity through an exit, `/clear` and Esc, and its last turn is recorded.
 
 use recado_core::Notice;
-use recado_testkit::{assert_has, until};
+use recado_testkit::{Terminal, assert_has, json_has, until};
 use serde_json::json;
 
 use crate::agent::{Agent, only_message};
 use crate::fixture::Fixture;
+use crate::gemini;
 use crate::model_api::Program;
 
 /// A message resumes an ended agent: in a new conversation if it had none, and otherwise with its
@@ -94,4 +95,32 @@ pub fn interruptions(fixture: &Fixture, program: Program) {
 fn assert_same_session(agent: &mut Agent) {
     let you = json!({"session_id": agent.id, "name": agent.name});
     assert_has!(agent.call("list_peers", json!({})), {"you": you});
+}
+
+/// The user writes two lines in an attached terminal, and leaves before the turn ends.
+pub fn missed_turn(fixture: &Fixture, program: Program) {
+    if program == Program::Gemini {
+        gemini::set_up(fixture);
+    }
+    let (sandbox, mut agent) = (&fixture.sandbox, fixture.run(program, "payments"));
+    agent.await_state("idle");
+    let terminal = Terminal::attach(sandbox, "payments");
+    for (keys, shown) in [("which one", "which one"), ("\x1b[27;2;13~is better", "is better")] {
+        terminal.send(keys);
+        agent.await_text(shown);
+    }
+    // Gemini CLI takes an Enter that follows other keys at once for a line break.
+    agent.press_until("Enter", || sandbox.session("payments")["state"] == "busy");
+    agent.expect_text("which one\nis better");
+    terminal.send("\x11");
+    until("the terminal to leave", || sandbox.tmux(&["list-clients"]).is_empty());
+
+    agent.call("list_peers", json!({}));
+    agent.end_turn("Shall I use Postgres or SQLite?");
+    until("the mark and the tokens of two replies", || {
+        json_has(&sandbox.session("payments"), &json!({"unseen": true, "tokens": 4}))
+    });
+    let digest = sandbox.recado(&["digest"]);
+    assert_has!(digest["sessions"], [{"agent": program.name(), "last_words": "Shall I use Postgres or SQLite?"}]);
+    assert!(digest["sessions"][0]["model"].is_string(), "{digest:#}");
 }

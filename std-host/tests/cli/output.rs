@@ -52,6 +52,8 @@ impl<'a> Transcript<'a> {
         for (pattern, replacement) in [
             (r"/tmp/rcd\w{6}", "[root]"),
             (r"\d{4}-\d\d-\d\dT[\d:.]+Z", "[time]"),
+            (r"\d{4}-\d\d-\d\d [\d:]+", "[local time]"),
+            (r"SINCE +", "SINCE "),
             (r"\b[0-9a-f]{40}\b", "[commit]"),
             (r#"("pid":|process )\d+"#, "$1[pid]"),
             (r"(in \d+[smhd]|\d+[smhd] ago) *", "[relative time] "),
@@ -80,7 +82,7 @@ impl<'a> Transcript<'a> {
 fn empty_lists_and_failures() {
     let team = Team::new();
     let mut transcript = Transcript::new(&team);
-    for list in ["sessions", "delegations", "held", "timeline", "gc"] {
+    for list in ["sessions", "delegations", "needs", "held", "timeline", "gc"] {
         transcript.both(&[list]);
     }
     transcript.both(&["resume", "--all"]);
@@ -167,6 +169,7 @@ fn holds_and_the_timeline() {
     api.call("send_message", message("web", &fake_token()));
     transcript.both(&["held"]);
     transcript.both(&["held", "--all"]);
+    transcript.both(&["needs"]);
     transcript.both(&["show", withheld.text("message_id")]);
     transcript.json(&["approve", &ids[0]]);
     transcript.run(&["approve", &ids[1]]);

@@ -1,9 +1,7 @@
 //! `recado archive` lists the exchanges that it ends, and asks for confirmation at a terminal.
 
-use recado_testkit::{Agent, JsonExt, Team, assert_has, stdout_of};
+use recado_testkit::{Agent, Console, JsonExt, Team, assert_has, stdout_of};
 use serde_json::{Value, json};
-
-use crate::console::Console;
 
 const ENDING: [&str; 3] = ["the login page", "its nested tests", "Review the schema."];
 

@@ -4,9 +4,7 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use recado_testkit::{JsonExt, Sandbox, assert_has, stdout_of, until};
-
-use crate::console::Console;
+use recado_testkit::{Console, JsonExt, Sandbox, assert_has, stdout_of, until};
 
 #[track_caller]
 fn assert_nothing_is_left(sandbox: &Sandbox) {

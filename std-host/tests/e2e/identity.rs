@@ -106,6 +106,9 @@ fn the_commands_of_the_operator_are_refused_under_a_session() {
     for command in [
         &["recado", "archive", "api"][..],
         &["recado", "timeline"],
+        &["recado", "digest"],
+        &["recado", "steer", "abcdef", "Again."],
+        &["recado", "close", "abcdef", "accepted"],
         &["recado", "stop"],
         &["recado", "run", "puppet", "--detach"],
         // Without the variable, the process's ancestry still identifies it.

@@ -215,3 +215,24 @@ fn a_run_whose_commit_fails_does_not_affect_later_commands() {
     let log = std::fs::read_to_string(team.home.path().join("host.log")).unwrap();
     assert_eq!(log.matches("nothing was stored").count(), 1, "{log}");
 }
+
+#[test]
+fn the_operator_steers_and_closes_in_the_askers_place() {
+    let team = Team::new();
+    let lead = team.start("lead");
+    let (id, worker) = team.delegate(&lead, "the port");
+    assert!(team.recado_fails(&["close", &id, "accepted"]).contains("working"));
+    worker.call("deliver", json!({"summary": "Done."}));
+    assert_has!(lead.receive(), {"kind": "deliver"});
+
+    team.recado(&["steer", &id, "--add a test"]);
+    assert_has!(worker.receive(), {"kind": "steer", "from": "operator", "text": "--add a test"});
+    assert!(lead.receive().text("text").contains("--add a test"));
+    team.await_status(&id, "working");
+
+    worker.call("deliver", json!({"summary": "Now with a test."}));
+    assert_has!(lead.receive(), {"kind": "deliver"});
+    assert_has!(team.recado(&["close", &id, "accepted"]), {"status": "accepted"});
+    assert!(lead.receive().text("text").contains("The operator has accepted"));
+    worker.await_exit();
+}

@@ -1,10 +1,10 @@
 //! A new worktree is ready to work in, whatever the asker's repository is like.
 
-use recado_testkit::{JsonExt, NO_BRAKES, Team, assert_has};
+use recado_testkit::{JsonExt, NO_BRAKES, Team, assert_has, assert_says};
 use serde_json::json;
 
 use crate::git::{Job, shell};
-use crate::landing::{Project, assert_says};
+use crate::landing::Project;
 
 #[test]
 fn submodules_are_checked_out_at_any_depth_with_no_network() {

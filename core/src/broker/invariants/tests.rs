@@ -87,7 +87,7 @@ fn each_rule_is_named_when_it_is_broken() {
             "only a running session",
         ),
         (|it| request(it, 33, Status::Delivered), "answered requests"),
-        (|it| request(it, 9, Status::Working), "open exchanges"),
+        (|it| request(it, 65, Status::Working), "open exchanges"),
         (|it| add_messages(it, 101, Kind::Message, MessageState::Unread), "an inbox"),
         (|it| add_messages(it, 101, Kind::Report, MessageState::Unread), "an inbox"),
         (|it| add_messages(it, 101, Kind::Message, MessageState::Held), "held messages"),

@@ -64,9 +64,9 @@ fn a_bad_table_is_refused_with_its_cause() {
 #[test]
 fn a_guest_skips_the_keys_and_the_profiles_that_only_a_newer_one_knows() {
     let mut claude = serde_json::json!(agent("claude"));
-    claude["about"] = "A key of a later release.".into();
+    claude["colour"] = "A key of a later release.".into();
     claude["hooks"][0]["answers"] = true.into();
-    let later = serde_json::json!({"command": ["x", "{model}"]});
+    let later = serde_json::json!({"command": ["x", "{colour}"]});
     let sent = serde_json::json!({"agents": {"claude": claude, "later": later}, "checks": []});
     let settings: crate::GuestSettings = serde_json::from_value(sent).unwrap();
     assert_eq!(settings.agents, [("claude".to_owned(), agent("claude"))].into());

@@ -89,9 +89,10 @@ fn a_conversation_id_cannot_pass_for_a_flag() {
 #[test]
 fn a_subagent_reports_only_dialogs() {
     let payload = json!({"session_id": "c", "agent_id": "a", "permission_mode": "plan"});
-    assert_eq!(read_hook("codex", "Stop", payload.clone()), HookReport::default());
+    let nothing = || HookReport { by_subagent: true, ..HookReport::default() };
+    assert_eq!(read_hook("codex", "Stop", payload.clone()), nothing());
     assert_eq!(agent("codex").continue_turn("Stop", &payload.to_string(), "go"), None);
-    let dialog = HookReport { activity: Some(Activity::Dialog), ..HookReport::default() };
+    let dialog = HookReport { activity: Some(Activity::Dialog), ..nothing() };
     assert_eq!(read_hook("claude", "PermissionRequest", payload), dialog);
 }
 

@@ -1,7 +1,7 @@
 //! The panel that shows the whole of a permission prompt or a question, across the page.
 //!
 //! A key can decide a prompt only once that has been on screen for a moment, so that a key meant for
-//! the one before cannot. To allow it, its end must have been on screen too.
+//! the one before cannot. The buttons appear then. To allow it, its end must have been on screen too.
 
 use std::time::{Duration, Instant};
 
@@ -19,7 +19,7 @@ use crate::pages::{MessageView, panel};
 use crate::{text, theme};
 
 /// How long a prompt has to be on screen before a key can decide it.
-pub const ARMING_TIME: Duration = Duration::from_millis(400);
+const ARMING_TIME: Duration = Duration::from_millis(400);
 
 /// What the panel is to show.
 #[derive(Clone, PartialEq)]
@@ -96,9 +96,13 @@ impl Detail {
         self.view.set_text(&text.map_or_else(|failure| failure.message, Option::unwrap_or_default));
     }
 
+    fn is_armed(&self) -> bool {
+        self.first_drawn.is_some_and(|since| since.elapsed() >= ARMING_TIME)
+    }
+
     /// The id of the prompt that a key may decide now, or why it may not.
     pub fn to_decide(&self, allow: bool) -> Result<String, &'static str> {
-        if self.first_drawn.is_none_or(|since| since.elapsed() < ARMING_TIME) {
+        if !self.is_armed() {
             Err("Nothing was decided: this prompt has only just appeared.")
         } else if allow && !self.has_shown_end {
             Err("Nothing was allowed: there is more below. Space shows it.")
@@ -107,7 +111,7 @@ impl Detail {
         }
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, area: Rect) {
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, cx: &mut Context) {
         let Subject { title, is_prompt, decidable, .. } = &self.subject;
         let inner = panel(frame, area, &text::fit(title, usize::from(area.width) - 4), false);
         let [body, footer] =
@@ -118,7 +122,7 @@ impl Detail {
             self.has_shown_end |= self.view.is_at_end();
         }
         frame.render_widget(self.view.overflow_note(), footer);
-        if *decidable {
+        if *decidable && self.is_armed() {
             return self.buttons.draw(
                 frame,
                 footer,
@@ -126,7 +130,11 @@ impl Detail {
             );
         }
         self.buttons = Buttons::default();
-        if *is_prompt {
+        if *decidable {
+            cx.redraw_after(
+                self.first_drawn.map_or(ARMING_TIME, |it| ARMING_TIME.saturating_sub(it.elapsed())),
+            );
+        } else if *is_prompt {
             frame.render_widget(Line::styled("Only its terminal can answer.", theme::WARN), footer);
         }
     }

@@ -174,7 +174,7 @@ impl Layer for Sessions {
         if let Some(detail) = &mut self.detail {
             let field = Constraint::Length(self.delegations.is_answering().into());
             let [text, field] = Layout::vertical([Constraint::Fill(1), field]).areas(rest);
-            detail.draw(frame, text);
+            detail.draw(frame, text, cx);
             return self.delegations.draw_answer(frame, field);
         }
         let sidebar = Constraint::Length((area.width * 3 / 8).min(56));

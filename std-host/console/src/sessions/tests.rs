@@ -64,7 +64,10 @@ fn draw(app: &mut App, width: u16, height: u16) -> String {
 #[test]
 fn enter_on_a_question_answers_it() {
     let mut app = app();
-    press(&mut app, "!\n8080\n\n");
+    press(&mut app, "!");
+    let [Effect::Send(_, command)] = &app.take_effects()[..] else { panic!("not one command") };
+    assert_eq!(**command, Command::Show(request::Show { id: "q".into() }));
+    press(&mut app, "\n8080\n\n");
     let [Effect::Send(_, command)] = &app.take_effects()[..] else { panic!("not one command") };
     assert_eq!(
         **command,
@@ -79,6 +82,7 @@ fn typing_stays_in_the_answer_field_after_the_question_closes() {
     answered.needs.clear();
     answered.exchanges[0].questions.clear();
     app.update(answered);
+    app.take_effects();
     press(&mut app, "xyq");
     assert!(app.take_effects().is_empty());
     let screen = draw(&mut app, 80, 24);

@@ -15,6 +15,9 @@ const LINES: &[&str] = &[
     "run -d puppet --dir {}",
     "run -d puppet --machine {}",
     "run -d puppet --prompt {}",
+    "run -d puppet --model {}",
+    "run -d puppet --effort {}",
+    "run -d puppet --mode {}",
     "attach {}",
     "name {}",
     "resume {}",
@@ -42,6 +45,13 @@ const LINES: &[&str] = &[
     "trust -y . --machine {}",
     "run -d puppet --worktree --base {}",
     "deny {}",
+    "deny abcdef --reason {}",
+    "steer {} Again.",
+    "steer abcdef {}",
+    "close {} accepted",
+    "close abcdef {}",
+    "close abcdef rejected --note {}",
+    "digest --since {}",
     "timeline --session {}",
     "timeline --machine {}",
     "timeline --decision {}",
@@ -66,7 +76,7 @@ const LINES: &[&str] = &[
     "completions {}",
 ];
 const WITHOUT_ARGUMENTS: &str =
-    "sessions held landings gc machines mcp status ui demo doctor serve stop restart manual";
+    "sessions needs held landings gc machines mcp status ui demo doctor serve stop restart manual";
 
 /// Asserts that a command did not crash, explained any failure, and printed no terminal escapes.
 #[track_caller]
@@ -112,7 +122,7 @@ fn every_command_argument_survives_odd_or_oversized_values() {
         }
     }
     // The lists now include any bad values that were accepted.
-    for listing in ["sessions", "timeline", "held", "status"] {
+    for listing in ["sessions", "timeline", "held", "status", "needs", "digest"] {
         assert_clean_exit(listing, &limited_recado(&team).arg(listing).output().unwrap());
     }
     team.assert_unharmed();

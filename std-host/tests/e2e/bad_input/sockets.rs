@@ -182,7 +182,8 @@ fn unknown_and_extreme_ids_do_not_fail_a_transaction() {
 
         for command in [
             json!({"command": "timeline", "after": number, "since": number, "until": number}),
-            json!({"command": "sweep", "machine": "local", "before": number}),
+            json!({"command": "sweep", "machine": "local", "before": number, "dry_run": false}),
+            json!({"command": "digest", "since": number, "keep": false}),
         ] {
             let stream =
                 connect_and_write(&team.home.operator_socket(), format!("{command}\n").as_bytes());

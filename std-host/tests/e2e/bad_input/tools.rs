@@ -69,8 +69,8 @@ fn every_tool_argument_survives_mistyped_odd_or_oversized_values() {
             let allowed = ["too_large", "invalid", "not_found"].contains(&&*code);
             assert!(allowed || parameter == "query", "{name} {parameter}: {said}");
 
-            let odd = match kind.text("type") {
-                "number" => vec![json!(-1e308), json!("NaN"), json!("inf"), json!(5e-324)],
+            let odd = match kind["type"].as_str() {
+                Some("number") => vec![json!(-1e308), json!("NaN"), json!("inf"), json!(5e-324)],
                 _ => ODD_TEXTS.map(Value::from).into(),
             };
             for (code, said) in odd.into_iter().map(&mut attempt) {

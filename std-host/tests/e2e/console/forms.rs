@@ -1,9 +1,7 @@
 //! The message composer with its mention palette, the nickname dialog, and the new-session form.
 
-use recado_testkit::{Team, assert_has, until};
+use recado_testkit::{Console, Team, assert_has, until};
 use serde_json::Value;
-
-use super::Console;
 
 /// Opens the composer for a session.
 #[track_caller]

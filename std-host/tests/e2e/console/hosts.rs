@@ -1,9 +1,7 @@
 //! How another host's sessions appear in the console and in the lists.
 
-use recado_testkit::{JsonExt, Team, assert_has, eventually, stdout_of};
+use recado_testkit::{Console, JsonExt, Team, assert_has, eventually, stdout_of};
 use serde_json::json;
-
-use super::Console;
 
 /// Runs a command, and returns the words of the first output line that contains `word`.
 #[track_caller]

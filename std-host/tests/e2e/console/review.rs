@@ -1,10 +1,9 @@
 //! The review page.
 
-use recado_testkit::assert_has;
+use recado_testkit::{Console, assert_has, assert_says};
 use serde_json::json;
 
-use super::Console;
-use crate::landing::{CHECKS, Project, assert_says, await_note};
+use crate::landing::{CHECKS, Project, await_note};
 
 #[test]
 fn a_landing_is_read_commented_on_sent_back_and_landed() {

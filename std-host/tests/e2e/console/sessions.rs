@@ -1,9 +1,7 @@
 //! The console's main page: the needs-you list, the sidebar, and a session with its exchanges.
 
-use recado_testkit::{Team, assert_has, until};
+use recado_testkit::{Console, Team, assert_has, until};
 use serde_json::json;
-
-use super::Console;
 
 #[test]
 fn a_draft_answer_and_the_selection_survive_a_host_restart() {

@@ -2,33 +2,29 @@
 
 use std::{env, fs, mem};
 
-use recado_testkit::{Sandbox, Team, eventually, signal, stdout_of, until};
+use recado_testkit::{Console, SHELL_PROMPT, Sandbox, Team, eventually, signal, stdout_of, until};
 use rustix::process::Signal;
 
-use super::{Console, PROMPT};
+/// Returns the id of the process that the shell has started.
+fn pid_of(console: &Console) -> u32 {
+    let shell = console.expand("#{pane_pid}");
+    let is_child = |pid: &u32| {
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+        status.contains(&format!("\nPPid:\t{shell}\n"))
+    };
+    eventually("the console's process", || console.sandbox.processes().into_iter().find(is_child))
+}
 
-impl Console<'_> {
-    /// Returns the id of the process that the shell has started.
-    fn pid(&self) -> u32 {
-        let shell = self.expand("#{pane_pid}");
-        let is_child = |pid: &u32| {
-            let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-            status.contains(&format!("\nPPid:\t{shell}\n"))
-        };
-        eventually("the console's process", || self.sandbox.processes().into_iter().find(is_child))
-    }
-
-    /// Waits until the terminal's modes are back to those that a shell needs.
-    #[track_caller]
-    fn await_restored(&self) {
-        let modes = "#{alternate_on}#{mouse_any_flag}#{cursor_flag}";
-        until("the terminal's modes to be restored", || self.expand(modes) == "001");
-        until("line editing to be restored", || {
-            let mut stty = self.sandbox.command("stty");
-            let modes = stdout_of(stty.args(["-a", "-F", &self.expand("#{pane_tty}")]));
-            ["icanon", "echo", "isig"].iter().all(|it| modes.split_whitespace().any(|is| is == *it))
-        });
-    }
+/// Waits until the terminal's modes are back to those that a shell needs.
+#[track_caller]
+fn await_restored(console: &Console) {
+    let modes = "#{alternate_on}#{mouse_any_flag}#{cursor_flag}";
+    until("the terminal's modes to be restored", || console.expand(modes) == "001");
+    until("line editing to be restored", || {
+        let mut stty = console.sandbox.command("stty");
+        let modes = stdout_of(stty.args(["-a", "-F", &console.expand("#{pane_tty}")]));
+        ["icanon", "echo", "isig"].iter().all(|it| modes.split_whitespace().any(|is| is == *it))
+    });
 }
 
 #[test]
@@ -48,19 +44,19 @@ fn the_terminal_is_restored_on_quit_suspend_and_signals() {
     let sandbox = Sandbox::new();
     let console = Console::open(&sandbox);
     console.press(&["C-z"]);
-    console.await_restored();
+    await_restored(&console);
     console.await_text("Stopped");
     console.enter("fg");
     console.await_text("Press n to start an agent");
     assert_eq!(console.expand("#{alternate_on}#{mouse_any_flag}"), "11");
     console.press(&["q"]);
-    console.await_restored();
+    await_restored(&console);
 
     for fatal in [Signal::TERM, Signal::HUP] {
         console.enter("recado ui");
         console.await_text("1 Sessions");
-        signal(console.pid(), fatal);
-        console.await_restored();
+        signal(pid_of(&console), fatal);
+        await_restored(&console);
     }
 }
 
@@ -80,7 +76,7 @@ fn the_terminal_is_restored_after_a_panic() {
         suite.display()
     ));
     console.await_text("raw mode: Ok(true)");
-    console.await_restored();
+    await_restored(&console);
     console.await_text("raw mode: Ok(true)");
 }
 
@@ -124,7 +120,7 @@ fn enter_attaches_from_inside_tmux_and_comes_back() {
     // The preview is live again.
     console.await_text("for the agent");
     console.press(&["q"]);
-    console.await_text(PROMPT);
+    console.await_text(SHELL_PROMPT);
 }
 
 #[test]
@@ -133,7 +129,7 @@ fn an_idle_console_never_wakes_up() {
     team.start("web");
     let console = Console::open(&team);
     console.await_text("tools/call");
-    let tasks = format!("/proc/{}/task", console.pid());
+    let tasks = format!("/proc/{}/task", pid_of(&console));
     let context_switches = || -> Vec<String> {
         let statuses = fs::read_dir(&tasks).unwrap().flatten().map(|it| it.path().join("status"));
         let statuses: String = statuses.flat_map(fs::read_to_string).collect();

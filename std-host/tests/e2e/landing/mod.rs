@@ -6,6 +6,7 @@ mod coming_conflicts;
 mod conflicts;
 mod crashes;
 mod deliveries;
+mod dependencies;
 mod other_machine;
 mod repositories;
 mod target;
@@ -14,7 +15,7 @@ use std::fs;
 use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
-use recado_testkit::{Agent, JsonExt, NO_BRAKES, Team, eventually, until};
+use recado_testkit::{Agent, JsonExt, NO_BRAKES, Team, assert_says, eventually, until};
 use serde_json::{Value, json};
 
 use crate::git::{Job, shell, write_script};
@@ -169,9 +170,4 @@ pub fn await_note(agent: &Agent, text: &str) -> String {
         read.iter().find(|it| it.contains(text)).cloned()
     });
     found.unwrap_or_else(|| panic!("{} has no note with {text:?}, only {read:#?}", agent.name))
-}
-
-#[track_caller]
-pub fn assert_says(text: &str, parts: &[&str]) {
-    assert!(parts.iter().all(|it| text.contains(it)), "expected {parts:?} in:\n{text}");
 }

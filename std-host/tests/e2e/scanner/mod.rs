@@ -14,7 +14,7 @@ mod no_runtime;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use recado_testkit::{Agent, JsonExt, Sandbox, until};
+use recado_testkit::{Agent, JsonExt, Sandbox, assert_says, until};
 use serde_json::{Value, json};
 
 /// The files of the model that `fixtures/export_classifier.py` makes.
@@ -66,11 +66,4 @@ fn screening_finding(sandbox: &Sandbox) -> Value {
 fn refusal(sender: &Agent, to: &str) -> String {
     let refusal = sender.refused("unavailable", "send_message", json!({"to": to, "text": "Hi."}));
     refusal.text("message").to_owned()
-}
-
-#[track_caller]
-fn assert_says(said: &str, phrases: &[&str]) {
-    for phrase in phrases {
-        assert!(said.contains(phrase), "expected {phrase:?} in: {said}");
-    }
 }
