@@ -137,7 +137,7 @@ impl Step<'_, '_> {
         true
     }
 
-    /// Refuses the call that sent a message. Returns `false` if no call is waiting.
+    /// Refuses the call that sent a message. Returns `false` if its sender still has to be told.
     pub fn refuse_sender(&mut self, envelope: &Envelope, refusal: Refusal) -> bool {
         if self.broker.is_from_peer(envelope) {
             // Other states were already reported to the peer.
@@ -147,7 +147,9 @@ impl Step<'_, '_> {
             return true;
         }
         let Some(blocked) = self.broker.sender_waiting(envelope) else {
-            return self.report_to_group(envelope, Some(refusal));
+            // A repeat of the call reports these two as held, so their sender needs a note too.
+            let was_held = matches!(envelope.state, MessageState::Denied | MessageState::Expired);
+            return self.report_to_group(envelope, Some(refusal)) && !was_held;
         };
         self.broker.remove_blocked(&blocked);
         self.reply(blocked.from, blocked.call, Reply::Refused(refusal));

@@ -186,6 +186,9 @@ impl Step<'_, '_> {
         let now = self.now;
         self.edit_session(id, |session| (session.life, session.since) = (life, now));
         self.forget_presence(id);
+        if life.is_over() || life == Life::Archived {
+            self.mark_deferred_dirty();
+        }
     }
 
     /// Gives a conversation's ended or archived session to a process that has just resumed the

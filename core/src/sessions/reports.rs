@@ -137,7 +137,6 @@ impl Step<'_, '_> {
         };
         self.set_life(id, life);
         self.end_turn(id, true);
-        self.mark_deferred_dirty();
         match ending {
             Ending::Lost | Ending::NoCredentials(_) => {}
             Ending::Exited(how) => self.fail_owed(id, Cause::Exited(how)),

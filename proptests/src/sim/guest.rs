@@ -95,7 +95,7 @@ impl Guest {
             Some(ending) => self.report(id, Report::Ended { launch, ending }),
             None => {
                 for (token, answerable) in self.agents[&id].prompts.clone() {
-                    self.report(id, prompts::report(token, answerable));
+                    self.report(id, prompts::prompt_opened(token, answerable));
                 }
                 self.report(id, Report::Alive { launch, presence });
                 noticed.inspect(|&notice| self.report(id, Report::Noticed(notice)));

@@ -49,6 +49,7 @@ use self::guest::Guest;
 use self::jobs::Job;
 use self::landings::Repositories;
 pub use self::loops::{honest_lead, runaway_team};
+pub use self::prompts::prompt_opened;
 pub use self::run::Run;
 use self::tunnel::Tunnel;
 use crate::{LAB, LOCAL, SeededRng, Size, TestHost, VM};

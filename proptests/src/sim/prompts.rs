@@ -10,7 +10,8 @@ use super::guest::Guest;
 use super::{Side, Simulation};
 use crate::{TestHost, TimelineEntry};
 
-pub fn report(token: u64, answerable: bool) -> Report<'static> {
+/// A guest's report of a permission prompt.
+pub fn prompt_opened(token: u64, answerable: bool) -> Report<'static> {
     Report::PromptOpened(OpenPrompt {
         token,
         waited: Span::ZERO,
@@ -96,14 +97,14 @@ impl Simulation<'_> {
         let change = match (rng.below(8), rng.among(open.keys().copied())) {
             // A guest that lies about another machine's session.
             (0, known) if other != machine => {
-                let lie = known.map_or(report(fresh, true), Report::PromptClosed);
+                let lie = known.map_or(prompt_opened(fresh, true), Report::PromptClosed);
                 self.nodes[side].guest(other).report(id, lie);
                 return Some(());
             }
-            (1, Some(token)) => open.insert(token, false).map(|_| report(token, false))?,
+            (1, Some(token)) => open.insert(token, false).map(|_| prompt_opened(token, false))?,
             (2 | 3, Some(token)) => open.remove(&token).map(|_| Report::PromptClosed(token))?,
             _ if open.len() == PROMPTS => return None,
-            _ => report(fresh, *open.entry(fresh).or_insert(!rng.one_in(6))),
+            _ => prompt_opened(fresh, *open.entry(fresh).or_insert(!rng.one_in(6))),
         };
         guest.report(id, change);
         self.rng.one_in(2).then(|| _ = self.flow())

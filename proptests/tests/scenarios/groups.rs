@@ -87,6 +87,23 @@ fn reach_holds_and_brakes_apply_to_each_recipient() {
 }
 
 #[test]
+fn a_denial_while_the_call_still_waits_is_told_in_a_note_too() {
+    let (mut host, ann, bob) = pair();
+    host.run("slow");
+    host.apply(Input::Set(bob, Policy { inbound: Some(Inbound::Hold), ..Policy::UNSET }));
+    let screened = host.screening.take().unwrap();
+    let handle = host.call(ann, tool::send(":all", "news"));
+    let message = host.broker().envelopes().find(|it| it.to == bob.into()).unwrap().id;
+    host.apply(Input::Screened(bob, message, screened));
+    host.apply(Input::Deny(message));
+    assert_eq!(host.reply(handle), None);
+
+    // The result that was being collected is lost with the host.
+    host.crash();
+    assert_eq!(host.unread(ann), ["note: not sent, Operator"]);
+}
+
+#[test]
 fn group_sends_share_one_rate_whoever_they_go_to() {
     let (mut host, ann, _) = pair();
     host.run("cat");

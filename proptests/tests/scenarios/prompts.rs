@@ -2,23 +2,14 @@
 
 use recado_core::limits::PROMPTS;
 use recado_core::wire::{Ending, Report};
-use recado_core::{Activity, Input, Need, OpenPrompt, PromptId, Refusal, SessionId, Span};
+use recado_core::{Activity, Input, Need, PromptId, Refusal, SessionId};
+use recado_proptests::sim::prompt_opened;
 use recado_proptests::{LOCAL, TestHost, VM};
 
 use crate::{pair, pair_on_two_machines};
 
-fn opened(token: u64, answerable: bool) -> Report<'static> {
-    Report::PromptOpened(OpenPrompt {
-        token,
-        waited: Span::ZERO,
-        answerable,
-        tool: "Bash",
-        detail: "ls",
-    })
-}
-
 fn open(host: &mut TestHost, id: SessionId, token: u64) -> PromptId {
-    host.report(id, opened(token, true));
+    host.report(id, prompt_opened(token, true));
     host.set_activity(id, Activity::Dialog);
     host.broker().prompts(id).last().expect("a prompt").id
 }
@@ -34,7 +25,7 @@ fn a_prompt_stands_for_its_dialog_and_is_answered_once() {
     assert_eq!(host.needs(ann), [Need::Prompt]);
     assert_eq!(allow(&mut host, prompt), Ok(()));
     assert_eq!(host.needs(ann), []);
-    host.report(ann, opened(1, true));
+    host.report(ann, prompt_opened(1, true));
     assert_eq!(allow(&mut host, prompt), Err(Refusal::NotHeld));
     host.report(ann, Report::PromptClosed(1));
     assert_eq!(host.needs(ann), [Need::Dialog]);
@@ -67,8 +58,8 @@ fn an_old_id_answers_nothing_after_its_prompt_or_its_link_is_gone() {
 fn one_that_has_moved_to_the_terminal_stays_there() {
     let (mut host, ann, _) = pair();
     let prompt = open(&mut host, ann, 1);
-    host.report(ann, opened(1, false));
-    host.report(ann, opened(1, true));
+    host.report(ann, prompt_opened(1, false));
+    host.report(ann, prompt_opened(1, true));
     assert_eq!(allow(&mut host, prompt), Err(Refusal::InTerminal(ann)));
     assert_eq!(host.needs(ann), [Need::Prompt]);
 }
@@ -77,10 +68,10 @@ fn one_that_has_moved_to_the_terminal_stays_there() {
 fn a_guest_opens_and_closes_only_its_own_sessions_prompts_and_only_so_many() {
     let (mut host, ann, bob) = pair_on_two_machines();
     open(&mut host, ann, 1);
-    for lie in [opened(2, true), Report::PromptClosed(1)] {
+    for lie in [prompt_opened(2, true), Report::PromptClosed(1)] {
         assert_eq!(host.input(Input::Report(VM, ann, lie)), Err(Refusal::NoIdentity));
     }
     assert_eq!(host.broker().prompts(ann).len(), 1);
-    (0..100).for_each(|token| host.report(bob, opened(token, true)));
+    (0..100).for_each(|token| host.report(bob, prompt_opened(token, true)));
     assert_eq!(host.broker().prompts(bob).len(), PROMPTS);
 }

@@ -96,6 +96,20 @@ fn waiting_ones_take_no_place_among_the_running_until_they_start() {
 }
 
 #[test]
+fn archiving_a_delegate_that_has_delivered_makes_room_too() {
+    let (mut host, ann, bob) = pair();
+    let ids = chain(&mut host, ann);
+    let (_, other) = host.open_and_read(bob, tool::delegate("takes the only place"));
+    host.config.brakes.max_delegates = 1;
+    host.configure();
+    host.call_ok(other, tool::deliver("done"));
+    finish(&mut host, &ids[0], Verdict::Accepted);
+    assert_eq!(host.status(&ids[1]), Status::Waiting);
+    host.apply(Input::Archive(other));
+    assert_eq!(host.status(&ids[1]), Status::Starting);
+}
+
+#[test]
 fn only_ones_own_delegations_can_be_waited_for() {
     let (mut host, ann, bob) = pair();
     let (theirs, _) = host.open(bob, tool::delegate("theirs"));

@@ -61,7 +61,7 @@ fn the_operator_steers_accepts_and_rejects_and_the_asker_is_told() {
     {
         console.select(&worker.name);
         worker.call("deliver", json!({"summary": lines}));
-        console.await_text("A accept");
+        console.await_text("← @lead delivered");
         console.press(&[key]);
         console.await_text("Line 1.");
         console.press(&["Space", "Space", "Space", "Space"]);

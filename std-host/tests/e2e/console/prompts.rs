@@ -63,7 +63,7 @@ fn a_long_command_cannot_be_allowed_before_its_end_has_been_shown() {
     console.await_text("there is more below");
     assert!(prompt.is_waiting());
 
-    for footer in ["↓ 6 more lines", "rm -rf src"] {
+    for footer in ["↓ 6 more lines", "-rf src"] {
         console.press(&["Space"]);
         seen += &console.await_text(footer);
     }
