@@ -55,6 +55,15 @@ fn an_old_id_answers_nothing_after_its_prompt_or_its_link_is_gone() {
 }
 
 #[test]
+fn one_from_a_sync_outlasts_a_resume_that_comes_before_the_rest_of_that_sync() {
+    let (mut host, ann, _) = pair();
+    host.ends(ann, Ending::Exited(""));
+    let prompt = open(&mut host, ann, 1);
+    host.apply(Input::Resume(ann));
+    assert_eq!(allow(&mut host, prompt), Ok(()));
+}
+
+#[test]
 fn one_that_has_moved_to_the_terminal_stays_there() {
     let (mut host, ann, _) = pair();
     let prompt = open(&mut host, ann, 1);

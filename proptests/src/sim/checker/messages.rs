@@ -5,7 +5,9 @@ use crate::sim::model::Admission;
 use crate::sim::{PEER, teams};
 use crate::{TestHost, TimelineEntry};
 use recado_core::hosts::{DeliveryStatus, PeerEvent};
-use recado_core::{Decision, Envelope, Hold, Inbound, Input, Kind, MessageState, Party};
+use recado_core::{
+    Decision, Envelope, Hold, Inbound, Input, Kind, Life, MessageState, Party, Session,
+};
 
 impl Checker {
     pub(super) fn on_message_stored(
@@ -153,8 +155,11 @@ impl Checker {
                 teams::may_start(host, exchange),
                 "a delegation starts too early: {exchange:?}"
             );
-            let has_room =
-                teams::running_delegates(host) <= host.config.brakes.max_delegates as usize;
+            // The limit stops no resume, and one may have come later in this step.
+            let is_resumed = |it: &&Session| it.parent.is_some() && it.life == Life::Starting;
+            let resumed = host.broker().sessions().filter(is_resumed).filter(|it| it.launches > 1);
+            let has_room = teams::running_delegates(host)
+                <= host.config.brakes.max_delegates as usize + resumed.count();
             assert!(has_room || exchange.after.is_empty(), "a delegate too many: {exchange:?}");
         }
         let Some(call) = host.store.call(it.id) else { return };
