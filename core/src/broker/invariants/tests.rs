@@ -17,7 +17,7 @@ const NEXT_ID: u64 = 1000;
 
 /// The rule that `damage` breaks, in a broker where `ann`'s request is unread with `bob`.
 fn broken_by(damage: impl FnOnce(&mut Broker<'_>)) -> &'static str {
-    let mut storage = Storage::<1, 2, 40, 256, 1, 1>::new();
+    let mut storage = Storage::<1, 2, 70, 256, 1, 1>::new();
     let mut broker = storage.broker(NEXT_ID);
     for (id, name) in [(ANN, "ann"), (BOB, "bob")] {
         let session = Session { depth: DEPTH, ..fixtures::session(id, name) };
