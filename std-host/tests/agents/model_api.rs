@@ -127,7 +127,7 @@ impl Conversation {
     /// Encodes `reply` as server-sent events, with ids that end in `number`. It costs two tokens.
     pub fn events(&self, reply: Reply, number: usize) -> String {
         let events = match self.program {
-            Program::Claude => messages_events(reply, number),
+            Program::Claude => messages_events(reply, number, &self.model),
             Program::Codex => responses_events(reply, number),
             Program::Gemini => return format!("data: {}\n\n", candidates(reply)),
         };
@@ -194,7 +194,7 @@ fn candidates(reply: Reply) -> Value {
     })
 }
 
-fn messages_events(reply: Reply, number: usize) -> Vec<Value> {
+fn messages_events(reply: Reply, number: usize, model: &str) -> Vec<Value> {
     let tool = |name: &str, input: Value| {
         let block =
             json!({"type": "tool_use", "id": format!("toolu_{number}"), "name": name, "input": {}});
@@ -210,14 +210,14 @@ fn messages_events(reply: Reply, number: usize) -> Vec<Value> {
             tool("Bash", json!({"command": command}))
         }
         Reply::Read(path) => tool("Read", json!({"file_path": path})),
-        Reply::Write(path) => return messages_events(Reply::Edit(path, "x"), number),
+        Reply::Write(path) => return messages_events(Reply::Edit(path, "x"), number, model),
         Reply::Edit(path, text) => tool("Write", json!({"file_path": path, "content": text})),
     };
     let usage = json!({"input_tokens": 1, "output_tokens": 1});
     vec![
         json!({"type": "message_start", "message": {
             "id": format!("msg_{number}"), "type": "message", "role": "assistant",
-            "model": "scripted", "content": [], "usage": usage,
+            "model": model, "content": [], "usage": usage,
         }}),
         json!({"type": "content_block_start", "index": 0, "content_block": block}),
         json!({"type": "content_block_delta", "index": 0, "delta": delta}),

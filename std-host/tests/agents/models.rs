@@ -46,13 +46,20 @@ pub fn inherited(fixture: &Fixture, program: Program) {
     let [model, _] = choice(program);
     let other = if program == Claude { "claude-opus-4-6" } else { "gpt-6.3-astra" };
     fixture.set(program, json!({"model": other}));
+    let base = program.name();
+    fixture.sandbox.configure(&format!(
+        "[agents.careful]\nextends = '{base}'\nmodel = '{other}'\neffort = 'medium'\nabout = 'Slow'"
+    ));
     let mut lead = fixture.run_with(program, "web", &["--model", model], &[]);
 
     for (job, expected) in [
         (json!({"effort": "low"}), [model, "low"]),
         (json!({"model": other, "effort": "high"}), [other, "high"]),
+        (json!({"tool": "careful"}), [other, "medium"]),
     ] {
-        lead.prompt(&format!("delegate to {}", expected[0]));
+        lead.prompt(&format!("delegate to {}", expected.join(" ")));
+        let agents = lead.call("list_peers", json!({}))["agents"].take();
+        assert_has!(agents[0], {"name": "careful", "about": "Slow"});
         let (worker, _) = lead.delegate(job);
         assert_eq!(worker.model_and_effort(), expected);
         lead.accept_delivery(worker);

@@ -11,6 +11,7 @@ fn team() -> Team {
         r#"{}
         model_args = ["--model={{model}}"]
         effort_args = ["--effort", "{{effort}}"]
+        modes = [{{ name = "ask", args = [] }}, {{ name = "plan", class = "read-only", args = ["--plan"] }}]
         hooks = [{{ event = "Switch" }}]
         payload = {{ model = "/model" }}
 
@@ -22,7 +23,7 @@ fn team() -> Team {
         [agents.absent]
         command = ["no-such-program"]
         "#,
-        thinker.replace(r#""{prompt}""#, r#""{args}","--","{prompt}""#)
+        thinker.replace(r#""{prompt}""#, r#""{mode}","{args}","--","{prompt}""#)
     ));
     team
 }
@@ -96,4 +97,18 @@ fn agents_discover_the_profiles_that_they_can_start() {
     assert_has!(profile("cheap"), {"about": "Quick and cheap, for chores"});
     assert_eq!(profile("thinker"), Some(&json!({"name": "thinker"})));
     assert_eq!(profile("absent"), None);
+}
+
+#[test]
+fn run_starts_a_session_in_a_worktree_with_a_name_a_model_and_a_mode() {
+    let team = team();
+    let repository = team.repository("shop");
+    let run = ["thinker", "--worktree", "--dir", repository.to_str().unwrap(), "--name", "scout"];
+    let said = team.recado_fails(&[&["run", "-d", "--mode", "careless"], &run[..]].concat());
+    assert!(said.contains("careless") && said.contains("plan"), "{said}");
+
+    let scout = team.run(&[&run[..], &["--model", "small", "--mode", "plan"]].concat());
+    assert!(flags(&scout).contains("--plan") && flags(&scout).contains("--model=small"));
+    assert_has!(team.session("scout"), {"model": "small", "access": "read-only"});
+    assert!(scout.info().folder.starts_with(team.home.path().join("work")));
 }

@@ -115,7 +115,7 @@ fn the_form_starts_a_session_in_a_worktree_with_a_name_a_model_and_a_mode() {
     let profile = team.puppet_profile("thinker", recado_testkit::program().as_ref(), "prompts");
     team.configure(&format!(
         "{}model_args = ['--model={{model}}']\neffort_args = ['--effort={{effort}}']\n\
-         modes = [{{ name = 'plan', class = 'read-only', args = ['--plan'] }}]",
+         modes = [{{ name = 'ask', args = [] }}, {{ name = 'plan', class = 'read-only', args = ['--plan'] }}]",
         profile.replace(r#""{prompt}""#, r#""{mode}","{args}","{prompt}""#)
     ));
     let repository = team.repository("home/shop");
@@ -125,7 +125,7 @@ fn the_form_starts_a_session_in_a_worktree_with_a_name_a_model_and_a_mode() {
     console.type_text("~/shop\t\t\tscout\t");
     console.press(&["Right", "Tab"]);
     console.type_text("small\tlow\t");
-    console.press(&["Right"]);
+    console.press(&["Right", "Right"]);
     console.await_all(&["‹ yes ›", "‹ plan ›"]);
     console.press(&["Enter"]);
 
