@@ -186,15 +186,10 @@ impl Step<'_, '_> {
         let (now, was_over) =
             (self.now, self.broker.session(id).is_some_and(|it| it.life.is_over()));
         self.edit_session(id, |session| (session.life, session.since) = (life, now));
-        // A session that is on record as over has prompts only if a sync is about to say that it runs.
-        let prompts = self
-            .broker
-            .agent_mut(id)
-            .filter(|_| was_over && life.is_alive())
-            .map(|it| it.prompts.clone());
         self.forget_presence(id);
-        if let Some((agent, prompts)) = self.broker.agent_mut(id).zip(prompts) {
-            agent.prompts = prompts;
+        // A session that is on record as over has prompts only if a sync is about to say that it runs.
+        if !(was_over && life.is_alive()) {
+            self.forget_prompts(id);
         }
         if life.is_over() || life == Life::Archived {
             self.mark_deferred_dirty();

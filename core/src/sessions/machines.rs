@@ -83,6 +83,7 @@ impl Step<'_, '_> {
                 // The shims will repeat these calls, so they must not be answered.
                 step.drop_calls(session.into(), |_| true);
                 step.forget_presence(session);
+                step.forget_prompts(session);
             },
         );
     }

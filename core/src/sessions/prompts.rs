@@ -57,6 +57,13 @@ impl Step<'_, '_> {
         }
     }
 
+    /// Drops the prompts of a session whose process or link is gone.
+    pub fn forget_prompts(&mut self, id: SessionId) {
+        if let Some(agent) = self.broker.agent_mut(id) {
+            agent.prompts.clear();
+        }
+    }
+
     pub fn answer_prompt(&mut self, id: PromptId, allow: bool) -> Result<(), Refusal> {
         let found = self.broker.all_prompts().find(|(_, prompt)| prompt.id == id);
         let (session, prompt) = found.ok_or(Refusal::NotHeld)?;

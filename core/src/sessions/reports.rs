@@ -147,8 +147,8 @@ impl Step<'_, '_> {
         }
     }
 
-    /// Forgets everything that a session's guest has reported and been told, and the calls that it
-    /// carried.
+    /// Forgets the state that a session's guest has reported, what it has been told, and the calls that
+    /// it carried.
     pub fn forget_presence(&mut self, id: SessionId) {
         if let Some(agent) = self.broker.agent_mut(id) {
             agent.forget();

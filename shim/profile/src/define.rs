@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use recado_core::ModelChoice;
+use recado_core::Refusal;
 
 use crate::{BUILT_IN, Profile, Profiles, Template, built_in};
 
@@ -137,17 +137,12 @@ impl Profile {
         if self.about.as_ref().is_some_and(|about| about.chars().nth(ABOUT_CHARS).is_some()) {
             return Err(ProfileError::LongAbout);
         }
-        for (key, value, is_taken) in [
-            ("model", &self.model, self.takes_model(&[])),
-            ("effort", &self.effort, self.takes_effort(&[])),
-        ] {
-            match value {
-                Some(value) if !ModelChoice::is_valid(value) => {
-                    return Err(ProfileError::BadModel(key));
-                }
-                Some(_) if !is_taken => return Err(ProfileError::NotTaken(key)),
-                _ => {}
-            }
+        let defaults = self.default_choice();
+        let is_taken = defaults.check_taken(self.takes_model(&[]), self.takes_effort(&[]));
+        match defaults.check().and(is_taken) {
+            Err(Refusal::BadModel(key)) => return Err(ProfileError::BadModel(key)),
+            Err(Refusal::NotTaken(key)) => return Err(ProfileError::NotTaken(key)),
+            _ => {}
         }
         let Some(name) = &self.mode else { return Ok(()) };
         match self.mode_named(name) {

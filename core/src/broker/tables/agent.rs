@@ -109,7 +109,6 @@ impl AgentState {
     /// Forgets the reports and orders, when the process or the link is gone.
     pub fn forget(&mut self) {
         (self.presence, self.ordered_notice, self.launch_ordered) = (None, None, false);
-        self.prompts.clear();
         self.shim_due = Time::NEVER;
     }
 }
