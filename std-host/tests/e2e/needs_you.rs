@@ -1,11 +1,14 @@
-//! How the operator learns that a session needs them: the tmux status line and `notify_command`.
+//! How the operator learns that a session needs them: `recado needs`, the tmux status line and
+//! `notify_command`.
 
 use std::fs;
 use std::process::Command;
 
 use recado_ipc::home::Home;
-use recado_testkit::{JsonExt, Team, stdout_of, until};
+use recado_testkit::{JsonExt, Team, assert_has, assert_says, stdout_of, until};
 use serde_json::json;
+
+use crate::landing::Project;
 
 /// Waits until the status line of a machine's tmux server lists exactly these names.
 #[track_caller]
@@ -109,4 +112,24 @@ fn notify_command_gets_plain_arguments_once_for_each_need() {
     team.await_state("web", "busy");
     web.hook("dialog");
     await_alert("web", "a dialog is up");
+}
+
+#[test]
+fn needs_lists_holds_and_landings_and_a_denial_tells_the_agent_why() {
+    let project = Project::new("");
+    let landing = project.ask(&project.delivered("Add left", "touch left"));
+    project.start("api");
+    project.recado(&["set", "api", "inbound", "hold"]);
+    let held = project.lead.call("send_message", json!({"to": "api", "text": "Deploy."}));
+    let held = held.text("message_id");
+    assert_has!(project.rows(&["needs"]), [
+        {"id": held, "kind": "held", "session": "@api", "detail": "Deploy.", "decidable": true},
+        {"id": landing, "kind": "landing", "session": "@lead", "detail": "Add left → main"},
+    ]);
+
+    for (id, reason) in [(held, "Not on a Friday."), (&landing, "It has no test.")] {
+        project.recado(&["deny", id, "--reason", reason]);
+        assert_says(project.lead.receive().text("text"), &[id, reason]);
+    }
+    assert_has!(project.rows(&["needs"]), []);
 }

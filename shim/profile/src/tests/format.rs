@@ -53,6 +53,8 @@ fn a_bad_table_is_refused_with_its_cause() {
         ("claude", "screen.prompt = '('", "`(` is not a regular expression"),
         ("claude", "screen.busy = [{ titel = 'x' }]", "unknown field `titel`"),
         ("claude", "hooks = [{ event = 'Stop', state = 'asleep' }]", "unknown variant `asleep`"),
+        ("claude", "model = '--yolo'", "`model` must begin with a letter"),
+        ("mine", "command = ['x']\neffort = 'low'", "give it `effort_args`"),
         ("claude", "mode = 'yolo'", "not among this agent's `modes`: default, plan"),
         ("claude", "mode = 'bypassPermissions'", "set `class = \"bypass\"` too"),
     ] {
@@ -70,4 +72,16 @@ fn a_guest_skips_the_keys_and_the_profiles_that_only_a_newer_one_knows() {
     let sent = serde_json::json!({"agents": {"claude": claude, "later": later}, "checks": []});
     let settings: crate::GuestSettings = serde_json::from_value(sent).unwrap();
     assert_eq!(settings.agents, [("claude".to_owned(), agent("claude"))].into());
+}
+
+#[test]
+fn a_wrong_extends_is_named() {
+    for (tables, cause) in [
+        ("a.extends = 'b'\nb.extends = 'a'", "in a circle"),
+        ("a.extends = 'cluade'", "use one of claude, codex"),
+        ("codex.extends = 'claude'", "a name of its own"),
+    ] {
+        let (_, error) = crate::define_all(toml::from_str(tables).unwrap()).unwrap_err();
+        assert!(error.to_string().contains(cause), "{tables}: {error}");
+    }
 }

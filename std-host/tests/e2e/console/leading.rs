@@ -55,6 +55,7 @@ fn the_operator_steers_accepts_and_rejects_and_the_asker_is_told() {
     console.enter("Add a test.");
     assert_has!(good.receive(), {"kind": "steer", "from": "operator", "text": "Add a test."});
     assert!(lead.receive().text("text").contains("Add a test."));
+    console.await_gone("Steer @");
 
     for (id, worker, key, status) in
         [(first, good, "A", "accepted"), (second, bad, "R", "rejected")]
@@ -63,12 +64,13 @@ fn the_operator_steers_accepts_and_rejects_and_the_asker_is_told() {
         worker.call("deliver", json!({"summary": lines}));
         console.await_text("← @lead delivered");
         console.press(&[key]);
-        console.await_text("Line 1.");
+        console.await_all(&["Line 1.", "[n no]"]);
         console.press(&["Space", "Space", "Space", "Space"]);
         console.await_text("Line 60.");
         console.press(&["y"]);
         team.await_status(&id, status);
         console.await_gone("The delivery of");
+        console.await_gone(&format!("@{} {}", worker.name, worker.name));
         let told = format!("The operator has {status} the delivery");
         assert!(lead.inbox_texts().iter().any(|it| it.contains(&told)));
     }
