@@ -19,6 +19,8 @@ pub struct StateFile {
     pub folder: String,
     /// A variable that overrides that folder.
     pub folder_variable: Option<String>,
+    /// The JSON pointer of the conversation's id, if the lines have one.
+    pub conversation: Option<String>,
     /// The last line that matches any of these rules decides, by the first rule that it matches.
     pub lines: Vec<LineRule>,
 }
@@ -42,6 +44,8 @@ pub struct RecordedState {
     pub activity: Option<Activity>,
     /// The text of the API error that ended the last turn.
     pub error: Option<String>,
+    /// The conversation that the agent is in.
+    pub conversation: Option<String>,
     /// Whether the file would report a dialog. A transcript counts a dialog as part of the turn.
     pub knows_dialogs: bool,
 }
@@ -59,7 +63,9 @@ impl StateFile {
             let error = rule.error.as_deref().and_then(text).map(str::to_owned);
             let knows_dialogs =
                 self.lines.iter().any(|rule| rule.state == Some(AgentState::Dialog));
-            Some(RecordedState { activity: rule.state.map(Activity::from), error, knows_dialogs })
+            let conversation = self.conversation.as_deref().and_then(text).map(str::to_owned);
+            let activity = rule.state.map(Activity::from);
+            Some(RecordedState { activity, error, conversation, knows_dialogs })
         });
         recorded.unwrap_or_default()
     }
@@ -96,6 +102,13 @@ mod tests {
             "[API Error: no]"
         );
         assert_eq!(read("gemini", &[error, prompt]), (None, None));
+    }
+
+    #[test]
+    fn claudes_file_names_its_conversation() {
+        let file = built_in()["claude"].state_file.clone().unwrap();
+        let recorded = file.read(br#"{"sessionId":"after-clear","status":"idle"}"#);
+        assert_eq!(recorded.conversation.as_deref(), Some("after-clear"));
     }
 
     #[test]

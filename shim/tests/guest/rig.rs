@@ -299,8 +299,9 @@ impl Rig {
     pub fn inside(&self, id: SessionId, line: &str) -> String {
         let agent_folder = self.agent_folder(id);
         let _ = fs::remove_file(agent_folder.join("done"));
-        let script =
-            format!("{{ {line}\n}} >\"$folder/out\" 2>&1; mv \"$folder/out\" \"$folder/done\"\n");
+        let script = format!(
+            "{{ {line}\n}} >\"$folder/doing\" 2>&1; mv \"$folder/doing\" \"$folder/done\"\n"
+        );
         fs::write(agent_folder.join("pipe"), script).unwrap();
         written(agent_folder.join("done"), "")
     }

@@ -27,8 +27,12 @@ pub fn run(name: &str, scenario: impl FnOnce()) {
 
     let output = unshare.output().expect("`unshare`, from util-linux");
     let printed = String::from_utf8_lossy(&output.stdout);
-    eprint!("{}", String::from_utf8_lossy(&output.stderr));
-    assert!(output.status.success() && printed.contains(" 1 passed"), "{printed}");
+    let logs = String::from_utf8_lossy(&output.stderr);
+    eprint!("{logs}{printed}");
+    // The logs are long, so the failure is repeated after them.
+    let failure: Vec<_> =
+        logs.lines().skip_while(|it| !it.contains("panicked at")).take(12).collect();
+    assert!(output.status.success() && printed.contains(" 1 passed"), "{}", failure.join("\n"));
 }
 
 /// Mounts `folder` at `/etc/NAME`, in the test's mount namespace only. The machine's `/etc` becomes

@@ -75,7 +75,11 @@ mod tests {
 
     #[test]
     fn a_state_file_overrides_the_screen_for_the_states_it_reports() {
-        let file = |activity, knows_dialogs| RecordedState { activity, knows_dialogs, error: None };
+        let file = |activity, knows_dialogs| RecordedState {
+            activity,
+            knows_dialogs,
+            ..RecordedState::default()
+        };
         for (believed, recorded, shown, expected) in [
             (Busy, file(Some(Idle), true), Some(Busy), Some(Idle)),
             (Busy, file(Some(Idle), true), None, Some(Idle)),

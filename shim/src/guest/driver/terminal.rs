@@ -1,6 +1,5 @@
 //! The driver for an agent in a tmux pane whose profile has screen rules.
 
-use recado_core::Activity;
 use recado_ipc::Backoff;
 use recado_tmux::Pane;
 
@@ -43,8 +42,7 @@ impl Driver for TerminalDriver<'_> {
         Box::pin(async move {
             let Some(view) = &observation.view else { return Ok(()) };
             let SocketDriver { session, socket, .. } = self.base;
-            let reports_idle = observation.recorded.activity == Some(Activity::Idle);
-            self.typist.give_notice(session, &self.pane, socket, view, reports_idle).await
+            self.typist.give_notice(session, &self.pane, socket, view, &observation.recorded).await
         })
     }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use recado_core::{Activity, Notice, Obstacle, Presence};
-use recado_profile::ScreenState;
+use recado_profile::{RecordedState, ScreenState};
 use recado_tmux::Pane;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -36,14 +36,14 @@ pub struct Typist {
 
 impl Typist {
     /// Gives the pending notice, or erases one that is no longer pending, as far as a fresh `view`
-    /// allows. `reports_idle` is whether the agent's own state file says that it is idle.
+    /// allows. `recorded` is what the agent's own state file says.
     pub async fn give_notice(
         &self,
         session: &SessionState,
         pane: &Pane,
         socket: &ClaudeSocket,
         view: &PaneView,
-        reports_idle: bool,
+        recorded: &RecordedState,
     ) -> Result<()> {
         let is_unchanged = self.observe(view) >= QUIET_TIME;
         if view.activity() == Some(Activity::Idle) && view.own_draft().is_none() {
@@ -58,9 +58,12 @@ impl Typist {
             return if is_unchanged { erase(session, pane, view).await } else { Ok(()) };
         };
         // A conversation that is started through the socket does not get the shim's instructions.
-        let may_use_socket = view.own_draft().is_none() && session.has_had_prompt.get();
+        // After `/clear`, the state file names the new one before any hook does.
+        let is_new = recorded.conversation.is_some()
+            && recorded.conversation != session.record().conversation;
+        let may_use_socket = view.own_draft().is_none() && session.has_had_prompt.get() && !is_new;
         if view.obstacle() == Some(Obstacle::Unrecognised)
-            && reports_idle
+            && recorded.activity == Some(Activity::Idle)
             && is_unchanged
             && may_use_socket
         {
