@@ -56,3 +56,11 @@ install_prerequisites() {
     fi
     [ $# = 0 ] || install_packages "$@" || fail "could not install $*"
 }
+
+# Makes a Python virtual environment in a folder, unless one is there.
+make_venv() {
+    if ! python3 -c 'import ensurepip' 2>/dev/null; then
+        if have apt-get; then install_packages python3-venv; else install_packages python3; fi
+    fi
+    [ -x "$1/bin/pip" ] || python3 -m venv "$1"
+}

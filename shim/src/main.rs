@@ -1,9 +1,12 @@
-//! The `recado-shim` program: the only part of Recado that a VM or a container needs.
+//! The `recado-shim` program: what agents run for their tools and hooks, and the only part of Recado
+//! that a VM or a container needs.
 
-use std::process::ExitCode;
+use std::process::{self, ExitCode, Stdio};
+use std::thread;
 
 use clap::Parser;
 use recado_ipc::home::Home;
+use recado_ipc::{lock, programs};
 use recado_shim::Command;
 use recado_text::printable;
 
@@ -24,9 +27,31 @@ fn default_to_hypervisor(guest: clap::Command) -> clap::Command {
     guest.mut_arg("host", |host| host.required(false).default_value("vsock:2:5835"))
 }
 
+/// Has `recado` start the host, if this folder is a host's and none is running. An agent that was
+/// opened by hand may be the first to need it.
+fn start_host(home: &Home) {
+    let is_hosts = home.store().exists() || home.installs().exists();
+    if !is_hosts || home.remote_host_marker().exists() || lock::holder(&home.host_lock()).is_some()
+    {
+        return;
+    }
+    let Some(recado) = programs::host() else { return };
+    // The agent is waiting for its list of tools, which needs no host, so do not delay that.
+    thread::spawn(|| {
+        let mut start = process::Command::new(recado);
+        start.arg("start-host").stdin(Stdio::null()).stdout(Stdio::null()).status()
+    });
+}
+
 fn main() -> ExitCode {
     let CommandLine { json, command } = recado_shim::parse();
-    match Home::from_env().and_then(|home| command.run(&home, json)) {
+    let run = |home: Home| {
+        if matches!(command, Command::Mcp) {
+            start_host(&home);
+        }
+        command.run(&home, json)
+    };
+    match Home::from_env().and_then(run) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("recado-shim: {}", printable(&format!("{error:#}")));

@@ -157,14 +157,33 @@ pub enum Fault {
     Changed,
     /// The folders nest too deeply.
     TooDeep,
-    /// The path cannot be read, with this `errno`.
-    Unreadable(i32),
+    /// The path cannot be read.
+    Unreadable(IoCause),
     /// The disk is too full.
     NoSpace,
     /// What arrived is not what was sent.
     Damaged,
-    /// The path cannot be written, with this `errno`.
-    Unwritable(i32),
+    /// The path cannot be written.
+    Unwritable(IoCause),
+}
+
+/// Why a file operation failed. Error numbers differ between systems, so none is sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum IoCause {
+    /// None of the others. The machine's own log has the error.
+    Other,
+    /// The file's mode, or a sandbox, forbids it.
+    Denied,
+    /// The file system is read-only.
+    ReadOnly,
+    /// The file system does not accept the name.
+    BadName,
+    /// The name is taken, as by one that differs only in case.
+    NameTaken,
+    /// The path leads through too many symbolic links.
+    LinkLoop,
+    /// The file is larger than the file system allows.
+    TooLarge,
 }
 
 /// Whether `name` is a single path component that cannot lead out of its folder.

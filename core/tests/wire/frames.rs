@@ -4,7 +4,9 @@
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 
-use recado_core::transfer::{self, Destination, Fault, Piece, Size, Sources, Ticket, TransferJob};
+use recado_core::transfer::{
+    self, Destination, Fault, IoCause, Piece, Size, Sources, Ticket, TransferJob,
+};
 use recado_core::wire::*;
 use recado_core::{
     Access, Activity, Call, CallId, Checkout, Class, Context, Delegation, Halt, MessageId,
@@ -418,9 +420,9 @@ fn pieces() {
         (Fault::Special, "02"),
         (Fault::Changed, "03"),
         (Fault::TooDeep, "04"),
-        (Fault::Unreadable(13), "05 1a"),
+        (Fault::Unreadable(IoCause::Denied), "05 01"),
         (Fault::NoSpace, "06"),
         (Fault::Damaged, "07"),
-        (Fault::Unwritable(30), "08 3c"),
+        (Fault::Unwritable(IoCause::TooLarge), "08 06"),
     ]);
 }

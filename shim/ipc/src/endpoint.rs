@@ -5,7 +5,8 @@ use std::str::FromStr;
 use std::time::Duration;
 use std::{fmt, io};
 
-use recado_sys::socket::{Socket, connect_vsock};
+use recado_sys::socket::Socket;
+use recado_sys::vsock::connect_vsock;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | [`home`] | the Recado folder, and the sockets and files in it |
 //! | [`lock`] | one host and one guest for each such folder |
+//! | [`programs`] | finding `recado` and `recado-shim` from each other |
 //! | [`Endpoint`], [`Stream`] | a host's address, and a connection to it |
 //! | [`frames`] | core's wire format over a byte stream |
 //! | [`HandshakeQueue`] | bounding the connections that have not said hello |
@@ -19,6 +20,7 @@ pub mod frames;
 mod handshake;
 pub mod home;
 pub mod lock;
+pub mod programs;
 pub mod requests;
 mod sandbox;
 pub mod version1;

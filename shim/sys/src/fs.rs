@@ -2,21 +2,14 @@
 
 use std::fs;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Access, Mode, OFlags};
 use rustix::io::Errno;
 
-pub use crate::platform::fs::{
-    PinnedFile, allocate, file_id, is_on_network, start_writeback, sync_file_system,
-};
-
-/// The OS error number for an I/O error of unknown cause.
-pub const EIO: i32 = Errno::IO.raw_os_error();
-/// The OS error number for an invalid argument.
-pub const EINVAL: i32 = Errno::INVAL.raw_os_error();
-/// The OS error number for too many levels of symbolic links.
-pub const ELOOP: i32 = Errno::LOOP.raw_os_error();
+pub use crate::backend::fs::{PinnedFile, allocate, start_writeback, sync_tree};
+pub use crate::os::is_on_network;
 
 /// A file's bytes, or `None` if there is no such file.
 pub type Contents = io::Result<Option<Vec<u8>>>;
@@ -54,6 +47,16 @@ pub fn open_regular(path: &Path) -> io::Result<Option<fs::File>> {
         return Err(io::Error::other("it is not a regular file"));
     }
     Ok(Some(file))
+}
+
+/// The device and inode of a file or folder, which a rename does not change.
+pub fn file_id(path: &Path) -> Option<(u64, u64)> {
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// The error for a path with too many symbolic links, which `std` cannot make yet.
+pub fn link_loop() -> io::Error {
+    Errno::LOOP.into()
 }
 
 /// Resolves the symbolic links in the part of `path` that exists.

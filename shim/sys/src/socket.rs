@@ -1,4 +1,4 @@
-//! Unix and vsock connections.
+//! Unix connections, and who is at their other end.
 //!
 //! Tokio's `UnixStream` always polls for writability, which Linux signals whenever the peer reads.
 //! Every frame would then wake its writer a second time for nothing. [`Socket`] polls for
@@ -12,13 +12,34 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use rustix::io::Errno;
+use socket2::{Domain, SockAddr, Type};
 use tokio::io::unix::AsyncFd;
 use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::runtime::Handle;
 
-pub use crate::platform::socket::{
-    MAX_PATH_BYTES, VsockListener, connect_vsock, is_stale, peer_pid, wait_for_hangup,
-};
+pub use crate::backend::{MAX_PATH_BYTES, wait_for_hangup};
+
+/// The id of the process at the other end of a connection.
+pub fn peer_pid(stream: &tokio::net::UnixStream) -> io::Result<u32> {
+    // Linux gives zero for a process in a namespace that this one cannot see.
+    let pid = stream.peer_cred()?.pid().filter(|&pid| pid > 0);
+    Ok(pid.ok_or(ErrorKind::NotFound)?.unsigned_abs())
+}
+
+/// The id of the process that listens at `path`.
+pub async fn listener_pid(path: &Path) -> io::Result<u32> {
+    peer_pid(&tokio::net::UnixStream::connect(path).await?)
+}
+
+/// Whether nobody listens at a Unix socket any more. This never blocks, whatever is there.
+pub fn is_stale(path: &Path) -> bool {
+    let connect = || {
+        let socket = socket2::Socket::new(Domain::UNIX, Type::STREAM, None)?;
+        socket.set_nonblocking(true)?;
+        socket.connect(&SockAddr::unix(path)?)
+    };
+    connect().is_err_and(|error| error.kind() == ErrorKind::ConnectionRefused)
+}
 
 /// Whether a connection failed because a sandbox forbids sockets. A seccomp filter gives `EPERM`
 /// and a file's mode gives `EACCES`, but the two have the same [`ErrorKind`].

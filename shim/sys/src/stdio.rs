@@ -99,8 +99,7 @@ pub fn wait_readable_while_stdout_is_open(
     timeout: Option<Duration>,
 ) -> io::Result<bool> {
     let stdout = io::stdout();
-    let mut polled =
-        [PollFd::new(&source, PollFlags::IN), PollFd::new(&stdout, PollFlags::empty())];
+    let mut polled = [PollFd::new(&source, PollFlags::IN), PollFd::new(&stdout, PollFlags::HUP)];
     let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
     let left = || Timespec::try_from(deadline?.saturating_duration_since(Instant::now())).ok();
     let ready = retry_on_intr(|| poll(&mut polled, left().as_ref()))?;

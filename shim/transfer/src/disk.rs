@@ -6,8 +6,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
-use recado_core::transfer::{Fault, Size};
-use recado_sys::fs::{DiskSpace, EINVAL, EIO, start_writeback};
+use recado_core::transfer::{Fault, IoCause, Size};
+use recado_sys::fs::{DiskSpace, link_loop, start_writeback};
 
 /// The space that transfers leave free for the store and the agents. On a small disk it is a
 /// twentieth of the disk.
@@ -67,8 +67,7 @@ pub fn read_fault(error: impl Into<io::Error>) -> Fault {
     match error.kind() {
         ErrorKind::NotFound | ErrorKind::NotADirectory => Fault::Missing,
         ErrorKind::UnexpectedEof => Fault::Changed,
-        ErrorKind::InvalidInput => Fault::Unreadable(EINVAL),
-        _ => Fault::Unreadable(error_number(&error)),
+        _ => Fault::Unreadable(cause_of(&error)),
     }
 }
 
@@ -77,13 +76,23 @@ pub fn write_fault(error: impl Into<io::Error>) -> Fault {
     let error = error.into();
     match error.kind() {
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => Fault::NoSpace,
-        _ => Fault::Unwritable(error_number(&error)),
+        _ => Fault::Unwritable(cause_of(&error)),
     }
 }
 
-/// The OS error number to put in a fault.
-fn error_number(error: &io::Error) -> i32 {
-    error.raw_os_error().unwrap_or(EIO)
+fn cause_of(error: &io::Error) -> IoCause {
+    match error.kind() {
+        ErrorKind::PermissionDenied => IoCause::Denied,
+        ErrorKind::ReadOnlyFilesystem => IoCause::ReadOnly,
+        ErrorKind::InvalidInput | ErrorKind::InvalidFilename => IoCause::BadName,
+        ErrorKind::AlreadyExists => IoCause::NameTaken,
+        ErrorKind::FileTooLarge => IoCause::TooLarge,
+        kind if kind == link_loop().kind() => IoCause::LinkLoop,
+        _ => {
+            tracing::warn!("a transfer failed: {error}");
+            IoCause::Other
+        }
+    }
 }
 
 /// Starts writing a large file to disk while it is still being received. Otherwise all of it would
@@ -130,6 +139,18 @@ fn make_writable(folder: &Path) -> io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_fault_names_its_cause_in_the_same_way_on_every_system() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = |name: &str| folder.path().join(name);
+        std::os::unix::fs::symlink("loop", path("loop")).unwrap();
+        let open = |name: &str| read_fault(File::open(path(name)).unwrap_err());
+        assert_eq!(open("loop"), Fault::Unreadable(IoCause::LinkLoop));
+        assert_eq!(open(&"x".repeat(300)), Fault::Unreadable(IoCause::BadName));
+        let taken = File::create_new(path("loop")).unwrap_err();
+        assert_eq!(write_fault(taken), Fault::Unwritable(IoCause::NameTaken));
+    }
 
     #[test]
     fn no_disk_has_space_for_the_largest_size() {

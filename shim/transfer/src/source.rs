@@ -6,7 +6,7 @@ use std::{env, fs, io};
 
 use recado_core::transfer::{Fault, Secret, Sources};
 use recado_ipc::home::Home;
-use recado_sys::fs::ELOOP;
+use recado_sys::fs::link_loop;
 use recado_text::secrets::{is_credential_file, is_credential_folder};
 
 use crate::disk::read_fault;
@@ -140,7 +140,7 @@ impl PathWalker {
         }
         self.links += 1;
         if self.links > LINKS {
-            return Err(io::Error::from_raw_os_error(ELOOP));
+            return Err(link_loop());
         }
         self.follow(&next.read_link()?)?;
         self.followed.push((next, self.at.clone()));

@@ -12,15 +12,14 @@ use std::path::{Path, PathBuf};
 
 use recado_core::transfer::{Destination, Fault, Piece, is_name, stays_within};
 use recado_sys::folder::FolderRef;
-use recado_sys::fs::sync_file_system;
+use recado_sys::fs::sync_tree;
 
 use crate::disk::{Writeback, check_free_space, remove, write_fault};
 
 /// The extension of a staging folder. It lies beside the sessions' folders, where no agent sees it
 /// and from where it can be renamed.
 pub const STAGING_EXTENSION: &str = "partial";
-/// Up to this many entries are synced one by one. For more, syncing the whole file system is
-/// faster.
+/// Up to this many entries are synced one by one. For more, syncing them all at once is faster.
 const MAX_SEPARATE_SYNCS: usize = 64;
 
 /// Unpacks one transfer. Dropping it before [`commit`](Self::commit) removes everything it wrote.
@@ -138,7 +137,7 @@ impl Unpacker {
         }
         let synced = match &self.unsynced {
             Some(entries) => entries.iter().chain([&self.root]).try_for_each(File::sync_all),
-            None => sync_file_system(&self.root),
+            None => sync_tree(&self.staging),
         };
         synced.map_err(write_fault)?;
         // A host that died before recording a finished transfer sends it again.

@@ -11,9 +11,11 @@ use ort::logging::LogLevel;
 use parking_lot::Mutex;
 use recado_config::Runtime;
 use recado_ipc::home::Home;
+use recado_sys::process::own_program;
 
-/// The library's file name, which a version number may follow.
-pub const LIBRARY: &str = "libonnxruntime.so";
+/// The library's file name, without a version number.
+pub const LIBRARY: &str =
+    if cfg!(target_os = "macos") { "libonnxruntime.dylib" } else { "libonnxruntime.so" };
 /// Lists the folders to search in place of the system's, like `PATH`. An empty value switches the
 /// search off.
 const SEARCH_VARIABLE: &str = "RECADO_RUNTIME_PATH";
@@ -52,7 +54,7 @@ pub fn forbid_telemetry() -> Result<()> {
     if env::var_os(TELEMETRY_VARIABLE).is_some_and(|value| value == "1") {
         return Ok(());
     }
-    let reexec = recado_sys::process::own_program().and_then(|program| {
+    let reexec = own_program().and_then(|program| {
         let mut arguments = env::args_os();
         let mut command = Command::new(program);
         command.arg0(arguments.next().unwrap_or_default()).args(arguments);
@@ -104,12 +106,29 @@ fn search_paths() -> Vec<PathBuf> {
         let named = ["ORT_DYLIB_PATH", "LD_LIBRARY_PATH"].into_iter().filter_map(listed).flatten();
         let conda = env::var_os("CONDA_PREFIX").map(|prefix| Path::new(&prefix).join("lib"));
         let debian = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
-        let usual = ["/usr/local/lib", "/usr/local/lib64", &debian, "/usr/lib64", "/usr/lib"];
-        named.chain(conda).chain(usual.map(PathBuf::from)).collect()
+        let usual = [
+            "/opt/homebrew/lib",
+            "/usr/local/lib",
+            "/usr/local/lib64",
+            &debian,
+            "/usr/lib64",
+            "/usr/lib",
+        ];
+        packaged().into_iter().chain(named).chain(conda).chain(usual.map(PathBuf::from)).collect()
     });
     // A relative path would load code from whichever folder the command was run in.
     paths.retain(|path| path.is_absolute());
     paths
+}
+
+/// Where a package has the library: in `lib/recado`, beside the `bin` that holds this program.
+fn packaged() -> Option<PathBuf> {
+    Some(own_program().ok()?.parent()?.with_file_name("lib").join("recado"))
+}
+
+/// Whether a file name is the library's, with or without a version number.
+pub fn is_library(name: &str) -> bool {
+    name.starts_with("libonnxruntime.") && name.contains(env::consts::DLL_SUFFIX)
 }
 
 /// Returns `path` if it is a file, or else the library in that folder.
@@ -118,7 +137,7 @@ fn library_at(path: &Path) -> Option<PathBuf> {
         return Some(path.to_owned());
     }
     let entries = fs::read_dir(path).ok()?.flatten();
-    let named = entries.filter(|it| it.file_name().to_string_lossy().starts_with(LIBRARY));
+    let named = entries.filter(|it| is_library(&it.file_name().to_string_lossy()));
     named.map(|entry| entry.path()).filter(|path| path.is_file()).min()
 }
 

@@ -17,13 +17,9 @@ use super::runtime::{self, LIBRARY, Library};
 
 /// The package index, unless `PIP_INDEX_URL` names another.
 const INDEX: &str = "https://pypi.org/simple";
-const VERSION: &str = "1.32.0";
-/// The SHA-256 of the wheel for each architecture. The library is the same for every version of
-/// Python.
-const CHECKSUMS: [(&str, &str); 2] = [
-    ("x86_64", "99e1074c4b2197accd5073052a465361be17b89c093b8ffb6e6bd8f986c52df8"),
-    ("aarch64", "e36c187006e7a7c8b8d6d57f1a209dd63f52430dca6c282b177718ad6b841054"),
-];
+/// The pinned wheel for each system, as `sha256sum` lists files. The packages use the same ones. The
+/// library is the same for every version of Python.
+const WHEELS: &str = include_str!("../runtime-wheels.txt");
 
 /// Which wheel to install. The default is the pinned one, from the package index.
 #[derive(Default)]
@@ -42,7 +38,7 @@ pub fn install(home: &Home, wheel: &Wheel, progress: Progress) -> Result<PathBuf
     if wheel.from.is_none() && target.exists() && runtime::load_first(&library(&target)).is_ok() {
         return Ok(target);
     }
-    let expected = wheel.sha256.clone().map_or_else(pinned_checksum, Ok)?;
+    let expected = wheel.sha256.clone().map_or_else(|| pinned().map(|it| it.0.into()), Ok)?;
     let client = &mut Client::new(progress);
     let source = wheel.from.clone().map_or_else(|| pinned_url(client), Ok)?;
     let temp = super::temp_folder_in(home, &home.scanner())?;
@@ -59,13 +55,14 @@ pub fn install(home: &Home, wheel: &Wheel, progress: Progress) -> Result<PathBuf
     Ok(target)
 }
 
-fn file_name() -> String {
-    format!("onnxruntime-{VERSION}-cp312-cp312-manylinux_2_28_{}.whl", env::consts::ARCH)
-}
-
-fn pinned_checksum() -> Result<String> {
-    let pinned = CHECKSUMS.iter().find(|(processor, _)| *processor == env::consts::ARCH);
-    pinned.map(|(_, checksum)| checksum.to_string()).context(
+/// The SHA-256 and the file name of the pinned wheel for this system.
+fn pinned() -> Result<(&'static str, &'static str)> {
+    let (system, processor) = match (env::consts::OS, env::consts::ARCH) {
+        ("macos", "aarch64") => ("macos", "arm64"),
+        other => other,
+    };
+    let is_suited = |name: &str| name.contains(system) && name.contains(processor);
+    WHEELS.lines().filter_map(|line| line.split_once("  ")).find(|it| is_suited(it.1)).context(
         "Microsoft has no ONNX Runtime for this processor; set [scanner] runtime to your own build",
     )
 }
@@ -75,13 +72,13 @@ fn pinned_url(client: &mut Client) -> Result<String> {
     let index = recado_http::variable("PIP_INDEX_URL");
     let page = format!("{}/onnxruntime/", index.as_deref().unwrap_or(INDEX).trim_end_matches('/'));
     let page = Url::parse(&page).context("PIP_INDEX_URL is not a URL")?;
-    let (name, displayed) = (file_name(), without_credentials(page.as_str()));
+    let (name, displayed) = (pinned()?.1, without_credentials(page.as_str()));
     let alternative = format!("or fetch {name} yourself, and give it with --from");
     let read = client.get(page).and_then(|(url, it)| Ok((url, it.into_body().read_to_string()?)));
     let (page, html) = read.map_err(|error| {
         anyhow!("cannot read {displayed} ({error:#}); set PIP_INDEX_URL to a mirror, {alternative}")
     })?;
-    find_link(&name, &page, &html).map(String::from).with_context(|| {
+    find_link(name, &page, &html).map(String::from).with_context(|| {
         format!("{displayed} lacks the wheel; set PIP_INDEX_URL to another index, {alternative}")
     })
 }
@@ -123,7 +120,7 @@ fn verify(archive: &Path, expected: &str, source: &str) -> Result<()> {
         actual.eq_ignore_ascii_case(expected.trim()),
         "{source} has the SHA-256 {actual}, not {expected}, so nothing was installed; \
          use {}, or give another wheel's checksum with --sha256",
-        file_name(),
+        pinned().map_or("the pinned wheel", |it| it.1),
     );
     Ok(())
 }
@@ -133,11 +130,11 @@ fn unpack(archive: &Path, to: &Path) -> Result<()> {
     for index in 0..archive.len() {
         let entry = archive.by_index(index)?;
         let name = entry.name_raw().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        if name.starts_with(LIBRARY.as_bytes()) && entry.is_file() {
+        if runtime::is_library(&String::from_utf8_lossy(name)) && entry.is_file() {
             return Ok(download::write(entry, to)?);
         }
     }
-    Err(anyhow!("it has no {LIBRARY}; give a wheel of onnxruntime for Linux"))
+    Err(anyhow!("it has no {LIBRARY}; give a wheel of onnxruntime for this system"))
 }
 
 #[cfg(test)]

@@ -1,10 +1,11 @@
 //! `recado install`
 
-use std::{env, process};
+use std::process;
 
 use anyhow::{Context, Result, bail};
 use recado_config::Settings;
 use recado_ipc::home::Home;
+use recado_ipc::programs;
 use recado_profile::Profile;
 use recado_supervisor::require_operator;
 use recado_sys::process::{arguments_of, user_pids};
@@ -30,7 +31,7 @@ pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
         let known = agents.into_keys().collect::<Vec<_>>().join(", ");
         bail!("`{agent}` cannot be installed; name one of {known}, or give its profile `install`");
     };
-    let binary = env::current_exe().context("cannot find this program's own file")?;
+    let binary = programs::for_agents().context("cannot find this program's own file")?;
     let changes = install::install(home, agent, profile, &binary)?;
 
     let mut closing = vec![format!(

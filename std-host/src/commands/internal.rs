@@ -12,6 +12,9 @@ pub enum Command {
     /// Run the host, and start it again if it dies
     #[command(hide = true, name = "keeper")]
     Supervise,
+    /// Start the host for a shim, unless the operator has stopped it
+    #[command(hide = true)]
+    StartHost,
     /// Leave the terminal, and then become another program
     #[command(hide = true, name = "apart")]
     Exec {
@@ -32,6 +35,7 @@ pub enum Command {
 pub fn run(command: Command, out: Output) -> Result<()> {
     match command {
         Command::Supervise => recado_supervisor::supervise_host(&Home::from_env()?),
+        Command::StartHost => recado_supervisor::start_for_shim(&Home::from_env()?),
         Command::Exec { tether, program, arguments } => {
             recado_supervisor::exec_without_terminal(tether, &program, &arguments)
         }

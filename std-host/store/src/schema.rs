@@ -55,6 +55,8 @@ pub(super) fn open_with(path: &Path, migrations: &[&str]) -> Result<Connection> 
         "the store {file} cannot use a write-ahead log on its file system; set RECADO_HOME to a local folder"
     );
     db.pragma_update(None, "synchronous", "FULL")?;
+    // On macOS a plain `fsync` leaves the data in the drive's cache. Elsewhere this changes nothing.
+    db.pragma_update(None, "fullfsync", true)?;
     db.pragma_update(None, "journal_size_limit", WAL_BYTES)?;
     let page: u64 = db.pragma_query_value(None, "page_size", |row| row.get(0))?;
     db.pragma_update(None, "wal_autocheckpoint", WAL_BYTES / 2 / page)?;

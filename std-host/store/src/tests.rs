@@ -162,6 +162,7 @@ fn every_commit_is_durable() {
     let sql = "SELECT journal_mode, synchronous FROM pragma_journal_mode, pragma_synchronous";
     let settings: (String, u8) = store.db.query_row(sql, [], |row| row.try_into()).unwrap();
     assert_eq!(settings, ("wal".into(), 2));
+    assert!(store.db.pragma_query_value(None, "fullfsync", |row| row.get::<_, bool>(0)).unwrap());
 }
 
 #[test]

@@ -134,10 +134,10 @@ pub fn exec_without_terminal(
     program: &str,
     arguments: &[String],
 ) -> Result<()> {
+    recado_sys::process::detach_from_terminal().context("cannot leave the terminal")?;
     if let Some(expected) = parent {
         recado_sys::process::die_with_parent()?;
         ensure!(parent_id() == expected, "its parent has exited");
     }
-    recado_sys::process::detach_from_terminal().context("cannot leave the terminal")?;
     Err(Command::new(program).args(arguments).exec()).context(format!("cannot run {program}"))
 }

@@ -14,7 +14,7 @@ use recado_ipc::home::Home;
 use recado_ipc::lock::{holder, orphaned_holders};
 use recado_sys::fs::real_path;
 use recado_sys::process::{Process, ProcessStatus, Signal, arguments_of, shares_mounts, user_pids};
-use recado_sys::socket::peer_pid;
+use recado_sys::socket::listener_pid;
 
 use super::folder::supervisor_lock;
 use super::socket::connect_if_running;
@@ -112,17 +112,19 @@ fn holders(home: &Home, lock: &Path) -> Vec<Process> {
 /// Returns the tmux server at the folder's socket, and any whose socket there was removed.
 fn tmux_servers(home: &Home) -> Vec<Process> {
     let socket = real_path(&home.tmux_socket());
-    let listener = UnixStream::connect(home.tmux_socket()).and_then(peer_pid).ok();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build();
+    let listener = runtime.and_then(|it| it.block_on(listener_pid(&home.tmux_socket()))).ok();
     let names_socket = |pair: &[String]| {
         let path = Path::new(&pair[1]);
         pair[0] == "-S" && path.is_absolute() && real_path(path) == socket
     };
     let is_server = |it: &ProcessStatus| {
         let pid = it.process.pid;
-        // A server keeps the command line of the client that started it, and leaves its terminal.
-        let is_daemon = it.name.starts_with("tmux") && it.session == pid && it.foreground.is_none();
+        // A server keeps the command line of the client that started it.
         listener == Some(pid)
-            || is_daemon && arguments_of(pid).windows(2).any(names_socket) && shares_mounts(pid)
+            || it.is_tmux_server()
+                && arguments_of(pid).windows(2).any(names_socket)
+                && shares_mounts(pid)
     };
     user_pids().filter_map(ProcessStatus::of).filter(is_server).map(|it| it.process).collect()
 }

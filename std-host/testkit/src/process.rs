@@ -1,17 +1,15 @@
 //! Finding and killing the processes that a sandbox started.
 
-use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+use recado_sys::process::{Process, arguments_of, user_pids, variable_of};
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::until;
 
 /// Whether the process is running. A zombie counts as dead.
 pub fn is_alive(pid: u32) -> bool {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
-    stat.rsplit_once(") ").is_some_and(|(_, rest)| !rest.starts_with(['Z', 'X']))
+    Process::of(pid).is_some()
 }
 
 /// Sends a signal. A process that is already gone is not an error.
@@ -30,18 +28,13 @@ pub fn kill(pid: u32) {
 /// Returns the live processes whose `HOME` is inside `root`. This identifies a sandbox's processes,
 /// including daemons that have detached from their parents.
 pub fn with_home_in(root: &Path) -> Vec<u32> {
-    let marker = [b"HOME=", root.as_os_str().as_bytes(), b"/"].concat();
-    let entries = fs::read_dir("/proc").expect("/proc").flatten();
-    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-    pids.filter(|pid| {
-        let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
-        environment.split(|&byte| byte == 0).any(|variable| variable.starts_with(&marker))
-    })
-    .collect()
+    let is_inside = |home: &Path| home.starts_with(root) && home != root;
+    user_pids()
+        .filter(|&pid| variable_of(pid, "HOME").is_some_and(|it| is_inside(it.as_ref())))
+        .collect()
 }
 
 /// Returns the process's id and command line, for a failure report.
 pub fn describe(pid: u32) -> String {
-    let line = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    format!("{pid} {}", String::from_utf8_lossy(&line).replace('\0', " "))
+    format!("{pid} {}", arguments_of(pid).join(" "))
 }

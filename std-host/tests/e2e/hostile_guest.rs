@@ -122,6 +122,7 @@ fn a_guests_metadata_is_screened_too() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn bad_frames_and_connection_floods_close_only_those_connections() {
     let team = Team::new();
     let agents = set_up(&team, "");
@@ -150,6 +151,7 @@ fn bad_frames_and_connection_floods_close_only_those_connections() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn a_guest_that_floods_and_never_reads_is_dropped_without_delaying_others() {
     let team = Team::new();
     let agents = set_up(&team, "");

@@ -14,6 +14,7 @@ fn disguise_as(agent: &Agent) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn an_agent_that_copies_anothers_variables_keeps_its_own_identity() {
     let team = Team::new();
     let [boss, forger, victim] = team.start_all(["boss", "forger", "victim"]);
@@ -35,6 +36,7 @@ fn an_agent_that_copies_anothers_variables_keeps_its_own_identity() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn an_outsider_that_copies_the_variables_of_a_session_is_a_script() {
     let team = Team::new();
     let [boss, victim] = team.start_all(["boss", "victim"]);
@@ -45,6 +47,7 @@ fn an_outsider_that_copies_the_variables_of_a_session_is_a_script() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn a_new_shim_with_copied_variables_gets_neither_the_name_nor_the_mail() {
     let team = Team::new();
     let [boss, web] = team.start_all(["boss", "web"]);

@@ -47,11 +47,13 @@ mod renamed_project;
 mod requests;
 mod resuming;
 mod rules;
+#[cfg(target_os = "linux")]
 mod sandboxed;
 mod scanner;
 mod screening;
 mod script_senders;
 mod sessions;
+#[cfg(target_os = "linux")]
 mod small_disk;
 mod startup_failures;
 mod stopped_workers;

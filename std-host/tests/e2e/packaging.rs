@@ -21,6 +21,7 @@ fn install(sandbox: &Sandbox, path: &Path) {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn restart_upgrades_to_a_replaced_program_while_agents_keep_running() {
     let team = Team::new();
     let installed = team.path("bin").canonicalize().unwrap().join("recado");

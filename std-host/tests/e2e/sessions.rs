@@ -161,6 +161,7 @@ fn a_typo_in_a_short_name_gets_a_suggestion() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn the_tables_of_an_idle_host_are_not_resident() {
     let team = Team::new();
     team.start("web");

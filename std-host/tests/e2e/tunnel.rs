@@ -6,6 +6,7 @@ use recado_testkit::*;
 use serde_json::json;
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn a_hung_link_command_is_killed_when_its_host_table_is_removed_or_the_host_dies() {
     let team = Team::new();
     let record = team.path("dialled");

@@ -15,7 +15,11 @@ pub const BYPASS: &str = "bypassPermissions";
 pub const MODES: &[&str] = &["plan", "dontAsk", "default", "acceptEdits", "auto", BYPASS];
 pub const PROJECT_FILE: &str = ".claude/settings.json";
 pub const LOCAL_FILE: &str = ".claude/settings.local.json";
-const MANAGED_FILE: &str = "/etc/claude-code/managed-settings.json";
+const MANAGED_FILE: &str = if cfg!(target_os = "macos") {
+    "/Library/Application Support/ClaudeCode/managed-settings.json"
+} else {
+    "/etc/claude-code/managed-settings.json"
+};
 /// `read-only` means exactly that these tools are denied, so any read-only agent obeys such rules.
 const WRITING_TOOLS: [&str; 4] = ["Edit", "Write", "MultiEdit", "NotebookEdit"];
 /// Flags that restrict the agent, and that a delegate inherits unchanged.

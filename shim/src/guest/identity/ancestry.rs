@@ -5,7 +5,7 @@ use std::rc::Rc;
 use recado_core::Code;
 use recado_profile::{Profiles, find_agent};
 use recado_sys::process::{ProcessStatus, ancestors, arguments_of};
-use recado_sys::terminal::stdin_of;
+use recado_sys::terminal::input_terminal_of;
 
 use crate::guest::sessions::context::Guest;
 use crate::guest::sessions::launch;
@@ -73,17 +73,19 @@ impl Ancestry {
             return Some(Ambiguity::Daemon(agent.clone()));
         }
 
-        // Between a session's process and its shim there may be forks, and launchers, which run the
-        // same program and share its standard input. Any other agent in between is a nested one.
-        let session_stdin =
-            stdin_of(parents.last().filter(|_| self.session.is_some())?.process.pid);
+        // Between a session's process and its shim there may be forks, and launchers, which share
+        // its terminal. Without a terminal, a launcher is the same program in the same process group.
+        // Any other agent in between is a nested one.
+        let top = parents.last().filter(|_| self.session.is_some())?;
+        let terminal = input_terminal_of(top.process.pid);
         lines.windows(2).enumerate().find_map(|(depth, pair)| {
-            let (line, parent) = (&pair[0], &pair[1]);
+            let (line, parent, status) = (&pair[0], &pair[1], &parents[depth]);
             let (agent, profile) = find_agent(agents, line)?;
             let is_fork = line == parent;
             let is_repeated = !profile.is_program(parent)
                 && lines[depth + 1..].iter().any(|line| profile.is_program(line));
-            let is_detached = stdin_of(parents[depth].process.pid) != session_stdin;
+            let is_detached = input_terminal_of(status.process.pid) != terminal
+                || terminal.is_none() && (status.group != top.group || !profile.is_program(parent));
             (!is_fork && (is_repeated || is_detached)).then(|| Ambiguity::Nested(agent.clone()))
         })
     }

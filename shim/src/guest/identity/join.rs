@@ -5,12 +5,12 @@ use std::rc::Rc;
 
 use recado_core::wire::{self, GuestToHost};
 use recado_core::{Access, Code, SessionId};
-use recado_ipc::home::Home;
-use recado_profile::find_agent;
+use recado_ipc::home::{Home, SESSION_VARIABLE};
+use recado_profile::{Profiles, SHELLS, find_agent};
 use recado_roster::{SessionFolder, SessionRecord, check_operator};
 use recado_sys::fs::file_id;
 use recado_sys::process::{Process, ProcessStatus, arguments_of, variable_of, working_folder_of};
-use recado_sys::terminal::{is_hung_up, is_pipe, stdin_of};
+use recado_sys::terminal::{input_terminal_of, reads_pipe};
 use recado_tmux as tmux;
 use recado_tmux::Pane;
 use sha2::{Digest, Sha256};
@@ -23,18 +23,14 @@ use crate::guest::sessions::joins::{EarlyHook, Join};
 use crate::guest::sessions::session::Session;
 use crate::guest::sessions::{access, folder, launch};
 
-const TMUX_SERVER: &str = "tmux: server";
-
 /// Gets a session for the agent of the shim at the start of `chain`.
 pub async fn register(
     guest: &Rc<Guest>,
     chain: &[ProcessStatus],
 ) -> Result<Rc<Session>, Rejection> {
-    let chain = &chain[agent_depth(chain)..];
+    let chain = &chain[agent_depth(chain, &guest.settings().agents)..];
     let agent = &chain[0];
-    // When its pane is closed, an agent can briefly outlive its launcher. It must not join as a new
-    // agent.
-    if is_hung_up(agent.process.pid) {
+    if has_outlived_pane(agent) {
         return Err(Rejection::Later);
     }
     let pane = pane_of(chain).await;
@@ -129,17 +125,30 @@ fn record_opened_by_hand(home: &Home, agent: Process, folder: &Path) {
     }
 }
 
+/// Whether Recado launched this agent, and has closed its pane. Such an agent can briefly outlive its
+/// launcher, and must not join as a new one.
+fn has_outlived_pane(agent: &ProcessStatus) -> bool {
+    agent.foreground.is_none()
+        && Process::of(agent.session).is_none()
+        && variable_of(agent.process.pid, SESSION_VARIABLE).is_some()
+}
+
 /// The index of a shim's agent in its chain of ancestors.
 ///
-/// A wrapper, such as a shell, passes its own standard input to the shim. The agent is the first
-/// ancestor that does not, because it holds the other end of the pipe. A person's shell, tmux and
-/// init are never the agent, or everything else that they start would count as that session.
-fn agent_depth(chain: &[ProcessStatus]) -> usize {
-    let input = stdin_of(chain[0].process.pid).filter(|input| is_pipe(input));
-    let is_wrapper = |it: &&ProcessStatus| input.is_some() && stdin_of(it.process.pid) == input;
+/// The agent is the first ancestor that is not a wrapper. A wrapper, such as a shell or npm's launcher,
+/// reads the agent's pipe and passes it on to the shim. A person's shell, tmux and init are never the
+/// agent, or everything else that they start would count as that session.
+fn agent_depth(chain: &[ProcessStatus], agents: &Profiles) -> usize {
+    let is_wrapper = |it: &&ProcessStatus| {
+        let line = arguments_of(it.process.pid);
+        let program = line.first().and_then(|it| it.rsplit('/').next()).unwrap_or_default();
+        (SHELLS.contains(&program) || line.join(" ").ends_with(" mcp"))
+            && reads_pipe(it.process.pid)
+            && find_agent(agents, &line).is_none()
+    };
     let depth = 1 + chain[1..].iter().take_while(is_wrapper).count();
     let is_agent = |it: &ProcessStatus| {
-        let is_service = matches!(&*it.name, TMUX_SERVER | "systemd");
+        let is_service = it.is_tmux_server() || it.name == "systemd";
         it.process.pid != 1 && !is_service && !is_bare_shell(it)
     };
     if chain.get(depth).is_some_and(is_agent) { depth } else { depth - 1 }
@@ -151,7 +160,7 @@ async fn pane_of(chain: &[ProcessStatus]) -> Option<Pane> {
     let agent = chain[0].process.pid;
     let socket = tmux::socket_in(&variable_of(agent, "TMUX")?)?;
     // The path is as it was given to `tmux -S`, so it may be relative to the server's folder.
-    let server = chain.iter().find(|status| status.name == TMUX_SERVER);
+    let server = chain.iter().find(|status| status.is_tmux_server());
     let folder = server.and_then(|it| working_folder_of(it.process.pid).ok()).unwrap_or_default();
     let panes = tmux::panes(&folder.join(socket)).await.inspect_err(|error| {
         tracing::warn!("process {agent} cannot be woken, since its pane is not found: {error:#}");
@@ -160,7 +169,9 @@ async fn pane_of(chain: &[ProcessStatus]) -> Option<Pane> {
     let mut panes = panes.into_iter().map(|listed| listed.pane);
     let pane = panes.find(|pane| chain.iter().any(|status| status.process.pid == pane.pid))?;
     // Keystrokes would not reach an agent that reads a pipe, or runs in an editor's own terminal.
-    stdin_of(agent).is_some_and(|input| Some(input) == stdin_of(pane.pid)).then_some(pane)
+    input_terminal_of(agent)
+        .is_some_and(|it| Some(it) == input_terminal_of(pane.pid))
+        .then_some(pane)
 }
 
 /// The join token of a process. Every guest derives the same one, so a join survives a `kill -9`.

@@ -13,9 +13,9 @@ use recado_git::ConflictCache;
 use recado_ipc::Endpoint;
 use recado_ipc::home::{self, Home};
 use recado_ipc::lock::Lock;
+use recado_ipc::programs;
 use recado_profile::GuestSettings;
 use recado_roster::{Roster, SessionRecord};
-use recado_sys::process::own_program;
 use tokio::sync::{Mutex, Notify, Semaphore};
 
 use super::background::BackgroundProcesses;
@@ -77,7 +77,7 @@ impl Guest {
             home,
             lock,
             endpoint,
-            binary: own_program().context("cannot find this program's own file")?,
+            binary: programs::for_agents().context("cannot find this program's own file")?,
             roster,
             settings: Rc::new(RefCell::new(Rc::new(settings.unwrap_or_default()))),
             sessions: RefCell::default(),

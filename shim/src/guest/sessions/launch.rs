@@ -16,10 +16,9 @@ use recado_profile::{Inherit, LaunchSite, NO_SERVER, Place, Plan};
 use recado_roster::{Ending, SessionRecord};
 use recado_sys::fs::file_id;
 use recado_sys::process::ProcessStatus;
-use recado_sys::socket::peer_pid;
+use recado_sys::socket::listener_pid;
 use recado_tmux as tmux;
 use recado_tmux::Pane;
-use tokio::net::UnixStream;
 use tokio::sync::SemaphorePermit;
 use tokio::task::spawn_local;
 use tokio::time::sleep;
@@ -239,7 +238,7 @@ pub async fn adopt_for(guest: &Rc<Guest>, chain: &[ProcessStatus]) {
     if !guest.sessions().iter().any(|session| session.record().is_pending()) {
         return;
     }
-    let server = UnixStream::connect(guest.home.tmux_socket()).await.and_then(peer_pid);
+    let server = listener_pid(&guest.home.tmux_socket()).await;
     if server.ok().is_none_or(|server| chain.iter().any(|it| it.process.pid == server)) {
         adopt(guest).await;
     }

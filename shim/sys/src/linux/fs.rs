@@ -1,10 +1,10 @@
-//! File identity, writeback and syncing.
+//! Writeback, syncing and allocation.
 
 use std::fs::{File, Metadata, Permissions};
 use std::io;
 use std::num::NonZeroU64;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use rustix::fs::{Advice, FallocateFlags, Mode, OFlags, fadvise, fallocate, syncfs};
@@ -15,14 +15,9 @@ pub fn start_writeback(file: &File, offset: u64, length: u64) {
     let _ = fadvise(file, offset, NonZeroU64::new(length), Advice::DontNeed);
 }
 
-/// Syncs the whole file system that holds `file`.
-pub fn sync_file_system(file: &File) -> io::Result<()> {
-    Ok(syncfs(file)?)
-}
-
-/// The device and inode of a file or folder, which a rename does not change.
-pub fn file_id(path: &Path) -> Option<(u64, u64)> {
-    path.metadata().ok().map(|file| (file.dev(), file.ino()))
+/// Makes everything below a folder durable, by syncing its whole file system.
+pub fn sync_tree(folder: &Path) -> io::Result<()> {
+    Ok(syncfs(File::open(folder)?)?)
 }
 
 /// Allocates disk space for a range of a file. Fails with
@@ -32,22 +27,6 @@ pub fn allocate(file: &File, offset: u64, length: u64) -> io::Result<()> {
         Err(Errno::OPNOTSUPP) => Err(io::ErrorKind::Unsupported.into()),
         other => Ok(other?),
     }
-}
-
-/// Whether `path` is on a network file system.
-pub fn is_on_network(path: &Path) -> bool {
-    /// The kernel's magic numbers for NFS, the three SMBs, 9P, Ceph and the two AFSs.
-    const NETWORKED: [u32; 8] = [
-        0x6969,
-        0x517b,
-        0xff53_4d42,
-        0xfe53_4d42,
-        0x0102_1997,
-        0x00c3_6400,
-        0x5346_414f,
-        0x6b41_4653,
-    ];
-    rustix::fs::statfs(path).is_ok_and(|it| NETWORKED.contains(&(it.f_type as u32)))
 }
 
 /// A handle on a folder entry of any type, even a socket. It refers to the same file whatever
@@ -67,8 +46,8 @@ impl PinnedFile {
     }
 
     /// Sets the file's permission bits.
-    pub fn set_mode(&self, mode: u32) -> io::Result<()> {
+    pub fn set_mode(&self, mode: u16) -> io::Result<()> {
         let path = format!("/proc/self/fd/{}", self.0.as_raw_fd());
-        std::fs::set_permissions(path, Permissions::from_mode(mode))
+        std::fs::set_permissions(path, Permissions::from_mode(mode.into()))
     }
 }

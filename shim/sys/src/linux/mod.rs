@@ -1,20 +1,23 @@
-//! The Linux implementation: `/proc`, pidfds, inotify and vsock.
+//! The Linux back end: `/proc`, pidfds and inotify.
 
+pub mod events;
 pub mod fs;
-pub mod mark;
+mod limit;
 pub mod process;
-pub mod socket;
-pub mod terminal;
-pub mod watch;
 
-/// The machine's host name.
-pub fn host_name() -> String {
-    std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default().trim().to_owned()
-}
+use std::io;
+use std::os::fd::AsFd;
 
-/// Fills a buffer from the kernel's secure random number generator.
-pub fn fill_random(buffer: &mut [u8; 16]) -> std::io::Result<()> {
-    // The kernel always fills a buffer this small completely.
-    rustix::rand::getrandom(buffer, rustix::rand::GetRandomFlags::empty())?;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::retry_on_intr;
+
+pub use self::limit::{mark_of, set_mark};
+
+/// The most bytes in the path of a Unix socket.
+pub const MAX_PATH_BYTES: usize = 107;
+
+/// Blocks until the other end of a socket has closed it, or has shut down its writing half.
+pub fn wait_for_hangup(socket: impl AsFd) -> io::Result<()> {
+    retry_on_intr(|| poll(&mut [PollFd::new(&socket, PollFlags::RDHUP)], None))?;
     Ok(())
 }

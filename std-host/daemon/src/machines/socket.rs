@@ -13,7 +13,6 @@ use tokio::net::UnixListener;
 /// A socket's file, which is removed when this is dropped.
 pub struct SocketFile {
     path: PathBuf,
-    /// The file is held open, so that no other file can get the same inode.
     file: PinnedFile,
 }
 
@@ -24,8 +23,7 @@ pub fn bind(path: &Path) -> Result<(UnixListener, SocketFile)> {
     let listener = recado_supervisor::listen(path)?;
     let file = PinnedFile::open(path)?;
     ensure!(file.metadata()?.file_type().is_socket(), "{} was replaced", path.display());
-    // Go through the descriptor, because a change by name would follow a symbolic link that was put
-    // in the socket's place.
+    // A plain `chmod` would follow a symbolic link that was put in the socket's place.
     file.set_mode(mode_in(folder))
         .with_context(|| format!("cannot set the mode of {}", path.display()))?;
     Ok((listener, SocketFile { path: path.to_owned(), file }))
@@ -34,7 +32,7 @@ pub fn bind(path: &Path) -> Result<(UnixListener, SocketFile)> {
 /// The mode for a socket in this folder. A container's user is seldom the operator, so the socket
 /// is open to everyone if a private folder above it keeps other users out. Otherwise only the
 /// operator may connect.
-fn mode_in(folder: &Path) -> u32 {
+fn mode_in(folder: &Path) -> u16 {
     let own = recado_sys::process::effective_user();
     let is_private = |it: fs::Metadata| it.uid() == own && it.mode() & 0o011 == 0;
     let sheltered = folder

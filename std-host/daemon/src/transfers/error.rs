@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 
 use recado_core::Code;
 use recado_core::limits::{FILE_BYTES, FILE_DEPTH, FILE_ENTRIES};
-use recado_core::transfer::Fault;
+use recado_core::transfer::{Fault, IoCause};
 use recado_transfer::validate::Violation;
 
 use crate::link::Link;
@@ -41,7 +41,6 @@ impl TransferError {
     pub(super) fn fault(fault: Fault, path: &[u8], machine: &str) -> Self {
         let path = String::from_utf8_lossy(&path[..path.len().min(SHOWN_BYTES)]);
         let path = if path.is_empty() { "a file" } else { &path };
-        let os = io::Error::from_raw_os_error;
         let (code, cause) = match fault {
             Fault::Missing => (
                 Code::NotFound,
@@ -69,9 +68,9 @@ impl TransferError {
                 Code::TooLarge,
                 format!("folders nest over {FILE_DEPTH} deep at {path}; send an archive of them"),
             ),
-            Fault::Unreadable(errno) => (
+            Fault::Unreadable(cause) => (
                 Code::Invalid,
-                format!("{path} cannot be read: {}; leave it out, or fix that", os(errno)),
+                format!("{path} cannot be read: {}; leave it out, or fix that", describe(cause)),
             ),
             Fault::NoSpace => (
                 Code::NoSpace,
@@ -82,11 +81,17 @@ impl TransferError {
             Fault::Damaged => {
                 (Code::Unavailable, format!("the files reached {machine} damaged; send them again"))
             }
-            Fault::Unwritable(errno) => (
+            Fault::Unwritable(IoCause::NameTaken) => (
+                Code::Invalid,
+                format!(
+                    "the disk of {machine} takes two of the names for one, as it would Readme and README; rename one, or send an archive"
+                ),
+            ),
+            Fault::Unwritable(cause) => (
                 Code::Unavailable,
                 format!(
                     "{machine} cannot write the files: {}; the operator can look at its Recado folder",
-                    os(errno)
+                    describe(cause)
                 ),
             ),
         };
@@ -145,5 +150,17 @@ impl TransferError {
             "the guest of {machine} was lost during the copy; send it again when that is back"
         );
         Self { lost: Some(link.clone()), ..Self::new(Code::Unavailable, cause) }
+    }
+}
+
+fn describe(cause: IoCause) -> &'static str {
+    match cause {
+        IoCause::Other => "an I/O error, which that machine's log describes",
+        IoCause::Denied => "permission denied",
+        IoCause::ReadOnly => "the file system is read-only",
+        IoCause::BadName => "a name is too long, or not allowed",
+        IoCause::NameTaken => "a name is taken",
+        IoCause::LinkLoop => "too many levels of symbolic links",
+        IoCause::TooLarge => "a file is too large for the file system",
     }
 }

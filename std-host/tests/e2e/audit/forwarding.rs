@@ -19,6 +19,7 @@ fn exporter_threads(team: &Team) -> usize {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn agent_text_is_forwarded_only_with_include_text_and_settings_apply_live() {
     let collector = Collector::start();
     let team = Team::with(NO_BRAKES);

@@ -40,6 +40,7 @@ fn without_a_terminal_recado_prints_a_list_instead_of_the_console() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn the_terminal_is_restored_on_quit_suspend_and_signals() {
     let sandbox = Sandbox::new();
     let console = Console::open(&sandbox);
@@ -124,6 +125,7 @@ fn enter_attaches_from_inside_tmux_and_comes_back() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn an_idle_console_never_wakes_up() {
     let team = Team::new();
     team.start("web");

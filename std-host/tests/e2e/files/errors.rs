@@ -7,6 +7,7 @@ use recado_core::limits::{FILE_BYTES, FILE_DEPTH, FILES};
 use super::*;
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn a_bad_path_is_named_and_stops_the_whole_message() {
     let team = Team::new();
     let (lab, [web, api, remote]) = start_agents(&team, "");
@@ -61,6 +62,7 @@ fn a_name_deep_in_a_folder_is_screened() {
 /// The guest runs in its own mount namespace, so this test needs a kernel that allows user
 /// namespaces.
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs namespaces")]
 fn a_full_disk_is_refused_as_no_space_and_what_fits_still_arrives() {
     let team = Team::new();
     let lab = team.machine("lab");

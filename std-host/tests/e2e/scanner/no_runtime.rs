@@ -77,6 +77,7 @@ fn a_system_runtime_that_does_not_load_is_only_advice() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn the_host_runs_with_the_runtimes_telemetry_off() {
     let mut sandbox = Sandbox::new();
     sandbox.set_env("ORT_DISABLE_TELEMETRY", "0");

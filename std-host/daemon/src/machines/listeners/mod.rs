@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use recado_config::{Listen, Settings};
 use recado_ipc::Stream;
 use recado_sys::process::raise_open_file_limit;
-use recado_sys::socket::VsockListener;
+use recado_sys::vsock::VsockListener;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep, sleep_until};
 

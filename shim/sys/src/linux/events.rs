@@ -1,4 +1,8 @@
 //! File-system events from inotify.
+//!
+//! The `notify` crate would hide too much here. It delivers events from a thread of its own, so they
+//! cannot be drained after a read to learn whether another save had begun. It also uses one event mask
+//! for all paths, so every write to a neighbouring file, such as the database, would wake the process.
 
 use std::ffi::OsStr;
 use std::io;
@@ -6,45 +10,12 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::time::Duration;
 
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
-/// Identifies one watch. Paths that lead to the same file share it.
-pub type WatchId = i32;
-
-/// What happened to a watched file, or to an entry of a watched folder.
-#[derive(Clone, Copy, PartialEq)]
-pub enum EventKind {
-    /// An entry other than a folder was created.
-    Created,
-    /// The file's contents were written.
-    Written,
-    /// A writer closed the file.
-    Closed,
-    /// Events were dropped, so anything may have happened.
-    Overflow,
-    /// Anything else, such as a rename, a removal or a new mode.
-    Other,
-}
-
-pub struct Event<'a> {
-    pub watch: WatchId,
-    /// The entry's name, if the watch is on its folder.
-    pub name: Option<&'a OsStr>,
-    pub kind: EventKind,
-}
-
-/// What a watch reports.
-#[derive(Clone, Copy)]
-pub enum Interest {
-    /// A folder's entries appearing, disappearing and being closed, but not being written.
-    Entries,
-    /// A file being written, closed, or given other attributes.
-    Changes,
-    /// Only a file being written.
-    Writes,
-}
+use crate::watch::event::{Event, EventKind, Interest, WatchId};
 
 /// A queue of events. Its descriptor is readable while the queue is not empty.
 pub struct EventQueue(OwnedFd);
@@ -56,6 +27,9 @@ impl EventQueue {
 
     /// The advice for when [`add`](Self::add) fails with [`io::ErrorKind::StorageFull`].
     pub const LIMIT_ADVICE: &str = "raise fs.inotify.max_user_watches";
+
+    /// How long a write may go unreported. Inotify reports each at once.
+    pub const WRITE_DELAY: Option<Duration> = None;
 
     pub fn add(&self, path: &Path, interest: Interest) -> io::Result<WatchId> {
         let flags = match interest {

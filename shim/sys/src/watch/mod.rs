@@ -1,11 +1,10 @@
 //! Watches files, and reads each as soon as it is saved but never while it is half written.
 //!
-//! A save ends with a close or a rename, so no debouncing is needed. The exception is a file that
-//! is empty or missing, since both are also intermediate steps of a save.
-//!
-//! The `notify` crate does not fit. It delivers events from a thread of its own, so they cannot be
-//! drained after a read to learn whether another save had begun. It also uses one event mask for
-//! all paths, so every write to a neighbouring file, such as the database, would wake the process.
+//! On Linux a save ends with a close or a rename, so no debouncing is needed. The exception is a file
+//! that is empty or missing, since both are also intermediate steps of a save. The portable back end
+//! reports no close, so there a file is read once it has been left alone for a moment.
+
+pub(crate) mod event;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ffi::{OsStr, OsString};
@@ -15,11 +14,12 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
+use self::event::{Event, EventKind, Interest, WatchId};
+use crate::backend::events::EventQueue;
 use crate::fs::Contents;
-use crate::platform::watch::{Event, EventKind, EventQueue, Interest, WatchId};
 use crate::stdio::wait_readable;
 
-/// How long a file must stay empty or missing before that state is reported.
+/// How long a file must stay as it is, where nothing else shows that a save is complete.
 const SETTLE: Duration = Duration::from_millis(250);
 /// The number of symbolic links followed for one path, which is the kernel's own limit.
 const LINKS: usize = 40;
@@ -135,7 +135,7 @@ enum State {
     Writing,
     /// The file should be read now.
     Saved,
-    /// The file was empty or missing, and should be read again at this time.
+    /// A save may be in progress, and the file should be read at this time.
     Settling(Instant),
 }
 
@@ -202,7 +202,9 @@ impl WatchedFile {
         }
         // A new folder or link is complete at once, but a new file is incomplete until it is
         // closed.
-        if kind == EventKind::Written || kind == EventKind::Created && self.is_plain(name) {
+        if kind == EventKind::Unknown {
+            self.state = State::Settling(Instant::now() + SETTLE);
+        } else if kind == EventKind::Written || kind == EventKind::Created && self.is_plain(name) {
             self.state = State::Writing;
         } else if self.state != State::Writing || name.is_some() || kind == EventKind::Closed {
             self.state = State::Saved;
@@ -232,53 +234,9 @@ impl WriteWatcher {
         self.0.add(path, Interest::Writes).map(drop)
     }
 
-    /// Blocks until any of the files has been written since the last call.
+    /// Blocks until any of the files may have been written since the last call.
     pub fn wait(&self) -> io::Result<()> {
-        wait_readable(&[self.0.as_fd()], None)?;
+        wait_readable(&[self.0.as_fd()], EventQueue::WRITE_DELAY)?;
         self.0.drain(|_| {})
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::io::Write;
-
-    use super::*;
-    use crate::fs::read_regular;
-
-    fn saved(watcher: &mut FileWatcher) -> Vec<Option<Vec<u8>>> {
-        let saved = watcher.take_saved(|path| read_regular(path, 1024)).unwrap();
-        saved.into_iter().map(|(_, contents)| contents.unwrap()).collect()
-    }
-
-    #[test]
-    fn a_file_is_reported_after_a_close_or_a_rename_and_never_half_written() {
-        let folder = tempfile::tempdir().unwrap();
-        let (path, other) = (folder.path().join("new/config"), folder.path().join("other"));
-        let mut watcher = FileWatcher::new().unwrap();
-        watcher.watch([path.clone()].into());
-        fs::create_dir(path.parent().unwrap()).unwrap();
-        assert!(saved(&mut watcher).is_empty());
-
-        let mut file = fs::File::create(&path).unwrap();
-        file.write_all(b"half").unwrap();
-        assert!(saved(&mut watcher).is_empty());
-        drop(file);
-        // A child that another test has forked can keep the file open for a moment.
-        wait_readable(&[watcher.as_fd()], None).unwrap();
-        assert_eq!(saved(&mut watcher), [Some(b"half".to_vec())]);
-
-        fs::write(&other, "renamed").unwrap();
-        fs::rename(&other, &path).unwrap();
-        assert_eq!(saved(&mut watcher), [Some(b"renamed".to_vec())]);
-    }
-
-    #[test]
-    fn a_write_wakes_a_write_watcher() {
-        let mut log = tempfile::NamedTempFile::new().unwrap();
-        let watcher = WriteWatcher::new().unwrap();
-        watcher.add(log.path()).unwrap();
-        log.write_all(b"line").unwrap();
-        watcher.wait().unwrap();
     }
 }
