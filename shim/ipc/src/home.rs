@@ -73,6 +73,7 @@ impl Home {
             self.spool(),
             self.work(),
             self.installs(),
+            self.plugins(),
             self.scanner(),
             self.last_good_settings(),
         ];
@@ -256,6 +257,11 @@ impl Home {
     /// The operator's settings file.
     pub fn config(&self) -> PathBuf {
         self.0.join("config.toml")
+    }
+
+    /// The folder with a folder for each agent's plugin.
+    pub fn plugins(&self) -> PathBuf {
+        self.0.join("plugins")
     }
 }
 

@@ -1,5 +1,7 @@
 //! The arguments that the operator gives an agent, after `--` in `recado run`.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// Describes enough of an agent's command line to tell a flag's value from a prompt. An unlisted
@@ -21,6 +23,8 @@ pub struct FlagRules {
     pub once: Vec<String>,
     /// Flags that would detach the shim or the hooks.
     pub refused: Vec<String>,
+    /// Flags that the agent lacks, each with a variable. `--flag=VALUE` sets that variable instead.
+    pub variables: BTreeMap<String, String>,
 }
 
 /// A command line, parsed into flags and positional arguments.

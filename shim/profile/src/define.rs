@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use recado_core::Refusal;
+use recado_core::transfer::is_name;
 
 use crate::{BUILT_IN, Profile, Profiles, Template, built_in};
 
@@ -125,14 +126,27 @@ impl Profile {
         if self.command.is_empty() {
             return Err(ProfileError::NoCommand);
         }
-        let replies = self.hooks.iter().flat_map(|hook| [&hook.reply, &hook.urgent_reply]);
+        let replies =
+            self.hooks.iter().flat_map(|hook| [&hook.reply, &hook.urgent_reply, &hook.prints]);
         let replies = replies.chain(self.prompts.iter().map(|it| &it.deny)).flatten();
         let choice =
             self.model_args.iter().chain(&self.effort_args).chain(self.effort_env.values());
-        let mut strings =
-            self.attach_arguments().chain(self.env.values()).chain(replies).chain(choice);
+        let files = self.env.values().chain(self.plugin_files.values());
+        let mut strings = self.attach_arguments().chain(files).chain(replies).chain(choice);
         if let Some(list) = strings.find_map(Template::list) {
             return Err(ProfileError::Misplaced(list.name()));
+        }
+        if let Some(name) = self.plugin_files.keys().find(|name| !is_name(name.as_bytes())) {
+            return Err(ProfileError::Key(format!(
+                "`{name}` in `plugin_files` is not a plain file name"
+            )));
+        }
+        if let Some(it) = self.install.iter().find(|it| it.settings.is_some() == it.text.is_some())
+        {
+            let file = &it.file;
+            return Err(ProfileError::Key(format!(
+                "`install` of {file} needs either `settings` or `text`"
+            )));
         }
         if self.about.as_ref().is_some_and(|about| about.chars().nth(ABOUT_CHARS).is_some()) {
             return Err(ProfileError::LongAbout);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::template::{Placeholder, Template};
-use crate::{Pattern, Profile, ToolUse};
+use crate::{INSTRUCTIONS, Pattern, Profile, ToolUse};
 
 /// The longest conversation id or mode name that is accepted.
 const WORD_BYTES: usize = 200;
@@ -44,6 +44,11 @@ pub struct Hook {
     pub reply: Option<Template>,
     /// What the hook prints to show an urgent notice in the middle of a turn.
     pub urgent_reply: Option<Template>,
+    /// What the hook prints in any other case.
+    pub prints: Option<Template>,
+    /// Whether the hook waits until a notice is due, and prints it for the agent's plugin.
+    #[serde(default)]
+    pub listens: bool,
     /// Whether the event is a permission prompt, which the profile's `prompts` describes.
     #[serde(default)]
     pub asks: bool,
@@ -96,6 +101,8 @@ pub struct PayloadFields {
     pub model: Option<String>,
     /// Where the reasoning effort is, as a JSON pointer.
     pub effort: Option<String>,
+    /// Where the conversation's total of tokens is, as a JSON pointer, if there is no transcript.
+    pub tokens: Option<String>,
     /// The field with the prompt that was just submitted.
     pub prompt: String,
     /// A field that is present only when a subagent caused the event.
@@ -115,6 +122,7 @@ impl Default for PayloadFields {
             mode: "permission_mode".into(),
             model: None,
             effort: None,
+            tokens: None,
             prompt: "prompt".into(),
             subagent: None,
             transcript: "transcript_path".into(),
@@ -141,6 +149,8 @@ pub struct HookReport {
     pub model: Option<String>,
     /// Its reasoning effort.
     pub effort: Option<String>,
+    /// The tokens that the conversation has used.
+    pub tokens: Option<u64>,
     /// The prompt that was just submitted.
     pub prompt: Option<String>,
     /// Whether the operator interrupted the turn.
@@ -203,6 +213,7 @@ impl Profile {
             mode,
             model: choice(&self.payload.model),
             effort: choice(&self.payload.effort),
+            tokens: self.payload.tokens.as_ref().and_then(|it| payload.pointer(it)?.as_u64()),
             prompt: field(&self.payload.prompt),
             interrupted: rule.is_some_and(|rule| rule.interrupted),
             error: rule.and_then(|rule| Some(field(rule.error.as_ref()?).unwrap_or_default())),
@@ -248,6 +259,19 @@ impl Profile {
         Some(template(rule)?.fill(|placeholder| {
             if placeholder == Placeholder::Prompt { notice } else { "" }.into()
         }))
+    }
+
+    /// What this hook prints if it has no notice to give.
+    pub fn fixed_reply(&self, event: &str, payload: &str) -> Option<String> {
+        let payload = serde_json::from_str(payload).unwrap_or_default();
+        Some(self.rule(event, &payload)?.prints.as_ref()?.fill(|placeholder| {
+            if placeholder == Placeholder::Instructions { INSTRUCTIONS } else { "" }.into()
+        }))
+    }
+
+    /// The event with which the agent's plugin waits for a notice, if it has such a plugin.
+    pub fn listening_event(&self) -> Option<&str> {
+        self.hooks.iter().find(|hook| hook.listens).map(|hook| &*hook.event)
     }
 
     /// The file that this hook asks to read, and what the hook prints to allow that.

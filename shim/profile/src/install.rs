@@ -18,7 +18,9 @@ pub struct Install {
     /// A variable that overrides that folder.
     pub folder_variable: Option<String>,
     /// What to merge into the file, as a JSON object or a list of objects.
-    pub settings: Template,
+    pub settings: Option<Template>,
+    /// The whole text of a file that is Recado's own, in place of `settings`.
+    pub text: Option<Template>,
     /// Whether a running agent may overwrite a change with its own copy of the file.
     #[serde(default)]
     pub written_back: bool,
@@ -33,6 +35,8 @@ pub struct InstallTarget<'a> {
     pub binary: &'a str,
     /// The Recado folder.
     pub home: &'a str,
+    /// The folder of the profile's plugin.
+    pub plugin: &'a str,
     /// The settings file.
     pub file: &'a str,
     /// The contents of that file without Recado's additions.
@@ -40,8 +44,8 @@ pub struct InstallTarget<'a> {
 }
 
 impl Profile {
-    /// Expands the settings of `install` for `target`.
-    pub fn settings(&self, install: &Install, target: InstallTarget) -> serde_json::Result<Value> {
+    /// Expands the `settings` or the `text` of an [`Install`] for `target`.
+    pub fn expand(&self, template: &Template, target: InstallTarget) -> String {
         let mut program = format!(
             "env {HOME_VARIABLE}={} {}",
             shell_word(target.home),
@@ -49,8 +53,8 @@ impl Profile {
         );
         // A launch passes its own hooks. If the installed hook ran too, it would undo the first
         // one's reply.
-        let mut launch =
-            self.command.iter().chain(self.attach_arguments()).chain(self.env.values());
+        let launch = self.command.iter().chain(self.attach_arguments());
+        let mut launch = launch.chain(self.env.values()).chain(self.plugin_files.values());
         if launch.any(|template| template.has(Placeholder::Hooks)) {
             program.insert_str(0, &format!("test -n \"${SESSION_VARIABLE}\" || "));
         }
@@ -61,13 +65,14 @@ impl Profile {
             let groups = target.present["hooks"][event].as_array().map_or(&[][..], Vec::as_slice);
             groups.iter().position(|group| *group == hooks[event][0]).unwrap_or(groups.len())
         };
-        serde_json::from_str(&install.settings.fill(|placeholder| match placeholder {
+        template.fill(|placeholder| match placeholder {
             Placeholder::Home => target.home.into(),
             Placeholder::Inbox => Home::at(target.home).inbox().to_string_lossy().into(),
             Placeholder::Recado => target.binary.into(),
             Placeholder::Hooks => hooks.clone(),
             Placeholder::HookTrust => self.trust_table(&program, target.file, place),
+            Placeholder::Plugin => target.plugin.into(),
             _ => "".into(),
-        }))
+        })
     }
 }

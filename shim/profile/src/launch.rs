@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use recado_ipc::home::{HOME_VARIABLE, SESSION_VARIABLE};
+use recado_ipc::home::{HOME_VARIABLE, Home, SESSION_VARIABLE};
 use serde_json::Value;
 
 use crate::arguments::AgentArguments;
 use crate::template::{Placeholder, Template};
-use crate::{Plan, Profile};
+use crate::{INSTRUCTIONS, Plan, Profile};
 
 /// The values that the guest supplies for a launch's placeholders.
 #[derive(Clone, Copy, Debug)]
@@ -86,6 +86,10 @@ impl Profile {
             Placeholder::Home => home.into(),
             Placeholder::Inbox => inbox.into(),
             Placeholder::Recado => binary.into(),
+            Placeholder::Plugin => {
+                self.plugin_folder(&plan.agent, &Home::at(home)).to_string_lossy().into()
+            }
+            Placeholder::Instructions => INSTRUCTIONS.into(),
             Placeholder::Hooks => self.hook_settings(binary),
             Placeholder::HookTrust => self.hook_trust(binary),
             Placeholder::Model => model.unwrap_or_default().into(),
@@ -144,6 +148,19 @@ impl Profile {
             env,
             prompted: places_prompt(line, &plan.profile_env) && prompt.is_some(),
         })
+    }
+
+    /// Removes the flags that the agent takes only as variables from a command line, and returns those
+    /// variables.
+    pub fn take_flag_variables(&self, argv: &mut Vec<String>) -> Vec<(String, String)> {
+        let variable = |word: &str| {
+            let (flag, value) = word.split_once('=')?;
+            Some((self.flags.variables.get(flag)?.clone(), value.to_owned()))
+        };
+        let flags = argv.iter().take_while(|word| *word != "--").count();
+        argv.extract_if(..flags, |word| variable(word).is_some())
+            .filter_map(|it| variable(&it))
+            .collect()
     }
 
     /// If a new session with these arguments would not get a prompt, returns the cause and what to

@@ -1,13 +1,14 @@
 //! Agent profiles: everything that Recado knows about an agent, as data that a user could write.
 //!
-//! A [`Profile`] does no I/O. The guest asks it a question, and acts on the answer:
+//! A [`Profile`] does no I/O, except to write its plugin. The guest asks it a question, and acts on the answer:
 //!
 //! | question | method | module |
 //! |---|---|---|
 //! | What do I run for this [`Plan`]? | [`Profile::launch`] | `launch`, `arguments`, `template` |
 //! | Which model does it get? | [`Profile::takes_model`], [`Profile::default_choice`] | `model` |
 //! | What access can the agent have? | [`Profile::access_range`], [`Profile::mode_within`] | `access` |
-//! | What does `recado install` add? | [`Profile::settings`] | `install`, `attach` |
+//! | What does `recado install` add? | [`Profile::expand`] | `install`, `attach` |
+//! | Which files does its plugin need? | [`Profile::write_plugin`] | `plugin` |
 //! | What did this hook report? | [`Profile::read_hook`], [`Profile::awaits_shim`] | `hooks` |
 //! | How does this hook pass a notice on? | [`Profile::continue_turn`], [`Profile::urgent_reply`] | `hooks` |
 //! | How does it answer a permission prompt? | [`PromptRules::answer`] | `prompts` |
@@ -28,11 +29,13 @@ mod attach;
 mod define;
 mod hooks;
 mod install;
+mod instructions;
 mod launch;
 mod model;
 mod pattern;
 pub mod permissions;
 mod plan;
+mod plugin;
 mod process;
 mod program;
 mod prompts;
@@ -58,6 +61,7 @@ pub(crate) use define::overlay;
 pub use define::{ProfileError, define_all};
 pub use hooks::{AgentState, Hook, HookReport, PayloadFields, ReadRule};
 pub use install::{Install, InstallTarget};
+pub use instructions::INSTRUCTIONS;
 pub use launch::{LaunchCommand, LaunchError, LaunchSite};
 pub use pattern::Pattern;
 pub use plan::{BRANCH_PREFIX, GuestSettings, Inherit, Place, Plan, Resume};
@@ -69,7 +73,8 @@ pub use screen::{SHELLS, Screen, ScreenCondition, ScreenRules, ScreenState};
 pub use state_file::{LineRule, RecordedState, StateFile};
 pub use template::{Template, shell_line, shell_word};
 pub use transcript::{TranscriptFacts, TranscriptRules};
-pub use variables::{Variables, utf8_variables};
+pub(crate) use variables::merge_json;
+pub use variables::{Variables, add_variables, utf8_variables};
 
 /// Profiles by name.
 pub type Profiles = BTreeMap<String, Profile>;
@@ -104,6 +109,8 @@ pub struct Profile {
     pub env: BTreeMap<String, Template>,
     /// The machines that `env` may be sent to. If unset, only the local one.
     pub machines: Option<Vec<String>>,
+    /// The files of the folder `{plugin}`, by name.
+    pub plugin_files: BTreeMap<String, Template>,
     /// What `recado install` adds to the agent's own settings.
     pub install: Vec<Install>,
     /// Whether only a conversation id from the agent's hooks can be resumed. Without one, it starts
@@ -174,7 +181,10 @@ static BUILT_IN: LazyLock<Profiles> = LazyLock::new(|| {
     [
         ("claude", include_str!("../agents/claude.toml")),
         ("codex", include_str!("../agents/codex.toml")),
+        ("copilot", include_str!("../agents/copilot.toml")),
         ("gemini", include_str!("../agents/gemini.toml")),
+        ("opencode", include_str!("../agents/opencode.toml")),
+        ("pi", include_str!("../agents/pi.toml")),
     ]
     .map(|(name, text)| (name.into(), toml::from_str(text).expect("built-in profiles parse")))
     .into()

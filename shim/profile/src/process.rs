@@ -83,7 +83,9 @@ impl Profile {
 /// their hooks would never report.
 fn is_id(word: &str) -> bool {
     let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|it| it.is_ascii_hexdigit());
+    let is_opencodes = |id: &str| id.len() == 26 && id.bytes().all(|it| it.is_ascii_alphanumeric());
     (32..=64).contains(&word.len()) && word.split('-').all(is_digits)
+        || word.strip_prefix("ses_").is_some_and(is_opencodes)
 }
 
 /// Whether `line` runs this program. Its leading non-flag words must match too, so `npx` is not

@@ -14,13 +14,20 @@ pub enum Program {
     Claude,
     /// Codex.
     Codex,
+    /// GitHub Copilot CLI.
+    Copilot,
     /// Gemini CLI.
     Gemini,
+    /// OpenCode.
+    Opencode,
+    /// Pi.
+    Pi,
 }
 
 impl Program {
     /// Every program.
-    pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Gemini];
+    pub const ALL: [Self; 6] =
+        [Self::Claude, Self::Codex, Self::Copilot, Self::Gemini, Self::Opencode, Self::Pi];
 
     /// The name of the program's built-in profile.
     pub fn name(self) -> &'static str {

@@ -37,6 +37,8 @@ pub(crate) enum Placeholder {
     Home,
     Inbox,
     Recado,
+    Plugin,
+    Instructions,
     Hooks,
     HookTrust,
     Model,

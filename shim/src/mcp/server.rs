@@ -7,6 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use recado_core::{Access, Call, Code};
+use recado_profile::INSTRUCTIONS;
 use recado_profile::permissions::codex_sandbox;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest,
@@ -20,7 +21,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::arguments::{Arguments, unknown};
-use super::tools::{INSTRUCTIONS, TOOLS, Tool};
+use super::tools::{TOOLS, Tool};
 use super::tracker::RequestTracker;
 use crate::client::{Connection, PendingCall, ReadReceipt, Refusal, Reply};
 

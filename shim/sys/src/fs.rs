@@ -62,7 +62,9 @@ pub fn link_loop() -> io::Error {
 /// Resolves the symbolic links in the part of `path` that exists.
 pub fn real_path(path: &Path) -> PathBuf {
     let resolved = path.ancestors().find_map(|existing| {
-        Some(existing.canonicalize().ok()?.join(path.strip_prefix(existing).ok()?))
+        let mut real = existing.canonicalize().ok()?;
+        real.extend(path.strip_prefix(existing).ok()?);
+        Some(real)
     });
     resolved.unwrap_or_else(|| path.into())
 }

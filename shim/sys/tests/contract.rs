@@ -204,7 +204,7 @@ fn a_program_in_homebrews_cellar_is_known_by_its_lasting_link() {
     fs::copy(env::current_exe().unwrap(), &program).unwrap();
     symlink(&program, prefix.join("bin/recado")).unwrap();
     let start = || Helper::start(&mut Helper::command(&prefix.join("bin/recado"), ""));
-    assert_eq!(start().own_program, program);
+    assert_eq!(start().own_program.as_os_str(), program);
     symlink("../Cellar/recado/1.0", prefix.join("opt/recado")).unwrap();
     let helper = start();
     assert_eq!(helper.own_program, prefix.join("opt/recado/bin/recado"));

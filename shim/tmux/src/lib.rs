@@ -15,6 +15,7 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use base64::Engine;
@@ -29,9 +30,10 @@ use self::client::{cannot_run, client, output_of, run, source};
 /// The tmux format that [`ListedPane`] is parsed from.
 const LISTING: &str =
     "#{pid}|#{pane_id}|#{pane_pid}|#{pane_dead}|#{pane_dead_status}|#{pane_dead_signal}|#{@recado}";
-/// The tmux format of a client's window, and of whether its terminal has the focus. tmux 3.2 does not
-/// say, so there it counts as having it.
-const VIEWER: &str = "#{||:#{m:*focused*,#{client_flags}},#{m:3.2*,#{version}}} #{P:#{pane_id} }";
+/// The tmux format of whether a client's terminal has the focus, of its last input, and of its window's
+/// panes. tmux 3.2 does not know of the focus, so there a terminal counts as having it.
+const VIEWER: &str =
+    "#{||:#{m:*focused*,#{client_flags}},#{m:3.2*,#{version}}} #{client_activity} #{P:#{pane_id} }";
 
 /// One pane of one server.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -153,6 +155,8 @@ pub struct ShownPane {
     pub id: String,
     /// Whether that terminal has the focus.
     pub has_focus: bool,
+    /// When that terminal last sent a key, rounded down to a second.
+    pub last_key: SystemTime,
 }
 
 /// Lists the panes that the clients of the server at `socket` show.
@@ -162,8 +166,12 @@ pub async fn shown_panes(socket: &Path) -> Result<Vec<ShownPane>> {
         return Ok(Vec::new());
     }
     let clients = run(client(socket), &[&["list-clients", "-F", VIEWER]]).await?;
-    let panes = clients.lines().filter_map(|it| it.split_once(' ')).flat_map(|(focus, panes)| {
-        panes.split_whitespace().map(move |id| ShownPane { id: id.into(), has_focus: focus == "1" })
+    let panes = clients.lines().flat_map(|line| {
+        let mut words = line.split_whitespace();
+        let has_focus = words.next() == Some("1");
+        let seconds = words.next().and_then(|it| it.parse().ok()).unwrap_or_default();
+        let last_key = SystemTime::UNIX_EPOCH + Duration::from_secs(seconds);
+        words.map(move |id| ShownPane { id: id.into(), has_focus, last_key })
     });
     Ok(panes.collect())
 }

@@ -44,6 +44,7 @@ pub fn installed(home: &Home, agent: &str) -> Option<PathBuf> {
 /// checked first, so if one cannot be edited, none is changed.
 pub fn install(home: &Home, agent: &str, profile: &Profile, binary: &Path) -> Result<Vec<Change>> {
     let mut receipts = Receipts::load(home, agent)?;
+    let plugin = profile.plugin_folder(agent, home);
     let mut plans: Vec<FilePlan> = Vec::new();
     for entry in &profile.install {
         let file = locate(entry)?;
@@ -52,11 +53,18 @@ pub fn install(home: &Home, agent: &str, profile: &Profile, binary: &Path) -> Re
             "[agents.{agent}] has {} twice in `install`; merge the two entries",
             file.display()
         );
-        let (binary_text, home, name) =
-            (utf8_path(binary)?, utf8_path(home.path())?, utf8_path(&file)?);
+        let target = InstallTarget {
+            binary: utf8_path(binary)?,
+            home: utf8_path(home.path())?,
+            plugin: utf8_path(&plugin)?,
+            file: utf8_path(&file)?,
+            present: &Value::Null,
+        };
         let settings = |present: &Value| {
-            let target = InstallTarget { binary: binary_text, home, file: name, present };
-            let settings = profile.settings(entry, target).ok().map(|it| match it {
+            let expand = |it| profile.expand(it, InstallTarget { present, ..target });
+            let settings =
+                serde_json::from_str(&entry.settings.as_ref().map(expand).unwrap_or_default());
+            let settings = settings.ok().map(|it| match it {
                 Value::Array(tables) => tables,
                 table => vec![table],
             });
@@ -66,9 +74,15 @@ pub fn install(home: &Home, agent: &str, profile: &Profile, binary: &Path) -> Re
                 )
             })
         };
-        let plan = FilePlan::install(&file, receipts.files.get(&file), binary, settings);
+        let earlier = receipts.files.get(&file);
+        let plan = match &entry.text {
+            Some(text) => FilePlan::create(&file, earlier, binary, profile.expand(text, target)),
+            None => FilePlan::install(&file, earlier, binary, settings),
+        };
         plans.push(plan.with_context(|| unchanged_advice(&file))?);
     }
+    home.create()?;
+    profile.write_plugin(agent, home, binary)?;
     plans.into_iter().map(|plan| plan.apply(&mut receipts)).collect()
 }
 
@@ -124,6 +138,19 @@ impl FilePlan {
         Self::checked(file, old, Some(after), Some(receipt))
     }
 
+    /// Plans a file that is all Recado's. It never replaces text that somebody else has written.
+    fn create(file: &Path, earlier: Option<&Receipt>, binary: &Path, text: String) -> Result<Self> {
+        let old = disk::read(file)?;
+        let is_own = old.as_ref().is_none_or(|old| {
+            *old == text || earlier.is_some_and(|it| it.is_applied(file, Some(old)))
+        });
+        ensure!(is_own, "it has text that Recado did not write, and should be moved away");
+        let mut folders = disk::missing_folders(file);
+        folders.extend(earlier.iter().flat_map(|receipt| receipt.folders.clone()));
+        let receipt = Receipt::of_own_file(binary, &text, folders);
+        Self::checked(file, old, Some(text), Some(receipt))
+    }
+
     fn uninstall(file: &Path, receipt: &Receipt) -> Result<Self> {
         let old = disk::read(file)?;
         let new = receipt.undo(file, old.as_deref())?;
@@ -145,7 +172,16 @@ impl FilePlan {
     fn apply(self, receipts: &mut Receipts) -> Result<Change> {
         let Self { file, old, new, receipt } = self;
         let parse = |text: &Option<String>| Document::parse(&file, text.as_deref());
-        let changes = edits::difference(parse(&old)?.value(), parse(&new)?.value());
+        let changes =
+            if receipt.as_ref().or(receipts.files.get(&file)).is_some_and(|it| it.is_own_file) {
+                let signed = [('-', &old), ('+', &new)].into_iter().filter(|_| old != new);
+                let lines = signed.flat_map(|(sign, text)| {
+                    text.iter().flat_map(|it| it.lines()).map(move |it| format!("{sign} {it}"))
+                });
+                lines.collect()
+            } else {
+                edits::difference(parse(&old)?.value(), parse(&new)?.value())
+            };
         let write = || if old == new { Ok(()) } else { disk::write(&file, new.as_deref()) };
         if receipt.is_some() {
             let earlier = receipts.put(&file, receipt)?;

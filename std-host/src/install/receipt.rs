@@ -25,6 +25,9 @@ pub struct Receipt {
     pub edits: Vec<Edit>,
     /// The folders that were created for the file, innermost first.
     pub folders: Vec<PathBuf>,
+    /// Whether the whole file is Recado's, as opposed to some settings in it.
+    #[serde(default)]
+    pub is_own_file: bool,
 }
 
 impl Receipt {
@@ -35,11 +38,25 @@ impl Receipt {
         edits: Vec<Edit>,
         folders: Vec<PathBuf>,
     ) -> Self {
-        Self { binary: binary.into(), before, after: digest(after), edits, folders }
+        Self {
+            binary: binary.into(),
+            before,
+            after: digest(after),
+            edits,
+            folders,
+            is_own_file: false,
+        }
+    }
+
+    pub fn of_own_file(binary: &Path, text: &str, folders: Vec<PathBuf>) -> Self {
+        Self { is_own_file: true, ..Self::new(binary, None, text, Vec::new(), folders) }
     }
 
     /// Whether `text` still has all that was added.
     pub fn is_applied(&self, file: &Path, text: Option<&str>) -> bool {
+        if self.is_own_file {
+            return text.is_some_and(|text| digest(text) == self.after);
+        }
         Document::parse(file, text)
             .is_ok_and(|it| self.edits.iter().all(|e| e.is_applied(it.value())))
     }
@@ -51,6 +68,10 @@ impl Receipt {
         if digest(text) == self.after {
             return Ok(self.before.clone());
         }
+        ensure!(
+            !self.is_own_file,
+            "it has been edited since Recado wrote it, and should be moved away"
+        );
         let mut document = Document::parse(file, Some(text))?;
         edits::revert(&mut document, &self.edits)?;
         let rest = document.text();

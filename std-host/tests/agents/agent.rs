@@ -163,7 +163,12 @@ impl Agent<'_> {
 
     #[track_caller]
     pub fn quit(&self) {
-        self.submit("/exit");
+        self.quit_with("/exit");
+    }
+
+    #[track_caller]
+    pub fn quit_with(&self, command: &str) {
+        self.submit(command);
         self.await_state("ended");
     }
 }

@@ -39,9 +39,7 @@ pub fn with_default_permissions(fixture: &Fixture, asker: Program, delegate: Pro
 /// An agent reads its own attachment and a long message's file, but not another session's
 /// attachment.
 pub fn own_mail(fixture: &Fixture, program: Program) {
-    if program == Gemini {
-        crate::gemini::set_up(fixture);
-    }
+    fixture.set_up(program);
     let (mut web, mut reader) = (fixture.run(Codex, "web"), fixture.run(program, "payments"));
     let plans = fixture.sandbox.write("home/plans", "For web alone.");
     web.await_state("idle");

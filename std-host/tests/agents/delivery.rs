@@ -1,13 +1,11 @@
 //! Mail arrives whole and in time, whatever the agent is doing and however it is set up.
 
-use std::os::unix::fs::symlink;
-
 use recado_core::Notice;
 use recado_testkit::{JsonExt, assert_has};
 use serde_json::json;
 
 use crate::agent::{Agent, only_message};
-use crate::fixture::{Fixture, installed_as};
+use crate::fixture::Fixture;
 use crate::gemini;
 use crate::model_api::Program::{self, Claude, Codex, Gemini};
 use crate::model_api::Reply;
@@ -15,9 +13,7 @@ use crate::model_api::Reply;
 /// Starts `program` as a worker on a request from Claude Code. Returns the asker, the worker in the
 /// middle of its turn, and the request's id.
 pub fn start_request<'a>(fixture: &'a Fixture, program: Program) -> (Agent<'a>, Agent<'a>, String) {
-    if program == Gemini {
-        gemini::set_up(fixture);
-    }
+    fixture.set_up(program);
     let (mut lead, mut worker) = (fixture.run(Claude, "web"), fixture.run(program, "payments"));
     worker.await_state("idle");
     lead.prompt("have it done");
@@ -31,8 +27,8 @@ pub fn start_request<'a>(fixture: &'a Fixture, program: Program) -> (Agent<'a>, 
 pub fn steer(fixture: &Fixture, program: Program) {
     let (mut lead, mut worker, id) = start_request(fixture, program);
     let file = format!("{}/README", worker.folder);
-    let step =
-        || if program == Gemini { Reply::Read(&file) } else { Reply::Sandboxed("echo step") };
+    let has_sandbox = matches!(program, Claude | Codex);
+    let step = || if has_sandbox { Reply::Sandboxed("echo step") } else { Reply::Read(&file) };
     assert!(!worker.use_tool(step()).contains("[recado]"));
     fixture.send(&worker, "By the way.");
     assert!(
@@ -53,7 +49,7 @@ pub fn steer(fixture: &Fixture, program: Program) {
     // Claude Code fires a different hook for a tool call that fails.
     lead.call("cancel", json!({"delegation_id": id}));
     let missing = format!("{}/missing", worker.folder);
-    let last = if program == Gemini { step() } else { Reply::Read(&missing) };
+    let last = if has_sandbox { Reply::Read(&missing) } else { step() };
     assert!(worker.use_tool(last).contains(Notice::URGENT));
     assert_has!(only_message(&worker.call("read_inbox", json!({}))), {"kind": "cancel"});
     worker.end_turn("Stopped.");
@@ -128,40 +124,4 @@ pub fn other_prompt(fixture: &Fixture, program: Program) {
     }
     fixture.send(&agent, "Two.");
     agent.expect_message("Two.");
-}
-
-/// OpenCode cancels each call just after it has received the result.
-///
-/// It is configured to look like Claude Code to the scripted model: it has the same API, the same
-/// tool names, and the same way of naming its folder in the prompt.
-pub fn opencode(fixture: &Fixture) {
-    let sandbox = &fixture.sandbox;
-    symlink(installed_as("opencode"), sandbox.path("bin/opencode")).unwrap();
-    let api = json!({"baseURL": format!("{}/v1", fixture.model.url), "apiKey": "dummy"});
-    let settings = json!({
-        "model": "scripted/m",
-        "provider": {"scripted": {"npm": "@ai-sdk/anthropic", "options": api, "models": {"m": {}}}},
-        "mcp": {"mcp__recado_": {"type": "local", "command": ["recado", "mcp"]}},
-    });
-    sandbox.write("home/.config/opencode/opencode.json", &settings.to_string());
-    sandbox.configure(
-        "[agents.opencode]\ncommand = ['opencode', '--prompt', '{prompt}']\n\
-         env = { npm_config_offline = 'true', OPENCODE_DISABLE_MODELS_FETCH = '1', \
-         OPENCODE_DISABLE_AUTOUPDATE = '1', OPENCODE_DISABLE_DEFAULT_PLUGINS = '1' }",
-    );
-    let folder = sandbox.repository("notes");
-    let folder = folder.to_str().unwrap();
-    let prompt = format!("Primary working directory: {folder}");
-    sandbox.recado(&[
-        "run", "opencode", "--detach", "--name", "notes", "--dir", folder, "--prompt", &prompt,
-    ]);
-    let mut notes = Agent::new(fixture, sandbox.session("notes").text("session_id"));
-    notes.next_request();
-
-    fixture.send(&notes, "Once.");
-    assert_has!(only_message(&notes.call("read_inbox", json!({}))), {"text": "Once."});
-    assert_has!(notes.call("wait", json!({"timeout_seconds": 3})), {"messages": []});
-    assert_has!(notes.call("read_inbox", json!({})), {"messages": []});
-    notes.end_turn("Read.");
-    sandbox.recado(&["archive", "notes"]);
 }

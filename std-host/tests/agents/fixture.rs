@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use crate::agent::Agent;
 use crate::model_api::Program;
 use crate::model_server::ModelServer;
+use crate::{chat_agents, gemini};
 
 /// The repositories that the user has told both programs to trust.
 const TRUSTED: [&str; 2] = ["web", "payments"];
@@ -55,6 +56,9 @@ impl Fixture {
         ] {
             sandbox.set_env(name, value);
         }
+        for (name, value) in chat_agents::variables(&model.url) {
+            sandbox.set_env(name, value);
+        }
         let fixture = Self { sandbox, model, crash, settings: RefCell::default() };
         fixture.sandbox.write("home/.claude.json", &fixture.claude_state().to_string());
         let hook = json!({"type": "command", "command": "touch ~/claude-hook-ran"});
@@ -65,7 +69,18 @@ impl Fixture {
         fixture
     }
 
-    fn trusted(&self) -> [String; 2] {
+    /// Installs a program, unless it is one of the two that every test has.
+    pub fn set_up(&self, program: Program) {
+        match program {
+            Program::Claude | Program::Codex => {}
+            Program::Gemini => gemini::set_up(self),
+            Program::Copilot | Program::OpenCode | Program::Pi => {
+                chat_agents::set_up(self, program)
+            }
+        }
+    }
+
+    pub fn trusted(&self) -> [String; 2] {
         TRUSTED.map(|name| self.sandbox.path(name).display().to_string())
     }
 
@@ -114,7 +129,7 @@ impl Fixture {
     }
 
     /// Runs `recado run PROGRAM --name NAME`, in a repository of that name, which is created if
-    /// needed.
+    /// needed. The agent asks before it acts.
     pub fn run(&self, program: Program, name: &str) -> Agent<'_> {
         self.run_with(program, name, &[], &[])
     }
@@ -132,7 +147,8 @@ impl Fixture {
         let folder = folder.unwrap_or_else(|| self.sandbox.repository(name));
         let mut run = self.sandbox.command("recado");
         run.args(["run", program.name(), "--json", "--detach", "--name", name, "--dir"]);
-        stdout_of(run.arg(folder).arg("--").args(flags).envs(variables.iter().copied()));
+        run.arg(folder).args(program.asking_flags());
+        stdout_of(run.arg("--").args(flags).envs(variables.iter().copied()));
         Agent::new(self, self.sandbox.session(name).text("session_id"))
     }
 
@@ -198,16 +214,15 @@ impl Drop for Fixture {
 
 /// Returns where `scripts/install-agents` put the program. One on the `PATH` is never used.
 pub fn installed(program: Program) -> PathBuf {
-    installed_as(program.name())
-}
-
-/// Like [`installed`], for a program that has no built-in profile.
-pub fn installed_as(name: &str) -> PathBuf {
-    let default = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/agents");
-    let folder = env::var_os("RECADO_TEST_AGENTS").map_or_else(default, PathBuf::from);
-    let path = folder.join("node_modules/.bin").join(name);
+    let path = agents_folder().join("node_modules/.bin").join(program.name());
     let Ok(path) = path.canonicalize() else {
         panic!("{} is missing; run scripts/install-agents", path.display())
     };
     path
+}
+
+/// The folder that `scripts/install-agents` fills.
+pub fn agents_folder() -> PathBuf {
+    let default = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../target/tools/agents");
+    env::var_os("RECADO_TEST_AGENTS").map_or_else(default, PathBuf::from)
 }

@@ -94,22 +94,6 @@ pub fn dialog_and_draft(fixture: &Fixture) {
     worker.end_turn("Noted.");
 }
 
-/// A message resumes Gemini CLI with its history, after its pane was closed.
-pub fn resume(fixture: &Fixture) {
-    set_up(fixture);
-    let mut payments = fixture.run(Gemini, "payments");
-    fixture.send(&payments, "The password is quince.");
-    payments.expect_message("The password is quince.");
-    payments.await_state("idle");
-    fixture.sandbox.tmux(&["kill-pane", "-t", &fixture.sandbox.pane("payments")]);
-    payments.await_state("ended");
-
-    fixture.send(&payments, "What was the password?");
-    assert_has!(payments.read_after_notice(), {"text": "What was the password?"});
-    assert!(payments.history_contains("The password is quince."));
-    payments.end_turn("Quince.");
-}
-
 /// Asserts that nothing was sent or typed to `worker` by the time that a later notice has reached
 /// `witness`.
 fn assert_waits_for_trust(fixture: &Fixture, worker: &Agent, witness: &mut Agent) {

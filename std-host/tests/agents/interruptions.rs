@@ -7,6 +7,7 @@ use recado_testkit::{JsonExt, assert_has, eventually, poll_for, until};
 use serde_json::json;
 
 use crate::agent::{Agent, only_message};
+use crate::chat_agents::dialog_text;
 use crate::delivery::start_request;
 use crate::fixture::Fixture;
 use crate::model_api::Program::{self, Claude, Codex, Gemini};
@@ -76,7 +77,7 @@ pub fn api_error(fixture: &Fixture, program: Program) {
     let (mut lead, mut worker, id) = start_request(fixture, program);
     lead.end_turn("Asked.");
     let (status, cause) =
-        if program == Gemini { (401, "key or login") } else { (429, "rate limit") };
+        if matches!(program, Claude | Codex) { (429, "rate limit") } else { (401, "key or login") };
     worker.take_request().refuse(status, json!({"type": "error", "code": status, "message": "no"}));
     expect_note(&mut lead, cause);
     assert!(await_need(fixture, &worker).contains(cause));
@@ -129,7 +130,7 @@ pub fn interruption(fixture: &Fixture, program: Program) {
     lead.end_turn("Asked.");
     worker.request_command("rm -rf build");
     worker.await_state("dialog");
-    worker.answer_dialog(if program == Gemini { "1. Allow" } else { "1. Yes" }, "Escape");
+    worker.answer_dialog(dialog_text(program), "Escape");
     expect_note(&mut lead, "the operator interrupted it");
 
     // The operator is alerted at the time when the reminder would have been sent.

@@ -1,11 +1,11 @@
-//! The real Claude Code, Codex and Gemini CLI, run by the real `recado`. Only the model is
-//! scripted.
+//! The six real agents, run by the real `recado`. Only the model is scripted.
 //!
 //! Run `scripts/install-agents`, then `cargo test -p recado --test agents -- --ignored`.
 //!
 //! These modules support the tests, and every other module holds scenarios on one topic:
 //!
 //! - [`fixture`]: a sandbox with the programs set up, and optional crash injection
+//! - [`chat_agents`]: the settings of OpenCode, Pi and Copilot CLI
 //! - [`agent`]: drives one session, as its user and as its model
 //! - [`model_server`], [`model_api`]: the scripted model, and the APIs that it speaks
 //! - [`offline`]: the network namespace that each test runs in
@@ -14,6 +14,7 @@
 mod accounts;
 mod agent;
 mod attachments;
+mod chat_agents;
 mod consent;
 mod delivery;
 mod exchanges;
@@ -29,13 +30,14 @@ mod notices;
 mod offline;
 mod opened_by_hand;
 mod permissions;
+mod plugins;
 mod process_cleanup;
 mod prompts;
 mod sandboxes;
 mod sessions;
 
 use fixture::{Crash, Fixture};
-use model_api::Program::{Claude, Codex, Gemini};
+use model_api::Program::{Claude, Codex, Copilot, Gemini, OpenCode, Pi};
 
 /// Defines tests as `name: module::scenario(programs), crash;`. The last word says which process is
 /// killed at each [`Fixture::crash_point`].
@@ -79,17 +81,39 @@ scenarios! {
 
     claude_keeps_its_model: models::model_and_effort(Claude), None;
     codex_keeps_its_model: models::model_and_effort(Codex), None;
-    gemini_keeps_its_model: models::model_and_effort(Gemini), None;
+    gemini_is_resumed_with_its_model: models::model_and_effort(Gemini), None;
     claudes_delegate_has_its_model: models::inherited(Claude), None;
     codexs_delegate_has_its_model: models::inherited(Codex), None;
     claudes_missed_turn_is_in_the_digest: sessions::missed_turn(Claude), None;
     codexs_missed_turn_is_in_the_digest: sessions::missed_turn(Codex), None;
     geminis_missed_turn_is_in_the_digest: sessions::missed_turn(Gemini), None;
 
-    gemini_is_resumed: gemini::resume(), None;
     gemini_takes_and_makes_requests: gemini::requests(), None;
     gemini_is_a_delegate: gemini::delegation(), None;
     gemini_gets_no_notice_during_a_dialog_or_draft: gemini::dialog_and_draft(), None;
+
+    opencode_takes_requests_and_leaves_a_dialog_and_a_draft_alone: plugins::requests_dialog_and_draft(OpenCode), None;
+    opencode_is_a_limited_delegate_whose_work_lands: plugins::delegation_to_landing(OpenCode), None;
+    opencode_is_opened_by_hand: plugins::opened_by_hand(OpenCode), Guest;
+    opencode_is_steered_within_its_turn: delivery::steer(OpenCode), None;
+    opencode_is_resumed_with_its_model: models::model_and_effort(OpenCode), None;
+    opencodes_api_error_is_reported: interruptions::api_error(OpenCode), None;
+    opencode_stays_interrupted: interruptions::interruption(OpenCode), None;
+    pi_takes_requests_and_leaves_a_dialog_and_a_draft_alone: plugins::requests_dialog_and_draft(Pi), None;
+    pi_is_a_limited_delegate_whose_work_lands: plugins::delegation_to_landing(Pi), None;
+    pi_is_opened_by_hand: plugins::opened_by_hand(Pi), Guest;
+    pi_is_steered_within_its_turn: delivery::steer(Pi), None;
+    pi_is_resumed_with_its_model: models::model_and_effort(Pi), None;
+    pis_api_error_is_reported: interruptions::api_error(Pi), None;
+    copilot_takes_requests_and_leaves_a_dialog_and_a_draft_alone: plugins::requests_dialog_and_draft(Copilot), None;
+    copilot_is_a_limited_delegate_whose_work_lands: plugins::delegation_to_landing(Copilot), None;
+    copilot_is_opened_by_hand: plugins::opened_by_hand(Copilot), Guest;
+    copilot_is_steered_within_its_turn: delivery::steer(Copilot), None;
+    copilot_is_resumed_with_its_model: models::model_and_effort(Copilot), None;
+    copilots_api_error_is_reported: interruptions::api_error(Copilot), None;
+    copilot_stays_interrupted: interruptions::interruption(Copilot), None;
+    opencode_keeps_the_users_own_rules: plugins::opencodes_own_rules(), None;
+    pi_is_not_woken_while_the_user_types: plugins::typing_delays_a_notice(), None;
 
     claude_is_resumed: sessions::resume(Claude), None;
     codex_is_resumed: sessions::resume(Codex), None;
@@ -153,7 +177,6 @@ scenarios! {
     claude_reads_in_plan_mode: delivery::plan_mode(), None;
     codex_is_woken_at_ultra_effort: delivery::other_prompt(Codex), None;
     gemini_is_woken_in_vim_mode: delivery::other_prompt(Gemini), None;
-    opencode_sees_a_message_once: delivery::opencode(), None;
 
     claude_continues_after_ctrl_z: interruptions::ctrl_z(), None;
     claude_is_woken_on_an_unknown_screen: interruptions::unknown_screen(), None;

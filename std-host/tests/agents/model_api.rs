@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 const NAMESPACE: &str = "mcp__recado";
-const GEMINI_PREFIX: &str = "mcp_recado_";
 /// A phrase from the middle of the server's instructions, well past where a program might truncate
 /// them.
 const INSTRUCTION: &str = "word for word, naming who asks";
@@ -13,7 +12,10 @@ const INSTRUCTION: &str = "word for word, naming who asks";
 pub enum Program {
     Claude,
     Codex,
+    Copilot,
     Gemini,
+    OpenCode,
+    Pi,
 }
 
 impl Program {
@@ -22,7 +24,25 @@ impl Program {
         match self {
             Self::Claude => "claude",
             Self::Codex => "codex",
+            Self::Copilot => "copilot",
             Self::Gemini => "gemini",
+            Self::OpenCode => "opencode",
+            Self::Pi => "pi",
+        }
+    }
+
+    /// The flags of `recado run` that make the program ask before it acts.
+    pub fn asking_flags(self) -> &'static [&'static str] {
+        if matches!(self, Self::OpenCode | Self::Pi) { &["--mode", "ask"] } else { &[] }
+    }
+
+    /// What the program puts before the name of one of Recado's tools.
+    fn tool_prefix(self) -> &'static str {
+        match self {
+            Self::Claude | Self::Codex | Self::Pi => "mcp__recado__",
+            Self::Copilot => "recado-",
+            Self::Gemini => "mcp_recado_",
+            Self::OpenCode => "recado_",
         }
     }
 }
@@ -67,6 +87,12 @@ pub struct Conversation {
 impl Conversation {
     pub fn parse(path: &str, body: &Value) -> Self {
         let (program, items) = match (&body["messages"], &body["contents"]) {
+            (Value::Array(messages), _) if path.ends_with("/completions") => {
+                let system = messages[0].to_string();
+                let named = [("GitHub Copilot", Program::Copilot), ("<env>", Program::OpenCode)];
+                let found = named.iter().find(|(mark, _)| system.contains(mark));
+                (found.map_or(Program::Pi, |it| it.1), &messages[..])
+            }
             (Value::Array(messages), _) => (Program::Claude, &messages[..]),
             (_, Value::Array(contents)) => (Program::Gemini, &contents[..]),
             _ => (Program::Codex, list(&body["input"])),
@@ -86,6 +112,7 @@ impl Conversation {
             Program::Claude => (text(&body["model"]), "/output_config/effort"),
             Program::Codex => (text(&body["model"]), "/reasoning/effort"),
             Program::Gemini => (in_path, "/generationConfig/thinkingConfig/thinkingLevel"),
+            _ => (text(&body["model"]), "/reasoning_effort"),
         };
         Self {
             model: model.into(),
@@ -107,11 +134,7 @@ impl Conversation {
 
     /// Returns Recado's tools among those that the model can call without loading them first.
     pub fn recado_tools(&self) -> Vec<&str> {
-        let prefix = match self.program {
-            Program::Claude | Program::Codex => &format!("{NAMESPACE}__"),
-            Program::Gemini => GEMINI_PREFIX,
-        };
-        self.tools.iter().filter_map(|name| name.strip_prefix(prefix)).collect()
+        self.tools.iter().filter_map(|name| name.strip_prefix(self.program.tool_prefix())).collect()
     }
 
     /// Returns the working folder that the program's prompt names.
@@ -120,6 +143,9 @@ impl Conversation {
             Program::Claude => ("Primary working directory: ", '\n'),
             Program::Codex => ("<cwd>", '<'),
             Program::Gemini => ("**Workspace Directories:**\n  - ", '\n'),
+            Program::Copilot => ("Current working directory: ", '\n'),
+            Program::OpenCode => ("Working directory: ", '\n'),
+            Program::Pi => ("<cwd>\n", '\n'),
         };
         self.history.iter().rev().find_map(|text| text.split_once(before)?.1.split(after).next())
     }
@@ -130,6 +156,7 @@ impl Conversation {
             Program::Claude => messages_events(reply, number, &self.model),
             Program::Codex => responses_events(reply, number),
             Program::Gemini => return format!("data: {}\n\n", candidates(reply)),
+            program => return completion_events(program, reply, number, &self.model),
         };
         let frame = |event: &Value| format!("event: {}\ndata: {event}\n\n", text(&event["type"]));
         events.iter().map(frame).collect()
@@ -149,7 +176,7 @@ fn names(tool: &Value) -> Vec<String> {
     if let Some(declarations) = tool["functionDeclarations"].as_array() {
         return declarations.iter().flat_map(names).collect();
     }
-    let name = text(&tool["name"]);
+    let name = text(tool["function"].get("name").unwrap_or(&tool["name"]));
     match tool["tools"].as_array() {
         Some(tools) => {
             tools.iter().map(|tool| format!("{name}__{}", text(&tool["name"]))).collect()
@@ -180,7 +207,9 @@ fn candidates(reply: Reply) -> Value {
     let tool = |name: &str, args: Value| json!({"functionCall": {"name": name, "args": args}});
     let part = match reply {
         Reply::Text(text) => json!({"text": text}),
-        Reply::Call(name, arguments) => tool(&format!("{GEMINI_PREFIX}{name}"), arguments),
+        Reply::Call(name, arguments) => {
+            tool(&format!("{}{name}", Program::Gemini.tool_prefix()), arguments)
+        }
         Reply::Shell(command) | Reply::Sandboxed(command) => {
             tool("run_shell_command", json!({"command": command}))
         }
@@ -192,6 +221,37 @@ fn candidates(reply: Reply) -> Value {
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
         "usageMetadata": {"promptTokenCount": 1, "candidatesTokenCount": 1, "totalTokenCount": 2},
     })
+}
+
+fn completion_events(program: Program, reply: Reply, number: usize, model: &str) -> String {
+    let tool = |name: &str, arguments: Value| {
+        let function = json!({"name": name, "arguments": arguments.to_string()});
+        let call = json!({"index": 0, "id": format!("call_{number}"), "type": "function", "function": function});
+        (json!({"role": "assistant", "tool_calls": [call]}), "tool_calls")
+    };
+    let (read, write, path_key, text_key) = match program {
+        Program::Copilot => ("view", "create", "path", "file_text"),
+        Program::OpenCode => ("read", "write", "filePath", "content"),
+        _ => ("read", "write", "path", "content"),
+    };
+    let (delta, reason) = match reply {
+        Reply::Text(text) => (json!({"role": "assistant", "content": text}), "stop"),
+        Reply::Call(name, arguments) => {
+            tool(&format!("{}{name}", program.tool_prefix()), arguments)
+        }
+        Reply::Shell(command) | Reply::Sandboxed(command) => {
+            tool("bash", json!({"command": command, "description": "A command"}))
+        }
+        Reply::Read(path) => tool(read, json!({path_key: path})),
+        Reply::Write(path) => tool(write, json!({path_key: path, text_key: "x"})),
+        Reply::Edit(path, text) => tool(write, json!({path_key: path, text_key: text})),
+    };
+    let chunk = json!({
+        "id": format!("chat_{number}"), "object": "chat.completion.chunk", "created": 1, "model": model,
+        "choices": [{"index": 0, "delta": delta, "finish_reason": reason}],
+        "usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2},
+    });
+    format!("data: {chunk}\n\ndata: [DONE]\n\n")
 }
 
 fn messages_events(reply: Reply, number: usize, model: &str) -> Vec<Value> {

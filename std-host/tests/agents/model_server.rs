@@ -60,7 +60,7 @@ impl ModelServer {
 impl ModelRequest {
     fn read(mut request: Request) -> Option<Self> {
         let path = request.url().split('?').next()?.to_owned();
-        let known = matches!(&*path, "/v1/messages" | "/v1/responses")
+        let known = matches!(&*path, "/v1/messages" | "/v1/responses" | "/v1/chat/completions")
             || path.ends_with(":streamGenerateContent");
         let Some(body) = serde_json::from_reader(request.as_reader()).ok().filter(|_| known) else {
             let _ = request.respond(Response::empty(404));

@@ -100,7 +100,7 @@ pub fn open<'a>(fixture: &'a Fixture, line: &str) -> Agent<'a> {
     Agent::new(fixture, row.text("session_id")).in_user_pane(pane.trim())
 }
 
-fn conversation_of(fixture: &Fixture, agent: &Agent) -> String {
+pub fn conversation_of(fixture: &Fixture, agent: &Agent) -> String {
     eventually("the conversation's id", || {
         let mut files = fs::read_dir(fixture.sandbox.path("recado/roster")).ok()?.flatten();
         let file = files.find(|it| it.file_name().to_string_lossy().starts_with(&agent.id))?;

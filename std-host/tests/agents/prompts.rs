@@ -13,7 +13,7 @@ use crate::model_api::Reply;
 
 /// Waits until the agent has a permission prompt, and returns its row in `recado needs`.
 #[track_caller]
-fn await_prompt(fixture: &Fixture, agent: &Agent) -> Value {
+pub fn await_prompt(fixture: &Fixture, agent: &Agent) -> Value {
     eventually("the prompt to be listed", || {
         let mut needs = fixture.sandbox.rows(&["needs"]).into_iter();
         needs.find(|it| it["kind"] == "prompt" && it["session_id"] == *agent.id)

@@ -6,7 +6,6 @@ use serde_json::json;
 
 use crate::agent::{Agent, only_message};
 use crate::fixture::Fixture;
-use crate::gemini;
 use crate::model_api::Program;
 
 /// A message resumes an ended agent: in a new conversation if it had none, and otherwise with its
@@ -99,9 +98,7 @@ fn assert_same_session(agent: &mut Agent) {
 
 /// The user writes two lines in an attached terminal, and leaves before the turn ends.
 pub fn missed_turn(fixture: &Fixture, program: Program) {
-    if program == Program::Gemini {
-        gemini::set_up(fixture);
-    }
+    fixture.set_up(program);
     let (sandbox, mut agent) = (&fixture.sandbox, fixture.run(program, "payments"));
     agent.await_state("idle");
     let terminal = Terminal::attach(sandbox, "payments");

@@ -8,13 +8,14 @@ use serde_json::json;
 
 /// Returns an `env -i` command line that sets all of `agent`'s environment variables.
 fn disguise_as(agent: &Agent) -> Vec<String> {
-    let variables = fs::read_to_string(format!("/proc/{}/environ", agent.pid)).unwrap();
-    assert!(variables.contains("TMUX_PANE="));
-    ["env", "-i"].into_iter().chain(variables.split_terminator('\0')).map(str::to_owned).collect()
+    let variables = recado_sys::process::environment_of(agent.pid).unwrap();
+    assert!(variables.iter().any(|(name, _)| name == "TMUX_PANE"));
+    let pairs =
+        variables.iter().map(|(name, value)| format!("{}={}", name.display(), value.display()));
+    ["env", "-i"].map(String::from).into_iter().chain(pairs).collect()
 }
 
 #[test]
-#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn an_agent_that_copies_anothers_variables_keeps_its_own_identity() {
     let team = Team::new();
     let [boss, forger, victim] = team.start_all(["boss", "forger", "victim"]);
@@ -36,7 +37,6 @@ fn an_agent_that_copies_anothers_variables_keeps_its_own_identity() {
 }
 
 #[test]
-#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn an_outsider_that_copies_the_variables_of_a_session_is_a_script() {
     let team = Team::new();
     let [boss, victim] = team.start_all(["boss", "victim"]);
@@ -47,7 +47,6 @@ fn an_outsider_that_copies_the_variables_of_a_session_is_a_script() {
 }
 
 #[test]
-#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn a_new_shim_with_copied_variables_gets_neither_the_name_nor_the_mail() {
     let team = Team::new();
     let [boss, web] = team.start_all(["boss", "web"]);

@@ -6,6 +6,7 @@
 mod archiving;
 mod audit;
 mod background_jobs;
+#[cfg(target_os = "linux")]
 mod bad_input;
 mod console;
 mod console_api;

@@ -1,10 +1,12 @@
 //! What ships with the program: completions, the manual page, the systemd unit, and upgrades.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
-use recado_testkit::{Sandbox, Team, assert_has, is_alive, program, stdout_of, until};
-use serde_json::json;
+use recado_testkit::{JsonExt, Sandbox, Team, assert_has, is_alive, program, stdout_of, until};
+use serde_json::{Value, json};
 
 /// Returns a process's executable. The kernel appends ` (deleted)` if the file has been replaced.
 fn executable_of(pid: u32) -> PathBuf {
@@ -89,6 +91,43 @@ fn the_systemd_units_commands_start_and_stop_the_host_and_spare_the_agents() {
     run("ExecStart");
     web.send("api", "Still here.");
     assert_has!(api.receive(), {"from": "@web", "text": "Still here."});
+}
+
+/// This runs the agent's command without launchd. `scripts/test-install` checks the file's syntax.
+#[test]
+fn the_launchd_agents_command_starts_the_host_from_a_bare_path() {
+    let agent = include_str!("../../../packaging/recado.plist");
+    let (arguments, _) = agent.split_once("<array>").unwrap().1.split_once("</array>").unwrap();
+    let line: Vec<_> =
+        arguments.split("<string>").filter_map(|it| Some(it.split_once("</string>")?.0)).collect();
+    let sandbox = Sandbox::new();
+    symlink(program(), sandbox.folder("home/.local/bin").join("recado")).unwrap();
+    stdout_of(sandbox.command(line[0]).args(&line[1..]).env("PATH", "/usr/bin:/bin"));
+    assert_eq!(sandbox.recado(&["status"])["live"], true);
+}
+
+#[test]
+fn agents_run_the_small_program_if_it_is_of_this_release() {
+    let sandbox = Sandbox::new();
+    let bin = sandbox.path("bin").canonicalize().unwrap();
+    install(&sandbox, &bin.join("recado"));
+    let installed_server = || {
+        sandbox.recado(&["install", "claude"]);
+        let settings = fs::read(sandbox.path("home/.claude.json")).unwrap();
+        let settings: Value = serde_json::from_slice(&settings).unwrap();
+        PathBuf::from(settings["mcpServers"]["recado"].text("command"))
+    };
+    assert_eq!(installed_server(), bin.join("recado"));
+    let old = "printf '#!/bin/sh\necho recado-shim 0.1.0\n' >recado-shim; chmod +x recado-shim";
+    stdout_of(sandbox.command("sh").args(["-c", old]).current_dir(&bin));
+    assert_eq!(installed_server(), bin.join("recado"));
+    stdout_of(sandbox.command("cp").arg(format!("{}-shim", program())).arg(&bin));
+    assert_eq!(installed_server(), bin.join("recado-shim"));
+
+    // An agent that is opened by hand may be the first to need the host.
+    let mut shim = sandbox.command("recado-shim").arg("mcp").stdin(Stdio::piped()).spawn().unwrap();
+    sandbox.host_pid();
+    shim.kill().and_then(|()| shim.wait()).unwrap();
 }
 
 #[test]

@@ -86,6 +86,7 @@ pub fn read(given: &AgentArguments<'_>, invocation: Invocation<'_>) -> Permissio
     // Codex's hooks report only whether it asks for approval, whatever its sandbox is.
     let mode = Some(if never_asks { "bypassPermissions" } else { "default" }.to_owned());
     Permissions {
+        bypass_by_default: false,
         program: None,
         access,
         mode,

@@ -57,7 +57,12 @@ pub fn read_settings_text(path: &Path) -> String {
 /// Parses a JSON file that may have comments. If it does not parse, the result is the error as a
 /// JSON string.
 pub(super) fn read_settings_json(path: &Path) -> Value {
-    jsonc_parser::parse_to_serde_value(&read_settings_text(path), &Default::default())
+    parse_settings_json(&read_settings_text(path))
+}
+
+/// Like [`read_settings_json`], for the text itself.
+pub(super) fn parse_settings_json(text: &str) -> Value {
+    jsonc_parser::parse_to_serde_value(text, &Default::default())
         .unwrap_or_else(|cause| cause.to_string().into())
 }
 

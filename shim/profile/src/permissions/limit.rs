@@ -4,7 +4,7 @@ use recado_core::Access;
 
 use super::invocation::Invocation;
 use super::model::Permissions;
-use super::{claude, codex, gemini};
+use super::{claude, codex, copilot, gemini, plugin_limit};
 use crate::{Mode, Plan, Profile, Program};
 
 /// The arguments that `{mode}` expands to in a launch. `invocation` is the launch without them.
@@ -28,7 +28,9 @@ pub fn mode_arguments(
     let inherited = inherited.filter(|it| it.program == Some(program));
     let order = match program {
         Program::Claude => claude::MODES,
+        Program::Copilot => copilot::MODES,
         Program::Gemini => gemini::MODES,
+        Program::Opencode | Program::Pi => plugin_limit::MODES,
         Program::Codex => {
             let chosen = arguments_of(chosen.filter(|mode| mode.class <= ceiling));
             let arguments = &[&chosen, invocation.arguments].concat();
@@ -49,10 +51,16 @@ pub fn mode_arguments(
         // A delegate gets its asker's mode, unless the operator's settings give it a narrower one.
         Some(askers) => narrower(order, askers, usual),
         // A different agent's sandbox cannot be inherited, so the delegate asks before it acts.
-        None if plan.delegate && ceiling < Access::Bypass => narrower(order, "default", usual),
+        None if plan.delegate && ceiling < Access::Bypass => {
+            let asking = profile.mode_within(Access::Prompts, Some("default"));
+            narrower(order, asking.map_or(usual, |mode| &mode.name), usual)
+        }
         None => usual,
     };
-    let is_already_set = own.mode.as_deref() == Some(wanted) && own.access <= ceiling;
+    // OpenCode has more sources of settings than Recado reads, so its delegates get the limit anyway.
+    let is_already_set = own.mode.as_deref() == Some(wanted)
+        && own.access <= ceiling
+        && !(plan.delegate && program == Program::Opencode);
     let mode = profile.mode_within(ceiling, Some(wanted)).filter(|_| !is_already_set);
     // Gemini CLI's plan mode hides Recado's tools unless the profile's flags are passed too.
     let mode = mode

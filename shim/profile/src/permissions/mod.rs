@@ -10,17 +10,22 @@
 //! | `model` | the [`Permissions`] that every reader produces |
 //! | `invocation` | where an agent's settings come from |
 //! | `reader` | choosing the reader for a program |
-//! | `claude`, `codex`, `gemini` | one program's flags and settings files |
+//! | `claude`, `codex`, `copilot`, `gemini`, `opencode`, `pi` | one program's flags and settings files |
+//! | `plugin_limit` | the limit that Recado's plugin sets on the last two |
 //! | `limit` | the flags that keep a delegate, or a resumed agent, within its access |
 //! | `denied_paths` | the files that an agent is forbidden to read |
 
 mod claude;
 mod codex;
+mod copilot;
 mod denied_paths;
 mod gemini;
 mod invocation;
 mod limit;
 mod model;
+mod opencode;
+mod pi;
+mod plugin_limit;
 mod reader;
 #[cfg(test)]
 mod tests;

@@ -25,6 +25,8 @@ pub struct Permissions {
     pub flags: Vec<String>,
     /// The files that the agent may not read.
     pub unreadable: DeniedPaths,
+    /// Whether the agent would have `bypass` with no flag, and in any project.
+    pub bypass_by_default: bool,
     /// Codex's sandbox.
     pub(super) sandbox: Option<Sandbox>,
 }

@@ -6,8 +6,11 @@ use recado_core::Access;
 
 use super::invocation::Invocation;
 use super::model::Permissions;
-use super::{claude, codex, gemini};
+use super::{claude, codex, copilot, gemini, opencode, pi, plugin_limit};
 use crate::{Profile, Program};
+
+/// The most project files of one agent that are looked into.
+const PROJECT_FILES: usize = 2000;
 
 impl Program {
     /// Reads the flags and the settings files of an agent.
@@ -16,7 +19,10 @@ impl Program {
         let permissions = match self {
             Self::Claude => claude::read(&given, invocation),
             Self::Codex => codex::read(&given, invocation),
+            Self::Copilot => copilot::read(&given, invocation),
             Self::Gemini => gemini::read(&given, invocation),
+            Self::Opencode => opencode::read(&given, invocation),
+            Self::Pi => pi::read(&given, invocation),
         };
         Permissions { program: Some(self), ..permissions }
     }
@@ -28,6 +34,9 @@ impl Program {
             Self::Claude => claude::mode_flag(&given) == Some(claude::BYPASS),
             Self::Codex => codex::sandbox_flag(&given) == Some(Access::Bypass),
             Self::Gemini => gemini::mode_flag(&given) == Some(gemini::BYPASS),
+            Self::Copilot => given.has(&copilot::BYPASS_FLAGS),
+            Self::Opencode => given.has(&[opencode::AUTO]),
+            Self::Pi => !given.has(&[plugin_limit::FLAG]) && pi::tool_flags(&given).is_empty(),
         }
     }
 
@@ -37,11 +46,33 @@ impl Program {
             Self::Claude => &[claude::PROJECT_FILE, claude::LOCAL_FILE, ".mcp.json"],
             Self::Codex => &[codex::PROJECT_FILE, ".codex/hooks.json"],
             Self::Gemini => &[gemini::SETTINGS_FILE, ".gemini/.env"],
+            Self::Copilot => copilot::PROJECT_FILES,
+            Self::Opencode => opencode::PROJECT_FILES,
+            Self::Pi => pi::PROJECT_FILES,
         };
         let folders = invocation.project_folders().into_iter();
         let files = folders.flat_map(|folder| names.iter().map(|name| folder.join(name)));
         let in_main = invocation.main.filter(|_| self == Self::Claude);
-        files.chain(in_main.map(|main| main.join(claude::LOCAL_FILE))).collect()
+        let mut found: Vec<_> =
+            files.chain(in_main.map(|it| it.join(claude::LOCAL_FILE))).collect();
+        expand_folders(&mut found);
+        found
+    }
+}
+
+/// Replaces each folder by the files below it, apart from installed packages. Past [`PROJECT_FILES`]
+/// entries a folder stays in the list, and then counts as a file that cannot be read.
+fn expand_folders(paths: &mut Vec<PathBuf>) {
+    let mut index = 0;
+    while index < paths.len().min(PROJECT_FILES) {
+        let Ok(entries) = paths[index].read_dir() else {
+            index += 1;
+            continue;
+        };
+        paths.swap_remove(index);
+        paths.extend(
+            entries.flatten().map(|it| it.path()).filter(|it| !it.ends_with("node_modules")),
+        );
     }
 }
 

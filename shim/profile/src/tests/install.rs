@@ -30,9 +30,17 @@ fn a_resume_by_hand_shows_its_conversation() {
 #[test]
 fn installed_hooks_are_skipped_only_when_a_launch_has_its_own() {
     let command = |profile: &Profile| {
-        let target =
-            InstallTarget { binary: "/a b/recado", home: "/h", file: "", present: &json!({}) };
-        let settings: Value = profile.settings(&profile.install[1], target).unwrap();
+        let target = InstallTarget {
+            binary: "/a b/recado",
+            home: "/h",
+            plugin: "",
+            file: "",
+            present: &json!({}),
+        };
+        let settings: Value = serde_json::from_str(
+            &profile.expand(profile.install[1].settings.as_ref().unwrap(), target),
+        )
+        .unwrap();
         settings["hooks"]["Stop"][0]["hooks"][0]["command"].clone()
     };
     let plain = "env RECADO_HOME=/h '/a b/recado' hook Stop";

@@ -61,6 +61,9 @@ pub fn answer(
         session.update(|record| (record.model, record.effort) = choice);
         session.report_model();
     }
+    if let Some(tokens) = report.tokens {
+        session.set_usage(Some((tokens, None)));
+    }
     if report
         .prompt
         .as_ref()
@@ -113,7 +116,8 @@ pub fn answer(
     if let Some(notice) = pending.filter(|_| confirms_notice || reply.is_some()) {
         session.mark_notice_given(notice);
     }
-    reply.or_else(|| urgent_reply(session, event, payload)).unwrap_or_default()
+    let fixed_reply = || session.with_profile(|profile| profile.fixed_reply(event, payload));
+    reply.or_else(|| urgent_reply(session, event, payload)).or_else(fixed_reply).unwrap_or_default()
 }
 
 /// Removes the permission prompts that this hook shows to be over, and returns their tokens.

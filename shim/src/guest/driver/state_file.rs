@@ -30,7 +30,9 @@ fn paths(rules: &StateFile, session: &SessionState, processes: &[Process]) -> Ve
         let named = named.filter(|it| !it.is_empty()).map(PathBuf::from);
         let folder =
             named.or_else(|| Some(Path::new(&variable_of(pid, "HOME")?).join(&rules.folder)));
-        Some(folder?.join(file.replace("{pid}", &pid.to_string())))
+        let conversation = session.record().conversation.clone().unwrap_or_default();
+        let file = file.replace("{pid}", &pid.to_string()).replace("{conversation}", &conversation);
+        Some(folder?.join(file))
     };
     processes.iter().copied().filter_map(of).collect()
 }

@@ -59,7 +59,8 @@ pub async fn register(
         let permissions = access::of_process(&guest.home, profile, agent.process);
         // An agent can write settings, and can start a command line from its shell. Either makes
         // the new session count as `bypass`, but neither grants it that access.
-        let may_bypass = permissions.program.is_none_or(|program| program.bypasses(&line))
+        let is_chosen = permissions.program.is_none_or(|program| program.bypasses(&line));
+        let may_bypass = (is_chosen || permissions.bypass_by_default)
             && check_operator(&guest.home, agent.process.pid).is_ok();
         let access =
             permissions.access.min(if may_bypass { Access::Bypass } else { Access::Prompts });

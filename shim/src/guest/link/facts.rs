@@ -75,7 +75,7 @@ impl CallFacts {
                     None => None,
                 };
                 Self {
-                    access: (session.record().mode.as_deref() == Some("plan"))
+                    access: matches!(session.record().mode.as_deref(), Some("plan" | "read-only"))
                         .then_some(Access::ReadOnly),
                     restricted: access::current(guest, session.id).is_none_or(|it| it.restricted),
                     folder,

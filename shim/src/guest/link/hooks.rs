@@ -1,6 +1,7 @@
 //! Routes a hook to its session, or keeps it until its agent has joined. Hooks work while the host
 //! is away.
 
+use std::pin::Pin;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -11,7 +12,7 @@ use crate::guest::driver::HookCall;
 use crate::guest::identity::{self, HookSource};
 use crate::guest::sessions::context::Guest;
 use crate::guest::sessions::joins::EarlyHook;
-use crate::guest::sessions::prompts::{self, WaitingHook};
+use crate::guest::sessions::prompts;
 use crate::guest::sessions::session::Session;
 
 /// How long a hook waits for the shim to connect.
@@ -29,14 +30,20 @@ const _: () = assert!(
 pub enum HookReply {
     /// It prints this.
     Done(String),
-    /// It waits for the operator.
-    Waits(WaitingHook),
+    /// It waits, for the operator or for a notice, and then prints this future's output.
+    Waits(Pin<Box<dyn Future<Output = String>>>),
 }
 
 /// Handles a hook that the process `pid` ran. Its payload is `whole` unless it had to be trimmed.
 pub async fn handle(guest: &Rc<Guest>, pid: u32, hook: HookCall<'_>, whole: bool) -> HookReply {
     let HookCall { event, class, payload } = hook;
     match identity::of_hook(guest, pid).await {
+        Some(HookSource::Session(session))
+            if session.with_profile(|profile| profile.listening_event() == Some(event)) =>
+        {
+            let notice = session.listen();
+            return HookReply::Waits(Box::pin(async { notice.await.unwrap_or_default() }));
+        }
         Some(HookSource::Session(session)) => {
             if session.with_profile(|profile| profile.awaits_shim(event, payload)) {
                 wait_for_shim(|| session.presence().shim).await;
@@ -44,7 +51,9 @@ pub async fn handle(guest: &Rc<Guest>, pid: u32, hook: HookCall<'_>, whole: bool
             let waiting = prompts::open(guest, &session, hook, whole).await;
             // The agent is waiting, and each save takes half a millisecond, so save only once.
             let output = session.batch(|| guest.answer_hook(&session, hook));
-            return waiting.map_or(HookReply::Done(output), HookReply::Waits);
+            let Some(waiting) = waiting else { return HookReply::Done(output) };
+            let guest = guest.clone();
+            return HookReply::Waits(Box::pin(async move { waiting.output(&guest).await }));
         }
         Some(HookSource::Unjoined(agent, name)) => {
             guest.joins.keep(EarlyHook {

@@ -122,13 +122,13 @@ async fn serve(guest: &Rc<Guest>, connections: &Connections, stream: UnixStream)
             let output =
                 match hooks::handle(guest, pid, HookCall { event, class, payload }, whole).await {
                     HookReply::Done(output) => output,
-                    HookReply::Waits(hook) => {
+                    HookReply::Waits(output) => {
                         let waits = frames::encode(&GuestToShim::HookWaits)?;
                         timeout(HANDSHAKE_TIMEOUT, writer.write_all(&waits)).await??;
                         tokio::select! {
                             biased;
                             _ = reader.next_with_limit(0) => bail!("its agent has ended the hook"),
-                            output = hook.output(guest) => output,
+                            output = output => output,
                         }
                     }
                 };

@@ -117,6 +117,20 @@ impl Guest {
             }
             Err(error) => tracing::error!("cannot read the host's settings: {error}"),
         }
+        self.refresh_plugins();
+    }
+
+    /// Rewrites the plugins that are in use. After an upgrade, an agent that is opened by hand would
+    /// otherwise load the old one.
+    fn refresh_plugins(&self) {
+        for (name, profile) in &self.settings().agents {
+            if profile.extends.is_none()
+                && profile.plugin_folder(name, &self.home).exists()
+                && let Err(error) = profile.write_plugin(name, &self.home, &self.binary)
+            {
+                tracing::warn!("the plugin of {name} may be out of date: {error:#}");
+            }
+        }
     }
 
     /// If a session's folder was renamed, finds it again and watches the project files at the new

@@ -55,7 +55,8 @@ impl KnownFiles {
                 program.name(),
             );
         }
-        Ok(if unknown.is_empty() { Vec::new() } else { permissions::without_approvals(invocation) })
+        let has_approvals = !unknown.is_empty() && program == Program::Claude;
+        Ok(if has_approvals { permissions::without_approvals(invocation) } else { Vec::new() })
     }
 }
 

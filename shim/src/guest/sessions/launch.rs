@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use recado_core::wire::{self, Caller};
 use recado_core::{Notice, SessionId};
 use recado_ipc::home;
-use recado_profile::{Inherit, LaunchSite, NO_SERVER, Place, Plan};
+use recado_profile::{Inherit, LaunchSite, NO_SERVER, Place, Plan, add_variables};
 use recado_roster::{Ending, SessionRecord};
 use recado_sys::fs::file_id;
 use recado_sys::process::ProcessStatus;
@@ -152,7 +152,7 @@ async fn start(
         Some(slot) => slot,
         None => wait_for_slot(guest, session).await?,
     };
-    variables.extend(bare.env.clone());
+    add_variables(&mut variables, &bare.env);
     let project = ProjectFolders::at(home, folder.path.as_ref());
     if plan.resume.is_none() {
         access::trust_committed_files(home, id, &project, &variables, &mut snapshot).await;
@@ -163,6 +163,9 @@ async fn start(
     // An agent is granted access to a folder only if it exists when the agent starts.
     home::make_folder(&inbox)?;
 
+    profile.write_plugin(&plan.agent, home, &guest.binary)?;
+
+    variables.extend(profile.take_flag_variables(&mut launch.argv));
     let [model, effort] = profile.unreported_choice(&launch.argv);
     let program = launch.argv.remove(0);
     let spec = LaunchSpec {

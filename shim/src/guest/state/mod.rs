@@ -2,6 +2,7 @@
 
 pub mod checks;
 pub mod links;
+mod listener;
 pub mod outbox;
 pub mod prompts;
 pub mod session;

@@ -13,6 +13,7 @@ use recado_sys::clock::now;
 use tokio::sync::Notify;
 use tokio::time::Instant;
 
+use super::listener::Listener;
 use super::prompts::Prompts;
 use super::uplink::Uplink;
 
@@ -33,6 +34,7 @@ pub struct SessionState {
     /// How the driver can wake the agent without a pane, if it can.
     pub route: Cell<Option<Route>>,
     pub(super) prompts: Prompts,
+    pub(super) listener: Listener,
     /// The conversation's tokens, and the model of its last reply, as they were last reported.
     usage: RefCell<Option<(u64, Option<String>)>>,
     record: RefCell<SessionRecord>,
@@ -73,6 +75,7 @@ impl SessionState {
             urgent_shown: Cell::new(None),
             route: Cell::new(None),
             prompts: Prompts::default(),
+            listener: Listener::default(),
             usage: RefCell::default(),
             record: RefCell::new(record),
             batching: Cell::new(false),
@@ -227,6 +230,7 @@ impl SessionState {
     pub fn end(&self, ending: Ending) {
         self.update(|record| record.ending = Some(ending.clone()));
         let launch = self.record().launch;
+        self.take_listener();
         self.report_closed(self.remove_prompts(|_, _| true));
         self.report(Report::Ended { launch, ending: ending.on_wire() });
     }

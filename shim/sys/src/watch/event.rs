@@ -7,7 +7,7 @@ pub type WatchId = i32;
 
 /// What happened to a watched file, or to an entry of a watched folder.
 #[derive(Clone, Copy, PartialEq)]
-#[expect(dead_code, reason = "each back end reports only some of these")]
+#[allow(dead_code, reason = "each back end reports only some of these")]
 pub enum EventKind {
     /// An entry other than a folder was created.
     Created,

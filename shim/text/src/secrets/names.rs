@@ -15,7 +15,7 @@ const FOLDERS: [&str; 8] = [
 ];
 
 /// Files whose purpose is to hold credentials. Each is a path suffix.
-const FILES: [&str; 31] = [
+const FILES: [&str; 34] = [
     ".netrc",
     "_netrc",
     ".git-credentials",
@@ -48,6 +48,9 @@ const FILES: [&str; 31] = [
     "oauth_creds.json",
     "mcp-oauth-tokens.json",
     "opencode/auth.json",
+    "opencode/mcp-auth.json",
+    ".pi/agent/auth.json",
+    ".copilot/config.json",
     "github-copilot/apps.json",
 ];
 

@@ -70,7 +70,6 @@ fn garbage_on_a_socket_closes_only_that_connection() {
 }
 
 #[test]
-#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn silent_stalled_and_non_reading_connections_are_dropped() {
     let team = LimitedTeam::new();
     let (host, guest) = (team.host_pid(), team.guest_pid());
@@ -112,7 +111,6 @@ fn silent_stalled_and_non_reading_connections_are_dropped() {
 }
 
 #[test]
-#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn a_flood_of_connections_exhausts_neither_descriptors_nor_memory() {
     raise_open_file_limit(8_192);
     let team = LimitedTeam::new();

@@ -8,9 +8,8 @@ use rustix::process::Signal;
 /// Returns the id of the process that the shell has started.
 fn pid_of(console: &Console) -> u32 {
     let shell = console.expand("#{pane_pid}");
-    let is_child = |pid: &u32| {
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-        status.contains(&format!("\nPPid:\t{shell}\n"))
+    let is_child = |&pid: &u32| {
+        recado_sys::process::ProcessStatus::of(pid).is_some_and(|it| it.parent.to_string() == shell)
     };
     eventually("the console's process", || console.sandbox.processes().into_iter().find(is_child))
 }
@@ -40,7 +39,6 @@ fn without_a_terminal_recado_prints_a_list_instead_of_the_console() {
 }
 
 #[test]
-#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn the_terminal_is_restored_on_quit_suspend_and_signals() {
     let sandbox = Sandbox::new();
     let console = Console::open(&sandbox);
