@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use recado_core::ObjectId;
-use recado_sys::fs::DiskSpace;
+use recado_sys::fs::{DiskSpace, file_id};
 use recado_transfer::manifest::walk;
 
 use crate::diff::{ChangedEntry, path_list};
@@ -77,6 +77,10 @@ impl<'a> Switch<'a> {
                 !removed.contains(above)
                     && top.join(above).symlink_metadata().is_ok_and(|it| !it.is_dir())
             };
+            let is_same_but_for_case = |old: &&Path| {
+                old.as_os_str().eq_ignore_ascii_case(path)
+                    && file_id(&top.join(old)) == file_id(&top.join(path))
+            };
             let has_own_version = change
                 .is_some_and(|it| it.is_unmerged || it.staged.is_some_and(|id| id != entry.new));
             let is_touched = change.is_some() || entry.old.is_null();
@@ -93,6 +97,8 @@ impl<'a> Switch<'a> {
                 // Deleting a file by hand is work too, unless the new commit deletes it as well.
                 Err(_) if change.is_some() && !entry.new.is_null() => in_the_way.push(path.clone()),
                 Err(_) => {}
+                // On a disk that ignores case, this is the old file of a rename, which git will move.
+                Ok(_) if entry.old.is_null() && removed.iter().any(is_same_but_for_case) => {}
                 Ok(found) if found.is_dir() && entry.is_submodule => {}
                 Ok(found) if found.is_dir() => walk(
                     &top.join(path),

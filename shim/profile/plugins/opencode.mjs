@@ -61,6 +61,8 @@ export async function Recado({ client, directory }) {
   let current;
   /** @type {Payload | undefined} How the turn in progress is ending, if there is one. */
   let turn;
+  /** @type {string | undefined} A conversation that a notice has begun, until its first turn ends. */
+  let opening;
   /** @type {Set<string>} */
   const subagents = new Set();
   /** @type {Map<string, object>} The arguments of each tool call in progress. */
@@ -82,7 +84,7 @@ export async function Recado({ client, directory }) {
     const sessionID = known ?? (await api("post", "/session", {})).id;
     const parts = [{ type: "text", text: notice.prompt }];
     await api("post", `/session/${sessionID}/prompt_async`, { ...choice, parts });
-    if (!known) await api("post", "/tui/select-session", { sessionID });
+    if (!known) opening = sessionID;
   };
 
   /** @type {(request: any) => Promise<void>} */
@@ -105,7 +107,7 @@ export async function Recado({ client, directory }) {
   /** @type {() => Promise<void>} */
   const endTurn = async () => {
     const ending = { ...facts(), ...turn };
-    turn = undefined;
+    turn = opening = undefined;
     dialogs.forEach(({ hook }) => hook.abort());
     dialogs.clear();
     calls.clear();
@@ -119,6 +121,10 @@ export async function Recado({ client, directory }) {
   /** @type {(type: string, event: any) => Promise<void>} */
   const onEvent = async (type, event) => {
     const isCurrent = current !== undefined && event.sessionID === current.sessionID;
+    // A screen that is still starting misses this request, so it is repeated at each step.
+    if (opening && event.sessionID === opening && /^(session.status|permission.asked)$/.test(type)) {
+      api("post", "/tui/select-session", { sessionID: opening }).catch(() => {});
+    }
     if (type === "session.created" && event.info.parentID) {
       subagents.add(event.info.id);
     } else if (type === "permission.asked") {
@@ -135,7 +141,8 @@ export async function Recado({ client, directory }) {
       await report("Answered", { ...dialog?.use, subagent: undefined });
     } else if (type === "session.error" && isCurrent && turn) {
       turn.outcome = event.error?.name === "MessageAbortedError" ? "interrupted" : "error";
-      turn.error = event.error?.data?.message ?? event.error?.name;
+      const { statusCode = "", message = event.error?.name } = event.error?.data ?? {};
+      turn.error = `${statusCode} ${message}`.trim();
     } else if (type === "session.status" && isCurrent) {
       if (event.status.type === "idle") return turn && endTurn();
       if (turn?.outcome === "interrupted") turn.outcome = "done";

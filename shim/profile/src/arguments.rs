@@ -23,6 +23,8 @@ pub struct FlagRules {
     pub once: Vec<String>,
     /// Flags that would detach the shim or the hooks.
     pub refused: Vec<String>,
+    /// Flags that list the only tools that the agent gets, each with the entry that names Recado's.
+    pub tool_lists: BTreeMap<String, String>,
     /// Flags that the agent lacks, each with a variable. `--flag=VALUE` sets that variable instead.
     pub variables: BTreeMap<String, String>,
 }

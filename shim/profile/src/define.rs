@@ -126,8 +126,7 @@ impl Profile {
         if self.command.is_empty() {
             return Err(ProfileError::NoCommand);
         }
-        let replies =
-            self.hooks.iter().flat_map(|hook| [&hook.reply, &hook.urgent_reply, &hook.prints]);
+        let replies = self.hooks.iter().flat_map(|hook| [&hook.reply, &hook.urgent_reply]);
         let replies = replies.chain(self.prompts.iter().map(|it| &it.deny)).flatten();
         let choice =
             self.model_args.iter().chain(&self.effort_args).chain(self.effort_env.values());

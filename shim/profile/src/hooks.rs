@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::template::{Placeholder, Template};
-use crate::{INSTRUCTIONS, Pattern, Profile, ToolUse};
+use crate::{Pattern, Profile, ToolUse};
 
 /// The longest conversation id or mode name that is accepted.
 const WORD_BYTES: usize = 200;
@@ -45,7 +45,7 @@ pub struct Hook {
     /// What the hook prints to show an urgent notice in the middle of a turn.
     pub urgent_reply: Option<Template>,
     /// What the hook prints in any other case.
-    pub prints: Option<Template>,
+    pub prints: Option<String>,
     /// Whether the hook waits until a notice is due, and prints it for the agent's plugin.
     #[serde(default)]
     pub listens: bool,
@@ -264,9 +264,7 @@ impl Profile {
     /// What this hook prints if it has no notice to give.
     pub fn fixed_reply(&self, event: &str, payload: &str) -> Option<String> {
         let payload = serde_json::from_str(payload).unwrap_or_default();
-        Some(self.rule(event, &payload)?.prints.as_ref()?.fill(|placeholder| {
-            if placeholder == Placeholder::Instructions { INSTRUCTIONS } else { "" }.into()
-        }))
+        self.rule(event, &payload)?.prints.clone()
     }
 
     /// The event with which the agent's plugin waits for a notice, if it has such a plugin.

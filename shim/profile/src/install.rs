@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::template::{Placeholder, shell_word};
-use crate::{Profile, Template};
+use crate::{INSTRUCTIONS, Profile, Template};
 
 /// One of an agent's settings files, and what to add to it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,6 +71,7 @@ impl Profile {
             Placeholder::Recado => target.binary.into(),
             Placeholder::Hooks => hooks.clone(),
             Placeholder::HookTrust => self.trust_table(&program, target.file, place),
+            Placeholder::Instructions => INSTRUCTIONS.into(),
             Placeholder::Plugin => target.plugin.into(),
             _ => "".into(),
         })

@@ -150,6 +150,18 @@ impl Profile {
         })
     }
 
+    /// Adds Recado's tools to each flag's list of the only tools that the agent gets. A list that
+    /// begins with a sign changes the usual tools instead, and is left alone.
+    pub fn keep_own_tools(&self, argv: &mut [String]) {
+        let mut entry = None;
+        for word in argv.iter_mut().take_while(|word| *word != "--") {
+            let attached = word.split_once('=').and_then(|it| self.flags.tool_lists.get(it.0));
+            let own = attached.or(entry.filter(|_| !word.starts_with(['+', '-'])));
+            entry = self.flags.tool_lists.get(word);
+            word.extend(own.map(|own| format!(",{own}")));
+        }
+    }
+
     /// Removes the flags that the agent takes only as variables from a command line, and returns those
     /// variables.
     pub fn take_flag_variables(&self, argv: &mut Vec<String>) -> Vec<(String, String)> {

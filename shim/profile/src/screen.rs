@@ -180,12 +180,10 @@ impl<'a> Prompt<'a> {
             }
         };
         let rows = rows.get(top..end)?;
-        Some(Self {
-            rows,
-            top,
-            left: rules.prompt.as_ref()?.match_end(&rows[0].text)?,
-            is_parked: false,
-        })
+        // tmux drops the blanks at the end of a row, and so the one after an empty prompt's marker.
+        let (marker, text) = (rules.prompt.as_ref()?, &rows[0].text);
+        let left = marker.match_end(text).or_else(|| marker.match_end(&format!("{text} ")))?;
+        Some(Self { rows, top, left, is_parked: false })
     }
 
     fn over_parked_cursor(rules: &ScreenRules, rows: &'a [Row], screen: &Screen) -> Option<Self> {

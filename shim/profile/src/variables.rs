@@ -15,19 +15,23 @@ pub fn utf8_variables(variables: impl IntoIterator<Item = (OsString, OsString)>)
     variables.into_iter().filter_map(text).collect()
 }
 
-/// Sets a profile's variables. One that holds a JSON object is merged into an object that the variable
-/// has already, since that may be the user's own settings for the agent.
+/// Sets a profile's variables. A variable may hold the user's own settings for the agent already, so a
+/// JSON object is merged into its object, and a value that begins with a comma is added to its list.
 pub fn add_variables(variables: &mut Variables, added: &[(String, String)]) {
     let object = |text: &str| {
         jsonc_parser::parse_to_serde_value(text, &Default::default()).ok().filter(Value::is_object)
     };
     for (name, value) in added {
-        let merged = variables.get(name).and_then(|present| {
+        let merged = variables.get(name).filter(|it| !it.is_empty()).and_then(|present| {
+            if value.starts_with(',') {
+                return Some(format!("{present}{value}"));
+            }
             let mut present = object(present)?;
             merge_json(&mut present, object(value)?);
             Some(present.to_string())
         });
-        variables.insert(name.clone(), merged.unwrap_or_else(|| value.clone()));
+        variables
+            .insert(name.clone(), merged.unwrap_or_else(|| value.trim_start_matches(',').into()));
     }
 }
 
@@ -45,5 +49,28 @@ pub(crate) fn merge_json(base: &mut Value, changes: Value) {
             base.append(&mut items);
         }
         (base, change) => *base = change,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_profiles_variable_keeps_the_users_own_settings() {
+        for (present, added, expected) in [
+            (
+                r#"{"a":{"b":1},"list":[1,],} // Mine."#,
+                r#"{"list":[2]}"#,
+                r#"{"a":{"b":1},"list":[1,2]}"#,
+            ),
+            ("/mine", ",/ours", "/mine,/ours"),
+            ("", ",/ours", "/ours"),
+            ("old", "new", "new"),
+        ] {
+            let mut variables = Variables::from([("NAME".into(), present.into())]);
+            add_variables(&mut variables, &[("NAME".into(), added.into())]);
+            assert_eq!(variables["NAME"], expected);
+        }
     }
 }

@@ -20,7 +20,7 @@
 //! | `linux` | Linux | `/proc`, pidfds and inotify |
 //! | `portable` | macOS, and Linux with the feature `portable` | `sysinfo`, `waitpid-any` and `notify` |
 //!
-//! Four questions have no portable answer, so `os` has a file for each system. `tests/contract.rs`
+//! Five questions have no portable answer, so `os` has a file for each system. `tests/contract.rs`
 //! holds every back end and system to the same behaviour.
 
 pub mod clock;

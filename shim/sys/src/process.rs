@@ -59,6 +59,8 @@ pub(crate) struct OpenFile {
     pub path: PathBuf,
     /// Its [`file_id`].
     pub id: (u64, u64),
+    /// Whether it is open for writing.
+    pub is_writable: bool,
 }
 
 impl ProcessStatus {
@@ -94,7 +96,7 @@ impl Process {
     /// Whether every thread of the process has exited. On Linux it stops running when its first
     /// thread exits, but its files stay open and locked until the last one does.
     pub fn is_gone(self) -> bool {
-        Self::of(self.pid).map_or_else(|| !backend::has_threads_left(self.pid), |it| it != self)
+        Self::of(self.pid).map_or_else(|| !os::has_threads_left(self.pid), |it| it != self)
     }
 
     /// Whether the process was started since the machine last booted.
@@ -188,6 +190,12 @@ pub fn has_open(pid: u32, path: &Path) -> bool {
 /// The [`file_id`] of a file with this name that a process has open, even if the file was removed.
 pub fn open_file_named(pid: u32, name: &OsStr) -> Option<(u64, u64)> {
     open_files(pid).find(|it| it.path.file_name() == Some(name)).map(|it| it.id)
+}
+
+/// Whether one of this user's processes has the file at `path` open for writing. This is slow.
+pub fn is_being_written(path: &Path) -> bool {
+    let writes = |pid, file| open_files(pid).any(|it| it.is_writable && it.id == file);
+    file_id(path).is_some_and(|file| user_pids().any(|pid| writes(pid, file)))
 }
 
 fn open_files(pid: u32) -> impl Iterator<Item = OpenFile> {

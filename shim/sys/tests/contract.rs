@@ -288,14 +288,16 @@ fn a_file_is_reported_after_each_kind_of_save() {
 }
 
 #[test]
-#[cfg_attr(any(feature = "portable", not(target_os = "linux")), ignore = "needs inotify")]
 fn a_file_is_not_reported_while_its_writer_has_it_open() {
     let (_folder, folder) = folder();
     let mut watcher = FileWatcher::new().unwrap();
     watcher.watch([folder.join("config")].into());
     let mut file = File::create(folder.join("config")).unwrap();
     file.write_all(b"half").unwrap();
-    assert_eq!((saved(&mut watcher), watcher.next_due()), (None, None));
+    assert_eq!(saved(&mut watcher), None);
+    // A pause in the writing changes nothing.
+    until(|| watcher.next_due().is_none_or(|due| due.is_zero()).then_some(()));
+    assert_eq!(saved(&mut watcher), None);
     drop(file);
     assert_eq!(until(|| saved(&mut watcher)), Some(b"half".to_vec()));
 }

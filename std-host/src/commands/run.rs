@@ -14,7 +14,7 @@ use crate::output::{Output, at_terminal, warn};
 /// Start an agent as a new session, and attach to it
 #[derive(clap::Args)]
 pub struct Args {
-    /// claude, codex, gemini, or an agent from your settings
+    /// claude, codex, copilot, gemini, opencode, pi, or an agent from your settings
     agent: String,
     /// A nickname for the session
     #[arg(long)]

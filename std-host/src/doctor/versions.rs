@@ -60,11 +60,13 @@ mod tests {
     #[test]
     fn the_tested_versions_are_those_that_the_suite_installs_and_the_docs_name() {
         let script = include_str!("../../../scripts/install-agents");
-        let packages = script.lines().find_map(|line| line.strip_prefix("packages=")).unwrap();
+        let packages = script.split_once("packages='").unwrap().1.split('\'').next().unwrap();
         let docs = include_str!("../../../docs/agents.md");
         let rows: String = docs.lines().filter(|it| it.starts_with("| Tested version")).collect();
         for (name, profile) in built_in() {
-            let package = packages.split([' ', '\'']).find(|it| it.contains(&format!("/{name}")));
+            let package = packages
+                .split_whitespace()
+                .find(|it| it.rsplit('/').next().unwrap().starts_with(&name));
             let pinned = package.and_then(|it| it.rsplit('@').next()).unwrap();
             assert_eq!(profile.tested_version.as_deref(), Some(pinned), "{name}");
             assert!(rows.contains(&format!("| {pinned} |")), "{name}: {rows}");

@@ -78,7 +78,16 @@ pub fn api_error(fixture: &Fixture, program: Program) {
     lead.end_turn("Asked.");
     let (status, cause) =
         if matches!(program, Claude | Codex) { (429, "rate limit") } else { (401, "key or login") };
-    worker.take_request().refuse(status, json!({"type": "error", "code": status, "message": "no"}));
+    let error = json!({"type": "error", "code": status, "message": "no"});
+    worker.take_request().refuse(status, error.clone());
+    until("the agent to stop retrying", || {
+        fixture
+            .model
+            .take(&worker.folder)
+            .into_iter()
+            .for_each(|it| it.refuse(status, error.clone()));
+        fixture.sandbox.session(&worker.id)["state"] == "idle"
+    });
     expect_note(&mut lead, cause);
     assert!(await_need(fixture, &worker).contains(cause));
 

@@ -112,6 +112,8 @@ scenarios! {
     copilot_is_resumed_with_its_model: models::model_and_effort(Copilot), None;
     copilots_api_error_is_reported: interruptions::api_error(Copilot), None;
     copilot_stays_interrupted: interruptions::interruption(Copilot), None;
+    pi_keeps_recados_tools_beside_the_users_list: plugins::list_of_tools(Pi), None;
+    copilot_keeps_recados_tools_beside_the_users_list: plugins::list_of_tools(Copilot), None;
     opencode_keeps_the_users_own_rules: plugins::opencodes_own_rules(), None;
     pi_is_not_woken_while_the_user_types: plugins::typing_delays_a_notice(), None;
 

@@ -100,7 +100,7 @@ pub fn delegation_to_landing(fixture: &Fixture, program: Program) {
 
     let job = json!({"tool": program.name(), "access": "read-only", "files": ["README"]});
     let (mut reader, brief) = lead.delegate(job);
-    let attachment = brief["files"][0].text("path");
+    let attachment = brief["files"][0].as_str().unwrap();
     assert!(reader.use_tool(Reply::Read(attachment)).contains("A project."));
     let file = format!("{}/written", reader.folder);
     reader.use_tool(Reply::Write(&file));
@@ -213,4 +213,17 @@ pub fn typing_delays_a_notice(fixture: &Fixture) {
         assert_not_disturbed(fixture, &agent, &mut peer, "Are you there?");
     });
     agent.expect_message("Are you there?");
+}
+
+/// The user's list of the only tools that the agent gets would leave out Recado's.
+pub fn list_of_tools(fixture: &Fixture, program: Program) {
+    fixture.set_up(program);
+    let flags =
+        if program == Pi { ["--tools", "read,grep"] } else { ["--available-tools", "view"] };
+    let mut agent = fixture.run_with(program, "web", &flags, &[]);
+    fixture.send(&agent, "Make a file.");
+    agent.read_after_notice();
+    agent.use_tool(Reply::Shell("touch made"));
+    assert!(!fixture.sandbox.path("web/made").exists());
+    agent.end_turn("I cannot.");
 }

@@ -68,7 +68,15 @@ fn an_agents_session_variables_cause_a_refusal_but_its_config_variables_do_not()
             sandbox.command("setsid").args(["-w", "sh", "-c", &line]).env(name, "1").output();
         String::from_utf8(output.unwrap().stderr).unwrap()
     };
-    for name in ["CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX_NETWORK_DISABLED", "GEMINI_CLI"] {
+    for name in [
+        "CLAUDECODE",
+        "CODEX_THREAD_ID",
+        "CODEX_SANDBOX_NETWORK_DISABLED",
+        "COPILOT_CLI",
+        "GEMINI_CLI",
+        "OPENCODE_PID",
+        "PI_SESSION_ID",
+    ] {
         for wrapper in [String::new(), format!("env -u {name}")] {
             assert!(
                 stop(name, &wrapper).contains(&format!("inherited {name}")),

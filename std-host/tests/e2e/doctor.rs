@@ -139,8 +139,14 @@ fn a_host_whose_executable_was_replaced_is_found_until_a_restart() {
     let install = || fs::hard_link(env!("CARGO_BIN_EXE_recado"), &program).unwrap();
     install();
     stdout_of(sandbox.command(&program).arg("restart"));
-    fs::remove_file(&program).unwrap();
-    install();
+    // The portable back end compares times, and knows a process's start only to a second or two.
+    until("the replacement to be noticed", || {
+        fs::remove_file(&program).unwrap();
+        install();
+        findings(&mut sandbox.command(&program))
+            .iter()
+            .any(|it| it.to_string().contains("replaced"))
+    });
     assert_wrong(&mut sandbox.command(&program), "version", "replaced", "recado restart");
 
     stdout_of(sandbox.command(&program).arg("restart"));

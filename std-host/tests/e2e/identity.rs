@@ -1,6 +1,5 @@
 //! No process can impersonate a session, or read another session's mail.
 
-use std::fs;
 use std::process::Stdio;
 
 use recado_testkit::{Agent, JsonExt, Team, assert_has, stdout_of};

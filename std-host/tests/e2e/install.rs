@@ -146,6 +146,37 @@ fn uninstall_removes_the_files_that_install_created_unless_they_have_other_setti
 }
 
 #[test]
+fn a_file_that_is_all_recados_never_replaces_the_users_text() {
+    let (sandbox, file) = (Sandbox::new(), ".config/opencode/plugins/recado.js");
+    for _ in 0..2 {
+        sandbox.recado(&["install", "opencode"]);
+    }
+    let plugin = sandbox.home.plugins().join("opencode");
+    assert!(read(&sandbox, file).contains(plugin.to_str().unwrap()));
+    assert!(plugin.join("opencode.mjs").exists());
+    sandbox.recado(&["uninstall", "opencode"]);
+    assert!(!home_path(&sandbox, ".config").exists());
+
+    sandbox.recado(&["install", "opencode"]);
+    write(&sandbox, file, "// Mine.");
+    for command in ["install", "uninstall"] {
+        assert!(sandbox.recado_fails(&[command, "opencode"]).contains("moved away"));
+        assert_eq!(read(&sandbox, file), "// Mine.");
+    }
+}
+
+#[test]
+fn a_new_guest_brings_an_installed_plugin_up_to_date() {
+    let sandbox = Sandbox::new();
+    sandbox.recado(&["install", "pi"]);
+    let script = sandbox.home.plugins().join("pi/pi.mjs");
+    let current = fs::read(&script).unwrap();
+    fs::write(&script, "// An earlier release.").unwrap();
+    sandbox.recado(&["restart"]);
+    eventually("the plugin to be rewritten", || fs::read(&script).ok().filter(|it| *it == current));
+}
+
+#[test]
 fn install_from_a_moved_binary_replaces_the_old_path() {
     let sandbox = Sandbox::new();
     write(&sandbox, CODEX, OWN_TOML);

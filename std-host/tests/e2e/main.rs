@@ -54,7 +54,6 @@ mod scanner;
 mod screening;
 mod script_senders;
 mod sessions;
-#[cfg(target_os = "linux")]
 mod small_disk;
 mod startup_failures;
 mod stopped_workers;

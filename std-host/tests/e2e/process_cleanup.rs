@@ -36,7 +36,11 @@ fn an_accepted_delegates_processes_end_however_they_were_detached() {
     let (job, worker) = team.delegate(&lead, "the server");
     let setup = fs::read_to_string(team.path("home/setup")).unwrap().trim().parse().unwrap();
     // The sandbox finds its processes by `HOME`.
-    let bare = format!("setsid env -i HOME={}", team.env_var("HOME"));
+    let mut bare = format!("setsid env -i HOME={}", team.env_var("HOME"));
+    if cfg!(any(feature = "portable", not(target_os = "linux"))) {
+        // Without a mark on processes, only these variables show where one came from.
+        bare += " RECADO_HOME=$RECADO_HOME RECADO_SESSION=$RECADO_SESSION";
+    }
     let left = [
         setup,
         start_background(&team, &worker, "nohup", ""),

@@ -32,7 +32,7 @@ fn claude_prompt(row: &str) -> ScreenState {
 
 #[test]
 fn every_capture_is_read_as_what_it_shows() {
-    for name in ["claude", "codex", "gemini"] {
+    for name in ["claude", "codex", "copilot", "gemini"] {
         for file in fs::read_dir(captures(name)).unwrap() {
             let path = file.unwrap().path();
             let look = look(&agent(name), &fs::read_to_string(&path).unwrap());

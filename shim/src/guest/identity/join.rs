@@ -9,7 +9,9 @@ use recado_ipc::home::{Home, SESSION_VARIABLE};
 use recado_profile::{Profiles, SHELLS, find_agent};
 use recado_roster::{SessionFolder, SessionRecord, check_operator};
 use recado_sys::fs::file_id;
-use recado_sys::process::{Process, ProcessStatus, arguments_of, variable_of, working_folder_of};
+use recado_sys::process::{
+    Process, ProcessStatus, arguments_of, user_pids, variable_of, working_folder_of,
+};
 use recado_sys::terminal::{input_terminal_of, reads_pipe};
 use recado_tmux as tmux;
 use recado_tmux::Pane;
@@ -140,14 +142,23 @@ fn has_outlived_pane(agent: &ProcessStatus) -> bool {
 /// reads the agent's pipe and passes it on to the shim. A person's shell, tmux and init are never the
 /// agent, or everything else that they start would count as that session.
 fn agent_depth(chain: &[ProcessStatus], agents: &Profiles) -> usize {
-    let is_wrapper = |it: &&ProcessStatus| {
+    let is_known = |it: &ProcessStatus| find_agent(agents, &arguments_of(it.process.pid)).is_some();
+    let may_wrap = |it: &&ProcessStatus| {
         let line = arguments_of(it.process.pid);
         let program = line.first().and_then(|it| it.rsplit('/').next()).unwrap_or_default();
         (SHELLS.contains(&program) || line.join(" ").ends_with(" mcp"))
             && reads_pipe(it.process.pid)
-            && find_agent(agents, &line).is_none()
+            && !is_known(it)
     };
-    let depth = 1 + chain[1..].iter().take_while(is_wrapper).count();
+    let mut depth = 1 + chain[1..].iter().take_while(may_wrap).count();
+    if !chain.get(depth).is_some_and(is_known) {
+        // A script with another child may be feeding the shim itself.
+        let has_one_child = |it: &&ProcessStatus| {
+            let all = user_pids().filter_map(ProcessStatus::of);
+            all.filter(|child| child.parent == it.process.pid).count() == 1
+        };
+        depth = 1 + chain[1..depth].iter().take_while(has_one_child).count();
+    }
     let is_agent = |it: &ProcessStatus| {
         let is_service = it.is_tmux_server() || it.name == "systemd";
         it.process.pid != 1 && !is_service && !is_bare_shell(it)

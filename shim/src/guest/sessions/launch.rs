@@ -165,6 +165,7 @@ async fn start(
 
     profile.write_plugin(&plan.agent, home, &guest.binary)?;
 
+    profile.keep_own_tools(&mut launch.argv);
     variables.extend(profile.take_flag_variables(&mut launch.argv));
     let [model, effort] = profile.unreported_choice(&launch.argv);
     let program = launch.argv.remove(0);

@@ -28,6 +28,9 @@ impl EventQueue {
     /// The advice for when [`add`](Self::add) fails with [`io::ErrorKind::StorageFull`].
     pub const LIMIT_ADVICE: &str = "raise fs.inotify.max_user_watches";
 
+    /// Whether an event says that a writer has finished.
+    pub const REPORTS_CLOSE: bool = true;
+
     /// How long a write may go unreported. Inotify reports each at once.
     pub const WRITE_DELAY: Option<Duration> = None;
 

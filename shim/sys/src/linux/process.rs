@@ -45,11 +45,6 @@ fn parse_status(pid: u32, stat: &str) -> Option<ProcessStatus> {
     .filter(|_| !matches!(state, "Z" | "X"))
 }
 
-/// Whether a process whose first thread has exited still has others.
-pub fn has_threads_left(pid: u32) -> bool {
-    fs::read_dir(format!("/proc/{pid}/task")).map_or(0, Iterator::count) > 1
-}
-
 pub fn is_from_this_boot(process: Process) -> bool {
     process.boot == *BOOT
 }

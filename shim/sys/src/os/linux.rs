@@ -15,6 +15,11 @@ pub fn foreground_group(pid: u32) -> Option<u32> {
     String::from_utf8_lossy(&stat).rsplit_once(')')?.1.split_ascii_whitespace().nth(5)?.parse().ok()
 }
 
+/// Whether a process whose first thread has exited still has others.
+pub fn has_threads_left(pid: u32) -> bool {
+    fs::read_dir(format!("/proc/{pid}/task")).map_or(0, Iterator::count) > 1
+}
+
 /// A process's open descriptors.
 pub fn descriptors(pid: u32) -> Vec<i32> {
     let entries = fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
@@ -25,7 +30,9 @@ pub fn descriptors(pid: u32) -> Vec<i32> {
 pub fn open_file(pid: u32, descriptor: i32) -> Option<OpenFile> {
     let link = PathBuf::from(format!("/proc/{pid}/fd/{descriptor}"));
     let path = fs::read_link(&link).ok().filter(|it| it.is_absolute())?;
-    Some(OpenFile { path: strip_deleted_suffix(&path).into(), id: file_id(&link)? })
+    // The link's own mode shows how the file was opened.
+    let is_writable = !link.symlink_metadata().ok()?.permissions().readonly();
+    Some(OpenFile { path: strip_deleted_suffix(&path).into(), id: file_id(&link)?, is_writable })
 }
 
 /// Whether `path` is on a network file system.

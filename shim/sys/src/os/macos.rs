@@ -14,11 +14,15 @@ use crate::process::OpenFile;
 /// `PROC_PIDFDVNODEPATHINFO` of `<sys/proc_info.h>`, which the `libc` crate lacks.
 const FILE_WITH_PATH: c_int = 2;
 
+/// `FWRITE` of `<sys/fcntl.h>`.
+const OPEN_FOR_WRITING: u32 = 2;
+
 /// The answer to [`FILE_WITH_PATH`]: `struct vnode_fdinfowithpath`.
 #[repr(C)]
 struct FileWithPath {
-    /// A `struct proc_fileinfo`, with the descriptor's flags and offset.
-    _descriptor: [u64; 3],
+    /// The first field of a `struct proc_fileinfo`: the kernel's flags for the open file.
+    open_flags: u32,
+    _rest: [u32; 5],
     file: libc::vnode_info_path,
 }
 
@@ -32,6 +36,11 @@ pub fn foreground_group(pid: u32) -> Option<u32> {
     }?;
     // Without a terminal, the device is `NODEV`.
     (info.e_tdev != u32::MAX).then_some(info.e_tpgid)
+}
+
+/// Whether a process whose first thread has exited still has others. Here they all exit together.
+pub fn has_threads_left(_pid: u32) -> bool {
+    false
 }
 
 /// A process's open descriptors.
@@ -52,7 +61,7 @@ pub fn descriptors(pid: u32) -> Vec<i32> {
 /// The file or device behind one of a process's descriptors. A pipe or a socket has none.
 pub fn open_file(pid: u32, descriptor: i32) -> Option<OpenFile> {
     // SAFETY: `FileWithPath` has only integers, and the call writes at most `size` bytes.
-    let FileWithPath { file, .. } = unsafe {
+    let FileWithPath { open_flags, file, .. } = unsafe {
         query(|to, size| {
             libc::proc_pidfdinfo(pid.cast_signed(), descriptor, FILE_WITH_PATH, to, size)
         })
@@ -62,7 +71,11 @@ pub fn open_file(pid: u32, descriptor: i32) -> Option<OpenFile> {
     let stat = file.vip_vi.vi_stat;
     // `std` widens a device's number as a signed one.
     let id = (stat.vst_dev.cast_signed() as u64, stat.vst_ino);
-    Some(OpenFile { path: OsStr::from_bytes(&path).into(), id })
+    Some(OpenFile {
+        path: OsStr::from_bytes(&path).into(),
+        id,
+        is_writable: open_flags & OPEN_FOR_WRITING != 0,
+    })
 }
 
 /// Whether `path` is on a network file system.

@@ -34,6 +34,9 @@ impl EventQueue {
     /// The advice for when [`add`](Self::add) fails with [`io::ErrorKind::StorageFull`].
     pub const LIMIT_ADVICE: &str = "the system allows no more watches";
 
+    /// Whether an event says that a writer has finished.
+    pub const REPORTS_CLOSE: bool = false;
+
     /// How long a write may go unreported. FSEvents can wait until the writer closes the file.
     pub const WRITE_DELAY: Option<Duration> = Some(Duration::from_secs(60));
 

@@ -59,11 +59,6 @@ pub fn status_of(pid: u32) -> Option<ProcessStatus> {
     })
 }
 
-/// Whether a process that has exited still has threads, which keep its files open.
-pub fn has_threads_left(pid: u32) -> bool {
-    !os::descriptors(pid).is_empty()
-}
-
 pub fn is_from_this_boot(process: Process) -> bool {
     process.boot == 0 && System::boot_time().is_ok_and(|boot| boot <= process.start)
 }

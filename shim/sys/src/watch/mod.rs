@@ -2,7 +2,8 @@
 //!
 //! On Linux a save ends with a close or a rename, so no debouncing is needed. The exception is a file
 //! that is empty or missing, since both are also intermediate steps of a save. The portable back end
-//! reports no close, so there a file is read once it has been left alone for a moment.
+//! reports no close, so there a file is read once it has been left alone for a moment, and no process
+//! has it open for writing.
 
 pub(crate) mod event;
 
@@ -17,10 +18,13 @@ use std::{fs, io};
 use self::event::{Event, EventKind, Interest, WatchId};
 use crate::backend::events::EventQueue;
 use crate::fs::Contents;
+use crate::process::is_being_written;
 use crate::stdio::wait_readable;
 
 /// How long a file must stay as it is, where nothing else shows that a save is complete.
 const SETTLE: Duration = Duration::from_millis(250);
+/// How often to look whether a writer still has a file open, where no event says so.
+const WRITER_POLL: Duration = Duration::from_secs(1);
 /// The number of symbolic links followed for one path, which is the kernel's own limit.
 const LINKS: usize = 40;
 
@@ -97,6 +101,10 @@ impl FileWatcher {
         file.state = State::Current;
         file.add_watches(&self.events);
         self.watches.extend(file.watches.iter().map(|it| it.0));
+        if !EventQueue::REPORTS_CLOSE && is_being_written(&file.path) {
+            file.state = State::Settling(Instant::now() + WRITER_POLL);
+            return Ok(None);
+        }
         let contents = read(&file.path);
         // If another save began during the read, the contents are partial.
         self.take_events()?;

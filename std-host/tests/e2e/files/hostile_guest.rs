@@ -39,7 +39,7 @@ fn no_file_name_escapes_the_inbox() {
     // This listing is well formed, but the receiving guest refuses to create the same name twice.
     let inward = [folder(b"it"), Piece::Link { name: b"l", target: b"." }, folder(b"l"), Up, Up];
     send_pieces(&mut fake.offer_as(&api, &inward), inward.into_iter().chain([End]));
-    assert!(fake.result().text("message").contains("cannot write"));
+    assert!(fake.result().text("message").contains("takes two of the names for one"));
     await_no_stored_files(&[&lab.home]);
     assert!(api.inbox().is_empty());
 

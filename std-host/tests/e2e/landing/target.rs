@@ -22,6 +22,16 @@ fn a_commit_to_the_target_during_the_checks_is_checked_too() {
     project.assert_tidy();
 }
 
+/// On macOS, the new name leads to the old file before anything has moved.
+#[test]
+fn a_rename_that_changes_only_the_case_lands() {
+    let project = Project::new(CHECKS);
+    let job = project.delivered("Job", "git mv README Readme; echo More >>Readme");
+    project.await_landing(&project.ask_and_approve(&job), "landed");
+    assert_eq!(project.shell("ls; tail -n 1 Readme"), "Readme\nlist\nMore");
+    project.assert_tidy();
+}
+
 #[test]
 fn the_persons_files_in_the_way_block_a_landing_until_they_are_gone() {
     let project = Project::new(CHECKS);
@@ -95,6 +105,7 @@ fn a_target_that_is_checked_out_elsewhere_or_nowhere_lands_too() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs namespaces")]
 fn a_full_disk_stops_a_landing_and_loses_nothing() {
     on_a_small_disk(
         "landing::target::a_full_disk_stops_a_landing_and_loses_nothing",

@@ -15,6 +15,7 @@ fn assert_full(team: &Team, sender: &Agent) {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs namespaces")]
 fn a_disk_filled_by_other_programs_refuses_sends_until_gc() {
     on_a_small_disk(
         "store::full::a_disk_filled_by_other_programs_refuses_sends_until_gc",
@@ -71,6 +72,7 @@ fn a_disk_filled_by_other_programs_refuses_sends_until_gc() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "needs namespaces")]
 fn a_disk_filled_by_history_recovers_after_gc() {
     on_a_small_disk("store::full::a_disk_filled_by_history_recovers_after_gc", "recado", |team| {
         let team = &team;

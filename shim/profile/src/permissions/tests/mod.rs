@@ -1,3 +1,5 @@
+mod plugins;
+
 use std::fs;
 use std::path::Path;
 
@@ -188,7 +190,9 @@ fn the_operators_own_launch_gets_only_what_the_profile_asks_for() {
     let machine = Machine::with(&[]);
     for program in Program::ALL {
         assert_eq!(machine.flags(program, "", Plan::default(), None), "");
-        assert_eq!(machine.flags(program, "class = 'prompts'", Plan::default(), None), "");
+        let asks = machine.read(program, "").access == Prompts;
+        let flags = machine.flags(program, "class = 'prompts'", Plan::default(), None);
+        assert_eq!(flags, if asks { "" } else { "--recado-access=prompts" });
     }
     let flags = |program, table| machine.flags(program, table, Plan::default(), None);
     assert_eq!(flags(Program::Claude, "mode = 'acceptEdits'"), "--permission-mode|acceptEdits");
