@@ -31,23 +31,24 @@ fn default_to_hypervisor(guest: clap::Command) -> clap::Command {
 /// opened by hand may be the first to need it.
 fn start_host(home: &Home) {
     let is_hosts = home.store().exists() || home.installs().exists();
-    if !is_hosts || home.remote_host_marker().exists() || lock::holder(&home.host_lock()).is_some()
+    if is_hosts
+        && !home.remote_host_marker().exists()
+        && lock::holder(&home.host_lock()).is_none()
+        && let Some(recado) = programs::host()
     {
-        return;
-    }
-    let Some(recado) = programs::host() else { return };
-    // The agent is waiting for its list of tools, which needs no host, so do not delay that.
-    thread::spawn(|| {
+        // If this fails, `recado` says why on standard error, and each call says that there is no host.
         let mut start = process::Command::new(recado);
-        start.arg("start-host").stdin(Stdio::null()).stdout(Stdio::null()).status()
-    });
+        let _ = start.arg("start-host").stdin(Stdio::null()).stdout(Stdio::null()).status();
+    }
 }
 
 fn main() -> ExitCode {
     let CommandLine { json, command } = recado_shim::parse();
     let run = |home: Home| {
         if matches!(command, Command::Mcp) {
-            start_host(&home);
+            // The agent is waiting for its list of tools, which needs no host, so do not delay that.
+            let home = home.clone();
+            thread::spawn(move || start_host(&home));
         }
         command.run(&home, json)
     };

@@ -112,17 +112,26 @@ export async function Recado({ client, directory }) {
     dialogs.clear();
     calls.clear();
     const withTokens = async () => {
-      const { input, output, reasoning, cache } = (await api("get", `/session/${current?.sessionID}`)).tokens;
+      const { input, output, reasoning, cache } = (
+        await api("get", `/session/${current?.sessionID}`)
+      ).tokens;
       return { ...ending, tokens: input + output + reasoning + cache.read + cache.write };
     };
-    await report("TurnEnd", withTokens().catch(() => ending));
+    await report(
+      "TurnEnd",
+      withTokens().catch(() => ending),
+    );
   };
 
   /** @type {(type: string, event: any) => Promise<void>} */
   const onEvent = async (type, event) => {
     const isCurrent = current !== undefined && event.sessionID === current.sessionID;
     // A screen that is still starting misses this request, so it is repeated at each step.
-    if (opening && event.sessionID === opening && /^(session.status|permission.asked)$/.test(type)) {
+    if (
+      opening &&
+      event.sessionID === opening &&
+      /^(session.status|permission.asked)$/.test(type)
+    ) {
       api("post", "/tui/select-session", { sessionID: opening }).catch(() => {});
     }
     if (type === "session.created" && event.info.parentID) {
@@ -134,18 +143,21 @@ export async function Recado({ client, directory }) {
       await report("State", facts());
     } else if (/^(permission|question)\.(replied|rejected)$/.test(type)) {
       const dialog = dialogs.get(event.requestID);
+      if (!dialog) return;
       dialogs.delete(event.requestID);
-      dialog?.hook.abort();
+      dialog.hook.abort();
       // A denial without a reason ends the turn, as Esc does.
       if (turn && event.reply === "reject") turn.outcome = "interrupted";
-      await report("Answered", { ...dialog?.use, subagent: undefined });
+      void report("Answered", { ...dialog.use, subagent: undefined });
+      await report("State", facts());
     } else if (type === "session.error" && isCurrent && turn) {
       turn.outcome = event.error?.name === "MessageAbortedError" ? "interrupted" : "error";
       const { statusCode = "", message = event.error?.name } = event.error?.data ?? {};
       turn.error = `${statusCode} ${message}`.trim();
     } else if (type === "session.status" && isCurrent) {
       if (event.status.type === "idle") return turn && endTurn();
-      if (turn?.outcome === "interrupted") turn.outcome = "done";
+      // The turn goes on, as after a denial with a reason, or once a full conversation is compacted.
+      if (turn) turn.outcome = "done";
     }
   };
 

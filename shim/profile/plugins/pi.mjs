@@ -1,5 +1,7 @@
 // Recado's extension for Pi. agents/pi.toml says what each event means.
 
+import process from "node:process";
+
 import { ask, limit, listen, report, settings } from "./recado.mjs";
 
 /** @typedef {import("@earendil-works/pi-coding-agent").ExtensionAPI} Pi */
@@ -44,6 +46,13 @@ async function askOperator(tool, input, context) {
  * @returns {void}
  */
 export default function recado(pi) {
+  // A Pi that another Pi runs as a subagent is no session, and nobody could answer its dialog.
+  if (!process.stdin.isTTY) {
+    const refusal = { block: true, reason: "A subagent of this session may only read." };
+    pi.on("tool_call", ({ toolName }) => (limit && !isHarmless(toolName) ? refusal : undefined));
+    return;
+  }
+
   const ended = new AbortController();
   /** How many dialogs are open. Recado's own report themselves. */
   const dialogs = { own: 0, others: 0 };
@@ -88,11 +97,11 @@ export default function recado(pi) {
       pi.setActiveTools([...new Set([...tools.filter(isHarmless), ...READERS])]);
     }
     if (context.mode === "tui") {
-      void listen(
+      listen(
         () => facts(context),
         (notice) => pi.sendUserMessage(notice.prompt, { deliverAs: "followUp" }),
         ended.signal,
-      );
+      ).catch(() => {});
     }
   });
 

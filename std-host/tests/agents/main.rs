@@ -115,6 +115,7 @@ scenarios! {
     pi_keeps_recados_tools_beside_the_users_list: plugins::list_of_tools(Pi), None;
     copilot_keeps_recados_tools_beside_the_users_list: plugins::list_of_tools(Copilot), None;
     opencode_keeps_the_users_own_rules: plugins::opencodes_own_rules(), None;
+    pis_subagent_is_no_session_and_stays_limited: plugins::subagent_of_pi(), None;
     pi_is_not_woken_while_the_user_types: plugins::typing_delays_a_notice(), None;
 
     claude_is_resumed: sessions::resume(Claude), None;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use std::{fs, thread};
 
 use recado_core::Notice;
-use recado_testkit::{JsonExt, Terminal, assert_has, assert_says, until};
+use recado_testkit::{JsonExt, Terminal, assert_has, assert_says, eventually, until};
 use serde_json::{Value, json};
 
 use crate::agent::{Agent, only_message};
@@ -213,6 +213,29 @@ pub fn typing_delays_a_notice(fixture: &Fixture) {
         assert_not_disturbed(fixture, &agent, &mut peer, "Are you there?");
     });
     agent.expect_message("Are you there?");
+}
+
+/// Pi's subagents are further Pi processes, with the same name, variables and installed extensions.
+pub fn subagent_of_pi(fixture: &Fixture) {
+    fixture.set_up(Pi);
+    let sandbox = &fixture.sandbox;
+    sandbox.recado(&["install", "pi"]);
+    let spawn = "spawn('pi', ['--print', 'Make a file.'], {cwd: '../payments', stdio: 'ignore'})";
+    let extension = format!(
+        "import {{spawn}} from 'node:child_process';
+        export default pi => pi.registerCommand('sub', {{handler: async () => void {spawn}}});"
+    );
+    let (extension, folder) =
+        (sandbox.write("sub.mjs", &extension), sandbox.repository("payments"));
+    let agent = fixture.run_with(Pi, "web", &["-e", extension.to_str().unwrap()], &[]);
+    agent.submit("/sub");
+    let take = || eventually("the subagent's request", || fixture.model.take(folder.to_str()?));
+    let request = take();
+    assert_eq!(request.conversation.recado_tools(), [""; 0]);
+    assert_has!(sandbox.rows(&["sessions"]), [{"state": "idle"}]);
+    request.answer(Reply::Shell("touch made"));
+    take().answer(Reply::Text("I cannot."));
+    assert!(!folder.join("made").exists());
 }
 
 /// The user's list of the only tools that the agent gets would leave out Recado's.

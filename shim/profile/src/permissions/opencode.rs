@@ -65,12 +65,17 @@ pub fn read(given: &AgentArguments<'_>, invocation: Invocation<'_>) -> Permissio
             ],
         }
     }));
+    let mut limited = plugin_limit::apply(own, given, invocation);
+    // The plugin makes the agent ask, and this flag answers.
+    if given.has(&[AUTO]) && limited.access == Access::Prompts {
+        limited.access = own;
+    }
     Permissions {
         restricted: denied.count() > 0 || !is_whole,
         flags: given.options(&["--agent"]),
         unreadable,
         bypass_by_default: usual == Access::Bypass,
-        ..plugin_limit::apply(own, given, invocation)
+        ..limited
     }
 }
 

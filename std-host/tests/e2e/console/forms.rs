@@ -108,7 +108,7 @@ fn the_nickname_dialog_previews_sets_clears_and_reports_a_conflict() {
 fn the_new_session_form_keeps_its_input_after_a_refusal() {
     let team = Team::new();
     let console = Console::open(&team);
-    console.press(&["n", "p", "Tab", "Tab"]);
+    console.press(&["n", "p", "p", "Tab", "Tab"]);
     console.await_text("‹ puppet ›");
     console.type_text("~/shop\t決済 fix\tBegin with");
     console.press(&["C-j"]);

@@ -34,6 +34,7 @@ fn opencode_has_what_its_last_matching_rule_gives() {
         ("", "--agent=plan", Bypass, true),
         ("{\"permission\":", "", Bypass, true),
         ("", "--recado-access=prompts", Prompts, false),
+        ("", "--recado-access=prompts|--auto", Bypass, false),
         ("", "--recado-access=read-only", ReadOnly, false),
     ] {
         let found = Machine::with(&[(OPENCODE, settings)]).read(Opencode, line);
