@@ -8,13 +8,13 @@ cross_packages='ziglang==0.17.1 cargo-zigbuild==0.24.1 maturin==1.17.2'
 # conda-forge's sources. That setting stays exported, so call this in a subshell.
 use_target() {
     [ ! -d "$(rustc --print target-libdir --target "$1")" ] || return 0
-    version=$(rustc -vV | sed -n 's/^release: //p')
-    sources=$tools/rust-src-$version
+    rust_version=$(rustc -vV | sed -n 's/^release: //p')
+    sources=$tools/rust-src-$rust_version
     if [ ! -d "$sources/lib" ]; then
         if have rustup && timeout 120 rustup target add "$1" >&2; then return; fi
         have micromamba || fail "found no Rust for $1. Install it with rustup, or install micromamba"
         micromamba create --quiet --yes --prefix "$sources" --override-channels \
-            --channel conda-forge --no-deps "rust-src=$version" >&2
+            --channel conda-forge --no-deps "rust-src=$rust_version" >&2
     fi
     export RUSTC_BOOTSTRAP=1 CARGO_UNSTABLE_BUILD_STD="${2:-std,panic_abort}"
     export __CARGO_TESTS_ONLY_SRC_ROOT="$sources/lib/rustlib/src/rust/library"
