@@ -98,7 +98,7 @@ pub fn allowlist(fixture: &Fixture, program: Program, other: Program) {
     };
     let allow = |name: &str| match program {
         Claude => json!({setting: [{"serverName": name}]}).to_string(),
-        _ => format!("[{setting}.{name}]\nidentity = {{ command = {:?} }}", recado()),
+        _ => format!("[{setting}.{name}]\nidentity = {{ command = \"{}-shim\" }}", recado()),
     };
     write_managed(fixture, program, file, &allow("other"));
     let web = fixture.run(program, "web");
