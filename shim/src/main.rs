@@ -30,8 +30,8 @@ fn default_to_hypervisor(guest: clap::Command) -> clap::Command {
 /// Has `recado` start the host, if this folder is a host's and none is running. An agent that was
 /// opened by hand may be the first to need it.
 fn start_host(home: &Home) {
-    let is_hosts = home.store().exists() || home.installs().exists();
-    if is_hosts
+    let belongs_to_a_host = home.store().exists() || home.installs().exists();
+    if belongs_to_a_host
         && !home.remote_host_marker().exists()
         && lock::holder(&home.host_lock()).is_none()
         && let Some(recado) = programs::host()

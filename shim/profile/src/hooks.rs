@@ -263,6 +263,8 @@ impl Profile {
 
     /// What this hook prints if it has no notice to give.
     pub fn fixed_reply(&self, event: &str, payload: &str) -> Option<String> {
+        // Every hook comes here, and few have such a rule, so most payloads need no parsing.
+        self.hooks.iter().find(|hook| hook.event == event && hook.prints.is_some())?;
         let payload = serde_json::from_str(payload).unwrap_or_default();
         self.rule(event, &payload)?.prints.clone()
     }

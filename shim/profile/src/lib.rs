@@ -1,6 +1,7 @@
 //! Agent profiles: everything that Recado knows about an agent, as data that a user could write.
 //!
-//! A [`Profile`] does no I/O, except to write its plugin. The guest asks it a question, and acts on the answer:
+//! A [`Profile`] does no I/O, except to write its plugin. The guest asks it a question, and acts on
+//! the answer:
 //!
 //! | question | method | module |
 //! |---|---|---|

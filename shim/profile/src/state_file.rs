@@ -12,8 +12,8 @@ use crate::{AgentState, Pattern};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct StateFile {
-    /// The file's name, in which `{pid}` is the agent's process id and `{conversation}` its conversation's. If unset, the file is the
-    /// transcript that the agent's hooks name.
+    /// The file's name, in which `{pid}` is the agent's process id and `{conversation}` is its
+    /// conversation's id. If unset, the file is the transcript that the agent's hooks name.
     pub file: Option<String>,
     /// The file's folder, relative to the user's home.
     pub folder: String,

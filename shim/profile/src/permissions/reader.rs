@@ -10,7 +10,7 @@ use super::{claude, codex, copilot, gemini, opencode, pi, plugin_limit};
 use crate::{Profile, Program};
 
 /// The most project files of one agent that are looked into.
-const PROJECT_FILES: usize = 2000;
+const MAX_PROJECT_FILES: usize = 2000;
 
 impl Program {
     /// Reads the flags and the settings files of an agent.
@@ -60,11 +60,11 @@ impl Program {
     }
 }
 
-/// Replaces each folder by the files below it, apart from installed packages. Past [`PROJECT_FILES`]
-/// entries a folder stays in the list, and then counts as a file that cannot be read.
+/// Replaces each folder by the files below it, apart from installed packages. Past
+/// [`MAX_PROJECT_FILES`] entries, a folder stays in the list as it is.
 fn expand_folders(paths: &mut Vec<PathBuf>) {
     let mut index = 0;
-    while index < paths.len().min(PROJECT_FILES) {
+    while index < paths.len().min(MAX_PROJECT_FILES) {
         let Ok(entries) = paths[index].read_dir() else {
             index += 1;
             continue;

@@ -6,7 +6,7 @@ use tokio::sync::oneshot;
 
 use super::session::SessionState;
 
-/// The way to that hook. Dropping it lets the hook go, and the plugin then starts another.
+/// The channel to that hook. Dropping it lets the hook go, and the plugin then starts another.
 #[derive(Default)]
 pub struct Listener(RefCell<Option<oneshot::Sender<String>>>);
 
