@@ -1,7 +1,5 @@
 //! No process can impersonate a session, or read another session's mail.
 
-use std::process::Stdio;
-
 use recado_testkit::{Agent, JsonExt, Team, assert_has, stdout_of};
 use serde_json::json;
 
@@ -51,15 +49,15 @@ fn a_new_shim_with_copied_variables_gets_neither_the_name_nor_the_mail() {
     let [boss, web] = team.start_all(["boss", "web"]);
     web.send("boss", "For your eyes only.");
 
-    let mut command = team.command("env");
-    command.args(&disguise_as(&boss)[1..]).args(team.puppet_command()).stdout(Stdio::null());
-    let mut process = command.spawn().unwrap();
+    // As in a container, the process has no terminal, and the leader of its kernel session is gone.
+    let mut command = team.command("setsid");
+    command.args(["-w", "sh", "-c", r#""$@" >/dev/null 2>&1 &"#, "sh"]);
+    stdout_of(command.args(disguise_as(&boss)).args(team.puppet_command()));
     let stranger = team.next_agent();
     assert_ne!(stranger.id, boss.id);
     assert_has!(stranger.inbox(), []);
     assert_eq!(boss.inbox_texts(), ["For your eyes only."]);
     stranger.exit(0);
-    process.wait().unwrap();
 }
 
 #[test]

@@ -32,7 +32,7 @@ pub async fn register(
 ) -> Result<Rc<Session>, Rejection> {
     let chain = &chain[agent_depth(chain, &guest.settings().agents)..];
     let agent = &chain[0];
-    if has_outlived_pane(agent) {
+    if has_outlived_pane(guest, agent) {
         return Err(Rejection::Later);
     }
     let pane = pane_of(chain).await;
@@ -130,10 +130,15 @@ fn record_opened_by_hand(home: &Home, agent: Process, folder: &Path) {
 
 /// Whether Recado launched this agent, and has closed its pane. Such an agent can briefly outlive its
 /// launcher, and must not join as a new one.
-fn has_outlived_pane(agent: &ProcessStatus) -> bool {
+///
+/// A process in a container or a service may lack a terminal and a session leader too. So the
+/// session that its variables name must also have lost its process.
+fn has_outlived_pane(guest: &Guest, agent: &ProcessStatus) -> bool {
+    let Some(named) = variable_of(agent.process.pid, SESSION_VARIABLE) else { return false };
+    let session = named.to_str().and_then(|id| guest.session(id.parse().ok()?));
     agent.foreground.is_none()
         && Process::of(agent.session).is_none()
-        && variable_of(agent.process.pid, SESSION_VARIABLE).is_some()
+        && !session.and_then(|it| it.record().process).is_some_and(|it| it.is_running())
 }
 
 /// The index of a shim's agent in its chain of ancestors.
