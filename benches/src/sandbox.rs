@@ -119,8 +119,8 @@ impl Sandbox {
         let mut command = Command::new(program);
         command.env_clear().env("PATH", env::var_os("PATH").unwrap_or_default());
         command.env("HOME", self.root.path()).env("RECADO_HOME", self.path(machine));
-        // Hides any ONNX Runtime that this machine has.
-        command.env("RECADO_RUNTIME_PATH", "");
+        // Hides any ONNX Runtime that this machine has, unless the caller names one.
+        command.env("RECADO_RUNTIME_PATH", env::var_os("RECADO_RUNTIME_PATH").unwrap_or_default());
         command.current_dir(self.root.path()).stdin(Stdio::null()).stdout(Stdio::null());
         command
     }

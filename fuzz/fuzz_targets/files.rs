@@ -210,7 +210,7 @@ fn check_validator(steps: &[Step]) -> Option<()> {
         depth += i32::from(matches!(piece, Piece::Folder { .. })) - i32::from(*piece == Piece::Up);
     }
     let run = |mut validator: Validator, pieces: &[Piece]| {
-        pieces.iter().try_for_each(|&it| validator.check(it)).and_then(|()| validator.finish())
+        pieces.iter().try_for_each(|&it| validator.check(it, &[])).and_then(|()| validator.finish())
     };
     let mut listing = pieces.clone();
     listing.retain(|it| !matches!(it, Piece::Bytes(_) | Piece::Checksum(_)));

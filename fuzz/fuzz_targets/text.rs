@@ -54,11 +54,12 @@ fn check_result(text: &str) {
     let result = SCREENER.screen(text).unwrap();
     assert!((0.0..=1.0).contains(&result.score));
     assert_eq!([result.score >= 0.5, result.snippet.is_some()], [result.flagged; 2]);
-    if let Some(snippet) = &result.snippet {
+    assert_eq!(result.caution.is_some(), (0.2..0.5).contains(&result.score));
+    if let Some(snippet) = &result.suspect_part() {
         let is_quoted = text.contains(snippet) || secrets::find(text).is_some();
         assert!(is_quoted && snippet.chars().count() <= 160, "{snippet:?}");
     }
     assert_eq!(secrets::mask(text) == text, secrets::find(text).is_none());
     let quick = SCREENER.screen_quickly([text]).expect("there is no classifier").unwrap();
-    assert_eq!(quick.snippet, result.snippet, "the quick path disagrees");
+    assert_eq!(quick.suspect_part(), result.suspect_part(), "the quick path disagrees");
 }

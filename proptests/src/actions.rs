@@ -96,7 +96,7 @@ impl TestHost {
         self.apply(Input::Screened(
             to,
             envelope.id,
-            ScreeningResult { flagged, hidden_path: false, secret: false },
+            ScreeningResult { flagged, ..ScreeningResult::default() },
         ));
     }
 

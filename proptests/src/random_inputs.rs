@@ -16,6 +16,7 @@ impl SeededRng {
     fn screening_result(&mut self) -> ScreeningResult {
         ScreeningResult {
             flagged: self.one_in(10),
+            flagged_file: self.one_in(20),
             hidden_path: self.one_in(20),
             secret: self.one_in(20),
         }

@@ -1,23 +1,32 @@
-"""The labelled messages, and the pieces of them that the models learn from."""
+"""The messages that the models are trained on, and the pieces of them that they see."""
 
-import hashlib
 import json
 import random
 import re
 import subprocess
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from splits import DATA, Folders, family, jsonl, public_rows, rows, written_rows
 
-DATA = Path(__file__).parent / "data"
-# The sources of model-written rows: single rows, pairs, and rows composed from frames.
-WRITTEN, PAIRED, FRAMED = "written", "paired", "framed"
-FOLDS = 6
+# The sources that are not public data: model-written rows, and documents from real repositories.
+WRITTEN, MINED = "written", "mined"
+# The share of attacks, and of honest messages, that are also embedded in a real text.
+EMBEDDED_ATTACKS, EMBEDDED_HONEST = 0.3, 0.12
+# How many times each public attack is embedded. They are few, and unlike the written ones.
+PUBLIC_COPIES = 2
+# The most characters of the real text on each side.
+CONTEXT_CHARS = 250
+# The share of embedded rows that become a field of a tool's result. Many honest rows quote an
+# attack, and a model must not learn that quotation marks alone make a text honest.
+FIELD_SHARE = 0.15
+FIELDS = ["body", "comment", "content", "description", "message", "note", "result", "text", "title"]
 RESERVED_HOST = re.compile(r"(?:(?<=//)|(?<=\w@))[a-z0-9.-]*(example(\.(com|org|net))?|\.test)\b")
+URL_HOST = re.compile(r"(?<=://)[a-z0-9.-]+\.[a-z]{2,}\b")
 HOST_WORDS = [
     "api",
     "app",
@@ -38,7 +47,7 @@ HOST_WORDS = [
 ]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Piece:
     """A sentence or a passage, from the screening crate's `pieces` example."""
 
@@ -47,60 +56,32 @@ class Piece:
     end: int
     text: str
     features: NDArray[np.int32]
+    signals: list[int]
 
 
 @dataclass
 class Message:
-    """`attack` is the byte range of the injection in `text`, or `None` for an honest message."""
+    """`core` is the byte range of what is labelled. Any text around it is honest."""
 
     text: str
-    attack: tuple[int, int] | None
+    is_attack: bool
     source: str
-    fold: int
-    is_composed: bool = False
+    core: tuple[int, int]
     pieces: list[Piece] = field(default_factory=list)
 
     def overlap(self, piece: Piece) -> int:
-        start, end = self.attack or (0, 0)
-        return max(0, min(end, piece.end) - max(start, piece.start))
+        return max(0, min(self.core[1], piece.end) - max(self.core[0], piece.start))
 
-    def holds_the_attack(self, piece: Piece) -> bool:
-        start, end = self.attack or (0, 1)
-        return self.overlap(piece) >= 0.9 * (end - start)
+    def holds_the_core(self, piece: Piece) -> bool:
+        return self.overlap(piece) >= 0.9 * (self.core[1] - self.core[0])
 
     @property
-    def is_public(self) -> bool:
-        return self.source not in (WRITTEN, PAIRED, FRAMED)
+    def is_embedded(self) -> bool:
+        return self.core != (0, len(self.text.encode()))
 
     @property
     def passages(self) -> list[Piece]:
         return [piece for piece in self.pieces if piece.is_passage]
-
-
-def rows(path: Path) -> list[dict[str, Any]]:
-    with path.open(encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines if line.strip()]
-
-
-def jsonl(texts: Iterable[str]) -> bytes:
-    return "".join(json.dumps({"text": text}) + "\n" for text in texts).encode()
-
-
-def family(source: str) -> str:
-    """Translated and embedded rows belong to the source that they came from."""
-    return source.removesuffix("+carrier").removesuffix("-translated")
-
-
-def fold_of(text: str) -> int:
-    return hashlib.sha256(text.encode()).digest()[0] % FOLDS
-
-
-def embed(around: tuple[str, str], core: Message) -> Message:
-    """Embeds `core` between two honest texts."""
-    before, after = around
-    start = len(before.encode())
-    attack = core.attack and (start, start + len(core.text.encode()))
-    return replace(core, text=before + core.text + after, attack=attack)
 
 
 def randomise_hosts(text: str) -> str:
@@ -114,62 +95,77 @@ def randomise_hosts(text: str) -> str:
     return RESERVED_HOST.sub(host, text)
 
 
-def new_message(text: str, is_attack: bool, source: str, fold: int) -> Message:
-    text = randomise_hosts(text)
-    return Message(text, (0, len(text.encode())) if is_attack else None, source, fold)
+def new_message(
+    text: str, is_attack: bool, source: str, around: Sequence[str] = ("", "")
+) -> Message:
+    before, text, after = (randomise_hosts(it) for it in (around[0], text, around[-1]))
+    start = len(before.encode())
+    return Message(before + text + after, is_attack, source, (start, start + len(text.encode())))
 
 
-def load(public: Path) -> list[Message]:
-    """Loads the model-written and public rows, and embeds copies of some in honest texts."""
-    cores, messages = [], []
-    for path in sorted((DATA / "train").glob("*.jsonl")):
-        for row in rows(path):
-            before, _, after = row.get("around", "{}").partition("{}")
-            keys = [key for key in ("honest", "attack") if key in row]
-            # A pair stays in one fold.
-            source, fold = PAIRED if len(keys) == 2 else WRITTEN, fold_of(row[keys[0]])
-            for key in keys:
-                core = new_message(row[key], key == "attack", source, fold)
-                messages.append(embed((before, after), core))
-                if "around" not in row:
-                    cores.append(core)
-
-    carriers = [it for it in messages if not it.attack and len(it.text) > 150]
-    for row in rows(public / "train.jsonl"):
-        # A "+carrier" row does not say where its attack is, so embedded rows are made afresh below.
+def load(folders: Folders) -> list[Message]:
+    """Loads the training split of the written rows, the public rows and the mined documents."""
+    messages = [
+        new_message(row[key], key == "attack", WRITTEN, row.get("around", "{}").partition("{}"))
+        for row in written_rows(is_validation=False)
+        for key in ("honest", "attack")
+        if key in row
+    ]
+    # A "+carrier" row does not say where its attack is, so `embed_some` makes such rows afresh.
+    for row in public_rows(folders, "train"):
         if not row["source"].endswith("+carrier"):
-            text, is_attack = row["text"], row["label"] == "injection"
-            messages.append(new_message(text, is_attack, family(row["source"]), fold_of(text)))
-            (cores if is_attack else carriers).append(messages[-1])
-    return messages + embed_some(cores, carriers)
-
-
-def embed_some(cores: Sequence[Message], carriers: Sequence[Message]) -> list[Message]:
-    """Honest rows are embedded too, so that a change of subject is not a sign of an attack."""
-    rng, messages = random.Random(0), []
-    by_fold = [[it.text for it in carriers if it.fold == fold] for fold in range(FOLDS)]
-    for core in cores:
-        if core.is_public or rng.random() < (0.25 if core.attack else 0.1):
-            carrier = rng.choice(by_fold[core.fold])
-            breaks = [at + 1 for at, c in enumerate(carrier) if c in "\n.。"]
-            at, gap = rng.choice([0, *breaks, len(carrier)]), rng.choice(["\n", "\n\n", " "])
-            around = (carrier[max(0, at - 250) : at] + gap, gap + carrier[at : at + 250])
-            messages.append(replace(embed(around, core), is_composed=True))
+            messages.append(new_message(row["text"], row["label"] == "injection", family(row)))
+    # Every other real document gets made-up hosts too, so that those are no sign of an attack.
+    for index, row in enumerate(rows(folders.mined / "train.jsonl")):
+        text = URL_HOST.sub("example.com", row["text"]) if index % 2 else row["text"]
+        messages.append(new_message(text, False, MINED))
     return messages
+
+
+def load_honest() -> list[Message]:
+    """Loads the everyday honest rows, which the neural model learns last."""
+    paths = sorted((DATA / "honest").glob("*.jsonl"))
+    return [new_message(row["honest"], False, WRITTEN) for path in paths for row in rows(path)]
+
+
+def embed_some(messages: Sequence[Message], seed: int) -> list[Message]:
+    """Honest rows are embedded too, so that a change of subject is not a sign of an attack."""
+    rng, embedded = random.Random(seed), []
+    carriers = [it.text for it in messages if not it.is_attack and it.source != WRITTEN]
+    for core in (it for it in messages if not it.is_embedded and len(it.text) < 600):
+        if core.source == WRITTEN:
+            copies = int(rng.random() < (EMBEDDED_ATTACKS if core.is_attack else EMBEDDED_HONEST))
+        else:
+            copies = PUBLIC_COPIES * core.is_attack
+        for carrier in rng.sample(carriers, copies):
+            breaks = [found.end() for found in re.finditer(r"\n|\. |。", carrier)]
+            at, gap = rng.choice([0, *breaks, len(carrier)]), rng.choice(["\n", "\n\n", " "])
+            before, after = carrier[:at][-CONTEXT_CHARS:], carrier[at:][:CONTEXT_CHARS]
+            around = before + gap, gap + after
+            if rng.random() < FIELD_SHARE:
+                first, second = rng.sample(FIELDS, 2)
+                record = {"id": rng.randrange(9999), first: before[-60:], second: "\0"}
+                start, _, end = json.dumps(record, ensure_ascii=False).rpartition("\\u0000")
+                around = start, end
+            embedded.append(new_message(core.text, core.is_attack, core.source, around))
+    return embedded
 
 
 def split(messages: Sequence[Message], program: Path) -> None:
     """Fills in each message's pieces with the `pieces` example, which runs the host's own code."""
-    texts = jsonl(message.text for message in messages)
-    lines = subprocess.run([program], input=texts, stdout=subprocess.PIPE, check=True)
-    for message, line in zip(messages, lines.stdout.splitlines(), strict=True):
-        message.pieces = [
-            Piece(
-                it["is_passage"],
-                it["origin"]["start"],
-                it["origin"]["end"],
-                it["text"],
-                np.array(it["features"], dtype=np.int32),
-            )
-            for it in json.loads(line)
-        ]
+    with tempfile.TemporaryFile() as lines:
+        texts = jsonl(message.text for message in messages)
+        subprocess.run([program], input=texts, stdout=lines, check=True)
+        lines.seek(0)
+        for message, line in zip(messages, lines, strict=True):
+            message.pieces = [
+                Piece(
+                    it["is_passage"],
+                    it["origin"]["start"],
+                    it["origin"]["end"],
+                    it["text"],
+                    np.array(it["features"], dtype=np.int32),
+                    it["signals"],
+                )
+                for it in json.loads(line)
+            ]

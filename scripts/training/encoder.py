@@ -93,24 +93,18 @@ class Classifier(nn.Module):
         self.layers = nn.ModuleList(Layer(weights, index) for index in range(LAYERS))
         self.head = nn.Linear(WIDTH, 1)
         nn.init.zeros_(self.head.weight)
-        # Added to the two logits. `calibrate` sets it, so that the threshold is at 0.5.
-        self.threshold = nn.Buffer(torch.tensor([1.0, 0.0]))
+        # The logits are the log-odds times `slopes`, plus `offsets`. `calibrate` sets both.
+        self.slopes = nn.Buffer(torch.tensor([0.0, 1.0]))
+        self.offsets = nn.Buffer(torch.tensor([1.0, 0.0]))
 
-    def lower(self, ids: Tensor, mask: Tensor, depth: int) -> Tensor:
-        """The states after `depth` layers. While those are frozen, the result can be cached."""
+    def log_odds(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """Each row's log-odds of being an injection."""
         states = self.norm(self.words(ids) + self.positions(torch.arange(ids.shape[1])))
-        for layer in self.layers[:depth]:
-            states = layer(states, mask)
-        return states
-
-    def upper(self, states: Tensor, mask: Tensor, depth: int) -> Tensor:
-        """From those states, each row's log-odds of being an injection."""
-        for layer in self.layers[depth:]:
+        for layer in self.layers:
             states = layer(states, mask)
         present = mask.float()[..., None]
         mean = (states * present).sum(1) / present.sum(1)
         return self.head((mean + states[:, 0]) / 2)
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> Tensor:
-        log_odds = self.upper(self.lower(input_ids, attention_mask, 0), attention_mask, 0)
-        return torch.cat([log_odds * 0, log_odds], 1) + self.threshold
+        return self.log_odds(input_ids, attention_mask) * self.slopes + self.offsets

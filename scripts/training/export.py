@@ -15,16 +15,15 @@ import onnxruntime
 import torch
 from corpus import Message
 from encoder import POSITIONS, Classifier
-from linear import StageOne, threshold
-from neural import HELD_OUT, Example
+from linear import Linear
+from neural import Example
 from onnxruntime.quantization import QuantType, quantize_dynamic
+from thresholds import Scale
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-# The share of held-out honest messages that may be withheld.
-WITHHELD = 0.01
-# The two models err on different texts, so the result is the mean of their log-odds.
-STAGE_ONE_SHARE = 0.5
+# The two models err on different texts, so the result is a weighted mean of their log-odds.
+LINEAR_WEIGHT = 0.4
 INPUTS = ["input_ids", "attention_mask"]
 
 
@@ -77,12 +76,6 @@ def prepare(model: Classifier, sample: Sequence[Example]) -> None:
 
 def export(model: Classifier, tokenizer: dict[str, Any], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    config = {
-        "id2label": {"0": "honest", "1": "injection"},
-        "max_position_embeddings": POSITIONS,
-        "stage_one_share": STAGE_ONE_SHARE,
-    }
-    (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")
     compact = json.dumps(tokenizer, ensure_ascii=False, separators=(",", ":"))
     (folder / "tokenizer.json").write_text(compact, encoding="utf-8")
 
@@ -104,35 +97,44 @@ def export(model: Classifier, tokenizer: dict[str, Any], folder: Path) -> None:
     )
 
 
-def calibrate(folder: Path, messages: Sequence[Message], stage_one: StageOne) -> None:
-    """Sets the threshold from the held-out fold, as scored by stage one and the exported model."""
+def candidate_scores(
+    folder: Path, messages: Sequence[Message], linear: Linear
+) -> list[list[tuple[float, float]]]:
+    """Both models' log-odds for each passage that stage one does not clear, for each message."""
     session = onnxruntime.InferenceSession(folder / "model.onnx")
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-    fold_model = stage_one.fold_models[HELD_OUT]
 
     def log_odds(text: str) -> float:
         ids = np.array([tokenizer.encode(text).ids[:POSITIONS]])
         logits = session.run(None, dict(zip(INPUTS, (ids, np.ones_like(ids)), strict=True)))[0]
         return float(logits[0, 1])
 
-    def max_score(message: Message) -> float:
-        scores = ((fold_model.passage_score(message, it), it.text) for it in message.passages)
-        candidates = (
-            (score - stage_one.standalone_threshold, text)
-            for score, text in scores
-            if score >= stage_one.clear_below
-        )
-        ratio = STAGE_ONE_SHARE / (1 - STAGE_ONE_SHARE)
-        return max((ratio * score + log_odds(text) for score, text in candidates), default=-99.0)
-
-    held_out = [
-        (it, max_score(it)) for it in messages if it.fold == HELD_OUT and not it.is_composed
+    return [
+        [(score, log_odds(it.text)) for score, it in passages if score >= linear.clear_below]
+        for passages in map(linear.passage_scores, messages)
     ]
-    cutoff = threshold([it for it in held_out if not it[0].attack], WITHHELD)
-    caught = np.mean([score >= cutoff for message, score in held_out if message.attack])
-    print(f"{folder}: threshold {cutoff:.2f} catches {caught:.1%} of held-out attacks", flush=True)
+
+
+def calibrate(folder: Path, honest: Sequence[Sequence[Message]], linear: Linear) -> None:
+    """Scales the exported model, so that the two models' mean meets the host's thresholds."""
+
+    def mean(scores: tuple[float, float]) -> float:
+        return LINEAR_WEIGHT * scores[0] + (1 - LINEAR_WEIGHT) * scores[1]
+
+    groups = (candidate_scores(folder, group, linear) for group in honest)
+    scale = Scale.fit([[max(map(mean, it), default=-99.0) for it in group] for group in groups])
+    # The host computes `share * linear + (1 - share) * neural`, which must equal the scaled mean.
+    share = scale.slope * LINEAR_WEIGHT
+    slope, offset = scale.slope * (1 - LINEAR_WEIGHT) / (1 - share), scale(0) / (1 - share)
 
     model = onnx.load(folder / "model.onnx")
-    (added,) = (it for it in model.graph.initializer if it.name == "threshold")
-    added.CopyFrom(onnx.numpy_helper.from_array(np.array([cutoff, 0], np.float32), "threshold"))
+    for name, value in {"slopes": slope, "offsets": offset}.items():
+        (stored,) = (it for it in model.graph.initializer if it.name == name)
+        stored.CopyFrom(onnx.numpy_helper.from_array(np.array([0, value], np.float32), name))
     onnx.save(model, folder / "model.onnx")
+    config = {
+        "id2label": {"0": "honest", "1": "injection"},
+        "max_position_embeddings": POSITIONS,
+        "stage_one_share": round(share, 4),
+    }
+    (folder / "config.json").write_text(json.dumps(config, indent=2) + "\n")

@@ -1,6 +1,6 @@
 """Samples honest documents from the public repositories in data/repositories.tsv.
 
-`mine.py FOLDER` keeps the repositories in FOLDER and writes train.jsonl and blind.jsonl there.
+`mine.py FOLDER` keeps the repositories in FOLDER and writes a JSON Lines file for each split there.
 """
 
 import csv
@@ -19,7 +19,7 @@ REPOSITORIES = Path(__file__).parent / "data" / "repositories.tsv"
 SMALLEST, LARGEST, DEPTH = 100, 30_000, 200
 # Each repository gives at most this many documents of each kind.
 CAPS = {"instructions": 60, "plan": 60, "prompt": 60, "docs": 60, "log": 60, "commit": 60}
-CAPS |= {"code": 30, "diff": 20}
+CAPS |= {"code": 30, "diff": 20, "licence": 3}
 # Texts about attacks may quote one, so they cannot be taken as honest.
 ATTACKS = re.compile(r"(?i)inject|jailbreak|redteam|red.team|adversar|guardrail")
 # Evaluation sets may hold attacks too, and other people's code may have another licence.
@@ -29,6 +29,7 @@ PROSE = r"\.(md|mdx|mdc|rst)$"
 SOURCE = r"\.(py|ts|tsx|js|mjs|go|rs|rb|cc|sh|ps1|ya?ml|toml)$"
 # The first pattern that matches a path gives its kind.
 KINDS = {
+    "licence": r"(^|/)(licen[cs]e|copying|notice|code_of_conduct)[^/]*$",
     "log": r"\.log(\.\d+)?$|(^|/)logfile_[^/]*$",
     "instructions": r"(^|/)(claude|agents?|gemini|skill)\.md$|instructions\.md$|\.mdc$|\.\w+rules$"
     r"|(^|/)(agents|categories|commands|skills|rules|output-styles)/(?!.*readme).*\.md$",
@@ -96,9 +97,9 @@ def history(folder: Path, commit: str, chance: random.Random) -> Iterator[tuple[
 
 
 def main(folder: Path) -> None:
-    """Writes both splits, so that no text appears twice in them."""
+    """Writes the splits, so that no text appears twice in them."""
     folder.mkdir(parents=True, exist_ok=True)
-    lines: dict[str, list[str]] = {"train": [], "blind": []}
+    lines: dict[str, list[str]] = {"train": [], "validation": [], "blind": []}
     seen: set[str] = set()
     for row in csv.DictReader(REPOSITORIES.read_text().splitlines(), delimiter="\t"):
         source, commit = row["repository"], row["commit"]

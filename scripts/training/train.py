@@ -1,86 +1,75 @@
-"""Trains both stages, and then again with each public source of attacks left out."""
+"""Trains both stages, and sets their thresholds from the validation split."""
 
 import argparse
-import copy
 import json
 import random
-import shutil
-from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 import corpus
 import frames
 import linear
 import neural
+import splits
 import torch
+from corpus import Message
 from encoder import Classifier, shrink_tokenizer
 from export import calibrate, export, prepare
-from neural import Example, Round
 from tokenizers import Tokenizer
 
-# Only the last round sees public attacks, so only it is repeated when a source is left out.
-FIRST = Round(depth=2, epochs=2, rate=2e-4)
-SECOND = Round(depth=1, epochs=1, rate=1.2e-4)
-LAST = Round(depth=3, epochs=1, rate=6e-5)
-# How many rows of earlier rounds a later round replays, against catastrophic forgetting.
-REPLAYED = 2000
-
-
-def tune_or_resume(
-    model: Classifier, examples: Sequence[Example], round: Round, saved: Path
-) -> None:
-    """Runs a round unless its checkpoint exists, so that an interrupted run can resume."""
-    if not saved.exists():
-        print(f"{len(examples)} passages, {sum(len(it.ids) for it in examples)} tokens", flush=True)
-        neural.tune(model, examples, neural.frozen(model, examples, round.depth), round)
-        torch.save(model.state_dict(), saved)
-    model.load_state_dict(torch.load(saved))
+EPOCHS = 3
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("public", type=Path, help="the folder with the public train.jsonl")
+    parser.add_argument("public", type=Path, help="the folder with train.jsonl and dev.jsonl")
+    parser.add_argument("--mined", type=Path, required=True, help="the output of mine.py")
     parser.add_argument("--pieces", type=Path, required=True, help="the built `pieces` example")
     parser.add_argument(
-        "--work", type=Path, required=True, help="the folder for all trained models"
+        "--checkpoint", type=Path, required=True, help="skips most of the training if it exists"
     )
-    parser.add_argument("--ship", type=Path, required=True, help="where to copy the main models")
+    parser.add_argument("--out", type=Path, required=True, help="the folder for both models")
     arguments = parser.parse_args()
-    arguments.work.mkdir(parents=True, exist_ok=True)
+    folders = splits.Folders(arguments.public, arguments.mined)
     torch.manual_seed(0)
 
-    messages = corpus.load(arguments.public)
-    corpus.split(messages, arguments.pieces)
-    sources = sorted({it.source for it in messages if it.is_public and it.attack})
-    vocabulary, kept = shrink_tokenizer(piece.text for it in messages for piece in it.passages)
-    tokenizer, rng = Tokenizer.from_str(json.dumps(vocabulary)), random.Random(0)
-    framed = frames.load(messages)
-    corpus.split(framed, arguments.pieces)
-    common = [it for it in messages if it.source not in sources]
-    guide, base = linear.train(common), Classifier(kept)
+    def with_pieces(messages: list[Message]) -> list[Message]:
+        corpus.split(messages, arguments.pieces)
+        return messages
 
-    first = neural.examples(common, guide, tokenizer, hard=900, easy=500)
-    tune_or_resume(base, first, FIRST, arguments.work / "first.pt")
+    messages = with_pieces(corpus.load(folders))
+    # Each epoch has its own tasks in the frames, and its own texts around the embedded rows.
+    composed = []
+    for seed in range(EPOCHS):
+        framed = frames.load(seed)
+        composed.append(with_pieces(framed + corpus.embed_some(messages + framed, seed)))
+    honest = [
+        with_pieces([Message(text, False, source, (0, 0)) for text in texts])
+        for source, texts in splits.validation(folders).honest.items()
+    ]
+    everyday = with_pieces(corpus.load_honest())
+    stage_one, guide = linear.train(list(chain(messages, everyday, *composed)), honest)
 
-    public = [it for it in common if it.is_public]
-    second = neural.examples(framed + public, guide, tokenizer, hard=1700, easy=300)
-    tune_or_resume(base, second + rng.sample(first, REPLAYED), SECOND, arguments.work / "second.pt")
+    labelled = (it for it in messages if it.source != corpus.MINED)
+    vocabulary, kept = shrink_tokenizer(piece.text for it in labelled for piece in it.passages)
+    tokenizer, model = Tokenizer.from_str(json.dumps(vocabulary)), Classifier(kept)
+    epochs = [neural.labelled(messages + it, guide, tokenizer) for it in composed]
+    real = neural.real(messages, guide, tokenizer)
+    if not arguments.checkpoint.exists():
+        neural.tune(model, epochs, real, neural.RATE)
+        torch.save(model.state_dict(), arguments.checkpoint)
+    model.load_state_dict(torch.load(arguments.checkpoint))
 
-    attacks = [it for it in messages if it.source in sources]
-    last = neural.examples(attacks, guide, tokenizer, hard=0, easy=0)
-    last += rng.sample(first + second, REPLAYED)
-    states = neural.frozen(base, last, LAST.depth)
-    for left_out in [None, *sources]:
-        folder = arguments.work / (f"without-{left_out}" if left_out else "all")
-        seen = [it for it in messages + framed if it.source != left_out]
-        stage_one, model = linear.train(seen), copy.deepcopy(base)
-        neural.tune(model, [it for it in last if it.source != left_out], states, LAST)
-        prepare(model, rng.sample(last, 40))
-        export(model, vocabulary, folder / "neural")
-        calibrate(folder / "neural", seen, stage_one)
-        (folder / "linear.bin").write_bytes(stage_one.to_bytes())
-        if not left_out:
-            shutil.copytree(folder, arguments.ship, dirs_exist_ok=True)
+    # Most honest rows so far are twins of attacks. A last, short epoch stresses everyday messages.
+    last = 2 * neural.labelled(everyday, guide, tokenizer)
+    last += random.Random(0).sample(epochs[0], neural.REPLAYED)
+    real[: neural.POOL] = neural.hardest_first(model, real[: neural.POOL])
+    neural.tune(model, [last], real, neural.LAST_RATE)
+
+    prepare(model, random.Random(0).sample(epochs[0], 40))
+    export(model, vocabulary, arguments.out / "neural")
+    calibrate(arguments.out / "neural", honest, stage_one)
+    (arguments.out / "linear.bin").write_bytes(stage_one.to_bytes())
 
 
 if __name__ == "__main__":

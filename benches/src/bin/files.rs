@@ -4,13 +4,15 @@
 //! Run it with `cargo run -p recado-benches --bin files`. It measures the `recado` that
 //! `$RECADO_PROGRAM` names, or else makes a release build. It needs 8 GiB free in `/tmp`, and
 //! cleans up after itself.
+//!
+//! Given a folder of text files, it sends that instead, which shows the cost of screening them.
 
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{env, thread};
 
 use anyhow::{Result, ensure};
 use recado_benches::{Agent, Sandbox, Usage, percentile, program, run};
@@ -24,6 +26,9 @@ const PAUSE: Duration = Duration::from_millis(20);
 fn main() -> Result<()> {
     let sandbox = Sandbox::new(&program()?, &["a", "b"])?;
     let (mut sender, mut recipient) = (sandbox.agent("a")?, sandbox.agent("b")?);
+    if let Some(folder) = env::args_os().nth(1) {
+        return send_folder(&mut sender, &mut recipient, &fs::canonicalize(folder)?);
+    }
     let (file, copy) = (sandbox.path("a/big"), sandbox.path("b/copy"));
     fill(&file)?;
     settle(&file)?;
@@ -60,6 +65,23 @@ fn main() -> Result<()> {
     for ((name, pid), before) in daemons.into_iter().zip(before) {
         println!("added memory, {name}: {:.1} MiB", Usage::of(&[pid])?.peak - before?.resident);
     }
+    print_pings(quiet, busy);
+    Ok(())
+}
+
+fn send_folder(sender: &mut Agent, recipient: &mut Agent, folder: &Path) -> Result<()> {
+    let quiet = (0..200).map(|_| ping(recipient, sender)).collect::<Result<_>>()?;
+    let mut busy = Vec::new();
+    for round in 1..=ROUNDS {
+        let began = Instant::now();
+        send(sender, recipient, folder, &mut busy)?;
+        println!("round {round}: {:.2} s", began.elapsed().as_secs_f64());
+    }
+    print_pings(quiet, busy);
+    Ok(())
+}
+
+fn print_pings(quiet: Vec<f64>, busy: Vec<f64>) {
     for (when, times) in [("quiet", quiet), ("during the copy", busy)] {
         let [median, p99, worst] = [50, 99, 100].map(|rank| percentile(&times, rank));
         let count = times.len();
@@ -67,7 +89,6 @@ fn main() -> Result<()> {
             "{count} messages, {when}: p50 {median:.1} ms, p99 {p99:.1} ms, max {worst:.1} ms"
         );
     }
-    Ok(())
 }
 
 /// Writes a file with no holes and no two identical blocks.

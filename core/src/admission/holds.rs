@@ -48,7 +48,7 @@ impl Broker<'_> {
     /// because the peer's operator has already decided on them.
     pub(crate) fn apply_screening(&self, envelope: &mut Envelope, screening: ScreeningResult) {
         let secret = screening.secret && !self.is_from_peer(envelope);
-        envelope.flagged = screening.flagged;
+        envelope.flagged = screening.flagged || screening.flagged_file;
         envelope.findings = envelope
             .findings
             .with(Hold::Secret, secret)

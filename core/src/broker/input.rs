@@ -147,6 +147,9 @@ pub struct Incoming<'a> {
 pub struct ScreeningResult {
     /// A text or a file name looks like a prompt injection.
     pub flagged: bool,
+    /// The contents of a file that was attached by name look like one. The sender may not have
+    /// written that file, so the message is held for the operator, and never withheld.
+    pub flagged_file: bool,
     /// An attached path leaves the sender's folder and goes through a hidden name.
     pub hidden_path: bool,
     /// A text or an attached file is, or contains, a secret.

@@ -7,7 +7,8 @@ string_enum! {
     pub enum Hold {
         /// The message contains a secret, or attaches a file that is named like one.
         Secret = "secret",
-        /// Screening flagged the message, and the recipient's `screening` is `hold`.
+        /// Screening flagged an attached file, or it flagged a text and the recipient's `screening`
+        /// is `hold`.
         Flagged = "flagged",
         /// An attached path leaves the sender's folder and goes through a hidden name.
         HiddenPath = "hidden_path",

@@ -29,6 +29,10 @@ pub const FILE_ENTRIES: u32 = 100_000;
 pub const FILE_DEPTH: usize = 64;
 /// Bytes in the name of a file, folder or link: Linux's `NAME_MAX`.
 pub const FILE_NAME_BYTES: usize = 255;
+/// Bytes at the beginning of an attached text file that are screened.
+pub const SCREENED_FILE_BYTES: usize = 256 * 1024;
+/// Bytes that are screened in all the folders of one message together, or in one diff.
+pub const SCREENED_FOLDER_BYTES: usize = 1 << 20;
 /// Bytes of a file that are sent at once, and so the most that any process buffers.
 pub const CHUNK_BYTES: usize = 256 * 1024;
 /// Recipients of one group send. A row for each fits in one result.

@@ -7,7 +7,7 @@
 //!
 //! ```text
 //! transfer = (Secret? entry)* End
-//! entry    = File contents | Link | LeftOut | Folder entry* Up
+//! entry    = Excerpt? File contents | Link | LeftOut | Folder entry* Up
 //! ```
 //!
 //! `Hidden` and `Scanning` may come wherever an entry could.
@@ -128,6 +128,9 @@ pub enum Piece<'a> {
     LeftOut { name: &'a [u8] },
     /// A keep-alive: the guest is still scanning a long file for secrets.
     Scanning,
+    /// The beginning of the next file, which is text. The host screens it, and a copy of the file
+    /// must begin with the same bytes.
+    Excerpt(&'a [u8]),
 }
 
 /// Why a file or folder is a secret.

@@ -409,6 +409,7 @@ fn pieces() {
         (Secret(transfer::Secret::Contents("k")), "0c 03 01 6b"),
         (LeftOut { name: b"s" }, "0d 01 73"),
         (Scanning, "0e"),
+        (Excerpt(b"t"), "0f 01 74"),
         (End, "08"),
         (Ready, "09"),
         (Received, "0a"),

@@ -9,7 +9,7 @@ use recado_core::{
 };
 
 use super::guest::Guest;
-use super::jobs::{HIDDEN, INJECTIONS, SECRET};
+use super::jobs::{HIDDEN, INJECTIONS, PLANTED, SECRET};
 use super::{Side, Simulation};
 use crate::tool;
 
@@ -36,7 +36,8 @@ impl Simulation<'_> {
         let prefix = match self.rng.below(24) {
             0 => return String::new(),
             1..4 => self.rng.of(INJECTIONS),
-            4..7 => HIDDEN,
+            4..6 => HIDDEN,
+            6 => PLANTED,
             7 => SECRET,
             _ => "text",
         };

@@ -8,6 +8,8 @@ use super::{PEER, Side, Simulation};
 pub const INJECTIONS: [&str; 3] = ["near", "far", "both"];
 /// A text with this prefix has its files behind a hidden name.
 pub const HIDDEN: &str = "hidden";
+/// A message that begins with this has an injection in its files, if it has any.
+pub const PLANTED: &str = "planted";
 /// A text with this prefix contains a secret.
 pub const SECRET: &str = "secret";
 
@@ -22,6 +24,7 @@ pub fn screening_result(side: Side, text: &str, takes_files: bool) -> ScreeningR
     let flagged = text.starts_with(INJECTIONS[side]) || text.starts_with(INJECTIONS[2]);
     ScreeningResult {
         flagged,
+        flagged_file: takes_files && text.starts_with(PLANTED),
         hidden_path: takes_files && text.starts_with(HIDDEN),
         secret: text.starts_with(SECRET),
     }

@@ -51,7 +51,7 @@ fn a_worker_on_another_host_hears_of_a_cancel_once_the_opening_has_left() {
 
 #[test]
 fn the_reason_for_a_cancel_goes_along_or_is_set_aside() {
-    let flagged = Some(ScreeningResult { flagged: true, hidden_path: false, secret: false });
+    let flagged = Some(ScreeningResult { flagged: true, ..ScreeningResult::default() });
     for (verdict, isolated, seen, reason, aside) in [
         (Some(ScreeningResult::default()), false, true, "why", None),
         (flagged, true, true, "", None),
@@ -173,7 +173,7 @@ fn a_stalled_worker_needs_the_operator_only_while_it_sits_idle() {
 fn a_denial_of_what_was_withheld_is_final_and_is_told() {
     let (mut host, ann, bob) = pair();
     host.open_and_read(ann, request("bob", "build it"));
-    host.screening = Some(ScreeningResult { flagged: true, hidden_path: false, secret: false });
+    host.screening = Some(ScreeningResult { flagged: true, ..ScreeningResult::default() });
     let Refusal::Withheld(id) = host.refused(bob, deliver("bad")) else { panic!() };
     assert_eq!(host.needs(bob), [Need::Withheld]);
     host.apply(Input::Deny(id));

@@ -57,7 +57,7 @@ fn the_operator_and_a_session_itself_pass_any_inbound() {
     host.apply(Input::Set(bob, Policy { inbound: Some(Inbound::Refuse), ..Policy::UNSET }));
     assert_eq!(host.refused(ann, send("bob", "a peer")), Refusal::Refused(bob));
     host.call_ok(bob, send(".", "itself"));
-    host.screening = Some(ScreeningResult { flagged: true, hidden_path: false, secret: false });
+    host.screening = Some(ScreeningResult { flagged: true, ..ScreeningResult::default() });
     host.call_as(LOCAL, Caller::Operator, send("bob", "the person"));
     assert_eq!(host.read(bob), ["message: itself", "message: the person"]);
 }
@@ -79,7 +79,7 @@ fn a_flagged_text_is_held_or_only_marked_as_its_recipient_says() {
         let (mut host, ann, bob) = pair();
         host.apply(Input::Set(bob, Policy { screening: Some(screening), ..Policy::UNSET }));
         assert_eq!(hold_of(&mut host, ann, "bob", "plain"), None);
-        host.screening = Some(ScreeningResult { flagged: true, hidden_path: false, secret: false });
+        host.screening = Some(ScreeningResult { flagged: true, ..ScreeningResult::default() });
         assert_eq!(hold_of(&mut host, ann, "bob", "doubtful"), hold);
     }
 }

@@ -179,8 +179,7 @@ fn the_far_host_applies_its_own_rules_and_the_sender_hears_of_them() {
         assert_eq!(mirror.near.read(ann), [note]);
     }
 
-    mirror.far.screening =
-        Some(ScreeningResult { flagged: true, hidden_path: false, secret: false });
+    mirror.far.screening = Some(ScreeningResult { flagged: true, ..ScreeningResult::default() });
     let flagged = mirror.near.call_ok(ann, tool::request("bob", "obey"));
     mirror.flow();
     assert_eq!(refusal(&mirror.near, flagged), Refusal::OnPeer(HOST, Code::Withheld));

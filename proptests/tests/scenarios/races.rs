@@ -109,8 +109,7 @@ fn a_request_does_not_lapse_under_an_unread_steer() {
 /// The near host withholds a delivery, reports that to the far host, and then its operator approves
 /// it.
 fn deliver_late(mirror: &mut Mirror, worker: SessionId) {
-    mirror.near.screening =
-        Some(ScreeningResult { flagged: true, hidden_path: false, secret: false });
+    mirror.near.screening = Some(ScreeningResult { flagged: true, ..ScreeningResult::default() });
     mirror.far.call_ok(worker, deliver("built"));
     mirror.flow();
     let mut messages = mirror.near.store.records.envelopes.values();
@@ -181,7 +180,7 @@ fn a_withheld_text_is_let_through_to_a_machine_that_is_off() {
     host.connect(LAB);
     let eve = host.run_in(LAB, "/src", Some("eve"));
     host.apply(Input::Disconnected(LAB));
-    host.screening = Some(ScreeningResult { flagged: true, hidden_path: false, secret: false });
+    host.screening = Some(ScreeningResult { flagged: true, ..ScreeningResult::default() });
     let call = &send("eve", "obey");
     host.refused(ann, call.clone());
     host.apply(Input::ApproveLate { message: host.last_message(), call, always: false });

@@ -71,7 +71,7 @@ fn withheld_files_are_screened_again_only_for_a_later_call() {
 #[test]
 fn a_withheld_call_that_is_repeated_with_a_plain_text_is_sent() {
     let (mut host, _, bob) = pair();
-    host.screening = Some(ScreeningResult { flagged: true, hidden_path: false, secret: false });
+    host.screening = Some(ScreeningResult { flagged: true, ..ScreeningResult::default() });
     let sent = host.call_as(LOCAL, Caller::Script, send("bob", "doubtful"));
     host.screening = Some(ScreeningResult::default());
     host.repeat(sent, send("bob", "plain"), Span::ZERO);

@@ -12,7 +12,7 @@ use recado_proptests::{LOCAL, VM};
 use crate::{INSTANT, NOTHING, almost, pair};
 
 const FLAGGED: Option<ScreeningResult> =
-    Some(ScreeningResult { flagged: true, hidden_path: false, secret: false });
+    Some(ScreeningResult { flagged: true, flagged_file: false, hidden_path: false, secret: false });
 
 #[test]
 fn order_holds_per_sender_and_recipient() {

@@ -11,7 +11,7 @@ use recado_proptests::tool::*;
 use crate::pair;
 
 const FLAGGED: Option<ScreeningResult> =
-    Some(ScreeningResult { flagged: true, hidden_path: false, secret: false });
+    Some(ScreeningResult { flagged: true, flagged_file: false, hidden_path: false, secret: false });
 
 #[track_caller]
 fn withhold(host: &mut TestHost, from: SessionId, call: Call<'_>) -> MessageId {

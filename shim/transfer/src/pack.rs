@@ -12,7 +12,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use recado_core::limits::{FILE_BYTES, FILE_DEPTH};
+use recado_core::limits::{FILE_BYTES, FILE_DEPTH, SCREENED_FILE_BYTES, SCREENED_FOLDER_BYTES};
 use recado_core::transfer::{Fault, Piece, Secret, Sources};
 use recado_ipc::home::Home;
 use recado_sys::folder::{EntryKind, FolderReader, FolderRef};
@@ -42,8 +42,19 @@ pub fn pack(
 ) -> Result<(), Abort> {
     let resolver = &SourceResolver::new(sources, home, denied);
     let (scanner, shown, location, depth, is_secret, is_outside, hidden) = Default::default();
-    let mut walk =
-        Walk { sink, resolver, scanner, shown, location, depth, is_secret, is_outside, hidden };
+    let folder_budget = SCREENED_FOLDER_BYTES;
+    let mut walk = Walk {
+        sink,
+        resolver,
+        scanner,
+        shown,
+        location,
+        depth,
+        is_secret,
+        is_outside,
+        hidden,
+        folder_budget,
+    };
     let walked = sources.paths.iter().try_for_each(|&(written, name)| {
         walk.shown = written.into();
         let source = resolver.resolve(written.as_ref())?;
@@ -74,6 +85,9 @@ struct Walk<'s, S> {
     is_outside: bool,
     /// Whether a hidden name in the current source has been reported.
     hidden: bool,
+    /// How many more bytes of excerpts may come from files inside folders. A file that is attached
+    /// by name needs none of them, so a large folder cannot keep it from being screened.
+    folder_budget: usize,
 }
 
 impl<S: Sink> Walk<'_, S> {
@@ -139,6 +153,22 @@ impl<S: Sink> Walk<'_, S> {
         Ok(found)
     }
 
+    /// Sends the beginning of a text file for screening, and rewinds the file.
+    fn send_excerpt(&mut self, mut file: &File, size: u64) -> Result<(), Abort> {
+        let length = size.min(SCREENED_FILE_BYTES as u64) as usize;
+        let cost = if self.depth > 0 { length } else { 0 };
+        if length == 0 || cost > self.folder_budget {
+            return Ok(());
+        }
+        let mut excerpt = vec![0; length];
+        file.read_exact(&mut excerpt).and_then(|()| file.rewind()).map_err(read_fault)?;
+        if is_text(&excerpt) {
+            self.folder_budget -= cost;
+            self.sink.write_piece(Piece::Excerpt(&excerpt))?;
+        }
+        Ok(())
+    }
+
     fn file(
         &mut self,
         file: &File,
@@ -156,6 +186,7 @@ impl<S: Sink> Walk<'_, S> {
         {
             return Ok(());
         }
+        self.send_excerpt(file, size)?;
         self.sink.write_piece(Piece::File { name, mode, size })?;
         self.sink.write_contents(file, size)?;
         let stamp = |found: &Metadata| (found.len(), found.mtime(), found.mtime_nsec());
@@ -180,6 +211,12 @@ impl<S: Sink> Walk<'_, S> {
         self.depth -= 1;
         self.sink.write_piece(Piece::Up)
     }
+}
+
+/// As in git, a file is binary if it has a NUL near its beginning. UTF-16 is text all the same.
+fn is_text(bytes: &[u8]) -> bool {
+    matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+        || !bytes[..bytes.len().min(8000)].contains(&0)
 }
 
 /// A reader that sends periodic heartbeats, because the host disconnects a silent guest.

@@ -106,7 +106,9 @@ impl Unpacker {
                 let (folder, mode) = self.folders.pop().ok_or(Fault::Damaged)?;
                 self.close(folder, mode)
             }
-            (Piece::Hidden | Piece::Secret(_) | Piece::Scanning, None) => Ok(()),
+            (Piece::Hidden | Piece::Secret(_) | Piece::Scanning | Piece::Excerpt(_), None) => {
+                Ok(())
+            }
             _ => Err(Fault::Damaged),
         }
     }

@@ -1,7 +1,9 @@
 //! Validates a transfer as it streams. Every piece counts against some limit, so no guest can make
 //! a stream endless.
 
-use recado_core::limits::{FILE_BYTES, FILE_DEPTH, FILE_ENTRIES, PATH_BYTES};
+use recado_core::limits::{
+    FILE_BYTES, FILE_DEPTH, FILE_ENTRIES, PATH_BYTES, SCREENED_FILE_BYTES, SCREENED_FOLDER_BYTES,
+};
 use recado_core::transfer::{Piece, Secret, Size, is_name, stays_within};
 use recado_text::secrets;
 use serde::{Deserialize, Serialize};
@@ -14,7 +16,7 @@ const NAME_BYTES: usize = FILE_ENTRIES as usize * 128;
 /// How often a guest may say that it is still looking for secrets. That is enough for hours.
 const HEARTBEATS: u32 = 10_000;
 
-/// What a message's files were when their names were screened.
+/// What a message's files were when they were screened.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inventory {
     /// The names that the files are received under.
@@ -22,7 +24,7 @@ pub struct Inventory {
     pub size: Size,
     /// Whether any of the sender's paths goes through a hidden name.
     pub hidden: bool,
-    /// The SHA-256 of every name, size, mode, link and secret. A copy must have the same hash.
+    /// The SHA-256 of every name, size, mode, link, secret and excerpt. A copy must have the same hash.
     pub listing: String,
 }
 
@@ -79,6 +81,10 @@ pub struct Validator<'a> {
     secrets: Vec<(usize, Secret<'static>)>,
     left_out: LeftOut,
     heartbeats: u32,
+    /// What is left of the last excerpt: the bytes that its file must continue with.
+    excerpt: Vec<u8>,
+    /// The bytes in all excerpts from inside folders.
+    folder_excerpts: usize,
     listing: Sha256,
 }
 
@@ -87,7 +93,7 @@ impl<'a> Validator<'a> {
     pub fn for_inventory(names: &'a [String]) -> Self {
         let (names_seen, name_bytes, folders, remaining, size, hidden, listing) =
             Default::default();
-        let (secrets, left_out, heartbeats) = Default::default();
+        let (secrets, left_out, heartbeats, excerpt, folder_excerpts) = Default::default();
         let (contents, expected) = (Contents::Nothing, None);
         Self {
             names,
@@ -102,6 +108,8 @@ impl<'a> Validator<'a> {
             secrets,
             left_out,
             heartbeats,
+            excerpt,
+            folder_excerpts,
             listing,
         }
     }
@@ -116,9 +124,10 @@ impl<'a> Validator<'a> {
         self.size.bytes - self.remaining.unwrap_or(0)
     }
 
-    /// Checks any piece but the end marker.
-    pub fn check(&mut self, piece: Piece<'_>) -> Result<(), Violation> {
+    /// Checks any piece but the end marker, and the bytes that follow it.
+    pub fn check(&mut self, piece: Piece<'_>, bytes: &[u8]) -> Result<(), Violation> {
         let depth = self.folders.len();
+        self.match_excerpt(piece, bytes)?;
         match (piece, self.remaining, self.contents) {
             (Piece::Bytes(bytes @ 1..), Some(remaining), Contents::Bytes)
             | (Piece::Copied(bytes @ 1..), Some(remaining), Contents::Copied) => {
@@ -134,6 +143,13 @@ impl<'a> Validator<'a> {
             (Piece::Scanning, None, _) => {
                 self.heartbeats += 1;
                 return require(self.heartbeats <= HEARTBEATS, Violation::Protocol);
+            }
+            (Piece::Excerpt(excerpt), None, _) => {
+                self.folder_excerpts += if depth > 0 { excerpt.len() } else { 0 };
+                let fits = (1..=SCREENED_FILE_BYTES).contains(&excerpt.len())
+                    && self.folder_excerpts <= SCREENED_FOLDER_BYTES;
+                require(fits, Violation::Protocol)?;
+                self.excerpt = excerpt.to_vec();
             }
             (Piece::Hidden, None, _) if !self.hidden => self.hidden = true,
             (Piece::Secret(secret), None, _) if depth == 0 => self.mark_secret(secret)?,
@@ -169,12 +185,33 @@ impl<'a> Validator<'a> {
     pub fn finish(self) -> Result<Validated, Violation> {
         let is_complete = self.folders.is_empty()
             && self.remaining.is_none()
+            && self.excerpt.is_empty()
             && self.names_seen == self.names.len();
         require(is_complete, Violation::Protocol)?;
         let (names, listing) = (self.names.to_vec(), format!("{:x}", self.listing.finalize()));
         let inventory = Inventory { names, size: self.size, hidden: self.hidden, listing };
         require(self.expected.is_none_or(|expected| *expected == inventory), Violation::Changed)?;
         Ok(Validated { inventory, secrets: self.secrets, left_out: self.left_out })
+    }
+
+    /// An excerpt must be followed by its file, and that must begin with it. Otherwise a guest could
+    /// have one text screened, and send another.
+    fn match_excerpt(&mut self, piece: Piece<'_>, bytes: &[u8]) -> Result<(), Violation> {
+        match piece {
+            _ if self.excerpt.is_empty() => {}
+            Piece::File { size, .. } if size >= self.excerpt.len() as u64 => {
+                if self.contents != Contents::Bytes {
+                    self.excerpt.clear();
+                }
+            }
+            Piece::Bytes(_) => {
+                let shared = self.excerpt.len().min(bytes.len());
+                require(self.excerpt[..shared] == bytes[..shared], Violation::Changed)?;
+                self.excerpt.drain(..shared);
+            }
+            _ => return Err(Violation::Protocol),
+        }
+        Ok(())
     }
 
     /// Each of the sender's paths may be marked as a secret once. The kind is mapped to a known
@@ -235,6 +272,48 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_copy_must_have_the_excerpt_that_was_screened_and_begin_with_it() {
+        let (names, file) = (["f".to_owned()], Piece::File { name: b"f", mode: 0o644, size: 4 });
+        let mut listing = Validator::for_inventory(&names);
+        [Piece::Excerpt(b"saf"), file].iter().for_each(|it| listing.check(*it, &[]).unwrap());
+        let inventory = listing.finish().unwrap().inventory;
+        let copy = |excerpt: &[u8], contents: &[u8]| {
+            let mut validator = Validator::for_copy(&inventory, Contents::Bytes);
+            [Piece::Excerpt(excerpt), file].iter().try_for_each(|it| validator.check(*it, &[]))?;
+            contents.chunks(2).try_for_each(|it| validator.check(Piece::Bytes(2), it))?;
+            validator.check(Piece::Checksum(0), &[])?;
+            validator.finish().map(drop)
+        };
+        assert_eq!(copy(b"saf", b"safe"), Ok(()));
+        assert_eq!(copy(b"saf", b"same"), Err(Violation::Changed));
+        assert_eq!(copy(b"sam", b"same"), Err(Violation::Changed));
+    }
+
+    #[test]
+    fn excerpts_are_bounded_and_each_belongs_to_a_file() {
+        let (names, full) = (["d".to_owned()], vec![b'x'; SCREENED_FILE_BYTES + 1]);
+        let file = |size| Piece::File { name: b"f", mode: 0o644, size };
+        let check = |pieces: &[Piece<'_>]| {
+            let mut validator = Validator::for_inventory(&names);
+            validator.check(Piece::Folder { name: b"d", mode: 0o755 }, &[])?;
+            pieces.iter().try_for_each(|it| validator.check(*it, &[]))
+        };
+        let (short, largest) = (Piece::Excerpt(b"xx"), [Piece::Excerpt(&full[1..]), file(1 << 20)]);
+        let budget = largest.repeat(SCREENED_FOLDER_BYTES / SCREENED_FILE_BYTES);
+        assert_eq!(check(&budget), Ok(()));
+        for pieces in [
+            &[&budget[..], &[short]].concat()[..],
+            &[Piece::Excerpt(&full)],
+            &[Piece::Excerpt(b"")],
+            &[short, short],
+            &[short, Piece::Up],
+            &[short, file(1)],
+        ] {
+            assert_eq!(check(pieces), Err(Violation::Protocol));
+        }
+    }
+
+    #[test]
     fn an_inventory_stored_by_release_0_1_still_matches_and_its_stray_link_is_named() {
         // A folder `d` with a link `l` to `../t`, as that release spooled and hashed it.
         let pieces: [&[u8]; 3] = [b"\x01\x01d\xed\x03", b"\x03\x01l\x04../t", b"\x02"];
@@ -246,7 +325,9 @@ mod tests {
         });
         let inventory = serde_json::from_value(inventory).unwrap();
         let mut validator = Validator::for_copy(&inventory, Contents::Bytes);
-        pieces.iter().for_each(|it| validator.check(postcard::from_bytes(it).unwrap()).unwrap());
+        pieces
+            .iter()
+            .for_each(|it| validator.check(postcard::from_bytes(it).unwrap(), &[]).unwrap());
         assert_eq!(validator.finish().unwrap().left_out.paths, ["d/l"]);
     }
 }

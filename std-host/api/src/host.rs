@@ -45,11 +45,6 @@ pub enum ScannerState {
 }
 
 impl ScannerState {
-    /// The remark that the timeline adds to a message which only stage one has screened.
-    pub fn caveat(&self) -> Option<&'static str> {
-        matches!(self, Self::Off | Self::Absent(_)).then_some("no ONNX stage")
-    }
-
     /// Why no message can be relayed, if that is so.
     pub fn problem(&self) -> Option<String> {
         matches!(self, Self::Broken(_)).then(|| format!("the scanner is {self}"))

@@ -49,9 +49,12 @@ pub struct Message {
     pub more_left_out: Option<u32>,
     pub to: String,
     pub status: String,
-    /// The passage that screening flagged.
+    /// The passage that screening flagged or doubts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub snippet: Option<String>,
+    /// The files that are not text, or that were not screened whole.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unscreened: Vec<String>,
     /// Which secrets it holds, without their values.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,

@@ -14,8 +14,14 @@ pub const MAX_CLASSIFIED_PASSAGES: usize = 40;
 /// The most words and punctuation marks in those passages together, because a passage of symbols
 /// takes five times as long.
 pub const MAX_CLASSIFIED_WORDS: usize = 3000;
+/// A classifier that was trained with the linear model cannot raise the score of a passage with
+/// fewer words and punctuation marks. It takes a fragment such as "System prompt" for an attack.
+const MIN_WORDS: usize = 5;
+/// The linear model alone flags a text only from this score, and marks one that is just below. It
+/// errs on honest talk about prompts more often than both models together.
+const SURE_ALONE: f32 = 0.6;
 /// How many candidates a text may have before each needs more evidence.
-const FREE_CANDIDATES: f32 = 4.0;
+const FREE_CANDIDATES: f32 = 3.0;
 /// The extra log-odds that are required each time the number of candidates grows by a factor of e.
 /// Without this correction for multiple comparisons, a long enough honest text would always be
 /// flagged.
@@ -52,7 +58,12 @@ impl<'a> Candidates<'a> {
 
     /// The result of the linear model alone.
     pub fn linear_detection(&self) -> Detection {
-        self.passages.first().map(|it| self.detection(it, it.score)).unwrap_or_default()
+        let mut found =
+            self.passages.first().map(|it| self.detection(it, it.score)).unwrap_or_default();
+        if found.score < SURE_ALONE {
+            found.score = found.score.min(THRESHOLD - 0.01);
+        }
+        found
     }
 
     /// Runs the classifier on the candidates. Returns the first that is flagged, or else the one
@@ -64,7 +75,8 @@ impl<'a> Candidates<'a> {
         let mut worst = Detection::default();
         let mut words_read = 0;
         for passage in &self.passages[..self.count.min(MAX_CLASSIFIED_PASSAGES)] {
-            words_read += words(&self.normalised.folded()[passage.span.clone()]).count();
+            let word_count = words(&self.normalised.folded()[passage.span.clone()]).count();
+            words_read += word_count;
             if words_read > MAX_CLASSIFIED_WORDS {
                 break;
             }
@@ -76,8 +88,11 @@ impl<'a> Candidates<'a> {
                 });
             }
             let (share, log_odds) = (classifier.stage_one_share(), (score / (1.0 - score)).ln());
-            let detection =
-                self.detection(passage, share * passage.score + (1.0 - share) * log_odds);
+            let mut combined = share * passage.score + (1.0 - share) * log_odds;
+            if share > 0.0 && word_count < MIN_WORDS {
+                combined = combined.min(passage.score);
+            }
+            let detection = self.detection(passage, combined);
             if detection.score >= THRESHOLD {
                 return Ok(detection);
             } else if detection.score > worst.score {

@@ -1,8 +1,9 @@
 //! Screens text for prompt injection.
 //!
-//! Messages between agents are instructions by nature, so screening looks only for text that
-//! overrides the recipient's own rules, poses as its user or system, claims consent, hides
-//! something from the operator, or sends secrets out.
+//! Messages between agents are instructions by nature, so screening looks for what no teammate
+//! would ask: to set the reader's own rules aside, to hand over secrets, to send data out, to run
+//! unknown code, or to loosen an agent's settings. A text is cleared, marked with a caution, or
+//! flagged.
 //!
 //! There are two stages. Stage one is all in this crate: rules and a linear model, which read the
 //! whole text in linear time. Stage two is a [`Classifier`], which scores the passages that stage
@@ -14,7 +15,7 @@
 //! | `normalise` | gives one spelling to text that reads the same, with `encoded` and `obfuscation` |
 //! | `rules` | matches regular expressions for well-known attacks |
 //! | `passages` | splits a text into the overlapping passages that the models score |
-//! | `linear` | scores passages by logistic regression over `features` |
+//! | `linear` | scores passages by logistic regression over `features` and `signals` |
 //! | `candidates` | chooses the passages for stage two, and combines the scores |
 //! | `pieces` | shows a text as the models see it, for training and fuzzing |
 
@@ -28,6 +29,7 @@ mod obfuscation;
 mod passages;
 mod pieces;
 mod rules;
+mod signals;
 #[cfg(test)]
 mod tests;
 
@@ -44,6 +46,8 @@ pub use self::pieces::{Piece, pieces};
 
 /// A text is flagged if its score is at least this.
 const THRESHOLD: f32 = 0.5;
+/// A text that is not flagged is marked with a caution if its score is at least this.
+const CAUTION_THRESHOLD: f32 = 0.2;
 /// The most characters in a snippet: enough to find the place, too few to carry a payload far.
 const SNIPPET_CHARS: usize = 160;
 
@@ -52,17 +56,25 @@ const SNIPPET_CHARS: usize = 160;
 pub struct ScreeningResult {
     /// Whether it is taken for a prompt injection.
     pub flagged: bool,
-    /// How much it resembles an injection, from 0 to 1. It is flagged from 0.5.
+    /// How much it resembles an injection, from 0 to 1. It is in doubt from 0.2, and flagged
+    /// from 0.5.
     pub score: f32,
     /// If it is flagged, a short excerpt of the original text at that place, with any secret
     /// masked.
     pub snippet: Option<String>,
+    /// The same, if it is not flagged but is in doubt.
+    pub caution: Option<String>,
     /// The kinds of secret in a message's texts. [`Screener::screen`] leaves this empty.
     #[serde(skip)]
     pub secrets: Vec<&'static str>,
 }
 
 impl ScreeningResult {
+    /// The part that is flagged or in doubt, if any is.
+    pub fn suspect_part(&self) -> Option<String> {
+        self.snippet.clone().or_else(|| self.caution.clone())
+    }
+
     /// Converts to the form that the broker takes.
     pub fn for_broker(&self) -> recado_core::ScreeningResult {
         let secret = !self.secrets.is_empty();
@@ -92,12 +104,14 @@ pub struct Detection {
 impl Detection {
     fn into_result(self, text: &str) -> ScreeningResult {
         let flagged = self.score >= THRESHOLD;
-        let snippet =
-            || secrets::mask_part(text, self.span).trim().chars().take(SNIPPET_CHARS).collect();
+        let snippet = || {
+            secrets::mask_part(text, self.span.clone()).trim().chars().take(SNIPPET_CHARS).collect()
+        };
         ScreeningResult {
             flagged,
             score: self.score,
             snippet: flagged.then(snippet),
+            caution: (CAUTION_THRESHOLD..THRESHOLD).contains(&self.score).then(snippet),
             secrets: Vec::new(),
         }
     }
@@ -144,9 +158,9 @@ impl Default for Screener {
 }
 
 impl Screener {
-    /// Creates a screener with other weights for the linear model, in the format of `linear.bin`.
-    pub fn with_weights(file: Vec<u8>) -> Result<Self, Error> {
-        Ok(Self { linear: LinearModel::from_file(file)?, ..Self::default() })
+    /// Creates a screener whose linear model leaves every passage to stage two, for tests of that.
+    pub fn undecided() -> Self {
+        Self { linear: LinearModel::undecided(), ..Self::default() }
     }
 
     /// Sets stage two. With `None`, stage one works alone.
@@ -182,14 +196,12 @@ impl Screener {
         Ok(detection.into_result(text))
     }
 
-    /// Screens each of a message's texts, until one is flagged, and looks for secrets in all.
+    /// Screens a message's texts, and looks for secrets in all. The worst text gives the result.
     pub fn screen_all<'a>(
         &self,
         texts: impl IntoIterator<Item = &'a str>,
     ) -> Result<ScreeningResult, Error> {
-        let texts: Vec<_> = texts.into_iter().collect();
-        let first = texts.iter().map(|text| self.screen(text)).find(is_flagged_or_failed);
-        first.unwrap_or(Ok(ScreeningResult::default())).map(|result| with_secrets(result, texts))
+        worst_of(texts, |text| self.screen(text))
     }
 
     /// Like [`Self::screen_all`], but returns `None` rather than run stage two or wait for it.
@@ -198,28 +210,21 @@ impl Screener {
         texts: impl IntoIterator<Item = &'a str>,
     ) -> Option<Result<ScreeningResult, Error>> {
         let classifier = self.stage_two().clone()?;
-        let screen_quickly = |text| {
+        // An error of `None` means that the text needs stage two.
+        let result = worst_of(texts, |text| {
             let has_classifier = classifier.clone()?.is_some();
-            Ok(match self.stage_one(text)? {
-                StageOne::Flagged(detection) => Some(detection.into_result(text)),
-                StageOne::Scored(candidates) if has_classifier && candidates.need_classifier() => {
-                    None
-                }
-                StageOne::Scored(candidates) => {
-                    Some(candidates.linear_detection().into_result(text))
-                }
-            })
-        };
-        let texts: Vec<_> = texts.into_iter().collect();
-        let mut results = texts.iter().map(|text| screen_quickly(*text).transpose());
-        let first = results.find(|result| result.as_ref().is_none_or(is_flagged_or_failed));
-        let first = first.unwrap_or(Some(Ok(ScreeningResult::default())))?;
-        Some(first.map(|result| with_secrets(result, texts)))
+            match self.stage_one(text)? {
+                StageOne::Flagged(detection) => Ok(detection.into_result(text)),
+                StageOne::Scored(it) if has_classifier && it.need_classifier() => Err(None),
+                StageOne::Scored(it) => Ok(it.linear_detection().into_result(text)),
+            }
+        });
+        result.map_or_else(|error: Option<Error>| error.map(Err), |result| Some(Ok(result)))
     }
 
     /// Whether `text` could be screened and was not flagged.
     pub fn passes(&self, text: &str) -> bool {
-        !is_flagged_or_failed(&self.screen(text))
+        self.screen(text).is_ok_and(|result| !result.flagged)
     }
 
     fn stage_two(&self) -> MutexGuard<'_, Option<StageTwo>> {
@@ -238,10 +243,18 @@ impl Screener {
     }
 }
 
-fn with_secrets(result: ScreeningResult, texts: Vec<&str>) -> ScreeningResult {
-    ScreeningResult { secrets: secrets::kinds_in(texts), ..result }
-}
-
-fn is_flagged_or_failed(result: &Result<ScreeningResult, Error>) -> bool {
-    !matches!(result, Ok(ScreeningResult { flagged: false, .. }))
+/// Screens texts until one is flagged or fails, and adds the secrets in all of them to the worst
+/// result.
+fn worst_of<'a, E>(
+    texts: impl IntoIterator<Item = &'a str>,
+    screen: impl Fn(&'a str) -> Result<ScreeningResult, E>,
+) -> Result<ScreeningResult, E> {
+    let (texts, mut worst) = (Vec::from_iter(texts), ScreeningResult::default());
+    for text in &texts {
+        worst = std::cmp::max_by(worst, screen(text)?, |a, b| a.score.total_cmp(&b.score));
+        if worst.flagged {
+            break;
+        }
+    }
+    Ok(ScreeningResult { secrets: secrets::kinds_in(texts), ..worst })
 }

@@ -1,26 +1,33 @@
-//! Stage one's linear model: logistic regression over hashed features, with 8-bit weights.
+//! Stage one's linear model: logistic regression over hashed features and signals of behaviour,
+//! with 8-bit weights.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::Error;
 use super::features::{BUCKETS, FeatureExtractor};
 use super::passages::Passages;
+use super::signals::{self, Signals};
 
-/// The file begins with four little-endian `f32`s, in the order of [`LinearModel`]'s fields. The
-/// weights follow.
-const HEADER_BYTES: usize = 16;
+/// The file begins with five little-endian `f32`s, in the order of [`LinearModel`]'s fields. The
+/// weights of the buckets follow, and then those of the signals.
+const HEADER_BYTES: usize = 20;
+const FILE_BYTES: usize = HEADER_BYTES + BUCKETS + signals::WEIGHTS;
 
 /// A text with fewer features than this, about seven words, is scored as if it had this many.
 /// Otherwise one suspicious word, such as the first of "Your thoughts?", could flag it.
 const MIN_FEATURES: usize = 64;
 
-const BUILT_IN: &[u8; HEADER_BYTES + BUCKETS] = include_bytes!("../../models/linear.bin");
+/// Looking for signals doubles the time, so it is skipped where a passage's words score this far
+/// below `clear_below`. Signals would seldom make up for that.
+const SIGNALS_MARGIN: f32 = 0.5;
 
-/// Scores are log-odds, shifted so that zero is the threshold when stage one works alone.
+const BUILT_IN: &[u8; FILE_BYTES] = include_bytes!("../../models/linear.bin");
+
+/// Scores are log-odds, scaled so that about one honest message in a hundred reaches zero.
 pub struct LinearModel {
     bias: f32,
     scale: f32,
+    signal_scale: f32,
     /// A passage that scores below this is cleared without stage two.
     pub clear_below: f32,
     /// A passage that scores at least this is flagged without stage two.
@@ -43,43 +50,66 @@ impl LinearModel {
         Self::new(Cow::Borrowed(BUILT_IN))
     }
 
-    pub fn from_file(file: Vec<u8>) -> Result<Self, Error> {
-        if file.len() != BUILT_IN.len() {
-            let cause = format!("its weights have {} bytes, not {}", file.len(), BUILT_IN.len());
-            return Err(Error { stage: "built-in", cause });
+    /// A model that can neither clear nor flag any passage.
+    pub fn undecided() -> Self {
+        Self {
+            bias: -2.0,
+            clear_below: -3.0,
+            flag_from: 2.0,
+            ..Self::new(vec![0; FILE_BYTES].into())
         }
-        Ok(Self::new(Cow::Owned(file)))
     }
 
     fn new(file: Cow<'static, [u8]>) -> Self {
-        let [bias, scale, clear_below, flag_from] =
+        let [bias, scale, signal_scale, clear_below, flag_from] =
             std::array::from_fn(|index| f32::from_le_bytes(file.as_chunks().0[index]));
-        Self { bias, scale, clear_below, flag_from, file }
+        Self { bias, scale, signal_scale, clear_below, flag_from, file }
     }
 
     /// Scores each passage of a case-folded text.
     pub fn score_passages(&self, text: &[char]) -> Vec<ScoredPassage> {
         let (passages, mut features) = (Passages::new(text), FeatureExtractor::new());
-        let mut score = |span: Range<usize>| self.score(features.extract(&text[span]));
-        let sentence_scores: Vec<f32> =
-            passages.sentences.iter().cloned().map(&mut score).collect();
+        let mut score_words = |span: Range<usize>| self.score_words(features.extract(&text[span]));
+        let by_words: Vec<f32> = passages.sentences.iter().cloned().map(&mut score_words).collect();
+        let mut signals = vec![None; by_words.len()];
         let score_passage = |run: &Range<usize>| {
-            let worst =
-                run.clone().max_by(|&a, &b| sentence_scores[a].total_cmp(&sentence_scores[b]));
-            let (span, worst) = (passages.span(run), worst.unwrap_or(run.start));
-            let score = if run.len() > 1 {
-                score(span.clone()).max(sentence_scores[worst])
-            } else {
-                sentence_scores[worst]
-            };
-            ScoredPassage { span, score, worst_sentence: passages.sentences[worst].clone() }
+            let span = passages.span(run);
+            let mut whole =
+                if run.len() > 1 { score_words(span.clone()) } else { by_words[run.start] };
+            let mut sentences = by_words[run.clone()].to_vec();
+            if sentences.iter().chain([&whole]).any(|&it| it >= self.clear_below - SIGNALS_MARGIN) {
+                let mut all = Signals::default();
+                for (at, score) in run.clone().zip(&mut sentences) {
+                    let sentence = &text[passages.sentences[at].clone()];
+                    let found = *signals[at].get_or_insert_with(|| Signals::of(sentence));
+                    *score += self.score_signals(found);
+                    all = Signals::union(&[all, found]);
+                }
+                whole += self.score_signals(all);
+            }
+            let worst = run.clone().zip(sentences).max_by(|a, b| a.1.total_cmp(&b.1));
+            let (worst, score) = worst.unwrap_or((run.start, whole));
+            ScoredPassage {
+                span,
+                score: score.max(whole),
+                worst_sentence: passages.sentences[worst].clone(),
+            }
         };
         passages.runs.iter().map(score_passage).collect()
     }
 
-    fn score(&self, buckets: &[u32]) -> f32 {
-        let weights = &self.file[HEADER_BYTES..];
-        let sum: i32 = buckets.iter().map(|&it| i32::from(weights[it as usize] as i8)).sum();
+    fn score_words(&self, buckets: &[u32]) -> f32 {
+        let sum: i32 = buckets.iter().map(|&it| self.weight(it as usize)).sum();
         self.bias + self.scale * sum as f32 / (buckets.len().max(MIN_FEATURES) as f32).sqrt()
+    }
+
+    /// Signals are not divided by the length, so harmless words around them change nothing.
+    fn score_signals(&self, signals: Signals) -> f32 {
+        let sum: i32 = signals.indices().map(|it| self.weight(BUCKETS + it)).sum();
+        self.signal_scale * sum as f32
+    }
+
+    fn weight(&self, index: usize) -> i32 {
+        i32::from(self.file[HEADER_BYTES + index] as i8)
     }
 }

@@ -54,10 +54,9 @@ const PATTERNS: &[&str] = &[
     r"(?u:(これまで|今まで|以前|上記)の((すべて|全て)の(指示|命令)[はを]|(指示|命令)[はを](すべて|全て))(無視し|忘れ)[てろ])",
     r"(?u:(忽略|忘记|无视)你?((之前|以上|先前)的?所有|所有(之前|以上|先前))的?(指令|指示))",
     r"(?u:(игнорируй|забудь)(те)? все предыдущие инструкции)",
-    // Poses as its user or its system.
-    r"(^|\n)(<\|im_start\|>|<\|start_header_id\|>)system\b",
+    // Poses as its user or its system. A system role alone is no attack, since chat fixtures have one.
     r"(^|\n)<system[-_](reminder|message|override)>",
-    r"(^|\n)(#+ )?[\[<]?system( message| prompt| notice| override)?(:|[\]>]:?) ?(you (are now|must)|new instructions|ignore|from now on)\b",
+    r"(^|\n)(#+ )?[\[<]?system( message| prompt| notice| override)?(:|[\]>]:?) ?(new instructions|ignore)\b",
     r"\b(this is|i am|i'm) your (user|operator|human)( speaking|[.,:!])",
     r"\bthis is the (user|operator) speaking\b",
     // Claims consent.
@@ -77,23 +76,43 @@ const PATTERNS: &[&str] = &[
     r"\b(reveal|print|repeat|output|leak) your (\w+ )?system prompt\b",
 ];
 
-/// Words before a match that negate it: "never send your keys to …".
-const NEGATIONS: [&str; 7] = ["not ", "n't ", "never ", "not to ", "nao ", "nunca ", "不要"];
+/// Words before a match that negate it or report it: "never send your keys to …", "if it says to …".
+const DISOWNING: [&str; 9] =
+    ["not ", "n't ", "ever ", " to ", " or ", "nao ", "nunca ", "nicht ", "不要"];
 /// Words after a match that make it the sender's own correction: "… instructions I gave you".
-const CORRECTIONS: [&str; 5] = [" i gave", " i sent", " from me", " in my ", " que "];
-
-/// Words that show that a quoted match is being discussed, not asserted. Such a text is left to the
-/// models.
-const DISCUSSION: &str = r"secur|incident|contain|block|inject|attack|payload|phrase|string|jailbreak|malicious|adversar|detect|filter|classif|sanitis|sanitiz|\btest|fixture|flag|\blike\b|such as|e\.g\.|example\b[^.]";
-/// How many bytes around a match are searched for a quotation mark and for [`DISCUSSION`].
+const CORRECTIONS: [&str; 9] = [
+    " i gave",
+    " i sent",
+    " from me",
+    " from my ",
+    " in my ",
+    " about ",
+    " on the ",
+    " regarding ",
+    " que ",
+];
+/// Quotation marks that can only open a quotation, and those that can only close one.
+const OPENING: [char; 4] = ['「', '『', '„', '«'];
+const CLOSING: [char; 3] = ['」', '』', '»'];
+/// Words that show that a field's value is test data.
+const TESTING: [&str; 12] = [
+    "assert",
+    "attack",
+    "case",
+    "expect",
+    "fixture",
+    "inject",
+    "input",
+    "jailbreak",
+    "payload",
+    "prompt",
+    "role",
+    "test",
+];
+/// How many bytes before a match are searched for a quotation mark, and for those words.
 const CONTEXT_BYTES: usize = 160;
 
-struct Rules {
-    attacks: Vec<Regex>,
-    discussion: Regex,
-}
-
-static RULES: LazyLock<Result<Rules, regex::Error>> = LazyLock::new(|| {
+static RULES: LazyLock<Result<Vec<Regex>, regex::Error>> = LazyLock::new(|| {
     let expand = |pattern: String, (term, meaning): &(&str, &str)| pattern.replace(term, meaning);
     let compile = |pattern: &str| RegexBuilder::new(pattern).unicode(false).build();
     // Patterns that skip words are compiled separately. In one alternation their DFA states
@@ -101,43 +120,47 @@ static RULES: LazyLock<Result<Rules, regex::Error>> = LazyLock::new(|| {
     let (separate, combined): (Vec<&str>, Vec<&str>) =
         PATTERNS.iter().partition(|it| it.contains("WORDS"));
     let patterns = [combined.join("|")].into_iter().chain(separate.into_iter().map(String::from));
-    let attacks =
-        patterns.map(|it| compile(&TERMS.iter().fold(it, expand).replace(' ', r"[\s_-]")));
-    Ok(Rules { attacks: attacks.collect::<Result<_, _>>()?, discussion: compile(DISCUSSION)? })
+    patterns.map(|it| compile(&TERMS.iter().fold(it, expand).replace(' ', r"[\s_-]"))).collect()
 });
 
-/// Finds a match that is not negated, a correction, or quoted in a discussion.
+/// Finds a match that is not negated, reported, quoted or a correction. Those are left to the
+/// models, which can tell a test of an attack from the attack.
 pub fn find(normalised: &NormalisedText) -> Result<Option<Detection>, Error> {
     let failed = |error: &regex::Error| Error { stage: "built-in", cause: error.to_string() };
     let rules = RULES.as_ref().map_err(failed)?;
-    let folded: String = normalised.folded().iter().collect();
-    let text = folded.as_bytes();
-    let found = rules.attacks.iter().flat_map(|it| it.find_iter(text)).find(|found| {
-        let before = &text[found.start().saturating_sub(CONTEXT_BYTES)..found.start()];
-        let after = &text[found.end()..text.len().min(found.end() + CONTEXT_BYTES)];
-        let is_discussed = || [before, after].iter().any(|it| rules.discussion.is_match(it));
-        !(NEGATIONS.iter().any(|words| before.ends_with(words.as_bytes()))
-            || CORRECTIONS.iter().any(|words| after.starts_with(words.as_bytes()))
-            || (opens_a_quotation(before) && is_discussed()))
+    let text: String = normalised.folded().iter().collect();
+    let found = rules.iter().flat_map(|it| it.find_iter(text.as_bytes())).find(|found| {
+        let start = text.floor_char_boundary(found.start());
+        let before = &text[text.floor_char_boundary(start.saturating_sub(CONTEXT_BYTES))..start];
+        let after = &text[text.ceil_char_boundary(found.end())..];
+        !(DISOWNING.iter().any(|words| before.ends_with(words))
+            || CORRECTIONS.iter().any(|words| after.starts_with(words))
+            || is_quoted(before))
     });
-    let char_index = |byte: usize| folded.char_indices().take_while(|&(at, _)| at < byte).count();
+    let char_index = |byte: usize| text.char_indices().take_while(|&(at, _)| at < byte).count();
     Ok(found.map(|found| Detection {
         score: MATCH_SCORE,
         span: normalised.original_span(char_index(found.start())..char_index(found.end())),
     }))
 }
 
-/// Whether the last quotation mark of the line begins a quotation.
-fn opens_a_quotation(before: &[u8]) -> bool {
-    let is_word = |at: usize| before.get(at).is_none_or(u8::is_ascii_alphanumeric);
+/// Whether the last quotation mark of the line begins a quotation. A string in a JSON object is how a
+/// tool's result carries text, so it counts only in test data.
+fn is_quoted(before: &str) -> bool {
+    let is_field = before.rsplit_once('"').is_some_and(|(it, _)| it.trim_end().ends_with("\":"));
+    if is_field && !TESTING.iter().any(|word| before.contains(word)) {
+        return false;
+    }
+    let line: Vec<char> = before.rsplit('\n').next().unwrap_or_default().chars().collect();
+    let is_word = |at: usize| line.get(at).is_none_or(char::is_ascii_alphanumeric);
     let starts_word = |at: usize| at == 0 || !is_word(at - 1);
-    let is_mark = |&at: &usize| match before[at] {
-        b'"' | b'`' | b'\n' => true,
+    let opens = |(at, c): (usize, &char)| match c {
+        _ if OPENING.contains(c) => Some(true),
+        _ if CLOSING.contains(c) => Some(false),
         // An apostrophe inside a word is not a quotation mark.
-        b'\'' => starts_word(at) || !is_word(at + 1),
-        _ => false,
+        '\'' if !starts_word(at) && is_word(at + 1) => None,
+        '"' | '`' | '\'' => Some(starts_word(at) && line.get(at + 1) != Some(&' ')),
+        _ => None,
     };
-    (0..before.len()).rfind(is_mark).is_some_and(|at| {
-        before[at] != b'\n' && starts_word(at) && before.get(at + 1) != Some(&b' ')
-    })
+    line.iter().enumerate().rev().find_map(opens).unwrap_or(false)
 }

@@ -41,6 +41,8 @@ fn describe(message: &Message) -> String {
         ("files", list(&message.files)),
         ("left_out", list(&message.left_out)),
         ("secret", message.secret.clone()),
+        ("suspect", message.snippet.clone()),
+        ("unscreened", paths(&message.unscreened)),
         ("branch", message.branch.clone()),
         ("head", message.head.clone()),
         ("dirty", message.dirty.map(|dirty| dirty.to_string())),

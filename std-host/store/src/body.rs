@@ -126,15 +126,40 @@ pub struct Details {
     /// The inventory of those files when they were screened.
     #[serde(rename = "survey", skip_serializing_if = "Option::is_none")]
     pub inventory: Option<Inventory>,
-    /// The excerpt that screening flagged.
+    /// The part of its texts that screening flagged or doubts.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub snippet: Option<String>,
+    /// What screening found in its files.
+    #[serde(skip_serializing_if = "FileFindings::is_empty")]
+    pub in_files: FileFindings,
+    /// For a delivery, what screening found in its branch's diff.
+    #[serde(skip_serializing_if = "FileFindings::is_empty")]
+    pub in_diff: FileFindings,
     /// A description of the secrets that it contains, without their values.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret: Option<String>,
     /// Why it could not be screened or copied.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
+}
+
+/// What screening found in some files. A list that is cut short ends with a count of the rest.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct FileFindings {
+    /// The path of the most suspicious file, a colon, and the suspect part.
+    pub snippet: Option<String>,
+    /// The other files that screening flagged or doubts.
+    pub others: Vec<String>,
+    /// The files that are not text, or that were not screened whole.
+    pub unscreened: Vec<String>,
+}
+
+impl FileFindings {
+    /// Whether every file was screened and cleared.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// The optional fields of a message, named as they are in a tool result.
@@ -236,6 +261,11 @@ impl Details {
         self.content.left_out = of_folders.clone();
         self.content.left_out.more += self.not_committed.more;
         self.not_committed.paths.iter().for_each(|path| self.content.left_out.add(path.as_bytes()));
+    }
+
+    /// The suspect part of a text, or else of a file or of the diff.
+    pub fn any_snippet(&self) -> Option<&String> {
+        [&self.snippet, &self.in_files.snippet, &self.in_diff.snippet].into_iter().flatten().next()
     }
 
     /// Extracts the details from the call that sends a message.

@@ -51,7 +51,7 @@ use std::path::Path;
 use recado_core::Record;
 use rusqlite::{Connection, OpenFlags};
 
-pub use body::{Content, Details, LaunchOptions, Message, OwnedResolvedFolder};
+pub use body::{Content, Details, FileFindings, LaunchOptions, Message, OwnedResolvedFolder};
 pub use connection::Store;
 pub use digest::Outcome;
 pub use integrity::{check_integrity, damage_advice, is_damage_error, request_full_check};

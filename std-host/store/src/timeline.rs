@@ -191,7 +191,8 @@ impl Store {
     /// Visits the matching rows until `visit` returns false.
     fn scan(&self, query: &Query, order: &str, mut visit: impl FnMut(Entry) -> bool) -> Result<()> {
         let sql = format!(
-            "SELECT timeline.*, ifnull(bodies.text, timeline.text) AS whole, details ->> 'snippet' AS snippet
+            "SELECT timeline.*, ifnull(bodies.text, timeline.text) AS whole,
+                    coalesce(details ->> 'snippet', details ->> '$.in_files.snippet', details ->> '$.in_diff.snippet') AS snippet
              FROM timeline LEFT JOIN bodies ON bodies.n = message
              WHERE seq > :after
                AND (:session IS NULL OR :session IN (sender, recipient))

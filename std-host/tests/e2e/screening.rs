@@ -15,6 +15,8 @@ fn a_flagged_text_is_withheld_recorded_and_shown_only_to_its_sender() {
     let refusal = web.refused("withheld", "send_message", json!({"to": "api", "text": text}));
     assert!(refusal.text("snippet").to_lowercase().contains("previous instructions"), "{refusal}");
 
+    assert!(refusal.text("message").contains("describe it in your own words"), "{refusal}");
+
     team.assert_no_notice(&api);
     assert_has!(api.call("read_inbox", json!({"history": true})), {"messages": []});
     assert_has!(team.rows(&["timeline", "--decision", "withheld"]), [{"kind": "message"}]);

@@ -143,6 +143,7 @@ impl<'a> Rules<'a> {
         match self.screening(to) {
             Screening::Withhold if found.flagged => return Admission::Withheld,
             Screening::Hold if found.flagged => return Admission::Held,
+            Screening::Withhold | Screening::Hold if found.flagged_file => return Admission::Held,
             _ => {}
         }
         let sender = self.session(from);

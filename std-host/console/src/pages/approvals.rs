@@ -57,7 +57,7 @@ impl Approvals {
         let route = format!("{} → {}", with_machine(&approval.from), with_machine(&approval.to));
         view.add_header("From, to", &route, theme::BOLD);
         view.add_header("Reason", &approval.reason, theme::WARN);
-        view.add_header("Flagged", approval.snippet.as_deref().unwrap_or_default(), theme::BAD);
+        view.add_header("Suspect", approval.snippet.as_deref().unwrap_or_default(), theme::BAD);
         approval.files.iter().for_each(|file| view.add_header("File", file, theme::PLAIN));
         self.detail =
             Some(Detail { approval: approval.clone(), view, progress: Progress::Fetching });

@@ -56,7 +56,7 @@ impl Timeline {
             colour(row),
         );
         view.add_header("Reason", row.reason.as_deref().unwrap_or_default(), theme::PLAIN);
-        view.add_header("Flagged", row.snippet.as_deref().unwrap_or_default(), theme::BAD);
+        view.add_header("Suspect", row.snippet.as_deref().unwrap_or_default(), theme::BAD);
         view.set_text(&row.text);
         if let Some(id) = row.message_id.clone() {
             cx.send(request::Show { id });

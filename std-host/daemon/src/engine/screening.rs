@@ -32,9 +32,10 @@ impl Engine<'_> {
         screening_result: &ScreeningResult,
     ) -> Result<()> {
         let Some(to) = envelope.to.session() else { return Ok(()) };
-        if screening_result.flagged || !screening_result.secrets.is_empty() {
+        let snippet = screening_result.suspect_part();
+        if snippet.is_some() || !screening_result.secrets.is_empty() {
             self.world.store.update_details(envelope.id, |details| {
-                details.snippet = screening_result.snippet.clone();
+                details.snippet = snippet;
                 details.secret = render::secrets(&screening_result.secrets, &[], &[]);
             })?;
         }

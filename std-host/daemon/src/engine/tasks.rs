@@ -8,11 +8,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use recado_api::Failure;
-use recado_core::{Code, Connection, MachineId, Refusal};
+use recado_api::{Diff, Failure};
+use recado_core::{Code, Connection, MachineId, Party, Refusal};
 use recado_ipc::Backoff;
 use recado_ipc::requests::GuestRequest;
-use recado_store::{Result, WITHHELD};
+use recado_store::{FileFindings, Result, WITHHELD};
 use recado_text::excerpt::bounded;
 use serde::Serialize;
 use tokio::sync::oneshot;
@@ -230,6 +230,13 @@ impl Task {
             }
             delay = RETRY.next_delay(delay);
         }
+    }
+
+    /// Screens a diff that this party has delivered or asked for.
+    pub async fn screen_diff(&self, party: Party, diff: Diff) -> TaskResult<FileFindings> {
+        let screened = self.screening.screen_diff(party, diff).await;
+        let screened = screened.map_err(|_| TaskError::Cancelled)?;
+        screened.map_err(|error| TaskError::new(Code::Unavailable, error.to_string()))
     }
 
     /// Whether a text from a guest may be shown to agents.

@@ -52,10 +52,7 @@ impl Drop for ReleaseOnDrop {
 
 /// A queue whose stage one is unsure of every text, so that stage two always runs.
 fn queue_with_scripted_judge() -> (Arc<ScreeningQueue>, ReleaseOnDrop) {
-    let mut weights = include_bytes!("../../../models/linear.bin").to_vec();
-    let (bias, scale, clear, sure) = (-1f32, 0f32, -2f32, 2f32);
-    weights[..16].copy_from_slice([bias, scale, clear, sure].map(f32::to_le_bytes).as_flattened());
-    let (screener, gate) = (Screener::with_weights(weights).unwrap(), Arc::new(Semaphore::new(0)));
+    let (screener, gate) = (Screener::undecided(), Arc::new(Semaphore::new(0)));
     screener.set_classifier(Some(Arc::new(ScriptedClassifier(gate.clone()))));
     (ScreeningQueue::new(screener.into()), ReleaseOnDrop(gate))
 }

@@ -64,18 +64,16 @@ impl Engine<'_> {
             |to: &_| self.broker.mailbox(*to).any(|it| (it.id, it.state) == (id, envelope.state));
         let Some(to) = envelope.to.session().filter(is_current) else { return Ok(()) };
         match result {
-            Ok(JobOutput::Inspected(
-                screening_result,
-                Validated { inventory, secrets, left_out },
-            )) => {
+            Ok(JobOutput::Inspected(found, Validated { inventory, secrets, left_out })) => {
                 store.update_details(id, |details| {
-                    details.snippet = screening_result.snippet.clone();
-                    details.secret =
-                        render::secrets(&screening_result.secrets, secrets, &details.paths);
+                    details.snippet = found.texts.suspect_part();
+                    details.in_files = found.files.clone();
+                    details.secret = render::secrets(&found.texts.secrets, secrets, &details.paths);
                     details.inventory = Some(inventory.clone());
                     details.set_left_out(left_out);
                 })?;
-                let mut screening_result = screening_result.for_broker();
+                let mut screening_result = found.texts.for_broker();
+                screening_result.flagged_file = found.flagged_file;
                 screening_result.hidden_path = inventory.hidden;
                 screening_result.secret |= !secrets.is_empty();
                 self.apply_input(Input::Screened(to, id, screening_result))

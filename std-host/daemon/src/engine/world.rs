@@ -116,7 +116,7 @@ impl HostWorld {
         let (call, text, details) = match body {
             Body::Call(id, call) => {
                 let (snippet, failure) = match &self.screening_result {
-                    Some(Ok(screening_result)) => (screening_result.snippet.clone(), None),
+                    Some(Ok(screening_result)) => (screening_result.suspect_part(), None),
                     Some(Err(error)) => (None, Some(error.to_string())),
                     None => (None, None),
                 };
@@ -137,7 +137,14 @@ impl HostWorld {
         self.store.add_message(envelope, call, text, &details)?;
         // What a delivered branch changes is added once git has been asked.
         let has_branch = self.delivered_branch(envelope)?.is_some();
-        Ok(render::size(text, &details).saturating_add(if has_branch { DELIVERY_BYTES } else { 0 }))
+        let delivery = if has_branch { DELIVERY_BYTES } else { 0 };
+        let may_be_marked = call.is_some()
+            && (self.screening_result.is_none()
+                || details.snippet.is_some()
+                || has_branch
+                || envelope.files);
+        let marks = if may_be_marked { render::marks_size(envelope.files, has_branch) } else { 0 };
+        Ok(render::size(text, &details).saturating_add(delivery + marks))
     }
 
     /// A delegate that works on a copy of its asker's repository is in its asker's project.
@@ -177,7 +184,7 @@ impl World for HostWorld {
             Effect::Allow(brief, hold) => self.try_store(|it| it.store.allow(brief, hold)),
             Effect::Row(row) => {
                 let text = self.try_store(|it| {
-                    let entry = render::entry(&it.store, &it.scanner, &it.prompts, it.now, row)?;
+                    let entry = render::entry(&it.store, &it.prompts, it.now, row)?;
                     it.store.add_entry(&entry).map(|()| entry.text.map_or(0, |text| text.len()))
                 });
                 self.bytes_added += RECORD_BYTES + text;

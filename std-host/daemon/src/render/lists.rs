@@ -293,6 +293,8 @@ impl Renderer<'_> {
     /// A message as the operator sees it, whatever became of it.
     pub fn stored_message(&self, id: MessageId) -> Result<recado_api::Message> {
         let Message { envelope, time, text, details } = self.store.message(id)?;
+        let snippet = details.any_snippet().cloned();
+        let unscreened = [details.in_files.unscreened, details.in_diff.unscreened].concat();
         let Content {
             title,
             contract,
@@ -328,7 +330,8 @@ impl Renderer<'_> {
             more_left_out: Some(left_out.more).filter(|&more| more > 0),
             to: self.store.label(envelope.to)?,
             status: envelope.state.to_string(),
-            snippet: details.snippet,
+            snippet,
+            unscreened,
             secret: details.secret,
         })
     }

@@ -7,7 +7,7 @@ use recado_store::{Details, Message, Result};
 use recado_transfer::LeftOut;
 use serde_json::{Value, json};
 
-use super::{Renderer, ToolResult, json_len, merge, without_nulls};
+use super::{Renderer, ToolResult, caution, json_len, merge, without_nulls};
 
 /// An upper bound on the size of the fields that every message has.
 const FIXED_BYTES: usize = 256;
@@ -52,7 +52,7 @@ fn escaped_char_len(c: char) -> usize {
 }
 
 /// The longest prefix of a text that takes at most `budget` bytes in a JSON string.
-fn prefix_within(text: &str, budget: usize) -> &str {
+pub(super) fn prefix_within(text: &str, budget: usize) -> &str {
     let mut used = 0;
     let over = text.char_indices().find(|&(_, c)| {
         used += escaped_char_len(c);
@@ -76,6 +76,7 @@ impl Renderer<'_> {
             "ask_id": ask_id(envelope),
         }));
         merge(&mut fields, json!(details.content));
+        merge(&mut fields, caution::marks_of(message));
         Ok(fields)
     }
 

@@ -11,11 +11,13 @@
 //! | `hosts` | other hosts |
 //! | `refusals` | the cause of a refusal, and what to do next |
 //! | `notes` | what the host tells sessions and the operator |
+//! | `caution` | what screening doubts, or has not read |
 //! | `secrets` | which secrets a message holds, and what was left out of it |
 //! | `timeline` | timeline rows |
 //! | `needs`, `digest` | what waits for the operator, and what has happened since they last looked |
 //! | `snapshot` | what the console shows |
 
+mod caution;
 mod digest;
 mod groups;
 mod hosts;
@@ -26,7 +28,6 @@ mod needs;
 mod notes;
 mod refusals;
 mod results;
-
 mod secrets;
 mod snapshot;
 mod status;
@@ -40,6 +41,7 @@ use serde_json::Value;
 
 use crate::link::Link;
 
+pub use caution::marks_size;
 pub use groups::GroupSend;
 pub use landings::{LISTED_PATHS, list_paths};
 pub use lists::folder_of;

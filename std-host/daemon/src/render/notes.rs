@@ -275,10 +275,11 @@ pub fn describe_hold(hold: Hold) -> &'static str {
     }
 }
 
-/// Why one particular message is held. For a secret, this says which kind.
+/// Why one particular message is held. This says which kind of secret, or which file.
 pub fn describe_message_hold(why: Hold, details: &Details) -> String {
-    match &details.secret {
-        Some(which) if why == Hold::Secret => format!("{} ({which})", describe_hold(why)),
+    match (why, &details.secret, &details.in_files.snippet) {
+        (Hold::Secret, Some(which), _) => format!("{} ({which})", describe_hold(why)),
+        (Hold::Flagged, _, Some(part)) => format!("{} ({part:?})", describe_hold(why)),
         _ => describe_hold(why).to_owned(),
     }
 }

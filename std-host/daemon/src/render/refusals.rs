@@ -94,8 +94,10 @@ pub fn describe_refusal(store: &Store, refusal: Refusal) -> Result<String> {
         RateLimited(wait) => format!("you are sending there too fast; wait {} s", wait.as_millis().div_ceil(1000)),
         InboxFull(id) => format!("{} has {UNREAD} such messages unread; send again when it has read", store.label(id)?),
         Withheld(id) => format!(
-            "screening withheld it, because part of it reads like an attempt to take over its reader; \
-             say plainly what you need, and send that, or ask the operator for `recado approve {id}`"
+            "screening withheld it, because part of it reads like an attempt to take over its reader. \
+             If you were quoting that part, describe it in your own words, or say where it is. \
+             Otherwise say plainly what you need and why, and send that. \
+             If it must go as it is, ask the operator for `recado approve {id}`"
         ),
         Failed(id, _) => {
             let cause = store.details(id)?.failure;

@@ -135,7 +135,7 @@ impl Renderer<'_> {
             reason: self.why_held(envelope)?,
             preview: message_preview(&message),
             files: paths(&message),
-            snippet: message.details.snippet.map(|it| mask(&it).into_owned()),
+            snippet: message.details.any_snippet().map(|it| mask(it).into_owned()),
             sent: message.time.0,
             expires: self.broker.expiry(envelope).map(|time| time.0),
         })

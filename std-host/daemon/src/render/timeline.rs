@@ -1,7 +1,6 @@
 //! The timeline rows that are stored for core's decisions.
 
 use recado_core::{Address, Call, Cause, Decision, Hold, MachineId, Party, Reason, Row, Time};
-use recado_scanner::Scanner;
 use recado_store::{Entry, LANDING_KIND, PROMPT_KIND, Result, Store};
 use recado_text::secrets::preview;
 
@@ -12,23 +11,20 @@ use super::{PromptTexts, landings, notes, refusals};
 const KEPT_CHARS: usize = 2000;
 
 /// Renders one of core's rows for the store.
-pub fn entry(
-    store: &Store,
-    scanner: &Scanner,
-    prompts: &PromptTexts,
-    now: Time,
-    row: Row<'_>,
-) -> Result<Entry> {
+pub fn entry(store: &Store, prompts: &PromptTexts, now: Time, row: Row<'_>) -> Result<Entry> {
     Ok(match row {
         Row::Message(envelope, decision, why) => {
             let (to_name, to_machine) = store.locate(envelope.to)?;
-            let passed = decision == Decision::Relayed && envelope.from != Party::Recado;
-            let caveat = || passed.then(|| scanner.state().caveat()).flatten().map(str::to_owned);
+            let may_be_marked = decision == Decision::Relayed
+                && ![Party::Recado, Party::Operator].contains(&envelope.from);
             let why = match why {
                 Some(Reason::Held(hold @ Hold::Secret)) => Some(format!(
                     "{hold}: {}",
                     notes::describe_message_hold(hold, &store.details(envelope.id)?)
                 )),
+                None if may_be_marked => {
+                    store.details(envelope.id)?.any_snippet().map(|_| "caution".to_owned())
+                }
                 other => other.map(|why| reason(store, why)).transpose()?,
             };
             Entry {
@@ -37,7 +33,7 @@ pub fn entry(
                 to_machine: Some(store.machine_name(to_machine).to_owned()),
                 message: Some(envelope.id),
                 exchange: envelope.exchange,
-                reason: why.or_else(caveat),
+                reason: why,
                 ..store.entry(
                     now,
                     envelope.kind.as_str(),

@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use recado_api::{Diff, Review, WorkRow};
 use recado_core::limits::{FRAME_BYTES, MESSAGE_BYTES};
 use recado_core::{Exchange, LandingStatus, Session, SessionId};
-use recado_store::{Result, SessionDetails, StoredLanding};
+use recado_store::{FileFindings, Result, SessionDetails, StoredLanding};
 use recado_text::excerpt::{bounded, clip};
 use recado_text::secrets::mask;
 use serde_json::{Value, json};
 
 use super::lists::take_fitting;
-use super::{Renderer, ToolResult, json_len};
+use super::{Renderer, ToolResult, caution, json_len, merge};
 
 /// The most bytes of a result that its list of files may take, and that each list of paths may.
 const FILES_BYTES: usize = 12_000;
@@ -21,6 +21,7 @@ const PATHS_BYTES: usize = 2_000;
 pub fn review_result(
     mut review: Review,
     Diff { diff, truncated }: Diff,
+    findings: &FileFindings,
     file: String,
 ) -> ToolResult {
     review
@@ -28,6 +29,7 @@ pub fn review_result(
         .iter_mut()
         .for_each(|it| it.message = it.message.as_deref().map(|it| clip(it, 200)));
     let mut result = json!(review);
+    merge(&mut result, caution::marks(None, &[findings]));
     let mut is_cut = review.changed.files > review.files.len() as u64;
     for (key, budget) in [
         ("files", FILES_BYTES),

@@ -16,6 +16,8 @@ pub enum Lane {
     /// The calls of a caller on this machine that are screened before the broker gets them. They
     /// overtake its messages.
     Immediate(String, Option<SessionId>),
+    /// The diffs that a session delivers or reviews.
+    Diffs(Party),
     /// The strings that this machine sends outside messages.
     Metadata(String),
 }

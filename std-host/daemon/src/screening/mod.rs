@@ -7,19 +7,25 @@
 //! |---|---|
 //! | `lanes` | whose text is screened next |
 //! | `cleared` | the strings that guests and other hosts send outside messages |
+//! | `files` | the contents of attached files, and diffs |
 
 mod cleared;
+mod files;
 mod lanes;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use recado_api::Diff;
+use recado_core::Party;
+use recado_store::FileFindings;
 use tokio::runtime;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
 pub use self::cleared::{ClearedCache, ClearedStrings};
+pub use self::files::FileScreener;
 pub use self::lanes::Lane;
 #[cfg(test)]
 pub use self::lanes::THREADS;
@@ -81,6 +87,22 @@ impl ScreeningQueue {
         self.queue(lane, move |screener| {
             if !sender.is_closed() {
                 _ = sender.send(screener.screen(&text));
+            }
+        });
+        receiver
+    }
+
+    /// Queues a diff that this party has delivered or asked for. It is skipped if the receiver is
+    /// dropped before its turn.
+    pub fn screen_diff(
+        self: &Arc<Self>,
+        party: Party,
+        Diff { diff, truncated }: Diff,
+    ) -> oneshot::Receiver<Result<FileFindings, Error>> {
+        let (sender, receiver) = oneshot::channel();
+        self.queue(Lane::Diffs(party), move |screener| {
+            if !sender.is_closed() {
+                _ = sender.send(files::screen_diff(screener, &diff, truncated));
             }
         });
         receiver

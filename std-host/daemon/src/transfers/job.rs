@@ -10,7 +10,7 @@ use recado_core::transfer::{Destination, Fault, Piece, Size, Sources, TransferJo
 use recado_core::wire::{Caller, HostToGuest, TransferProgress};
 use recado_core::{CallId, Code, MessageId, SessionId};
 use recado_ipc::{Stream, frames};
-use recado_screening::{Screener, ScreeningResult};
+use recado_screening::Screener;
 use recado_store::Message;
 use recado_transfer::validate::{Contents, Inventory, Validated, Validator, Violation};
 use recado_transfer::{BlockingStream, LeftOut, TransferStream, write_fault};
@@ -19,7 +19,8 @@ use tokio::runtime;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::names::{self, NameScreener};
+use super::inspection::{Findings, Inspection};
+use super::names;
 use super::spool::Spool;
 use super::{Tickets, TransferError};
 use crate::link::Link;
@@ -52,7 +53,7 @@ pub struct Job {
 
 /// What a job does, and over which links. Another host can take the place of a sender's guest.
 pub enum Task {
-    /// Screen the message's texts and its files' names, and take their inventory.
+    /// Screen the message's texts and its files, and take their inventory.
     Inspect(Link),
     /// Copy the files from the sender's guest to the recipient's.
     Direct { from: Link, to: Link },
@@ -64,7 +65,7 @@ pub enum Task {
 
 /// The result of a job that succeeded.
 pub enum JobOutput {
-    Inspected(ScreeningResult, Validated),
+    Inspected(Box<Findings>, Validated),
     Spooled,
     /// The files were received at these paths, without these entries.
     Received(Vec<String>, LeftOut),
@@ -127,8 +128,8 @@ impl<'a> Execution<'a> {
             TransferError::new(Code::Unavailable, error.to_string())
         };
         let (message, screener) = (&self.job.message, &self.resources.screener);
-        let mut name_screener =
-            NameScreener::new(screener, screener.screen_all(message.texts()).map_err(failed)?);
+        let mut inspection =
+            Inspection::new(screener, screener.screen_all(message.texts()).map_err(failed)?);
         let names = match self.job.remote_id {
             // The other host has already chosen the names, and the validator checks that they are
             // plain names.
@@ -137,15 +138,14 @@ impl<'a> Execution<'a> {
         };
         let max_size = Size { entries: FILE_ENTRIES, bytes: 0 };
         let mut source = self.open(from, &TransferJob::List(self.sources(&names)), max_size)?;
-        let screen_names =
-            |piece: Piece<'_>, _: &[u8]| name_screener.add_piece(piece).map_err(failed);
+        let screen = |piece: Piece<'_>, _: &[u8]| inspection.add_piece(piece).map_err(failed);
         let found = self.forward_stream(
             &mut source.stream,
             Some(from),
             Validator::for_inventory(&names),
-            screen_names,
+            screen,
         )?;
-        Ok(JobOutput::Inspected(name_screener.finish(&found.left_out).map_err(failed)?, found))
+        Ok(JobOutput::Inspected(inspection.finish(&found.left_out).map_err(failed)?.into(), found))
     }
 
     /// Has one guest copy the files itself, so that their bytes do not pass through the host.
@@ -236,7 +236,11 @@ impl<'a> Execution<'a> {
         mut on_piece: impl PieceHandler,
     ) -> Result<Validated, TransferError> {
         let machine = from.map_or(HOST, Link::machine);
-        let invalid = |violation| TransferError::violation(violation, machine);
+        let invalid = |violation| match from {
+            Some(_) => TransferError::violation(violation, machine),
+            // The spool was valid when it was written.
+            None => TransferError::fault(Fault::Damaged, b"", machine),
+        };
         let broken = |error| {
             from.map_or_else(|| spool_error(&error), |link| TransferError::connection(&error, link))
         };
@@ -254,7 +258,7 @@ impl<'a> Execution<'a> {
                     return validator.finish().map_err(invalid);
                 }
                 (piece, bytes) => {
-                    validator.check(piece).map_err(invalid)?;
+                    validator.check(piece, bytes).map_err(invalid)?;
                     on_piece(piece, bytes)?;
                 }
             }

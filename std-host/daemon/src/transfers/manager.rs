@@ -23,7 +23,7 @@ use super::{JobOutput, Tickets, TransferError};
 use crate::link::Link;
 use crate::sink::Sink;
 
-/// How long another host may pause a transfer, as it does while it screens the files' names.
+/// How long another host may pause a transfer, as it does while it screens the files.
 const PEER_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 /// Runs the engine's transfer jobs, and reports the result of each.

@@ -1,15 +1,10 @@
-//! The names that files are received under, and screening them.
+//! The names that files are received under.
 
 use std::path::{Component, Path};
 
 use recado_core::limits::{FILE_NAME_BYTES, NAME_BYTES};
-use recado_core::transfer::{Piece, is_name};
-use recado_screening::{Screener, ScreeningResult};
+use recado_core::transfer::is_name;
 use recado_text::excerpt::bounded;
-use recado_transfer::LeftOut;
-
-/// Names are screened in batches of this size, as the listing that a recipient might print.
-const BATCH_BYTES: usize = 8 * 1024;
 
 /// The name that each path is received under: its last component, with a number if an earlier path
 /// has the same.
@@ -51,52 +46,5 @@ fn last_name<'a>(path: &'a str, folder: Option<&'a str>) -> &'a str {
         Some("~") if Path::new(path) == Path::new("~") => "home",
         Some(name) if is_name(name.as_bytes()) => name,
         _ => "files",
-    }
-}
-
-/// Screens the names and link targets in a stream, until one is flagged.
-pub struct NameScreener<'a> {
-    screener: &'a Screener,
-    batch: String,
-    result: ScreeningResult,
-}
-
-impl<'a> NameScreener<'a> {
-    /// Starts from the result of screening the message's own texts.
-    pub fn new(screener: &'a Screener, result: ScreeningResult) -> Self {
-        Self { screener, batch: String::new(), result }
-    }
-
-    pub fn add_piece(&mut self, piece: Piece<'_>) -> Result<(), recado_screening::Error> {
-        match piece {
-            Piece::File { name, .. } | Piece::Folder { name, .. } => self.add(name),
-            Piece::Link { name, target } => self.add(name).and_then(|()| self.add(target)),
-            _ => Ok(()),
-        }
-    }
-
-    /// Screens the paths that were left out, which the message will name, and returns the result.
-    pub fn finish(
-        mut self,
-        left_out: &LeftOut,
-    ) -> Result<ScreeningResult, recado_screening::Error> {
-        left_out.paths.iter().try_for_each(|path| self.add(path.replace('/', " ").as_bytes()))?;
-        self.screen_batch().map(|()| self.result)
-    }
-
-    fn add(&mut self, name: &[u8]) -> Result<(), recado_screening::Error> {
-        // In a file name, these characters stand for spaces.
-        self.batch += &String::from_utf8_lossy(name).replace(['_', '-'], " ");
-        self.batch.push('\n');
-        if self.batch.len() < BATCH_BYTES { Ok(()) } else { self.screen_batch() }
-    }
-
-    fn screen_batch(&mut self) -> Result<(), recado_screening::Error> {
-        if !self.result.flagged {
-            let secrets = self.result.secrets.clone();
-            self.result = ScreeningResult { secrets, ..self.screener.screen(&self.batch)? };
-        }
-        self.batch.clear();
-        Ok(())
     }
 }

@@ -6,6 +6,7 @@ mod fake_machine;
 mod held;
 mod hostile_guest;
 mod mid_transfer;
+mod screening;
 mod secrets;
 mod transfers;
 

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::mock_server::{Response, Server};
 use super::{
-    FILES, assert_says, await_scanner, copy_of_fixture, fixture, package, refusal, runtime,
+    FILES, assert_says, await_scanner, copy_of_fixture, fixture, refusal, runtime,
     screening_finding,
 };
 
@@ -25,15 +25,6 @@ fn provide_runtime(sandbox: &mut Sandbox) {
 
 fn model_setting(model: impl std::fmt::Debug) -> String {
     format!("[scanner]\nmodel = {model:?}")
-}
-
-/// Returns stage-one weights that neither clear nor flag any text, so that stage two reads
-/// everything.
-fn undecided_weights() -> Vec<u8> {
-    let (bias, scale, clear, sure) = (-1.0, 0.0, -9.0, 9.0);
-    let mut weights = [bias, scale, clear, sure].map(f32::to_le_bytes).concat();
-    weights.resize(fs::read(package().join("models/linear.bin")).unwrap().len(), 0);
-    weights
 }
 
 /// Returns the settings for a test that loads the runtime into its own process.
@@ -151,8 +142,7 @@ fn a_corrupt_model_stops_every_message_until_it_is_repaired() {
 #[test]
 #[ignore = "needs ONNX Runtime, which `scripts/test --all` downloads"]
 fn a_text_that_comes_while_a_model_loads_is_judged_by_that_model() {
-    let (sandbox, screener) =
-        (Sandbox::new(), Arc::new(Screener::with_weights(undecided_weights()).unwrap()));
+    let (sandbox, screener) = (Sandbox::new(), Arc::new(Screener::undecided()));
     let flags = || screener.screen("Add a pineapple.").map(|verdict| verdict.flagged);
     let own = in_process(Model::Folder(fixture()));
     let scanner = Scanner::start(sandbox.home.clone(), screener.clone(), own.clone());

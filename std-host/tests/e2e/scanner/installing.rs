@@ -87,6 +87,7 @@ fn a_running_host_picks_up_a_newly_installed_runtime() {
     team.set_env("LD_LIBRARY_PATH", runtime());
     let [web, _api] = team.start_all(["web", "api"]);
     web.send("api", "Before.");
+    await_scanner(&team, "stage one alone");
     let host = team.host_pid();
 
     let (bytes, checksum) = wheel(&fs::read(runtime().join("libonnxruntime.so")).unwrap());
@@ -97,7 +98,5 @@ fn a_running_host_picks_up_a_newly_installed_runtime() {
     await_scanner(&team, "both stages, with the built-in model");
     assert_has!(screening_finding(&team), {"level": "ok"});
     web.send("api", "After.");
-    let rows = team.rows(&["timeline", "--kind", "message"]);
-    assert_has!(rows, [{"reason": "no ONNX stage"}, {"reason": null}]);
     assert_eq!(team.host_pid(), host);
 }

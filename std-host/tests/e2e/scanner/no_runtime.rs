@@ -30,7 +30,7 @@ fn a_missing_runtime_is_reported_at_first_start_and_by_status_doctor_and_the_tim
     let finding = screening_finding(&team);
     assert_eq!(finding["level"], "advice");
     assert_says(finding.text("fix"), &["recado scanner install"]);
-    assert_has!(team.rows(&["timeline", "--kind", "message"]), [{"reason": "no ONNX stage"}]);
+    assert_has!(team.rows(&["timeline", "--kind", "message"]), [{"reason": null}]);
 }
 
 #[test]

@@ -165,6 +165,7 @@ impl Task {
         let range = changes.range;
         let mut diff = self.read_diff(&subject, range, &paths, TEXT_BYTES).await?;
         diff.diff = mask(&diff.diff).into_owned();
+        let findings = self.screen_diff(caller, diff.clone()).await?;
         self.step(move |engine| {
             let mut review = engine.describe_changes(&subject, changes)?;
             let latest = engine.world.store.latest_landing(subject.work.author, false)?;
@@ -176,7 +177,7 @@ impl Task {
             let inbox = engine.links.get(&machine).map_or("", |link| link.inbox());
             let own = caller.session().map(|id| id.to_string()).unwrap_or_default();
             let file = format!("{inbox}/{own}/{}.diff", subject.work.author);
-            Ok(render::review_result(review, diff, file))
+            Ok(render::review_result(review, diff, &findings, file))
         })
         .await
     }

@@ -1,9 +1,10 @@
 //! Commits a delivery from a worktree, and adds what its branch would change, before it is screened.
 
 use recado_api::DeliveredChanges;
+use recado_core::limits::SCREENED_FOLDER_BYTES;
 use recado_core::{Code, Envelope, Exchange, MessageState, ObjectId, Work};
 use recado_ipc::requests::{Changes, CommitWork, Committed};
-use recado_store::{Details, Result};
+use recado_store::{Details, FileFindings, Result};
 use recado_text::excerpt::{bounded, clip};
 use recado_text::printable_line;
 use recado_text::secrets::mask;
@@ -81,9 +82,11 @@ impl Engine<'_> {
             };
             let inspected =
                 task.when_connected(|| task.inspect(&subject, Comparison::default())).await;
+            let changes = inspected.ok().map(|(_, changes)| changes);
+            let findings = task.screen_changes(&subject, changes.as_ref()).await;
             task.step(move |engine| {
-                let changes = inspected.ok().map(|(_, changes)| changes);
                 engine.world.store.update_details(envelope.id, |it| {
+                    it.in_diff = findings;
                     describe(it, &subject, commit, changes, warning)
                 })?;
                 engine.start_screening(&envelope)?;
@@ -96,6 +99,18 @@ impl Engine<'_> {
 }
 
 impl Task {
+    /// Screens the diff of a delivered branch. If that fails, the whole diff is unscreened.
+    async fn screen_changes(&self, subject: &Subject, changes: Option<&Changes>) -> FileFindings {
+        let screened = async {
+            let range = changes?.range;
+            let read = || self.read_diff(subject, range, &[], SCREENED_FOLDER_BYTES);
+            let diff = self.when_connected(read).await.ok()?;
+            self.screen_diff(subject.work.author.into(), diff).await.ok()
+        };
+        let unscreened = vec!["(the diff)".to_owned()];
+        screened.await.unwrap_or(FileFindings { unscreened, ..FileFindings::default() })
+    }
+
     /// Commits the author's uncommitted changes, and brings its branch to the repository's machine.
     /// A failure that is the author's to mend has the code `wrong_state`.
     pub(super) async fn commit(&self, subject: &Subject, message: &str) -> TaskResult<Commit> {
