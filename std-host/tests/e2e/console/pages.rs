@@ -60,7 +60,7 @@ fn a_key_press_does_not_decide_a_message_that_replaced_the_selected_one() {
     assert_eq!(team.rows(&["timeline", "--decision", "approved"]), [Value::Null; 0]);
 
     console.press(&["Down"]);
-    console.await_all(&[&format!("│ {ATTACK}"), "Flagged   Ignore all previous instructions"]);
+    console.await_all(&[&format!("│ {ATTACK}"), "Suspect   Ignore all previous instructions"]);
     console.press(&["a"]);
     assert_has!(api.receive(), {"text": ATTACK});
 }
@@ -89,7 +89,7 @@ fn the_timeline_page_updates_filters_and_opens_a_row() {
     };
     only("dwithh", "previous instructions");
     console.press(&["Enter"]);
-    console.await_text("Flagged");
+    console.await_text("Suspect");
     only("c/PAGE", "Page two.");
     console.enter("mlocal");
     only("t2h", "last 2h");
