@@ -1,6 +1,8 @@
 //! No process can impersonate a session, or read another session's mail.
 
-use recado_testkit::{Agent, JsonExt, Team, assert_has, stdout_of};
+use std::time::Instant;
+
+use recado_testkit::{Agent, JsonExt, Team, assert_has, stdout_of, until};
 use serde_json::json;
 
 /// Returns an `env -i` command line that sets all of `agent`'s environment variables.
@@ -58,6 +60,28 @@ fn a_new_shim_with_copied_variables_gets_neither_the_name_nor_the_mail() {
     assert_has!(stranger.inbox(), []);
     assert_eq!(boss.inbox_texts(), ["For your eyes only."]);
     stranger.exit(0);
+}
+
+#[test]
+fn an_agent_that_outlives_its_pane_does_not_join_while_its_session_runs_again() {
+    let team = Team::new();
+    let boss = team.start("boss");
+    let gate = team.path("gate").display().to_string();
+    let line = r#"(until [ -e "$0" ]; do sleep 0.05; done; exec "$@") >/dev/null 2>&1 &"#;
+    let mut command = team.command("setsid");
+    command.args(["-w", "sh", "-c", line, &gate]);
+    stdout_of(command.args(disguise_as(&boss)).args(team.puppet_command()));
+    let started = Instant::now();
+
+    boss.exit(0);
+    team.await_state("boss", "ended");
+    until("start times to differ, even in whole seconds", || started.elapsed().as_secs() >= 1);
+    team.recado(&["resume", "boss"]);
+    assert_eq!(team.next_agent().id, boss.id);
+    team.write("gate", "");
+    let outcome = team.next_puppet().begin("read_inbox", json!({})).unwrap().result().unwrap();
+    assert_has!(outcome.json, {"error": "unavailable"});
+    assert_has!(team.rows(&["sessions", "--all"]), [{"name": "boss"}]);
 }
 
 #[test]

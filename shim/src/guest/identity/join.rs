@@ -131,14 +131,15 @@ fn record_opened_by_hand(home: &Home, agent: Process, folder: &Path) {
 /// Whether Recado launched this agent, and has closed its pane. Such an agent can briefly outlive its
 /// launcher, and must not join as a new one.
 ///
-/// A process in a container or a service may lack a terminal and a session leader too. So the
-/// session that its variables name must also have lost its process.
+/// A process in a container or a service may lack a terminal and a session leader too. So one that
+/// was started while the session in its variables has been running is not such an agent.
 fn has_outlived_pane(guest: &Guest, agent: &ProcessStatus) -> bool {
     let Some(named) = variable_of(agent.process.pid, SESSION_VARIABLE) else { return false };
     let session = named.to_str().and_then(|id| guest.session(id.parse().ok()?));
+    let current = session.and_then(|it| it.record().process).filter(|it| it.is_running());
     agent.foreground.is_none()
         && Process::of(agent.session).is_none()
-        && !session.and_then(|it| it.record().process).is_some_and(|it| it.is_running())
+        && current.is_none_or(|it| agent.process.start_time() < it.start_time())
 }
 
 /// The index of a shim's agent in its chain of ancestors.
