@@ -202,7 +202,12 @@ fn call(
 fn screening_result(source: &mut ByteSource) -> Option<ScreeningResult> {
     let roll = source.byte() % 16;
     let (flagged, hidden_path, secret) = (roll == 13, roll == 12, roll == 11);
-    (roll < 14).then_some(ScreeningResult { flagged, flagged_file: roll == 10, hidden_path, secret })
+    (roll < 14).then_some(ScreeningResult {
+        flagged,
+        flagged_file: roll == 10,
+        hidden_path,
+        secret,
+    })
 }
 
 /// Reports the end of screening or copying, or an operator's decision, whether or not the message
