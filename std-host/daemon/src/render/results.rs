@@ -180,7 +180,7 @@ impl Renderer<'_> {
                 self.message_within(reply, MESSAGE_BYTES, &context.own_inbox(), tool_result)?;
             result[if envelope.kind == Kind::Ask { "answer" } else { "reply" }] =
                 reply["text"].take();
-            for field in ["truncated", "text_file", "files", "from"] {
+            for field in ["truncated", "text_file", "files", "from", "caution", "unscreened"] {
                 result[field] = reply[field].take();
             }
         }

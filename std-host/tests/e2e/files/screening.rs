@@ -102,3 +102,18 @@ fn the_setting_log_marks_a_flagged_file_and_the_operators_files_are_never_marked
     team.user_tmux(&["new-session", "-d", "recado", "send", "api", "Here.", "--file", &file]);
     assert_has!(api.receive(), {"from": "operator", "caution": null});
 }
+
+#[test]
+fn the_reply_to_a_request_keeps_its_marks() {
+    let team = Team::new();
+    let [web, api] = team.start_all(["web", "api"]);
+    write(team.path("api/out/notes.md"), ATTACK);
+    write(team.path("api/out/logo.png"), [0]);
+
+    let asking = web.begin("request", json!({"to": "api", "text": "Your notes, please."}));
+    api.receive();
+    api.call("deliver", json!({"summary": "Here.", "files": "out"}));
+    let result = asking.finish();
+    assert_has!(result, {"reply": "Here.", "unscreened": ["out/logo.png"]});
+    assert!(result.text("caution").contains("out/notes.md"), "{result}");
+}
