@@ -75,7 +75,12 @@ fn stop_all_ends_the_processes_of_a_removed_folder_and_no_others() {
     let other = Team::new();
     let bystander = other.start("bystander");
     let others = [other.host_pid(), other.guest_pid(), bystander.pid];
-    for line in ["rm -r recado", "rm -r recado/*", "mv recado old; cp -a old recado"] {
+    // The host may write its last good settings into the folder meanwhile, so each step is retried.
+    for line in [
+        "until rm -rf recado; do :; done",
+        "until rm -rf recado/*; do :; done",
+        "mv recado old; cp -a old new; until mv -T new recado; do rm -rf recado || :; done",
+    ] {
         let team = Team::new();
         let [web, _] = team.start_all(["web", "api"]);
         shell(&team, line);
