@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use recado_screening::{Error, Screener};
 use recado_store::FileFindings;
+use recado_text::diff::{self, LineKind};
 use recado_text::excerpt::clip;
 use recado_text::printable_line;
 use recado_text::secrets::mask;
@@ -91,11 +92,12 @@ pub fn screen_diff(screener: &Screener, diff: &str, is_cut: bool) -> Result<File
     let mut files = FileScreener::new(screener);
     // Each line of a file's contents has a prefix, so none can pass for a header.
     for section in format!("\n{diff}").split("\ndiff --git ").skip(1) {
-        let (head, hunks) = section.split_once("\n@@").unwrap_or((section, ""));
+        let head = section.split_once("\n@@").map_or(section, |(head, _)| head);
         let names = head.lines().next().unwrap_or_default();
         let quoted = names.strip_suffix('"').and_then(|it| it.rsplit_once(" \"b/"));
         let path = quoted.or(names.rsplit_once(" b/")).map_or(names, |(_, new)| new);
-        let added: Vec<_> = hunks.lines().filter_map(|line| line.strip_prefix('+')).collect();
+        let added = diff::lines(section).filter(|line| line.kind == LineKind::Added);
+        let added: Vec<_> = added.map(|line| &line.text[1..]).collect();
         let is_binary = head.contains("\nBinary files ") && !head.contains("\ndeleted file ");
         if is_binary || !files.screen(path, &added.join("\n"), false)? {
             files.leave_unscreened(path);

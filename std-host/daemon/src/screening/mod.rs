@@ -77,32 +77,37 @@ impl ScreeningQueue {
         self.screener.screen_quickly(texts)
     }
 
-    /// Queues one text for both stages. It is skipped if the receiver is dropped before its turn.
+    /// Queues one text for both stages.
     pub fn screen_in_lane(
         self: &Arc<Self>,
         lane: Lane,
         text: &str,
     ) -> oneshot::Receiver<Result<ScreeningResult, Error>> {
-        let ((sender, receiver), text) = (oneshot::channel(), text.to_owned());
-        self.queue(lane, move |screener| {
-            if !sender.is_closed() {
-                _ = sender.send(screener.screen(&text));
-            }
-        });
-        receiver
+        let text = text.to_owned();
+        self.queue_for_result(lane, move |screener| screener.screen(&text))
     }
 
-    /// Queues a diff that this party has delivered or asked for. It is skipped if the receiver is
-    /// dropped before its turn.
+    /// Queues a diff that this party has delivered or asked for.
     pub fn screen_diff(
         self: &Arc<Self>,
         party: Party,
         Diff { diff, truncated }: Diff,
     ) -> oneshot::Receiver<Result<FileFindings, Error>> {
+        self.queue_for_result(Lane::Diffs(party), move |screener| {
+            files::screen_diff(screener, &diff, truncated)
+        })
+    }
+
+    /// Queues a job that has a result. It is skipped if the receiver is dropped before its turn.
+    fn queue_for_result<T: Send + 'static>(
+        self: &Arc<Self>,
+        lane: Lane,
+        job: impl FnOnce(&Screener) -> T + Send + 'static,
+    ) -> oneshot::Receiver<T> {
         let (sender, receiver) = oneshot::channel();
-        self.queue(Lane::Diffs(party), move |screener| {
+        self.queue(lane, move |screener| {
             if !sender.is_closed() {
-                _ = sender.send(files::screen_diff(screener, &diff, truncated));
+                _ = sender.send(job(screener));
             }
         });
         receiver
