@@ -161,6 +161,7 @@ scenarios! {
 
     claude_sends_codex_a_file: attachments::with_default_permissions(Claude, Codex), None;
     codex_sends_claude_a_file: attachments::with_default_permissions(Codex, Claude), None;
+    claude_is_shown_a_caution: attachments::marked_folder(Claude), None;
     claude_reads_only_its_own_mail: attachments::own_mail(Claude), None;
     gemini_reads_only_its_own_mail: attachments::own_mail(Gemini), None;
     claude_opened_by_hand_reads_its_mail: attachments::own_mail_when_opened_by_hand(), None;
