@@ -17,7 +17,7 @@ mod transitions;
 mod waiting;
 
 use crate::broker::{Broker, Effect, Record, Step};
-use crate::model::{Exchange, ExchangeId, Kind, MessageState, SessionId, Status, Time};
+use crate::model::{Envelope, Exchange, ExchangeId, Kind, MessageState, SessionId, Status, Time};
 
 impl Broker<'_> {
     /// The open exchanges that a session knows of: those it asked for, then those it works in.
@@ -31,6 +31,14 @@ impl Broker<'_> {
         let delivered = exchange.request && exchange.status() == Status::Delivered;
         let steered = || self.steers(exchange).any(MessageState::is_pending);
         exchange.reply_read.filter(|_| delivered && !steered())
+    }
+
+    /// Whether this is a question that was relayed in an open exchange, and awaits no answer any more.
+    pub(crate) fn is_closed_question(&self, envelope: &Envelope) -> bool {
+        let exchange = envelope.exchange.and_then(|id| self.exchange(id));
+        envelope.kind == Kind::Ask
+            && envelope.state.was_relayed()
+            && exchange.is_some_and(|it| !it.has_question(envelope.id))
     }
 
     /// The state of each live steer in an exchange.

@@ -1,9 +1,9 @@
-//! Keeping the two ends of an exchange in step when the worker's end changes without a message.
+//! Keeping the two ends of an exchange in step when one end changes without a message.
 
 use crate::broker::Step;
 use crate::model::limits::QUESTIONS;
 use crate::model::{
-    Cause, Exchange, ExchangeId, Kind, MachineId, MessageId, Note, SessionId, Stall, Status,
+    Cause, Exchange, ExchangeId, MachineId, MessageId, Note, SessionId, Stall, Status,
 };
 use crate::protocol::peer::{ExchangeUpdate, MessageRef, PeerEvent};
 
@@ -114,16 +114,35 @@ impl Step<'_, '_> {
 
     /// Tells the asker's host that this question is closed, if it is.
     pub(crate) fn resend_answered(&mut self, host: MachineId, id: MessageId) {
-        let Some(ask) = self.world.message(id).filter(|it| it.kind == Kind::Ask) else { return };
-        let exchange = ask.exchange.and_then(|exchange| self.broker.exchange(exchange));
-        if self.broker.host_of(ask.to) == Some(host)
-            && ask.state.was_relayed()
-            && exchange.is_some_and(|exchange| !exchange.has_question(id))
-        {
+        let Some(ask) = self.world.message(id) else { return };
+        if self.broker.host_of(ask.to) == Some(host) && self.broker.is_closed_question(&ask) {
             self.tell_peer(
                 host,
                 PeerEvent::Answered(MessageRef { from: ask.from.session(), message: id }),
             );
+        }
+    }
+
+    /// Queries the status of each question that is open to an asker on `host`. A delivery that was
+    /// approved late closes questions there, and this host may hear of it out of order, or too late.
+    pub(super) fn query_questions(&mut self, host: MachineId, asker: SessionId) {
+        let mut last = None;
+        while let Some(Exchange { id, worker, questions, .. }) =
+            { self.broker.asked_by(asker).find(|it| Some(it.id) > last).cloned() }
+        {
+            last = Some(id);
+            for question in questions {
+                let ask = MessageRef { from: Some(worker), message: question.id };
+                self.tell_peer(host, PeerEvent::QueryMessage(ask));
+            }
+        }
+    }
+
+    /// Closes a question that the asker's host has closed.
+    pub(super) fn on_withdrawn_by_peer(&mut self, host: MachineId, id: MessageId) {
+        let message = self.world.message(id).filter(|it| self.broker.host_of(it.to) == Some(host));
+        if let Some(exchange) = message.and_then(|it| it.exchange) {
+            self.edit_exchange(exchange, |it| it.questions.retain(|question| question.id != id));
         }
     }
 }

@@ -176,6 +176,7 @@ impl Step<'_, '_> {
     pub(super) fn resend_status(&mut self, host: MachineId, reference: MessageRef) {
         let status = match self.local_copy(host, reference) {
             Some(envelope) if envelope.kind.ends_exchange() => Some(DeliveryStatus::Read(false)),
+            Some(ask) if self.broker.is_closed_question(&ask) => Some(DeliveryStatus::Withdrawn),
             Some(Envelope { state: MessageState::Unread, told: true, .. }) => {
                 Some(DeliveryStatus::StillUnread(UnreadReason::Unspecified))
             }

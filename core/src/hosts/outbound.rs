@@ -126,6 +126,7 @@ impl Step<'_, '_> {
             query(self, envelope);
         }
         self.for_each_message(to, awaits_status, query);
+        self.query_questions(host, to);
     }
 
     /// Asks the peer again for any status that was dropped for lack of capacity.

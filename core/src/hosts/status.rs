@@ -11,14 +11,21 @@ use crate::model::{
 use crate::protocol::peer::{DeliveryStatus, UnreadReason};
 
 impl Step<'_, '_> {
-    /// Makes a message follow its copy on the peer. Statuses can be missed, so any of them may come
-    /// next.
     pub(super) fn on_delivery_status(
         &mut self,
         host: MachineId,
         id: MessageId,
         status: DeliveryStatus,
     ) {
+        self.follow_peer_copy(host, id, status);
+        if status == DeliveryStatus::Withdrawn {
+            self.on_withdrawn_by_peer(host, id);
+        }
+    }
+
+    /// Makes a message follow its copy on the peer. Statuses can be missed, so any of them may come
+    /// next.
+    fn follow_peer_copy(&mut self, host: MachineId, id: MessageId, status: DeliveryStatus) {
         let Some((to, entry @ MailboxEntry { envelope, .. })) = self.forwarded_entry(host, id)
         else {
             return self.on_late_status(host, id, status);

@@ -130,3 +130,27 @@ fn both_hosts_agree_on_a_steer_that_is_approved_while_a_delivery_crosses() {
     mirror.flow();
     assert_eq!([mirror.near.status(&near), mirror.far.status(&far)], [Status::Working; 2]);
 }
+
+#[test]
+fn a_late_delivery_closes_a_question_on_both_hosts_even_if_the_link_drops() {
+    let (mut mirror, ann, bob) = linked();
+    let (near, far) = open_and_read(&mut mirror, ann, bob);
+    let clear = mirror
+        .near
+        .screening
+        .replace(ScreeningResult { flagged: true, ..ScreeningResult::default() });
+    let call = &deliver("done");
+    mirror.far.call(bob, call.clone());
+    mirror.flow_back();
+    let delivery = mirror.near.last_message();
+    mirror.near.screening = clear;
+    mirror.flow();
+
+    // The worker's host hears of neither the question's arrival nor the approval.
+    mirror.far.call(bob, ask("and now?"));
+    mirror.flow_back();
+    mirror.near.read(ann);
+    approve(&mut mirror.near, delivery, call).unwrap();
+    mirror.link();
+    assert_eq!([mirror.near.status(&near), mirror.far.status(&far)], [Status::Delivered; 2]);
+}

@@ -6,7 +6,7 @@ mod messages;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use recado_core::hosts::PeerEvent;
+use recado_core::hosts::{DeliveryStatus, PeerEvent};
 use recado_core::limits::NOTICES;
 use recado_core::wire::{Answer, Caller, Order, Report};
 use recado_core::{
@@ -172,7 +172,7 @@ impl Checker {
                 let worker = mark.from.and_then(|id| host.broker().proxy_of(PEER, id));
                 let call = CallId::for_peer_message(mark.message);
                 let ask = worker.and_then(|it| host.store.made_by(it.id.into(), call));
-                ask.inspect(|ask| self.model.answered_there(ask.id));
+                ask.inspect(|ask| self.model.closed_there(ask.id));
             }
             _ => {}
         }
@@ -226,6 +226,11 @@ impl Checker {
                 ),
                 _ => {}
             }
+        }
+        if let Input::FromPeer(_, &PeerEvent::DeliveryStatus(id, DeliveryStatus::Withdrawn), _) = input
+            && host.store.records.envelopes.get(&id).is_some_and(|it| !is_from_peer(it))
+        {
+            self.model.closed_there(id);
         }
         host.broker().exchanges().for_each(|it| self.model.check_status(it));
         self.check_notices(host);

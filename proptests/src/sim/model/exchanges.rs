@@ -64,8 +64,8 @@ impl Model {
         }
     }
 
-    /// Follows an answer by the peer's operator.
-    pub fn answered_there(&mut self, ask: MessageId) {
+    /// Follows a question that was closed on the peer: by its operator's answer, or by a delivery.
+    pub fn closed_there(&mut self, ask: MessageId) {
         self.exchanges.values_mut().for_each(|modelled| modelled.questions.retain(|&it| it != ask));
     }
 
