@@ -17,7 +17,7 @@ mod usage;
 
 pub use agent::Agent;
 pub use relay::Relay;
-pub use sandbox::{LOCAL, Sandbox, program, run};
+pub use sandbox::{LOCAL, Sandbox, output, program, run, source_file, until};
 pub use usage::Usage;
 
 /// A percentile, by the nearest-rank method.

@@ -30,10 +30,15 @@ pub struct Sandbox {
 impl Sandbox {
     /// Starts a host with these machines besides its own, and waits until all are connected.
     pub fn new(recado: &Path, machines: &[&str]) -> Result<Self> {
+        Self::with_settings(recado, machines, "")
+    }
+
+    /// Like [`new`](Self::new), with more tables of settings.
+    pub fn with_settings(recado: &Path, machines: &[&str], more: &str) -> Result<Self> {
         // `$TMPDIR` may be too long for the path of a Unix socket.
         let root = tempfile::Builder::new().prefix("recado-bench").tempdir_in("/tmp")?;
         let mut sandbox = Self { recado: recado.to_owned(), daemons: Vec::new(), root };
-        let mut settings = NO_BRAKES.to_owned();
+        let mut settings = format!("{NO_BRAKES}{more}");
         for name in machines {
             let socket = format!("unix:{}.sock", sandbox.path(name).display());
             settings += &format!("[machines.{name}]\nlisten = \"{socket}\"\n");
@@ -61,12 +66,32 @@ impl Sandbox {
     /// Waits until a machine is connected. A shim that started earlier would find no guest, and
     /// start a second host.
     pub fn await_machine(&self, name: &str) -> Result<()> {
-        let deadline = Instant::now() + TIMEOUT;
-        while !self.is_live(name)? {
-            ensure!(Instant::now() < deadline, "the machine {name} did not connect");
-            thread::sleep(Duration::from_millis(20));
+        until(&format!("the machine {name} to connect"), || self.is_live(name))
+    }
+
+    /// Creates a repository with one commit of so many files, each of which has 60 lines.
+    pub fn repository(&self, name: &str, files: usize) -> Result<PathBuf> {
+        let repository = self.path(name);
+        for number in 0..files {
+            let path = repository.join(source_file(number));
+            path.parent().map(fs::create_dir_all).transpose()?;
+            let lines = (0..60).map(|line| format!("line {line} of file {number}\n"));
+            fs::write(path, String::from_iter(lines))?;
         }
-        Ok(())
+        let settings = "[user]\nname = Bench\nemail = bench@example.org\n[gc]\nauto = 0\n";
+        fs::write(self.path(".gitconfig"), settings)?;
+        // The pause lets git trust the files' times, as it does in a checkout that is not brand new.
+        let create = "git init -q -b main; echo .recado.toml >.gitignore; sleep 1
+            git add .; git commit -qm Begin; git gc -q";
+        run(self.command(LOCAL, "sh").args(["-ec", create]).current_dir(&repository))?;
+        Ok(repository)
+    }
+
+    /// Builds a command for a tmux server that is not Recado's. The caller has to end that server.
+    pub fn own_tmux(&self) -> Command {
+        let mut tmux = self.command(LOCAL, "tmux");
+        tmux.env("LANG", "C.UTF-8").arg("-S").arg(self.path("own.sock"));
+        tmux
     }
 
     /// Returns a path in the sandbox. Each machine's Recado folder is there under the machine's
@@ -151,10 +176,34 @@ pub fn program() -> Result<PathBuf> {
     Ok(target.join("dist/recado"))
 }
 
+/// The path of one of the files that [`Sandbox::repository`] creates.
+pub fn source_file(number: usize) -> String {
+    format!("src/{}/{}.txt", number % 200, number / 200)
+}
+
+/// Polls until a condition holds.
+pub fn until(what: &str, mut holds: impl FnMut() -> Result<bool>) -> Result<()> {
+    let deadline = Instant::now() + TIMEOUT;
+    while !holds()? {
+        ensure!(Instant::now() < deadline, "gave up waiting for {what}");
+        thread::sleep(Duration::from_millis(20));
+    }
+    Ok(())
+}
+
 /// Runs a command. A failure is an error that includes its standard error.
 pub fn run(command: &mut Command) -> Result<()> {
-    let output = command.stdout(Stdio::null()).output()?;
+    finish(command.stdout(Stdio::null())).map(drop)
+}
+
+/// Like [`run`], but returns what the command printed.
+pub fn output(command: &mut Command) -> Result<String> {
+    finish(command.stdout(Stdio::piped()))
+}
+
+fn finish(command: &mut Command) -> Result<String> {
+    let output = command.output()?;
     let said = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "{command:?} failed: {said}");
-    Ok(())
+    Ok(String::from_utf8(output.stdout)?)
 }

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
-use recado_benches::{LOCAL, Sandbox, Usage, percentile, program, run};
+use recado_benches::{LOCAL, Sandbox, Usage, percentile, program, run, source_file};
 use recado_scripted_agent::{ScriptedAgent, profile};
 use serde_json::{Value, json};
 
@@ -56,10 +56,6 @@ fn main() -> Result<()> {
     bench.look_for_conflicts()
 }
 
-fn file(number: usize) -> String {
-    format!("src/{}/{}.txt", number % 200, number / 200)
-}
-
 fn call(agent: &ScriptedAgent, tool: &str, arguments: Value) -> Result<Value> {
     let result = agent.begin(tool, arguments)?.result()?;
     ensure!(!result.refused, "{tool} was refused: {}", result.text);
@@ -78,7 +74,7 @@ fn next_agent(sandbox: &Sandbox) -> Result<ScriptedAgent> {
 
 /// Replaces one line of a file.
 fn edit(checkout: &Path, number: usize, line: usize, text: &str) -> Result<()> {
-    let path = checkout.join(file(number));
+    let path = checkout.join(source_file(number));
     let old = fs::read_to_string(&path)?;
     let lines = old.lines().enumerate().map(|(at, old)| if at == line { text } else { old });
     Ok(fs::write(path, lines.collect::<Vec<_>>().join("\n") + "\n")?)
@@ -87,23 +83,8 @@ fn edit(checkout: &Path, number: usize, line: usize, text: &str) -> Result<()> {
 impl Bench {
     fn new(recado: &Path) -> Result<Self> {
         let sandbox = Sandbox::new(recado, &[])?;
-        let (repository, sockets) = (sandbox.path("project"), sandbox.path("agents"));
+        let (repository, sockets) = (sandbox.repository("project", FILES)?, sandbox.path("agents"));
         fs::create_dir(&sockets)?;
-        for number in 0..FILES {
-            let path = repository.join(file(number));
-            path.parent().map(fs::create_dir_all).transpose()?;
-            fs::write(
-                path,
-                (0..60).map(|line| format!("line {line} of file {number}\n")).collect::<String>(),
-            )?;
-        }
-        fs::write(
-            sandbox.path(".gitconfig"),
-            "[user]\nname = Bench\nemail = bench@example.org\n[gc]\nauto = 0\n",
-        )?;
-        let create = "git init -q -b main; echo .recado.toml >.gitignore; git add .; git commit -qm Begin; git gc -q";
-        run(sandbox.command(LOCAL, "sh").args(["-ec", create]).current_dir(&repository))?;
-
         let settings = sandbox.path(LOCAL).join("config.toml");
         fs::write(
             &settings,
@@ -188,7 +169,7 @@ impl Bench {
             let began = Instant::now();
             call(&pair[0].1, "report", json!({"text": "Under way."}))?;
             let mail = call(&pair[1].1, "wait", json!({}))?;
-            ensure!(mail.to_string().contains(&file(1 + round)), "no warning: {mail}");
+            ensure!(mail.to_string().contains(&source_file(1 + round)), "no warning: {mail}");
             let pairs =
                 if is_shared { "all 28 pairs share a file" } else { "one pair shares a file" };
             println!("  {pairs}: {:.2} s", began.elapsed().as_secs_f64());

@@ -10,11 +10,15 @@
 //! | `baseline` | the least work that a durable broker can do |
 //! | `latency` | the time for one message, and how it changes with sessions and history |
 //! | `history` | a store with a million messages |
+//! | `consoles` | the same time while many consoles are open |
+//! | `delegate` | the time to start a delegate in a new worktree |
 //! | `notice` | the time to wake an idle agent in a pane |
 //! | `footprint` | start-up times, and the cost of an idle Recado |
 //! | `table` | statistics and the printed rows |
 
 mod baseline;
+mod consoles;
+mod delegate;
 mod footprint;
 mod hcom;
 mod history;
@@ -42,9 +46,11 @@ pub struct Programs {
 
 type Part = (&'static str, fn(&Programs) -> Result<()>);
 
-const PARTS: [Part; 7] = [
+const PARTS: [Part; 9] = [
     ("latency", latency::compare),
     ("throughput", throughput),
+    ("consoles", consoles::measure),
+    ("delegate", delegate::measure),
     ("notice", notice::measure),
     ("start", footprint::starts),
     ("idle", footprint::idle),
