@@ -145,7 +145,7 @@ impl<P: Port, const FRAME: usize> Transport<P, FRAME> {
                     link.answered(number, answer.unread);
                     return Ok(());
                 }
-                GuestToShim::Headway(..) | GuestToShim::NoHost => {}
+                GuestToShim::TransferProgress(..) | GuestToShim::NoHost => {}
                 _ => return Err(Error::Rejected),
             }
         }
