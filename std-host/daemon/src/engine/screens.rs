@@ -12,6 +12,7 @@ use recado_core::{Life, State};
 use recado_ipc::requests::CaptureScreen;
 use recado_text::ansi;
 use recado_text::excerpt::bounded;
+use tokio::sync::Mutex;
 use tokio::time::{sleep, timeout};
 
 use super::commands::CommandResult;
@@ -21,8 +22,12 @@ use super::snapshots::version_of;
 use super::{Engine, Handle};
 
 /// The polling interval at first, and after the screen has long been unchanged.
-const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
+const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(1);
+/// A repeated capture also holds [`TURNS`] for this long. Each capture starts a process, so all consoles
+/// share one rate.
+const TURN: Duration = Duration::from_millis(50);
+static TURNS: Mutex<()> = Mutex::const_new(());
 /// How long a guest may take over one capture.
 const CAPTURE_TIMEOUT: Duration = Duration::from_secs(15);
 /// How many bytes are kept of a guest's reason for having no capture.
@@ -92,6 +97,8 @@ impl Handle {
             if request.seen.is_some() {
                 sleep(interval).await;
                 interval = LONGEST_INTERVAL.min(interval * 5 / 4);
+                let _turn = TURNS.lock().await;
+                sleep(TURN).await;
             }
             let capture = timeout(CAPTURE_TIMEOUT, self.step(request.clone().into()))
                 .await

@@ -15,8 +15,9 @@ use super::Engine;
 use super::responder::Responder;
 use super::throttle::Throttle;
 
-/// The shortest interval between two snapshots.
-const MIN_INTERVAL: Duration = Duration::from_millis(40);
+/// The shortest interval after a snapshot, for each console that was sent it. Each has to parse and draw
+/// it, so at a fixed rate many consoles would take the processors from the agents.
+const INTERVAL: Duration = Duration::from_millis(40);
 
 /// The consoles that wait for a snapshot.
 #[derive(Default)]
@@ -64,9 +65,9 @@ impl Engine<'_> {
 
         let watchers = &mut self.pending.watchers;
         watchers.current = Some((version, changes));
-        watchers.throttle = Throttle::after(began, MIN_INTERVAL);
         let behind = watchers.watchers.extract_if(.., |(seen, _)| *seen != Some(version));
         let behind: Vec<_> = behind.map(|(_, responder)| responder).collect();
+        watchers.throttle = Throttle::after(began, INTERVAL * behind.len().max(1) as u32);
         if !behind.is_empty() {
             self.services.runtime.spawn_blocking(move || {
                 let result = json!(Snapshot { version, ..snapshot });
