@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use recado_core::{MachineId, SessionId};
+use recado_core::{MachineId, Session, SessionId};
 use rusqlite::{Connection, Error, OptionalExtension, Params, Result, Row};
 
 use super::maintenance::Maintenance;
@@ -18,6 +18,8 @@ pub struct Store {
     pub(crate) machines: HashMap<MachineId, MachineRecord>,
     /// A cache of each live session's label and machine, which every timeline row needs.
     pub(crate) labels: RefCell<HashMap<SessionId, (String, MachineId)>>,
+    /// Each live session as this connection last wrote it.
+    pub(crate) written: RefCell<HashMap<SessionId, Session>>,
 }
 
 /// A row of the `machines` table.
@@ -29,6 +31,11 @@ pub(crate) struct MachineRecord {
 }
 
 impl Store {
+    pub(crate) fn new(db: Connection, maintenance: Option<Maintenance>) -> Self {
+        let (machines, labels, written) = Default::default();
+        Self { db, maintenance: maintenance.map(RefCell::new), machines, labels, written }
+    }
+
     /// Executes a statement.
     pub(crate) fn run(&self, sql: &str, params: impl Params) -> Result<()> {
         self.db.prepare_cached(sql)?.execute(params).map(drop)

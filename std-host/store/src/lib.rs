@@ -44,8 +44,6 @@ mod timeline;
 mod transaction;
 mod trusted_commands;
 
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::path::Path;
 
 use recado_core::Record;
@@ -67,9 +65,7 @@ impl Store {
     /// newer release, is refused and left unchanged.
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let (db, maintenance) = maintenance::Maintenance::open(path)?;
-        let maintenance = Some(maintenance.into());
-        let mut store =
-            Self { db, maintenance, machines: HashMap::new(), labels: RefCell::default() };
+        let mut store = Self::new(db, Some(maintenance));
         integrity::with_advice(path, store.load_machines())?;
         Ok(store)
     }
@@ -78,7 +74,7 @@ impl Store {
     /// commits.
     pub fn reader(path: &Path) -> Result<Self> {
         let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-        Ok(Self { db, maintenance: None, machines: HashMap::new(), labels: RefCell::default() })
+        Ok(Self::new(db, None))
     }
 
     /// How many rows this connection has written.

@@ -16,6 +16,23 @@ use super::session_details::SessionDetails;
 
 impl Store {
     pub(super) fn put_session(&self, session: &Session) -> Result<()> {
+        let Session { id, hops, hops_from, .. } = *session;
+        let before = self.written.borrow_mut().remove(&id);
+        // Nearly every message changes its recipient's hops. SQLite rewrites the index of each column that
+        // a statement sets, even to the same value, so this spares three pages or more of each commit.
+        if before.is_some_and(|before| *session == Session { hops, hops_from, ..before }) {
+            let sql = "UPDATE sessions SET hops = ?, hops_from = ? WHERE n = ?";
+            self.run(sql, (hops, hops_from.map(Text), id.0))?;
+        } else {
+            self.put_whole_session(session)?;
+        }
+        if session.life != Life::Archived {
+            self.written.borrow_mut().insert(id, session.clone());
+        }
+        Ok(())
+    }
+
+    fn put_whole_session(&self, session: &Session) -> Result<()> {
         let sql = "INSERT INTO sessions (n, id, machine, name, nickname, life, since, parent, depth,
                        class, launches, notices, folder_digest, conversation_digest, policy, project,
                        original, access, inherited, hops, hops_from, awaits_trust, attention)
@@ -56,6 +73,7 @@ impl Store {
     /// Deletes a session.
     pub fn forget_session(&self, id: SessionId) -> Result<()> {
         self.labels.borrow_mut().remove(&id);
+        self.written.borrow_mut().remove(&id);
         self.run("DELETE FROM sessions WHERE n = ?", [id.0])
     }
 

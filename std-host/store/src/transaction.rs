@@ -60,6 +60,7 @@ impl Store {
             _ = it.files.check(true);
         });
         self.labels.take();
+        self.written.take();
         self.load_machines()
     }
 
