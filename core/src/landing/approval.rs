@@ -45,6 +45,7 @@ impl Broker<'_> {
         let leaves_own_work = !is_internal(requester, proposal);
         let ping_pong = self.config().brakes.ping_pong;
         let reasons = [
+            (LandingReason::Secret, leaves_own_work && proposal.secret),
             (LandingReason::Protected, leaves_own_work && proposal.protected),
             (LandingReason::OutOfScope, leaves_own_work && proposal.out_of_scope),
             (LandingReason::Ask, leaves_own_work && proposal.mode == LandingMode::Ask),

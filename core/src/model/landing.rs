@@ -50,6 +50,8 @@ impl LandingStatus {
 string_enum! {
     /// Why the rules gave a landing its status. What git or a check found is the world's to store.
     pub enum LandingReason {
+        /// Held, because the change adds a secret.
+        Secret = "secret",
         /// Held, because the change touches a protected path.
         Protected = "protected",
         /// Held, because the change leaves its delegation's scope.
@@ -215,6 +217,8 @@ pub struct Proposal {
     pub options: Digest,
     /// The project's `landing` setting.
     pub mode: LandingMode,
+    /// Whether the change adds a secret.
+    pub secret: bool,
     /// Whether the change touches a protected path.
     pub protected: bool,
     /// Whether the change leaves its delegation's scope.

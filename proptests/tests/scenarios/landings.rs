@@ -61,6 +61,7 @@ fn with_auto_only_these_landings_are_held() {
     let cases: [(Change, _); 4] = [
         (|_, _| {}, None),
         (|_, it| it.protected = true, Some(LandingReason::Protected)),
+        (|_, it| it.secret = true, Some(LandingReason::Secret)),
         (|_, it| it.out_of_scope = true, Some(LandingReason::OutOfScope)),
         (
             |host, it| host.apply(Input::SetAccess(it.work.asker.unwrap(), Access::ReadOnly)),

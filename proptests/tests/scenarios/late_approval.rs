@@ -142,7 +142,8 @@ fn a_late_delivery_closes_a_question_on_both_hosts_even_if_the_link_drops() {
     let call = &deliver("done");
     mirror.far.call(bob, call.clone());
     mirror.flow_back();
-    let delivery = mirror.near.last_message();
+    let mut stored = mirror.near.store.records.envelopes.values();
+    let delivery = stored.find(|it| it.awaits_late_decision()).unwrap().id;
     mirror.near.screening = clear;
     mirror.flow();
 

@@ -70,6 +70,15 @@ impl RefTransaction {
 impl Git {
     /// Carries out an [`AdvanceTarget`]. An error means that the target has not moved.
     pub async fn advance(&self, branch: &Branch, request: &AdvanceTarget) -> Result<AdvanceResult> {
+        let result = self.try_advance(branch, request).await?;
+        if let AdvanceResult::Landed { .. } = result {
+            // The target has moved whatever this says. An earlier attempt may have died before it.
+            _ = self.sync_ref(&format!("refs/heads/{}", request.subject.into)).await;
+        }
+        Ok(result)
+    }
+
+    async fn try_advance(&self, branch: &Branch, request: &AdvanceTarget) -> Result<AdvanceResult> {
         let AdvanceTarget { subject, checked, dry_run } = request;
         if let Some(result) = self.judge_tips(branch, request).await? {
             return Ok(result);

@@ -1,7 +1,5 @@
 //! The differences between two trees, and the conflict markers that one of them adds.
 
-use std::ffi::OsStr;
-use std::iter::Peekable;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +7,7 @@ use anyhow::{Context, Result};
 use recado_core::ObjectId;
 use recado_ipc::requests::{DiffChunk, FileChange};
 
+use crate::output::{ChangedEntry, parse_changed_entries, parse_file_changes};
 use crate::runner::Git;
 
 /// The bytes in one part of a diff. As JSON it may take six times that, and still fits in a frame.
@@ -20,31 +19,6 @@ const MARKED_FILES: usize = 100;
 /// The lines with which git begins and ends a conflict.
 const MARKERS: [&str; 2] = ["<<<<<<< ", ">>>>>>> "];
 
-/// The mode of a submodule's entry.
-pub(crate) const SUBMODULE_MODE: &str = "160000";
-
-/// A path whose entry differs between two trees. An id is null where its tree lacks the path.
-#[derive(Debug, PartialEq)]
-pub(crate) struct ChangedEntry {
-    pub path: PathBuf,
-    pub renamed_from: Option<PathBuf>,
-    pub status: char,
-    pub old: ObjectId,
-    pub new: ObjectId,
-    pub is_submodule: bool,
-}
-
-/// The fields of output that git has ended with NULs.
-pub(crate) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
-    output
-        .split_inclusive(|&byte| byte == 0)
-        .map(|field| field.strip_suffix(b"\0").unwrap_or(field))
-}
-
-pub(crate) fn path_of(bytes: &[u8]) -> PathBuf {
-    OsStr::from_bytes(bytes).into()
-}
-
 /// Paths as input for git, each ended with a NUL.
 pub(crate) fn path_list<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> Vec<u8> {
     paths
@@ -55,53 +29,6 @@ pub(crate) fn path_list<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> V
 
 pub(crate) fn lossy(path: impl AsRef<Path>) -> String {
     path.as_ref().to_string_lossy().into_owned()
-}
-
-/// Parses the `--raw` entries at the start of `fields`.
-fn parse_raw<'a>(
-    fields: &mut Peekable<impl Iterator<Item = &'a [u8]>>,
-) -> Option<Vec<ChangedEntry>> {
-    let mut entries = Vec::new();
-    while let Some(header) = fields.next_if(|field| field.starts_with(b":")) {
-        let words: Vec<_> = str::from_utf8(&header[1..]).ok()?.split(' ').collect();
-        let [old_mode, new_mode, old, new, status] = words[..] else { return None };
-        let status = status.chars().next()?;
-        let renamed_from = if status == 'R' { Some(path_of(fields.next()?)) } else { None };
-        entries.push(ChangedEntry {
-            path: path_of(fields.next()?),
-            renamed_from,
-            status,
-            old: old.parse().ok()?,
-            new: new.parse().ok()?,
-            is_submodule: [old_mode, new_mode].contains(&SUBMODULE_MODE),
-        });
-    }
-    Some(entries)
-}
-
-/// Parses the output of `--raw --numstat`, which lists the same files twice.
-fn parse_counts(output: &[u8]) -> Option<Vec<FileChange>> {
-    let mut fields = fields(output).peekable();
-    let entries = parse_raw(&mut fields)?;
-    let describe = |entry: ChangedEntry| {
-        let mut counts = fields
-            .next()?
-            .split(|&byte| byte == b'\t')
-            .map(|it| str::from_utf8(it).ok()?.parse().ok());
-        let (added, removed) = (counts.next()?, counts.next()?);
-        if entry.renamed_from.is_some() {
-            fields.nth(1)?;
-        }
-        Some(FileChange {
-            path: lossy(entry.path),
-            added: added.unwrap_or(0),
-            removed: removed.unwrap_or(0),
-            status: entry.status.into(),
-            renamed_from: entry.renamed_from.map(lossy),
-            binary: added.is_none(),
-        })
-    };
-    entries.into_iter().map(describe).collect()
 }
 
 impl Git {
@@ -122,7 +49,7 @@ impl Git {
         to: ObjectId,
     ) -> Result<Vec<ChangedEntry>> {
         let output = self.diff_tree(options, from, to).await?;
-        parse_raw(&mut fields(&output).peekable()).context("cannot parse git's list of changes")
+        parse_changed_entries(&output).context("cannot parse git's list of changes")
     }
 
     /// The paths that differ between two commits or trees. A rename is a removal and an addition.
@@ -141,7 +68,7 @@ impl Git {
         to: ObjectId,
     ) -> Result<Vec<FileChange>> {
         let output = self.diff_tree(&["--numstat", "--find-renames"], from, to).await?;
-        parse_counts(&output).context("cannot parse git's list of changes")
+        parse_file_changes(&output).context("cannot parse git's list of changes")
     }
 
     /// A part of the unified diff between two commits or trees.

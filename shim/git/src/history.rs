@@ -121,7 +121,7 @@ impl Git {
         Ok(String::from_utf8(id)?.trim().parse()?)
     }
 
-    /// Points a ref at a commit by compare-and-swap. With no `old`, the ref must not exist.
+    /// Durably points a ref at a commit by compare-and-swap. With no `old`, the ref must not exist.
     pub(crate) async fn move_ref(
         &self,
         name: &str,
@@ -130,9 +130,8 @@ impl Git {
         reason: &str,
     ) -> Result<()> {
         let old = old.map(|it| it.to_string()).unwrap_or_default();
-        self.run(&["update-ref", "--no-deref", "-m", reason, name, &new.to_string(), &old])
-            .await
-            .map(drop)
+        self.run(&["update-ref", "--no-deref", "-m", reason, name, &new.to_string(), &old]).await?;
+        self.sync_ref(name).await
     }
 
     /// Deletes a ref, if it still points at `commit`.

@@ -10,7 +10,8 @@ use anyhow::{Context, Result};
 use recado_sys::fs::read_regular;
 use tokio::task::spawn_blocking;
 
-use crate::diff::{fields, path_list, path_of};
+use crate::diff::path_list;
+use crate::output::{fields, path_of};
 use crate::ignored::list_files;
 use crate::repository::Repository;
 use crate::runner::Git;

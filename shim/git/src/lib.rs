@@ -16,6 +16,8 @@
 //!
 //! | reading and writing a repository | |
 //! |---|---|
+//! | `output` | parsing what git prints |
+//! | `durable` | syncing what git does not |
 //! | `history` | refs, commits, and whether one commit's changes are in another |
 //! | `diff` | the differences between two trees, and conflict markers |
 //! | `status` | a checkout's branch and uncommitted changes |
@@ -39,10 +41,12 @@ mod advance;
 mod branches;
 mod commit;
 mod diff;
+mod durable;
 mod history;
 pub mod ignored;
 mod include;
 mod merge;
+pub mod output;
 mod overlaps;
 mod overlay;
 mod packs;
@@ -75,5 +79,5 @@ pub use snapshot::IsDenied;
 pub use source::{Source, WorktreeImpossible};
 pub use status::{CheckoutStatus, status};
 pub use trust::{record_delegate, record_operator};
-pub use worktrees::{ListedWorktree, Populated};
+pub use worktrees::Populated;
 pub use writable::OsVariables;

@@ -2,29 +2,18 @@
 //! conflict.
 
 use std::fs;
-use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail};
 use recado_core::{Checked, ObjectId};
 use recado_ipc::requests::{CheckResult, LandingSubject, MergeStyle};
 
 use crate::branches::Branch;
-use crate::diff::{fields, lossy, path_list, path_of};
+use crate::diff::{lossy, path_list};
+use crate::output::Merged;
 use crate::review::within_frame;
 use crate::runner::Git;
 use crate::status::MERGING;
 use crate::switch::{NotSwitched, Switch};
-
-/// The result of merging two commits, without any checkout.
-pub(crate) struct Merged {
-    /// The merged files, with markers where they conflict.
-    pub tree: ObjectId,
-    /// Some conflicts, such as those between renamed folders, have no path.
-    pub is_clean: bool,
-    pub conflicts: Vec<PathBuf>,
-    /// Each side of each conflict, in the form that `git update-index --index-info` reads.
-    stages: Vec<u8>,
-}
 
 impl Git {
     pub(crate) async fn merge_trees(&self, ours: ObjectId, theirs: ObjectId) -> Result<Merged> {
@@ -40,13 +29,7 @@ impl Git {
         // git also exits with 1 for some errors, but then prints no tree.
         let is_clean = finished.code != Some(1) || finished.stdout.is_empty();
         let output = if is_clean { finished.success("merge-tree")? } else { finished.stdout };
-        let mut entries = fields(&output);
-        let tree = entries.next().context("git printed no tree")?;
-        let path = |entry: &[u8]| entry.splitn(2, |&byte| byte == b'\t').nth(1).map(path_of);
-        let mut conflicts: Vec<_> = entries.filter_map(path).collect();
-        conflicts.dedup();
-        let stages = output.get(tree.len() + 1..).unwrap_or_default().to_vec();
-        Ok(Merged { tree: str::from_utf8(tree)?.parse()?, is_clean, conflicts, stages })
+        Merged::parse(&output, is_clean).context("git printed no tree")
     }
 
     /// Makes the commit that a landing would move its target to. No ref and no checkout changes.

@@ -21,7 +21,7 @@ use tokio::sync::OnceCell;
 use crate::branches::Branch;
 use crate::diff::lossy;
 use crate::runner::Git;
-use crate::status::Change;
+use crate::output::Change;
 use crate::writable::OsVariables;
 
 /// How many gits run at once.

@@ -18,7 +18,7 @@ use crate::records::Worktree;
 use crate::runner::Git;
 use crate::snapshot::IsDenied;
 use crate::submodules::{forget_repositories, module_git_dirs};
-use crate::worktrees::ListedWorktree;
+use crate::output::ListedWorktree;
 use crate::writable::OsVariables;
 
 /// The removal of one session's branch, and of its worktree if it has one here.

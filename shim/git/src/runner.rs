@@ -235,6 +235,7 @@ impl Git {
     pub(crate) fn command(&self, arguments: &[&str]) -> Result<Command> {
         Ok(match arguments {
             [name, ..] if COMMANDS.contains(name) => self.command_unchecked(arguments),
+            ["worktree", "list", ..] => self.command_unchecked(arguments),
             // With this flag git still compares each submodule's commit, but starts no git inside
             // it.
             ["status", ..] => {

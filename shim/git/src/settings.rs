@@ -44,8 +44,8 @@ const DEFAULTS: &[(&str, &str)] = &[("user.name", "Recado"), ("user.email", "rec
 /// Settings that are always passed.
 const FIXED: &[(&str, &str)] = &[
     ("core.hookspath", "/dev/null"),
-    // A commit must be on the disk before the store says that it has landed.
-    ("core.fsync", "committed"),
+    // A commit, its ref and the index must be on the disk before the store says that it has landed.
+    ("core.fsync", "added,reference"),
     ("core.fsyncmethod", "batch"),
     ("core.quotepath", "false"),
     ("gc.auto", "0"),

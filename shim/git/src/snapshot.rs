@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 use crate::diff::{lossy, path_list};
 use crate::ignored::has_disposable_name;
 use crate::runner::Git;
-use crate::status::{Change, Status};
+use crate::output::{Change, Status};
 
 /// Whether an agent's own settings forbid it to read the file at this absolute path.
 pub type IsDenied<'a> = &'a dyn Fn(&Path) -> bool;

@@ -1,6 +1,6 @@
 //! A checkout's branch and commit, its uncommitted changes, and any operation that is unfinished in it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -9,7 +9,7 @@ use recado_ipc::home::Home;
 use recado_transfer::manifest::Manifest;
 use tokio::time::timeout;
 
-use crate::diff::{SUBMODULE_MODE, fields, path_of};
+use crate::output::{Change, Status};
 use crate::records::Worktree;
 use crate::repository::{Repository, read};
 use crate::runner::Git;
@@ -30,81 +30,6 @@ const UNFINISHED: &[(&str, &str)] = &[
 ];
 
 pub(crate) const MERGING: &str = "a merge is in progress";
-
-/// What `git status` says of a checkout.
-#[derive(Default)]
-pub(crate) struct Status {
-    pub head: Option<ObjectId>,
-    pub branch: Option<String>,
-    pub changes: Vec<Change>,
-}
-
-/// A path that differs from the current commit, in the index or on the disk.
-#[derive(Debug, Default, PartialEq)]
-pub(crate) struct Change {
-    pub path: PathBuf,
-    /// For a tracked path, its mode and id in the current commit. The id is null if it is new.
-    pub committed: Option<(String, ObjectId)>,
-    /// Its id in the index, if that differs from the commit.
-    pub staged: Option<ObjectId>,
-    pub is_unmerged: bool,
-    /// Whether it is missing from the disk.
-    pub is_deleted: bool,
-    pub is_submodule: bool,
-    /// Whether it is an untracked repository, which git does not look into.
-    pub is_repository: bool,
-}
-
-impl Status {
-    /// Parses the output of `--porcelain=v2 --branch --no-renames -z`.
-    fn parse(output: &[u8]) -> Option<Self> {
-        let mut status = Self::default();
-        for line in fields(output) {
-            let count = match line.first()? {
-                b'#' => 2,
-                b'?' => 1,
-                b'1' => 8,
-                b'u' => 10,
-                _ => return None,
-            };
-            let mut parts = line.splitn(count + 1, |&byte| byte == b' ');
-            let words: Vec<_> = parts
-                .by_ref()
-                .take(count)
-                .map(|it| str::from_utf8(it).ok())
-                .collect::<Option<_>>()?;
-            let last = parts.next()?;
-            let change = Change { path: path_of(last), ..Change::default() };
-            match words[..] {
-                ["#", "branch.oid"] => status.head = str::from_utf8(last).ok()?.parse().ok(),
-                ["#", "branch.head"] if last != b"(detached)" => {
-                    status.branch = Some(String::from_utf8_lossy(last).into())
-                }
-                ["?"] => {
-                    status.changes.push(Change { is_repository: last.ends_with(b"/"), ..change })
-                }
-                ["1", states, _, head_mode, _, disk_mode, head, index] => {
-                    status.changes.push(Change {
-                        committed: Some((head_mode.into(), head.parse().ok()?)),
-                        staged: index.parse().ok().filter(|_| !states.starts_with('.')),
-                        is_deleted: disk_mode == "000000",
-                        is_submodule: disk_mode == SUBMODULE_MODE,
-                        ..change
-                    })
-                }
-                ["u", _, _, _, our_mode, _, disk_mode, _, ours, _] => status.changes.push(Change {
-                    committed: Some((our_mode.into(), ours.parse().ok()?)),
-                    is_unmerged: true,
-                    is_deleted: disk_mode == "000000",
-                    is_submodule: disk_mode == SUBMODULE_MODE,
-                    ..change
-                }),
-                _ => {}
-            }
-        }
-        Some(status)
-    }
-}
 
 impl Repository {
     /// A description of the operation that is unfinished in this checkout, if one is.

@@ -14,7 +14,7 @@ use recado_ipc::home::Home;
 use recado_transfer::manifest::walk;
 use tokio::task::spawn_blocking;
 
-use crate::diff::{SUBMODULE_MODE, fields, path_of};
+use crate::output::{SUBMODULE_MODE, fields, path_of};
 use crate::records::{Worktree, folder_of};
 use crate::repository::{Repository, is_git_dir};
 use crate::runner::Git;

@@ -12,7 +12,8 @@ use recado_core::ObjectId;
 use recado_sys::fs::{DiskSpace, file_id};
 use recado_transfer::manifest::walk;
 
-use crate::diff::{ChangedEntry, path_list};
+use crate::diff::path_list;
+use crate::output::ChangedEntry;
 use crate::ignored::list_files;
 use crate::program::failure;
 use crate::runner::Git;
@@ -145,7 +146,10 @@ impl<'a> Switch<'a> {
             )
             .into());
         }
-        switched
+        switched?;
+        // The files are in place, and the commit has them too, so a failure here stops nothing.
+        _ = self.git.sync_files(self.changes.iter().map(|it| &it.path)).await;
+        Ok(())
     }
 
     /// Moves the checkout back, after [`run`](Self::run) has succeeded.

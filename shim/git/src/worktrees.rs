@@ -10,6 +10,7 @@ use recado_core::ObjectId;
 use recado_ipc::home::Home;
 use tokio::time::sleep;
 
+use crate::output::{ListedWorktree, parse_worktrees};
 use crate::records::Worktree;
 use crate::repository::Repository;
 use crate::runner::Git;
@@ -19,16 +20,6 @@ use crate::writable::OsVariables;
 
 /// Attempts to add a worktree. git fails if it meets one that another git is still adding.
 const ATTEMPTS: u32 = 3;
-
-/// An entry of `git worktree list`.
-pub struct ListedWorktree {
-    /// The worktree's top folder.
-    pub root: PathBuf,
-    /// The commit that is checked out, if there is one.
-    pub head: Option<ObjectId>,
-    /// The branch, unless the head is detached.
-    pub branch: Option<String>,
-}
 
 impl Repository {
     /// Deletes git's entry for this linked worktree, with its submodules, and leaves its folder.
@@ -152,9 +143,10 @@ impl Git {
             self.write_setting(&git_dir.join("config.worktree"), key, value).await?;
         }
         // git writes the index last, so its presence shows that the checkout is complete.
-        self.at(root.as_ref(), &git_dir)
-            .run(&["read-tree", "--reset", "-u", &commit.to_string()])
-            .await?;
+        let inside = self.at(root.as_ref(), &git_dir);
+        let fill = ["read-tree", "--reset", "-u", &commit.to_string()];
+        let (synced, filled) = tokio::join!(inside.sync_link(), inside.run(&fill));
+        filled.and(synced)?;
         Ok(git_dir)
     }
 
@@ -196,25 +188,15 @@ impl Git {
 
     /// Every checkout of the repository.
     pub async fn worktrees(&self) -> Result<Vec<ListedWorktree>> {
-        let listing = self.run_unchecked(&["worktree", "list", "--porcelain", "-z"]).await?;
-        let parse = |entry: &str| {
-            let field = |name| entry.split('\0').find_map(|line| line.strip_prefix(name));
-            let root = PathBuf::from(field("worktree ")?);
-            Some(ListedWorktree {
-                // git derives the main checkout's path from the common folder's.
-                root: if root == self.overlay {
-                    Repository::of_common_dir(&self.home, &self.repository.common_dir)
-                        .main_checkout()?
-                } else {
-                    root
-                },
-                // An id of all zeros means that the branch has no commit yet.
-                head: field("HEAD ")
-                    .and_then(|head| head.parse().ok())
-                    .filter(|it: &ObjectId| !it.is_null()),
-                branch: field("branch refs/heads/").map(String::from),
-            })
+        let listing = self.output(&["worktree", "list", "--porcelain", "-z"], &[]).await?;
+        // git derives the main checkout's path from the common folder's.
+        let locate = |listed: ListedWorktree| {
+            if listed.root != self.overlay {
+                return Some(listed);
+            }
+            let repository = Repository::of_common_dir(&self.home, &self.repository.common_dir);
+            Some(ListedWorktree { root: repository.main_checkout()?, ..listed })
         };
-        Ok(listing.split("\0\0").filter_map(parse).collect())
+        Ok(parse_worktrees(&listing).into_iter().filter_map(locate).collect())
     }
 }

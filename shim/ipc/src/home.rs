@@ -7,6 +7,7 @@ use std::path::{self, Path, PathBuf};
 use std::{env, process};
 
 use anyhow::{Context, Result, ensure};
+use recado_sys::fs::sync_each;
 use recado_core::{MessageId, SessionId};
 use recado_sys::process::{effective_user, variable_of, working_folder_of};
 
@@ -290,11 +291,21 @@ pub fn create_file(path: &Path) -> io::Result<File> {
     File::options().write(true).create(true).truncate(true).mode(0o600).open(path)
 }
 
-/// Atomically replaces a private file by renaming a temporary one over it, so concurrent writers
-/// are safe. Nothing is synced, so a power cut may lose the change.
+/// Atomically and durably replaces a private file by renaming a temporary one over it, so concurrent
+/// writers are safe.
 pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace_with(path, |mut file| file.write_all(bytes).and_then(|()| file.sync_data()))?;
+    sync_each(path.parent())
+}
+
+/// Like [`replace_file`], but a power cut may lose or empty the file. It is for files that describe
+/// running processes, or that are written again before they are needed.
+pub fn replace_file_unsynced(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace_with(path, |mut file| file.write_all(bytes))
+}
+
+fn replace_with(path: &Path, write: impl FnOnce(File) -> io::Result<()>) -> io::Result<()> {
     let temporary = path.with_added_extension(format!("{}.new", process::id()));
-    let written =
-        create_file(&temporary)?.write_all(bytes).and_then(|()| fs::rename(&temporary, path));
+    let written = write(create_file(&temporary)?).and_then(|()| fs::rename(&temporary, path));
     written.inspect_err(|_| drop(fs::remove_file(&temporary)))
 }

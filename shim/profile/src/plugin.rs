@@ -53,7 +53,7 @@ impl Profile {
         home::make_folder(&folder)?;
         scripts.chain(files).try_for_each(|(name, text)| {
             let path = folder.join(name);
-            home::replace_file(&path, text.as_bytes())
+            home::replace_file_unsynced(&path, text.as_bytes())
                 .with_context(|| format!("cannot write {}", path.display()))
         })
     }

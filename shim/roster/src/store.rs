@@ -41,7 +41,7 @@ impl Roster {
 
     /// Atomically replaces a session's record.
     pub fn save(&self, id: SessionId, record: &SessionRecord) -> io::Result<()> {
-        home::replace_file(&self.file(id, "json"), &serde_json::to_vec(record)?)
+        home::replace_file_unsynced(&self.file(id, "json"), &serde_json::to_vec(record)?)
     }
 
     /// Deletes a session's record and its setup log.

@@ -1,6 +1,7 @@
-//! Safe reads, file identity and free space.
+//! Safe reads, syncing, file identity and free space.
 
 use std::fs;
+use std::io::ErrorKind::{InvalidInput, Unsupported};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -47,6 +48,24 @@ pub fn open_regular(path: &Path) -> io::Result<Option<fs::File>> {
         return Err(io::Error::other("it is not a regular file"));
     }
     Ok(Some(file))
+}
+
+/// Makes these files and folders durable. It skips a symbolic link, which is synced with its folder, and
+/// a path that does not exist.
+pub fn sync_each<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> io::Result<()> {
+    let flags = OFlags::RDONLY | OFlags::NONBLOCK | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    for path in paths {
+        let file = match rustix::fs::open(path.as_ref(), flags, Mode::empty()) {
+            Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => continue,
+            file => fs::File::from(file?),
+        };
+        match file.sync_all() {
+            // Some network file systems cannot sync a folder.
+            Err(error) if matches!(error.kind(), InvalidInput | Unsupported) => {}
+            synced => synced?,
+        }
+    }
+    Ok(())
 }
 
 /// The device and inode of a file or folder, which a rename does not change.

@@ -27,7 +27,7 @@ const LOCAL_BYTES: usize = 1 << 20;
 pub fn write(home: &Home) -> Result<PathBuf> {
     let path = home.path().join("tmux.conf");
     let text = format!("{DEFAULTS}{REQUIRED}set -g {HASH_OPTION} {}\n", hash(""));
-    home::replace_file(&path, text.as_bytes())
+    home::replace_file_unsynced(&path, text.as_bytes())
         .with_context(|| format!("cannot write {}", path.display()))?;
     Ok(path)
 }

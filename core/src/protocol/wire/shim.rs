@@ -111,7 +111,7 @@ pub enum GuestToShim<'a> {
     /// The progress of the file transfer of the call with this number. Copies of the example shim
     /// match on this variant's name.
     #[n(4)]
-    Headway(#[n(0)] u32, #[n(1)] TransferProgress),
+    TransferProgress(#[n(0)] u32, #[n(1)] TransferProgress),
     /// The guest has no host at the moment. Only a [`Role::Command`] is told so, and `Welcome` may
     /// follow.
     #[n(5)]

@@ -28,7 +28,7 @@ fn is_internal(host: &TestHost, proposal: &Proposal) -> bool {
 impl LandingChecker {
     pub fn before(&mut self, host: &TestHost, input: Input<'_>) {
         let Input::Merge(it) = input else { return };
-        let asks = it.mode == LandingMode::Ask || it.protected || it.out_of_scope;
+        let asks = it.mode == LandingMode::Ask || it.secret || it.protected || it.out_of_scope;
         let limit = host.config.brakes.ping_pong;
         self.needs_approval =
             it.requester.session().map(|id| host.session(id)).is_some_and(|session| {

@@ -53,7 +53,7 @@ impl BackgroundProcesses {
         }
         let (origin, file) = (DelegateOrigin::new(id), self.file(id));
         home::make_folder(&self.folder)?;
-        home::replace_file(&file, &serde_json::to_vec(&origin)?)
+        home::replace_file_unsynced(&file, &serde_json::to_vec(&origin)?)
             .with_context(|| format!("cannot write {}", file.display()))?;
         Ok(Some(origin.mark))
     }

@@ -70,9 +70,12 @@ impl FolderBuilder<'_> {
         let inside = git.open_other(&worktree.repository()).await?;
         let mut populated = inside.populate(&branch.source, self.is_denied).await?;
         let has_additions = populated.copied > 0 || !populated.submodules.is_empty();
-        Worktree { submodules: populated.submodules, ..worktree }.save(home, session)?;
-        // This only saves time later, so a failure does not matter.
-        tokio::spawn(async move { _ = inside.refresh_new_index().await });
+        if !populated.submodules.is_empty() {
+            Worktree { submodules: populated.submodules, ..worktree }.save(home, session)?;
+        }
+        // The agent need not wait for either. Without the sync, a power cut could empty files, and the
+        // next delivery would commit them so.
+        tokio::spawn(async move { _ = tokio::join!(inside.sync_checkout(), inside.refresh_new_index()) });
         let setup = self.set_up(git, branch, &root).await?;
         if has_additions || matches!(setup, Setup::Ran) {
             let (manifest, root) = (home.worktree_manifest(session), root.clone());
