@@ -16,8 +16,9 @@ use super::files::{WAL_SUFFIX, with_suffix};
 pub struct OpenFiles {
     database: (PathBuf, Option<(u64, u64)>),
     log: (PathBuf, Option<(u64, u64)>),
-    /// The database's length when this connection last wrote.
-    length: u64,
+    /// The database's length and modification time when this connection last wrote. Other programs write
+    /// only to the log.
+    version: Option<(u64, i64, i64)>,
 }
 
 /// What happened to the store's files.
@@ -35,23 +36,23 @@ impl OpenFiles {
     pub fn at(path: &Path) -> Self {
         let [database, log] =
             [path.into(), with_suffix(path, WAL_SUFFIX)].map(|it| (it.clone(), file_id(&it)));
-        Self { database, log, length: 0 }
+        Self { database, log, version: None }
     }
 
-    /// Checks that the files are still at their paths. The database may shrink only by our
+    /// Checks that the files are still at their paths. The database may change only by our
     /// `own_write`.
     pub fn check(&mut self, own_write: bool) -> Result<(), Removal> {
         let [database, log] = [&self.database, &self.log].map(|(path, id)| {
             let found = fs::metadata(path).map_err(|_| Removal::Removed)?;
             (Some((found.dev(), found.ino())) == *id)
-                .then_some(found.len())
+                .then_some((found.len(), found.mtime(), found.mtime_nsec()))
                 .ok_or(Removal::Replaced)
         });
-        let length = database?;
-        if length < self.length && !own_write {
+        let version = database?;
+        if self.version.is_some_and(|it| it != version) && !own_write {
             return Err(Removal::Overwritten);
         }
-        self.length = length;
+        self.version = Some(version);
         log.map(drop)
     }
 }
