@@ -103,7 +103,7 @@ fn guest_to_shim() {
         (Rejected { code: "limit", message: "why" }, "82 01 82 'limit' 'why'"),
         (Answer(7, answer()), "82 02 82 07 84 '{}' f4 82 05 06 81 82 '/p' 't'"),
         (HookDone("out"), "82 03 81 'out'"),
-        (TransferProgress(7, PROGRESS), "82 04 82 07 82 01 19 01 2c"),
+        (GuestToShim::TransferProgress(7, PROGRESS), "82 04 82 07 82 01 19 01 2c"),
         (NoHost, "82 05 80"),
         (HookWaits, "82 06 80"),
     ]);

@@ -58,7 +58,7 @@ fn nothing_runs_before_approval_and_landing_accepts_the_delegation() {
 #[test]
 fn with_auto_only_these_landings_are_held() {
     type Change = fn(&mut TestHost, &mut Proposal);
-    let cases: [(Change, _); 4] = [
+    let cases: [(Change, _); 5] = [
         (|_, _| {}, None),
         (|_, it| it.protected = true, Some(LandingReason::Protected)),
         (|_, it| it.secret = true, Some(LandingReason::Secret)),

@@ -44,6 +44,8 @@ pub struct Branch {
     pub received: Vec<ObjectId>,
     /// Whether the repository is this machine's copy of another's.
     pub is_copy: bool,
+    /// If it began with the asker's uncommitted files, those that it lacks, as a list for a sentence.
+    pub left_out: Option<String>,
 }
 
 impl Branch {
@@ -85,6 +87,7 @@ impl Branch {
             exported_by: None,
             received: Vec::new(),
             is_copy: false,
+            left_out: None,
         })
     }
 

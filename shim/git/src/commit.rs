@@ -91,7 +91,7 @@ impl Git {
         // Leaving a file out of a merge would undo one side's changes to it.
         if parents.len() > 1 && !snapshot.secrets.is_empty() {
             return Ok(Some(format!(
-                "a merge cannot be committed with secrets in {}; take them out",
+                "a merge cannot be committed with secrets in {}, or with a filter there that Recado does not run; take the secrets out, or commit it yourself",
                 list(&snapshot.secrets)
             )));
         }

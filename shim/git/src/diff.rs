@@ -1,17 +1,24 @@
-//! The differences between two trees, and the conflict markers that one of them adds.
+//! The differences between two trees, and the conflict markers and secrets that one of them adds.
 
+use std::collections::BTreeSet;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use recado_core::ObjectId;
 use recado_ipc::requests::{DiffChunk, FileChange};
+use recado_text::diff::{self, DiffLine, LineKind};
+use recado_text::secrets::FileScanner;
+use tokio::task::spawn_blocking;
 
 use crate::output::{ChangedEntry, parse_changed_entries, parse_file_changes};
 use crate::runner::Git;
 
 /// The bytes in one part of a diff. As JSON it may take six times that, and still fits in a frame.
 const CHUNK_BYTES: usize = 128 << 10;
+
+/// The most bytes of a diff that are searched for secrets.
+const SEARCHED_BYTES: usize = 64 << 20;
 
 /// The most files that are searched for conflict markers. One is enough to stop a landing.
 const MARKED_FILES: usize = 100;
@@ -29,6 +36,22 @@ pub(crate) fn path_list<P: AsRef<Path>>(paths: impl IntoIterator<Item = P>) -> V
 
 pub(crate) fn lossy(path: impl AsRef<Path>) -> String {
     path.as_ref().to_string_lossy().into_owned()
+}
+
+/// The files to which a patch adds a secret. A name that git has quoted stays so.
+fn files_with_secrets(patch: &str) -> BTreeSet<String> {
+    let mut files: Vec<(&str, String)> = Vec::new();
+    for DiffLine { kind, text, .. } in diff::lines(patch) {
+        match (kind, text.strip_prefix("+++ "), files.last_mut()) {
+            (LineKind::Header, Some(name), _) => files.push((name, String::new())),
+            (LineKind::Added, _, Some((_, added))) => added.extend([&text[1..], "\n"]),
+            _ => {}
+        }
+    }
+    let mut scanner = FileScanner::default();
+    files.retain(|(_, added)| scanner.scan(added.as_bytes()).is_ok_and(|it| it.is_some()));
+    // git ends a name that has a space with a tab.
+    files.iter().map(|(name, _)| name.strip_prefix("b/").unwrap_or(name).trim_end_matches('\t').into()).collect()
 }
 
 impl Git {
@@ -107,6 +130,15 @@ impl Git {
             text: String::from_utf8_lossy(chunk).into(),
             next: is_cut.then(|| offset + chunk.len()),
         })
+    }
+
+    /// The files whose added lines hold a secret. An agent that commits by itself passes no other check.
+    pub(crate) async fn files_with_new_secrets(&self, from: ObjectId, to: ObjectId) -> Result<BTreeSet<String>> {
+        let trees = [&*from.to_string(), &to.to_string(), "--"];
+        let arguments = [&["diff-tree", "-r", "--unified=0", "--find-renames"][..], &trees].concat();
+        let finished = self.finish(&arguments, &[], SEARCHED_BYTES).await?;
+        let patch = if finished.is_cut { finished.stdout } else { finished.success("diff-tree")? };
+        Ok(spawn_blocking(move || files_with_secrets(&String::from_utf8_lossy(&patch))).await?)
     }
 
     /// The files that have more conflict markers in `to` than in `from`.

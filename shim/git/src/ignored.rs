@@ -59,6 +59,13 @@ pub fn record(manifest: &Path, root: &Path) -> Result<()> {
 /// Fails with their names if a clean worktree holds ignored files that cannot be recreated.
 /// `tracked` is the output of `git ls-files -z`.
 pub fn check(manifest: &Path, root: &Path, tracked: &str) -> Result<()> {
+    let unique = find(manifest, root, tracked)?;
+    ensure!(unique.is_empty(), "it has ignored files that exist only there: {}", unique.list());
+    Ok(())
+}
+
+/// Lists the files that are not `tracked` and cannot be recreated.
+pub(crate) fn find(manifest: &Path, root: &Path, tracked: &str) -> Result<FileList> {
     let manifest = Manifest::load(manifest);
     // Parent folders count as tracked too. A folder with a tracked file is never treated as a
     // cache.
@@ -90,8 +97,7 @@ pub fn check(manifest: &Path, root: &Path, tracked: &str) -> Result<()> {
         Ok(())
     });
     searched.context("cannot look through its ignored files")?;
-    ensure!(unique.is_empty(), "it has ignored files that exist only there: {}", unique.list());
-    Ok(())
+    Ok(unique)
 }
 
 pub(crate) fn has_disposable_name(path: &Path) -> bool {

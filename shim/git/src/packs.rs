@@ -38,7 +38,7 @@ impl Branch {
             branch: self.name.clone(),
             base: self.base,
             subfolder: self.subfolder.clone(),
-            left_behind,
+            left_behind: left_behind || self.left_out.is_some(),
             shallow: shallow.lines().filter_map(|it| it.parse().ok()).collect(),
         }
     }
@@ -84,6 +84,7 @@ pub async fn open_copy(
         exported_by: None,
         received: Vec::new(),
         is_copy: true,
+        left_out: None,
     };
     Ok((git, branch))
 }

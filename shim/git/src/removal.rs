@@ -9,6 +9,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail, ensure};
 use recado_core::ObjectId;
 use recado_ipc::home::Home;
+use recado_ipc::requests::Discarded;
 use recado_profile::BRANCH_PREFIX;
 use tokio::task::spawn_blocking;
 
@@ -16,7 +17,7 @@ use crate::branches::{Branch, SessionBranches};
 use crate::ignored;
 use crate::records::Worktree;
 use crate::runner::Git;
-use crate::snapshot::IsDenied;
+use crate::snapshot::{IsDenied, SnapshotCommit};
 use crate::submodules::{forget_repositories, module_git_dirs};
 use crate::output::ListedWorktree;
 use crate::writable::OsVariables;
@@ -98,18 +99,18 @@ impl Removal<'_> {
         if dry_run { Ok(()) } else { self.delete(remains, true).await }
     }
 
-    /// Removes both, merged or not. Returns a commit with all of the work, which no ref points to.
-    pub async fn discard(&self, is_denied: IsDenied<'_>) -> Result<ObjectId> {
+    /// Removes both, merged or not. A `dry_run` only finds out what that would lose.
+    pub async fn discard(&self, is_denied: IsDenied<'_>, dry_run: bool) -> Result<Discarded> {
         let Self { home, variables, branch, check_unused } = *self;
         let worktree = Worktree::of(home, branch.session);
-        worktree.iter().try_for_each(|it| check_unused(&it.root))?;
+        worktree.iter().filter(|_| !dry_run).try_for_each(|it| check_unused(&it.root))?;
         let remains = self.remains(worktree.as_ref()).await?;
-        let mut commits = remains.commits();
+        let (mut commits, mut lost) = (remains.commits(), None);
         if branch.checkout(home).is_some() && !commits.is_empty() {
             let inside = branch.open_worktree(home, variables).await?;
-            commits[0] = inside
-                .snapshot_commit("Keep the uncommitted changes of discarded work", is_denied)
-                .await?;
+            let message = "Keep the uncommitted changes of discarded work";
+            let SnapshotCommit { commit, left_out } = inside.snapshot_commit(message, is_denied).await?;
+            (commits[0], lost) = (commit, self.list_unsaved(&inside, &left_out).await?);
         }
         let commit = match commits[..] {
             [] => branch.base,
@@ -122,7 +123,19 @@ impl Removal<'_> {
             }
             [files, ..] => files,
         };
-        self.delete(remains, false).await.map(|()| commit)
+        if !dry_run {
+            self.delete(remains, false).await?;
+        }
+        Ok(Discarded { repository: branch.common_dir.clone(), commit, lost })
+    }
+
+    /// Names the worktree's ignored files that exist only there, and those that a snapshot has `left_out`.
+    async fn list_unsaved(&self, inside: &Git, left_out: &[PathBuf]) -> Result<Option<String>> {
+        let listed = inside.run(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).await?;
+        let (manifest, root) = (self.home.worktree_manifest(self.branch.session), inside.repository.top.clone());
+        let mut unsaved = spawn_blocking(move || ignored::find(&manifest, &root, &listed)).await??;
+        left_out.iter().for_each(|path| unsaved.add(path, path));
+        Ok((!unsaved.is_empty()).then(|| unsaved.list()))
     }
 
     /// Removes what a failed start has made. No agent may have worked there.

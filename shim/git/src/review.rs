@@ -10,16 +10,17 @@ use anyhow::{Context, Result};
 use recado_core::ObjectId;
 use recado_core::landing::paths::{PROTECTED, is_in_scope, is_protected};
 use recado_ipc::requests::{ChangeSize, Changes, FileChange, ReviewWork};
+use recado_text::secrets::is_credential_file;
 use serde::Serialize;
 
 use crate::branches::Branch;
 use crate::diff::lossy;
 use crate::history::Tip;
 use crate::runner::Git;
-use crate::snapshot::IsDenied;
+use crate::snapshot::{IsDenied, SnapshotCommit};
 
-/// The most bytes of JSON in one list, so that a response with four of them fits in a frame.
-const LIST_BYTES: usize = 200 << 10;
+/// The most bytes of JSON in one list, so that a response with six of them fits in a frame.
+const LIST_BYTES: usize = 160 << 10;
 
 /// Takes items for as long as their list is short enough to send.
 pub(crate) fn within_frame<T: Serialize>(items: impl IntoIterator<Item = T>) -> Vec<T> {
@@ -47,13 +48,10 @@ impl Git {
         let head = last
             .or(branch.exported_by.and(Some(branch.base)))
             .context("its branch has been removed")?;
-        let mut work = head;
+        let (mut work, mut left_out) = (head, Vec::new());
         if let Some(checkout) = branch.checkout(&self.home).filter(|_| request.uncommitted) {
-            work = self
-                .open_other(&checkout)
-                .await?
-                .snapshot_commit("Uncommitted changes", is_denied)
-                .await?;
+            let inside = self.open_other(&checkout).await?;
+            SnapshotCommit { commit: work, left_out } = inside.snapshot_commit("Uncommitted changes", is_denied).await?;
         }
         let mut changes = Changes {
             repository: self.repository.common_dir.clone(),
@@ -70,6 +68,8 @@ impl Git {
             conflicts: Vec::new(),
             out_of_scope: Vec::new(),
             protected: Vec::new(),
+            secrets: Vec::new(),
+            left_out: within_frame(left_out.iter().map(lossy)),
         };
         let mut landing_paths = Vec::new();
         match request.landed.filter(|(landed, _)| *landed == work) {
@@ -84,7 +84,11 @@ impl Git {
             }
         }
 
-        let files = self.changed_files(changes.range.0, changes.range.1).await?;
+        let (from, to) = changes.range;
+        let (files, mut secrets) = tokio::try_join!(self.changed_files(from, to), self.files_with_new_secrets(from, to))?;
+        let is_credential = |path: &String| is_credential_file(path.as_ref());
+        secrets.extend(files.iter().filter(|it| it.status == "A").map(|it| it.path.clone()).filter(is_credential));
+        changes.secrets = within_frame(secrets);
         let paths: BTreeSet<_> =
             files.iter().flat_map(FileChange::paths).chain(&landing_paths).collect();
         let (scope, protected) =

@@ -70,6 +70,8 @@ pub struct Git {
     pub(crate) overlay: PathBuf,
     /// The settings that a new worktree copies from this checkout.
     pub(crate) checkout_settings: Vec<(String, String)>,
+    /// The filters that the user's own git would run when it stores a file, and this one does not.
+    pub(crate) dropped_filters: Vec<String>,
     /// The environment that the runner was opened with.
     user_variables: Vec<(OsString, OsString)>,
     /// Variables that point git at another index or object folder.
@@ -146,6 +148,7 @@ impl Git {
         let is_trusted = TrustedRepository::load(home, common_dir).is_some();
         let sources =
             Sources { repository, is_trusted, writable: &writable, variables: &program.variables };
+        let allowed = settings.allowed(&sources);
         Ok(Self {
             home: home.clone(),
             user_variables: variables.to_vec(),
@@ -153,7 +156,8 @@ impl Git {
             repository: repository.clone(),
             overlay: overlay::prepare(home, common_dir, &format)?,
             checkout_settings: settings.of_checkout(),
-            settings: settings.allowed(&sources),
+            dropped_filters: settings.dropped_filters(&allowed),
+            settings: allowed,
             program,
         })
     }

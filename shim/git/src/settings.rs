@@ -1,5 +1,6 @@
 //! The allowlist of settings that are passed on to git. All others are dropped.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -159,6 +160,13 @@ impl<'a> Settings<'a> {
         own.map(|it| (it.key.into(), it.value.into())).collect()
     }
 
+    /// The names of the filters that would clean a file with these settings, but not with the `allowed` ones.
+    pub fn dropped_filters(&self, allowed: &[(String, String)]) -> Vec<String> {
+        let all = cleaning_filters(self.0.iter().map(|it| (it.key, it.value)));
+        let kept = cleaning_filters(allowed.iter().map(|(key, value)| (&**key, &**value)));
+        all.difference(&kept).map(|&name| name.into()).collect()
+    }
+
     /// The settings to pass to git, in order.
     pub fn allowed(&self, sources: &Sources) -> Vec<(String, String)> {
         let pass = |entry: &Entry| {
@@ -176,6 +184,13 @@ impl<'a> Settings<'a> {
         let owned = |&(key, value): &(&str, &str)| (key.into(), value.into());
         DEFAULTS.iter().map(owned).chain(passed).chain(FIXED.iter().map(owned)).collect()
     }
+}
+
+/// The names of the filters that have a command for storing a file. A later setting overrides an earlier one.
+fn cleaning_filters<'a>(settings: impl Iterator<Item = (&'a str, &'a str)>) -> BTreeSet<&'a str> {
+    let commands = BTreeMap::from_iter(settings).into_iter().filter(|(_, value)| !value.is_empty());
+    let parts = commands.filter_map(|(key, _)| key.strip_prefix("filter.")?.rsplit_once('.'));
+    parts.filter(|(_, part)| matches!(*part, "clean" | "process")).map(|(name, _)| name).collect()
 }
 
 /// Rewrites a filter command so that it runs no file from the checkout. An empty result disables

@@ -15,7 +15,7 @@ use tokio::task::spawn_blocking;
 use crate::diff::{lossy, path_list};
 use crate::ignored::has_disposable_name;
 use crate::runner::Git;
-use crate::output::{Change, Status};
+use crate::output::{Change, Status, fields, path_of};
 
 /// Whether an agent's own settings forbid it to read the file at this absolute path.
 pub type IsDenied<'a> = &'a dyn Fn(&Path) -> bool;
@@ -23,12 +23,20 @@ pub type IsDenied<'a> = &'a dyn Fn(&Path) -> bool;
 /// A tree of a checkout's files.
 pub(crate) struct Snapshot {
     pub tree: ObjectId,
-    /// The secrets whose changes the tree lacks.
+    /// The secrets whose changes the tree lacks. A file that needs a filter which Recado does not run
+    /// counts as one, since that filter may be what encrypts it.
     pub secrets: Vec<PathBuf>,
     /// The untracked repositories that it lacks.
     pub repositories: Vec<PathBuf>,
     /// The dependencies and caches that it lacks, although git does not ignore them.
     pub caches: BTreeSet<PathBuf>,
+}
+
+/// A commit of a checkout's files.
+pub(crate) struct SnapshotCommit {
+    pub commit: ObjectId,
+    /// The secrets and the repositories whose changes it lacks.
+    pub left_out: Vec<PathBuf>,
 }
 
 /// A copy of a checkout's index, which is removed when it is dropped.
@@ -111,11 +119,13 @@ impl Git {
     ) -> Result<Snapshot> {
         let (mut added, mut omitted) = (Vec::new(), Vec::new());
         let (mut repositories, mut caches) = (Vec::new(), BTreeSet::new());
+        let unfiltered = self.unfiltered(&status.changes).await?;
         for change in &status.changes {
             let cache = change.path.ancestors().filter(|it| has_disposable_name(it)).last();
             match cache.filter(|_| change.committed.is_none()) {
                 Some(cache) => _ = caches.insert(cache.to_owned()),
                 None if change.is_repository => repositories.push(change.path.clone()),
+                None if unfiltered.contains(&change.path) => omitted.push(change),
                 None if self.adds_secret(change, parents, is_denied).await? => omitted.push(change),
                 None => added.push(change),
             }
@@ -131,18 +141,30 @@ impl Git {
         &self,
         message: &str,
         is_denied: IsDenied<'_>,
-    ) -> Result<ObjectId> {
+    ) -> Result<SnapshotCommit> {
         let status = self.uncommitted().await?;
         let head = status.head.context("the checkout has no commit")?;
         if status.changes.is_empty() {
-            return Ok(head);
+            return Ok(SnapshotCommit { commit: head, left_out: Vec::new() });
         }
         let parents = Vec::from_iter([head].into_iter().chain(self.repository.merge_head()));
-        let tree = self.snapshot(&status, &parents, is_denied).await?.tree;
-        if parents.len() == 1 && tree == self.with_tree(head).await?.tree {
-            return Ok(head);
+        let Snapshot { tree, secrets, repositories, .. } = self.snapshot(&status, &parents, is_denied).await?;
+        let is_unchanged = parents.len() == 1 && tree == self.with_tree(head).await?.tree;
+        let commit = if is_unchanged { head } else { self.commit_tree(tree, &parents, message).await? };
+        Ok(SnapshotCommit { commit, left_out: [secrets, repositories].concat() })
+    }
+
+    /// The changed files that the user's own git would store through a filter which this one does not run.
+    async fn unfiltered(&self, changes: &[Change]) -> Result<HashSet<PathBuf>> {
+        if self.dropped_filters.is_empty() {
+            return Ok(HashSet::new());
         }
-        self.commit_tree(tree, &parents, message).await
+        let paths = path_list(changes.iter().filter(|it| !it.is_deleted).map(|it| &it.path));
+        let output = self.output(&["check-attr", "-z", "--stdin", "filter"], &paths).await?;
+        let is_dropped = |name: &[u8]| self.dropped_filters.iter().any(|it| it.as_bytes() == name);
+        let fields = Vec::from_iter(fields(&output));
+        let filtered = fields.as_chunks().0.iter().filter(|[_, _, filter]| is_dropped(filter));
+        Ok(filtered.map(|[path, ..]| path_of(path)).collect())
     }
 
     /// Whether committing a change would add a secret that none of the `parents` has. A project may

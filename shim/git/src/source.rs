@@ -11,7 +11,8 @@ use crate::branches::Branch;
 use crate::program::GitMissing;
 use crate::repository::Repository;
 use crate::runner::Git;
-use crate::snapshot::IsDenied;
+use crate::ignored::list_files;
+use crate::snapshot::{IsDenied, SnapshotCommit};
 use crate::writable::OsVariables;
 
 /// The error for a folder that no worktree can be made from. Any other error means that something
@@ -91,7 +92,12 @@ impl Source {
         if let Some(planned) = Branch::unremoved(home, session) {
             return Ok(planned);
         }
-        let (base, into) = self.resolve_start(start, is_denied).await?;
+        let (mut base, into) = self.resolve_start(start).await?;
+        let mut left_out = Vec::new();
+        if *start == StartPoint::Uncommitted && !self.git.repository.is_bare() {
+            let message = "Take a snapshot of uncommitted changes";
+            SnapshotCommit { commit: base, left_out } = self.git.snapshot_commit(message, is_denied).await?;
+        }
         self.check_has_folder(base).await?;
         let askers = Branch::checked_out_at(home, top);
         Ok(Branch {
@@ -106,20 +112,14 @@ impl Source {
             exported_by: None,
             received: Vec::new(),
             is_copy: false,
+            left_out: (!left_out.is_empty()).then(|| list_files(left_out.iter().map(Path::new))),
         })
     }
 
     /// The commit to start at, and the branch to land in by default.
-    async fn resolve_start(
-        &self,
-        start: &StartPoint,
-        is_denied: IsDenied<'_>,
-    ) -> Result<(ObjectId, Option<String>)> {
+    async fn resolve_start(&self, start: &StartPoint) -> Result<(ObjectId, Option<String>)> {
         let git = &self.git;
         let commit = match start {
-            StartPoint::Uncommitted if !git.repository.is_bare() => {
-                git.snapshot_commit("Take a snapshot of uncommitted changes", is_denied).await?
-            }
             StartPoint::Head | StartPoint::Uncommitted => self.head,
             StartPoint::Revision(name) => match git.tip(name).await? {
                 Some(tip) => return Ok((tip, Some(name.clone()))),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use recado_core::ObjectId;
 use recado_ipc::home::Home;
 
-use crate::branches::SessionBranches;
+use crate::branches::{Branch, SessionBranches};
 use crate::records::TrustedRepository;
 use crate::repository::Repository;
 use crate::runner::Git;
@@ -72,7 +72,7 @@ impl Git {
     /// branch counts only if it is checked out in the main checkout, or where the operator has
     /// started a session. A branch that Recado made never counts.
     pub async fn is_operator_commit(&self, commit: ObjectId) -> Result<bool> {
-        let (home, commit) = (&self.home, &commit.to_string());
+        let home = &self.home;
         let Some(trusted) = TrustedRepository::load(home, &self.repository.common_dir) else {
             return Ok(false);
         };
@@ -90,16 +90,26 @@ impl Git {
             let counts = is_operator_checkout
                 && !is_delegate_checkout(home, root)
                 && !made.contains(&branch);
-            counts.then(|| format!("refs/heads/{branch}"))
+            counts.then_some(branch)
         });
-        let branches: Vec<_> =
-            branches.chain(default.map(|it| format!("refs/heads/{it}"))).collect();
-        // Compare exact names, because git would resolve a deleted branch to a tag called
-        // `refs/heads/main`.
-        let holders = self
-            .run(&["for-each-ref", "--format=%(refname)", "--contains", commit, "refs/heads/"])
-            .await?;
-        Ok(holders.lines().any(|name| branches.iter().any(|branch| branch == name)))
+        let branches: Vec<_> = branches.chain(default).collect();
+        let holders = self.branches_with(commit).await?;
+        Ok(holders.iter().any(|name| branches.contains(name)))
+    }
+
+    /// Whether the commit that a branch starts at is on the branch of another session.
+    pub async fn is_on_other_sessions_branch(&self, own: &Branch) -> Result<bool> {
+        let made = SessionBranches::of(&self.home, &own.common_dir);
+        let holders = self.branches_with(own.base).await?;
+        Ok(holders.iter().any(|name| *name != own.name && made.contains(name)))
+    }
+
+    /// The names of the branches that have this commit. They are listed and not looked up, because git
+    /// would resolve a deleted branch to a tag called `refs/heads/main`.
+    async fn branches_with(&self, commit: ObjectId) -> Result<Vec<String>> {
+        let (format, commit) = ("--format=%(refname:lstrip=2)", &commit.to_string());
+        let listing = self.run(&["for-each-ref", format, "--contains", commit, "refs/heads/"]).await?;
+        Ok(listing.lines().map(String::from).collect())
     }
 }
 

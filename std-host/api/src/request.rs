@@ -283,6 +283,8 @@ pub struct SendBack {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Discard {
     pub work: String,
+    /// Whether to change nothing, and only find out what would be lost.
+    pub dry_run: bool,
 }
 
 /// Lists the commands in the `.recado.toml` files that cover a folder.

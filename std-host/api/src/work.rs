@@ -29,6 +29,9 @@ pub struct Landing {
     /// The commit message that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// The files in the worktree whose changes the commit lacks, such as secrets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
     /// The commit that the target has moved to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub commit: Option<ObjectId>,
@@ -66,24 +69,32 @@ pub struct Review {
     pub conflicts: Vec<String>,
     pub out_of_scope: Vec<String>,
     pub protected: Vec<String>,
+    /// The paths that gain a secret.
+    #[serde(default)]
+    pub secrets: Vec<String>,
+    /// The files in the worktree whose changes the branch lacks, such as secrets.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
     /// The branch's latest landing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub landing: Option<Landing>,
 }
 
 impl Review {
-    /// The warnings that apply to one of the files: `conflict`, `protected` and `out of scope`.
+    /// The warnings that apply to one of the files, such as `conflict` or `protected`.
     pub fn marks(&self, file: &FileChange) -> Vec<&'static str> {
         let applies = |(_, paths): &(_, &[String])| file.paths().any(|it| paths.contains(it));
         self.marked_paths().into_iter().filter(applies).map(|(mark, _)| mark).collect()
     }
 
     /// Each of those warnings, with its paths.
-    pub fn marked_paths(&self) -> [(&'static str, &[String]); 3] {
+    pub fn marked_paths(&self) -> [(&'static str, &[String]); 5] {
         [
             ("conflict", &self.conflicts),
+            ("secret", &self.secrets),
             ("protected", &self.protected),
             ("out of scope", &self.out_of_scope),
+            ("left out", &self.left_out),
         ]
     }
 
@@ -194,6 +205,9 @@ pub struct Discarded {
     pub commit: ObjectId,
     /// The command that gets the work back.
     pub restore: String,
+    /// The files that the commit lacks, such as ignored ones, as a list for a sentence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lost: Option<String>,
 }
 
 /// The commands that a `.recado.toml` sets.

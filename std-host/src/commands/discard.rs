@@ -24,13 +24,16 @@ pub fn run(Args { id: mut work, yes }: Args, home: &Home, out: Output) -> Result
         let ReviewedWork { review, session_id, .. } =
             host.call(request::Review { work, ..Default::default() })?;
         let branch = printable_line(&review.branch);
-        let question =
-            format!("Discard {branch} ({}), with its worktree and its session?", review.summary());
+        let preview = host.call(request::Discard { work: session_id.clone(), dry_run: true })?;
+        let lost = preview.lost.map(|files| format!("These files would be lost for good: {}.\n", printable_line(&files)));
+        let question = format!("{}Discard {branch} ({}), with its worktree and its session?", lost.unwrap_or_default(), review.summary());
         ensure!(out.confirm(&question)?, "{branch} was not discarded");
         // A name may belong to another session by the time that the person has answered.
         work = session_id;
     }
-    out.result(&host.call(request::Discard { work })?, |Discarded { branch, restore, .. }| {
-        format!("Discarded {branch}. Until git prunes its commits, this brings the branch back:\n  {restore}")
+    let discarded = host.call(request::Discard { work, dry_run: false })?;
+    out.result(&discarded, |Discarded { branch, restore, lost, .. }| {
+        let lost = lost.as_ref().map(|files| format!("\nIt does not bring back {}.", printable_line(files)));
+        format!("Discarded {branch}. Until git prunes its commits, this brings the branch back:\n  {restore}{}", lost.unwrap_or_default())
     })
 }

@@ -47,6 +47,9 @@ pub fn describe(landing: &Landing) -> String {
         _ => format!("is {status}"),
     };
     let reason = landing.reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default();
-    printable_line(&format!("Landing {landing_id} of {head:.12} into {into} {state}{reason}."))
-        .into()
+    let mut text = format!("Landing {landing_id} of {head:.12} into {into} {state}{reason}.");
+    if !landing.left_out.is_empty() {
+        text += &format!(" It lacks the uncommitted changes to {}.", landing.left_out.join(", "));
+    }
+    printable_line(&text).into()
 }

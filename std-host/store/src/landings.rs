@@ -21,6 +21,9 @@ pub struct LandingDetails {
     pub squash: bool,
     /// The commit message that was asked for.
     pub message: Option<String>,
+    /// The files in the author's worktree whose changes the commit lacks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub left_out: Vec<String>,
     /// What the latest step has found.
     pub finding: Option<Finding>,
 }

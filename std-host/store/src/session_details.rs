@@ -79,6 +79,8 @@ pub struct WorkDetails {
     pub head: Option<ObjectId>,
     /// The size of the change at that commit.
     pub changed: Option<ChangeSize>,
+    /// The first few files whose changes the last commit of its worktree left out.
+    pub left_out: Vec<String>,
     /// The last two versions of the branch that the operator has looked at, the latest first.
     pub seen: [Option<ObjectId>; 2],
     /// For each warning of a coming conflict, the other session and the files that were named.

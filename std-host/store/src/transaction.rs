@@ -85,6 +85,7 @@ impl Store {
         if checkpoint(&self.db, "TRUNCATE") != Ok(true) {
             tracing::warn!("the store's log was not emptied, so a backup needs that file too");
         }
+        self.with_maintenance(|it| it.files.check(true));
     }
 
     /// Runs `work` on the writer's state. Returns `None` on a read-only connection.

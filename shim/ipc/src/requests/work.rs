@@ -113,6 +113,10 @@ pub struct Changes {
     pub out_of_scope: Vec<String>,
     /// The changed paths that are protected.
     pub protected: Vec<String>,
+    /// The paths that gain a secret.
+    pub secrets: Vec<String>,
+    /// If uncommitted changes are included, the files whose changes no commit would take.
+    pub left_out: Vec<String>,
 }
 
 /// The size of a change.
@@ -215,6 +219,8 @@ pub struct DiscardWork {
     pub session: SessionId,
     /// See [`Cleanup::in_use`](super::Cleanup::in_use).
     pub in_use: Vec<(String, PathBuf)>,
+    /// Whether to remove nothing, and only find out what would be lost.
+    pub dry_run: bool,
 }
 
 /// The result of a [`DiscardWork`].
@@ -224,4 +230,6 @@ pub struct Discarded {
     pub repository: PathBuf,
     /// A commit that has all of the work, including what was uncommitted. No branch points to it.
     pub commit: ObjectId,
+    /// The files that existed only in the worktree and are not in that commit, as a list for a sentence.
+    pub lost: Option<String>,
 }

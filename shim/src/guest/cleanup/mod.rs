@@ -40,17 +40,18 @@ pub async fn await_exit(guest: &Guest, sessions: &[SessionId]) {
 /// Removes a session's worktree and branch for the operator, merged or not.
 pub async fn discard(
     guest: &Guest,
-    DiscardWork { session, in_use }: DiscardWork,
+    DiscardWork { session, in_use, dry_run }: DiscardWork,
 ) -> Result<Discarded> {
-    await_exit(guest, &[session]).await;
+    if !dry_run {
+        await_exit(guest, &[session]).await;
+    }
     let _guard = guest.cleanup_lock.lock().await;
     let branch = Branch::unremoved(&guest.home, session)
         .context("its worktree and branch have been removed already")?;
     let (variables, check_unused) =
         (&work::variables(guest, &branch), &|folder: &Path| check_unused(&in_use, folder));
     let removal = Removal { home: &guest.home, variables, branch: &branch, check_unused };
-    let commit = removal.discard(&work::denied_to(guest, &branch)).await?;
-    Ok(Discarded { repository: branch.common_dir, commit })
+    removal.discard(&work::denied_to(guest, &branch), dry_run).await
 }
 
 /// Removes what `request` allows, and returns the result for each folder. It stops early once

@@ -82,11 +82,16 @@ impl FolderBuilder<'_> {
             let recorded = spawn_blocking(move || ignored::record(&manifest, &root)).await?;
             recorded.context("cannot tell the worktree's own files from later work")?;
         }
-        if let Setup::Missing(program) = &setup {
-            populated
-                .warnings
-                .push(format!("worktree_setup was skipped, because there is no {program} here."));
-        }
+        let skipped = |why: &str| Some(format!("worktree_setup was skipped, because {why}."));
+        populated.warnings.extend(match &setup {
+            Setup::Missing(program) => skipped(&format!("there is no {program} here")),
+            // A delegate is told in its brief.
+            Setup::Skipped if !self.plan.delegate => skipped("an agent could have written what it runs"),
+            _ => None,
+        });
+        populated.warnings.extend(branch.left_out.iter().map(|files| {
+            format!("The worktree lacks your uncommitted changes to {files}, which hold secrets or cannot be committed.")
+        }));
 
         let folder = root.join(&branch.subfolder);
         let nearest = folder.ancestors().find_map(|it| it.canonicalize().ok());
@@ -106,9 +111,10 @@ impl FolderBuilder<'_> {
     async fn set_up(&self, git: &Git, branch: &Branch, root: &Path) -> Result<Setup> {
         let setup = &self.plan.worktree_setup;
         let Some((program, arguments)) = setup.split_first() else { return Ok(Setup::None) };
-        // The operator chose the commit of a session of their own. An absolute path may name the
-        // asker's own copy of a script, and not the committed one.
-        let is_operators = !self.plan.delegate || git.is_operator_commit(branch.base).await?;
+        // The operator chose the commit of a session of their own, but may only mean to look at a delegate's.
+        let is_chosen = !self.plan.delegate && !git.is_on_other_sessions_branch(branch).await?;
+        let is_operators = is_chosen || git.is_operator_commit(branch.base).await?;
+        // An absolute path may name the asker's own copy of a script, and not the committed one.
         if !is_operators || git.names_writable(&setup.join(" ")) {
             return Ok(Setup::Skipped);
         }

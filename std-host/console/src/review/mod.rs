@@ -121,7 +121,7 @@ impl ReviewPage {
             },
             ("x", _) => {
                 let question = format!(
-                    "Discard \"{}\"?\n@{} is archived, and its worktree and branch are removed.",
+                    "Discard \"{}\"?\n@{} is archived, and its worktree and branch are removed.\nIts ignored files and uncommitted secrets are lost for good.",
                     row.title, row.name
                 );
                 let restore = |response| {
@@ -131,7 +131,7 @@ impl ReviewPage {
                     ))
                 };
                 cx.open(
-                    Confirm::new("Discard", question, request::Discard { work })
+                    Confirm::new("Discard", question, request::Discard { work, dry_run: false })
                         .with_outcome(restore),
                 );
             }

@@ -30,6 +30,7 @@ pub fn list_paths(paths: &[String]) -> String {
 
 fn describe_reason(reason: LandingReason) -> &'static str {
     match reason {
+        LandingReason::Secret => "it adds a secret",
         LandingReason::Protected => "it changes protected paths",
         LandingReason::OutOfScope => "it changes paths outside its scope",
         LandingReason::Ask => "an agent asked for it",
@@ -157,6 +158,7 @@ impl Renderer<'_> {
             requested_by: self.store.label(landing.requester)?,
             squash: details.squash,
             message: details.message.clone(),
+            left_out: details.left_out.clone(),
             commit: landing
                 .checked
                 .filter(|_| landing.status == LandingStatus::Landed)

@@ -24,10 +24,13 @@ pub fn review_result(
     findings: &FileFindings,
     file: String,
 ) -> ToolResult {
-    review
-        .landing
-        .iter_mut()
-        .for_each(|it| it.message = it.message.as_deref().map(|it| clip(it, 200)));
+    // The names that were left out are not in the diff, so they have not been screened with it. The
+    // asker has them from the delivery.
+    review.left_out.clear();
+    if let Some(landing) = &mut review.landing {
+        landing.left_out.clear();
+        landing.message = landing.message.as_deref().map(|it| clip(it, 200));
+    }
     let mut result = json!(review);
     merge(&mut result, caution::marks(None, &[findings]));
     let mut is_cut = review.changed.files > review.files.len() as u64;
@@ -36,6 +39,7 @@ pub fn review_result(
         ("conflicts", PATHS_BYTES),
         ("out_of_scope", PATHS_BYTES),
         ("protected", PATHS_BYTES),
+        ("secrets", PATHS_BYTES),
     ] {
         let items = result[key].as_array().cloned().unwrap_or_default();
         let (fitting, more) = take_fitting(items.into_iter().map(Ok), budget).unwrap_or_default();

@@ -131,3 +131,14 @@ fn a_filter_whose_program_lies_in_the_tree_does_not_run() {
         assert!(delegation_failure(&team, &lead).contains("lies in the checkout"));
     }
 }
+
+#[test]
+fn a_file_whose_filter_does_not_run_is_not_committed_without_it() {
+    let team = team_per_git().next().unwrap();
+    let (lead, folder) = (team.start("lead"), team.path("lead"));
+    // The repository is newer than the operator's session, so its filter is not trusted.
+    set_up(&team, &folder);
+    let job = Job::begin(&team, &lead);
+    shell(&team, &job.folder, "echo plain text >a; touch b");
+    assert_has!(job.deliver(&lead), {"left_out": ["a"], "dirty": true, "changed": {"files": 1}});
+}

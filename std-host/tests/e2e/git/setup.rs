@@ -101,3 +101,19 @@ fn setup_does_not_run_a_script_from_the_askers_own_checkout() {
         assert!(!is_set_up(&team, &team.start("lead")), "{line}");
     }
 }
+
+#[test]
+fn the_operators_own_worktree_is_set_up_unless_it_starts_from_a_delegates_commit() {
+    let (team, folder) = project();
+    team.repository("lead");
+    let job = Job::begin(&team, &team.start("lead"));
+    let theirs = shell(&team, &job.folder, &format!("{CHANGE}; git branch --show-current"));
+    shell(&team, &folder, "git branch mine $(git commit-tree -p HEAD -m Mine HEAD^{tree})");
+    for (base, runs) in [("main", true), ("mine", true), (&theirs, false)] {
+        take_markers(&team);
+        let run = ["run", "puppet", "--detach", "--worktree", "--base", base, "--dir"];
+        let started = team.recado(&[&run[..], &[folder.to_str().unwrap()]].concat());
+        assert_eq!(!take_markers(&team).is_empty(), runs, "{base}");
+        assert_eq!(started["warning"].to_string().contains("was skipped"), !runs, "{started}");
+    }
+}

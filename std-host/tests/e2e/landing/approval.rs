@@ -1,6 +1,6 @@
 //! Who may land what, and what an approval covers.
 
-use recado_testkit::{JsonExt, assert_has};
+use recado_testkit::{JsonExt, assert_has, fake_token};
 use serde_json::json;
 
 use super::{CHECKS, Project, assert_says, await_note, shell};
@@ -50,6 +50,11 @@ fn a_commit_that_is_added_after_the_approval_does_not_land() {
     assert_says(project.await_landing(&before_checks, "stale").text("reason"), &["moved on"]);
     assert_eq!(project.checked(), [""; 0]);
 
+    let named = project.ask(&job);
+    shell(&project, &job.folder, sneak);
+    assert_says(&project.recado_fails(&["merge", &named]), &["moved on from that landing's commit"]);
+    assert_eq!(project.checked(), [""; 0]);
+
     project.close_gate();
     let during_checks = project.ask_and_approve(&job);
     project.await_checks(1);
@@ -84,6 +89,36 @@ fn auto_lands_by_itself_except_what_is_protected_or_out_of_scope() {
     let job = project.begin("Plain", json!({"scope": ["src"]}));
     project.deliver(&job, "mkdir src; touch src/a");
     project.await_landing(&project.ask(&job), "landed");
+}
+
+#[test]
+fn auto_holds_a_secret_that_the_agent_has_committed_itself() {
+    let project = Project::new("landing = 'auto'");
+    let token = fake_token();
+    project.shell(&format!("echo {token} >fixture; git add .; git commit -qm Fixture"));
+    let lines = format!("echo A=1 >.env; echo {token} >'my keys'; echo more >>fixture; git add .; git commit -qm All");
+    let job = project.delivered("Job", &lines);
+    let named = json!({"delegation_id": job.id});
+    assert_has!(project.lead.call("review", named.clone()), {"secrets": [".env", "my keys"]});
+    assert_has!(project.lead.call("merge", named), {"status": "held", "reason": "it adds a secret"});
+    assert_says(&project.shell(&format!("recado diff {} --stat", job.id)), &["my keys  (secret)"]);
+}
+
+#[test]
+fn the_operator_is_told_what_a_commit_leaves_out() {
+    let project = Project::new("");
+    let lines = format!("touch fine; echo {} >>README", fake_token());
+    let job = project.delivered("Job", &lines);
+    let solo = project.run(&["puppet", "--dir", project.folder.to_str().unwrap(), "--worktree"]);
+    solo.run(&["sh", "-ec", &format!("{lines}; touch other")]);
+    for id in [&job.id, &solo.id] {
+        assert_says(&project.shell(&format!("recado diff {id} --stat")), &["README  (left out)"]);
+        assert_says(&project.shell(&format!("recado merge {id}")), &["lacks the uncommitted changes to README"]);
+    }
+
+    project.shell(&lines);
+    let started = project.lead.call("delegate", json!({"title": "Next", "brief": "Go on.", "uncommitted": true}));
+    assert_says(started.text("warning"), &["lacks your uncommitted changes to README"]);
 }
 
 #[test]
@@ -162,11 +197,14 @@ fn the_operators_own_session_lands_its_worktree_and_goes_on() {
 fn discarded_work_can_be_brought_back() {
     let project = Project::new("");
     let job = project.delivered("Doomed", "touch committed");
-    job.worker.run(&["touch", "uncommitted"]);
+    project.shell("echo results >.git/info/exclude");
+    job.worker.run(&["touch", "uncommitted", "results", ".env"]);
     let landing = project.ask(&job);
-    assert_says(&project.recado_fails(&["discard", &job.id]), &["--yes"]);
+    assert_says(&project.recado_fails(&["discard", &job.id]), &["--yes", "lost for good: .env, results"]);
+    assert!(job.folder.join("results").exists() && project.exchange(&job.id)["status"] == "delivered");
 
     let discarded = project.recado(&["discard", &job.id, "--yes"]);
+    assert_has!(discarded, {"lost": ".env, results"});
     project.await_landing(&landing, "denied");
     assert_has!(project.exchange(&job.id), {"status": "cancelled"});
     assert!(!job.folder.exists());

@@ -69,7 +69,7 @@ impl Engine<'_> {
                     into,
                     squash,
                     message,
-                    reviewed: None,
+                    reviewed: None, head: None,
                 });
             }
             Call::Review { paths: ref given, .. } => {

@@ -112,6 +112,7 @@ impl Engine<'_> {
             return self.or_refuse(None, Err(Refusal::TooLong("message", COMMIT_MESSAGE_BYTES)));
         }
         let waiting = subject.landing.as_ref().map(|it| &it.details);
+        let named = self.find_landing(&request.work)?.map(|it| it.landing);
         let request = MergeRequest {
             requester: Party::Operator,
             call: CallId { link: CallId::DIRECT, number: 0 },
@@ -119,6 +120,7 @@ impl Engine<'_> {
             squash: request.squash || waiting.is_some_and(|it| it.squash),
             message: request.message.clone().or(waiting.and_then(|it| it.message.clone())),
             reviewed: request.reviewed,
+            head: named.filter(|it| it.work == subject.work).map(|it| it.head),
         };
         self.spawn_command(responder, async move |task: Task| {
             let id = task.propose(subject, request).await?;

@@ -124,6 +124,11 @@ impl Task {
         if let Some([original, copy]) = subject.pack_ends() {
             self.copy_commits(commit.head, [copy, original]).await?;
         }
+        let (author, left_out) = (subject.work.author, abridged(commit.left_out.clone()));
+        self.step(move |engine| {
+            Ok(engine.world.store.update_session_details(author, |it| it.work.left_out = left_out)?)
+        })
+        .await?;
         Ok(commit)
     }
 }
@@ -172,7 +177,7 @@ fn abridged(paths: Vec<String>) -> Vec<String> {
         });
     let mut shown: Vec<_> = shown.collect();
     if shown.len() < count {
-        shown.push(format!("({} more; see review)", count - shown.len()));
+        shown.push(format!("({} more)", count - shown.len()));
     }
     shown
 }

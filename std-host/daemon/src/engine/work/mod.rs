@@ -80,6 +80,12 @@ impl Subject {
     fn has_no_deliveries(&self) -> bool {
         self.work.exchange.is_none()
     }
+
+    /// Whether a review includes the worktree's files. While a landing waits, the operator must see
+    /// exactly its commit.
+    fn shows_uncommitted(&self) -> bool {
+        self.has_no_deliveries() && self.landing.is_none()
+    }
 }
 
 impl Engine<'_> {
@@ -138,6 +144,11 @@ impl Engine<'_> {
             conflicts: changes.conflicts,
             out_of_scope: changes.out_of_scope,
             protected: changes.protected,
+            secrets: changes.secrets,
+            left_out: match subject.shows_uncommitted() {
+                true => changes.left_out,
+                false => self.world.store.session_details(subject.work.author)?.work.left_out,
+            },
             landing: latest.map(|it| self.renderer().landing(&it)).transpose()?,
         })
     }
@@ -166,8 +177,7 @@ impl Task {
             into: into.or(landing.map(|it| it.details.into.clone())),
             scope: subject.scope.clone(),
             protected: settings.protected.clone(),
-            // While a landing waits, the operator must see exactly its commit.
-            uncommitted: subject.has_no_deliveries() && landing.is_none(),
+            uncommitted: subject.shows_uncommitted(),
             since,
             landed: subject.landed,
         };

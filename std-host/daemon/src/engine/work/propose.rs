@@ -17,6 +17,8 @@ pub(super) struct MergeRequest {
     pub message: Option<String>,
     /// The tree that the requester has reviewed, if nothing else may land.
     pub reviewed: Option<ObjectId>,
+    /// The commit of the landing that the requester has named, if any. Nothing else may land.
+    pub head: Option<ObjectId>,
 }
 
 impl Task {
@@ -26,11 +28,12 @@ impl Task {
         subject: Subject,
         request: MergeRequest,
     ) -> TaskResult<LandingId> {
-        let MergeRequest { requester, call, into: named, squash, message, reviewed } = request;
+        let MergeRequest { requester, call, into: named, squash, message, reviewed, head } = request;
         let named = named.map(|it| it.trim().trim_start_matches("refs/heads/").to_owned());
         let message = message.map(|it| mask(it.trim()).into_owned()).filter(|it| !it.is_empty());
         // The operator's merge of a waiting landing is for that commit, whatever was edited since.
         if subject.has_no_deliveries()
+            && head.is_none()
             && (subject.landing.is_none() || requester != Party::Operator)
         {
             self.commit(&subject, message.as_deref().unwrap_or(&subject.title)).await?;
@@ -42,6 +45,10 @@ impl Task {
                 Code::Invalid,
                 format!("the project's settings have to be corrected first: {problem}"),
             ));
+        }
+        if head.is_some_and(|head| head != changes.head) {
+            let cause = "the branch has moved on from that landing's commit, so nothing lands; review it again, and merge its delegation or its session";
+            return Err(TaskError::new(Code::WrongState, cause));
         }
         let into = check_target(&subject, &changes, named.as_deref(), reviewed)?;
         if !self.is_cleared(&into).await {
@@ -69,13 +76,15 @@ impl Task {
                 message.as_deref().unwrap_or_default(),
             ]),
             mode: settings.landing,
+            secret: !changes.secrets.is_empty(),
             protected: !changes.protected.is_empty(),
             out_of_scope: !changes.out_of_scope.is_empty(),
             into_own_branch: own.is_some(),
         };
         self.step(move |engine| {
+            let left_out = engine.world.store.session_details(subject.work.author)?.work.left_out;
             engine.world.landing_details =
-                LandingDetails { branch: subject.branch, into, squash, message, finding: None };
+                LandingDetails { branch: subject.branch, into, squash, message, left_out, finding: None };
             engine.try_input(Input::Merge(proposal))?;
             let latest = engine.world.store.latest_landing(proposal.work.author, false)?;
             Ok(latest.ok_or(recado_store::Error::QueryReturnedNoRows)?.landing.id)

@@ -6,6 +6,7 @@ use recado_ipc::requests::{Cleanup, DiscardWork};
 use recado_profile::shell_line;
 use recado_store::Result;
 
+use super::Subject;
 use crate::engine::Engine;
 use crate::engine::commands::CommandResult;
 use crate::engine::responder::Responder;
@@ -85,39 +86,36 @@ impl Engine<'_> {
         if !self.links.contains_key(&machine) {
             return self.or_refuse(None, Err(Refusal::MachineOff(machine)));
         }
-        if let Some(waiting) = &subject.landing {
-            self.try_input(Input::DenyLanding(waiting.landing.id))?;
+        let dry_run = request.dry_run;
+        if !dry_run {
+            self.end_work(&subject)?;
         }
-        if let Some(open) = subject.work.exchange.filter(|&id| self.broker.exchange(id).is_some()) {
-            self.call_as_operator(
-                Call::Cancel { exchange: &open.to_string(), reason: None },
-                Responder::channel().0,
-            )?;
-        }
-        self.try_input(Input::Archive(author))?;
 
         let request_for = |machine| {
-            Result::<_>::Ok(DiscardWork { session: author, in_use: self.folders_in_use(machine)? })
+            let in_use = self.folders_in_use(machine)?;
+            Result::<_>::Ok(DiscardWork { session: author, in_use, dry_run })
         };
         let (request, on_copy) = (request_for(machine)?, request_for(author_machine)?);
         self.spawn_command(responder, async move |task: Task| {
+            let mut lost_there = None;
             if author_machine != machine {
                 // What that machine has not delivered comes back first, so that it can be restored too.
                 // If that fails, its worktree stays there.
-                if task
-                    .commit(&subject, "Keep the uncommitted changes of discarded work")
-                    .await
-                    .is_ok()
-                {
-                    task.ask(author_machine, on_copy).await?;
+                let message = "Keep the uncommitted changes of discarded work";
+                if dry_run {
+                    lost_there = task.ask(author_machine, on_copy).await.ok().and_then(|it| it.lost);
+                } else if task.commit(&subject, message).await.is_ok() {
+                    lost_there = task.ask(author_machine, on_copy).await?.lost;
                 }
             }
             let discarded = task.ask(machine, request).await?;
-            task.step(move |engine| {
-                engine.world.store.update_session_details(author, |it| it.work.discarded = true)?;
-                Ok(engine.apply_input(Input::WorkChanged)?)
-            })
-            .await?;
+            if !dry_run {
+                task.step(move |engine| {
+                    engine.world.store.update_session_details(author, |it| it.work.discarded = true)?;
+                    Ok(engine.apply_input(Input::WorkChanged)?)
+                })
+                .await?;
+            }
             let (commit, branch) = (discarded.commit, subject.branch);
             let restore = shell_line(&[
                 "git",
@@ -127,7 +125,22 @@ impl Engine<'_> {
                 &branch,
                 &commit.to_string(),
             ]);
-            Ok(Discarded { session_id: author.to_string(), branch, commit, restore })
+            let lost = lost_there.or(discarded.lost);
+            Ok(Discarded { session_id: author.to_string(), branch, commit, restore, lost })
         })
+    }
+
+    /// Denies a branch's landing, cancels its delegation and archives its author.
+    fn end_work(&mut self, subject: &Subject) -> CommandResult<()> {
+        if let Some(waiting) = &subject.landing {
+            self.try_input(Input::DenyLanding(waiting.landing.id))?;
+        }
+        if let Some(open) = subject.work.exchange.filter(|&id| self.broker.exchange(id).is_some()) {
+            self.call_as_operator(
+                Call::Cancel { exchange: &open.to_string(), reason: None },
+                Responder::channel().0,
+            )?;
+        }
+        self.try_input(Input::Archive(subject.work.author)).map(drop)
     }
 }
