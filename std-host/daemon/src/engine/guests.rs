@@ -6,7 +6,6 @@ use recado_api::Failure;
 use recado_core::wire::{GuestToHost, HostToGuest};
 use recado_core::{Call, CallId, Incoming, Input, MachineId, Party};
 use recado_store::Result;
-use serde_json::json;
 
 use super::Engine;
 use super::reports::JoinRequest;
@@ -160,9 +159,8 @@ impl Engine<'_> {
             && request.call.has_effect()
             && !request.again
         {
-            let tool_result =
-                ToolResult { result: json!(failure), refused: true, ..ToolResult::default() };
-            self.send_answer(machine, caller, CallId { link, number: request.number }, tool_result);
+            let id = CallId { link, number: request.number };
+            self.send_answer(machine, caller, id, ToolResult::refusal(failure));
         }
     }
 }

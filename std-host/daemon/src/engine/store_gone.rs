@@ -9,7 +9,6 @@ use recado_core::wire::{GuestToHost, HostToGuest};
 use recado_core::{CallId, Code};
 use recado_ipc::home::Home;
 use recado_ipc::lock::holder;
-use serde_json::json;
 
 use super::pending::PendingCommands;
 use super::{Engine, Event};
@@ -72,14 +71,8 @@ impl Engine<'_> {
         let Some(machine) = self.linked_machine(&received.link) else { return };
         match *received.frame.borrow_dependent() {
             GuestToHost::Call { caller, link, ref request, .. } => {
-                let tool_result =
-                    ToolResult { result: json!(failure), refused: true, ..ToolResult::default() };
-                self.send_answer(
-                    machine,
-                    caller,
-                    CallId { link, number: request.number },
-                    tool_result,
-                );
+                let id = CallId { link, number: request.number };
+                self.send_answer(machine, caller, id, ToolResult::refusal(failure));
             }
             GuestToHost::Join { token, .. } => {
                 self.send_to_guest(machine, &HostToGuest::Joined(token, Err(&failure.message)));

@@ -12,7 +12,7 @@ use recado_store::{Result, Store};
 use recado_text::excerpt::clip;
 use serde_json::{Value, json};
 
-use super::{CallContext, Renderer, notes, without_nulls};
+use super::{CallContext, Renderer, ToolResult, notes, without_nulls};
 
 /// How many names or ids a refusal lists.
 const LISTED_NAMES: usize = 20;
@@ -186,6 +186,13 @@ fn describe_limit(limit: Limit) -> String {
 
 fn list(items: impl Iterator<Item = String>) -> String {
     items.take(LISTED_NAMES).collect::<Vec<_>>().join(", ")
+}
+
+impl ToolResult {
+    /// The result of a call that the host itself refuses, outside the broker.
+    pub fn refusal(failure: &Failure) -> Self {
+        Self { result: json!(failure), refused: true, ..Self::default() }
+    }
 }
 
 impl Renderer<'_> {

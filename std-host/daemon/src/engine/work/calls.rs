@@ -10,7 +10,6 @@ use recado_core::{Call, CallId, Code, ExchangeId, Incoming, MachineId, Party, Wo
 use recado_ipc::requests::CountUnmerged;
 use recado_store::{Result, WITHHELD};
 use recado_text::secrets::mask;
-use serde_json::json;
 
 use super::propose::MergeRequest;
 use super::{Comparison, Subject};
@@ -54,7 +53,7 @@ impl Engine<'_> {
         let subject = match subject {
             Ok(subject) => subject,
             Err(failure) => {
-                self.answer_call(machine, caller, id, refusal(&failure));
+                self.answer_call(machine, caller, id, ToolResult::refusal(&failure));
                 return Ok(());
             }
         };
@@ -89,7 +88,7 @@ impl Engine<'_> {
                 Ok(tool_result) => tool_result,
                 Err(error) => {
                     let failure = error.into_failure();
-                    refusal(&Failure {
+                    ToolResult::refusal(&Failure {
                         message: task.cleared(mask(&failure.message).into()).await,
                         ..failure
                     })
@@ -181,8 +180,4 @@ impl Task {
         })
         .await
     }
-}
-
-fn refusal(failure: &Failure) -> ToolResult {
-    ToolResult { result: json!(failure), refused: true, ..ToolResult::default() }
 }
