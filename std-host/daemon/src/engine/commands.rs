@@ -2,7 +2,7 @@
 
 use recado_api::{Command, Failure, HostStatus, Request, request};
 use recado_core::{
-    Address, Call, Code, Connection, Files, Input, MachineId, Party, Refusal, SessionId,
+    Address, Call, Code, Connection, Files, Input, MachineId, Party, Prefix, Refusal, SessionId,
 };
 
 use serde::Serialize;
@@ -201,6 +201,21 @@ impl Engine<'_> {
     pub(super) fn resolve(&mut self, address: &str) -> CommandResult<SessionId> {
         let found = self.broker.resolve(Party::Operator, Address::new(address), self.world);
         self.or_refuse(Some(address), found)
+    }
+
+    /// Like [`resolve`](Self::resolve), for a text that may have been meant as another kind of id.
+    /// If it looks like an id and matches no session, `explain` words the failure.
+    pub(super) fn resolve_or_explain(
+        &mut self,
+        address: &str,
+        explain: impl FnOnce(Prefix) -> String,
+    ) -> CommandResult<SessionId> {
+        self.resolve(address).map_err(|error| match (Prefix::parse(address), error) {
+            (Some(id), CommandError::Failure(failure)) if failure.is(Code::NotFound) => {
+                Failure::new(Code::NotFound, explain(id)).into()
+            }
+            (_, error) => error,
+        })
     }
 
     /// Gives the broker an input from the operator, and turns a refusal into the command's failure.

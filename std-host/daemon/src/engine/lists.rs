@@ -1,13 +1,12 @@
 //! The operator's commands that list sessions, exchanges and messages.
 
 use recado_api::{
-    ExchangeRow, Failure, HeldMessage, LIST_LIMIT, MachineRow, Message, Session, UndecidedCounts,
-    request,
+    ExchangeRow, HeldMessage, LIST_LIMIT, MachineRow, Message, Session, UndecidedCounts, request,
 };
-use recado_core::{Code, Party, Prefix};
+use recado_core::Party;
 
 use super::Engine;
-use super::commands::{CommandError, CommandResult};
+use super::commands::CommandResult;
 
 impl Engine<'_> {
     pub(super) fn list_sessions(
@@ -50,7 +49,12 @@ impl Engine<'_> {
             (Some(envelope), _) => vec![envelope.id],
             (None, Ok(exchange)) => self.world.store.messages_in(exchange.id)?,
             (None, Err(_)) => {
-                let session = self.resolve(id).map_err(|error| nothing_to_show(id, error))?;
+                let session = self.resolve_or_explain(id, |id| {
+                    format!(
+                        "'{id}' is no session, no one exchange, and not the whole id of a message; \
+                         `recado sessions --all` and `recado delegations` list them"
+                    )
+                })?;
                 self.world.store.messages_of(session, LIST_LIMIT)?
             }
         };
@@ -88,20 +92,5 @@ impl Engine<'_> {
         let machines =
             self.broker.machines().map(|it| MachineRow::Machine(self.renderer().machine(it)));
         Ok(machines.chain(self.broker.hosts().map(|it| self.renderer().host(it).into())).collect())
-    }
-}
-
-/// Rewords the error for an id that is no session's, since it may have been meant as an exchange's
-/// or a message's.
-fn nothing_to_show(id: &str, error: CommandError) -> CommandError {
-    match (Prefix::parse(id), error) {
-        (Some(id), CommandError::Failure(failure)) if failure.is(Code::NotFound) => {
-            let message = format!(
-                "'{id}' is no session, no one exchange, and not the whole id of a message; \
-                 `recado sessions --all` and `recado delegations` list them"
-            );
-            Failure::new(Code::NotFound, message).into()
-        }
-        (_, error) => error,
     }
 }

@@ -12,7 +12,7 @@ use recado_text::secrets::mask;
 use super::propose::MergeRequest;
 use super::{Comparison, Subject};
 use crate::engine::Engine;
-use crate::engine::commands::{CommandError, CommandResult};
+use crate::engine::commands::CommandResult;
 use crate::engine::responder::Responder;
 use crate::engine::tasks::Task;
 
@@ -39,7 +39,12 @@ impl Engine<'_> {
             (Ok(it), _) => Work::from(&it),
             (Err(_), Some(it)) => it.landing.work,
             (Err(_), None) => {
-                let author = self.resolve(name).map_err(|error| no_such_work(name, error))?;
+                let author = self.resolve_or_explain(name, |id| {
+                    format!(
+                        "'{id}' is no delegation, landing or session; \
+                         `recado delegations` and `recado landings` list them"
+                    )
+                })?;
                 self.world
                     .store
                     .delegation_of(author)?
@@ -197,18 +202,5 @@ impl Engine<'_> {
             }
         };
         self.call_as_operator(call, responder.cast())
-    }
-}
-
-/// Rewords the error for an id that is no session's, since it may have been meant as another's.
-fn no_such_work(name: &str, error: CommandError) -> CommandError {
-    match (Prefix::parse(name), error) {
-        (Some(id), CommandError::Failure(failure)) if failure.is(Code::NotFound) => {
-            let message = format!(
-                "'{id}' is no delegation, landing or session; `recado delegations` and `recado landings` list them"
-            );
-            Failure::new(Code::NotFound, message).into()
-        }
-        (_, error) => error,
     }
 }
