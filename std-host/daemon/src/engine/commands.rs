@@ -218,6 +218,12 @@ impl Engine<'_> {
         })
     }
 
+    /// Finds the machine that the operator has named, or else the local one.
+    pub(super) fn machine_or_local(&self, name: Option<&str>) -> CommandResult<MachineId> {
+        let found = name.map_or(Ok(MachineId::LOCAL), |name| self.broker.machine_named(name));
+        self.or_refuse(name, found)
+    }
+
     /// Gives the broker an input from the operator, and turns a refusal into the command's failure.
     pub(super) fn try_input(&mut self, input: Input<'_>) -> CommandResult<()> {
         let result = self.handle_input(input)?;

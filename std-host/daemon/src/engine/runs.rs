@@ -6,8 +6,8 @@ use std::time::Duration;
 use recado_api::request::Run;
 use recado_api::{Failure, Session, Shell};
 use recado_core::{
-    Activity, Code, Input, Life, MachineId, ModelChoice, NewSession, Refusal, SessionId, Span,
-    Time, check_title,
+    Activity, Code, Input, Life, ModelChoice, NewSession, Refusal, SessionId, Span, Time,
+    check_title,
 };
 use recado_ipc::requests::StartPoint;
 use recado_profile::Place;
@@ -55,11 +55,7 @@ impl Engine<'_> {
         let settings = self.world.settings.clone();
         let profile = settings.agent(&run.agent).ok_or(Refusal::UnknownAgent);
         let (agent, profile) = self.or_refuse(Some(&run.agent), profile)?;
-        let machine = run
-            .machine
-            .as_deref()
-            .map_or(Ok(MachineId::LOCAL), |name| self.broker.machine_named(name));
-        let machine = self.or_refuse(run.machine.as_deref(), machine)?;
+        let machine = self.machine_or_local(run.machine.as_deref())?;
         self.or_refuse(None, run.title.as_deref().map_or(Ok(()), check_title))?;
         if let Some(cause) = run.prompt.as_ref().and_then(|_| profile.drops_prompt(&run.args)) {
             let message = format!("{agent} would not get --prompt: {cause}");

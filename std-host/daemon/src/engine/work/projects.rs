@@ -52,13 +52,6 @@ impl Engine<'_> {
         Ok(trusted)
     }
 
-    fn machine_or_local(&self, name: Option<&str>) -> CommandResult<MachineId> {
-        self.or_refuse(
-            name,
-            name.map_or(Ok(MachineId::LOCAL), |name| self.broker.machine_named(name)),
-        )
-    }
-
     pub(in crate::engine) fn list_project_commands(
         &mut self,
         request: &request::ListProjectCommands,
