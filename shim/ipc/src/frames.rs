@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use recado_core::limits::FRAME_BYTES;
 use recado_core::wire::{self, Decodable, Encodable};
-use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
 /// The minimum free buffer space for one read.
@@ -18,6 +18,14 @@ pub fn encode(frame: &impl Encodable) -> Result<Vec<u8>, wire::Error> {
     let mut bytes = vec![0; wire::size(frame)?];
     wire::encode(frame, &mut bytes)?;
     Ok(bytes)
+}
+
+/// Writes one frame. This is not cancel safe.
+pub async fn write(
+    stream: &mut (impl AsyncWrite + Unpin),
+    frame: &impl Encodable,
+) -> io::Result<()> {
+    stream.write_all(&encode(frame).map_err(io::Error::other)?).await
 }
 
 /// The body of one frame. Decoded values borrow from it.

@@ -9,7 +9,7 @@ use recado_core::limits::{FRAME_BYTES, PROJECT_FILES, SESSIONS, SILENCE};
 use recado_core::wire::{self, GuestToHost, GuestToShim, HostToGuest};
 use recado_ipc::frames::{self, Frame, Reader};
 use recado_ipc::{Backoff, Endpoint};
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::{Instant, timeout};
 
 use super::{orders, requests, transfers};
@@ -64,7 +64,7 @@ async fn serve(
         release: env!("CARGO_PKG_VERSION"),
         inbox: &inbox.to_string_lossy(),
     };
-    writer.write_all(&frames::encode(&hello)?).await?;
+    frames::write(&mut writer, &hello).await?;
     loop {
         let frame =
             timeout(HANDSHAKE_TIMEOUT, next(&mut reader)).await.context("it does not answer")?;

@@ -103,8 +103,8 @@ async fn serve(guest: &Rc<Guest>, connections: &Connections, stream: UnixStream)
     let last = match first.decode()? {
         ShimToGuest::Hello { version, role, link } => {
             if role != Role::Shim && timeout(HOST_TIMEOUT, guest.uplink.open()).await.is_err() {
-                let no_host = frames::encode(&GuestToShim::NoHost)?;
-                timeout(HANDSHAKE_TIMEOUT, writer.write_all(&no_host)).await??;
+                let frame = GuestToShim::NoHost;
+                timeout(HANDSHAKE_TIMEOUT, frames::write(&mut writer, &frame)).await??;
             }
             match timeout(HANDSHAKE_TIMEOUT, admit(guest, pid, version, role)).await? {
                 Ok((version, identity)) => {
@@ -123,8 +123,8 @@ async fn serve(guest: &Rc<Guest>, connections: &Connections, stream: UnixStream)
                 match hooks::handle(guest, pid, HookCall { event, class, payload }, whole).await {
                     HookReply::Done(output) => output,
                     HookReply::Waits(output) => {
-                        let waits = frames::encode(&GuestToShim::HookWaits)?;
-                        timeout(HANDSHAKE_TIMEOUT, writer.write_all(&waits)).await??;
+                        let frame = GuestToShim::HookWaits;
+                        timeout(HANDSHAKE_TIMEOUT, frames::write(&mut writer, &frame)).await??;
                         tokio::select! {
                             biased;
                             _ = reader.next_with_limit(0) => bail!("its agent has ended the hook"),

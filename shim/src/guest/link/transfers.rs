@@ -9,9 +9,7 @@ use anyhow::{Context, Result};
 use recado_core::transfer::{Ticket, TransferJob};
 use recado_core::wire::GuestToHost;
 use recado_ipc::frames::{self, Reader};
-use recado_transfer;
 use recado_transfer::BlockingStream;
-use tokio::io::AsyncWriteExt;
 use tokio::runtime;
 use tokio::task::spawn_local;
 use tokio::time::timeout;
@@ -34,7 +32,7 @@ pub fn start_transfer(guest: &Rc<Guest>, ticket: Ticket) {
 
 async fn connect(guest: &Guest, ticket: Ticket) -> Result<()> {
     let mut stream = guest.endpoint.connect().await?;
-    stream.write_all(&frames::encode(&GuestToHost::Files(ticket))?).await?;
+    frames::write(&mut stream, &GuestToHost::Files(ticket)).await?;
     let mut reader = Reader::new(stream);
     let frame =
         timeout(TIMEOUT, reader.next()).await??.context("the host has cancelled the transfer")?;

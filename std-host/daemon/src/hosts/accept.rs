@@ -9,13 +9,13 @@ use parking_lot::Mutex;
 use recado_core::hosts::HostToHost;
 use recado_core::limits::{MACHINES, NAME_BYTES};
 use recado_core::{Name, wire};
-use recado_ipc::version1;
+use recado_ipc::{frames, version1};
 use recado_text::excerpt::bounded;
 use tokio::io::AsyncWriteExt;
 use tokio::net::{UnixListener, UnixStream};
 use tokio::time::{sleep, timeout};
 
-use super::connection::{HANDSHAKE_TIMEOUT, Handshake, RELEASE, read_frame, write_frame};
+use super::connection::{HANDSHAKE_TIMEOUT, Handshake, RELEASE, read_frame};
 use super::{Peer, Peers};
 use crate::link::{ACCEPT_PAUSE, MachineGate};
 use crate::operator;
@@ -102,10 +102,10 @@ impl Peers {
         match authorised.and_then(|()| self.check_hello(&pinned, &hello, gates)) {
             Ok((gate, handshake)) => {
                 let welcome = HostToHost::Welcome { version: handshake.version, release: RELEASE };
-                write_frame(stream, &welcome).await.map(|()| (gate, handshake))
+                frames::write(stream, &welcome).await.map(|()| (gate, handshake))
             }
             Err(cause) => {
-                write_frame(stream, &HostToHost::Rejected(&cause)).await?;
+                frames::write(stream, &HostToHost::Rejected(&cause)).await?;
                 Err(io::Error::other(cause))
             }
         }

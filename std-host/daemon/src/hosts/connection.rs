@@ -41,14 +41,6 @@ impl Handshake {
     }
 }
 
-/// Writes one frame.
-pub async fn write_frame(
-    stream: &mut (impl AsyncWrite + Unpin),
-    frame: &impl wire::Encodable,
-) -> io::Result<()> {
-    stream.write_all(&frames::encode(frame).map_err(io::Error::other)?).await
-}
-
 /// Reads the body of one short frame, and not a byte of what follows it.
 pub async fn read_frame(stream: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
     let mut prefix = [0; wire::PREFIX_BYTES];

@@ -8,12 +8,12 @@ use std::time::Duration;
 use recado_config::{Host, Settings};
 use recado_core::hosts::HostToHost;
 use recado_core::wire;
-use recado_ipc::{Backoff, Stream, version1};
+use recado_ipc::{Backoff, Stream, frames, version1};
 use recado_store::WITHHELD;
 use recado_sys::host_name;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::connection::{HANDSHAKE_TIMEOUT, Handshake, RELEASE, read_frame, write_frame};
+use super::connection::{HANDSHAKE_TIMEOUT, Handshake, RELEASE, read_frame};
 use super::diagnosis::{LinkFailure, Problem, diagnose};
 use super::ssh::Ssh;
 use super::{Event, Peer, Peers};
@@ -116,10 +116,9 @@ impl Peers {
         let name = host_name();
         let name = name.split('.').next().unwrap_or_default();
         let (version, instance) = (wire::VERSION, self.instance);
+        let hello = HostToHost::Hello { version, release: RELEASE, name, instance };
         // If the process has already exited, its output says more than this error would.
-        let _ =
-            write_frame(stream, &HostToHost::Hello { version, release: RELEASE, name, instance })
-                .await;
+        let _ = frames::write(stream, &hello).await;
         let answer = read_frame(stream).await.map_err(LinkFailure::Unanswered)?;
         match wire::decode(&answer) {
             Ok(HostToHost::Welcome { version, release }) => match wire::agree(version) {

@@ -102,8 +102,8 @@ impl Gateway {
         let (link, window) = match self.check_hello(gate, version, release, inbox).await {
             Ok(accepted) => accepted,
             Err(cause) => {
-                let frame = frames::encode(&HostToGuest::Rejected(&cause));
-                timeout(TIMEOUT, writer.write_all(&frame.map_err(io::Error::other)?)).await??;
+                timeout(TIMEOUT, frames::write(&mut writer, &HostToGuest::Rejected(&cause)))
+                    .await??;
                 return Err(io::Error::other(cause));
             }
         };

@@ -14,7 +14,6 @@ use recado_screening::Screener;
 use recado_store::Message;
 use recado_transfer::validate::{Contents, Inventory, Validated, Validator, Violation};
 use recado_transfer::{BlockingStream, LeftOut, TransferStream, write_fault};
-use tokio::io::AsyncWriteExt;
 use tokio::runtime;
 use tokio::time::{Instant, timeout};
 use tokio_util::sync::CancellationToken;
@@ -299,7 +298,7 @@ impl<'a> Execution<'a> {
         };
         let remote_id = self.job.remote_id.ok_or(io::ErrorKind::InvalidData)?;
         let mut stream = tunnel.open().await?;
-        stream.write_all(&frames::encode(&remote_id).map_err(io::Error::other)?).await?;
+        frames::write(&mut stream, &remote_id).await?;
         Ok(stream)
     }
 
