@@ -19,7 +19,7 @@ use tokio::time::{sleep, timeout};
 use super::{Event, Peer, Peers};
 use crate::link::{COSTLY_BYTES, Link, MachineGate, Tunnel};
 use crate::received::{PeerFrame, Received};
-use crate::screening::{ClearedCache, ClearedStrings, Lane, QUICK_BYTES};
+use crate::screening::{ClearedCache, ClearedStrings, Lane, is_short};
 
 pub const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// How long it may take from dialling to the welcome, including the login and the start of the far
@@ -153,8 +153,8 @@ impl Peers {
         peer_message: &PeerMessage<'_>,
     ) -> Option<Result<ScreeningResult, recado_screening::Error>> {
         let texts = || peer_message.files.iter().copied().chain([peer_message.text]);
-        let is_quick = texts().map(str::len).sum::<usize>() <= QUICK_BYTES;
-        let screening_result = is_quick.then(|| self.screening.screen_quickly(texts())).flatten();
+        let screening_result =
+            is_short(texts()).then(|| self.screening.screen_quickly(texts())).flatten();
         if screening_result.is_some() || !peer_message.purpose.kind().ends_exchange() {
             return screening_result;
         }

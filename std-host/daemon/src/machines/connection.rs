@@ -21,7 +21,7 @@ use tokio::time::{sleep, timeout};
 use super::Event;
 use crate::link::{ACCEPT_PAUSE, COSTLY_BYTES, Link, MachineGate};
 use crate::received::{GuestFrame, Received};
-use crate::screening::{ClearedStrings, Lane, QUICK_BYTES, ScreeningQueue};
+use crate::screening::{ClearedStrings, Lane, ScreeningQueue, is_short};
 use crate::sink::Sink;
 use crate::transfers::Tickets;
 
@@ -203,7 +203,7 @@ impl Gateway {
         let mut lane = None;
         if let GuestToHost::Call { caller, request, .. } = received.frame.borrow_dependent() {
             let call = &request.call;
-            if is_quick(call) {
+            if call.kind().is_some() && is_short(call.texts()) {
                 received.screening_result = self.screening.screen_quickly(call.texts());
             }
             // A `close` or `cancel` takes effect at once, so it has to be screened first. So is
@@ -235,11 +235,6 @@ fn too_old(version: u16) -> String {
         wire::OLDEST_VERSION,
         env!("CARGO_PKG_VERSION"),
     )
-}
-
-/// Whether a call sends a message that is short enough to be screened as it is read.
-fn is_quick(call: &Call<'_>) -> bool {
-    call.kind().is_some() && call.texts().map(str::len).sum::<usize>() <= QUICK_BYTES
 }
 
 /// Whether a call's result may be long, whatever the call's own size.

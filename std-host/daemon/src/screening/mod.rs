@@ -38,7 +38,12 @@ const STAGE_TWO_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Texts up to this size go through stage one as soon as they are read. That is quicker than first
 /// asking the broker whether the send is allowed.
-pub const QUICK_BYTES: usize = 4096;
+const QUICK_BYTES: usize = 4096;
+
+/// Whether a message's texts are short enough to be screened as they are read.
+pub fn is_short<'t>(texts: impl IntoIterator<Item = &'t str>) -> bool {
+    texts.into_iter().map(str::len).sum::<usize>() <= QUICK_BYTES
+}
 
 type Job = Box<dyn FnOnce(&Screener) + Send>;
 
