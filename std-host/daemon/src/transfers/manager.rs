@@ -98,13 +98,7 @@ impl TransferManager {
         let JobResources { runtime, spool, .. } = &self.resources;
         let (spool, blocking) =
             (spool.clone(), BlockingStream::new(stream, runtime.clone(), PEER_TIMEOUT));
-        // This gets a thread of its own, because screening and the operator's commands need the
-        // runtime's pool.
-        let (sender, served) = oneshot::channel();
-        thread::Builder::new()
-            .name("files".into())
-            .spawn(move || sender.send(serve_peer(&spool, message, blocking)))?;
-        served.await.map_err(io::Error::other)?
+        run_on_thread(move || serve_peer(&spool, message, blocking)).await?
     }
 
     /// Fails the jobs that need this link, which has closed.
@@ -148,6 +142,16 @@ impl TransferManager {
             }
         }
     }
+}
+
+/// Runs blocking work on a thread of its own, because screening and the operator's commands need
+/// the runtime's pool.
+pub(super) async fn run_on_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<T> {
+    let (sender, result) = oneshot::channel();
+    thread::Builder::new().name("files".into()).spawn(move || sender.send(work()))?;
+    result.await.map_err(io::Error::other)
 }
 
 impl Running {

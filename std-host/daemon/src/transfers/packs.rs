@@ -2,15 +2,14 @@
 
 use std::io::{self, Read};
 use std::sync::Arc;
-use std::thread;
 
 use recado_core::Code;
 use recado_core::limits::FILE_BYTES;
 use recado_core::transfer::{Piece, Size, TransferJob};
-use tokio::sync::oneshot;
 use tokio_util::sync::CancellationToken;
 
 use super::job::FileConnection;
+use super::manager::run_on_thread;
 use super::{TransferError, TransferManager};
 use crate::link::Link;
 
@@ -30,7 +29,7 @@ impl TransferManager {
             );
             return Err(TransferError::new(Code::TooLarge, cause));
         }
-        let ((sender, copied), stop) = (oneshot::channel(), CancellationToken::new());
+        let stop = CancellationToken::new();
         let _stop_on_drop = stop.clone().drop_guard();
         let copy = move || {
             let (resources, size) = (&self.resources, Size { entries: 1, bytes });
@@ -53,13 +52,8 @@ impl TransferManager {
                 Err(error) => Err(TransferError::connection(&error, &to)),
             }
         };
-        let failed = |cause: &dyn std::fmt::Display| {
+        run_on_thread(copy).await.map_err(|cause| {
             TransferError::new(Code::Unavailable, format!("the host cannot run a thread ({cause})"))
-        };
-        thread::Builder::new()
-            .name("files".into())
-            .spawn(move || sender.send(copy()))
-            .map_err(|it| failed(&it))?;
-        copied.await.map_err(|it| failed(&it))?
+        })?
     }
 }
