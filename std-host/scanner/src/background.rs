@@ -127,7 +127,7 @@ impl Scanner {
         let mut pause = RETRY.first;
         while retry && self.sleep_unless_superseded(generation, pause).is_some() {
             retry = self.finish(generation, &self.load_once(settings));
-            pause = RETRY.longest.min(pause * 2);
+            pause = RETRY.next_delay(pause);
         }
     }
 
