@@ -82,6 +82,18 @@ pub struct Plan {
     pub profile_env: BTreeMap<String, Template>,
 }
 
+impl Plan {
+    /// The asker whose environment the session gets. It is always on the same machine.
+    pub fn local_asker(&self) -> Option<SessionId> {
+        if let Inherit::Asker(asker) = self.inherit { Some(asker) } else { None }
+    }
+
+    /// Whether this is the first launch of a delegate whose asker is on the same machine.
+    pub fn is_new_local_delegate(&self) -> bool {
+        self.local_asker().is_some() && self.resume.is_none()
+    }
+}
+
 /// Whose environment a new session gets.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

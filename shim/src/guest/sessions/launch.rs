@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use recado_core::wire::{self, Caller};
 use recado_core::{Notice, SessionId};
 use recado_ipc::home;
-use recado_profile::{Inherit, LaunchSite, NO_SERVER, Place, Plan, add_variables};
+use recado_profile::{LaunchSite, NO_SERVER, Place, Plan, add_variables};
 use recado_roster::{Ending, SessionRecord};
 use recado_sys::fs::file_id;
 use recado_sys::process::ProcessStatus;
@@ -134,8 +134,7 @@ async fn start(
         Some(folder) => folder,
         None => {
             check_not_redirected(&plan)?;
-            let asker = if let Inherit::Asker(asker) = plan.inherit { Some(asker) } else { None };
-            let denied = asker.map(|asker| access::denied_to(guest, asker));
+            let denied = plan.local_asker().map(|asker| access::denied_to(guest, asker));
             let is_denied = &|path: &Path| denied.as_ref().is_some_and(|denied| denied(path));
             let variables = &environment::as_os(&variables);
             let builder = FolderBuilder { home, session: id, plan: &plan, variables, is_denied };
@@ -179,6 +178,7 @@ async fn start(
     spec.check()?;
     spec.check_installed(&plan.agent, profile, home)?;
     let spec = serde_json::to_vec(&spec)?;
+    let is_new_delegate = plan.is_new_local_delegate();
     session.update(|record| {
         (record.agent, record.model, record.effort) = (plan.agent, model, effort);
         record.folder_id = file_id(folder.path.as_ref());
@@ -201,7 +201,6 @@ async fn start(
         }
     }
     guest.status_line.restore();
-    let is_new_delegate = matches!(plan.inherit, Inherit::Asker(_)) && plan.resume.is_none();
     if is_new_delegate && profile.refusal_advice(NO_SERVER).is_some() {
         session.spawn(shim_check::require_shim(session.clone()));
     }
@@ -227,7 +226,7 @@ fn check_not_redirected(plan: &Plan) -> Result<()> {
     let (Place::Folder(path) | Place::Worktree { source: path, .. }) = &plan.place else {
         return Ok(());
     };
-    let was_approved = matches!(plan.inherit, Inherit::Asker(_)) && plan.resume.is_none();
+    let was_approved = plan.is_new_local_delegate();
     ensure!(
         !was_approved || path.canonicalize().map_or(true, |real| real == *path),
         "{} has become a link since it was named; delegate again",

@@ -163,7 +163,7 @@ impl Snapshots {
             return Ok(variables);
         }
         let mut known = self.credentials.borrow_mut();
-        let asker = if let Inherit::Asker(asker) = plan.inherit { known.get(&asker) } else { None };
+        let asker = plan.local_asker().and_then(|asker| known.get(&asker));
         let host = plan.host_variables.iter().cloned().collect();
         let sources = [known.get(&id), asker, shell, Some(&host), Some(&machine)];
         let sources: Vec<_> = sources.into_iter().flatten().collect();
