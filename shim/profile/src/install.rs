@@ -44,6 +44,11 @@ pub struct InstallTarget<'a> {
 }
 
 impl Profile {
+    /// Whether `recado install` takes this profile's name. A variant shares its base's settings.
+    pub fn is_installable(&self) -> bool {
+        !self.install.is_empty() && self.extends.is_none()
+    }
+
     /// Expands the `settings` or the `text` of an [`Install`] for `target`.
     pub fn expand(&self, template: &Template, target: InstallTarget) -> String {
         let mut program = format!(

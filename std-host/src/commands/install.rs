@@ -26,7 +26,7 @@ pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
     require_operator(home, process::id())?;
     let Settings { mut agents, problems, .. } = Settings::load(home);
     problems.iter().for_each(|problem| warn(problem));
-    agents.retain(|_, profile| !profile.install.is_empty() && profile.extends.is_none());
+    agents.retain(|_, profile| profile.is_installable());
     let Some(profile) = agents.get(agent) else {
         let known = agents.into_keys().collect::<Vec<_>>().join(", ");
         bail!("`{agent}` cannot be installed; name one of {known}, or give its profile `install`");

@@ -46,8 +46,7 @@ pub fn git() -> Finding {
 /// Checks that each agent on the `PATH` would join Recado when it is opened by hand.
 pub fn agents(home: &Home, settings: &Settings) -> Vec<Finding> {
     let present = settings.agents.iter().filter(|(name, profile)| {
-        !profile.install.is_empty()
-            && profile.extends.is_none()
+        profile.is_installable()
             && (is_on_path(name) || profile.programs.iter().any(|it| is_on_path(it)))
     });
     let check = |name: &String| {
