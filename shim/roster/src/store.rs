@@ -1,9 +1,7 @@
 //! Reads and writes session records.
 
-use std::fs::{self, DirBuilder};
-use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use recado_core::SessionId;
 use recado_ipc::home::{self, Home};
@@ -18,11 +16,6 @@ impl Roster {
     /// The roster in a Recado folder.
     pub fn of(home: &Home) -> Self {
         Self(home.roster())
-    }
-
-    /// Creates the folder if it does not exist.
-    pub fn create(&self) -> io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)
     }
 
     /// Every readable record. The host treats the sessions of unreadable ones as lost.

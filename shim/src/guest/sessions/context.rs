@@ -67,8 +67,8 @@ pub struct Guest {
 
 impl Guest {
     pub fn new(home: Home, lock: Lock, endpoint: Endpoint) -> Result<Self> {
+        home::make_folder(&home.roster())?;
         let roster = Roster::of(&home);
-        roster.create().with_context(|| format!("cannot make {}", home.roster().display()))?;
         let settings = serde_json::from_slice(&fs::read(roster.settings()).unwrap_or_default());
         Ok(Self {
             status_line: StatusLine::new(home.tmux_socket()),
