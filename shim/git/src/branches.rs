@@ -111,10 +111,16 @@ impl Branch {
         }
     }
 
-    /// Opens the branch's repository, in a checkout that is not the session's own.
-    pub async fn open(&self, home: &Home, variables: &OsVariables) -> Result<Git> {
+    /// Fails if the branch's repository has been moved or removed.
+    pub(crate) fn check_repository_exists(&self) -> Result<()> {
         let is_there = self.common_dir.try_exists()?;
         ensure!(is_there, "its repository is no longer at {}", self.common_dir.display());
+        Ok(())
+    }
+
+    /// Opens the branch's repository, in a checkout that is not the session's own.
+    pub async fn open(&self, home: &Home, variables: &OsVariables) -> Result<Git> {
+        self.check_repository_exists()?;
         let project =
             Repository::at(home, &self.project).filter(|it| it.common_dir == self.common_dir);
         let repository =

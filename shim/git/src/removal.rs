@@ -66,8 +66,7 @@ impl Removal<'_> {
             }
             return Ok(());
         }
-        let is_there = branch.common_dir.try_exists()?;
-        ensure!(is_there, "its repository is no longer at {}", branch.common_dir.display());
+        branch.check_repository_exists()?;
         worktree.iter().try_for_each(Worktree::check_idle)?;
 
         let mut inside = None;
