@@ -23,16 +23,14 @@ pub struct GitMissing;
 
 /// Returns git's version string, or an error if git is too old.
 pub fn version() -> Result<String> {
-    let program =
-        GitProgram::find(&WritableFolders::default(), &env::vars_os().collect::<Vec<_>>())?;
+    let program = GitProgram::from_env()?;
     let version_text = output_of("--version", program.version().output())?;
     check_version(&version_text).map(|()| version_text)
 }
 
 /// The shell command that the user's own git would page with, outside any repository.
 pub fn pager() -> Result<String> {
-    let program =
-        GitProgram::find(&WritableFolders::default(), &env::vars_os().collect::<Vec<_>>())?;
+    let program = GitProgram::from_env()?;
     let mut git = process::Command::new(program.file);
     output_of("var", git.current_dir("/").env_remove("GIT_DIR").args(["var", "GIT_PAGER"]).output())
 }
@@ -40,8 +38,7 @@ pub fn pager() -> Result<String> {
 /// Creates a repository in a folder that nobody else has written to, with its files as the first
 /// commit. `author` is a name and an email address.
 pub fn create(folder: &Path, author: (&str, &str), subject: &str) -> Result<()> {
-    let program =
-        GitProgram::find(&WritableFolders::default(), &env::vars_os().collect::<Vec<_>>())?;
+    let program = GitProgram::from_env()?;
     let (name, email) = (format!("user.name={}", author.0), format!("user.email={}", author.1));
     let steps: [&[&str]; 3] = [
         &["init", "--template=", "--initial-branch=main"],
@@ -69,6 +66,11 @@ impl GitProgram {
         let runs = |file: &PathBuf| is_executable(file) && !writable.contains(file);
         let file = env::split_paths(path).map(|folder| folder.join("git")).find(runs);
         Ok(Self { file: file.ok_or(GitMissing)?, variables })
+    }
+
+    /// Finds git with this process's own environment, for use outside any agent's checkout.
+    fn from_env() -> Result<Self, GitMissing> {
+        Self::find(&WritableFolders::default(), &env::vars_os().collect::<Vec<_>>())
     }
 
     /// Fails if git is too old. An executable that has passed is not asked again.
