@@ -10,6 +10,7 @@ use std::{env, io};
 use anyhow::{Context, Result, anyhow, ensure};
 use recado_sys::fs::is_executable;
 use recado_text::excerpt::last_lines;
+use recado_text::major_and_minor;
 
 use crate::writable::{OsVariables, WritableFolders, value};
 
@@ -133,11 +134,9 @@ pub(crate) fn failure(command: &str, stderr: &str) -> anyhow::Error {
 }
 
 fn check_version(version_text: &str) -> Result<()> {
-    let mut numbers =
-        version_text.split(|it: char| !it.is_ascii_digit()).filter_map(|it| it.parse().ok());
     let (major, minor) = OLDEST;
     ensure!(
-        numbers.next().zip(numbers.next()).is_some_and(|release| release >= OLDEST),
+        major_and_minor(version_text).is_some_and(|release| release >= OLDEST),
         "{version_text} is too old; Recado needs git {major}.{minor} or later"
     );
     Ok(())

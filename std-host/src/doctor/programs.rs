@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use recado_config::Settings;
 use recado_ipc::home::Home;
+use recado_text::major_and_minor;
 use tokio::process::Command;
 use tokio::time::timeout;
 
@@ -22,9 +23,7 @@ pub fn tmux() -> Finding {
     let (major, minor) = OLDEST_TMUX;
     let fix = format!("install tmux {major}.{minor} or later, and then run `recado restart`");
     match version("tmux", "-V") {
-        Ok(output)
-            if tmux_version(&output).is_some_and(|tmux_version| tmux_version < OLDEST_TMUX) =>
-        {
+        Ok(output) if major_and_minor(&output).is_some_and(|found| found < OLDEST_TMUX) => {
             Finding::wrong("tmux", format!("{output} is too old"), fix)
         }
         Ok(output) => Finding::ok("tmux", output),
@@ -105,24 +104,4 @@ async fn output_of(program: &str, flag: &str) -> io::Result<Output> {
         recado_sys::process::kill_process_group(group);
     }
     answered?
-}
-
-/// Parses the major and minor version in `tmux 3.3a` or `tmux next-3.5`. A build from source may
-/// have none.
-fn tmux_version(output: &str) -> Option<(u32, u32)> {
-    let mut numbers =
-        output.split(|it: char| !it.is_ascii_digit()).filter_map(|it| it.parse().ok());
-    numbers.next().zip(numbers.next())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::tmux_version;
-
-    #[test]
-    fn a_tmux_version_is_parsed_as_numbers() {
-        assert_eq!(tmux_version("tmux 3.1c"), Some((3, 1)));
-        assert_eq!(tmux_version("tmux next-3.10"), Some((3, 10)));
-        assert_eq!(tmux_version("tmux master"), None);
-    }
 }
