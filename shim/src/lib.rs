@@ -6,6 +6,7 @@
 //! | `mcp` | the shim itself: the MCP server that an agent starts |
 //! | `client` | the link on which the shim and the commands call the host, through the guest |
 //! | [`guest`] | the process that serves this machine's shims, and manages tmux, git and files |
+//! | `hash` | ids that every process derives alike |
 //!
 //! The code that the host shares is in the crates beside this one. Each imports only those below
 //! it:
@@ -23,6 +24,7 @@
 mod cli;
 mod client;
 pub mod guest;
+mod hash;
 mod mcp;
 
 pub use cli::{Command, SendArgs, log_to_stderr, parse};

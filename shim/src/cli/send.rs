@@ -12,12 +12,12 @@ use recado_core::{Address, Call, Code};
 use recado_ipc::home::Home;
 use recado_text::printable_line;
 use serde::Deserialize;
-use sha2::{Digest, Sha256};
 use tokio_util::sync::CancellationToken;
 
 use super::progress;
 use super::terminal::{print_line, role};
 use crate::client::{Connection, LinkId, PendingCall, Refusal, Reply};
+use crate::hash::stable_hash;
 
 /// The arguments of `send`.
 #[derive(Clone, Debug, Args)]
@@ -182,6 +182,5 @@ fn absolute(file: &Path) -> Result<String, Refusal> {
 /// Derives the link id from an idempotency key. The same key and address give the same call id,
 /// which the host applies only once.
 fn link_id_for_key(key: &str, to: &str) -> LinkId {
-    let digest = Sha256::digest(format!("{key}\0{}", Address::new(to).as_str().to_lowercase()));
-    LinkId::Reused(digest.iter().take(8).fold(0, |id, &byte| id << 8 | u64::from(byte)))
+    LinkId::Reused(stable_hash(format!("{key}\0{}", Address::new(to).as_str().to_lowercase())))
 }

@@ -15,7 +15,6 @@ use recado_sys::process::{
 use recado_sys::terminal::{input_terminal_of, reads_pipe};
 use recado_tmux as tmux;
 use recado_tmux::Pane;
-use sha2::{Digest, Sha256};
 use tokio::sync::watch;
 
 use super::ancestry::{Rejection, nearest};
@@ -24,6 +23,7 @@ use crate::guest::sessions::context::Guest;
 use crate::guest::sessions::joins::{EarlyHook, Join};
 use crate::guest::sessions::session::Session;
 use crate::guest::sessions::{access, folder, launch};
+use crate::hash::stable_hash;
 
 /// Gets a session for the agent of the shim at the start of `chain`.
 pub async fn register(
@@ -194,6 +194,5 @@ async fn pane_of(chain: &[ProcessStatus]) -> Option<Pane> {
 
 /// The join token of a process. Every guest derives the same one, so a join survives a `kill -9`.
 fn token(agent: Process) -> u64 {
-    let digest = Sha256::digest(serde_json::to_vec(&agent).unwrap_or_default());
-    digest.iter().take(8).fold(0, |token, &byte| token << 8 | u64::from(byte))
+    stable_hash(serde_json::to_vec(&agent).unwrap_or_default())
 }
