@@ -3,6 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use comfy_table::{ColumnConstraint, ContentArrangement, Row, Table, Width, presets};
+use recado_console::text;
+use recado_core::Span;
 use recado_sys::stdio::terminal_width;
 use recado_text::excerpt::clip;
 use recado_text::printable_line;
@@ -70,11 +72,7 @@ pub fn lay_out(
 
 /// Writes an RFC 3339 time as its distance from now, such as `5m ago` or `in 2h`.
 pub fn relative_time(time: &str) -> String {
-    let rough = |span: Duration| {
-        let units = [(86_400, "d"), (3600, "h"), (60, "m")];
-        let (size, unit) = units.into_iter().find(|it| span.as_secs() >= it.0).unwrap_or((1, "s"));
-        format!("{}{unit}", span.as_secs() / size)
-    };
+    let rough = |span: Duration| text::duration(Span::from(span).as_millis());
     match humantime::parse_rfc3339(time).ok() {
         Some(time) => match SystemTime::now().duration_since(time) {
             Ok(age) => format!("{} ago", rough(age)),
