@@ -1,6 +1,6 @@
 //! Key names, and the hints that describe keys in the footer and the help dialog.
 
-use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
 
 /// One or more keys, and a description of what they do.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,6 +36,11 @@ pub fn name(key: &KeyEvent) -> String {
     };
     let held = |modifier, prefix| if key.modifiers.contains(modifier) { prefix } else { "" };
     [held(KeyModifiers::CONTROL, "ctrl-"), held(KeyModifiers::ALT, "alt-"), base].concat()
+}
+
+/// The [`name`] of the key that an event presses. Empty for any other event.
+pub fn pressed(event: &Event) -> String {
+    event.as_key_event().as_ref().map(name).unwrap_or_default()
 }
 
 /// The number of rows that a key moves by, in a list or text that is `page` rows high.

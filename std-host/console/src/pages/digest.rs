@@ -52,7 +52,7 @@ impl Layer for DigestPage {
         {
             self.cursor.click((click.column, click.row).into());
         }
-        let key = event.as_key_event().as_ref().map(keys::name).unwrap_or_default();
+        let key = keys::pressed(event);
         let selected = self.cursor.index().and_then(|index| self.entries[index].session.as_ref());
         match (key.as_str(), selected) {
             ("enter", Some(session)) => cx.select(session),

@@ -188,7 +188,7 @@ impl Layer for Machines {
     }
 
     fn input(&mut self, event: &Event, cx: &mut Context) {
-        let key = event.as_key_event().map(|key| keys::name(&key)).unwrap_or_default();
+        let key = keys::pressed(event);
         let (machines, selected) = (&cx.snapshot.machines, self.position(cx.snapshot));
         let Some(machine) = machines.get(selected) else { return };
         if let Some(checkbox) = self.checkboxes.clicked(event) {

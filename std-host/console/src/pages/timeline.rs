@@ -67,7 +67,7 @@ impl Timeline {
     }
 
     fn browse(&mut self, event: &Event, cx: &mut Context) {
-        let key = event.as_key_event().map(|key| keys::name(&key)).unwrap_or_default();
+        let key = keys::pressed(event);
         let (position, is_open) = (self.position(), self.detail.is_some());
         match key.as_str() {
             "esc" | "enter" if is_open => self.detail = None,

@@ -221,7 +221,7 @@ impl Layer for ReviewPage {
     }
 
     fn input(&mut self, event: &Event, cx: &mut Context) {
-        let key = event.as_key_event().as_ref().map(keys::name).unwrap_or_default();
+        let key = keys::pressed(event);
         match self.position(cx).map(|index| &cx.snapshot.work[index]) {
             _ if self.editor.is_some() => self.edit(&key, event, cx),
             Some(row) if self.act(&key, row, cx).is_none() => self.navigate(&key, event, cx),

@@ -103,11 +103,11 @@ impl Delegations {
 
     pub fn edit_answer(&mut self, input: &Event, cx: &mut Context) {
         let Some(Answer { question, field, sent }) = &mut self.answer else { return };
-        match input.as_key_event().as_ref().map(keys::name).as_deref() {
-            Some("esc") => self.stash_answer(),
+        match keys::pressed(input).as_str() {
+            "esc" => self.stash_answer(),
             _ if *sent => {}
-            Some("enter") if field.text().trim().is_empty() => {}
-            Some("enter") => {
+            "enter" if field.text().trim().is_empty() => {}
+            "enter" => {
                 *sent = true;
                 cx.send(request::Answer { ask: question.clone(), text: field.text().to_owned() });
             }

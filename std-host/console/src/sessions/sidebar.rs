@@ -82,11 +82,11 @@ impl Sidebar {
     }
 
     pub fn search(&mut self, input: &Event, snapshot: &Snapshot) {
-        match input.as_key_event().as_ref().map(keys::name).as_deref() {
-            Some("enter") => self.searching = false,
-            Some("esc") => self.clear_search(snapshot),
-            Some("down") => self.cursor.step(1),
-            Some("up") => self.cursor.step(-1),
+        match keys::pressed(input).as_str() {
+            "enter" => self.searching = false,
+            "esc" => self.clear_search(snapshot),
+            "down" => self.cursor.step(1),
+            "up" => self.cursor.step(-1),
             _ => {
                 self.query.input(input);
                 self.refresh(snapshot);
