@@ -43,6 +43,9 @@ mod backend;
 #[cfg_attr(target_os = "macos", path = "os/macos.rs")]
 mod os;
 
+/// The most symbolic links that Recado follows in one path, which is Linux's own limit.
+pub const MAX_LINKS: usize = 40;
+
 /// The machine's host name.
 pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()

@@ -6,13 +6,11 @@ use std::{env, fs, io};
 
 use recado_core::transfer::{Fault, Secret, Sources};
 use recado_ipc::home::Home;
+use recado_sys::MAX_LINKS;
 use recado_sys::fs::link_loop;
 use recado_text::secrets::{is_credential_file, is_credential_folder};
 
 use crate::disk::read_fault;
-
-/// The number of symbolic links that one path may go through, as in Linux.
-const LINKS: u32 = 40;
 
 /// Tests whether the sender's own agent settings forbid it to read an absolute path.
 pub type IsDenied<'a> = &'a dyn Fn(&Path) -> bool;
@@ -113,7 +111,7 @@ pub fn is_hidden(name: &OsStr) -> bool {
 struct PathWalker {
     at: PathBuf,
     hidden: Vec<PathBuf>,
-    links: u32,
+    links: usize,
     /// Each symbolic link that was followed, with its resolved target.
     followed: Vec<(PathBuf, PathBuf)>,
 }
@@ -139,7 +137,7 @@ impl PathWalker {
             return Ok(());
         }
         self.links += 1;
-        if self.links > LINKS {
+        if self.links > MAX_LINKS {
             return Err(link_loop());
         }
         self.follow(&next.read_link()?)?;

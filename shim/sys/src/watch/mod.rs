@@ -16,6 +16,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use self::event::{Event, EventKind, Interest, WatchId};
+use crate::MAX_LINKS;
 use crate::backend::events::EventQueue;
 use crate::fs::Contents;
 use crate::process::is_being_written;
@@ -25,8 +26,6 @@ use crate::stdio::wait_readable;
 const SETTLE: Duration = Duration::from_millis(250);
 /// How often to look whether a writer still has a file open, where no event says so.
 const WRITER_POLL: Duration = Duration::from_secs(1);
-/// The number of symbolic links followed for one path, which is the kernel's own limit.
-const LINKS: usize = 40;
 
 /// Watches any number of files through one descriptor. Call [`take_saved`](Self::take_saved)
 /// whenever the descriptor is readable, or [`next_due`](Self::next_due) has elapsed.
@@ -173,7 +172,7 @@ impl WatchedFile {
             }
             // Checking only after the watch is added ensures that no change in between is missed.
             match fs::read_link(&next) {
-                Ok(target) if links < LINKS => {
+                Ok(target) if links < MAX_LINKS => {
                     rest = parts(&target).into_iter().chain(rest).collect();
                     links += 1;
                 }

@@ -6,10 +6,8 @@ use std::os::unix::fs::{MetadataExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use recado_sys::MAX_LINKS;
 use tempfile::NamedTempFile;
-
-/// The most symbolic links that Linux follows in a path.
-const MAX_LINKS: usize = 40;
 
 /// Returns the file's text, or `None` if it does not exist.
 pub fn read(file: &Path) -> Result<Option<String>> {
