@@ -29,3 +29,6 @@ pub use backoff::Backoff;
 pub use endpoint::{Duplex, Endpoint, InvalidEndpoint, Stream};
 pub use handshake::HandshakeQueue;
 pub use sandbox::SocketsForbidden;
+
+/// The name of the machine that the host runs on.
+pub const LOCAL: &str = "local";

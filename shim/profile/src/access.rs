@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use recado_core::{Access, AgentRange, MachineId, as_name};
+use recado_ipc::LOCAL;
 use recado_text::secrets;
 use serde::{Deserialize, Serialize};
 
@@ -117,7 +118,7 @@ impl Profile {
     fn is_for(&self, machine: &str) -> bool {
         match &self.machines {
             Some(names) => names.iter().any(|name| name.trim().eq_ignore_ascii_case(machine)),
-            None => machine == "local",
+            None => machine == LOCAL,
         }
     }
 

@@ -1,10 +1,8 @@
 //! Machines, and other hosts.
 
 use recado_core::{Connection, as_name};
+pub use recado_ipc::LOCAL;
 use serde::{Deserialize, Serialize};
-
-/// The name of the machine that the host runs on.
-pub const LOCAL: &str = "local";
 
 /// A machine that runs agents for this host.
 #[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
