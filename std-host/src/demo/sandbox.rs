@@ -103,7 +103,7 @@ impl Sandbox {
 
     /// The folder in which the scripted agents create their control sockets.
     fn socket_folder(&self) -> PathBuf {
-        self.root.path().join("wings")
+        self.root.path().join("sockets")
     }
 
     fn stop(&self) -> Result<()> {

@@ -25,7 +25,7 @@ pub struct Prompt {
     opened: Instant,
     pub asks_for: ToolUse,
     pub by_subagent: bool,
-    /// The way to the hook, while that waits. Dropping it lets the hook go without an answer.
+    /// The channel to the hook, while that waits. Dropping it ends the hook without an answer.
     hook: Option<oneshot::Sender<String>>,
 }
 
@@ -77,7 +77,7 @@ impl SessionState {
             && self.with_profile(|it| it.prompts.as_ref().is_some_and(|it| it.hides_dialog))
     }
 
-    /// Takes the way to a prompt's hook, which leaves the prompt open.
+    /// Takes the channel to a prompt's hook, which leaves the prompt open.
     pub fn take_hook(&self, token: u64) -> Option<oneshot::Sender<String>> {
         self.prompts.0.borrow_mut().iter_mut().find(|it| it.token == token)?.hook.take()
     }
