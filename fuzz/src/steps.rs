@@ -8,11 +8,11 @@ use std::sync::LazyLock;
 use recado_core::hosts::PeerEvent;
 use recado_core::wire::{Caller, Request};
 use recado_core::{
-    Brakes, Broker, Call, CallId, Code, Config, Connection, Inbound, Incoming, Input, Machine,
+    Brakes, Broker, Call, CallId, Checked, Code, Config, Connection, Digest, Inbound, Incoming, Input, LandingMode, LandingStep, PromptId, Proposal, StepOutcome, Work, Machine,
     MachineId, MachineRole, MessageId, NewSession, Party, Policy, Reach, Screening,
     ScreeningResult, SessionId, Span,
 };
-use recado_proptests::{CallHandle, LAB, LOCAL, Records, Size, TestHost, VM};
+use recado_proptests::{CallHandle, LAB, LOCAL, Records, Size, TestHost, VM, commit};
 
 use crate::ByteSource;
 
@@ -105,7 +105,7 @@ impl Player {
     /// Plays one step. One that finds nothing to act on does nothing.
     pub fn play(&mut self, target: &mut impl Target, source: &mut ByteSource) -> Option<()> {
         source.prefer_ids_in(target.records());
-        let kind = source.byte() % 32;
+        let kind = source.byte() % 36;
         let id: SessionId = source.arbitrary();
         let own = target.records().sessions.get(&id).map_or(LOCAL, |it| it.machine);
         let machine = if source.one_in(16) { source.arbitrary() } else { own };
@@ -157,6 +157,11 @@ impl Player {
                 (2, machine) => target.give(Input::Disconnected(machine)),
                 _ => target.give(Input::StartFailed(VM, "no such domain")),
             },
+            32..35 => target.give(landing(source, target.broker(), id)?),
+            35 => {
+                let prompt = target.broker().prompts(id).first().map_or(PromptId(id.0), |it| it.id);
+                target.give(Input::AnswerPrompt { prompt, allow: source.arbitrary() })
+            }
             _ => target.pass(Span::seconds(source.of(&[1, 5, 25, 60, 200, 660, 90_000]))),
         }
         Some(())
@@ -246,6 +251,43 @@ fn operator(source: &mut ByteSource, id: SessionId, machine: MachineId) -> Input
         7 => Input::SetAccess(id, source.arbitrary()),
         _ => Input::Set(id, policy(source)),
     }
+}
+
+/// Asks for a session's work to land, or decides on its landing, or reports any outcome of a step.
+fn landing(source: &mut ByteSource, broker: &Broker<'_>, author: SessionId) -> Option<Input<'static>> {
+    use StepOutcome::*;
+    let session = broker.session(author).filter(|it| it.remote_id.is_none())?;
+    let delegation = broker.exchanges_of(author).find(|it| it.worker == author && !it.request);
+    let work = delegation.map(Work::from).or(session.parent.is_none().then(|| Work::alone(author)))?;
+    let head = commit(source.of(&[1, 2]));
+    Some(match (source.byte() % 12, broker.landing_of(author)) {
+        (0, _) => Input::BringBack(work),
+        (1, _) => Input::BranchAt(author, head),
+        (2, _) => Input::WorkChanged,
+        (3, _) | (_, None) => Input::Merge(Proposal {
+            work,
+            requester: source.maybe(&[work.asker.unwrap_or(author)]).map_or(Party::Operator, Party::from),
+            call: CallId { link: 9, number: source.byte().into() },
+            machine: source.of(&[LOCAL, VM]),
+            target: Digest::of([source.of(&["main", "release"])]),
+            head,
+            options: Digest::default(),
+            mode: source.of(&[LandingMode::Auto, LandingMode::Ask]),
+            secret: source.one_in(8),
+            protected: source.one_in(8),
+            out_of_scope: source.one_in(8),
+            into_own_branch: source.one_in(8),
+        }),
+        (4, Some(it)) => Input::ApproveLanding(it.id),
+        (5, Some(it)) => Input::DenyLanding(it.id),
+        (_, Some(it)) => {
+            let passed = Passed(Checked { onto: commit(3), commit: commit(4) });
+            let landed = Landed { is_latest: source.arbitrary() };
+            let outcomes = [passed, landed, Conflict, CheckFailed, BranchMoved, TargetMoved, Blocked, Clear, Error];
+            let step = source.of(&[LandingStep::Check, LandingStep::Advance, LandingStep::Probe]);
+            Input::StepDone(it.id, step, source.of(&outcomes))
+        }
+    })
 }
 
 fn policy(source: &mut ByteSource) -> Policy {
