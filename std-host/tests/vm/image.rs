@@ -1,4 +1,4 @@
-//! The VM's root file system: busybox, the vsock modules, the static shim and this machine's tmux.
+//! The VM's root file system: busybox, the kernel's modules, the static shim and this machine's tmux.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -21,8 +21,7 @@ impl Image {
         image.copy(tools().join("modules"), "/modules");
         image.copy(made_by("build-shim", "recado-shim"), "/bin/recado-shim");
 
-        let tmux = stdout_of(Command::new("sh").args(["-c", "command -v tmux"]));
-        image.program(tmux, "/bin/tmux");
+        image.installed_program("tmux");
         // tmux does not start without a UTF-8 locale.
         image.copy("/usr/lib/locale/C.utf8", "/usr/lib/locale/C.utf8");
         image
@@ -42,6 +41,12 @@ impl Image {
         for library in libraries.split_whitespace().filter(|word| word.starts_with('/')) {
             self.copy(library, library);
         }
+    }
+
+    /// Adds a program from this machine's `PATH` to `/bin`.
+    pub fn installed_program(&self, name: &str) {
+        let path = stdout_of(Command::new("sh").args(["-c", r#"command -v "$0""#, name]));
+        self.program(path, &format!("/bin/{name}"));
     }
 
     /// Writes the cpio archive that the kernel unpacks.

@@ -1,7 +1,6 @@
 //! A repository goes into a VM that may reach nothing, and a branch comes back and lands.
 
 use std::fs;
-use std::process::Command;
 
 use recado_testkit::{JsonExt, Team, assert_has, eventually, stdout_of};
 use serde_json::json;
@@ -16,7 +15,7 @@ fn a_branch_from_the_vm_is_reviewed_checked_and_landed() {
     let vm = Vm::new(&team, |image| {
         image.script("/bin/worker", worker::SCRIPT);
         image.script("/etc/rc", "exec recado-shim guest\n");
-        image.program(stdout_of(Command::new("sh").args(["-c", "command -v git"])), "/bin/git");
+        image.installed_program("git");
     });
     let (socket, start) = (vm.host_socket(), json!(vm.start_command()));
     let machine = format!(

@@ -9,6 +9,7 @@
 //! - [`host_outside`]: the host is outside the VM, and the guest inside
 //! - [`host_inside`]: both are inside, so that the host listens on vsock
 //! - [`landing`]: a repository goes in, and a branch comes back
+//! - [`power_cuts`]: the host runs on the VM's disk, and the VM is killed
 //! - [`prompts`]: the operator decides a permission prompt of an agent in the VM
 //! - [`vm`]: the VM, its `start` command and a shell in it
 //! - [`image`]: the VM's root file system
@@ -19,6 +20,7 @@ mod host_inside;
 mod host_outside;
 mod image;
 mod landing;
+mod power_cuts;
 mod prompts;
 mod vm;
 mod worker;

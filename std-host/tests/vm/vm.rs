@@ -6,14 +6,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, fs, thread};
 
-use recado_testkit::{Sandbox, poll_for, stdout_of, until};
+use recado_testkit::{Sandbox, kill, poll_for, stdout_of, until};
 
 use crate::image::{self, Image};
 
 /// A word on the kernel's command line that only a test VM has.
 pub const MARKER: &str = "recado.test-vm";
 /// The timeout for a boot or for one command. Emulation is slow, and only a bug should reach it.
-const TIMEOUT: Duration = Duration::from_secs(240);
+pub const TIMEOUT: Duration = Duration::from_secs(240);
 
 /// A VM, which is off until its [`start_command`](Self::start_command) runs. A failing test prints
 /// its console.
@@ -54,7 +54,7 @@ impl<'a> Vm<'a> {
     pub fn await_boot(&self) {
         let ended =
             |console: &String| console.contains("the VM is up") || console.contains("panic");
-        let console = poll_for(TIMEOUT, || Some(self.log("console.log")).filter(ended));
+        let console = poll_for(TIMEOUT, || Some(self.console()).filter(ended));
         assert!(console.is_some_and(|it| it.contains("the VM is up")), "the VM did not boot");
     }
 
@@ -70,7 +70,29 @@ impl<'a> Vm<'a> {
         shell
     }
 
-    fn boot(&self) {
+    /// Gives the VM an empty ext4 disk, as `/dev/vda`.
+    pub fn add_disk(&self) {
+        let mkfs = r#"PATH=$PATH:/usr/sbin:/sbin mke2fs -q -t ext4 "$0" 1G"#;
+        stdout_of(self.sandbox.command("sh").args(["-c", mkfs]).arg(self.folder.join("disk.img")));
+    }
+
+    /// Kills every process of the sandbox, and so the VM, which loses whatever it has not written to its
+    /// disk. Returns the whole lines that its console has shown.
+    pub fn cut_power(&self) -> String {
+        self.sandbox.processes().into_iter().for_each(kill);
+        let mut console = self.console();
+        console.truncate(console.rfind('\n').unwrap_or(0));
+        fs::remove_file(self.folder.join("console.log")).unwrap();
+        console
+    }
+
+    /// What the console has shown since the boot.
+    pub fn console(&self) -> String {
+        self.log("console.log")
+    }
+
+    /// Boots the VM, and waits until it accepts commands.
+    pub fn boot(&self) {
         let [program, arguments @ ..] = self.start_command();
         stdout_of(self.sandbox.command(program).args(arguments));
         self.await_boot();
@@ -84,7 +106,7 @@ impl<'a> Vm<'a> {
 impl Drop for Vm<'_> {
     fn drop(&mut self) {
         if thread::panicking() {
-            eprintln!("── the VM's console\n{}", self.log("console.log"));
+            eprintln!("── the VM's console\n{}", self.console());
             eprintln!("── its vsock device\n{}", self.log("vhost.log"));
         }
     }
@@ -135,7 +157,7 @@ fn a_command_stays_whole_when_orphans_end_in_the_middle_of_it() {
 
     let mut shell = vm.shell();
     write!(shell, "echo before ").unwrap();
-    let orphaned = || vm.log("console.log").matches("orphaned").count();
+    let orphaned = || vm.console().matches("orphaned").count();
     let so_far = orphaned();
     until("some orphans to end", || orphaned() > so_far + 3);
     assert_eq!(finish(shell, "after"), "before after");
