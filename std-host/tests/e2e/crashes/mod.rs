@@ -4,6 +4,7 @@
 //! commit and its reply.
 
 mod history;
+mod jobs;
 mod lost_reply;
 mod random_kills;
 

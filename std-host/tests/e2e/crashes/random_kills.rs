@@ -1,5 +1,5 @@
 //! The host, two guests and four shims are killed at random, while their agents send, request,
-//! deliver and delegate. The checks use only the results that the agents saw.
+//! deliver, delegate and land. The checks use only the results that the agents saw, and the repository.
 //!
 //! `RECADO_KILLS` sets the number of kills. `RECADO_SEED` repeats a run's victims and pauses.
 
@@ -18,6 +18,8 @@ use recado_testkit::{Agent, JsonExt, Machine, NO_BRAKES, Team, eventually, kill,
 use serde_json::{Value, json};
 
 use super::history::{History, Received, SendResult, Sent};
+use super::jobs;
+use crate::landing::{CHECKS, Project};
 
 /// The number of kills before traffic must flow again. Later kills in a burst may hit a process
 /// that is still recovering.
@@ -67,25 +69,15 @@ fn nothing_acknowledged_is_lost_to_random_kills() {
     let seed = setting("RECADO_SEED").unwrap_or_else(|| RandomState::new().hash_one(0));
     println!("RECADO_SEED={seed}");
 
-    let team = Team::new();
-    let lab = team.machine("lab");
-    team.configure(&format!("{NO_BRAKES}{}", lab.settings("")));
+    let project = Project::new("");
+    let (team, lab) = (&project.team, project.machine("lab"));
+    team.configure(&format!("landing = 'auto'\n{CHECKS}{NO_BRAKES}{}", lab.settings("")));
     lab.power_on();
-    team.repository("lead");
-    let lead = team.start("lead");
     let agents = [team.start("ann"), team.start("bob"), lab.start("cat"), lab.start("dan")];
     let peers = agents.map(|agent| Peer { agent, shim: RwLock::default() }).into();
     let (history, accepted, count, is_stopped) = Default::default();
-    let test = &KillTest {
-        team: &team,
-        lab: &lab,
-        peers,
-        seed,
-        history,
-        accepted,
-        kills: count,
-        is_stopped,
-    };
+    let test =
+        &KillTest { team, lab: &lab, peers, seed, history, accepted, kills: count, is_stopped };
 
     let (victims, jobs) = thread::scope(|scope| {
         let _stop = StopOnDrop(&test.is_stopped);
@@ -93,7 +85,7 @@ fn nothing_acknowledged_is_lost_to_random_kills() {
             scope.spawn(move || test.keep_sending(peer));
             scope.spawn(move || test.keep_reading(peer));
         }
-        let jobs = scope.spawn(|| test.keep_delegating(&lead));
+        let jobs = scope.spawn(|| test.keep_delegating(&project));
         let victims = test.kill_at_random(kills);
         test.is_stopped.store(true, Relaxed);
         (victims, jobs.join().unwrap())
@@ -107,17 +99,19 @@ fn nothing_acknowledged_is_lost_to_random_kills() {
     let history = test.history.lock().unwrap();
     assert_eq!(history.violations(), [""; 0]);
     assert!(team.all_agents_claimed(), "an agent was started twice");
-    assert_eq!(team.rows(&["sessions", "--all"]).len(), 5 + jobs);
-    assert_eq!(team.git(team.path("lead"), &["worktree", "list"]).lines().count(), 1 + jobs);
+    assert_eq!(team.rows(&["sessions", "--all"]).len(), 5 + jobs.len());
+    jobs::assert_each_landed_once(&project, &jobs);
     let verdict = team.store().query_row("PRAGMA integrity_check", [], |row| row.get(0));
     assert_eq!(verdict, Ok("ok".to_owned()));
     let count_of =
         |send_result| history.sent.iter().filter(|it| it.send_result == send_result).count();
     println!(
-        "killed {victims:?}; {} sends accepted, {} refused, {} unanswered; {jobs} delegations",
+        "killed {victims:?}; {} sends accepted, {} refused, {} unanswered; {} landings, with {} runs of the check",
         history.accepted().count(),
         count_of(SendResult::Refused),
         count_of(SendResult::Unknown),
+        jobs.len(),
+        project.checked().len(),
     );
 }
 
@@ -271,37 +265,18 @@ impl KillTest<'_> {
         messages.len()
     }
 
-    /// Runs delegations from start to end, and returns their number. These agents' shims are never
-    /// killed, so every call must succeed.
-    fn keep_delegating(&self, lead: &Agent) -> usize {
+    /// Runs one delegation after another, and returns the commit that each has delivered.
+    fn keep_delegating(&self, project: &Project) -> Vec<String> {
         let _stop = StopOnDrop(&self.is_stopped);
-        let mut jobs = 0;
+        let mut delivered = Vec::new();
         while !self.is_stopped.load(Relaxed) {
-            if self.kills.load(Relaxed) < jobs * KILLS_PER_DELEGATION {
+            if self.kills.load(Relaxed) < delivered.len() * KILLS_PER_DELEGATION {
                 thread::sleep(Duration::from_millis(10));
-                continue;
+            } else {
+                delivered.push(jobs::delegate_and_land(project, delivered.len()));
             }
-            jobs += 1;
-            let text = format!("Job {jobs}.");
-            let id = lead.call("delegate", json!({"title": "Job", "brief": text}))["delegation_id"]
-                .take();
-            let worker = self.team.next_agent();
-            let await_message = |agent: &Agent, kind| {
-                until(kind, || {
-                    let result = agent.call("wait", json!({"timeout_seconds": 1}));
-                    result
-                        .list("messages")
-                        .iter()
-                        .any(|it| it["kind"] == kind && it["text"] == text)
-                });
-            };
-            await_message(&worker, "brief");
-            worker.call("deliver", json!({"summary": text}));
-            await_message(lead, "deliver");
-            lead.call("close_delegation", json!({"delegation_id": id, "verdict": "accepted"}));
-            worker.await_exit();
         }
-        lead.inbox();
-        jobs
+        project.lead.inbox();
+        delivered
     }
 }
