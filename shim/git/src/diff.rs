@@ -51,7 +51,10 @@ fn files_with_secrets(patch: &str) -> BTreeSet<String> {
     let mut scanner = FileScanner::default();
     files.retain(|(_, added)| scanner.scan(added.as_bytes()).is_ok_and(|it| it.is_some()));
     // git ends a name that has a space with a tab.
-    files.iter().map(|(name, _)| name.strip_prefix("b/").unwrap_or(name).trim_end_matches('\t').into()).collect()
+    files
+        .iter()
+        .map(|(name, _)| name.strip_prefix("b/").unwrap_or(name).trim_end_matches('\t').into())
+        .collect()
 }
 
 impl Git {
@@ -133,11 +136,17 @@ impl Git {
     }
 
     /// The files whose added lines hold a secret. An agent that commits by itself passes no other check.
-    pub(crate) async fn files_with_new_secrets(&self, from: ObjectId, to: ObjectId) -> Result<BTreeSet<String>> {
+    pub(crate) async fn files_with_new_secrets(
+        &self,
+        from: ObjectId,
+        to: ObjectId,
+    ) -> Result<BTreeSet<String>> {
         let trees = [&*from.to_string(), &to.to_string(), "--"];
-        let arguments = [&["diff-tree", "-r", "--unified=0", "--find-renames"][..], &trees].concat();
+        let arguments =
+            [&["diff-tree", "-r", "--unified=0", "--find-renames"][..], &trees].concat();
         let finished = self.finish(&arguments, &[], SEARCHED_BYTES).await?;
-        let patch = if finished.is_cut { finished.stdout } else { finished.success("diff-tree")? };
+        let patch =
+            if finished.is_cut { finished.stdout } else { finished.success("diff-tree")? };
         Ok(spawn_blocking(move || files_with_secrets(&String::from_utf8_lossy(&patch))).await?)
     }
 

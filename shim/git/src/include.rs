@@ -11,8 +11,8 @@ use recado_sys::fs::read_regular;
 use tokio::task::spawn_blocking;
 
 use crate::diff::path_list;
-use crate::output::{fields, path_of};
 use crate::ignored::list_files;
+use crate::output::{fields, path_of};
 use crate::repository::Repository;
 use crate::runner::Git;
 use crate::snapshot::IsDenied;

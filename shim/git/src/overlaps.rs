@@ -20,8 +20,8 @@ use tokio::sync::OnceCell;
 
 use crate::branches::Branch;
 use crate::diff::lossy;
-use crate::runner::Git;
 use crate::output::Change;
+use crate::runner::Git;
 use crate::writable::OsVariables;
 
 /// How many gits run at once.

@@ -15,11 +15,11 @@ use tokio::task::spawn_blocking;
 
 use crate::branches::{Branch, SessionBranches};
 use crate::ignored;
+use crate::output::ListedWorktree;
 use crate::records::Worktree;
 use crate::runner::Git;
 use crate::snapshot::{IsDenied, SnapshotCommit};
 use crate::submodules::{forget_repositories, module_git_dirs};
-use crate::output::ListedWorktree;
 use crate::writable::OsVariables;
 
 /// The removal of one session's branch, and of its worktree if it has one here.
@@ -108,7 +108,8 @@ impl Removal<'_> {
         if branch.checkout(home).is_some() && !commits.is_empty() {
             let inside = branch.open_worktree(home, variables).await?;
             let message = "Keep the uncommitted changes of discarded work";
-            let SnapshotCommit { commit, left_out } = inside.snapshot_commit(message, is_denied).await?;
+            let SnapshotCommit { commit, left_out } =
+                inside.snapshot_commit(message, is_denied).await?;
             (commits[0], lost) = (commit, self.list_unsaved(&inside, &left_out).await?);
         }
         let commit = match commits[..] {
@@ -130,9 +131,12 @@ impl Removal<'_> {
 
     /// Names the worktree's ignored files that exist only there, and those that a snapshot has `left_out`.
     async fn list_unsaved(&self, inside: &Git, left_out: &[PathBuf]) -> Result<Option<String>> {
-        let listed = inside.run(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).await?;
-        let (manifest, root) = (self.home.worktree_manifest(self.branch.session), inside.repository.top.clone());
-        let mut unsaved = spawn_blocking(move || ignored::find(&manifest, &root, &listed)).await??;
+        let listed =
+            inside.run(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).await?;
+        let (manifest, root) =
+            (self.home.worktree_manifest(self.branch.session), inside.repository.top.clone());
+        let mut unsaved =
+            spawn_blocking(move || ignored::find(&manifest, &root, &listed)).await??;
         left_out.iter().for_each(|path| unsaved.add(path, path));
         Ok((!unsaved.is_empty()).then(|| unsaved.list()))
     }

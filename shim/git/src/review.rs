@@ -51,7 +51,8 @@ impl Git {
         let (mut work, mut left_out) = (head, Vec::new());
         if let Some(checkout) = branch.checkout(&self.home).filter(|_| request.uncommitted) {
             let inside = self.open_other(&checkout).await?;
-            SnapshotCommit { commit: work, left_out } = inside.snapshot_commit("Uncommitted changes", is_denied).await?;
+            SnapshotCommit { commit: work, left_out } =
+                inside.snapshot_commit("Uncommitted changes", is_denied).await?;
         }
         let mut changes = Changes {
             repository: self.repository.common_dir.clone(),
@@ -85,9 +86,16 @@ impl Git {
         }
 
         let (from, to) = changes.range;
-        let (files, mut secrets) = tokio::try_join!(self.changed_files(from, to), self.files_with_new_secrets(from, to))?;
+        let (files, mut secrets) =
+            tokio::try_join!(self.changed_files(from, to), self.files_with_new_secrets(from, to))?;
         let is_credential = |path: &String| is_credential_file(path.as_ref());
-        secrets.extend(files.iter().filter(|it| it.status == "A").map(|it| it.path.clone()).filter(is_credential));
+        secrets.extend(
+            files
+                .iter()
+                .filter(|it| it.status == "A")
+                .map(|it| it.path.clone())
+                .filter(is_credential),
+        );
         changes.secrets = within_frame(secrets);
         let paths: BTreeSet<_> =
             files.iter().flat_map(FileChange::paths).chain(&landing_paths).collect();

@@ -14,8 +14,8 @@ use tokio::task::spawn_blocking;
 
 use crate::diff::{lossy, path_list};
 use crate::ignored::has_disposable_name;
-use crate::runner::Git;
 use crate::output::{Change, Status, fields, path_of};
+use crate::runner::Git;
 
 /// Whether an agent's own settings forbid it to read the file at this absolute path.
 pub type IsDenied<'a> = &'a dyn Fn(&Path) -> bool;
@@ -148,9 +148,11 @@ impl Git {
             return Ok(SnapshotCommit { commit: head, left_out: Vec::new() });
         }
         let parents = Vec::from_iter([head].into_iter().chain(self.repository.merge_head()));
-        let Snapshot { tree, secrets, repositories, .. } = self.snapshot(&status, &parents, is_denied).await?;
+        let Snapshot { tree, secrets, repositories, .. } =
+            self.snapshot(&status, &parents, is_denied).await?;
         let is_unchanged = parents.len() == 1 && tree == self.with_tree(head).await?.tree;
-        let commit = if is_unchanged { head } else { self.commit_tree(tree, &parents, message).await? };
+        let commit =
+            if is_unchanged { head } else { self.commit_tree(tree, &parents, message).await? };
         Ok(SnapshotCommit { commit, left_out: [secrets, repositories].concat() })
     }
 

@@ -8,10 +8,10 @@ use recado_ipc::home::Home;
 use recado_ipc::requests::StartPoint;
 
 use crate::branches::Branch;
+use crate::ignored::list_files;
 use crate::program::GitMissing;
 use crate::repository::Repository;
 use crate::runner::Git;
-use crate::ignored::list_files;
 use crate::snapshot::{IsDenied, SnapshotCommit};
 use crate::writable::OsVariables;
 
@@ -96,7 +96,8 @@ impl Source {
         let mut left_out = Vec::new();
         if *start == StartPoint::Uncommitted && !self.git.repository.is_bare() {
             let message = "Take a snapshot of uncommitted changes";
-            SnapshotCommit { commit: base, left_out } = self.git.snapshot_commit(message, is_denied).await?;
+            SnapshotCommit { commit: base, left_out } =
+                self.git.snapshot_commit(message, is_denied).await?;
         }
         self.check_has_folder(base).await?;
         let askers = Branch::checked_out_at(home, top);

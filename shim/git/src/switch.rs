@@ -13,8 +13,8 @@ use recado_sys::fs::{DiskSpace, file_id};
 use recado_transfer::manifest::walk;
 
 use crate::diff::path_list;
-use crate::output::ChangedEntry;
 use crate::ignored::list_files;
+use crate::output::ChangedEntry;
 use crate::program::failure;
 use crate::runner::Git;
 

@@ -108,7 +108,8 @@ impl Git {
     /// would resolve a deleted branch to a tag called `refs/heads/main`.
     async fn branches_with(&self, commit: ObjectId) -> Result<Vec<String>> {
         let (format, commit) = ("--format=%(refname:lstrip=2)", &commit.to_string());
-        let listing = self.run(&["for-each-ref", format, "--contains", commit, "refs/heads/"]).await?;
+        let listing =
+            self.run(&["for-each-ref", format, "--contains", commit, "refs/heads/"]).await?;
         Ok(listing.lines().map(String::from).collect())
     }
 }

@@ -7,8 +7,8 @@ use std::path::{self, Path, PathBuf};
 use std::{env, process};
 
 use anyhow::{Context, Result, ensure};
-use recado_sys::fs::sync_each;
 use recado_core::{MessageId, SessionId};
+use recado_sys::fs::sync_each;
 use recado_sys::process::{effective_user, variable_of, working_folder_of};
 
 /// The permission bits for the group and for other users.

@@ -130,7 +130,9 @@ impl Connection {
                 GuestToShim::Answer(number, answer) => {
                     self.link.answered(number, Reply::from(answer));
                 }
-                GuestToShim::TransferProgress(_, progress) => _ = self.progress.send_replace(progress),
+                GuestToShim::TransferProgress(_, progress) => {
+                    _ = self.progress.send_replace(progress)
+                }
                 GuestToShim::Rejected { code, message } => {
                     return Ok(Refusal::with_code(code, message));
                 }

@@ -227,7 +227,8 @@ impl Checker {
                 _ => {}
             }
         }
-        if let Input::FromPeer(_, &PeerEvent::DeliveryStatus(id, DeliveryStatus::Withdrawn), _) = input
+        if let Input::FromPeer(_, &PeerEvent::DeliveryStatus(id, DeliveryStatus::Withdrawn), _) =
+            input
             && host.store.records.envelopes.get(&id).is_some_and(|it| !is_from_peer(it))
         {
             self.model.closed_there(id);

@@ -111,9 +111,11 @@ async fn dispatch(
             HostToGuest::Joined(token, session) => join::handle_answer(guest, token, session),
             HostToGuest::Settings(json) => guest.configure(json),
             HostToGuest::Files(ticket) => transfers::start_transfer(guest, ticket),
-            HostToGuest::TransferProgress(caller, call, progress) => {
-                guest.links.forward_to(caller, call, &GuestToShim::TransferProgress(call.number, progress))
-            }
+            HostToGuest::TransferProgress(caller, call, progress) => guest.links.forward_to(
+                caller,
+                call,
+                &GuestToShim::TransferProgress(call.number, progress),
+            ),
             HostToGuest::Ping => {
                 check_folder(guest)?;
                 limit = SILENCE.into();

@@ -111,7 +111,9 @@ impl Guest {
             Ok(settings) => {
                 self.settings.replace(Rc::new(settings));
                 self.sessions().iter().for_each(|session| session.wake_watcher());
-                if let Err(error) = home::replace_file_unsynced(&self.roster.settings(), json.as_bytes()) {
+                if let Err(error) =
+                    home::replace_file_unsynced(&self.roster.settings(), json.as_bytes())
+                {
                     tracing::warn!("cannot save the host's settings: {error}");
                 }
             }

@@ -75,7 +75,9 @@ impl FolderBuilder<'_> {
         }
         // The agent need not wait for either. Without the sync, a power cut could empty files, and the
         // next delivery would commit them so.
-        tokio::spawn(async move { _ = tokio::join!(inside.sync_checkout(), inside.refresh_new_index()) });
+        tokio::spawn(async move {
+            _ = tokio::join!(inside.sync_checkout(), inside.refresh_new_index())
+        });
         let setup = self.set_up(git, branch, &root).await?;
         if has_additions || matches!(setup, Setup::Ran) {
             let (manifest, root) = (home.worktree_manifest(session), root.clone());
@@ -86,7 +88,9 @@ impl FolderBuilder<'_> {
         populated.warnings.extend(match &setup {
             Setup::Missing(program) => skipped(&format!("there is no {program} here")),
             // A delegate is told in its brief.
-            Setup::Skipped if !self.plan.delegate => skipped("an agent could have written what it runs"),
+            Setup::Skipped if !self.plan.delegate => {
+                skipped("an agent could have written what it runs")
+            }
             _ => None,
         });
         populated.warnings.extend(branch.left_out.iter().map(|files| {

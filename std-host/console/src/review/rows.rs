@@ -17,7 +17,9 @@ const REASON_ROWS: usize = 2;
 fn mark(name: &str) -> (&'static str, Style) {
     match name {
         "conflict" => ("C", theme::BAD),
+        "secret" => ("S", theme::BAD),
         "protected" => ("P", theme::WARN),
+        "left out" => ("L", theme::WARN),
         _ => ("O", theme::WARN),
     }
 }

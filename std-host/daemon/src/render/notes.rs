@@ -138,7 +138,7 @@ pub fn note(store: &Store, note: Note<'_>) -> Result<String> {
         ),
         Note::Answered { ask, answer } => format!(
             "The operator has answered the question {ask} in your place: {}",
-            clip(&store.message(answer)?.text, 2000),
+            clip(&mask(&store.message(answer)?.text), 2000),
         ),
         Note::Steered(steer) => format!(
             "The operator has steered {}, who will deliver again: {}",

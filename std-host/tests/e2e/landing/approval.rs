@@ -52,7 +52,10 @@ fn a_commit_that_is_added_after_the_approval_does_not_land() {
 
     let named = project.ask(&job);
     shell(&project, &job.folder, sneak);
-    assert_says(&project.recado_fails(&["merge", &named]), &["moved on from that landing's commit"]);
+    assert_says(
+        &project.recado_fails(&["merge", &named]),
+        &["moved on from that landing's commit"],
+    );
     assert_eq!(project.checked(), [""; 0]);
 
     project.close_gate();
@@ -96,7 +99,9 @@ fn auto_holds_a_secret_that_the_agent_has_committed_itself() {
     let project = Project::new("landing = 'auto'");
     let token = fake_token();
     project.shell(&format!("echo {token} >fixture; git add .; git commit -qm Fixture"));
-    let lines = format!("echo A=1 >.env; echo {token} >'my keys'; echo more >>fixture; git add .; git commit -qm All");
+    let lines = format!(
+        "echo A=1 >.env; echo {token} >'my keys'; echo more >>fixture; git add .; git commit -qm All"
+    );
     let job = project.delivered("Job", &lines);
     let named = json!({"delegation_id": job.id});
     assert_has!(project.lead.call("review", named.clone()), {"secrets": [".env", "my keys"]});
@@ -113,11 +118,16 @@ fn the_operator_is_told_what_a_commit_leaves_out() {
     solo.run(&["sh", "-ec", &format!("{lines}; touch other")]);
     for id in [&job.id, &solo.id] {
         assert_says(&project.shell(&format!("recado diff {id} --stat")), &["README  (left out)"]);
-        assert_says(&project.shell(&format!("recado merge {id}")), &["lacks the uncommitted changes to README"]);
+        assert_says(
+            &project.shell(&format!("recado merge {id}")),
+            &["lacks the uncommitted changes to README"],
+        );
     }
 
     project.shell(&lines);
-    let started = project.lead.call("delegate", json!({"title": "Next", "brief": "Go on.", "uncommitted": true}));
+    let started = project
+        .lead
+        .call("delegate", json!({"title": "Next", "brief": "Go on.", "uncommitted": true}));
     assert_says(started.text("warning"), &["lacks your uncommitted changes to README"]);
 }
 
@@ -200,8 +210,13 @@ fn discarded_work_can_be_brought_back() {
     project.shell("echo results >.git/info/exclude");
     job.worker.run(&["touch", "uncommitted", "results", ".env"]);
     let landing = project.ask(&job);
-    assert_says(&project.recado_fails(&["discard", &job.id]), &["--yes", "lost for good: .env, results"]);
-    assert!(job.folder.join("results").exists() && project.exchange(&job.id)["status"] == "delivered");
+    assert_says(
+        &project.recado_fails(&["discard", &job.id]),
+        &["--yes", "lost for good: .env, results"],
+    );
+    assert!(
+        job.folder.join("results").exists() && project.exchange(&job.id)["status"] == "delivered"
+    );
 
     let discarded = project.recado(&["discard", &job.id, "--yes"]);
     assert_has!(discarded, {"lost": ".env, results"});

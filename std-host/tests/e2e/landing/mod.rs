@@ -69,7 +69,7 @@ impl Project {
         self.shell("git rev-parse main")
     }
 
-    fn read(&self, file: &str) -> String {
+    pub fn read(&self, file: &str) -> String {
         fs::read_to_string(self.folder.join(file)).unwrap()
     }
 
@@ -129,7 +129,7 @@ impl Project {
     }
 
     /// The commits that the check has begun to run on.
-    fn checked(&self) -> Vec<String> {
+    pub fn checked(&self) -> Vec<String> {
         let log = fs::read_to_string(self.path("checked")).unwrap_or_default();
         log.lines().map(String::from).collect()
     }
@@ -150,14 +150,14 @@ impl Project {
 
     /// Asserts that the repository is sound, and has only `main` and its own clean checkout.
     #[track_caller]
-    fn assert_tidy(&self) {
+    pub fn assert_tidy(&self) {
         let state = "git fsck --no-dangling 2>&1; git status --porcelain; git branch --format='%(refname:short)'; git worktree list | wc -l";
         assert_eq!(self.shell(state), "main\n1");
         assert!(is_empty(&self.home.checks()));
     }
 }
 
-fn is_empty(folder: &Path) -> bool {
+pub fn is_empty(folder: &Path) -> bool {
     fs::read_dir(folder).into_iter().flatten().next().is_none()
 }
 

@@ -46,7 +46,10 @@ fn a_host_whose_store_is_removed_or_replaced_accepts_nothing() {
         ("rm recado/recado.db*", "was removed"),
         ("cp recado/recado.db copy; mv copy recado/recado.db", "was replaced"),
         (": >recado/recado.db", "was overwritten"),
-        ("cp recado/recado.db copy; dd if=copy of=recado/recado.db conv=notrunc", "was overwritten"),
+        (
+            "cp recado/recado.db copy; dd if=copy of=recado/recado.db conv=notrunc",
+            "was overwritten",
+        ),
     ] {
         let team = Team::new();
         let [web, api] = team.start_all(["web", "api"]);

@@ -68,7 +68,8 @@ impl Engine<'_> {
                     into,
                     squash,
                     message,
-                    reviewed: None, head: None,
+                    reviewed: None,
+                    head: None,
                 });
             }
             Call::Review { paths: ref given, .. } => {

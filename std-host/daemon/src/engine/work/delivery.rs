@@ -126,7 +126,10 @@ impl Task {
         }
         let (author, left_out) = (subject.work.author, abridged(commit.left_out.clone()));
         self.step(move |engine| {
-            Ok(engine.world.store.update_session_details(author, |it| it.work.left_out = left_out)?)
+            Ok(engine
+                .world
+                .store
+                .update_session_details(author, |it| it.work.left_out = left_out)?)
         })
         .await?;
         Ok(commit)

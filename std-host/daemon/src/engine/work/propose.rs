@@ -28,7 +28,8 @@ impl Task {
         subject: Subject,
         request: MergeRequest,
     ) -> TaskResult<LandingId> {
-        let MergeRequest { requester, call, into: named, squash, message, reviewed, head } = request;
+        let MergeRequest { requester, call, into: named, squash, message, reviewed, head } =
+            request;
         let named = named.map(|it| it.trim().trim_start_matches("refs/heads/").to_owned());
         let message = message.map(|it| mask(it.trim()).into_owned()).filter(|it| !it.is_empty());
         // The operator's merge of a waiting landing is for that commit, whatever was edited since.
@@ -83,8 +84,14 @@ impl Task {
         };
         self.step(move |engine| {
             let left_out = engine.world.store.session_details(subject.work.author)?.work.left_out;
-            engine.world.landing_details =
-                LandingDetails { branch: subject.branch, into, squash, message, left_out, finding: None };
+            engine.world.landing_details = LandingDetails {
+                branch: subject.branch,
+                into,
+                squash,
+                message,
+                left_out,
+                finding: None,
+            };
             engine.try_input(Input::Merge(proposal))?;
             let latest = engine.world.store.latest_landing(proposal.work.author, false)?;
             Ok(latest.ok_or(recado_store::Error::QueryReturnedNoRows)?.landing.id)

@@ -103,7 +103,8 @@ impl Engine<'_> {
                 // If that fails, its worktree stays there.
                 let message = "Keep the uncommitted changes of discarded work";
                 if dry_run {
-                    lost_there = task.ask(author_machine, on_copy).await.ok().and_then(|it| it.lost);
+                    lost_there =
+                        task.ask(author_machine, on_copy).await.ok().and_then(|it| it.lost);
                 } else if task.commit(&subject, message).await.is_ok() {
                     lost_there = task.ask(author_machine, on_copy).await?.lost;
                 }
@@ -111,7 +112,10 @@ impl Engine<'_> {
             let discarded = task.ask(machine, request).await?;
             if !dry_run {
                 task.step(move |engine| {
-                    engine.world.store.update_session_details(author, |it| it.work.discarded = true)?;
+                    engine
+                        .world
+                        .store
+                        .update_session_details(author, |it| it.work.discarded = true)?;
                     Ok(engine.apply_input(Input::WorkChanged)?)
                 })
                 .await?;
