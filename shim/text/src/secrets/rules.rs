@@ -41,6 +41,16 @@ enum Form {
     KeyBlock,
 }
 
+/// What is being searched, which decides the rules that apply.
+#[derive(Clone, Copy)]
+pub enum Source {
+    /// A text, a small binary file or a core dump.
+    Text,
+    /// A large binary file. Programs and databases store strings with no separator, so a label or a
+    /// URL can run into an unrelated string. Only secrets with a format of their own count here.
+    Binary,
+}
+
 /// What may precede a token: anything but a letter or digit, unless that ends a JSON, URL or
 /// terminal escape.
 const WORD_START: &str = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-F]{2}|[0-9\[]m)";
@@ -137,7 +147,7 @@ static EACH: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.
 
 /// Finds every secret in a text, in order of position. Each begins and ends with an ASCII
 /// character.
-pub fn search(text: &[u8]) -> Vec<Found> {
+pub fn search(text: &[u8], source: Source) -> Vec<Found> {
     let mut found = Vec::new();
     // This is about twice as fast as asking which rules match.
     if !ALL.is_match(text) {
@@ -145,6 +155,9 @@ pub fn search(text: &[u8]) -> Vec<Found> {
     }
     for index in ALL.matches(text) {
         let rule = &RULES[index];
+        if !rule.form.applies_to(source) {
+            continue;
+        }
         let regex = EACH[index].get_or_init(|| {
             let regex = RegexBuilder::new(&rule.source()).unicode(false).build();
             regex.expect("it was compiled as a part of the set")
@@ -169,6 +182,13 @@ impl Rule {
 }
 
 impl Form {
+    fn applies_to(self, source: Source) -> bool {
+        match source {
+            Source::Text => true,
+            Source::Binary => matches!(self, Self::Token | Self::KeyBlock),
+        }
+    }
+
     /// The range of the secret in a match, or `None` if it is a placeholder.
     fn secret(self, text: &[u8], first_group: &[u8], last: Range<usize>) -> Option<Range<usize>> {
         let value = &text[last.clone()];

@@ -2,10 +2,12 @@
 
 use std::io::{self, Read};
 
-use super::rules::{self, LOOKAHEAD_BYTES};
+use super::rules::{self, LOOKAHEAD_BYTES, Source};
 
-/// The size of one read. A binary file is scanned only if it is smaller than this.
+/// The size of one read. A binary file that is smaller than this is scanned as a text is.
 const CHUNK_BYTES: usize = 64 * 1024;
+/// How much of a binary file is scanned, unless it is a core dump or an SQLite database.
+const BINARY_BYTES: u64 = 32 << 20;
 /// As in git, a file is binary if this many leading bytes contain a zero.
 const SNIFF_BYTES: usize = 8000;
 /// The bytes kept before a possible secret, so that its label is still visible.
@@ -32,15 +34,19 @@ impl FileScanner {
         let encoding = match self.window[..] {
             [0xff, 0xfe, ..] => Encoding::Utf16(u16::from_le_bytes),
             [0xfe, 0xff, ..] => Encoding::Utf16(u16::from_be_bytes),
-            _ if has_more && self.window[..SNIFF_BYTES].contains(&0) => return Ok(None),
             _ => Encoding::Bytes,
         };
+        let (source, limit) = match encoding {
+            Encoding::Bytes if has_more => source_and_limit(&self.window),
+            _ => (Source::Text, u64::MAX),
+        };
+        let mut file = file.take(limit - CHUNK_BYTES as u64);
         self.decode(0, encoding);
         // Each secret is judged only in the window that holds both its context and its lookahead.
         let mut start = 0;
         loop {
             let end = self.window.len() - if has_more { LOOKAHEAD_BYTES } else { 0 };
-            let mut found = rules::search(&self.window).into_iter();
+            let mut found = rules::search(&self.window, source).into_iter();
             let found = found.find(|it| (start..end).contains(&it.range.start));
             if found.is_some() || !has_more {
                 return Ok(found.map(|it| it.kind));
@@ -69,5 +75,18 @@ impl FileScanner {
             self.window[start + index] = unit(pair).min(0x80) as u8;
         }
         self.window.truncate(start + units);
+    }
+}
+
+/// Which rules apply to a file, and how many of its bytes to scan, judging by its first full chunk.
+fn source_and_limit(chunk: &[u8]) -> (Source, u64) {
+    // An ELF file's type is at offset 16, in the file's own byte order. 4 is `ET_CORE`.
+    let is_core_dump = chunk.starts_with(b"\x7fELF") && matches!(chunk[16..18], [4, 0] | [0, 4]);
+    if is_core_dump || !chunk[..SNIFF_BYTES].contains(&0) {
+        (Source::Text, u64::MAX)
+    } else if chunk.starts_with(b"SQLite format 3\0") {
+        (Source::Binary, u64::MAX)
+    } else {
+        (Source::Binary, BINARY_BYTES)
     }
 }

@@ -273,11 +273,41 @@ fn utf_16_is_read_in_either_order() {
     }
 }
 
+/// The headers of a little-endian ELF program and core dump, up to the file's type.
+const PROGRAM: &[u8] = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x03\0";
+const CORE_DUMP: &[u8] = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0\x04\0";
+const DATABASE: &[u8] = b"SQLite format 3\0";
+
+/// Scans a file that has `header`, that many `zeros`, and then `text`.
+fn scan_binary(header: &[u8], zeros: u64, text: &str) -> Option<&'static str> {
+    scan(header.chain(io::repeat(0).take(zeros)).chain(text.as_bytes()))
+}
+
 #[test]
-fn a_binary_file_is_read_only_if_it_is_small() {
-    let token = format!("\0{}\0", github_token());
-    assert_eq!(scan(token.as_bytes()), Some("GitHub token"));
-    let mut large = token.as_bytes().chain(io::repeat(0)).take(1 << 30);
+fn a_binary_file_is_read_up_to_32_mib() {
+    let token = github_token();
+    for zeros in [1, 100_000, (32 << 20) - 100] {
+        assert_eq!(scan_binary(PROGRAM, zeros, &token), Some("GitHub token"), "{zeros}");
+    }
+    let mut large = io::repeat(0).take(1 << 30);
     assert_eq!(scan(&mut large), None);
-    assert_eq!(large.limit(), (1 << 30) - 64 * 1024);
+    assert_eq!(large.limit(), (1 << 30) - (32 << 20));
+}
+
+#[test]
+fn a_core_dump_and_a_database_are_read_whole() {
+    for header in [CORE_DUMP, DATABASE] {
+        assert_eq!(scan_binary(header, 33 << 20, &github_token()), Some("GitHub token"));
+    }
+}
+
+#[test]
+fn strings_that_run_together_in_a_large_binary_file_pass() {
+    let literals = ["https://api.test/?access_token=", "InvalidHeader", "UnexpectedEof"].concat();
+    let columns = ["https://shop.test:8443", "ann@mail.test"].concat();
+    assert_eq!(scan_binary(PROGRAM, 100_000, &literals), None);
+    assert_eq!(scan_binary(DATABASE, 100_000, &columns), None);
+    // Each variable in a core dump ends in a zero byte.
+    let variable = format!("DATABASE_URL=postgres://app:{}@db\0", "hunter2");
+    assert_eq!(scan_binary(CORE_DUMP, 100_000, &variable), Some("password in a URL"));
 }
