@@ -29,7 +29,7 @@ pub use self::stream::FileScanner;
 
 /// The first secret in a text.
 pub fn find(text: &str) -> Option<Found> {
-    rules::search(text.as_bytes(), Source::Text).into_iter().next()
+    rules::search(text.as_bytes(), Source::Message).into_iter().next()
 }
 
 /// The distinct kinds of secret in some texts.
@@ -37,7 +37,7 @@ pub fn kinds_in<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<&'static st
     let mut kinds = Vec::new();
     for text in texts {
         let mut done = 0;
-        for Found { kind, range } in rules::search(text.as_bytes(), Source::Text) {
+        for Found { kind, range } in rules::search(text.as_bytes(), Source::Message) {
             if range.start >= done && !kinds.contains(&kind) {
                 kinds.push(kind);
             }
@@ -57,7 +57,7 @@ pub fn mask(text: &str) -> Cow<'_, str> {
 pub fn mask_part(text: &str, part: Range<usize>) -> Cow<'_, str> {
     let seen = &text[..text.floor_char_boundary(part.end + LOOKAHEAD_BYTES)];
     let (mut masked, mut done) = (String::new(), part.start);
-    for Found { kind, range } in rules::search(seen.as_bytes(), Source::Text) {
+    for Found { kind, range } in rules::search(seen.as_bytes(), Source::Message) {
         if range.start >= part.end || range.end <= done {
             continue;
         }

@@ -1,7 +1,8 @@
 //! Tells real secrets from the placeholders in documentation.
 //!
-//! A miss leaks a key, while a false alarm only asks the operator. So a random token matches each
-//! test here at most about once in a million times.
+//! A miss leaks a key, while a false alarm only asks the operator. So a random token in a provider's
+//! format matches each test here at most about once in a million times. A variable's name is weaker
+//! evidence, so the test for its value is looser.
 
 /// Words that mark a value as made up, in any letter case.
 const MARKERS: [&str; 9] = [
@@ -27,6 +28,12 @@ const PASSWORD_WORDS: [&str; 26] = [
     "bar", "x", "oauth", "basic",
 ];
 
+/// Parts of the made-up values that variables are given in documentation and tests.
+const STOCK_PARTS: [&str; 13] = [
+    "test", "fake", "dummy", "sample", "your", "change", "secret", "passw", "token", "12345",
+    "abc123", "abcdef", "***",
+];
+
 /// Whether a value that has the form of a token is only a placeholder.
 pub fn is_token(value: &[u8]) -> bool {
     let value = String::from_utf8_lossy(value);
@@ -50,6 +57,29 @@ pub fn is_password(user: &[u8], password: &[u8]) -> bool {
         || password.chars().all(|c| "x*.".contains(c))
         || has_marker(&password)
         || is_made_of_password_words(&password)
+}
+
+/// Whether a variable's value is only a placeholder, or refers to a secret that is kept elsewhere.
+pub fn is_assigned_value(value: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(value);
+    let lower = text.to_ascii_lowercase();
+    let digits = value.iter().filter(|byte| byte.is_ascii_digit()).count();
+    let is_mixed = digits > 0 && value.iter().any(u8::is_ascii_alphabetic);
+    let is_path = text.starts_with(['/', '~', '.'])
+        || text.contains("..")
+        || text.contains("://")
+        || is_words(&text.replace('/', "."));
+    // An expression or a file's name, such as `config.s3Key`.
+    let is_dotted_name = text.contains('.') && digits <= 2;
+    // A blockchain's token is named by its public address.
+    let is_address = text.starts_with("0x") && text.len() == 42;
+    !is_mixed
+        || is_path
+        || is_dotted_name
+        || is_address
+        || STOCK_PARTS.iter().any(|part| lower.contains(part))
+        || is_token(value)
+        || is_password(b"", value)
 }
 
 /// Whether a value ends in a run of one repeated character.

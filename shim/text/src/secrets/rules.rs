@@ -39,13 +39,18 @@ enum Form {
     Password,
     /// The pattern's group is everything after the first line of a key.
     KeyBlock,
+    /// The pattern's group is the value of a variable that is named like a credential.
+    Assignment,
 }
 
 /// What is being searched, which decides the rules that apply.
 #[derive(Clone, Copy)]
 pub enum Source {
-    /// A text, a small binary file or a core dump.
-    Text,
+    /// A message's text, to which every rule applies.
+    Message,
+    /// A file of text, a small binary file or a core dump. Assignments do not count here, because
+    /// projects are full of made-up ones, and a file with a secret is left out of a commit.
+    File,
     /// A large binary file. Programs and databases store strings with no separator, so a label or a
     /// URL can run into an unrelated string. Only secrets with a format of their own count here.
     Binary,
@@ -136,6 +141,9 @@ pub const RULES: &[Rule] = &[
     // A Sentry URL has a public key of exactly 32 digits in this position.
     labelled("token in a URL", r"https?://([\w-]{20,31}|[\w-]{33,})(?::[\w-]*)?@\w"),
     labelled("token in a URL", r"[?&](?:(?:access|private|auth)_token|api_?key|client_secret)=([\w.~-]{20,})"),
+    // This is last, so that a provider's rule names a value in its format. A value has none of the
+    // shell's operators or brackets, so masking it hides no command.
+    Rule { kind: "credential in a variable", form: Form::Assignment, pattern: r#"(?m)^[ \t]*(?:export )?[A-Z0-9_]*(?:PASSWORD|PASSWD|SECRET|SECRET_KEY|TOKEN|API_KEY)=["']?([\w!#$%*+./:=?@^~-]{12,})["']?[ \t\r]*$"# },
 ];
 
 static ALL: LazyLock<RegexSet> = LazyLock::new(|| {
@@ -184,7 +192,8 @@ impl Rule {
 impl Form {
     fn applies_to(self, source: Source) -> bool {
         match source {
-            Source::Text => true,
+            Source::Message => true,
+            Source::File => !matches!(self, Self::Assignment),
             Source::Binary => matches!(self, Self::Token | Self::KeyBlock),
         }
     }
@@ -195,6 +204,7 @@ impl Form {
         match self {
             Self::Token | Self::Labelled => (!placeholders::is_token(value)).then_some(last),
             Self::Password => (!placeholders::is_password(first_group, value)).then_some(last),
+            Self::Assignment => (!placeholders::is_assigned_value(value)).then_some(last),
             Self::KeyBlock => {
                 let next = text[last.end..].iter().skip_while(|byte| **byte == b'-');
                 let key = key_material(value, next.take(3).eq(b"END"))?;

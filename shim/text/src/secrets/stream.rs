@@ -38,7 +38,7 @@ impl FileScanner {
         };
         let (source, limit) = match encoding {
             Encoding::Bytes if has_more => source_and_limit(&self.window),
-            _ => (Source::Text, u64::MAX),
+            _ => (Source::File, u64::MAX),
         };
         let mut file = file.take(limit - CHUNK_BYTES as u64);
         self.decode(0, encoding);
@@ -83,7 +83,7 @@ fn source_and_limit(chunk: &[u8]) -> (Source, u64) {
     // An ELF file's type is at offset 16, in the file's own byte order. 4 is `ET_CORE`.
     let is_core_dump = chunk.starts_with(b"\x7fELF") && matches!(chunk[16..18], [4, 0] | [0, 4]);
     if is_core_dump || !chunk[..SNIFF_BYTES].contains(&0) {
-        (Source::Text, u64::MAX)
+        (Source::File, u64::MAX)
     } else if chunk.starts_with(b"SQLite format 3\0") {
         (Source::Binary, u64::MAX)
     } else {

@@ -106,6 +106,7 @@ fn samples(seed: usize) -> Vec<(&'static str, String)> {
         ("password in a URL", "postgres://app:", a(14) + "@db"),
         ("token in a URL", "https://", h(40) + "@git"),
         ("token in a URL", "https://git.test/api?private_token=", a(20)),
+        ("credential in a variable", "\nDB_PASSWORD=", a(20) + "7\n"),
     ];
     parts.into_iter().map(|(kind, start, rest)| (kind, format!("{start}{rest}"))).collect()
 }
@@ -310,4 +311,34 @@ fn strings_that_run_together_in_a_large_binary_file_pass() {
     // Each variable in a core dump ends in a zero byte.
     let variable = format!("DATABASE_URL=postgres://app:{}@db\0", "hunter2");
     assert_eq!(scan_binary(CORE_DUMP, 100_000, &variable), Some("password in a URL"));
+}
+
+#[test]
+fn an_assignment_is_a_secret_in_a_text_but_not_in_a_file() {
+    let value = ["k3J9dQ", "2m!Z7xW"].concat();
+    for (before, after) in [
+        ("PGPASSWORD=", ""),
+        ("HOME=/home/ann\nDB_PASSWD=", "\nLANG=C"),
+        ("export APP_SECRET_KEY='", "'\r\n"),
+        ("    S3_API_KEY=\"", "\" "),
+    ] {
+        let text = format!("{before}{value}{after}");
+        assert_eq!(mask(&text), format!("{before}[secret: credential in a variable]{after}"));
+        assert_eq!(scan(text.as_bytes()), None, "{text}");
+    }
+    assert_eq!(kinds_in([&*format!("GH_TOKEN={}", github_token())]), ["GitHub token"]);
+}
+
+#[test]
+fn an_assignment_of_a_placeholder_a_path_or_code_passes() {
+    let values = "hunter2 onlylettersinhere 409620481024 $DEPLOY_KEY2 ${DEPLOY_KEY2} $(cat<key2) \
+                  <paste-key-2-here> /run/keys/db2 ~/.keys/db2024 keys/prod/db2 op://dev/db2/key \
+                  process.env.S3_KEY load_key(2048) b2c4d6e8f0&&reboot supersecret99 \
+                  sk-1234567890 local-dev-key-1 sk-proj-9fK2... fakeKey9f8e7d";
+    for value in values.split_whitespace() {
+        assert_eq!(find(&format!("API_TOKEN={value}")), None, "{value}");
+    }
+    for name in ["MAX_TOKENS", "TOKEN_ID", "api_token", "Set API_TOKEN"] {
+        assert_eq!(find(&format!("{name}=k3J9dQ2mZ7xW")), None, "{name}");
+    }
 }
