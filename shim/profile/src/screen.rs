@@ -3,14 +3,19 @@
 //! A prompt counts only if the cursor is in it, or parked just under it. History rows and dialog
 //! options begin with the same marker, and a transcript can quote anything.
 
+use std::collections::BTreeMap;
+
 use recado_text::ansi::{self, Row};
 use serde::{Deserialize, Serialize};
 
-use crate::{Pattern, Profile};
+use crate::{Mode, Pattern, Profile};
 
 /// The names of interactive shells.
 pub const SHELLS: [&str; 10] =
     ["sh", "ash", "bash", "dash", "zsh", "fish", "ksh", "csh", "tcsh", "nu"];
+
+/// How many rows above the prompt may show the mode. Further up is the transcript.
+const MODE_ROWS: usize = 3;
 
 /// A pane, as tmux describes it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -89,6 +94,8 @@ pub struct ScreenRules {
     pub shell: Vec<ScreenCondition>,
     /// If this is not empty, an empty prompt is idle only when one of these holds.
     pub idle: Vec<ScreenCondition>,
+    /// For each mode by its name, matches the row just above the prompt that shows it.
+    pub modes: BTreeMap<String, Pattern>,
 }
 
 /// A condition on a pane. Every field that is set must match.
@@ -131,6 +138,18 @@ impl Profile {
             },
             None => ScreenState::Unrecognised,
         })
+    }
+
+    /// The mode that a screen shows above its prompt.
+    pub fn mode_shown(&self, screen: &Screen) -> Option<&Mode> {
+        let rules = self.screen.as_ref().filter(|rules| !rules.modes.is_empty())?;
+        let rows = ansi::rows(screen.text);
+        let prompt = Prompt::find(rules, &rows, screen.cursor_y)
+            .or_else(|| Prompt::over_parked_cursor(rules, &rows, screen))?;
+        let mut above = rows[..prompt.top].iter().rev().take(MODE_ROWS);
+        let (name, _) = above
+            .find_map(|row| rules.modes.iter().find(|(_, pattern)| pattern.matches(&row.text)))?;
+        self.mode_named(name)
     }
 
     /// The row of a dialog that reports an API error.

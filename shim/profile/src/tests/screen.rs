@@ -14,15 +14,17 @@ fn captures(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src/tests/screens").join(name)
 }
 
-fn look(profile: &Profile, capture: &str) -> ScreenState {
+fn parse_capture(capture: &str) -> Screen<'_> {
     let (pane, text) = capture.split_once('\n').unwrap();
     let [x, y, visible, command, title] = pane.splitn(5, ' ').collect::<Vec<_>>()[..] else {
         panic!("not a pane: {pane}")
     };
     let (cursor_x, cursor_y) = (x.parse().unwrap(), y.parse().unwrap());
-    let screen =
-        Screen { text, title, command, cursor_x, cursor_y, cursor_visible: visible == "1" };
-    profile.classify(&screen).unwrap()
+    Screen { text, title, command, cursor_x, cursor_y, cursor_visible: visible == "1" }
+}
+
+fn look(profile: &Profile, capture: &str) -> ScreenState {
+    profile.classify(&parse_capture(capture)).unwrap()
 }
 
 /// Claude Code's prompt box around `row`, with the cursor at its start.
@@ -136,4 +138,26 @@ fn only_geminis_limit_dialog_reports_an_error() {
     };
     assert!(error_in("usage-limit-dialog.txt").unwrap().contains("Usage limit reached"));
     assert_eq!(error_in("permission-dialog.txt"), None);
+}
+
+#[test]
+fn geminis_mode_is_read_only_from_the_rows_above_its_prompt() {
+    let gemini = agent("gemini");
+    let mode = |capture: &str| gemini.mode_shown(&parse_capture(capture)).map(|it| it.name.clone());
+    for (file, expected) in [
+        ("idle", Some("default")),
+        ("idle-unfocused", Some("default")),
+        ("draft", Some("default")),
+        ("busy", Some("default")),
+        ("idle-accepting-edits", Some("auto_edit")),
+        ("idle-planning", Some("plan")),
+        ("idle-yolo", Some("yolo")),
+        ("permission-dialog", None),
+        ("shell-mode", None),
+    ] {
+        let capture = fs::read_to_string(captures("gemini").join(format!("{file}.txt"))).unwrap();
+        assert_eq!(mode(&capture).as_deref(), expected, "{file}");
+    }
+    let quoted = "3 4 0 node ◇  Ready\n YOLO Ctrl+Y\n\n────\n\n > YOLO Ctrl+Y\n\n";
+    assert_eq!(mode(quoted), None);
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use recado_core::{Activity, Notice, Obstacle};
-use recado_profile::{Screen, ScreenState};
+use recado_profile::{Mode, Screen, ScreenState};
 use recado_roster::SessionRecord;
 use recado_sys::process::{Process, ProcessStatus};
 use recado_tmux::Pane;
@@ -24,6 +24,8 @@ pub struct PaneView {
     pub barrier: Option<Obstacle>,
     /// The API error that a dialog reports.
     pub error: Option<String>,
+    /// The mode that the screen shows.
+    pub mode: Option<Mode>,
     /// The [`Screen::typing_area`], which is empty if the screen rules recognised the screen.
     pub typing_area: String,
     /// The text of the notice that was last pasted into the pane.
@@ -73,6 +75,7 @@ impl PaneView {
             screen,
             barrier: barrier.or(has_changed.then_some(Obstacle::Changed)),
             error: error.flatten(),
+            mode: session.with_profile(|profile| profile.mode_shown(&shown).cloned()),
             typing_area,
             pasted: pasted_notice.map_or(Notice::TEXT.into(), |notice| notice.to_string()),
         })

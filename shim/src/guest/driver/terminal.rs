@@ -1,6 +1,9 @@
 //! The driver for an agent in a tmux pane whose profile has screen rules.
 
+use recado_core::wire::Report;
 use recado_ipc::Backoff;
+use recado_profile::Mode;
+use recado_roster::SessionRecord;
 use recado_tmux::Pane;
 
 use super::interface::{BoxFuture, Driver, HookCall};
@@ -14,6 +17,26 @@ pub struct TerminalDriver<'a> {
     pub base: SocketDriver<'a>,
     pub pane: Pane,
     pub typist: &'a Typist,
+}
+
+impl TerminalDriver<'_> {
+    /// Reports a change of mode as a hook would, so the host takes its class only as a claim. A
+    /// screen that shows no mode, such as a dialog, changes nothing.
+    fn report_mode(&self, shown: &Mode) {
+        let session = self.base.session;
+        let SessionRecord { mode, first_mode, access, .. } = session.record().clone();
+        if mode.as_ref().or(first_mode.as_ref()) == Some(&shown.name) {
+            return;
+        }
+        // Back in the mode that it started in, the agent has the access that it started with.
+        let at_start = access.filter(|_| first_mode.as_ref() == Some(&shown.name));
+        session.update(|record| {
+            record.mode = Some(shown.name.clone());
+            record.class = Some(at_start.unwrap_or(shown.class).class());
+        });
+        session.report(Report::Mode(&shown.name));
+        session.report_presence();
+    }
 }
 
 impl Driver for TerminalDriver<'_> {
@@ -34,6 +57,9 @@ impl Driver for TerminalDriver<'_> {
             let view = PaneView::capture(session, &self.pane).await?;
             // A hook that ran during the capture is more recent than the capture.
             let is_fresh = session.last_change() == before;
+            if let Some(mode) = &view.mode {
+                self.report_mode(mode);
+            }
             Ok(is_fresh.then(|| self.base.observation(Some(view), is_routine)))
         })
     }
