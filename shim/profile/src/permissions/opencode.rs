@@ -6,7 +6,7 @@ use recado_core::Access;
 use serde_json::{Map, Value};
 
 use super::denied_paths::DeniedPaths;
-use super::invocation::{Invocation, parse_settings_json, read_settings_json};
+use super::invocation::{Invocation, parse_settings_json, read_settings_json, read_settings_text};
 use super::model::Permissions;
 use super::plugin_limit;
 use crate::AgentArguments;
@@ -71,7 +71,9 @@ pub fn read(given: &AgentArguments<'_>, invocation: Invocation<'_>) -> Permissio
         limited.access = own;
     }
     Permissions {
-        restricted: denied.count() > 0 || !is_whole,
+        restricted: denied.count() > 0
+            || !is_whole
+            || has_markdown_rules(invocation, &projects, chosen_agent(&settings, agent)),
         flags: given.options(&["--agent"]),
         unreadable,
         bypass_by_default: usual == Access::Bypass,
@@ -79,18 +81,47 @@ pub fn read(given: &AgentArguments<'_>, invocation: Invocation<'_>) -> Permissio
     }
 }
 
+/// The user's own folder of OpenCode settings.
+fn user_folder(invocation: Invocation<'_>) -> PathBuf {
+    invocation.path("XDG_CONFIG_HOME").unwrap_or(invocation.home().join(".config")).join("opencode")
+}
+
+/// The name of the agent that was `named`, or else of the default one.
+fn chosen_agent<'a>(settings: &'a Value, named: Option<&'a str>) -> &'a str {
+    named.or(settings["default_agent"].as_str()).unwrap_or("build")
+}
+
+/// Whether a Markdown file gives the agent rules in its front matter. They are YAML and are not
+/// parsed, so any rule counts as a restriction.
+fn has_markdown_rules(invocation: Invocation<'_>, projects: &[&Path], agent: &str) -> bool {
+    let has_rules = |path: PathBuf| {
+        let text = read_settings_text(&path);
+        let mut lines = text.lines().map(str::trim_end);
+        lines.next() == Some("---")
+            && lines
+                .take_while(|line| *line != "---")
+                .any(|line| line.starts_with("permission:") || line.starts_with("tools:"))
+    };
+    [user_folder(invocation), invocation.home().join(".opencode")]
+        .into_iter()
+        .chain(projects.iter().map(|it| it.join(".opencode")))
+        .chain(invocation.path("OPENCODE_CONFIG_DIR"))
+        .flat_map(|folder| ["agent", "agents"].map(|it| folder.join(format!("{it}/{agent}.md"))))
+        .any(has_rules)
+}
+
 /// The settings of all sources, merged in OpenCode's order, and whether each of them parsed.
 fn merged_settings(invocation: Invocation<'_>, projects: &[&Path]) -> (Value, bool) {
-    let user = invocation.path("XDG_CONFIG_HOME").unwrap_or(invocation.home().join(".config"));
+    let user = user_folder(invocation);
     let in_folder = |folder: PathBuf| FILES.map(|name| folder.join(name));
     let folders = projects.iter().map(PathBuf::from);
     let folders = folders
         .chain(projects.iter().rev().map(|it| it.join(".opencode")))
         .chain([invocation.home().join(".opencode")])
         .chain(invocation.path("OPENCODE_CONFIG_DIR"));
-    let files = [user.join("opencode/config.json")]
+    let files = [user.join("config.json")]
         .into_iter()
-        .chain(in_folder(user.join("opencode")))
+        .chain(in_folder(user))
         .chain(invocation.path("OPENCODE_CONFIG"))
         .chain(folders.flat_map(in_folder));
     let variable = |name| invocation.variables.get(name).map(|text| parse_settings_json(text));
@@ -111,7 +142,7 @@ fn merged_settings(invocation: Invocation<'_>, projects: &[&Path]) -> (Value, bo
 
 /// The rules of the named agent, or else of the default one, in order.
 fn rules_of<'a>(settings: &'a Value, agent: Option<&str>) -> Vec<Rule<'a>> {
-    let agent = agent.or(settings["default_agent"].as_str()).unwrap_or("build");
+    let agent = chosen_agent(settings, agent);
     let mut rules = Vec::new();
     if agent == "plan" {
         rules.push(Rule { name: "edit", pattern: "*", action: "deny" });

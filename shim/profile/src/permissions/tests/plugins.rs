@@ -43,6 +43,23 @@ fn opencode_has_what_its_last_matching_rule_gives() {
 }
 
 #[test]
+fn rules_in_the_chosen_opencode_agents_markdown_count_as_a_restriction() {
+    let denies = "---\ndescription: Reviews\npermission:\n  edit: deny\n---\nReview the code.\n";
+    let no_shell = "---\r\ntools:\r\n  bash: false\r\n---\r\n";
+    let no_rules = "---\ndescription: Has tools: all\n---\ntools: any that you like\n";
+    for (file, text, line, restricted) in [
+        ("app/.opencode/agents/review.md", denies, "--agent|review", true),
+        ("app/.opencode/agents/review.md", denies, "", false),
+        ("app/.opencode/agent/build.md", denies, "", true),
+        (".config/opencode/agent/review.md", no_shell, "--agent=review", true),
+        (".config/opencode/agents/review.md", no_rules, "--agent=review", false),
+    ] {
+        let found = Machine::with(&[(file, text)]).read(Opencode, line);
+        assert_eq!(found.restricted, restricted, "{file} {line}");
+    }
+}
+
+#[test]
 fn a_projects_file_cannot_make_bypass_opencodes_default() {
     let project = ("app/opencode.jsonc", r#"{"permission":{"bash":"allow"}}"#);
     let found = Machine::with(&[(OPENCODE, r#"{"permission":{"bash":"ask"}}"#), project])
