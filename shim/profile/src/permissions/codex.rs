@@ -13,6 +13,17 @@ use crate::{AgentArguments, overlay};
 pub const PROJECT_FILE: &str = ".codex/config.toml";
 const SYSTEM_FILE: &str = "/etc/codex/config.toml";
 const MANAGED_FILE: &str = "/etc/codex/managed_config.toml";
+const REQUIREMENTS_FILE: &str = "/etc/codex/requirements.toml";
+/// The keys of that file whose limits no access level expresses.
+const LIMITING_REQUIREMENTS: [&str; 7] = [
+    "allowed_permission_profiles",
+    "allowed_web_search_modes",
+    "experimental_network",
+    "network_proxy",
+    "permissions",
+    "remote_sandbox_config",
+    "rules",
+];
 /// The only key of the placeholder layer for a file that does not parse.
 const UNPARSED: &str = "unparsed";
 /// Each access level, with its `sandbox_mode` and its built-in permission profile.
@@ -72,6 +83,7 @@ pub fn read(given: &AgentArguments<'_>, invocation: Invocation<'_>) -> Permissio
     let mut flags = given.options(&["-p", "--profile", "--disable"]);
     let mut restricted = !unreadable.is_empty()
         || merged.contains_key(UNPARSED)
+        || requires_less(&read_settings_text(REQUIREMENTS_FILE.as_ref()), access)
         || given.values(&["--disable"]).any(takes_a_tool);
     for setting in given.values(&["-c", "--config"]) {
         let key = setting.split('=').next().unwrap_or_default().trim();
@@ -95,6 +107,22 @@ pub fn read(given: &AgentArguments<'_>, invocation: Invocation<'_>) -> Permissio
         unreadable,
         sandbox: Some(sandbox),
     }
+}
+
+/// Whether an administrator's `requirements.toml` allows Codex less than `access` does. A file that
+/// does not parse counts as doing so.
+pub fn requires_less(requirements: &str, access: Access) -> bool {
+    let Ok(required) = requirements.parse::<Table>() else { return true };
+    let forbids = |key: &str, choice: &str| {
+        let allowed = required.get(key).and_then(Value::as_array);
+        allowed.is_some_and(|list| list.iter().all(|it| it.as_str() != Some(choice)))
+    };
+    let mut features = required.get("features").and_then(Value::as_table).into_iter().flatten();
+    LIMITING_REQUIREMENTS.iter().any(|key| required.contains_key(*key))
+        || forbids("allowed_sandbox_modes", names_of(access).0)
+        // Below `bypass`, a delegate of another program asks before it acts anyway.
+        || access == Access::Bypass && forbids("allowed_approval_policies", "never")
+        || features.any(|(name, value)| takes_a_tool(name) && value.as_bool() == Some(false))
 }
 
 /// The flags that limit an agent whose permissions are `own` to `ceiling` and to what it inherits.

@@ -299,3 +299,26 @@ fn settings_that_do_not_parse_count_as_a_restriction() {
         assert!(Machine::with(&[(file, "```\n{")]).read(program, "").restricted, "{file}");
     }
 }
+
+#[test]
+fn codexs_requirements_are_a_restriction_where_they_allow_less_than_its_level() {
+    let sandboxed = "allowed_sandbox_modes = ['read-only', 'workspace-write']";
+    let asks = "allowed_approval_policies = ['on-request']";
+    for (text, access, restricted) in [
+        ("", Bypass, false),
+        ("enforce_residency = 'us'", Bypass, false),
+        ("[mcp_servers.recado]\nidentity = { command = 'recado-shim' }", Prompts, false),
+        (sandboxed, Prompts, false),
+        (sandboxed, Bypass, true),
+        ("allowed_sandbox_modes = ['read-only']", Prompts, true),
+        (asks, Prompts, false),
+        (asks, Bypass, true),
+        ("[permissions.filesystem]\ndeny_read = ['/data']", Prompts, true),
+        ("[[rules.prefix_rules]]\ndecision = 'forbidden'", Prompts, true),
+        ("features.shell_tool = false", Prompts, true),
+        ("features.personality = false", Prompts, false),
+        ("```\n{", Prompts, true),
+    ] {
+        assert_eq!(super::codex::requires_less(text, access), restricted, "{text} at {access}");
+    }
+}
