@@ -61,7 +61,8 @@ impl Program {
 }
 
 /// Replaces each folder by the files below it, apart from installed packages. Past
-/// [`MAX_PROJECT_FILES`] entries, a folder stays in the list as it is.
+/// [`MAX_PROJECT_FILES`] entries, a folder stays in the list as it is, and the caller must not
+/// trust what is in it.
 fn expand_folders(paths: &mut Vec<PathBuf>) {
     let mut index = 0;
     while index < paths.len().min(MAX_PROJECT_FILES) {

@@ -31,10 +31,11 @@ impl KnownFiles {
         self.0.extend(files.map(|(_, digest)| digest));
     }
 
-    /// The agent's files that are not known.
+    /// The agent's files that are not known. A folder that could not be listed is never known, since
+    /// anything in it may have changed.
     pub fn unknown(&self, program: Program, invocation: Invocation<'_>) -> Vec<PathBuf> {
         files(program, invocation)
-            .filter(|(_, digest)| !self.0.contains(digest))
+            .filter(|(path, digest)| !self.0.contains(digest) || path.is_dir())
             .map(|it| it.0)
             .collect()
     }
@@ -46,6 +47,15 @@ impl KnownFiles {
         invocation: Invocation<'_>,
     ) -> Result<Vec<String>> {
         let unknown = self.unknown(program, invocation);
+        if let Some(folder) = unknown.iter().find(|path| path.is_dir()) {
+            bail!(
+                "{} cannot be checked for changes, because it is unreadable or {}'s folders in the \
+                 project have too many files. The operator can look at that folder, and then start \
+                 the session anew or `recado resume` it",
+                folder.display(),
+                program.name(),
+            );
+        }
         if let Some(path) = unknown.iter().find(|path| !permissions::holds_only_approvals(path)) {
             bail!(
                 "{} has changed since the operator started this work, and {} would run what it \
@@ -69,4 +79,31 @@ fn files(program: Program, invocation: Invocation<'_>) -> impl Iterator<Item = (
             format!("{:x}", Sha256::new().chain_update(name).chain_update(text).finalize());
         Some((path, digest))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use recado_profile::Variables;
+
+    use super::*;
+
+    #[test]
+    fn a_project_with_more_plugins_than_are_checked_needs_the_operator() {
+        let (project, variables) = (tempfile::tempdir().unwrap(), &Variables::new());
+        let folder = project.path();
+        let invocation = Invocation { arguments: &[], variables, folder, top: None, main: None };
+        let add_plugin = |number: u32| {
+            let plugin = folder.join(format!(".pi/extensions/{number}"));
+            fs::create_dir_all(&plugin).unwrap();
+            fs::write(plugin.join("index.ts"), "1").unwrap();
+        };
+        let start = || KnownFiles::in_project(invocation).avoid_unknown(Program::Pi, invocation);
+
+        (0..10).for_each(add_plugin);
+        assert!(start().unwrap().is_empty());
+        (10..2100).for_each(add_plugin);
+        assert!(start().unwrap_err().to_string().contains("too many files"));
+    }
 }
