@@ -71,6 +71,23 @@ fn an_asker_has_eight_exchanges_open_besides_those_it_has_its_reply_to() {
 }
 
 #[test]
+fn max_exchanges_sets_the_limit_and_is_never_more_than_64() {
+    for (max_exchanges, limit) in [(1, 1), (12, 12), (65, 64), (0, 64)] {
+        let (mut host, ann, _) = pair();
+        // One inbox would be full before the limit is reached.
+        host.run("eve");
+        host.config.brakes =
+            Brakes { burst: 0, duplicate_window: Span::ZERO, max_exchanges, ..Brakes::default() };
+        host.configure();
+        for to in ["bob", "eve"].into_iter().cycle().take(limit as usize) {
+            host.open(ann, request(to, "schema?"));
+        }
+        let refusal = refused_cleanly(&mut host, ann, request("bob", "one more?"));
+        assert_eq!(refusal, Limit::OpenExchanges(limit).into());
+    }
+}
+
+#[test]
 fn the_number_of_live_delegates_is_limited() {
     let (mut host, ann, bob) = pair();
     host.config.brakes.max_delegates = 1;

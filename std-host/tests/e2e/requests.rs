@@ -147,6 +147,19 @@ fn an_asker_may_have_eight_open_requests_not_counting_replies_it_has_read() {
 }
 
 #[test]
+fn max_exchanges_sets_how_many_requests_may_be_open() {
+    let team = Team::with(&format!("{NO_BRAKES}max_exchanges = 2\n"));
+    let [web, _api] = team.start_all(["web", "api"]);
+    let request = json!({"to": "api", "text": "Again?", "timeout_seconds": 0});
+    let sent = [(); 2].map(|()| web.call("request", request.clone()));
+    let refusal = web.refused("limit", "request", request.clone());
+    assert!(refusal.text("message").contains("2 exchanges open"), "{refusal}");
+
+    web.call("cancel", json!({"delegation_id": sent[0]["request_id"]}));
+    web.call("request", request);
+}
+
+#[test]
 fn a_peer_that_exits_without_replying_fails_the_request() {
     let team = Team::new();
     let [web, api] = team.start_all(["web", "api"]);
