@@ -3,6 +3,7 @@
 use std::fs;
 
 use recado_testkit::{JsonExt, assert_has};
+use serde_json::json;
 
 use super::{CHECKS, Project, assert_says};
 use crate::small_disk::{fill, on_a_small_disk};
@@ -20,6 +21,24 @@ fn a_commit_to_the_target_during_the_checks_is_checked_too() {
     assert_eq!(project.checked()[1..], [project.main()]);
     assert_eq!(project.shell("ls"), "README\nlist\nmine\ntheirs");
     project.assert_tidy();
+}
+
+#[test]
+fn a_lead_can_have_work_squashed_into_another_branch_with_its_own_message() {
+    let project = Project::new("");
+    project.shell("git branch release");
+    let (base, job) = (project.main(), project.delivered("Two steps", "touch a"));
+    project.deliver(&job, "touch b");
+    let arguments =
+        json!({"delegation_id": job.id, "into": "release", "squash": true, "message": "Add both"});
+    let landing = project.lead.call("merge", arguments);
+    assert_has!(landing, {"status": "held", "into": "release"});
+
+    project.recado(&["approve", landing.text("landing_id")]);
+    project.await_landing(landing.text("landing_id"), "landed");
+    assert_eq!(project.shell("git log --format='%P %B' -1 release"), format!("{base} Add both"));
+    assert_eq!(project.shell("git ls-tree --name-only release"), "README\na\nb\nlist");
+    assert_eq!(project.main(), base);
 }
 
 /// On macOS, the new name leads to the old file before anything has moved.
