@@ -88,3 +88,17 @@ fn a_delegate_is_as_isolated_as_its_asker() {
         }
     }
 }
+
+#[test]
+fn a_projects_file_covers_a_session_that_is_run_in_a_worktree() {
+    let team = Team::new();
+    lab(&team).start("far");
+    let project = team.repository("project");
+    // The file is not committed, so the worktree does not have it.
+    team.write("project/.recado.toml", "[messages]\nisolate_machines = true\n");
+    let solo = team.run(&["puppet", "--dir", project.to_str().unwrap(), "--worktree"]);
+    assert!(!solo.info().folder.join(".recado.toml").exists());
+
+    await_setting(&solo, "isolate_machines", true, "project");
+    send_held(&team, &solo, "far", "Out it goes.", "isolate_machines");
+}
