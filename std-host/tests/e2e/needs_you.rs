@@ -3,12 +3,15 @@
 
 use std::fs;
 use std::process::Command;
+use std::time::Duration;
 
+use recado_core::limits::QUESTION_TIMEOUT;
 use recado_ipc::home::Home;
-use recado_testkit::{JsonExt, Team, assert_has, assert_says, stdout_of, until};
-use serde_json::json;
+use recado_testkit::{JsonExt, Team, assert_has, assert_says, poll_for, stdout_of, until};
+use serde_json::{Value, json};
 
 use crate::landing::Project;
+use crate::stopped_workers::{HOOKS, fail_turn};
 
 /// Waits until the status line of a machine's tmux server lists exactly these names.
 #[track_caller]
@@ -132,4 +135,47 @@ fn needs_lists_holds_and_landings_and_a_denial_tells_the_agent_why() {
         assert_says(project.lead.receive().text("text"), &[id, reason]);
     }
     assert_has!(project.rows(&["needs"]), []);
+}
+
+/// Waits until `recado needs` lists this kind, and returns its row. A question takes the longest.
+#[track_caller]
+fn await_need(team: &Team, kind: &str) -> Value {
+    let find = || team.rows(&["needs"]).into_iter().find(|row| row["kind"] == kind);
+    poll_for(2 * Duration::from(QUESTION_TIMEOUT), find).expect("the need to be listed")
+}
+
+#[test]
+fn needs_lists_a_question_that_has_waited_for_a_minute() {
+    let team = Team::new();
+    let lead = team.start("lead");
+    let (_, worker) = team.delegate(&lead, "the job");
+    let asked = worker.call("ask", json!({"question": "How often?", "timeout_seconds": 0}));
+    assert_has!(await_need(&team, "question"), {
+        "id": asked["ask_id"], "session_id": worker.id, "detail": "How often?", "decidable": false,
+    });
+
+    team.recado(&["answer", asked.text("ask_id"), "Twice."]);
+    assert!(team.rows(&["needs"]).iter().all(|row| row["kind"] != "question"));
+}
+
+#[test]
+fn needs_lists_a_worker_that_an_api_error_has_stopped() {
+    let team = Team::with(HOOKS);
+    let lead = team.start("lead");
+    let (_, worker) = team.delegate(&lead, "the job");
+    fail_turn(&worker, "429 Too Many Requests");
+    assert_has!(await_need(&team, "error"), {"session_id": worker.id, "decidable": false});
+}
+
+#[test]
+fn needs_lists_a_worker_that_stays_idle_after_its_reminder() {
+    let team = Team::with("[messages]\nrenotify_after = \"1s\"");
+    let lead = team.start("lead");
+    let (id, worker) = team.delegate(&lead, "the chore");
+    worker.idle();
+    worker.await_notices(1);
+    worker.inbox();
+    team.await_unread(&worker, 0);
+    worker.idle();
+    assert_has!(await_need(&team, "stalled"), {"id": id, "session_id": worker.id, "detail": "the chore"});
 }

@@ -3,7 +3,7 @@
 use recado_testkit::{Agent, JsonExt, Team, assert_has, until};
 use serde_json::json;
 
-const HOOKS: &str = r#"
+pub const HOOKS: &str = r#"
 [[agents.puppet.hooks]]
 event = "Failed"
 state = "idle"
@@ -11,7 +11,7 @@ ends_turn = true
 error = "why"
 "#;
 
-fn fail_turn(agent: &Agent, why: &str) {
+pub fn fail_turn(agent: &Agent, why: &str) {
     let payload = json!({"why": why}).to_string();
     agent.run(&["sh", "-c", r#"printf %s "$0" | recado hook Failed"#, &payload]);
 }
