@@ -33,7 +33,7 @@ pub struct Args {
     /// Only rows of this machine
     #[arg(long)]
     machine: Option<String>,
-    /// Only this decision: relayed, withheld, held, approved, denied, expired or refused
+    /// Only this decision: relayed, withheld, held, approved, denied, expired, refused, landed or failed
     #[arg(long)]
     decision: Option<String>,
     /// Only this kind, such as message, request or deliver
