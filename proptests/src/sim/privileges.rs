@@ -117,10 +117,16 @@ impl PrivilegeChecker {
         let records = &host.store.records;
         let mut envelopes = records.envelopes.values().rev();
         let brief = envelopes.find(|it| it.kind == Kind::Brief && it.to == delegate.id.into());
-        if brief.expect("a delegate has a brief").approved {
+        let brief = brief.expect("a delegate has a brief");
+        if brief.approved {
             return self.change(delegate.id, |it| it.access = delegate.access);
         }
         let asker = &records.sessions[&delegate.parent.expect("a delegate has an asker")];
+        let has_waited = brief.exchange.is_some_and(|id| !records.exchanges[&id].after.is_empty());
+        assert!(
+            !has_waited || delegate.access <= asker.access,
+            "a delegate that has waited keeps access that its asker has lost: {delegate:?}"
+        );
         let allowed = |hold| {
             records
                 .allowed

@@ -2,7 +2,7 @@
 //! others, and verdicts in an asker's place.
 
 use recado_core::wire::Caller;
-use recado_core::{Call, Delegation, Exchange, Input, Status, Verdict, WorkState};
+use recado_core::{Access, Call, Delegation, Exchange, Input, Status, Verdict, WorkState};
 
 use super::{Side, Simulation};
 use crate::rng::GROUPS;
@@ -48,7 +48,8 @@ impl Simulation<'_> {
         self.attempt(side, asker, &Call::Delegate(delegation))
     }
 
-    /// Takes a delegation that others wait for one step nearer to its end.
+    /// Takes a delegation that others wait for one step nearer to its end. Now and then the operator
+    /// lowers the asker's access instead.
     pub(super) fn awaited_work_advances(&mut self, side: Side) -> Option<()> {
         let (host, rng) = (&mut self.nodes[side].host, &mut self.rng);
         let awaited = *rng.among(host.broker().exchanges().flat_map(|it| &it.after))?;
@@ -56,6 +57,9 @@ impl Simulation<'_> {
         let (id, verdict) =
             (&awaited.to_string(), rng.maybe([Verdict::Rejected]).unwrap_or(Verdict::Accepted));
         match phase {
+            _ if rng.one_in(12) => {
+                self.step(side, Input::SetAccess(asker, Access::ReadOnly)).ok().map(drop)
+            }
             Status::Starting => self.attempt(side, worker, &tool::read_inbox()),
             Status::Working => self.attempt(side, worker, &tool::deliver("done")),
             Status::Delivered => {

@@ -40,6 +40,18 @@ impl<'a> Rules<'a> {
         members.into_iter().map(alone).collect()
     }
 
+    /// Whether this is a send to a group that its sender may not list.
+    pub fn lists_without_right(self, incoming: Incoming<'_>) -> bool {
+        let (Call::SendMessage { to, .. }, Ok(from)) =
+            (&incoming.request.call, self.caller(incoming))
+        else {
+            return false;
+        };
+        from != Party::Operator
+            && !self.allows(from, |it| it.list)
+            && to.split(',').any(|it| [":all", ":project"].contains(&it))
+    }
+
     /// The members of a group, or `None` if the sender may not use it or the model does not know it.
     fn group(self, sender: (Party, MachineId), name: &str) -> Option<Vec<SessionId>> {
         let (me, broker) = (self.session(sender.0), self.host.broker());
