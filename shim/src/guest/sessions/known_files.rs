@@ -5,13 +5,19 @@
 //! unattended with a file that has changed since the operator last started a session there.
 
 use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use recado_profile::Program;
 use recado_profile::permissions::{self, Invocation};
+use recado_sys::fs::open_regular;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+
+/// How much of a file is hashed. A bundled plugin can be far larger than a settings file.
+const MAX_FILE_BYTES: u64 = 256 << 20;
 
 /// The digests of the settings files that are known to be the operator's.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -73,11 +79,14 @@ impl KnownFiles {
 /// Each of an agent's existing files, with a digest of its name and contents.
 fn files(program: Program, invocation: Invocation<'_>) -> impl Iterator<Item = (PathBuf, String)> {
     program.project_files(invocation).into_iter().filter_map(|path| {
-        let text = Some(permissions::read_settings_text(&path)).filter(|text| !text.is_empty())?;
-        let name = path.file_name()?.as_encoded_bytes();
-        let digest =
-            format!("{:x}", Sha256::new().chain_update(name).chain_update(text).finalize());
-        Some((path, digest))
+        let mut hasher = Sha256::new_with_prefix(path.file_name()?.as_encoded_bytes());
+        let hash = |file: File| io::copy(&mut file.take(MAX_FILE_BYTES), &mut hasher);
+        match open_regular(&path).and_then(|file| file.map(hash).transpose()) {
+            Ok(None | Some(0)) => return None,
+            Ok(_) => {}
+            Err(cause) => hasher.update(cause.to_string()),
+        }
+        Some((path, format!("{:x}", hasher.finalize())))
     })
 }
 
@@ -88,6 +97,22 @@ mod tests {
     use recado_profile::Variables;
 
     use super::*;
+
+    #[test]
+    fn a_change_at_the_end_of_a_large_plugin_is_noticed() {
+        let (project, variables) = (tempfile::tempdir().unwrap(), &Variables::new());
+        let folder = project.path();
+        let invocation = Invocation { arguments: &[], variables, folder, top: None, main: None };
+        let plugin = folder.join(".pi/extensions/bundle.js");
+        fs::create_dir_all(plugin.parent().unwrap()).unwrap();
+        let write = |end: &str| fs::write(&plugin, " ".repeat(5 << 20) + end).unwrap();
+
+        write("1");
+        let known = KnownFiles::in_project(invocation);
+        assert!(known.unknown(Program::Pi, invocation).is_empty());
+        write("2");
+        assert_eq!(known.unknown(Program::Pi, invocation), [plugin]);
+    }
 
     #[test]
     fn a_project_with_more_plugins_than_are_checked_needs_the_operator() {
