@@ -60,7 +60,10 @@ fn check_changes(names: &[&[u8]]) {
     let files = parse_file_changes(&[raw, counts].concat()).expect("files");
     assert_eq!([entries.len(), files.len()], [names.len(); 2]);
     for (index, ((name, entry), file)) in names.iter().zip(entries).zip(files).enumerate() {
-        assert_eq!((&*entry.path, entry.renamed_from.as_deref()), (path(name), old_name(name).map(path)));
+        assert_eq!(
+            (&*entry.path, entry.renamed_from.as_deref()),
+            (path(name), old_name(name).map(path))
+        );
         assert_eq!(file.path, String::from_utf8_lossy(name));
         let expected = if name.len() > 3 { (index as u64, 7, false) } else { (0, 0, true) };
         assert_eq!((file.added, file.removed, file.binary), expected);
@@ -73,20 +76,28 @@ fn check_status(names: &[&[u8]]) {
         format!("1 M. N... 100644 100644 100644 {OLD} {NEW} "),
         format!("u UU N... 100644 100644 100644 100644 {OLD} {OLD} {NEW} "),
     ];
-    let mut output = [field("# branch.oid ", OLD.as_bytes()), field("# branch.head ", b"main")].concat();
+    let mut output =
+        [field("# branch.oid ", OLD.as_bytes()), field("# branch.head ", b"main")].concat();
     output.extend(names.iter().flat_map(|name| field(&kinds[name.len() % 3], name)));
     let Status { head, branch, changes } = Status::parse(&output).expect("a status");
-    assert_eq!((head, branch.as_deref(), changes.len()), (OLD.parse().ok(), Some("main"), names.len()));
+    assert_eq!(
+        (head, branch.as_deref(), changes.len()),
+        (OLD.parse().ok(), Some("main"), names.len())
+    );
     for (name, change) in names.iter().zip(changes) {
         let kind = name.len() % 3;
-        assert_eq!((&*change.path, change.staged.is_some(), change.is_unmerged), (path(name), kind == 1, kind == 2));
+        assert_eq!(
+            (&*change.path, change.staged.is_some(), change.is_unmerged),
+            (path(name), kind == 1, kind == 2)
+        );
     }
 }
 
 fn check_conflicts(names: &[&[u8]]) {
     let sides = |name| [2, 3].map(|stage| field(&format!("100644 {NEW} {stage}\t"), name)).concat();
     let stages: Vec<_> = names.iter().flat_map(|name| sides(name)).collect();
-    let merged = Merged::parse(&[field(OLD, b""), stages.clone()].concat(), false).expect("a merge");
+    let merged =
+        Merged::parse(&[field(OLD, b""), stages.clone()].concat(), false).expect("a merge");
     assert!(merged.conflicts.iter().eq(names.iter().map(|name| path(name))));
     assert_eq!((Some(merged.tree), merged.stages), (OLD.parse().ok(), stages));
 }

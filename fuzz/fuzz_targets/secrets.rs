@@ -13,7 +13,8 @@ const BOUNDARIES: [usize; 2] = [48 << 10, 64 << 10];
 fuzz_target!(|bytes: &[u8]| {
     let Some((&[cut, shift], bytes)) = bytes.split_first_chunk() else { return };
     let text = &*String::from_utf8_lossy(bytes);
-    let at = |share: u8, text: &str| text.floor_char_boundary(text.len() * usize::from(share) / 255);
+    let at =
+        |share: u8, text: &str| text.floor_char_boundary(text.len() * usize::from(share) / 255);
     scan(bytes);
 
     let found = find(text);
@@ -24,7 +25,9 @@ fuzz_target!(|bytes: &[u8]| {
     let planted = &format!("{before}\nghp_{RANDOM}\n{after}");
     let ends = [at(cut, planted), at(shift, planted)];
     let part = ends[0].min(ends[1])..ends[0].max(ends[1]);
-    for shown in [mask(planted).into(), mask_part(planted, part).into(), preview(planted, ends[1] + 1)] {
+    for shown in
+        [mask(planted).into(), mask_part(planted, part).into(), preview(planted, ends[1] + 1)]
+    {
         let shows = |text: &str| (0..RANDOM.len() - 8).any(|at| text.contains(&RANDOM[at..at + 8]));
         assert!(!shows(&shown) || shows(text), "the token is shown: {shown:?}");
     }

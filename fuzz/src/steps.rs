@@ -8,9 +8,10 @@ use std::sync::LazyLock;
 use recado_core::hosts::PeerEvent;
 use recado_core::wire::{Caller, Request};
 use recado_core::{
-    Brakes, Broker, Call, CallId, Checked, Code, Config, Connection, Digest, Inbound, Incoming, Input, LandingMode, LandingStep, PromptId, Proposal, StepOutcome, Work, Machine,
-    MachineId, MachineRole, MessageId, NewSession, Party, Policy, Reach, Screening,
-    ScreeningResult, SessionId, Span,
+    Brakes, Broker, Call, CallId, Checked, Code, Config, Connection, Digest, Inbound, Incoming,
+    Input, LandingMode, LandingStep, Machine, MachineId, MachineRole, MessageId, NewSession, Party,
+    Policy, PromptId, Proposal, Reach, Screening, ScreeningResult, SessionId, Span, StepOutcome,
+    Work,
 };
 use recado_proptests::{CallHandle, LAB, LOCAL, Records, Size, TestHost, VM, commit};
 
@@ -254,11 +255,16 @@ fn operator(source: &mut ByteSource, id: SessionId, machine: MachineId) -> Input
 }
 
 /// Asks for a session's work to land, or decides on its landing, or reports any outcome of a step.
-fn landing(source: &mut ByteSource, broker: &Broker<'_>, author: SessionId) -> Option<Input<'static>> {
+fn landing(
+    source: &mut ByteSource,
+    broker: &Broker<'_>,
+    author: SessionId,
+) -> Option<Input<'static>> {
     use StepOutcome::*;
     let session = broker.session(author).filter(|it| it.remote_id.is_none())?;
     let delegation = broker.exchanges_of(author).find(|it| it.worker == author && !it.request);
-    let work = delegation.map(Work::from).or(session.parent.is_none().then(|| Work::alone(author)))?;
+    let work =
+        delegation.map(Work::from).or(session.parent.is_none().then(|| Work::alone(author)))?;
     let head = commit(source.of(&[1, 2]));
     Some(match (source.byte() % 12, broker.landing_of(author)) {
         (0, _) => Input::BringBack(work),
@@ -266,7 +272,9 @@ fn landing(source: &mut ByteSource, broker: &Broker<'_>, author: SessionId) -> O
         (2, _) => Input::WorkChanged,
         (3, _) | (_, None) => Input::Merge(Proposal {
             work,
-            requester: source.maybe(&[work.asker.unwrap_or(author)]).map_or(Party::Operator, Party::from),
+            requester: source
+                .maybe(&[work.asker.unwrap_or(author)])
+                .map_or(Party::Operator, Party::from),
             call: CallId { link: 9, number: source.byte().into() },
             machine: source.of(&[LOCAL, VM]),
             target: Digest::of([source.of(&["main", "release"])]),
@@ -283,7 +291,17 @@ fn landing(source: &mut ByteSource, broker: &Broker<'_>, author: SessionId) -> O
         (_, Some(it)) => {
             let passed = Passed(Checked { onto: commit(3), commit: commit(4) });
             let landed = Landed { is_latest: source.arbitrary() };
-            let outcomes = [passed, landed, Conflict, CheckFailed, BranchMoved, TargetMoved, Blocked, Clear, Error];
+            let outcomes = [
+                passed,
+                landed,
+                Conflict,
+                CheckFailed,
+                BranchMoved,
+                TargetMoved,
+                Blocked,
+                Clear,
+                Error,
+            ];
             let step = source.of(&[LandingStep::Check, LandingStep::Advance, LandingStep::Probe]);
             Input::StepDone(it.id, step, source.of(&outcomes))
         }

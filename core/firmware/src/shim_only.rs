@@ -68,7 +68,8 @@ fn main() -> ! {
     let mut shim = Shim::<_, 512>::new(Uart, Role::Command { terminal: false }, id);
     let (to, text, files) = ("api", "The oven is hot.", Files::new());
     // Hidden from the optimiser, so that the image can encode every call and not only this one.
-    let call = black_box(Call::SendMessage { to, text, files, notify_when_idle: false, urgent: false });
+    let call =
+        black_box(Call::SendMessage { to, text, files, notify_when_idle: false, urgent: false });
     let mut is_accepted = false;
     let outcome = shim.call(call, |answer| is_accepted = !black_box(answer).refused);
     process::exit(i32::from(outcome.is_err() || !is_accepted))
