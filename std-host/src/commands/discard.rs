@@ -6,7 +6,7 @@ use recado_ipc::home::Home;
 use recado_text::printable_line;
 
 use crate::connection;
-use crate::output::Output;
+use crate::output::{Output, warn};
 
 /// End a session, and remove its worktree and branch without landing them
 #[derive(clap::Args)]
@@ -25,14 +25,12 @@ pub fn run(Args { id: mut work, yes }: Args, home: &Home, out: Output) -> Result
             host.call(request::Review { work, ..Default::default() })?;
         let branch = printable_line(&review.branch);
         let preview = host.call(request::Discard { work: session_id.clone(), dry_run: true })?;
-        let lost = preview.lost.map(|files| {
-            format!("These files would be lost for good: {}.\n", printable_line(&files))
-        });
-        let question = format!(
-            "{}Discard {branch} ({}), with its worktree and its session?",
-            lost.unwrap_or_default(),
-            review.summary()
-        );
+        preview
+            .lost
+            .iter()
+            .for_each(|files| warn(&format!("these files would be lost for good: {files}")));
+        let question =
+            format!("Discard {branch} ({}), with its worktree and its session?", review.summary());
         ensure!(out.confirm(&question)?, "{branch} was not discarded");
         // A name may belong to another session by the time that the person has answered.
         work = session_id;

@@ -44,11 +44,10 @@ pub fn assert_each_landed_once(project: &Project, delivered: &[String]) {
         assert!(checked.iter().any(|it| it == merge[0]), "{} has landed unchecked", merge[0]);
         assert_eq!(project.read(&format!("job-{number}")), format!("{number}\n"));
     }
-    until("the worktrees to go", || {
-        is_empty(&project.home.work()) && is_empty(&project.home.checks())
-    });
-    until("the last clean-up", || {
-        project.rows(&["landings"]).iter().all(|it| it["cleanup"].is_string())
-    });
+    for row in project.rows(&["landings"]) {
+        let landed = project.await_landing(row.text("landing_id"), "landed");
+        assert_eq!(landed["cleanup"], "Its worktree and branch are removed.");
+    }
+    until("the scratch checkouts to go", || is_empty(&project.home.checks()));
     project.assert_tidy();
 }
