@@ -113,7 +113,7 @@ fn nothing_acknowledged_is_lost_to_a_power_cut() {
 /// Checks the landings before Recado runs, so that it cannot redo one.
 fn check_repository(vm: &Vm, acknowledged: &Acknowledged) {
     vm.run("cd ~/project && git fsck --no-dangling");
-    for listing in ["git grep -h job- main", "awk 1 job-*"] {
+    for listing in ["git --no-pager grep --no-color -h job- main", "awk 1 job-*"] {
         let found = vm.run(&format!("cd ~/project && {listing} || true"));
         assert_eq!(
             acknowledged.missing("landing", &found, str::to_owned),

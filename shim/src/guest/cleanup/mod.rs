@@ -61,6 +61,10 @@ pub async fn run(
     request: &Cleanup,
     is_cancelled: impl Fn() -> bool,
 ) -> Vec<CleanupResult> {
+    if !request.dry_run {
+        // The git of a killed guest may have gone on writing after this one had tidied up.
+        work::checks::remove_abandoned(guest).await;
+    }
     let mut results = Vec::new();
     for &session in request.sessions.iter().take_while(|_| !is_cancelled()) {
         results.extend(remove_folder(guest, request, session).await);

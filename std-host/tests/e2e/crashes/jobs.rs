@@ -1,7 +1,7 @@
 //! The delegations that `random_kills` runs, each from its brief to the main branch. These agents' shims
 //! are never killed, so every call must succeed.
 
-use recado_testkit::{Agent, JsonExt, eventually, until};
+use recado_testkit::{Agent, JsonExt, assert_has, eventually, until};
 use serde_json::{Value, json};
 
 use crate::landing::{Project, is_empty};
@@ -45,9 +45,10 @@ pub fn assert_each_landed_once(project: &Project, delivered: &[String]) {
         assert_eq!(project.read(&format!("job-{number}")), format!("{number}\n"));
     }
     for row in project.rows(&["landings"]) {
-        let landed = project.await_landing(row.text("landing_id"), "landed");
-        assert_eq!(landed["cleanup"], "Its worktree and branch are removed.");
+        project.await_landing(row.text("landing_id"), "landed");
     }
-    until("the scratch checkouts to go", || is_empty(&project.home.checks()));
+    // A killed guest's git goes on by itself, and may finish after the next guest has tidied up.
+    assert_has!(project.recado(&["gc"]), {"kept": []});
+    until("the checkouts to go", || is_empty(&project.home.work()) && is_empty(&project.home.checks()));
     project.assert_tidy();
 }
