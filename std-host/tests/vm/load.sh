@@ -13,7 +13,7 @@ send() {
 
 send_files() {
     while name=$boot-$((count += 1)); do
-        seq -f "Line %g of $name." 500 >"/tmp/file-$name"
+        seq 500 | sed "s/.*/Line & of $name./" >"/tmp/file-$name"
         recado-shim send reader "File $name." --file "/tmp/file-$name" && acknowledged file "$name"
     done
 }
