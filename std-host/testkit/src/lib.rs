@@ -50,7 +50,7 @@ pub use fake_guest::{FakeGuest, FrameStream};
 pub use fake_ssh::{FakeSsh, NEAR_NAME};
 pub use json::{JsonExt, json_has};
 pub use machine::Machine;
-pub use poll::{eventually, poll_for, until};
+pub use poll::{TIMEOUT, eventually, poll_for, until};
 pub use process::{is_alive, kill, signal};
 pub use proxy::Proxy;
 pub use recado_scripted_agent::{

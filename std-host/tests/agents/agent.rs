@@ -186,6 +186,9 @@ impl Agent<'_> {
         let what = format!("{} to call its model", self.name);
         let open_request = eventually(&what, || self.fixture.model.take(&self.folder));
         let conversation = &self.open_request.insert(open_request).conversation;
+        if self.fixture.is_released_build.get() {
+            return &conversation.new_text;
+        }
         // A scripted model could call tools that were never offered, so check that a real model
         // would have seen them.
         let mut offered = conversation.recado_tools();

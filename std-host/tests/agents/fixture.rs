@@ -1,7 +1,7 @@
 //! The test fixture: a sandbox in which Claude Code and Codex are installed, signed in and pointed
 //! at the scripted model.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::{env, fs, thread};
@@ -35,6 +35,8 @@ pub enum Crash {
 pub struct Fixture {
     pub sandbox: Sandbox,
     pub model: ModelServer,
+    /// Whether the agents were started by the last release, which has other tools and instructions.
+    pub is_released_build: Cell<bool>,
     crash: Crash,
     /// The user's settings for Claude Code and for Codex, as the test last wrote them.
     settings: RefCell<[Value; 2]>,
@@ -59,7 +61,8 @@ impl Fixture {
         for (name, value) in chat_agents::variables(&model.url) {
             sandbox.set_env(name, value);
         }
-        let fixture = Self { sandbox, model, crash, settings: RefCell::default() };
+        let (is_released_build, settings) = Default::default();
+        let fixture = Self { sandbox, model, is_released_build, crash, settings };
         fixture.sandbox.write("home/.claude.json", &fixture.claude_state().to_string());
         let hook = json!({"type": "command", "command": "touch ~/claude-hook-ran"});
         let permissions = json!({"defaultMode": "manual"});

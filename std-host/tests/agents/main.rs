@@ -35,6 +35,8 @@ mod process_cleanup;
 mod prompts;
 mod sandboxes;
 mod sessions;
+mod tutorial;
+mod upgrade;
 
 use fixture::{Crash, Fixture};
 use model_api::Program::{Claude, Codex, Copilot, Gemini, OpenCode, Pi};
@@ -53,6 +55,23 @@ macro_rules! scenarios {
             });
         }
     )+};
+}
+
+/// This ends with `recado stop --all`, so its sessions do not come to rest as the others' must.
+#[test]
+#[ignore = "needs the agents from scripts/install-agents, and a network namespace"]
+fn the_tutorial_works_as_it_is_written() {
+    offline::run("the_tutorial_works_as_it_is_written", || {
+        tutorial::follow(&Fixture::new(Crash::None))
+    });
+}
+
+#[test]
+#[ignore = "needs the last release's build; run scripts/test-upgrade"]
+fn upgrade_from_the_last_release() {
+    offline::run("upgrade_from_the_last_release", || {
+        upgrade::under_running_agents(&Fixture::new(Crash::None))
+    });
 }
 
 scenarios! {

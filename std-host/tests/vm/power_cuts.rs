@@ -34,8 +34,7 @@ const SET_UP: &str = "mkdir ~/.recado ~/project && cp /etc/recado.toml ~/.recado
     && recado run reader --name reader --detach";
 
 /// What a person does about a git command that a power cut has stopped halfway.
-const REPAIR: &str =
-    "cd ~/project && find .git -name '*.lock' -exec rm {} + && git reset -q --hard && git clean -qfd";
+const REPAIR: &str = "cd ~/project && find .git -name '*.lock' -exec rm {} + && git reset -q --hard && git clean -qfd";
 
 /// The lines that `load.sh` has printed, as a kind and a name each.
 #[derive(Default)]

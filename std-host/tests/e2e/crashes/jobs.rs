@@ -49,6 +49,8 @@ pub fn assert_each_landed_once(project: &Project, delivered: &[String]) {
     }
     // A killed guest's git goes on by itself, and may finish after the next guest has tidied up.
     assert_has!(project.recado(&["gc"]), {"kept": []});
-    until("the checkouts to go", || is_empty(&project.home.work()) && is_empty(&project.home.checks()));
+    until("the checkouts to go", || {
+        is_empty(&project.home.work()) && is_empty(&project.home.checks())
+    });
     project.assert_tidy();
 }
