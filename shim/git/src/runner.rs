@@ -174,6 +174,12 @@ impl Git {
         git
     }
 
+    /// A runner that writes many files with a process for each core. Its errors are worded differently.
+    pub(crate) fn in_parallel(mut self) -> Self {
+        self.settings.push(("checkout.workers".into(), "0".into()));
+        self
+    }
+
     /// The checkout that git runs in.
     pub fn repository(&self) -> &Repository {
         &self.repository

@@ -92,7 +92,8 @@ impl Source {
         if let Some(planned) = Branch::unremoved(home, session) {
             return Ok(planned);
         }
-        let (mut base, into) = self.resolve_start(start).await?;
+        let ((mut base, into), name) =
+            tokio::try_join!(self.resolve_start(start), self.git.free_name(name))?;
         let mut left_out = Vec::new();
         if *start == StartPoint::Uncommitted && !self.git.repository.is_bare() {
             let message = "Take a snapshot of uncommitted changes";
@@ -103,7 +104,7 @@ impl Source {
         let askers = Branch::checked_out_at(home, top);
         Ok(Branch {
             session,
-            name: self.git.free_name(name).await?,
+            name,
             common_dir: common_dir.clone(),
             base,
             into,

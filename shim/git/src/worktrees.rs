@@ -143,7 +143,7 @@ impl Git {
             self.write_setting(&git_dir.join("config.worktree"), key, value).await?;
         }
         // git writes the index last, so its presence shows that the checkout is complete.
-        let inside = self.at(root.as_ref(), &git_dir);
+        let inside = self.at(root.as_ref(), &git_dir).in_parallel();
         let fill = ["read-tree", "--reset", "-u", &commit.to_string()];
         let (synced, filled) = tokio::join!(inside.sync_link(), inside.run(&fill));
         filled.and(synced)?;
