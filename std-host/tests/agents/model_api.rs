@@ -98,7 +98,15 @@ impl Conversation {
             _ => (Program::Codex, list(&body["input"])),
         };
         let offers = items.iter().chain([body]).flat_map(|holder| list(&holder["tools"]));
-        let tools = offers.filter(|tool| tool["defer_loading"] != true).flat_map(names).collect();
+        // In a resumed conversation, Claude Code adds new tools in a message, which keeps its cache valid.
+        let additions = items
+            .iter()
+            .flat_map(|item| list(&item["content"]))
+            .filter(|it| it["type"] == "tool_addition");
+        let loaded = offers
+            .filter(|tool| tool["defer_loading"] != true)
+            .chain(additions.map(|it| &it["tool"]));
+        let tools = loaded.flat_map(names).collect();
         let by_model = |item: &Value| {
             matches!(text(&item["role"]), "assistant" | "model")
                 || matches!(text(&item["type"]), "function_call" | "custom_tool_call")
