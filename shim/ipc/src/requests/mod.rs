@@ -2,10 +2,13 @@
 //!
 //! A request travels as JSON in a [`HostToGuest::Request`](recado_core::wire::HostToGuest::Request).
 //! Its response is a JSON `Result<Response, String>`, whose error says why the guest could not carry
-//! it out. To add a request, define its type, add it to the table below, and handle it in the guest.
+//! it out. To add a request, define its type, add it to the table below, handle it in the guest,
+//! and give it a line in `version2.jsonl`.
 
 mod landing;
 mod packs;
+#[cfg(test)]
+mod tests;
 mod work;
 
 use std::path::PathBuf;
@@ -45,6 +48,18 @@ macro_rules! requests {
                 type Response = $response;
             }
         )+
+
+        #[cfg(test)]
+        impl AnyRequest {
+            const COUNT: usize = [$(stringify!($name)),+].len();
+
+            /// Reads a response to this request, and writes it again.
+            fn round_trip(&self, response: &serde_json::Value) -> serde_json::Result<serde_json::Value> {
+                match self {
+                    $(Self::$name(_) => serde_json::to_value(<$response>::deserialize(response)?),)+
+                }
+            }
+        }
     };
 }
 
