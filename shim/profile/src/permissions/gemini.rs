@@ -38,8 +38,8 @@ pub fn read(given: &AgentArguments<'_>, invocation: Invocation<'_>) -> Permissio
             || strings(&it["tools"]["exclude"]).next().is_some()
     });
     let policies = fs::read_dir(home.join(".gemini/policies")).into_iter().flatten().flatten();
-    let denies =
-        policies.map(|file| read_settings_text(&file.path())).any(|text| text.contains("\"deny\""));
+    let mut policies = policies.map(|file| read_settings_text(&file.path()));
+    let denies = policies.any(|text| text.contains("\"deny\"") || text.contains("'deny'"));
 
     let mut unreadable = DeniedPaths::default();
     let ignored = read_settings_text(&invocation.folder.join(".geminiignore"));
