@@ -1,11 +1,13 @@
 //! Unit tests of profiles. The suite in `std-host/tests/agents` runs the real programs.
 //!
 //! - `format`: reading, merging and checking tables
+//! - `access`: modes, and what may be sent to which machine
 //! - `launch`: command lines
 //! - `install`: agents that are opened by hand
 //! - `hooks`: what events mean, and which process is which agent
 //! - `screen`: the captures in `screens/`
 
+mod access;
 mod format;
 mod hooks;
 mod install;

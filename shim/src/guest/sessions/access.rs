@@ -234,3 +234,92 @@ pub fn denied_to(guest: &Guest, sender: SessionId) -> impl Fn(&Path) -> bool + S
     let matcher = current(guest, sender).map(|it| it.unreadable.matcher());
     move |path| matcher.as_ref().is_none_or(|is_denied| is_denied(path))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use recado_core::Access::{Bypass, Prompts, ReadOnly};
+
+    use super::*;
+
+    fn profile(name: &str, table: &str) -> Profile {
+        Profile::define(name, table.parse().unwrap()).unwrap()
+    }
+
+    fn delegate(access: Access) -> Plan {
+        Plan { delegate: true, access: Some(access), ..Plan::default() }
+    }
+
+    /// Launches in `folder`, which is also the home folder, and returns the recorded permissions.
+    fn start(
+        folder: &Path,
+        profile: &Profile,
+        plan: &Plan,
+        from: &Snapshot,
+    ) -> Result<Permissions> {
+        let site = LaunchSite { binary: folder, home: folder, inbox: folder, session: "s1" };
+        let project = ProjectFolders { folder: folder.into(), top: None, main: None };
+        let variables = Variables::from([("HOME".into(), folder.display().to_string())]);
+        let (bare, mut snapshot) = (profile.launch(plan, &site, &[])?, from.clone());
+        launch(profile, plan, &site, &bare, (&project, &variables), &mut snapshot)?;
+        Ok(snapshot.permissions)
+    }
+
+    #[test]
+    fn a_delegate_is_restricted_only_by_an_asker_of_its_own_program() {
+        let folder = tempfile::tempdir().unwrap();
+        for (program, restricted, expected) in [
+            (Program::Copilot, true, true),
+            (Program::Copilot, false, false),
+            (Program::Pi, true, false),
+        ] {
+            let mut asker = Permissions::default();
+            (asker.program, asker.restricted) = (Some(program), restricted);
+            let snapshot = Snapshot { inherited: Some(asker), ..Snapshot::default() };
+            let found =
+                start(folder.path(), &profile("copilot", ""), &delegate(ReadOnly), &snapshot);
+            assert_eq!(found.unwrap().restricted, expected, "{program:?} {restricted}");
+        }
+    }
+
+    #[test]
+    fn a_mode_that_the_profile_calls_read_only_counts_as_that() {
+        let (folder, gemini) = (tempfile::tempdir().unwrap(), profile("gemini", ""));
+        for access in [ReadOnly, Prompts] {
+            let found = start(folder.path(), &gemini, &delegate(access), &Snapshot::default());
+            assert_eq!(found.unwrap().access, access);
+        }
+    }
+
+    #[test]
+    fn a_command_that_gives_a_delegate_too_much_is_not_started() {
+        let folder = tempfile::tempdir().unwrap();
+        let skips = profile("claude", "command = ['claude', '--dangerously-skip-permissions']");
+        let start = |plan| start(folder.path(), &skips, &plan, &Snapshot::default());
+        assert!(start(delegate(Prompts)).unwrap_err().to_string().contains("may have only"));
+        assert_eq!(start(delegate(Bypass)).unwrap().access, Bypass);
+        assert_eq!(start(Plan::default()).unwrap().access, Bypass);
+    }
+
+    #[test]
+    fn a_changed_settings_file_is_trusted_only_from_its_own_program_or_the_operator() {
+        let (folder, claude) = (tempfile::tempdir().unwrap(), profile("claude", ""));
+        fs::write(folder.path().join(".mcp.json"), "{}").unwrap();
+        let (same, other) = (Some(Program::Claude), Some(Program::Codex));
+        let resume = Some(recado_profile::Resume { conversation: Some("c1".into()) });
+        let resumed = Plan { resume, ..delegate(Prompts) };
+        for (askers, plan, starts) in [
+            (vec![same], delegate(Prompts), true),
+            (vec![same, other], delegate(Prompts), false),
+            (vec![same], resumed, false),
+            (vec![other], Plan { attended: true, ..delegate(Prompts) }, true),
+        ] {
+            let known_files = Some(KnownFiles::default());
+            let snapshot = Snapshot { askers, known_files, ..Snapshot::default() };
+            let error = start(folder.path(), &claude, &plan, &snapshot).err();
+            let is_refused = error.is_some_and(|it| it.to_string().contains("has changed"));
+            assert_eq!(is_refused, !starts, "{:?} {plan:?}", snapshot.askers);
+        }
+    }
+}

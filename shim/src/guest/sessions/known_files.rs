@@ -115,6 +115,23 @@ mod tests {
     }
 
     #[test]
+    fn new_approvals_are_ignored_and_a_new_hook_needs_the_operator() {
+        let (project, variables) = (tempfile::tempdir().unwrap(), &Variables::new());
+        let folder = project.path();
+        let invocation = Invocation { arguments: &[], variables, folder, top: None, main: None };
+        let known = KnownFiles::in_project(invocation);
+        let start = || known.avoid_unknown(Program::Claude, invocation);
+        let save = |text| fs::write(folder.join(".claude/settings.local.json"), text).unwrap();
+        fs::create_dir(folder.join(".claude")).unwrap();
+
+        assert!(start().unwrap().is_empty());
+        save(r#"{"permissions": {"allow": ["Bash"]}}"#);
+        assert_eq!(start().unwrap().last().unwrap(), "--setting-sources=user,project");
+        save(r#"{"hooks": {}}"#);
+        assert!(start().unwrap_err().to_string().contains("has changed"));
+    }
+
+    #[test]
     fn a_project_with_more_plugins_than_are_checked_needs_the_operator() {
         let (project, variables) = (tempfile::tempdir().unwrap(), &Variables::new());
         let folder = project.path();

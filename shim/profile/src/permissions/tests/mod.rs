@@ -1,7 +1,9 @@
+mod claude;
+mod codex;
+mod gemini;
 mod plugins;
 
 use std::fs;
-use std::path::Path;
 
 use recado_core::Access::{self, Bypass, Prompts, ReadOnly};
 use tempfile::TempDir;
@@ -50,6 +52,12 @@ impl Machine {
 
     fn read(&self, program: Program, line: &str) -> Permissions {
         self.invoke(line, |invocation| program.read(invocation))
+    }
+
+    /// Whether the agent is forbidden to read each of these paths in the home folder.
+    fn denies<const N: usize>(&self, program: Program, line: &str, paths: [&str; N]) -> [bool; N] {
+        let is_denied = self.read(program, line).unreadable.matcher();
+        paths.map(|path| is_denied(&self.0.path().join(path)))
     }
 
     /// The arguments that `{mode}` expands to, joined by `|`.
@@ -175,13 +183,8 @@ fn denied_files_are_known_by_their_real_paths() {
         ),
         (Program::Gemini, ["app/a.pem", "app/x/b.pem", "app/dump/a"], ["app/x/dump", "app/notes"]),
     ] {
-        let is_denied = machine.read(program, "").unreadable.matcher();
-        let is_denied = |path: &str| is_denied(&machine.0.path().join(Path::new(path)));
-        assert_eq!(
-            (denied.map(is_denied), allowed.map(is_denied)),
-            ([true; 3], [false; 2]),
-            "{program:?}"
-        );
+        assert_eq!(machine.denies(program, "", denied), [true; 3], "{program:?}");
+        assert_eq!(machine.denies(program, "", allowed), [false; 2], "{program:?}");
     }
 }
 

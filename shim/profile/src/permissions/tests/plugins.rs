@@ -72,9 +72,8 @@ fn a_projects_file_cannot_make_bypass_opencodes_default() {
 fn the_files_that_opencode_may_not_read_are_known() {
     let rules = r#"{"permission":{"read":{"*.env":"deny","~/vault/*":"deny","plans/*":"deny"}}}"#;
     let machine = Machine::with(&[(OPENCODE, rules)]);
-    let is_denied = machine.read(Opencode, "").unreadable.matcher();
     let denied = ["app/api/prod.env", "vault/a/b", "app/plans/2027", "app/README"];
-    assert_eq!(denied.map(|it| is_denied(&machine.0.path().join(it))), [true, true, true, false]);
+    assert_eq!(machine.denies(Opencode, "", denied), [true, true, true, false]);
 }
 
 #[test]
