@@ -193,6 +193,8 @@ impl Agent<'_> {
         // would have seen them.
         let mut offered = conversation.recado_tools();
         offered.sort_unstable();
+        // In a resumed conversation, Codex lists a tool again if its description has changed.
+        offered.dedup();
         assert_eq!(offered, TOOLS, "the tools on offer to {}", self.name);
         assert!(conversation.has_instructions, "{} was not given Recado's instructions", self.name);
         &conversation.new_text
