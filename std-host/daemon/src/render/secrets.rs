@@ -15,8 +15,9 @@ pub const LEFT_OUT_ADVICE: &str = "What left_out names is a secret, or a link ou
     was not sent. To send one, attach it by name; a secret then waits for the operator.";
 
 /// The advice that goes with the part of `left_out` that a delivery's commit lacks.
-pub const NOT_COMMITTED_ADVICE: &str = "Recado commits no secrets, caches or other repositories, so left_out \
-    names files that are only in your worktree. If one belongs to the work, take the secret out and deliver again.";
+pub const NOT_COMMITTED_ADVICE: &str = "Recado commits no secrets, caches, other repositories or files that need a \
+    git filter that it does not run, so left_out names files that are only in your worktree. If one belongs to the work, \
+    take the secret out, or commit a filtered file yourself, and deliver again.";
 
 /// Lists the kinds of secret in a message's texts, and which of its `paths` are secrets.
 pub fn secrets(kinds: &[&str], files: &[(usize, Secret<'_>)], paths: &[String]) -> Option<String> {

@@ -44,8 +44,8 @@ const HOOKS: &str = "
     reference-transaction sendemail-validate update";
 
 /// Creates a repository in the current folder, whose `.gitattributes` names the drivers.
-const INIT: &str = "git init -q -b main; echo one >a; echo one >b; echo '/hooks' >.git/info/exclude
-    printf 'a filter=x diff=x merge=x\nb filter=y\n' >.gitattributes; git add .; git commit -qm Begin";
+const INIT: &str = "git init -q -b main; echo one >a; echo one >b; echo one >c; echo '/hooks' >.git/info/exclude
+    printf '[ac] diff=x merge=x\na filter=x\nb filter=y\n' >.gitattributes; git add .; git commit -qm Begin";
 /// The plain git equivalent of what Recado does. The process filter comes last, since it fails.
 const PLAIN_GIT: &str =
     "git branch plain; rm a; git checkout a; touch -d yesterday a; git status -- a
@@ -86,8 +86,9 @@ fn run_worktree_lifecycle(team: &Team, asker: &Agent, folder: &Path) {
     shell(team, folder, "touch -d yesterday a b");
     let [job, other] = [(); 2].map(|()| Job::begin(team, asker));
     assert_eq!([job.read("a"), job.read("b")], ["one\n"; 2]);
-    shell(team, &job.folder, "echo two >a");
-    shell(team, &other.folder, "echo six >a; touch -d yesterday b");
+    // The work is in `c`, because Recado commits no change to a file whose filter it does not run.
+    shell(team, &job.folder, "echo two >c");
+    shell(team, &other.folder, "echo six >c; touch -d yesterday a b");
     other.worker.call("deliver", json!({"summary": "Done."}));
     await_note(&job.worker, "conflict");
     job.worker.call("deliver", json!({"summary": "Done."}));
@@ -95,10 +96,10 @@ fn run_worktree_lifecycle(team: &Team, asker: &Agent, folder: &Path) {
     team.recado(&["merge", &other.id, "--squash"]);
     assert!(team.recado_fails(&["merge", &job.id]).contains("conflicts with main"));
     job.worker.inbox();
-    shell(team, &job.folder, "echo ten >a; touch -d yesterday a b");
+    shell(team, &job.folder, "echo ten >c; touch -d yesterday a b");
     job.worker.call("deliver", json!({"summary": "Resolved."}));
     assert_has!(team.recado(&["merge", &job.id]), {"cleanup": "Its worktree and branch are removed."});
-    assert_eq!(fs::read_to_string(folder.join("a")).unwrap(), "ten\n");
+    assert_eq!(fs::read_to_string(folder.join("c")).unwrap(), "ten\n");
 }
 
 #[test]
