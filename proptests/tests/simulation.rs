@@ -20,6 +20,16 @@ fn seeds() -> Option<Range<u64>> {
     })
 }
 
+/// Prints the shortest form of a run that breaks a promise.
+fn trace_shortest(run: Run) {
+    // Shrinking panics many times, so silence the panic hook.
+    let hook = std::panic::take_hook();
+    std::panic::set_hook(Box::new(|_| {}));
+    let shortest = run.shrink();
+    std::panic::set_hook(hook);
+    shortest.trace();
+}
+
 #[test]
 fn the_promises_hold_through_every_fault() {
     let (mut coverage, mut broken) = (Coverage::default(), Vec::new());
@@ -34,12 +44,7 @@ fn the_promises_hold_through_every_fault() {
     }
     println!("in all: {coverage}, {} runs broke a promise", broken.len());
     if let Some(&seed) = broken.first() {
-        // Shrinking panics many times, so silence the panic hook.
-        let hook = std::panic::take_hook();
-        std::panic::set_hook(Box::new(|_| {}));
-        let shortest = Run::new(seed).shrink();
-        std::panic::set_hook(hook);
-        shortest.trace();
+        trace_shortest(Run::new(seed));
         panic!("SEEDS={seed} shows it again");
     }
     if seeds().is_none() {
@@ -50,7 +55,10 @@ fn the_promises_hold_through_every_fault() {
 #[test]
 fn the_promises_hold_in_rare_runs() {
     for seed in RARE {
-        assert_eq!(Run::basic(seed).play(&mut Coverage::default()), Ok(()), "seed {seed}");
+        if let Err(failure) = Run::basic(seed).play(&mut Coverage::default()) {
+            trace_shortest(Run::basic(seed));
+            panic!("seed {seed}: {failure}");
+        }
     }
 }
 

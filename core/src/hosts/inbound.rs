@@ -174,9 +174,9 @@ impl Step<'_, '_> {
 
     /// Sends a peer the current status of one of its messages.
     pub(super) fn resend_status(&mut self, host: MachineId, reference: MessageRef) {
-        let status = match self.local_copy(host, reference) {
+        let copy = self.local_copy(host, reference);
+        let status = match copy {
             Some(envelope) if envelope.kind.ends_exchange() => Some(DeliveryStatus::Read(false)),
-            Some(ask) if self.broker.is_closed_question(&ask) => Some(DeliveryStatus::Withdrawn),
             Some(Envelope { state: MessageState::Unread, told: true, .. }) => {
                 Some(DeliveryStatus::StillUnread(UnreadReason::Unspecified))
             }
@@ -185,7 +185,10 @@ impl Step<'_, '_> {
             }
             Some(envelope) => DeliveryStatus::of(&envelope),
         };
-        if let Some(status) = status {
+        // A closed question gets a second status, because its sender must still learn that it was read.
+        let closed = copy.filter(|it| self.broker.is_closed_question(it));
+        let withdrawn = closed.map(|_| DeliveryStatus::Withdrawn).filter(|&it| Some(it) != status);
+        for status in status.into_iter().chain(withdrawn) {
             self.tell_peer(host, PeerEvent::DeliveryStatus(reference.message, status));
         }
     }
