@@ -1,6 +1,8 @@
 //! The delegations that `random_kills` runs, each from its brief to the main branch. These agents' shims
 //! are never killed, so every call must succeed.
 
+use std::fs;
+
 use recado_testkit::{Agent, JsonExt, assert_has, eventually, until};
 use serde_json::{Value, json};
 
@@ -49,8 +51,10 @@ pub fn assert_each_landed_once(project: &Project, delivered: &[String]) {
     }
     // A killed guest's git goes on by itself, and may finish after the next guest has tidied up.
     assert_has!(project.recado(&["gc"]), {"kept": []});
+    let checks = project.home.checks();
     until("the checkouts to go", || {
-        is_empty(&project.home.work()) && is_empty(&project.home.checks())
+        let mut left = fs::read_dir(project.home.work()).unwrap();
+        left.all(|it| it.unwrap().path() == checks) && is_empty(&checks)
     });
     project.assert_tidy();
 }
