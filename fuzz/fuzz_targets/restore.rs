@@ -31,7 +31,7 @@ fuzz_target!(|bytes: &[u8]| {
     let now = if source.one_in(2) { host.now - source.arbitrary::<Span>() } else { host.now };
 
     trace(&live);
-    let mut storage = Box::new(Storage::<3, 8, 8, 256, 8, 16>::new());
+    let mut storage = Box::new(Storage::<3, 8, 8, 256, 8, 16, 8>::new());
     let mut target = Reopened {
         broker: storage.broker(host.broker().next_id()),
         world: RecordsOnly { records, effects: 0 },
