@@ -7,7 +7,7 @@ use recado_testkit::{JsonExt, Terminal, assert_has, eventually, poll_for, until}
 use serde_json::{Value, json};
 
 use crate::fixture::Fixture;
-use crate::model_api::Reply;
+use crate::model_api::{Program, Reply};
 use crate::model_server::ModelRequest;
 
 /// How long a key press may take to have an effect, before it counts as dropped.
@@ -35,6 +35,8 @@ pub struct Agent<'a> {
     pub id: String,
     pub name: String,
     pub folder: String,
+    /// The program, unless the session has a profile of the user's.
+    program: Option<Program>,
     fixture: &'a Fixture,
     /// The agent's pane, if it is in the user's tmux server rather than Recado's.
     user_pane: Option<String>,
@@ -50,7 +52,8 @@ impl<'a> Agent<'a> {
             row["folder"].as_str().is_some_and(|folder| !folder.is_empty()).then_some(row)
         });
         let (name, folder) = (row.text("name").into(), row.text("folder").into());
-        Self { id: id.into(), name, folder, fixture, user_pane: None, open_request: None }
+        let program = row["agent"].as_str().and_then(Program::named);
+        Self { id: id.into(), name, folder, program, fixture, user_pane: None, open_request: None }
     }
 
     pub fn in_user_pane(self, pane: &str) -> Self {
@@ -184,7 +187,8 @@ impl Agent<'_> {
             self.name
         );
         let what = format!("{} to call its model", self.name);
-        let open_request = eventually(&what, || self.fixture.model.take(&self.folder));
+        let open_request =
+            eventually(&what, || self.fixture.model.take_from(&self.folder, self.program));
         let conversation = &self.open_request.insert(open_request).conversation;
         if self.fixture.is_released_build.get() {
             return &conversation.new_text;

@@ -19,6 +19,13 @@ pub enum Program {
 }
 
 impl Program {
+    /// Returns the program of a built-in profile.
+    pub fn named(profile: &str) -> Option<Self> {
+        let all =
+            [Self::Claude, Self::Codex, Self::Copilot, Self::Gemini, Self::OpenCode, Self::Pi];
+        all.into_iter().find(|it| it.name() == profile)
+    }
+
     /// Returns the name of the program's profile.
     pub fn name(self) -> &'static str {
         match self {

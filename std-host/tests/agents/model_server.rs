@@ -7,7 +7,7 @@ use std::thread;
 use serde_json::{Value, json};
 use tiny_http::{Header, Request, Response, Server};
 
-use crate::model_api::{Conversation, Reply};
+use crate::model_api::{Conversation, Program, Reply};
 
 /// The model server for all programs. It runs until the test's process ends.
 pub struct ModelServer {
@@ -42,9 +42,16 @@ impl ModelServer {
 
     /// Takes the oldest unanswered request of the program that works in `folder`.
     pub fn take(&self, folder: &str) -> Option<ModelRequest> {
+        self.take_from(folder, None)
+    }
+
+    /// Like [`Self::take`], but tells apart different programs that share the folder.
+    pub fn take_from(&self, folder: &str, program: Option<Program>) -> Option<ModelRequest> {
         let mut waiting = self.waiting.lock().unwrap();
-        let found =
-            waiting.iter().position(|pending| pending.conversation.folder() == Some(folder))?;
+        let found = waiting.iter().position(|ModelRequest { conversation, .. }| {
+            conversation.folder() == Some(folder)
+                && program.is_none_or(|it| it == conversation.program)
+        })?;
         Some(waiting.remove(found))
     }
 

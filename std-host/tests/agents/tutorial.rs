@@ -75,7 +75,7 @@ impl<'a> Reader<'a> {
             let mut terminal = self.fixture.sandbox.command("script");
             terminal.args(["-qec", &format!("stty cols 160; {line}"), "/dev/null"]);
             let output = terminal.env("GIT_PAGER", "cat").output().unwrap();
-            printed = ansi::strip(&String::from_utf8_lossy(&output.stdout)).into();
+            printed = ansi::strip(&String::from_utf8_lossy(&output.stdout));
             assert!(output.status.success(), "`{line}` failed: {printed}");
             missing = words.iter().filter(|it| !printed.contains(*it)).collect();
             (missing.is_empty() || !is_list).then_some(())
