@@ -25,7 +25,7 @@ pub fn run(args: Args, home: &Home, out: Output) -> Result<()> {
     let mut closing = vec![if changes.is_empty() {
         format!("Nothing to undo: {} has no record of installing {agent}.", home.path().display())
     } else {
-        format!("A {agent} that you start from now on joins only through `recado run`.")
+        format!("A {agent} that you open by hand from now on does not join Recado.")
     }];
     let agents = Settings::load(home).agents;
     closing
