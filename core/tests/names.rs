@@ -1,7 +1,8 @@
-//! Ids, names and addresses.
+//! Ids, names, addresses and the targets of links.
 
 use std::collections::HashSet;
 
+use recado_core::transfer::stays_within;
 use recado_core::{
     Address, Class, Digest, InvalidId, InvalidName, MessageId, Name, Prefix, SessionId,
 };
@@ -97,4 +98,15 @@ fn a_word_is_read_in_any_case_and_a_wrong_one_lists_the_right_ones() {
     assert_eq!(" Bypass".parse(), Ok(Class::Bypass));
     let error = "root".parse::<Class>().unwrap_err();
     assert_eq!(error.to_string(), "expected one of: prompts, bypass");
+}
+
+#[test]
+fn a_link_may_climb_only_within_the_folder_that_is_sent() {
+    for (target, depth) in [("a", 1), ("./a//b", 1), ("../a", 2), ("../..", 3)] {
+        assert!(stays_within(target.as_bytes(), depth), "{target} at {depth}");
+    }
+    for (target, depth) in [("a", 0), ("..", 1), ("../../a", 1), ("a/../b", 3), ("/a", 1), ("", 1)]
+    {
+        assert!(!stays_within(target.as_bytes(), depth), "{target} at {depth}");
+    }
 }

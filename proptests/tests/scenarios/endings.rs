@@ -1,10 +1,10 @@
 //! The end of an exchange: who has seen what, and which delivery counts.
 
 use recado_core::limits::DAY;
-use recado_core::wire::{Caller, Ending};
+use recado_core::wire::{Caller, Ending, Order};
 use recado_core::{
-    Activity, Call, Decision, Input, MessageState, Need, Refusal, Reply, ScreeningResult, Span,
-    Status, Verdict,
+    Activity, Call, Decision, Effect, Input, MessageState, Need, Refusal, Reply, ScreeningResult,
+    Span, Status, Verdict,
 };
 use recado_proptests::tool::*;
 use recado_proptests::{LOCAL, Mirror};
@@ -203,4 +203,19 @@ fn an_exit_spares_only_the_exchange_whose_own_delivery_is_on_its_way() {
     host.pass(Span::seconds(1));
     host.ends(bob, Ending::Exited(""));
     assert_eq!([host.status(delivered), host.status(reported)], [Status::Working, Status::Failed]);
+}
+
+#[test]
+fn archiving_ends_a_live_agent_and_whatever_a_delegate_left_running() {
+    let (mut host, ann, bob) = pair();
+    let (_, exited) = host.open_and_read(ann, delegate("first"));
+    let (running, _) = host.open_and_read(ann, delegate("second"));
+    let (_, unstarted) = host.open(ann, delegate_after("third", &[&running]));
+    host.ends(exited, Ending::Exited(""));
+    host.ends(bob, Ending::Exited(""));
+    for (id, orders) in [(exited, 1), (unstarted, 0), (bob, 0), (ann, 1)] {
+        host.apply(Input::Archive(id));
+        let is_end = |it: &Effect<'_>| matches!(*it, Effect::Order(_, to, Order::End) if to == id);
+        assert_eq!(host.count(is_end), orders, "{id}");
+    }
 }

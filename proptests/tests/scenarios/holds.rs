@@ -3,7 +3,7 @@
 use recado_core::limits::HELD;
 use recado_core::wire::Caller;
 use recado_core::{
-    Access, Activity, Brakes, Call, Class, Decision, Delegation, Hold, Inbound, Input,
+    Access, Activity, Brakes, Call, Class, Context, Decision, Delegation, Hold, Inbound, Input,
     MessageState, Need, Policy, Presence, Progress, Refusal, Screening, ScreeningResult, SessionId,
     Span,
 };
@@ -177,4 +177,19 @@ fn the_access_that_a_call_asks_for_holds_also_after_its_asker_is_given_more() {
     host.apply(Input::SetAccess(ann, Access::Bypass));
     let held: Vec<_> = host.broker().held().map(|it| it.hold).collect();
     assert_eq!(held, [Some(Hold::Wider)]);
+}
+
+#[test]
+fn approving_lost_restrictions_for_good_covers_only_that_agent() {
+    let (mut host, ann, _) = pair();
+    let hold_for = |host: &mut TestHost, agent, brief| {
+        let Call::Delegate(job) = delegate(brief) else { unreachable!() };
+        let context = Context { restricted: true, ..job.context };
+        host.call_ok(ann, Call::Delegate(Delegation { agent: Some(agent), context, ..job }));
+        host.broker().held().next().and_then(|it| it.hold)
+    };
+    assert_eq!(hold_for(&mut host, "prompts", "first"), Some(Hold::Wider));
+    host.apply(Input::Approve { message: host.last_message(), always: true });
+    assert_eq!(hold_for(&mut host, "prompts", "second"), None);
+    assert_eq!(hold_for(&mut host, "read-only", "third"), Some(Hold::Wider));
 }

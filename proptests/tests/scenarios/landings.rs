@@ -2,7 +2,7 @@
 
 use recado_core::LandingStatus::*;
 use recado_core::LandingStep::{Advance, Check, Probe};
-use recado_core::limits::{LANDING_RETRIES, PROBE_INTERVAL};
+use recado_core::limits::{DEPTH, LANDING_RETRIES, PROBE_INTERVAL};
 use recado_core::wire::Caller;
 use recado_core::{
     Access, Activity, Checked, Digest, Effect, Input, LandingId, LandingMode, LandingReason, Life,
@@ -215,6 +215,19 @@ fn a_conflict_brings_a_closed_delegation_back() {
     );
     assert!(host.unread(work.author).contains(&"note: returned, conflict".into()));
     assert_eq!(host.unread(ann), ["note: landing conflict, InDelegation"]);
+}
+
+#[test]
+fn a_conflict_brings_back_even_the_deepest_delegate() {
+    let (mut host, mut asker, _) = pair();
+    for _ in 1..DEPTH {
+        asker = host.open_and_read(asker, tool::delegate("pass it on")).1;
+    }
+    let (exchange, work) = delivered(&mut host, asker, "job");
+    host.call_ok(asker, tool::close(&exchange, Verdict::Accepted));
+    let id = ask_to_land(&mut host, Party::Operator, work);
+    host.finish_step(id, StepOutcome::Conflict);
+    assert_eq!((host.status(&exchange), host.session(work.author).depth), (Status::Working, DEPTH));
 }
 
 #[test]
