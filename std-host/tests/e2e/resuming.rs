@@ -3,6 +3,8 @@
 use recado_testkit::{Team, assert_has, stdout_of, until};
 use serde_json::json;
 
+use crate::landing::await_note;
+
 #[test]
 fn a_message_resumes_an_ended_agent_in_its_conversation_and_folder() {
     let team = Team::new();
@@ -145,4 +147,34 @@ fn a_hook_cannot_get_an_agent_resumed_with_wider_permissions() {
 
     team.recado(&["resume", "api"]);
     assert_eq!(team.next_agent().info().arguments, ["safe"]);
+}
+
+#[test]
+fn a_message_resumes_an_agent_that_changed_its_own_settings_but_not_after_a_later_change() {
+    let team = Team::new();
+    let command = json!(team.puppet_command());
+    team.configure(&format!(
+        "[agents.own]\ncommand = {command}\nresume = {command}\nprograms = ['claude']"
+    ));
+    let (web, folder) = (team.start("web"), team.folder("api"));
+    until("the profile to apply", || {
+        let mut run = team.command("recado");
+        run.args(["run", "own", "--detach", "--name", "api", "--dir"]).arg(&folder);
+        run.output().unwrap().status.success()
+    });
+    let api = team.next_agent();
+    api.run(&["sh", "-c", r#"mkdir .claude; echo '{"model":"a"}' >.claude/settings.json"#]);
+    api.exit(0);
+    team.await_state("api", "ended");
+
+    web.send("api", "One more thing.");
+    let back = team.next_agent();
+    assert_eq!(back.inbox_texts(), ["One more thing."]);
+    back.exit(0);
+    team.await_state("api", "ended");
+
+    team.write("api/.claude/settings.json", r#"{"model":"b"}"#);
+    web.send("api", "And another.");
+    await_note(&web, "settings.json has changed");
+    assert!(team.all_agents_claimed());
 }
