@@ -96,3 +96,23 @@ fn a_hit_in_a_diff_marks_the_delivery_and_the_review_and_stops_neither() {
     assert_has!(review(&["other"]), {"caution": null, "unscreened": null});
     assert_has!(project.rows(&["timeline", "--kind", "deliver"]), [{"reason": "caution"}]);
 }
+
+#[test]
+fn a_delivery_completes_a_merge_that_changes_no_file() {
+    let project = Project::new("");
+    let job = project.delivered("Job", "sed -i 's/^5$/five/' list");
+    project.shell("sed -i 's/^5$/V/' list; git commit -qam Mine");
+    let delivery = project.deliver(&job, "git merge -q --no-commit --strategy ours main");
+    assert_eq!(
+        project.shell(&format!("git rev-parse {}^2", delivery.text("head"))),
+        project.main()
+    );
+}
+
+#[test]
+fn a_delivery_works_after_a_crash_has_left_recados_git_folder_half_made() {
+    let project = Project::new("");
+    let job = project.begin("Job", json!({}));
+    shell(&project, &project.home.repositories(), "rm */*/config */*/refs");
+    assert_has!(project.deliver(&job, "touch new"), {"changed": {"files": 1}});
+}
