@@ -5,9 +5,11 @@ boot=$1
 cd ~/project || exit
 acknowledged() { echo "acknowledged $*" >/dev/console; }
 
+# The senders pause, or they would leave the landings little of the one emulated processor.
 send() {
     while name=$boot-$1-$((count += 1)); do
         recado-shim send reader "Message $name." && acknowledged message "$name"
+        sleep 0.5
     done
 }
 
@@ -15,6 +17,7 @@ send_files() {
     while name=$boot-$((count += 1)); do
         seq 500 | sed "s/.*/Line & of $name./" >"/tmp/file-$name"
         recado-shim send reader "File $name." --file "/tmp/file-$name" && acknowledged file "$name"
+        sleep 2
     done
 }
 
@@ -37,4 +40,4 @@ send b &
 send_files &
 land &
 # Nothing syncs this file, so the test can tell that a cut has lost something.
-while name=$boot-$((count += 1)); do echo "$name" >>~/unsynced && acknowledged unsynced "$name" && sleep 0.2; done
+while name=$boot-$((count += 1)); do echo "$name" >>~/unsynced && acknowledged unsynced "$name" && sleep 0.5; done

@@ -95,6 +95,7 @@ fn nothing_acknowledged_is_lost_to_a_power_cut() {
         check_messages(&vm, &acknowledged);
         check_worktrees(&vm, &acknowledged, cut);
         vm.run("recado resume reader");
+        println!("nothing is missing after cut {} of {cuts}", cut + 1);
     }
     let lost = acknowledged.missing("unsynced", &vm.run("cat ~/unsynced || true"), str::to_owned);
     assert!(
