@@ -35,8 +35,9 @@ fn check_transition(before: Option<&Exchange>, after: &Exchange) {
     use Status::*;
     let Some(before) = before else { return assert_eq!(after.status(), Starting) };
     let allowed = match (before.status(), after.status()) {
-        // A delegation is reopened when its work goes back to its author.
-        (from, to) if from.is_final() => to == Working && !after.request,
+        // A delegation is reopened when its work goes back to its author, and a lapsed request when
+        // a peer approves a steer in it.
+        (from, to) if from.is_final() => to == Working && (!after.request || from == Lapsed),
         (from, to) if from == to => true,
         (Starting, Held) => before.phase == Sending,
         (Held | Waiting, Starting) => true,

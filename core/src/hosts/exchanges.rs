@@ -83,6 +83,19 @@ impl Step<'_, '_> {
         self.send_note(asker.into(), Some(id), Note::AnsweredOnPeer(ask.id, host));
     }
 
+    /// Reopens a request that lapsed here while its worker's host was approving a steer in it.
+    pub(super) fn reopen_lapsed(&mut self, host: MachineId, id: Option<ExchangeId>) {
+        let lapsed = id
+            .and_then(|id| self.open_or_finished(id))
+            .filter(|it| it.phase == Status::Lapsed && self.broker.check_reopening(it).is_ok());
+        let Some(mut exchange) = lapsed else { return };
+        let opening = MessageRef { from: Some(exchange.asker), message: exchange.opening };
+        exchange.enter(Status::Working, self.now);
+        self.open_exchange(exchange);
+        // Any update that came while it was closed has been ignored.
+        self.tell_peer(host, PeerEvent::QueryExchange(opening));
+    }
+
     /// The exchange, if it is open and its worker is on `host`.
     fn open_exchange_on(&self, host: MachineId, id: Option<ExchangeId>) -> Option<&Exchange> {
         let exchange = self.broker.exchange(id?)?;

@@ -107,6 +107,9 @@ impl Step<'_, '_> {
         // A status that had to be queried again may be older than the exchange's last transition.
         let may_be_stale = envelope.exchange.is_some()
             && self.broker.entry(to).is_some_and(|it| it.proxy.has_missed_status());
+        if !may_be_stale && envelope.kind == Kind::Steer {
+            self.reopen_lapsed(host, envelope.exchange);
+        }
         if !may_be_stale
             && self.check_still_open(&envelope).is_ok()
             && self.broker.add_message(envelope)

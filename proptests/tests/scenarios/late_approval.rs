@@ -1,5 +1,6 @@
 //! The operator's decision on a message that has expired, or that a peer has stopped.
 
+use recado_core::limits::DAY;
 use recado_core::wire::Caller;
 use recado_core::{
     Call, Effect, Hold, Inbound, Input, MessageId, Policy, Refusal, Route, ScreeningResult,
@@ -129,6 +130,33 @@ fn both_hosts_agree_on_a_steer_that_is_approved_while_a_delivery_crosses() {
     approve(&mut mirror.far, steer, call).unwrap();
     mirror.flow();
     assert_eq!([mirror.near.status(&near), mirror.far.status(&far)], [Status::Working; 2]);
+}
+
+#[test]
+fn a_steer_that_is_approved_while_its_request_lapses_reopens_the_request() {
+    let (mut mirror, ann, bob) = linked();
+    let (near, far) = open_and_read(&mut mirror, ann, bob);
+    mirror.far.call_ok(bob, deliver("done"));
+    mirror.flow();
+    mirror.near.read(ann);
+    let flagged = ScreeningResult { flagged: true, ..ScreeningResult::default() };
+    let clear = mirror.far.screening.replace(flagged);
+    let call = &steer(&near, "also this");
+    mirror.near.call_ok(ann, call.clone());
+    mirror.flow();
+    let steer = mirror.far.last_message();
+    mirror.far.screening = clear;
+
+    approve(&mut mirror.far, steer, call).unwrap();
+    mirror.near.pass(DAY);
+    assert_eq!(mirror.near.status(&near), Status::Lapsed);
+    mirror.flow();
+    assert_eq!([mirror.near.status(&near), mirror.far.status(&far)], [Status::Working; 2]);
+
+    mirror.far.read(bob);
+    mirror.far.call_ok(bob, deliver("that too"));
+    mirror.flow();
+    assert!(mirror.near.unread(ann).contains(&"deliver: that too".into()));
 }
 
 #[test]

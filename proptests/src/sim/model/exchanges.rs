@@ -26,8 +26,9 @@ impl Model {
             self.exchanges.remove(&exchange.id);
         } else {
             let new = ModelExchange { seen: false, phase: Status::Starting, questions: Vec::new() };
+            let had_lapsed = exchange.request && !self.exchanges.contains_key(&exchange.id);
             let modelled = self.exchanges.entry(exchange.id).or_insert(new);
-            if goes_back && exchange.phase == Status::Working {
+            if (goes_back || had_lapsed) && exchange.phase == Status::Working {
                 (modelled.seen, modelled.phase) = (true, Status::Working);
             }
         }
