@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use recado_testkit::{JsonExt, assert_has};
+use recado_testkit::{JsonExt, Team, assert_has};
 use serde_json::json;
 
-use super::{CHECKS, Project, assert_says};
+use super::{CHECKS, Project, assert_says, shell, write_script};
 use crate::small_disk::{fill, on_a_small_disk};
 
 #[test]
@@ -121,6 +121,31 @@ fn a_target_that_is_checked_out_elsewhere_or_nowhere_lands_too() {
         project.shell("cd ../elsewhere; git status --porcelain; ls"),
         "README\nfirst\nlist\nsecond"
     );
+}
+
+#[test]
+fn a_change_in_a_second_checkout_of_the_target_leaves_the_first_as_it_was() {
+    // This git edits the file at the last moment, when the first checkout has already been moved.
+    let team = Team::new();
+    let (git, fuse) = (shell(&team, &team.path(""), "command -v git"), team.path("fuse"));
+    let edit = format!("rm {} 2>/dev/null && echo mine >>README", fuse.display());
+    let script =
+        format!(r#"case "$PWD $*" in */second*read-tree*) {edit} ;; esac; exec {git} "$@""#);
+    write_script(&team, &team.path("bin/git"), &script);
+    let project = Project::of(team, CHECKS);
+    let job = project.delivered("Job", "echo theirs >>README");
+    project.shell("git worktree add -qf ../second main");
+    project.close_gate();
+    let id = project.ask_and_approve(&job);
+    project.await_checks(1);
+    project.write("fuse", "");
+    project.open_gate();
+    project.await_landing(&id, "blocked");
+    assert_eq!(project.shell("git status --porcelain; cat README"), "A project.");
+
+    project.shell("git -C ../second checkout -q README");
+    project.await_landing(&id, "landed");
+    assert_eq!(project.shell("tail -qn 1 README ../second/README"), "theirs\ntheirs");
 }
 
 #[test]
