@@ -70,8 +70,11 @@ impl Simulation<'_> {
         let archived = it.to.session().is_some_and(|id| checker.archived.contains(&id));
         // A host that has never had capacity for the note is still querying the status.
         let asks = host.broker().deadline().is_some_and(|at| at <= host.now + NOTICE_TIMEOUT);
+        // The agent cancelled the only call that showed the copy, so it counts as unread there too.
+        let copy = history.copy.and_then(|id| other.host.store.records.envelopes.get(&id));
+        let given_back = copy.is_some_and(|it| it.returned && it.state == MessageState::Withdrawn);
         assert!(
-            !(stopped && seen) || (history.approved_late && (archived || asks)),
+            !(stopped && seen) || given_back || (history.approved_late && (archived || asks)),
             "a message is read, but reported as not sent: {it:?}"
         );
         seen
