@@ -8,8 +8,8 @@ use recado_proptests::sim::{Coverage, Run, honest_lead, runaway_team};
 /// Enough seeds to reach every case.
 const USUAL: Range<u64> = 0..100;
 
-/// Rare runs, in which a peer's operator approves a message late.
-const RARE: [u64; 7] = [1855, 3271, 8157, 9304, 17471, 207449, 213163];
+/// Rare runs. In most, a peer's operator approves a message late.
+const RARE: [u64; 8] = [1855, 3271, 8157, 9304, 17471, 207449, 213163, 271596];
 
 fn seeds() -> Option<Range<u64>> {
     let text = std::env::var("SEEDS").ok()?;

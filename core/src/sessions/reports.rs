@@ -48,6 +48,11 @@ impl Step<'_, '_> {
             Report::Ended { launch, ending } => {
                 // `Forget` must reach the guest before any order to launch the session again.
                 self.order(machine, id, Order::Forget);
+                if life.is_over() {
+                    // A process that was told to end may have opened a prompt on its way out.
+                    self.forget_prompts(id);
+                    self.broker.mark_dirty(id);
+                }
                 if life == Life::Running || (life == Life::Starting && launch == launches) {
                     self.on_ended(id, ending);
                 }
