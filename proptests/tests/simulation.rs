@@ -55,9 +55,12 @@ fn the_promises_hold_through_every_fault() {
 #[test]
 fn the_promises_hold_in_rare_runs() {
     for seed in RARE {
-        if let Err(failure) = Run::basic(seed).play(&mut Coverage::default()) {
-            trace_shortest(Run::basic(seed));
-            panic!("seed {seed}: {failure}");
+        // Some of the seeds are rare only with their landings and teams, and some only without.
+        for run in [Run::basic(seed), Run::new(seed)] {
+            if let Err(failure) = run.play(&mut Coverage::default()) {
+                trace_shortest(run);
+                panic!("seed {seed}: {failure}");
+            }
         }
     }
 }
