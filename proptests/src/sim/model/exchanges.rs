@@ -26,9 +26,10 @@ impl Model {
             self.exchanges.remove(&exchange.id);
         } else {
             let new = ModelExchange { seen: false, phase: Status::Starting, questions: Vec::new() };
-            let had_lapsed = exchange.request && !self.exchanges.contains_key(&exchange.id);
+            // A request is first stored as `working` only when it reopens after a lapse.
+            let is_new_request = exchange.request && !self.exchanges.contains_key(&exchange.id);
             let modelled = self.exchanges.entry(exchange.id).or_insert(new);
-            if (goes_back || had_lapsed) && exchange.phase == Status::Working {
+            if (goes_back || is_new_request) && exchange.phase == Status::Working {
                 (modelled.seen, modelled.phase) = (true, Status::Working);
             }
         }
